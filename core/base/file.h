@@ -1,0 +1,53 @@
+// Paths, whole files, and writes that a crash cannot leave half done.
+#pragma once
+
+#include "core/base/str.h"
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
+// `name` itself if it is absolute or `folder` is empty.
+char *path_join(Arena *arena, const char *folder, const char *name);
+// The folder that holds `path`; "." for a bare name.
+char *path_parent(Arena *arena, const char *path);
+// What follows the last slash.
+const char *path_name(const char *path);
+// Replaces a leading `~` by the home folder.
+char *path_expand(Arena *arena, const char *path);
+// From the root, without resolving links; the path need not exist.
+char *path_absolute(Arena *arena, const char *path);
+bool path_is_file(const char *path);
+bool path_is_folder(const char *path);
+
+// Makes the folder and its parents, durably.
+bool folder_make(const char *path, Error *error);
+// The names in a folder, sorted by their bytes; none if it cannot be read.
+StringList folder_list(Arena *arena, const char *path);
+
+// Reads a file or pipe to its end. A NUL follows the bytes. Failures are ERROR_DATA.
+bool file_read(Arena *arena, const char *path, Bytes *bytes, Error *error);
+// Maps a regular file, read-only, until the arena is freed. Failures are ERROR_DATA.
+bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error);
+
+// A file that appears under its name only when it is whole and on disk. Write to it with
+// atomic_write, or have a library write to the path `temporary`. Unless it was committed, freeing
+// the arena removes it. Failures are ERROR_RUN.
+typedef struct {
+    const char *path, *temporary;
+    int descriptor;
+    bool committed;
+} AtomicFile;
+
+AtomicFile *atomic_open(Arena *arena, const char *path, Error *error);
+bool atomic_write(AtomicFile *file, const void *data, size_t size, Error *error);
+// Syncs the file, renames it, and syncs its folder.
+bool atomic_commit(AtomicFile *file, Error *error);
+// Removes what killed writers left in a folder. The caller must be its only writer.
+void atomic_sweep(const char *folder);
+
+// Writes a whole file atomically.
+bool file_write(const char *path, const void *data, size_t size, Error *error);
+// Writes all the bytes to a descriptor; on failure, `errno` says why.
+bool descriptor_write(int descriptor, const void *data, size_t size);

@@ -1,0 +1,101 @@
+// Reads the machine's limits from Linux.
+#include "core/base/system.h"
+
+#include "core/base/file.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char *read_text(Arena *arena, const char *folder, const char *name) {
+    Bytes bytes;
+    Error ignored = {0};
+    bool found = file_read(arena, path_join(arena, folder, name), &bytes, &ignored);
+    return found ? (const char *)bytes.data : "";
+}
+
+// "max", -1 and a missing file all mean no limit.
+static double parse_limit(const char *text) {
+    double limit = strtod(text, NULL);
+    return limit > 0 ? limit : INFINITY;
+}
+
+// Each limit has one spelling in version 2 of cgroups and another in version 1.
+static double core_limit(Arena *arena, const char *folder) {
+    const char *quota = read_text(arena, folder, "cpu.max"), *period = strchr(quota, ' ');
+    if (!period) {
+        quota = read_text(arena, folder, "cpu.cfs_quota_us");
+        period = read_text(arena, folder, "cpu.cfs_period_us");
+    }
+    return isinf(parse_limit(quota)) ? INFINITY : parse_limit(quota) / parse_limit(period);
+}
+
+static double memory_limit(Arena *arena, const char *folder) {
+    return fmin(parse_limit(read_text(arena, folder, "memory.max")),
+                parse_limit(read_text(arena, folder, "memory.limit_in_bytes")));
+}
+
+// The tightest limit of this process's cgroups and their ancestors.
+static double cgroup_limit(double (*limit_of)(Arena *, const char *folder)) {
+    Arena *arena = arena_new();
+    double limit = INFINITY;
+    char *lines = str_copy(arena, read_text(arena, "/proc/self", "cgroup"));
+    for (char *line; (line = strsep(&lines, "\n"));) { // ID:CONTROLLERS:PATH
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (!line) continue;
+        const char *folder = str_format(arena, "/sys/fs/cgroup/%s%s", controllers, line);
+        for (; str_starts_with(folder, "/sys/fs/cgroup"); folder = path_parent(arena, folder))
+            limit = fmin(limit, limit_of(arena, folder));
+    }
+    arena_free(arena);
+    return limit;
+}
+
+int system_core_count(void) {
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    double cores = known ? CPU_COUNT(&allowed) : (double)sysconf(_SC_NPROCESSORS_ONLN);
+    return (int)fmax(1, fmin(cores, round(cgroup_limit(core_limit))));
+}
+
+int64_t system_memory(void) {
+    double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) == 0) bytes = fmin(bytes, (double)space.rlim_cur);
+    return (int64_t)fmin(bytes, cgroup_limit(memory_limit));
+}
+
+ShortText system_cpu_name(void) {
+    ShortText name = {"unknown"};
+    Arena *arena = arena_new();
+    const char *line = strstr(read_text(arena, "/proc", "cpuinfo"), "model name");
+    if (line) sscanf(line, "%*[^:]: %95[^\n]", name.text);
+    arena_free(arena);
+    return name;
+}
+
+double system_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (int i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int number = pthread_create(thread, NULL, run, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = number;
+    return number == 0 || fail_errno(error, ERROR_RUN, "cannot start a thread");
+}

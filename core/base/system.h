@@ -1,0 +1,19 @@
+// What the machine offers this process: cores, memory, a clock and threads.
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/str.h"
+
+#include <pthread.h>
+
+// Cores that the process may use, by affinity and cgroup quota.
+int system_core_count(void);
+// Bytes that the process may use, by installed memory, cgroup limit and address-space limit.
+int64_t system_memory(void);
+// The processor's brand name, or "unknown".
+ShortText system_cpu_name(void);
+// Seconds on a clock that never goes back.
+double system_seconds(void);
+
+// Starts a thread with signals blocked, so that the main thread alone receives them.
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error);
