@@ -1,0 +1,20 @@
+// Writes CSV (RFC 4180, with LF line ends) that is safe to open in a spreadsheet.
+#pragma once
+
+#include "core/base/str.h"
+
+// Start with `CsvWriter csv = {.text.arena = arena}`. To stream, write out `text` after a row and
+// set its length to 0.
+typedef struct {
+    Text text;
+    int column;
+} CsvWriter;
+
+// Each adds one cell to the current row.
+// Text that a spreadsheet would run as a formula gets a leading apostrophe.
+void csv_write_text(CsvWriter *csv, const char *text);
+// The fewest digits that read back as the same float.
+void csv_write_float(CsvWriter *csv, float value);
+void csv_write_integer(CsvWriter *csv, int64_t value);
+
+void csv_end_row(CsvWriter *csv);

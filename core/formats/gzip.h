@@ -1,0 +1,9 @@
+// Decompresses gzip files, on zlib.
+#pragma once
+
+#include "core/base/file.h"
+
+bool gzip_detect(Bytes bytes);
+// Inflates every member into the arena and checks its CRC. Failures are ERROR_DATA and begin with
+// `name`.
+bool gzip_inflate(Arena *arena, Bytes bytes, const char *name, Bytes *content, Error *error);

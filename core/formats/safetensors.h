@@ -1,0 +1,16 @@
+// The safetensors format: a JSON header, then the tensors' bytes.
+#pragma once
+
+#include "core/formats/json.h"
+#include "core/formats/pieces.h"
+
+bool safetensors_detect(Bytes bytes);
+
+// The arrays point into `bytes` and come in the header's order. Failures are ERROR_DATA and begin
+// with `name`.
+bool safetensors_parse(Arena *arena, Bytes bytes, const char *name, ArrayList *arrays,
+                       Error *error);
+
+// The pieces borrow the arrays' data; the same arrays always give the same bytes. Names must be
+// distinct. `metadata` is NULL or an object whose values are strings.
+Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata);
