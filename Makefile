@@ -5,7 +5,8 @@ CFLAGS ?= -O2 -g
 PACKAGES := yaml-0.1 jansson libzip zlib libprotobuf-c
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces $(if $(WERROR),-Werror)
+	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces \
+	-Wno-override-init $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 KILN_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -I. -I$(BUILD)/generated $(WARNINGS) $(SANITIZERS) \
 	$(shell pkg-config --cflags $(PACKAGES))

@@ -1,0 +1,103 @@
+// The config tree: scalars, lists and ordered mappings, each of which knows where it was written.
+//
+// Functions that read a tree accept NULL for an absent value, so that lookups chain.
+#pragma once
+
+#include "core/base/str.h"
+
+// Limits on every tree that is read, composed or resolved.
+enum { VALUE_MAX_DEPTH = 64, VALUE_MAX_COUNT = 200000 };
+
+typedef enum {
+    VALUE_NULL,
+    VALUE_BOOL,
+    VALUE_INT,
+    VALUE_FLOAT,
+    VALUE_STRING,
+    VALUE_LIST,
+    VALUE_MAP,
+} ValueType;
+
+typedef struct Value Value;
+typedef LIST(Value *) ValueList;
+
+struct Value {
+    ValueType type;
+    bool boolean;
+    int64_t integer;
+    double number;      // of a float, and of an int too
+    const char *text;   // a string; any other scalar as it was written; NULL for a list or mapping
+    ValueList children; // of a list or mapping, in order
+    Origin origin;
+
+    // Set while the value is an entry of a mapping. Keys that are not strings, as in `{1: a}`, are
+    // found by their text.
+    const char *key;
+    ValueType key_type;
+    Origin key_origin;
+};
+
+// A null, or an empty list or mapping.
+Value *value_new(Arena *arena, ValueType type, Origin origin);
+Value *value_bool(Arena *arena, bool boolean, Origin origin);
+Value *value_int(Arena *arena, int64_t integer, Origin origin);
+Value *value_float(Arena *arena, double number, Origin origin);
+// Copies `text`.
+Value *value_string(Arena *arena, const char *text, Origin origin);
+// A deep copy, which shares its strings and sources with the original.
+Value *value_copy(Arena *arena, const Value *value);
+
+static inline bool value_is(const Value *value, ValueType type) {
+    return value && value->type == type;
+}
+
+static inline bool value_is_null(const Value *value) {
+    return !value || value->type == VALUE_NULL;
+}
+
+static inline bool value_is_container(const Value *value) {
+    return value_is(value, VALUE_LIST) || value_is(value, VALUE_MAP);
+}
+
+// Whether the value is the string `text`.
+bool value_is_text(const Value *value, const char *text);
+// Whether the value is `???`, which stands for one that the user has yet to give.
+bool value_is_missing(const Value *value);
+
+// A mapping's entry, or a list's item by its index as text; NULL if there is none.
+Value *value_get(const Value *container, const char *key);
+// The value at a dotted path such as "model.layers.0.bias"; "" is `root` itself.
+Value *value_find(const Value *root, const char *path);
+// The keys of a mapping.
+StringList value_keys(Arena *arena, const Value *map);
+// The key of a container's child, or its index as text.
+const char *value_child_name(Arena *arena, const Value *container, int index);
+// "PATH.KEY", or "KEY" if the path is empty.
+const char *key_join(Arena *arena, const char *path, const char *key);
+
+// Makes `child`, which must be in no other container, an entry of the mapping. An entry that is
+// replaced keeps its place.
+void value_set(Arena *arena, Value *map, const char *key, Value *child);
+// The same at a dotted path, making mappings on the way in place of whatever else is there.
+void value_set_path(Arena *arena, Value *root, const char *path, Value *child);
+void value_append(Arena *arena, Value *list, Value *child);
+// Removes and returns what value_get would find.
+Value *value_remove(Value *container, const char *key);
+// Gives `target` the contents and origin of `source`, and leaves it its key.
+void value_assign(Value *target, const Value *source);
+
+// Equality as in Python: mappings in any order, and 1 equals 1.0. NaN equals itself.
+bool value_equal(const Value *a, const Value *b);
+// For messages: `the text "abc"`, `3.5`, `null`, `a list`.
+ShortText value_describe(const Value *value);
+
+// A place where two trees differ. One side is NULL where only the other has the key.
+typedef struct {
+    const char *path;
+    const Value *before, *after;
+} Change;
+
+typedef LIST(Change) ChangeList;
+
+// Descends into mappings, and into lists of one length that hold mappings.
+ChangeList value_diff(Arena *arena, const Value *before, const Value *after);

@@ -1,0 +1,18 @@
+// Describes components and records to users, from their field tables.
+#pragma once
+
+#include "core/registry/registry.h"
+
+typedef struct {
+    const char *name;         // dotted, for a field of a nested record
+    const char *type;         // "float >= 0", "mean | sum", "list of layer"
+    const char *default_text; // in YAML; NULL if the field is required
+    const char *help;
+} FieldHelp;
+
+typedef LIST(FieldHelp) FieldHelpList;
+
+// A row for each field, shared ones included. `kind` is NULL for a record.
+FieldHelpList help_fields(Arena *arena, const Kind *kind, const Component *component);
+// A title line and the rows, aligned, ending in a line break.
+const char *help_text(Arena *arena, const Kind *kind, const Component *component);

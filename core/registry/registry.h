@@ -1,0 +1,92 @@
+// Components, their kinds, and the instances that a config makes of them.
+//
+// A module defines its kind, a descriptor type that starts with a Component, and a list:
+//
+//     typedef struct { Component component; Tensor (*per_element)(...); } LossType;
+//     const Kind loss_kind = {"loss", "what training minimises"};
+//     const LossType mse_loss = {COMPONENT("mse", Mse, fields, "help"), .per_element = ...};
+//     const void *const builtin_losses[] = {&mse_loss, ..., NULL};
+//
+// and the program calls registry_add(registry, &loss_kind, builtin_losses).
+#pragma once
+
+#include "core/registry/field.h"
+
+struct Kind {
+    const char *name, *help;
+    // Optional: fields that every component of the kind takes, and the size of the struct that they
+    // fill, which is Instance.common.
+    const Field *common_fields;
+    size_t common_size;
+};
+
+// Also describes a record: a struct with fields that belongs to no kind, such as the settings.
+struct Component {
+    const char *name;
+    size_t size;
+    const Field *fields; // ends with {0}; may be NULL
+    const char *help;
+
+    // Options.
+    const char *torch_name; // also accepted as `_target_`: "torch.optim.AdamW"
+    // Rules that span fields; runs once they are filled. Report with instance_fail.
+    bool (*check)(const Instance *instance, Error *error);
+};
+
+// The help may be followed by options.
+#define COMPONENT(component_name, Struct, table, ...) \
+    { .name = component_name, .size = sizeof(Struct), .fields = table, .help = __VA_ARGS__ }
+#define COMPONENT_WITHOUT_FIELDS(component_name, ...) \
+    { .name = component_name, .help = __VA_ARGS__ }
+
+// A component or record with its fields filled. It lives in the arena that it was made in, and
+// points into the tree that it was made from.
+struct Instance {
+    union {
+        const void *type; // const LossType *type = instance->type;
+        const Component *component;
+    };
+    const Kind *kind; // NULL for a record
+    void *self;       // the component's struct
+    void *common;     // the kind's struct, if it has one
+    const char *name; // the last part of the path: a key, or an index as text
+    const char *path; // in the config: "model.layers.3"
+    Origin origin;
+    const Value *value; // the fields as they were written; always a mapping
+};
+
+typedef struct Registry Registry;
+typedef LIST(const Component *) ComponentList;
+typedef LIST(const Kind *) KindList;
+
+Registry *registry_new(Arena *arena);
+// Adds descriptors, up to a NULL. A kind may be given several lists; of two components with one
+// name, the later stands.
+void registry_add(Registry *registry, const Kind *kind, const void *const *descriptors);
+// Both in the order in which they were added.
+KindList registry_kinds(const Registry *registry);
+ComponentList registry_components(const Registry *registry, const Kind *kind);
+// By name or PyTorch name; NULL if there is none.
+const Component *registry_find(const Registry *registry, const Kind *kind, const char *name);
+
+// Makes a component, written in any of the three ways, and those nested in it. `path` is where
+// `value` lies in the config. Failures are ERROR_CONFIG.
+Instance *instantiate(Arena *arena, const Registry *registry, const Kind *kind, const Value *value,
+                      const char *path, Error *error);
+// The same from YAML text such as "mse" or "{sgd: {momentum: 0.9}}", with the kind's name as its
+// path: for a task's usual components, and for tests.
+Instance *instantiate_text(Arena *arena, const Registry *registry, const Kind *kind,
+                           const char *yaml, Error *error);
+// Fills a record from a mapping; NULL gives the defaults.
+Instance *instantiate_record(Arena *arena, const Registry *registry, const Component *record,
+                             const Value *value, const char *path, Error *error);
+
+// In these, `field` may be a dotted path into the instance, or NULL for the instance itself.
+
+// Whether the config gives the field a value other than null or auto.
+bool instance_has(const Instance *instance, const char *field);
+// Where the field was written; if it was not, where the instance was.
+Origin instance_origin(const Instance *instance, const char *field);
+// A config error at the field's origin: "PATH.FIELD: message". Returns false.
+bool instance_fail(const Instance *instance, const char *field, Error *error, const char *format,
+                   ...) PRINTF_LIKE(4);
