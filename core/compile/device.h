@@ -1,0 +1,49 @@
+// A device is an opened back end. It holds the variables' memory, and one workspace that all its
+// plans share. One thread uses it at a time.
+#pragma once
+
+#include "core/graph/graph.h"
+
+typedef struct Backend Backend;
+typedef struct Device Device;
+typedef struct Plan Plan;
+
+// The passes that a plan is correct without.
+typedef enum {
+    PASS_SIMPLIFY = 1 << 0,
+    PASS_FUSE = 1 << 1,
+    PASS_REUSE_MEMORY = 1 << 2,
+} Pass;
+
+typedef struct {
+    int threads;             // 0: one per core
+    unsigned skipped_passes; // Pass flags; KILN_SKIP_PASSES adds to them
+} DeviceOptions;
+
+// Closed, with all its memory, when the arena is freed.
+Device *device_open(Arena *arena, const Backend *backend, DeviceOptions options, Error *error);
+// "cpu (avx2, 2 threads)"
+const char *device_description(const Device *device);
+int device_threads(const Device *device);
+
+// Sets a variable from a host array of any type with the same number of elements, in logical
+// row-major order. Allocates nothing once the variable has memory, if the types agree and it is not
+// a filter.
+bool device_upload(Device *device, Variable *variable, Array array, Error *error);
+// Copies the variable to `data`, in its own type and logical row-major order.
+bool device_download(Device *device, Variable *variable, void *data, Error *error);
+// The same into a new array.
+bool device_fetch(Device *device, Arena *arena, Variable *variable, Array *array, Error *error);
+
+// Compiles the graph into `arena`, or fails with the graph's own error. It is quick and allocates
+// no tensor memory, so plans can be compiled just to compare their sizes. The graph and its
+// variables must outlive the plan. KILN_DUMP_PASSES=1 logs the result of each pass.
+Plan *plan_compile(Arena *arena, Device *device, const Graph *graph, Error *error);
+// The workspace that the plan needs, beside its variables. A device holds the largest of them.
+int64_t plan_workspace_bytes(const Plan *plan);
+// The first run allocates; later ones do not.
+bool plan_run(Plan *plan, Error *error);
+
+// Evaluates the graph without making its writes, and finds the first node, parameters and inputs
+// included, that holds a NaN or an infinity. Sets `*culprit` to NULL if none does. Slow.
+bool device_find_non_finite(Device *device, const Graph *graph, Tensor *culprit, Error *error);

@@ -1,0 +1,8 @@
+// Reverse-mode differentiation. Gradients are ordinary nodes, appended to the same graph.
+#pragma once
+
+#include "core/graph/graph.h"
+
+// Sets gradients[i] to the gradient of the sum of `loss` with respect to sources[i], or to NULL
+// where the loss does not depend on it. Nothing is built below the first source.
+void k_gradients(Tensor loss, const Tensor *sources, int count, Tensor *gradients);
