@@ -1,0 +1,19 @@
+// What the readers of binary formats share: byte order, magic numbers and memory for content.
+#pragma once
+
+#include "core/base/array.h"
+#include "core/base/file.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are mapped as little-endian");
+
+bool bytes_start_with(Bytes bytes, const char *magic, size_t length);
+// Unsigned integers of 1 to 8 bytes.
+uint64_t load_little_endian(const uint8_t *bytes, int size);
+uint64_t load_big_endian(const uint8_t *bytes, int size);
+
+// Memory for content whose size a file states. Fails with ERROR_DATA if the machine has less.
+void *content_alloc(Arena *arena, uint64_t size, Error *error);
+
+// Points an array that has its type and shape at `content`, which must have exactly its size.
+// Big-endian elements are swapped into the arena.
+bool array_attach(Arena *arena, Array *array, Bytes content, bool big_endian, Error *error);

@@ -1,0 +1,54 @@
+// Quotes and separates CSV cells.
+#include "core/formats/csv_writer.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void start_cell(CsvWriter *csv) {
+    if (csv->column++) text_append(&csv->text, ",");
+}
+
+// A signed number, such as the class name "-1", is harmless and stays as it is.
+static bool looks_like_formula(const char *text) {
+    if (text[0] == '\t' || text[0] == '\r') return true;
+    text += strspn(text, " \n");
+    if (text[0] == '-' || text[0] == '+') return text[1 + strspn(text + 1, "0123456789.")] != '\0';
+    return text[0] == '=' || text[0] == '@';
+}
+
+void csv_write_text(CsvWriter *csv, const char *text) {
+    start_cell(csv);
+    // Some spreadsheets split at semicolons and tabs, and a bare empty cell can be a blank line.
+    bool quoted = !text[0] || strpbrk(text, ",;\t\"\r\n");
+    if (quoted) text_append(&csv->text, "\"");
+    if (looks_like_formula(text)) text_append(&csv->text, "'");
+    for (; *text; text++) {
+        if (*text == '"') text_append(&csv->text, "\"");
+        text_append_n(&csv->text, text, 1);
+    }
+    if (quoted) text_append(&csv->text, "\"");
+}
+
+void csv_write_float(CsvWriter *csv, float value) {
+    start_cell(csv);
+    char digits[32] = "nan";
+    // %g drops trailing zeros, so a value with fewer than FLT_DIG digits comes out short.
+    for (int precision = FLT_DIG; !isnan(value) && precision <= FLT_DECIMAL_DIG; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if (strtof(digits, NULL) == value) break;
+    }
+    text_append(&csv->text, digits);
+}
+
+void csv_write_integer(CsvWriter *csv, int64_t value) {
+    start_cell(csv);
+    text_printf(&csv->text, "%" PRId64, value);
+}
+
+void csv_end_row(CsvWriter *csv) {
+    text_append(&csv->text, "\n");
+    csv->column = 0;
+}

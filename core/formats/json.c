@@ -1,0 +1,124 @@
+// Conversions between jansson's values and kiln's.
+#include "core/formats/json.h"
+
+#include <math.h>
+
+static void release(void *value) {
+    json_decref(value);
+}
+
+json_t *json_own(Arena *arena, json_t *value) {
+    arena_defer(arena, release, value);
+    return value;
+}
+
+json_t *json_parse(Arena *arena, Bytes bytes, const char *name, Error *error) {
+    json_error_t problem;
+    json_t *value =
+        json_loadb((const char *)bytes.data, bytes.size, JSON_REJECT_DUPLICATES, &problem);
+    if (!value)
+        fail(error, ERROR_DATA, "%s: bad JSON on line %d: %s", name, problem.line, problem.text);
+    return json_own(arena, value);
+}
+
+json_t *json_read_file(Arena *arena, const char *path, Error *error) {
+    Bytes bytes;
+    return file_read(arena, path, &bytes, error) ? json_parse(arena, bytes, path, error) : NULL;
+}
+
+static int append(const char *bytes, size_t size, void *text) {
+    text_append_n(text, bytes, size);
+    return 0;
+}
+
+static char *dump(Arena *arena, const json_t *value, size_t flags) {
+    Text text = {.arena = arena};
+    text_append(&text, "");
+    json_dump_callback(value, append, &text, flags | JSON_ENCODE_ANY);
+    return text.data;
+}
+
+char *json_line(Arena *arena, const json_t *value) {
+    return dump(arena, value, JSON_COMPACT);
+}
+
+char *json_indented(Arena *arena, const json_t *value) {
+    return dump(arena, value, JSON_INDENT(2));
+}
+
+bool json_write_file(const char *path, const json_t *value, Error *error) {
+    Arena *arena = arena_new();
+    const char *text = str_format(arena, "%s\n", json_indented(arena, value));
+    bool written = file_write(path, text, strlen(text), error);
+    arena_free(arena);
+    return written;
+}
+
+json_t *json_from_number(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+// The length of the UTF-8 character that starts `text`, as jansson judges it; 0 if none does.
+static size_t character_length(const char *text) {
+    size_t most = strnlen(text, 4);
+    for (size_t length = 1; length <= most; length++) {
+        json_t *character = json_stringn(text, length);
+        if (!character) continue;
+        json_decref(character);
+        return length;
+    }
+    return 0;
+}
+
+json_t *json_from_text(const char *text) {
+    if (!text) return json_null();
+    json_t *value = json_string(text);
+    if (value) return value;
+    Text mended = {.arena = arena_new()};
+    while (*text) {
+        size_t length = character_length(text);
+        if (length)
+            text_append_n(&mended, text, length);
+        else
+            text_append(&mended, "\xef\xbf\xbd");
+        text += length ? length : 1;
+    }
+    value = json_string(text_string(&mended));
+    arena_free(mended.arena);
+    return value;
+}
+
+json_t *json_from_strings(StringList strings) {
+    json_t *array = json_array();
+    for (int i = 0; i < strings.count; i++)
+        json_array_append_new(array, json_from_text(strings.items[i]));
+    return array;
+}
+
+json_t *json_from_shape(Shape shape) {
+    json_t *array = json_array();
+    for (int axis = 0; axis < shape.rank; axis++)
+        json_array_append_new(array, json_integer(shape.dims[axis]));
+    return array;
+}
+
+bool json_to_strings(Arena *arena, const json_t *value, StringList *strings) {
+    *strings = (StringList){0};
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *text = json_string_value(json_array_get(value, i));
+        if (!text) return false;
+        PUSH(arena, strings, str_copy(arena, text));
+    }
+    return json_is_array(value);
+}
+
+bool json_to_shape(const json_t *value, Shape *shape) {
+    if (!json_is_array(value) || json_array_size(value) > MAX_RANK) return false;
+    *shape = (Shape){(int)json_array_size(value)};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const json_t *size = json_array_get(value, (size_t)axis);
+        if (!json_is_integer(size) || json_integer_value(size) < 0) return false;
+        shape->dims[axis] = json_integer_value(size);
+    }
+    return true;
+}
