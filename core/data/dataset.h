@@ -1,0 +1,63 @@
+// Datasets: the component kind, and what a component opens into.
+//
+//     Dataset *dataset = dataset_open(arena, settings->dataset, error);
+//     ... build the model from dataset->signature ...
+//     dataset_check_labels(dataset, "target", (LabelRange){.count = 10}, error);
+//     Loader *loader = loader_for_training(arena, dataset, options, error);
+#pragma once
+
+#include "core/data/split.h"
+#include "core/registry/registry.h"
+
+typedef enum { SPLIT_TRAIN, SPLIT_VAL, SPLIT_TEST, SPLIT_COUNT } SplitId;
+
+// "train", "val", "test", then NULL.
+extern const char *const split_names[SPLIT_COUNT + 1];
+
+typedef enum { SAMPLER_UNIFORM, SAMPLER_BALANCED } SamplerKind;
+
+typedef struct {
+    Arena *arena;
+    const Instance *instance;
+    Signature signature; // of every split; `input` is always there, `target` may not be
+    // NULL where there is no such split; none is empty. Even the training split can be absent,
+    // from data that is only evaluated.
+    const Split *splits[SPLIT_COUNT];
+    SamplerKind sampler;
+} Dataset;
+
+typedef struct {
+    Component component;
+    // The share of the training data that is held out if there is no validation split, and the
+    // config does not say.
+    double val_fraction;
+    // Fills in the signature, except for `num_classes`, and the splits that the source has.
+    bool (*open)(Dataset *dataset, Error *error);
+} DatasetType;
+
+extern const Kind dataset_kind;
+extern const void *const builtin_datasets[];
+
+// Opens the data, counts its classes and holds out the validation split. Failures are ERROR_DATA,
+// or ERROR_CONFIG for fields that do not suit the data.
+Dataset *dataset_open(Arena *arena, const Instance *instance, Error *error);
+
+// NULL, with an error that says how to get one, if the dataset has no such split.
+const Split *dataset_split(const Dataset *dataset, const char *name, Error *error);
+
+typedef struct {
+    int64_t count; // values from 0 to count - 1 are valid
+    bool has_ignore_index;
+    int64_t ignore_index;
+    bool are_tokens; // for the message: a vocabulary rather than classes
+} LabelRange;
+
+// Holds an int32 field to a model's range, in every split. A value outside it is an ERROR_DATA that
+// names the file and the sample: now, or, in a field too large to read through, when the sample is
+// loaded. That replaces the splits, so call this before taking one or making a loader.
+bool dataset_check_labels(Dataset *dataset, const char *field, LabelRange range, Error *error);
+
+// 16 hex digits that tell a resumed run whether its training or validation data has changed. They
+// cover the signature, the splits' sizes and a spread of samples, but not the files' names or
+// format; a change to a few samples of a large dataset can pass unseen. NULL on failure.
+const char *dataset_fingerprint(const Dataset *dataset, Error *error);

@@ -1,0 +1,22 @@
+// A split: numbered samples that any thread can read. Every source of data implements this.
+#pragma once
+
+#include "core/data/signature.h"
+
+typedef struct Split Split;
+
+// A source embeds this as its first member.
+struct Split {
+    int64_t count;
+    const Signature *signature;
+    // Reading is no more than a copy from memory or a mapped file, so workers would not pay.
+    bool is_cheap;
+    // Writes one sample's fields, in the signature's order, skipping those whose pointer is NULL.
+    // Many threads call it at once. Failures are ERROR_DATA and name the sample.
+    bool (*read)(const Split *split, int64_t index, void *const *fields, Error *error);
+    // Where the user finds a field of a sample: "train.npz: target[17]".
+    char *(*locate)(const Split *split, Arena *arena, int64_t index, int field);
+};
+
+// The samples of `whole` at `indices`, which it borrows.
+Split *split_subset(Arena *arena, const Split *whole, const int64_t *indices, int64_t count);
