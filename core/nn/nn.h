@@ -1,0 +1,60 @@
+// Layers as functions, for models written in C. Each has PyTorch's parameter names, shapes and
+// initialisation, and takes its input size from `x`. Options left zero are PyTorch's defaults.
+//
+//     x = nn_conv2d(child(scope, "conv1"), x, (Conv2d){.out_channels = 64, .kernel = {3, 3}});
+//     x = k_relu(nn_batch_norm(child(scope, "bn1"), x, batch_norm_defaults));
+#pragma once
+
+#include "core/nn/layer.h"
+
+typedef struct {
+    int64_t out_features; // 0: what the data needs
+    bool no_bias;
+} Linear;
+
+// x: [..., in_features]
+Tensor nn_linear(Scope scope, Tensor x, Linear linear);
+
+typedef enum { PAD_ZEROS, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PaddingMode;
+
+typedef struct {
+    int64_t out_channels;
+    int kernel[2];
+    Convolution convolution;
+    PaddingMode padding_mode; // not for the transposed one
+    bool no_bias;
+    Init weight_init;
+} Conv2d;
+
+// x: [batch, channels, height, width]
+Tensor nn_conv2d(Scope scope, Tensor x, Conv2d conv);
+Tensor nn_conv_transpose2d(Scope scope, Tensor x, Conv2d conv);
+
+// Norms have defaults that are not zero: start from these constants.
+
+typedef struct {
+    double eps;
+    double momentum; // NaN: the plain average over all batches
+    bool affine, track_running_stats;
+} BatchNorm;
+
+typedef struct {
+    double eps;
+    bool elementwise_affine, bias;
+    int rank; // of the trailing axes that are normalised
+} LayerNorm;
+
+extern const BatchNorm batch_norm_defaults;
+extern const LayerNorm layer_norm_defaults;
+
+// x: [batch, channels, ...]
+Tensor nn_batch_norm(Scope scope, Tensor x, BatchNorm norm);
+Tensor nn_layer_norm(Scope scope, Tensor x, LayerNorm norm);
+
+// Does nothing outside training.
+Tensor nn_dropout(Scope scope, Tensor x, double p);
+// [batch, channels, height, width] -> [batch, channels]
+Tensor nn_global_avg_pool(Tensor x);
+
+// Fails unless `x` has between `least` and `most` axes; `layout` names them to the user.
+bool nn_require_rank(Tensor x, int least, int most, const char *layout);

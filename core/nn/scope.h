@@ -1,0 +1,78 @@
+// One pass over a model's code, and a place in it. A model is run again for each mode and input
+// shape: the first pass declares its variables, and later ones find them by name.
+//
+//     Build build = {.graph = graph, .store = store, .training = true, .random_counter = counter};
+//     Tensor pred = model_build(&build, model, input); // core/nn/layer.h
+#pragma once
+
+#include "core/graph/ops.h"
+
+// A row of the layer table. Its numbers include those of the rows nested in it, which follow it.
+typedef struct {
+    const char *path, *type; // the model's own path is ""
+    int depth;               // 0 for the model
+    Shape output;
+    int64_t parameters; // elements
+    int64_t flops;      // of the forward pass, for the whole input
+} LayerRow;
+
+typedef LIST(LayerRow) LayerTable;
+
+typedef struct {
+    // Given by the caller.
+    Graph *graph;
+    Store *store; // the model's parameters and buffers alone, in the order of a state_dict
+    bool training;
+    Tensor random_counter;   // see k_random_like; needed in training
+    int64_t output_size;     // the classes or outputs that the data needs; 0 if unknown
+    int64_t vocabulary_size; // the token ids that the data has; 0 if unknown
+    // Optional: sets Variable.frozen as each parameter is declared. A batch norm keeps its
+    // statistics if its weight is frozen; one without a weight asks about `PATH.running_mean`.
+    bool (*is_frozen)(void *context, const char *name);
+    void *freeze_context;
+
+    // Found on the way; the strings lie in the graph's arena.
+    LayerTable table;
+    const char *mixing_layer; // the first whose output for a sample depends on the others, or NULL
+    int64_t token_count;      // the model takes ids in [0, token_count); 0 if it takes no ids
+
+    // Private.
+    int depth;
+    int64_t parameters;
+    Place sized_by_data;
+} Build;
+
+typedef struct {
+    Build *build;
+    const char *path; // dotted
+} Scope;
+
+Scope child(Scope scope, const char *name);
+Scope child_at(Scope scope, int64_t index);
+
+// The variable `PATH.name`, which `declaration` describes and the first pass declares.
+Variable *nn_variable(Scope scope, const char *name, Variable declaration);
+// The value of a float32 parameter.
+Tensor nn_parameter(Scope scope, const char *name, Shape shape, Init init);
+// A float32 buffer. A layer with state uses k_read and k_write on it, and writes only in training.
+Variable *nn_buffer(Scope scope, const char *name, Shape shape, double initial);
+// Whether `PATH.name` is one that training leaves alone.
+bool nn_is_frozen(Scope scope, const char *name);
+// Uniform in [0, 1), in the shape of `x`: fresh in each step, and this scope's own.
+Tensor nn_random_like(Scope scope, Tensor x);
+// Settles a layer's output size: `given` if it is positive, else what the data needs, which only
+// the model's last layer with a size may take. `field` names the size in errors.
+int64_t nn_output_size(Scope scope, int64_t given, const char *field);
+
+// What is built between these two is one layer: errors name it, and it has a row in the table.
+// Beginning a layer in the scope of the one that is open adds no second row.
+typedef struct {
+    Build *build;
+    Place outer;
+    int row, first_node;
+    int64_t parameters;
+} OpenLayer;
+
+OpenLayer layer_begin(Scope scope, const char *type);
+// Returns `output`.
+Tensor layer_end(OpenLayer layer, Tensor output);
