@@ -6,7 +6,7 @@
 #include "core/base/str.h"
 
 // Limits on every tree that is read, composed or resolved.
-enum { VALUE_MAX_DEPTH = 64, VALUE_MAX_COUNT = 200000 };
+enum { VALUE_MAX_DEPTH = 64, VALUE_MAX_COUNT = 200000, VALUE_MAX_KEYS = 5000 };
 
 typedef enum {
     VALUE_NULL,
@@ -29,6 +29,7 @@ struct Value {
     const char *text;   // a string; any other scalar as it was written; NULL for a list or mapping
     ValueList children; // of a list or mapping, in order
     Origin origin;
+    bool aliased; // it has a YAML anchor that an alias uses
 
     // Set while the value is an entry of a mapping. Keys that are not strings, as in `{1: a}`, are
     // found by their text.
@@ -46,6 +47,8 @@ Value *value_float(Arena *arena, double number, Origin origin);
 Value *value_string(Arena *arena, const char *text, Origin origin);
 // A deep copy, which shares its strings and sources with the original.
 Value *value_copy(Arena *arena, const Value *value);
+// Gives the whole tree one origin.
+void value_place(Value *value, Origin origin);
 
 static inline bool value_is(const Value *value, ValueType type) {
     return value && value->type == type;
@@ -53,6 +56,10 @@ static inline bool value_is(const Value *value, ValueType type) {
 
 static inline bool value_is_null(const Value *value) {
     return !value || value->type == VALUE_NULL;
+}
+
+static inline bool value_is_number(const Value *value) {
+    return value_is(value, VALUE_INT) || value_is(value, VALUE_FLOAT);
 }
 
 static inline bool value_is_container(const Value *value) {
@@ -63,6 +70,8 @@ static inline bool value_is_container(const Value *value) {
 bool value_is_text(const Value *value, const char *text);
 // Whether the value is `???`, which stands for one that the user has yet to give.
 bool value_is_missing(const Value *value);
+// Whether the value is a string with `${` in it.
+bool value_is_interpolated(const Value *value);
 
 // A mapping's entry, or a list's item by its index as text; NULL if there is none.
 Value *value_get(const Value *container, const char *key);
@@ -74,12 +83,15 @@ StringList value_keys(Arena *arena, const Value *map);
 const char *value_child_name(Arena *arena, const Value *container, int index);
 // "PATH.KEY", or "KEY" if the path is empty.
 const char *key_join(Arena *arena, const char *path, const char *key);
+StringList key_split(Arena *arena, const char *path);
 
 // Makes `child`, which must be in no other container, an entry of the mapping. An entry that is
 // replaced keeps its place.
 void value_set(Arena *arena, Value *map, const char *key, Value *child);
 // The same at a dotted path, making mappings on the way in place of whatever else is there.
 void value_set_path(Arena *arena, Value *root, const char *path, Value *child);
+// Like value_set, for a value that has its key already.
+void value_put(Arena *arena, Value *map, Value *entry);
 void value_append(Arena *arena, Value *list, Value *child);
 // Removes and returns what value_get would find.
 Value *value_remove(Value *container, const char *key);

@@ -1,0 +1,246 @@
+// Builds, searches and compares config trees.
+#include "core/config/value.h"
+
+#include "core/config/scalar.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+Value *value_new(Arena *arena, ValueType type, Origin origin) {
+    Value *value = NEW(arena, Value);
+    *value = (Value){.type = type, .text = type == VALUE_NULL ? "null" : NULL, .origin = origin};
+    return value;
+}
+
+Value *value_bool(Arena *arena, bool boolean, Origin origin) {
+    Value *value = value_new(arena, VALUE_BOOL, origin);
+    value->boolean = boolean;
+    value->text = boolean ? "true" : "false";
+    return value;
+}
+
+Value *value_int(Arena *arena, int64_t integer, Origin origin) {
+    Value *value = value_new(arena, VALUE_INT, origin);
+    value->integer = integer;
+    value->number = (double)integer;
+    value->text = str_format(arena, "%" PRId64, integer);
+    return value;
+}
+
+Value *value_float(Arena *arena, double number, Origin origin) {
+    Value *value = value_new(arena, VALUE_FLOAT, origin);
+    value->number = number;
+    value->text = str_copy(arena, float_text(number).text);
+    return value;
+}
+
+Value *value_string(Arena *arena, const char *text, Origin origin) {
+    Value *value = value_new(arena, VALUE_STRING, origin);
+    value->text = str_copy(arena, text);
+    return value;
+}
+
+Value *value_copy(Arena *arena, const Value *value) {
+    if (!value) return NULL;
+    Value *copy = arena_copy(arena, value, sizeof *value);
+    copy->children = (ValueList){0};
+    for (int i = 0; i < value->children.count; i++)
+        value_append(arena, copy, value_copy(arena, value->children.items[i]));
+    return copy;
+}
+
+void value_place(Value *value, Origin origin) {
+    value->origin = value->key_origin = origin;
+    for (int i = 0; i < value->children.count; i++)
+        value_place(value->children.items[i], origin);
+}
+
+bool value_is_text(const Value *value, const char *text) {
+    return value_is(value, VALUE_STRING) && str_equal(value->text, text);
+}
+
+bool value_is_missing(const Value *value) {
+    return value_is_text(value, "???");
+}
+
+bool value_is_interpolated(const Value *value) {
+    return value_is(value, VALUE_STRING) && strstr(value->text, "${");
+}
+
+// -1 if there is no such child.
+static int child_index(const Value *container, const char *key, size_t length) {
+    if (value_is(container, VALUE_MAP)) {
+        for (int i = 0; i < container->children.count; i++) {
+            const char *other = container->children.items[i]->key;
+            if (strncmp(other, key, length) == 0 && !other[length]) return i;
+        }
+    } else if (value_is(container, VALUE_LIST) && length) {
+        char *end;
+        long index = strtol(key, &end, 10), count = container->children.count;
+        if (end == key + length && index >= -count && index < count)
+            return (int)(index < 0 ? index + count : index);
+    }
+    return -1;
+}
+
+Value *value_get(const Value *container, const char *key) {
+    int index = child_index(container, key, strlen(key));
+    return index < 0 ? NULL : container->children.items[index];
+}
+
+Value *value_find(const Value *root, const char *path) {
+    while (root && *path) {
+        size_t length = strcspn(path, ".");
+        int index = child_index(root, path, length);
+        root = index < 0 ? NULL : root->children.items[index];
+        path += length + (path[length] == '.');
+    }
+    return (Value *)root;
+}
+
+StringList value_keys(Arena *arena, const Value *map) {
+    StringList keys = {0};
+    for (int i = 0; value_is(map, VALUE_MAP) && i < map->children.count; i++)
+        PUSH(arena, &keys, map->children.items[i]->key);
+    return keys;
+}
+
+const char *value_child_name(Arena *arena, const Value *container, int index) {
+    if (container->type == VALUE_MAP) return container->children.items[index]->key;
+    return str_format(arena, "%d", index);
+}
+
+const char *key_join(Arena *arena, const char *path, const char *key) {
+    return *path && *key ? str_format(arena, "%s.%s", path, key) : *key ? key : path;
+}
+
+StringList key_split(Arena *arena, const char *path) {
+    StringList keys = {0};
+    while (*path) {
+        size_t length = strcspn(path, ".");
+        PUSH(arena, &keys, str_copy_n(arena, path, length));
+        path += length + (path[length] == '.');
+    }
+    return keys;
+}
+
+void value_put(Arena *arena, Value *map, Value *entry) {
+    int index = child_index(map, entry->key, strlen(entry->key));
+    if (index < 0) {
+        PUSH(arena, &map->children, entry);
+    } else {
+        map->children.items[index] = entry;
+    }
+}
+
+void value_set(Arena *arena, Value *map, const char *key, Value *child) {
+    child->key = str_copy(arena, key);
+    child->key_type = VALUE_STRING;
+    child->key_origin = child->origin;
+    value_put(arena, map, child);
+}
+
+void value_set_path(Arena *arena, Value *root, const char *path, Value *child) {
+    StringList keys = key_split(arena, path);
+    for (int i = 0; i < keys.count; i++) {
+        Value *next = value_get(root, keys.items[i]);
+        if (!next) {
+            if (root->type != VALUE_MAP)
+                value_assign(root, value_new(arena, VALUE_MAP, child->origin));
+            next = value_new(arena, VALUE_NULL, child->origin);
+            value_set(arena, root, keys.items[i], next);
+        }
+        root = next;
+    }
+    value_assign(root, child);
+}
+
+void value_append(Arena *arena, Value *list, Value *child) {
+    PUSH(arena, &list->children, child);
+}
+
+Value *value_remove(Value *container, const char *key) {
+    int index = child_index(container, key, strlen(key));
+    if (index < 0) return NULL;
+    ValueList *children = &container->children;
+    Value *child = children->items[index];
+    children->count--;
+    for (int i = index; i < children->count; i++)
+        children->items[i] = children->items[i + 1];
+    return child;
+}
+
+void value_assign(Value *target, const Value *source) {
+    Value result = *source;
+    result.key = target->key;
+    result.key_type = target->key_type;
+    result.key_origin = target->key_origin;
+    *target = result;
+}
+
+bool value_equal(const Value *a, const Value *b) {
+    if (!a || !b) return a == b;
+    if (a->type == VALUE_INT && b->type == VALUE_INT) return a->integer == b->integer;
+    if (value_is_number(a) && value_is_number(b))
+        return a->number == b->number || (isnan(a->number) && isnan(b->number));
+    if (a->type != b->type || a->children.count != b->children.count) return false;
+    if (a->type == VALUE_BOOL) return a->boolean == b->boolean;
+    if (a->type == VALUE_STRING) return str_equal(a->text, b->text);
+    for (int i = 0; i < a->children.count; i++) {
+        const Value *child = a->children.items[i];
+        const Value *other = a->type == VALUE_MAP ? value_get(b, child->key) : b->children.items[i];
+        if (!value_equal(child, other)) return false;
+    }
+    return true;
+}
+
+ShortText value_describe(const Value *value) {
+    enum { LONGEST = 60 };
+    if (value_is_null(value)) return (ShortText){"null"};
+    if (value->type == VALUE_LIST) return (ShortText){"a list"};
+    if (value->type == VALUE_MAP) return (ShortText){"a mapping"};
+    int length = (int)strnlen(value->text, LONGEST);
+    while (length && (value->text[length] & 0xc0) == 0x80) // not inside a UTF-8 character
+        length--;
+    bool quoted = value->type == VALUE_STRING;
+    ShortText result;
+    snprintf(result.text, sizeof result.text, "%s%.*s%s%s", quoted ? "the text \"" : "", length,
+             value->text, value->text[length] ? "..." : "", quoted ? "\"" : "");
+    return result;
+}
+
+static bool holds_mappings(const Value *list) {
+    for (int i = 0; i < list->children.count; i++)
+        if (list->children.items[i]->type == VALUE_MAP) return true;
+    return false;
+}
+
+static void diff(Arena *arena, const char *path, const Value *before, const Value *after,
+                 ChangeList *changes) {
+    if (value_equal(before, after)) return;
+    bool maps = value_is(before, VALUE_MAP) && value_is(after, VALUE_MAP);
+    bool lists = value_is(before, VALUE_LIST) && value_is(after, VALUE_LIST) &&
+                 before->children.count == after->children.count && holds_mappings(before);
+    if (!maps && !lists) {
+        PUSH(arena, changes, (Change){path, before, after});
+        return;
+    }
+    for (int i = 0; i < before->children.count; i++) {
+        const char *key = value_child_name(arena, before, i);
+        diff(arena, key_join(arena, path, key), before->children.items[i], value_get(after, key),
+             changes);
+    }
+    for (int i = 0; maps && i < after->children.count; i++) {
+        const Value *added = after->children.items[i];
+        if (!value_get(before, added->key))
+            diff(arena, key_join(arena, path, added->key), NULL, added, changes);
+    }
+}
+
+ChangeList value_diff(Arena *arena, const Value *before, const Value *after) {
+    ChangeList changes = {0};
+    diff(arena, "", before, after, &changes);
+    return changes;
+}

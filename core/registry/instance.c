@@ -1,0 +1,217 @@
+// Makes instances of components and records from a resolved config tree.
+#include "core/config/yaml.h"
+#include "core/registry/table.h"
+
+typedef struct {
+    Arena *arena;
+    const Registry *registry;
+    Error *error;
+} Maker;
+
+static bool fill(Maker maker, Instance *instance);
+
+static Instance *new_instance(Maker maker, const Kind *kind, const Component *component,
+                              const Value *fields, const char *path) {
+    const char *dot = strrchr(path, '.');
+    Instance *instance = NEW(maker.arena, Instance);
+    *instance = (Instance){
+        .component = component,
+        .kind = kind,
+        .self = arena_alloc(maker.arena, component->size),
+        .common = kind && kind->common_size ? arena_alloc(maker.arena, kind->common_size) : NULL,
+        .name = dot ? dot + 1 : path,
+        .path = path,
+        .origin = fields->origin,
+        .value = fields,
+    };
+    return fill(maker, instance) ? instance : NULL;
+}
+
+static bool fail_unknown_component(Maker maker, const Kind *kind, const char *name, Origin origin,
+                                   const char *path) {
+    fail_at(maker.error, origin, "%s: there is no %s named %s", path, kind->name, name);
+    const char *dot = strrchr(name, '.');
+    return hint_nearest(maker.error, dot ? dot + 1 : name,
+                        component_names(maker.arena, maker.registry, kind));
+}
+
+// Explains a value that names no component in any of the three ways.
+static bool fail_unnamed(Maker maker, const Kind *kind, const Value *value, const char *path) {
+    for (int i = 0; value->type == VALUE_MAP && i < value->children.count; i++) {
+        const Value *entry = value->children.items[i];
+        if (!registry_find(maker.registry, kind, entry->key)) continue;
+        fail_at(maker.error, entry->key_origin, "%s: the fields of %s go in a mapping under it",
+                path, entry->key);
+        return error_hint(maker.error, "write %s: {FIELD: VALUE}, or indent the fields further",
+                          entry->key);
+    }
+    fail_at(maker.error, value->origin, "%s: expected the name of a %s, but got %s", path,
+            kind->name, value->type == VALUE_MAP ? "only fields" : value_describe(value).text);
+    return error_hint(maker.error, "write NAME, {NAME: {FIELD: VALUE}} or {_target_: NAME}; "
+                                   "`kiln list` shows the names");
+}
+
+// `usual` is the component of a mapping that names none.
+static Instance *make_component(Maker maker, const Kind *kind, const Value *value,
+                                const Component *usual, const char *path) {
+    const Value *rewritten = component_long_form(maker.arena, kind, value, usual);
+    if (rewritten) value = rewritten;
+    const Value *target = value_get(value, TARGET_KEY);
+    const Component *component = target ? component_named(maker.registry, kind, value) : usual;
+    if (component && value->type == VALUE_MAP)
+        return new_instance(maker, kind, component, value, path);
+    if (value_is(target, VALUE_STRING)) {
+        fail_unknown_component(maker, kind, target->text, target->origin, path);
+    } else {
+        fail_unnamed(maker, kind, target ? target : value, path);
+    }
+    return NULL;
+}
+
+static Instance *make_record(Maker maker, const Component *record, const Value *value,
+                             const char *path) {
+    if (value_is_null(value))
+        value = value_new(maker.arena, VALUE_MAP, value ? value->origin : (Origin){0});
+    if (value->type == VALUE_MAP) return new_instance(maker, NULL, record, value, path);
+    fail_at(maker.error, value->origin, "%s: expected a mapping, but got %s",
+            *path ? path : record->name, value_describe(value).text);
+    return NULL;
+}
+
+static Instance *make_entry(Maker maker, const Field *field, const Value *entry, bool keyed,
+                            const char *path) {
+    if (field->type == FIELD_TYPE_RECORDS) return make_record(maker, field->record, entry, path);
+    const Component *usual = keyed ? registry_find(maker.registry, field->kind, entry->key) : NULL;
+    if (keyed && !usual && entry->type == VALUE_MAP && !value_get(entry, TARGET_KEY) &&
+        !component_long_form(maker.arena, field->kind, entry, NULL)) {
+        fail_unknown_component(maker, field->kind, entry->key, entry->key_origin, path);
+        return NULL;
+    }
+    return make_component(maker, field->kind, entry, usual, path);
+}
+
+static bool store_entries(Maker maker, const Field *field, const Value *value, const char *path,
+                          InstanceList *list) {
+    if (value->type == VALUE_NULL) return true;
+    if (field->type == FIELD_TYPE_RECORDS && value->type != VALUE_MAP)
+        return fail_at(maker.error, value->origin,
+                       "%s: expected a mapping of names to fields, but got %s", path,
+                       value_describe(value).text);
+    if (!value_is_container(value) || value_is(value_get(value, TARGET_KEY), VALUE_STRING)) {
+        Value *one = value_new(maker.arena, VALUE_LIST, value->origin);
+        value_append(maker.arena, one, value_copy(maker.arena, value));
+        value = one;
+    }
+    if (field->type == FIELD_TYPE_NAMED_COMPONENTS && value->type == VALUE_LIST) {
+        value =
+            components_by_name(maker.arena, maker.registry, field->kind, value, path, maker.error);
+        if (!value) return false;
+    }
+    bool keyed = value->type == VALUE_MAP;
+    for (int i = 0; i < value->children.count; i++) {
+        const Value *entry = value->children.items[i];
+        if (keyed && entry->type == VALUE_NULL) continue;
+        const char *name = value_child_name(maker.arena, value, i);
+        Instance *item = make_entry(maker, field, entry, keyed, key_join(maker.arena, path, name));
+        if (!item) return false;
+        item->name = name;
+        PUSH(maker.arena, list, item);
+    }
+    return true;
+}
+
+static bool store_component(Maker maker, const Field *field, const Value *value, const char *path,
+                            Instance **member) {
+    if (value->type == VALUE_NULL && field_takes_null(field)) return true;
+    if (value_is_text(value, "auto") && field_takes_auto(field)) return true;
+    const Component *usual = field_usual_component(maker.arena, maker.registry, field);
+    if (value->type == VALUE_NULL && usual)
+        value = field_default(maker.arena, field, value->origin, maker.error);
+    *member = value ? make_component(maker, field->kind, value, usual, path) : NULL;
+    return *member != NULL;
+}
+
+static bool store(Maker maker, const Field *field, const Value *value, const char *path,
+                  void *member) {
+    switch (field->type) {
+    case FIELD_TYPE_COMPONENT: return store_component(maker, field, value, path, member);
+    case FIELD_TYPE_COMPONENTS:
+    case FIELD_TYPE_NAMED_COMPONENTS:
+    case FIELD_TYPE_RECORDS: return store_entries(maker, field, value, path, member);
+    case FIELD_TYPE_RECORD: {
+        const Instance *record = make_record(maker, field->record, value, path);
+        if (record) memcpy(member, record->self, field->record->size);
+        return record != NULL;
+    }
+    default: return field_store(maker.arena, field, value, path, member, maker.error);
+    }
+}
+
+static bool fill_slot(Maker maker, Instance *instance, Slot slot) {
+    const Field *field = slot.field;
+    const Value *value = value_get(instance->value, field->name);
+    if (field_is_required(field) && (!value || (value_is_null(value) && !field->nullable))) {
+        instance_fail(instance, field->name, maker.error, "%s needs a value for this field",
+                      *instance->path ? instance->component->name : "the config");
+        return error_hint(maker.error, "%s: %s", field->name, field->help);
+    }
+    if (!value) value = field_default(maker.arena, field, instance->origin, maker.error);
+    char *base = slot.common ? instance->common : instance->self;
+    return value && store(maker, field, value, key_join(maker.arena, instance->path, field->name),
+                          base + slot.offset);
+}
+
+static bool fill(Maker maker, Instance *instance) {
+    const Component *component = instance->component;
+    // Unknown keys come first: a misspelling explains a missing field.
+    for (int i = 0; i < instance->value->children.count; i++) {
+        const Value *entry = instance->value->children.items[i];
+        if (instance->kind && str_equal(entry->key, TARGET_KEY)) continue;
+        if (!table_find(instance->kind, component, entry->key))
+            return table_fail_unknown(maker.arena, instance->kind, component, instance->path,
+                                      entry->key, entry->key_origin, maker.error);
+    }
+    SlotList slots = table_slots(maker.arena, instance->kind, component);
+    for (int i = 0; i < slots.count; i++)
+        if (!fill_slot(maker, instance, slots.items[i])) return false;
+    return !component->check || component->check(instance, maker.error);
+}
+
+Instance *instantiate(Arena *arena, const Registry *registry, const Kind *kind, const Value *value,
+                      const char *path, Error *error) {
+    if (!value) value = value_new(arena, VALUE_NULL, (Origin){0});
+    return make_component((Maker){arena, registry, error}, kind, value, NULL, path);
+}
+
+Instance *instantiate_text(Arena *arena, const Registry *registry, const Kind *kind,
+                           const char *yaml, Error *error) {
+    const Value *value = yaml_parse(arena, "<built-in>", yaml, error);
+    return value ? instantiate(arena, registry, kind, value, kind->name, error) : NULL;
+}
+
+Instance *instantiate_record(Arena *arena, const Registry *registry, const Component *record,
+                             const Value *value, const char *path, Error *error) {
+    return make_record((Maker){arena, registry, error}, record, value, path);
+}
+
+bool instance_has(const Instance *instance, const char *field) {
+    const Value *value = value_find(instance->value, field ? field : "");
+    return !value_is_null(value) && !value_is_text(value, "auto");
+}
+
+Origin instance_origin(const Instance *instance, const char *field) {
+    const Value *value = field ? value_find(instance->value, field) : NULL;
+    return value ? value->origin : instance->origin;
+}
+
+bool instance_fail(const Instance *instance, const char *field, Error *error, const char *format,
+                   ...) {
+    if (failed(error)) return false;
+    va_list arguments;
+    va_start(arguments, format);
+    fail_va(error, ERROR_CONFIG, instance_origin(instance, field), format, arguments);
+    va_end(arguments);
+    if (!field && !*instance->path) return false;
+    return error_context(error, "%s%s%s", instance->path, field && *instance->path ? "." : "",
+                         field ? field : "");
+}

@@ -1,0 +1,56 @@
+// Keeps the components of each kind.
+#include "core/registry/registry.h"
+
+struct Registry {
+    Arena *arena;
+    KindList kinds;
+    LIST(ComponentList) components; // one list per kind
+};
+
+Registry *registry_new(Arena *arena) {
+    Registry *registry = NEW(arena, Registry);
+    registry->arena = arena;
+    return registry;
+}
+
+static ComponentList *list_of(const Registry *registry, const Kind *kind) {
+    for (int i = 0; i < registry->kinds.count; i++)
+        if (registry->kinds.items[i] == kind) return &registry->components.items[i];
+    return NULL;
+}
+
+void registry_add(Registry *registry, const Kind *kind, const void *const *descriptors) {
+    ComponentList *list = list_of(registry, kind);
+    if (!list) {
+        PUSH(registry->arena, &registry->kinds, kind);
+        PUSH(registry->arena, &registry->components, (ComponentList){0});
+        list = &registry->components.items[registry->components.count - 1];
+    }
+    for (; *descriptors; descriptors++) {
+        const Component *component = *descriptors;
+        int index = 0;
+        while (index < list->count && !str_equal(list->items[index]->name, component->name))
+            index++;
+        if (index == list->count) PUSH(registry->arena, list, component);
+        list->items[index] = component;
+    }
+}
+
+KindList registry_kinds(const Registry *registry) {
+    return registry->kinds;
+}
+
+ComponentList registry_components(const Registry *registry, const Kind *kind) {
+    const ComponentList *list = list_of(registry, kind);
+    return list ? *list : (ComponentList){0};
+}
+
+const Component *registry_find(const Registry *registry, const Kind *kind, const char *name) {
+    ComponentList list = registry_components(registry, kind);
+    for (int i = 0; i < list.count; i++) {
+        const Component *component = list.items[i];
+        if (str_equal(component->name, name)) return component;
+        if (component->torch_name && str_equal(component->torch_name, name)) return component;
+    }
+    return NULL;
+}
