@@ -49,6 +49,14 @@ int64_t loss_class_count(const LossTerm *term, const Container *container);
 // `target` in `shape`. Fails unless the two differ by no more than a last axis of size 1, since
 // broadcasting would silently compare every sample with every other.
 Tensor match_target(Tensor target, Shape shape, Tensor pred);
+// The same for labels, which have the shape of `pred` without its class axis.
+Tensor loss_labels_for(Tensor labels, Tensor pred, int axis);
+// 1 for each label that counts, and 0 for each that the term ignores.
+Tensor loss_kept_labels(const LossTerm *term, Tensor labels);
+// A field's numbers as a vector.
+Tensor loss_values(Graph *graph, FloatList values);
+// The same, one per class, shaped to broadcast along `axis` of `pred`.
+Tensor loss_per_class(FloatList values, const char *field, Tensor pred, int axis);
 
 // A loss has `per_element`, or `sum` and `count`, or `add_terms`.
 typedef struct {

@@ -10,6 +10,7 @@
 typedef struct {
     int64_t out_features; // 0: what the data needs
     bool no_bias;
+    const char *size_field; // what errors call out_features
 } Linear;
 
 // x: [..., in_features]
@@ -36,6 +37,7 @@ typedef struct {
     double eps;
     double momentum; // NaN: the plain average over all batches
     bool affine, track_running_stats;
+    bool zero_weight; // to start a residual branch at zero
 } BatchNorm;
 
 typedef struct {
@@ -58,3 +60,14 @@ Tensor nn_global_avg_pool(Tensor x);
 
 // Fails unless `x` has between `least` and `most` axes; `layout` names them to the user.
 bool nn_require_rank(Tensor x, int least, int most, const char *layout);
+// The axis that usually holds the classes: the last of [batch, time, classes], and otherwise 1.
+int nn_class_axis(Tensor x);
+// Says that this layer's output for a sample depends on the rest of the batch.
+void nn_note_mixing(Scope scope);
+
+// The `.max` of fields that fill an int, such as a kernel's size. A product of two still fits.
+enum { NN_MAX_SIZE = 1 << 15 };
+
+// Initialises an int[2] from an IntPair.
+#define NN_PAIR(pair) \
+    { (int)(pair).height, (int)(pair).width }

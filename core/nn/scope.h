@@ -40,6 +40,7 @@ typedef struct {
     int depth;
     int64_t parameters;
     Place sized_by_data;
+    const char *unset_field;
 } Build;
 
 typedef struct {

@@ -49,8 +49,12 @@ typedef struct {
 Tensor optimizer_state(const ParameterStep *step, const char *name);
 // Returns `value`.
 Tensor optimizer_set_state(const ParameterStep *step, const char *name, Tensor value);
+// Sets the state to decay * state + (1 - decay) * value, and returns that.
+Tensor optimizer_average(const ParameterStep *step, const char *name, double decay, Tensor value);
 // gradient + weight_decay * value
 Tensor optimizer_decayed_gradient(const ParameterStep *step);
+// The schedule's momentum, else `own` as a scalar, else NULL if that is 0.
+Tensor optimizer_momentum(const ParameterStep *step, double own);
 
 typedef struct {
     Component component;

@@ -56,10 +56,10 @@ typedef enum { INTERVAL_EPOCH, INTERVAL_STEP } Interval;
 // The steps in one interval.
 double schedule_interval_steps(const Schedule *schedule, Interval interval);
 // The steps from the end of the warm-up to `step`; 0 within it.
-double schedule_elapsed(const Schedule *schedule, double step);
+double schedule_elapsed(const Schedule *schedule, int64_t step);
 // The steps from the end of the warm-up to `length` intervals, or to the run's end if that is 0.
 // At least 1.
-double schedule_span(const Schedule *schedule, double length, Interval interval);
+double schedule_span(const Schedule *schedule, int64_t length, Interval interval);
 
 typedef struct {
     Component component;

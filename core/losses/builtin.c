@@ -1,0 +1,17 @@
+// The list of built-in losses.
+#include "core/losses/loss.h"
+
+#define LOSSES(X)      \
+    X(cross_entropy)   \
+    X(bce_with_logits) \
+    X(mse)             \
+    X(l1)              \
+    X(huber)           \
+    X(container)
+
+#define DECLARE(name) extern const LossType name##_loss;
+#define ADDRESS(name) &name##_loss,
+
+LOSSES(DECLARE)
+
+const void *const builtin_losses[] = {LOSSES(ADDRESS) NULL};

@@ -1,0 +1,6 @@
+// The list of built-in models.
+#include "core/models/models.h"
+
+extern const LayerType resnet_model;
+
+const void *const builtin_models[] = {&resnet_model, NULL};

@@ -1,0 +1,39 @@
+// The list of built-in layers.
+#include "core/nn/layer.h"
+
+#define LAYERS(X)         \
+    X(sequential)         \
+    X(repeat)             \
+    X(residual)           \
+    X(identity)           \
+    X(linear)             \
+    X(conv2d)             \
+    X(conv_transpose2d)   \
+    X(embedding)          \
+    X(position_embedding) \
+    X(self_attention)     \
+    X(batch_norm)         \
+    X(group_norm)         \
+    X(layer_norm)         \
+    X(dropout)            \
+    X(max_pool2d)         \
+    X(avg_pool2d)         \
+    X(global_avg_pool)    \
+    X(upsample)           \
+    X(flatten)            \
+    X(unflatten)          \
+    X(relu)               \
+    X(leaky_relu)         \
+    X(gelu)               \
+    X(silu)               \
+    X(tanh)               \
+    X(sigmoid)            \
+    X(softmax)            \
+    X(log_softmax)
+
+#define DECLARE(name) extern const LayerType name##_layer;
+#define ADDRESS(name) &name##_layer,
+
+LAYERS(DECLARE)
+
+const void *const builtin_layers[] = {LAYERS(ADDRESS) NULL};

@@ -1,0 +1,49 @@
+// The tensors of one batch, by key.
+#include "core/nn/container.h"
+
+static const char model_prefix[] = "model/";
+
+static ContainerEntry *find_entry(const Container *container, const char *key) {
+    for (int i = 0; i < container->entries.count; i++) {
+        if (str_equal(container->entries.items[i].key, key)) return &container->entries.items[i];
+    }
+    return NULL;
+}
+
+void container_set(Container *container, const char *key, Tensor value) {
+    Arena *arena = container->graph->arena;
+    ContainerEntry *entry = find_entry(container, key);
+    if (entry) {
+        entry->value = value;
+    } else {
+        PUSH(arena, &container->entries, (ContainerEntry){str_copy(arena, key), value});
+    }
+}
+
+Tensor container_find(const Container *container, const char *key) {
+    const ContainerEntry *entry = find_entry(container, key);
+    if (entry) return entry->value;
+    if (!container->model || !str_starts_with(key, model_prefix)) return NULL;
+    Variable *variable = store_find(container->model, key + strlen(model_prefix));
+    return variable ? k_read(container->graph, variable) : NULL;
+}
+
+Tensor container_get(const Container *container, const char *key) {
+    Graph *graph = container->graph;
+    Tensor value = container_find(container, key);
+    if (value) return value;
+    if (failed(&graph->error)) return graph->poison;
+
+    StringList known = {0};
+    for (int i = 0; i < container->entries.count; i++) {
+        PUSH(graph->arena, &known, container->entries.items[i].key);
+    }
+    bool wants_parameter = container->model && str_starts_with(key, model_prefix);
+    for (int i = 0; wants_parameter && i < container->model->variables.count; i++) {
+        const char *name = container->model->variables.items[i]->name;
+        PUSH(graph->arena, &known, str_format(graph->arena, "%s%s", model_prefix, name));
+    }
+    value = graph_fail(graph, "the batch has no key %s", key);
+    hint_nearest(&graph->error, key, known);
+    return value;
+}

@@ -1,0 +1,44 @@
+// Runs configured layers.
+#include "core/nn/nn.h"
+
+const Kind layer_kind = {"layer", "a model, or a part of one"};
+
+Tensor model_build(Build *build, const Instance *model, Tensor input) {
+    build->sized_by_data = (Place){0};
+    return nn_apply((Scope){build, ""}, model, input);
+}
+
+Tensor nn_apply(Scope scope, const Instance *layer, Tensor x) {
+    const LayerType *type = layer->type;
+    Graph *graph = scope.build->graph;
+    Place outer = graph->place;
+    graph_enter(graph, (Place){outer.path, outer.type, layer->origin});
+    OpenLayer open = layer_begin(scope, type->component.name);
+    if (!type->takes_integers && x->dtype != DTYPE_F32) x = k_float(x);
+    x = layer_end(open, type->forward(layer->self, scope, x));
+    graph_enter(graph, outer);
+    return x;
+}
+
+Tensor nn_sequence(Scope scope, InstanceList layers, Tensor x) {
+    for (int i = 0; i < layers.count && !failed(&x->graph->error); i++) {
+        x = nn_apply(child(scope, layers.items[i]->name), layers.items[i], x);
+    }
+    return x;
+}
+
+bool nn_require_rank(Tensor x, int least, int most, const char *layout) {
+    if (x->shape.rank < least || x->shape.rank > most) {
+        graph_fail(x->graph, "needs an input of the form %s, but got %s", layout,
+                   shape_text(x->shape).text);
+    }
+    return !failed(&x->graph->error);
+}
+
+int nn_class_axis(Tensor x) {
+    return x->shape.rank == 3 ? 2 : 1;
+}
+
+void nn_note_mixing(Scope scope) {
+    if (!scope.build->mixing_layer) scope.build->mixing_layer = scope.path;
+}

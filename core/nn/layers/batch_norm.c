@@ -1,0 +1,85 @@
+// Batch normalisation, with its running statistics.
+#include "core/nn/nn.h"
+
+const BatchNorm batch_norm_defaults = {
+    .eps = 1e-5, .momentum = 0.1, .affine = true, .track_running_stats = true};
+
+typedef struct {
+    Variable *mean, *variance, *batches;
+} Running;
+
+static void move_towards(Variable *average, Tensor value, Tensor rate) {
+    Tensor old = k_read(value->graph, average);
+    k_write(average, k_add(old, k_mul(rate, k_sub(k_reshape(value, average->shape), old))));
+}
+
+// `normed` is a batch norm's node, and `count` its values per channel.
+static void track(Running running, Tensor normed, int64_t count, double momentum) {
+    Graph *graph = normed->graph;
+    Tensor batches = k_add_scalar(k_read(graph, running.batches), 1);
+    Tensor rate = isnan(momentum) ? k_div(k_scalar(graph, 1), batches) : k_scalar(graph, momentum);
+    Tensor unbiased = k_mul_scalar(k_result(normed, 2), (double)count / (double)(count - 1));
+    move_towards(running.mean, k_result(normed, 1), rate);
+    move_towards(running.variance, unbiased, rate);
+    k_write(running.batches, batches);
+}
+
+static Tensor normalise(Scope scope, Tensor x, BatchNorm norm) {
+    Graph *graph = x->graph;
+    if (!nn_require_rank(x, 2, MAX_RANK, "[batch, channels, ...]")) return x;
+    Shape channels = SHAPE(k_dim(x, 1));
+    Tensor weight = NULL, bias = NULL;
+    if (norm.affine) {
+        weight = nn_parameter(scope, "weight", channels, init_constant(norm.zero_weight ? 0 : 1));
+        bias = nn_parameter(scope, "bias", channels, init_constant(0));
+    }
+    Running running = {0};
+    if (norm.track_running_stats) {
+        running.mean = nn_buffer(scope, "running_mean", channels, 0);
+        running.variance = nn_buffer(scope, "running_var", channels, 1);
+        running.batches = nn_buffer(scope, "num_batches_tracked", (Shape){0}, 0);
+        if (!scope.build->training || nn_is_frozen(scope, weight ? "weight" : "running_mean")) {
+            return k_batch_norm_with(x, weight, bias, k_read(graph, running.mean),
+                                     k_read(graph, running.variance), norm.eps);
+        }
+    }
+
+    nn_note_mixing(scope);
+    int64_t count = shape_count(x->shape) / k_dim(x, 1);
+    if (count < 2 && scope.build->training) {
+        graph_fail(graph, "needs more than one value per channel to train, but its input is %s",
+                   shape_text(x->shape).text);
+        error_hint(&graph->error, "change batch_size or micro_batch_size, or set drop_last=true if "
+                                  "an epoch's last batch is a single sample");
+        return x;
+    }
+    Tensor normed = k_batch_norm(x, weight, bias, norm.eps);
+    if (norm.track_running_stats) track(running, normed, count, norm.momentum);
+    return normed;
+}
+
+Tensor nn_batch_norm(Scope scope, Tensor x, BatchNorm norm) {
+    OpenLayer layer = layer_begin(scope, "batch_norm");
+    return layer_end(layer, normalise(scope, x, norm));
+}
+
+static const Field fields[] = {
+    FIELD_FLOAT(BatchNorm, eps, 1e-5, "added to the variance", .above = 0),
+    FIELD_FLOAT(BatchNorm, momentum, 0.1,
+                "a batch's share in the running statistics; null averages all batches", .min = 0,
+                .max = 1, .nullable = true, .unset = NAN),
+    FIELD_BOOL(BatchNorm, affine, true, "whether to learn a scale and a bias"),
+    FIELD_BOOL(BatchNorm, track_running_stats, true,
+               "whether evaluation uses running statistics instead of the batch's"),
+    {0},
+};
+
+static Tensor forward(const void *self, Scope scope, Tensor x) {
+    return nn_batch_norm(scope, x, *(const BatchNorm *)self);
+}
+
+const LayerType batch_norm_layer = {
+    COMPONENT("batch_norm", BatchNorm, fields, "normalises each channel over the batch",
+              .torch_name = "torch.nn.BatchNorm2d"),
+    .forward = forward,
+};

@@ -1,0 +1,181 @@
+// Convolution and transposed convolution of images.
+#include "core/nn/nn.h"
+
+// `x` with `before` and `after` more entries along `axis`, taken from its own edges.
+static Tensor pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) {
+    int64_t size = k_dim(x, axis), widest = max_i64(before, after);
+    if (widest == 0) return x;
+    int64_t needed = mode == PAD_REFLECT ? widest + 1 : mode == PAD_CIRCULAR ? widest : 1;
+    if (size < needed) {
+        return graph_fail(x->graph,
+                          "a padding of %lld in this padding_mode needs %lld pixels a side, but "
+                          "the input is %s",
+                          (long long)widest, (long long)needed, shape_text(x->shape).text);
+    }
+    Arena *arena = x->graph->arena;
+    TensorList parts = {0};
+    for (int distance = before; distance >= 1; distance--) {
+        int source = mode == PAD_REFLECT ? distance : mode == PAD_CIRCULAR ? -distance : 0;
+        PUSH(arena, &parts, k_slice(x, axis, source, 1));
+    }
+    PUSH(arena, &parts, x);
+    for (int distance = 1; distance <= after; distance++) {
+        int source = mode == PAD_REFLECT ? -1 - distance : mode == PAD_CIRCULAR ? distance - 1 : -1;
+        PUSH(arena, &parts, k_slice(x, axis, source, 1));
+    }
+    return k_concat(parts.items, parts.count, axis);
+}
+
+static bool fits(Scope scope, Tensor x, const Conv2d *conv, int groups) {
+    Graph *graph = x->graph;
+    nn_output_size(scope, conv->out_channels, "out_channels");
+    if (!nn_require_rank(x, 4, 4, "[batch, channels, height, width]")) {
+        if (x->shape.rank != 3) return false;
+        return error_hint(&graph->error, "for images of one channel, add `unflatten: {dim: 1, "
+                                         "unflattened_size: [1, -1]}` before it");
+    }
+    if (k_dim(x, 1) % groups != 0 || conv->out_channels % groups != 0) {
+        graph_fail(graph, "%d groups do not divide both %lld input and %lld output channels",
+                   groups, (long long)k_dim(x, 1), (long long)conv->out_channels);
+    }
+    return !failed(&graph->error);
+}
+
+static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
+    Convolution *convolution = &conv.convolution;
+    int groups = convolution->groups ? convolution->groups : 1;
+    if (!fits(scope, x, &conv, groups)) return x;
+
+    int64_t in = k_dim(x, 1), out = conv.out_channels;
+    Shape shape = transposed ? SHAPE(in, out / groups, conv.kernel[0], conv.kernel[1])
+                             : SHAPE(out, in / groups, conv.kernel[0], conv.kernel[1]);
+    // PyTorch takes the fan-in from axis 1 in both cases.
+    double bound = 1 / sqrt((double)shape_count(shape_tail(shape)));
+    Init usual = init_uniform(-bound, bound);
+    Variable filter = {.shape = shape,
+                       .role = VARIABLE_PARAMETER,
+                       .init = conv.weight_init.fill ? conv.weight_init : usual,
+                       .is_filter = true};
+    Tensor weight = k_read(x->graph, nn_variable(scope, "weight", filter));
+    Tensor bias = conv.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), usual);
+    if (transposed) return k_conv_transpose2d(x, weight, bias, *convolution);
+
+    for (int i = 0; i < 2 && conv.padding_mode != PAD_ZEROS; i++) {
+        x = pad_axis(x, 2 + i, convolution->pad_before[i], convolution->pad_after[i],
+                     conv.padding_mode);
+        convolution->pad_before[i] = convolution->pad_after[i] = 0;
+    }
+    return k_conv2d(x, weight, bias, *convolution);
+}
+
+Tensor nn_conv2d(Scope scope, Tensor x, Conv2d conv) {
+    OpenLayer layer = layer_begin(scope, "conv2d");
+    return layer_end(layer, convolve(scope, x, conv, false));
+}
+
+Tensor nn_conv_transpose2d(Scope scope, Tensor x, Conv2d conv) {
+    OpenLayer layer = layer_begin(scope, "conv_transpose2d");
+    return layer_end(layer, convolve(scope, x, conv, true));
+}
+
+typedef struct {
+    int64_t out_channels;
+    IntPair kernel_size, stride, padding, output_padding, dilation;
+    int groups;
+    bool bias;
+    PaddingMode padding_mode;
+} ConvLayer;
+
+static bool pads_to_same(const ConvLayer *layer) {
+    return layer->padding.word && str_equal(layer->padding.word, "same");
+}
+
+static Conv2d options_of(const ConvLayer *layer) {
+    Conv2d conv = {
+        .out_channels = layer->out_channels,
+        .kernel = NN_PAIR(layer->kernel_size),
+        .convolution = {.stride = NN_PAIR(layer->stride),
+                        .dilation = NN_PAIR(layer->dilation),
+                        .pad_before = NN_PAIR(layer->padding),
+                        .pad_after = NN_PAIR(layer->padding),
+                        .output_padding = NN_PAIR(layer->output_padding),
+                        .groups = layer->groups},
+        .padding_mode = layer->padding_mode,
+        .no_bias = !layer->bias,
+    };
+    for (int i = 0; i < 2 && pads_to_same(layer); i++) {
+        int total = conv.convolution.dilation[i] * (conv.kernel[i] - 1);
+        conv.convolution.pad_before[i] = total / 2;
+        conv.convolution.pad_after[i] = total - total / 2;
+    }
+    return conv;
+}
+
+#define SHARED_FIELDS                                                                     \
+    FIELD_INT(ConvLayer, out_channels, REQUIRED, "channels of the output", .min = 1),     \
+        FIELD_PAIR(ConvLayer, kernel_size, REQUIRED, "size of the filter", .min = 1,      \
+                   .max = NN_MAX_SIZE),                                                   \
+        FIELD_PAIR(ConvLayer, stride, 1, "step between the filter's positions", .min = 1, \
+                   .max = NN_MAX_SIZE),                                                   \
+        FIELD_PAIR(ConvLayer, dilation, 1, "step between the filter's taps", .min = 1,    \
+                   .max = NN_MAX_SIZE),                                                   \
+        FIELD_INT(ConvLayer, groups, 1, "independent blocks of channels", .min = 1,       \
+                  .max = NN_MAX_SIZE),                                                    \
+        FIELD_BOOL(ConvLayer, bias, true, "whether to add a learned bias")
+
+static const Field conv_fields[] = {
+    SHARED_FIELDS,
+    FIELD_PAIR(ConvLayer, padding, 0, "pixels added on each side", .min = 0, .max = NN_MAX_SIZE,
+               WORDS("same", "valid")),
+    FIELD_CHOICE(ConvLayer, padding_mode, "zeros", "what the added pixels hold",
+                 WORDS("zeros", "reflect", "replicate", "circular")),
+    {0},
+};
+
+static bool check_conv(const Instance *instance, Error *error) {
+    const ConvLayer *layer = instance->self;
+    if (!pads_to_same(layer) || (layer->stride.height == 1 && layer->stride.width == 1))
+        return true;
+    instance_fail(instance, "padding", error, "`same` needs a stride of 1");
+    return error_hint(error, "give the padding as a number");
+}
+
+static Tensor conv2d(const void *self, Scope scope, Tensor x) {
+    return nn_conv2d(scope, x, options_of(self));
+}
+
+const LayerType conv2d_layer = {
+    COMPONENT("conv2d", ConvLayer, conv_fields, "convolution of images",
+              .torch_name = "torch.nn.Conv2d", .check = check_conv),
+    .forward = conv2d,
+};
+
+static const Field transposed_fields[] = {
+    SHARED_FIELDS,
+    FIELD_PAIR(ConvLayer, padding, 0, "pixels cut from each side of the output", .min = 0,
+               .max = NN_MAX_SIZE),
+    FIELD_PAIR(ConvLayer, output_padding, 0, "pixels added at the bottom and right", .min = 0,
+               .max = NN_MAX_SIZE),
+    {0},
+};
+
+static bool check_transposed(const Instance *instance, Error *error) {
+    const ConvLayer *layer = instance->self;
+    if (layer->output_padding.height < max_i64(layer->stride.height, layer->dilation.height) &&
+        layer->output_padding.width < max_i64(layer->stride.width, layer->dilation.width)) {
+        return true;
+    }
+    return instance_fail(instance, "output_padding", error,
+                         "must be smaller than the stride or the dilation");
+}
+
+static Tensor conv_transpose2d(const void *self, Scope scope, Tensor x) {
+    return nn_conv_transpose2d(scope, x, options_of(self));
+}
+
+const LayerType conv_transpose2d_layer = {
+    COMPONENT("conv_transpose2d", ConvLayer, transposed_fields,
+              "transposed convolution, which enlarges images by its stride",
+              .torch_name = "torch.nn.ConvTranspose2d", .check = check_transposed),
+    .forward = conv_transpose2d,
+};

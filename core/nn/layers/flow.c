@@ -1,0 +1,108 @@
+// Layers that arrange other layers: sequential, repeat, residual and identity.
+#include "core/nn/nn.h"
+
+typedef struct {
+    InstanceList layers, shortcut;
+    int times;
+} Flow;
+
+extern const LayerType residual_layer;
+
+#define FIELD_LAYERS \
+    FIELD_COMPONENTS(Flow, layers, &layer_kind, REQUIRED, "a list, or a mapping of names to layers")
+
+// Two layers with one path would silently share their parameters.
+static bool check_list(InstanceList layers, bool has_shortcut, Error *error) {
+    for (int i = 0; i < layers.count; i++) {
+        const Instance *layer = layers.items[i];
+        if (!*layer->name || strchr(layer->name, '.')) {
+            return instance_fail(layer, NULL, error, "a layer needs a name without dots");
+        }
+        if (has_shortcut && str_equal(layer->name, "shortcut")) {
+            instance_fail(layer, NULL, error, "this name belongs to the residual's shortcut");
+            return error_hint(error, "put `shortcut` beside `layers`, or rename the layer");
+        }
+    }
+    return true;
+}
+
+static bool check_names(const Instance *instance, Error *error) {
+    const Flow *flow = instance->self;
+    return check_list(flow->layers, instance->type == &residual_layer, error) &&
+           check_list(flow->shortcut, false, error);
+}
+
+static Tensor sequential(const void *self, Scope scope, Tensor x) {
+    const Flow *flow = self;
+    return nn_sequence(scope, flow->layers, x);
+}
+
+static const Field sequential_fields[] = {
+    FIELD_LAYERS,
+    {0},
+};
+
+const LayerType sequential_layer = {
+    COMPONENT("sequential", Flow, sequential_fields, "layers in turn",
+              .torch_name = "torch.nn.Sequential", .check = check_names),
+    .forward = sequential,
+    .takes_integers = true,
+};
+
+static Tensor repeat(const void *self, Scope scope, Tensor x) {
+    const Flow *flow = self;
+    for (int i = 0; i < flow->times && !failed(&x->graph->error); i++) {
+        Scope copy = child_at(scope, i);
+        OpenLayer layer = layer_begin(copy, "sequential");
+        x = layer_end(layer, nn_sequence(copy, flow->layers, x));
+    }
+    return x;
+}
+
+static const Field repeat_fields[] = {
+    FIELD_INT(Flow, times, REQUIRED, "the number of copies", .min = 0, .max = NN_MAX_SIZE),
+    FIELD_LAYERS,
+    {0},
+};
+
+const LayerType repeat_layer = {
+    COMPONENT("repeat", Flow, repeat_fields, "copies of some layers, each with its own parameters",
+              .check = check_names),
+    .forward = repeat,
+    .takes_integers = true,
+};
+
+static Tensor residual(const void *self, Scope scope, Tensor x) {
+    const Flow *flow = self;
+    Tensor body = nn_sequence(scope, flow->layers, x);
+    Tensor shortcut = nn_sequence(child(scope, "shortcut"), flow->shortcut, x);
+    if (!shape_equal(body->shape, shortcut->shape)) {
+        graph_fail(
+            x->graph, "cannot add its layers' output %s to its %s %s", shape_text(body->shape).text,
+            flow->shortcut.count ? "shortcut's output" : "input", shape_text(shortcut->shape).text);
+        error_hint(&x->graph->error, "keep the shape, or change it in `shortcut` too");
+    }
+    return k_add(k_float(body), k_float(shortcut));
+}
+
+static const Field residual_fields[] = {
+    FIELD_LAYERS,
+    FIELD_COMPONENTS(Flow, shortcut, &layer_kind, null, "layers for the other branch"),
+    {0},
+};
+
+const LayerType residual_layer = {
+    COMPONENT("residual", Flow, residual_fields, "layers(x) + shortcut(x)", .check = check_names),
+    .forward = residual,
+    .takes_integers = true,
+};
+
+static Tensor identity(const void *self, Scope scope, Tensor x) {
+    return x;
+}
+
+const LayerType identity_layer = {
+    COMPONENT_WITHOUT_FIELDS("identity", "the input, unchanged", .torch_name = "torch.nn.Identity"),
+    .forward = identity,
+    .takes_integers = true,
+};

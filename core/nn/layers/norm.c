@@ -1,0 +1,88 @@
+// Norms that treat each sample alone: group norm and layer norm.
+#include "core/nn/nn.h"
+
+typedef struct {
+    int num_groups;
+    double eps;
+    bool affine;
+} GroupNorm;
+
+static const Field group_fields[] = {
+    FIELD_INT(GroupNorm, num_groups, REQUIRED, "groups, which share the channels", .min = 1,
+              .max = NN_MAX_SIZE),
+    FIELD_FLOAT(GroupNorm, eps, 1e-5, "added to the variance", .above = 0),
+    FIELD_BOOL(GroupNorm, affine, true, "whether to learn a scale and a bias"),
+    {0},
+};
+
+static Tensor group_norm(const void *self, Scope scope, Tensor x) {
+    const GroupNorm *norm = self;
+    if (!nn_require_rank(x, 2, MAX_RANK, "[batch, channels, ...]")) return x;
+    Shape channels = SHAPE(k_dim(x, 1));
+    Tensor weight = norm->affine ? nn_parameter(scope, "weight", channels, init_constant(1)) : NULL;
+    Tensor bias = norm->affine ? nn_parameter(scope, "bias", channels, init_constant(0)) : NULL;
+    return k_group_norm(x, norm->num_groups, weight, bias, norm->eps);
+}
+
+const LayerType group_norm_layer = {
+    COMPONENT("group_norm", GroupNorm, group_fields, "normalises groups of channels in each sample",
+              .torch_name = "torch.nn.GroupNorm"),
+    .forward = group_norm,
+};
+
+const LayerNorm layer_norm_defaults = {
+    .eps = 1e-5, .elementwise_affine = true, .bias = true, .rank = 1};
+
+static Shape last_axes(Tensor x, int rank) {
+    Shape shape = x->shape;
+    while (shape.rank > rank)
+        shape = shape_tail(shape);
+    return shape;
+}
+
+Tensor nn_layer_norm(Scope scope, Tensor x, LayerNorm norm) {
+    OpenLayer layer = layer_begin(scope, "layer_norm");
+    nn_require_rank(x, norm.rank + 1, MAX_RANK, "[batch, ..., normalized_shape...]");
+    Shape shape = last_axes(x, norm.rank);
+    Tensor weight = NULL, bias = NULL;
+    if (norm.elementwise_affine) {
+        weight = nn_parameter(scope, "weight", shape, init_constant(1));
+        if (norm.bias) bias = nn_parameter(scope, "bias", shape, init_constant(0));
+    }
+    return layer_end(layer, k_layer_norm(x, norm.rank, weight, bias, norm.eps));
+}
+
+typedef struct {
+    IntList normalized_shape;
+    double eps;
+    bool elementwise_affine, bias;
+} LayerNormLayer;
+
+static const Field layer_fields[] = {
+    FIELD_INTS(LayerNormLayer, normalized_shape, auto,
+               "sizes of the last axes, which are normalised; auto is the last one", .min = 1),
+    FIELD_FLOAT(LayerNormLayer, eps, 1e-5, "added to the variance", .above = 0),
+    FIELD_BOOL(LayerNormLayer, elementwise_affine, true, "whether to learn a scale and a bias"),
+    FIELD_BOOL(LayerNormLayer, bias, true, "false learns the scale alone"),
+    {0},
+};
+
+static Tensor layer_norm(const void *self, Scope scope, Tensor x) {
+    const LayerNormLayer *layer = self;
+    IntList sizes = layer->normalized_shape;
+    int rank = sizes.count ? sizes.count : 1;
+    Shape shape = last_axes(x, rank);
+    for (int i = 0; i < sizes.count; i++) {
+        if (shape.rank == rank && shape.dims[i] == sizes.items[i]) continue;
+        return graph_fail(x->graph, "its input %s does not end in its normalized_shape",
+                          shape_text(x->shape).text);
+    }
+    LayerNorm norm = {layer->eps, layer->elementwise_affine, layer->bias, rank};
+    return nn_layer_norm(scope, x, norm);
+}
+
+const LayerType layer_norm_layer = {
+    COMPONENT("layer_norm", LayerNormLayer, layer_fields, "normalises the last axes",
+              .torch_name = "torch.nn.LayerNorm"),
+    .forward = layer_norm,
+};

@@ -1,0 +1,118 @@
+// Names, variables and the layer table of one pass over a model.
+#include "core/nn/scope.h"
+
+// Limits that turn a slip such as an extra digit into an error, long before memory runs out.
+enum { MAX_LAYERS = 20000 };
+static const int64_t max_variable_elements = (int64_t)1 << 40;
+
+Scope child(Scope scope, const char *name) {
+    Arena *arena = scope.build->graph->arena;
+    scope.path = str_format(arena, "%s%s%s", scope.path, *scope.path ? "." : "", name);
+    return scope;
+}
+
+Scope child_at(Scope scope, int64_t index) {
+    return child(scope, str_format(scope.build->graph->arena, "%lld", (long long)index));
+}
+
+static bool asked_to_freeze(const Build *build, const char *path) {
+    return build->is_frozen && build->is_frozen(build->freeze_context, path);
+}
+
+Variable *nn_variable(Scope scope, const char *name, Variable declaration) {
+    Build *build = scope.build;
+    Graph *graph = build->graph;
+    declaration.name = child(scope, name).path;
+    Variable *variable = store_find(build->store, declaration.name);
+    int64_t count = shape_count(declaration.shape);
+    if (variable && !shape_equal(variable->shape, declaration.shape)) {
+        graph_fail(graph, "%s has the shape %s, but this input needs %s", declaration.name,
+                   shape_text(variable->shape).text, shape_text(declaration.shape).text);
+        error_hint(&graph->error, "give the model inputs of the size that it was made for");
+    } else if (count < 1 || count > max_variable_elements) {
+        graph_fail(graph, "%s would have the shape %s, but must have from 1 to 2^40 elements",
+                   declaration.name, shape_text(declaration.shape).text);
+    }
+    // Sizes mean nothing after a failure, so they stay out of the store.
+    if (failed(&graph->error)) return arena_copy(graph->arena, &declaration, sizeof declaration);
+
+    if (declaration.role == VARIABLE_PARAMETER) {
+        build->parameters += count;
+        if (!variable) declaration.frozen = asked_to_freeze(build, declaration.name);
+    }
+    return variable ? variable : store_add(build->store, declaration);
+}
+
+Tensor nn_parameter(Scope scope, const char *name, Shape shape, Init init) {
+    Variable parameter = {.shape = shape, .role = VARIABLE_PARAMETER, .init = init};
+    return k_read(scope.build->graph, nn_variable(scope, name, parameter));
+}
+
+Variable *nn_buffer(Scope scope, const char *name, Shape shape, double initial) {
+    Variable buffer = {.shape = shape, .role = VARIABLE_BUFFER, .init = init_constant(initial)};
+    return nn_variable(scope, name, buffer);
+}
+
+bool nn_is_frozen(Scope scope, const char *name) {
+    const char *path = child(scope, name).path;
+    const Variable *variable = store_find(scope.build->store, path);
+    if (variable && variable->role == VARIABLE_PARAMETER) return variable->frozen;
+    return asked_to_freeze(scope.build, path);
+}
+
+Tensor nn_random_like(Scope scope, Tensor x) {
+    if (!scope.build->random_counter) {
+        return graph_fail(x->graph, "needs random numbers, but the task supplies none");
+    }
+    return k_random_like(x, scope.build->random_counter, str_hash(scope.path));
+}
+
+int64_t nn_output_size(Scope scope, int64_t given, const char *field) {
+    Build *build = scope.build;
+    Graph *graph = build->graph;
+    if (build->sized_by_data.path) {
+        Place here = graph_enter(graph, build->sized_by_data);
+        graph_fail(graph, "has no size, and only the last layer takes its size from the data");
+        error_hint(&graph->error, "give it %s", build->unset_field);
+        graph_enter(graph, here);
+    }
+    if (given > 0) return given;
+    if (build->output_size <= 0) {
+        graph_fail(graph, "needs %s, which the data does not tell", field);
+        return 1;
+    }
+    build->sized_by_data = graph->place;
+    build->unset_field = field;
+    return build->output_size;
+}
+
+OpenLayer layer_begin(Scope scope, const char *type) {
+    Build *build = scope.build;
+    Graph *graph = build->graph;
+    OpenLayer layer = {build, graph->place, -1, graph->nodes.count, build->parameters};
+    if (graph->place.path == scope.path && build->depth > 0) return layer;
+
+    graph_enter(graph, (Place){scope.path, type, graph->place.origin});
+    if (build->table.count == MAX_LAYERS) {
+        graph_fail(graph, "the model has more than %d layers", MAX_LAYERS);
+    }
+    layer.row = build->table.count;
+    PUSH(graph->arena, &build->table, (LayerRow){scope.path, type, build->depth++});
+    return layer;
+}
+
+Tensor layer_end(OpenLayer layer, Tensor output) {
+    if (layer.row < 0) return output;
+    Build *build = layer.build;
+    Graph *graph = build->graph;
+    LayerRow *row = &build->table.items[layer.row];
+    row->output = output->shape;
+    row->parameters = build->parameters - layer.parameters;
+    for (int i = layer.first_node; i < graph->nodes.count; i++) {
+        int64_t flops = node_flops(graph->nodes.items[i]);
+        if (__builtin_add_overflow(row->flops, flops, &row->flops)) row->flops = INT64_MAX;
+    }
+    build->depth--;
+    graph_enter(graph, layer.outer);
+    return output;
+}
