@@ -64,11 +64,13 @@ struct Op {
 Tensor graph_add(Graph *graph, const Op *op, const Tensor *inputs, int input_count,
                  const void *attributes);
 
-// K_OP(op_add, NULL, a, b). The first input names the graph.
-#define K_OP(op, attributes, first, ...)                             \
-    graph_add((first)->graph, &(op), (Tensor[]){first, __VA_ARGS__}, \
-              COUNT_OF(((Tensor[]){first, __VA_ARGS__})), attributes)
-#define K_UNARY(op, attributes, x) graph_add((x)->graph, &(op), &(x), 1, attributes)
+// The same in the graph of the first input.
+Tensor graph_apply(const Op *op, const void *attributes, const Tensor *inputs, int input_count);
+
+// K_OP(op_add, NULL, a, b)
+#define K_OP(op, attributes, ...)                           \
+    graph_apply(&(op), attributes, (Tensor[]){__VA_ARGS__}, \
+                (int)(sizeof((Tensor[]){__VA_ARGS__}) / sizeof(Tensor)))
 
 // For shape rules and builders. Each reports a misfit and then returns 0 or false.
 
@@ -84,3 +86,10 @@ bool require_type(Tensor node, Tensor x, const char *role, DType dtype, Shape sh
 
 Axes axes_of_mask(unsigned mask);
 TensorType type_of(Tensor x);
+// The shape rule of an op whose one result is like its first input.
+int infer_same(Tensor node, TensorType *results);
+// The shape rule of an op that broadcasts float32 inputs.
+int infer_pointwise(Tensor node, TensorType *results);
+
+// ATTRIBUTES(node, int) is the node's attributes, read as an int.
+#define ATTRIBUTES(node, Type) (*(Type const *)(node)->attributes)

@@ -39,7 +39,7 @@ uint64_t random_stream_key(const int32_t *counter, uint64_t stream);
 extern const Op op_sum, op_max; // unsigned, a mask of axes
 extern const Op op_argmax;      // int, the axis
 
-// ops/structure.c and ops/indexing.c
+// ops/reshape.c, ops/slice.c and ops/indexing.c
 typedef struct {
     int axis, count;
     Shape sizes; // may hold one -1

@@ -17,8 +17,9 @@ typedef struct {
 #define AT(...) ((Index){{__VA_ARGS__}})
 
 // Visits every index of a shape in row-major order.
-#define FOR_INDEX(index, shape) \
-    for (Index index = {0}, *more_ = &index; more_; more_ = index_next(&index, shape))
+#define FOR_INDEX(index, shape)                                     \
+    for (Index index = {0}, *more_##index = &(index); more_##index; \
+         more_##index = index_next(&(index), shape))
 
 // Steps to the next index; NULL after the last.
 Index *index_next(Index *index, Shape shape);
@@ -39,3 +40,9 @@ void view_add(const View *view, Index index, double value);
 void view_fill(const View *view, double value);
 // Between views of one type and shape.
 void view_copy(const View *to, const View *from);
+// The number of elements from the view's first to its last.
+int64_t view_span(const View *view);
+// Gives views of one shape a shorter one that visits the same elements together: the axes are
+// sorted by `leading_strides`, and neighbours that lie evenly in every view are merged. The rank
+// that is left is at least 2.
+void views_coalesce(View *views, int count, const int64_t *leading_strides);

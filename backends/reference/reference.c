@@ -1,0 +1,40 @@
+// Runs each instruction by its op's reference kernel.
+#include "backends/reference/reference.h"
+
+#include "core/compile/backend.h"
+
+static bool open_reference(Arena *arena, DeviceOptions options, OpenedBackend *opened,
+                           Error *error) {
+    *opened = (OpenedBackend){.description = "reference", .threads = 1};
+    return true;
+}
+
+static bool supports(Tensor node) {
+    return node->op->reference != NULL;
+}
+
+static void *prepare(void *self, Arena *arena, Schedule schedule, Error *error) {
+    return arena; // there is nothing to prepare, and NULL would mean failure
+}
+
+static bool run(void *self, void *prepared, Schedule schedule, Error *error) {
+    for (int i = 0; i < schedule.count; i++) {
+        const Instruction *instruction = &schedule.items[i];
+        instruction->op->reference(instruction->attributes, instruction->views,
+                                   instruction_results(instruction));
+    }
+    return true;
+}
+
+const Backend reference_backend = {
+    .name = "reference",
+    .filter_order = {0, 1, 2, 3},
+    .open = open_reference,
+    .alloc = host_alloc,
+    .free = host_free,
+    .upload = host_copy,
+    .download = host_copy,
+    .supports = supports,
+    .prepare = prepare,
+    .run = run,
+};

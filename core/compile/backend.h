@@ -1,0 +1,40 @@
+// What a back end provides. `self` is what its `open` returned.
+#pragma once
+
+#include "core/compile/device.h"
+#include "core/compile/schedule.h"
+
+// Every buffer starts on such a boundary.
+enum { BUFFER_ALIGNMENT = 64 };
+
+typedef struct {
+    void *self;
+    const char *description;
+    int threads;
+} OpenedBackend;
+
+struct Backend {
+    const char *name;
+    int filter_order[4]; // the axes of a convolution's weight in memory, outermost first
+
+    // What it opens is closed with the arena.
+    bool (*open)(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error);
+
+    // Zeroed memory, or NULL if there is not enough.
+    void *(*alloc)(void *self, int64_t bytes);
+    void (*free)(void *self, void *memory, int64_t bytes);
+    bool (*upload)(void *self, void *to, const void *from, int64_t bytes, Error *error);
+    bool (*download)(void *self, void *to, const void *from, int64_t bytes, Error *error);
+
+    // Asked of nodes that have an expansion, which is used if the answer is no.
+    bool (*supports)(Tensor node);
+    // Chooses a kernel for each instruction. The schedule outlives what is returned.
+    void *(*prepare)(void *self, Arena *arena, Schedule schedule, Error *error);
+    // May return before the work is done; `download` waits for it.
+    bool (*run)(void *self, void *prepared, Schedule schedule, Error *error);
+};
+
+// For back ends whose memory is the host's.
+void *host_alloc(void *self, int64_t bytes);
+void host_free(void *self, void *memory, int64_t bytes);
+bool host_copy(void *self, void *to, const void *from, int64_t bytes, Error *error);

@@ -1,0 +1,154 @@
+// Opens back ends, and moves variables between them and the host.
+#include "core/compile/device_private.h"
+#include "core/compile/passes.h"
+
+#include <stdlib.h>
+
+static bool read_skipped_passes(Arena *arena, unsigned *skipped, Error *error) {
+    static const char *names[] = {"simplify", "fuse", "reuse_memory"}; // in the order of Pass
+    const char *setting = getenv("KILN_SKIP_PASSES");
+    char *rest = setting && setting[0] ? str_copy(arena, setting) : NULL;
+    for (const char *name; (name = strsep(&rest, ","));) {
+        int i = 0;
+        while (i < COUNT_OF(names) && !str_equal(names[i], name))
+            i++;
+        if (i == COUNT_OF(names)) {
+            fail(error, ERROR_CONFIG, "KILN_SKIP_PASSES: there is no pass named %s", name);
+            return hint_nearest(error, name, (StringList){names, COUNT_OF(names)});
+        }
+        *skipped |= 1U << i;
+    }
+    return true;
+}
+
+static void release(const Device *device, Allocation *allocation) {
+    if (allocation->memory)
+        device->backend->free(device->opened.self, allocation->memory, allocation->bytes);
+    *allocation = (Allocation){0};
+}
+
+static void release_all(void *resource) {
+    Device *device = resource;
+    release(device, &device->workspace);
+    for (int i = 0; i < device->variables.count; i++)
+        release(device, &device->variables.items[i]);
+}
+
+Device *device_open(Arena *arena, const Backend *backend, DeviceOptions options, Error *error) {
+    Device *device = NEW(arena, Device);
+    *device = (Device){arena, backend, .skipped_passes = options.skipped_passes};
+    if (!read_skipped_passes(arena, &device->skipped_passes, error) ||
+        !backend->open(arena, options, &device->opened, error))
+        return NULL;
+    arena_defer(arena, release_all, device);
+    return device;
+}
+
+const char *device_description(const Device *device) {
+    return device->opened.description;
+}
+
+int device_threads(const Device *device) {
+    return device->opened.threads;
+}
+
+static bool out_of_memory(const char *purpose, int64_t bytes, Error *error) {
+    fail(error, ERROR_RUN, "out of memory: cannot allocate %s for %s", bytes_text(bytes).text,
+         purpose);
+    return error_hint(error, "free some memory, or lower memory_limit or micro_batch_size");
+}
+
+bool device_reserve_workspace(Device *device, int64_t bytes, Error *error) {
+    if (bytes <= device->workspace.bytes) return true;
+    release(device, &device->workspace);
+    void *memory = device->backend->alloc(device->opened.self, bytes);
+    if (!memory) return out_of_memory("the workspace", bytes, error);
+    device->workspace = (Allocation){memory, bytes};
+    return true;
+}
+
+static bool allocate(Device *device, Variable *variable, Error *error) {
+    if (variable->memory) return true;
+    int64_t bytes = variable_bytes(variable);
+    variable->memory = device->backend->alloc(device->opened.self, bytes);
+    if (!variable->memory) return out_of_memory(variable->name, bytes, error);
+    PUSH(device->arena, &device->variables, (Allocation){variable->memory, bytes});
+    return true;
+}
+
+// Host memory for a copy of the variable.
+static void *staging(Arena *arena, const Variable *variable, Error *error) {
+    void *data = arena_try_alloc(arena, (size_t)variable_bytes(variable));
+    if (!data) out_of_memory(variable->name, variable_bytes(variable), error);
+    return data;
+}
+
+static View logical_view(const Variable *variable, void *data) {
+    return view_of_array((Array){variable->dtype, variable->shape, data});
+}
+
+static View physical_view(const Device *device, const Variable *variable, void *data) {
+    View view = logical_view(variable, data);
+    variable_strides(device->backend, variable, view.strides);
+    return view;
+}
+
+bool device_materialize(Device *device, Variable *variable, Error *error) {
+    if (variable->memory || !variable->init.fill) return allocate(device, variable, error);
+    Arena *arena = arena_new();
+    void *data = staging(arena, variable, error);
+    if (data) variable_fill(variable, data);
+    bool done = data && device_upload(device, variable,
+                                      (Array){variable->dtype, variable->shape, data}, error);
+    arena_free(arena);
+    return done;
+}
+
+static bool upload_physical(Device *device, Variable *variable, const void *data, Error *error) {
+    return data && allocate(device, variable, error) &&
+           device->backend->upload(device->opened.self, variable->memory, data,
+                                   variable_bytes(variable), error);
+}
+
+bool device_upload(Device *device, Variable *variable, Array array, Error *error) {
+    int64_t count = shape_count(variable->shape);
+    if (shape_count(array.shape) != count)
+        return fail(error, ERROR_RUN, "cannot set %s, of shape %s, from an array of shape %s",
+                    variable->name, shape_text(variable->shape).text, shape_text(array.shape).text);
+    if (array.dtype == variable->dtype && !variable->is_filter)
+        return upload_physical(device, variable, array.data, error);
+    Arena *arena = arena_new();
+    void *data = staging(arena, variable, error);
+    if (data) dtype_convert(data, variable->dtype, array.data, array.dtype, count);
+    if (data && variable->is_filter) {
+        View logical = logical_view(variable, data);
+        data = staging(arena, variable, error);
+        View physical = physical_view(device, variable, data);
+        if (data) view_copy(&physical, &logical);
+    }
+    bool done = upload_physical(device, variable, data, error);
+    arena_free(arena);
+    return done;
+}
+
+static bool download_physical(Device *device, Variable *variable, void *data, Error *error) {
+    return data && device_materialize(device, variable, error) &&
+           device->backend->download(device->opened.self, data, variable->memory,
+                                     variable_bytes(variable), error);
+}
+
+bool device_download(Device *device, Variable *variable, void *data, Error *error) {
+    if (!variable->is_filter) return download_physical(device, variable, data, error);
+    Arena *arena = arena_new();
+    View physical = physical_view(device, variable, staging(arena, variable, error));
+    View logical = logical_view(variable, data);
+    bool done = download_physical(device, variable, physical.data, error);
+    if (done) view_copy(&logical, &physical);
+    arena_free(arena);
+    return done;
+}
+
+bool device_fetch(Device *device, Arena *arena, Variable *variable, Array *array, Error *error) {
+    *array = (Array){variable->dtype, variable->shape, staging(arena, variable, error)};
+    return array->data && device_download(device, variable, array->data, error);
+}

@@ -1,0 +1,45 @@
+// The compiler's passes, in the order in which plan_compile runs them after graph_expand.
+#pragma once
+
+#include "core/compile/backend.h"
+
+// Folds constants, drops operations that change nothing, and shares small repeated ones.
+Graph *pass_simplify(Arena *arena, const Graph *graph);
+
+// Gives every node its strides, and adds the copies that kernels and writes need. Afterwards only
+// maps read constants, and each written value fills a buffer of its own, laid out as its variable.
+Graph *pass_layout(Arena *arena, const Graph *graph, const Backend *backend);
+
+// Nodes that become one instruction.
+typedef struct {
+    TensorList nodes; // in order
+    Shape shape;      // that a map walks
+    bool is_map;
+} Group;
+
+typedef LIST(Group) GroupList;
+
+// Puts the nodes that compute something into groups, in an order in which these can run. Without
+// `fuse`, each is alone.
+GroupList pass_fuse(Arena *arena, const Graph *graph, bool fuse);
+
+// Turns groups into instructions, and has them write variables in place where that is safe.
+Schedule pass_lower(Arena *arena, const Graph *graph, GroupList groups);
+
+// Lets maps put a result over an input that is not needed again.
+void pass_reuse_inputs(Schedule schedule);
+
+// Places each buffer in the workspace, and returns the workspace's size. With `reuse`, buffers that
+// are in use at different times may overlap.
+int64_t pass_plan_memory(Schedule schedule, bool reuse);
+
+// Shared by the passes.
+
+// The node whose memory `x` is a view of.
+Tensor view_root(Tensor x);
+bool runs_in_map(const Op *op);
+void variable_strides(const Backend *backend, const Variable *variable, int64_t *strides);
+// Sets `first` and `last` of every buffer.
+void schedule_find_lifetimes(Schedule schedule);
+// Whether the instruction is a map that reads `buffer` only where it writes operand `result`.
+bool map_can_overwrite(const Instruction *instruction, int result, const Buffer *buffer);

@@ -1,0 +1,90 @@
+// Runs the passes to make a plan, and runs plans.
+#include "core/base/log.h"
+#include "core/compile/device_private.h"
+#include "core/compile/passes.h"
+#include "core/graph/rewrite.h"
+
+#include <stdlib.h>
+
+struct Plan {
+    Device *device;
+    Schedule schedule;
+    void *prepared;
+    int64_t workspace_bytes;
+    bool bound;
+    const void *bound_workspace;
+};
+
+static bool dumping(void) {
+    const char *setting = getenv("KILN_DUMP_PASSES");
+    return setting && str_equal(setting, "1");
+}
+
+static void dump(const char *pass, const char *text) {
+    log_info("after %s:", pass);
+    for (size_t length; *text; text += length + 1) {
+        length = strcspn(text, "\n");
+        log_info("  %.*s", (int)length, text);
+    }
+}
+
+static const Graph *dumped(const char *pass, const Graph *graph) {
+    if (dumping()) dump(pass, graph_text(graph->arena, graph));
+    return graph;
+}
+
+Plan *plan_compile(Arena *arena, Device *device, const Graph *graph, Error *error) {
+    const Backend *backend = device->backend;
+    unsigned passes = ~device->skipped_passes;
+    graph = dumped("expand", graph_expand(arena, graph, backend->supports));
+    if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(arena, graph));
+    graph = dumped("layout", pass_layout(arena, graph, backend));
+    if (!graph_check(graph, error)) return NULL;
+
+    Plan *plan = NEW(arena, Plan);
+    plan->device = device;
+    plan->schedule = pass_lower(arena, graph, pass_fuse(arena, graph, passes & PASS_FUSE));
+    if (passes & PASS_REUSE_MEMORY) pass_reuse_inputs(plan->schedule);
+    plan->prepared = backend->prepare(device->opened.self, arena, plan->schedule, error);
+    if (!plan->prepared) return NULL;
+    plan->workspace_bytes = pass_plan_memory(plan->schedule, passes & PASS_REUSE_MEMORY);
+    if (dumping()) dump("fuse and plan memory", schedule_text(arena, plan->schedule));
+    return plan;
+}
+
+int64_t plan_workspace_bytes(const Plan *plan) {
+    return plan->workspace_bytes;
+}
+
+static bool bind_instruction(Device *device, Instruction *instruction, Error *error) {
+    char *workspace = device->workspace.memory;
+    for (int i = 0; i < instruction->input_count + instruction->result_count; i++) {
+        Location at = instruction->locations[i];
+        if (!at.buffer) continue;
+        Variable *variable = at.buffer->variable;
+        if (variable && !device_materialize(device, variable, error)) return false;
+        char *start = variable ? variable->memory : workspace + at.buffer->offset;
+        instruction->views[i].data = start + at.offset * dtype_size(instruction->views[i].dtype);
+    }
+    if (instruction->scratch.bytes)
+        instruction->scratch_data = workspace + instruction->scratch.offset;
+    return true;
+}
+
+static bool bind_memory(Plan *plan, Error *error) {
+    Device *device = plan->device;
+    if (!device_reserve_workspace(device, plan->workspace_bytes, error)) return false;
+    if (plan->bound && plan->bound_workspace == device->workspace.memory) return true;
+    plan->bound = false;
+    for (int i = 0; i < plan->schedule.count; i++)
+        if (!bind_instruction(device, &plan->schedule.items[i], error)) return false;
+    plan->bound = true;
+    plan->bound_workspace = device->workspace.memory;
+    return true;
+}
+
+bool plan_run(Plan *plan, Error *error) {
+    const Device *device = plan->device;
+    return bind_memory(plan, error) &&
+           device->backend->run(device->opened.self, plan->prepared, plan->schedule, error);
+}
