@@ -32,7 +32,7 @@ static void strides_in_order(const Backend *backend, Order order, Shape shape, i
 }
 
 static Tensor copy_with(Tensor x, const int64_t *strides) {
-    Tensor copy = K_OP(view_root(x)->op == &op_constant ? op_float : op_copy, NULL, x);
+    Tensor copy = graph_apply(view_root(x)->op == &op_constant ? &op_float : &op_copy, NULL, &x, 1);
     memcpy(strides_of(copy), strides, MAX_RANK * sizeof *strides);
     return copy;
 }
