@@ -20,3 +20,6 @@ struct Split {
 
 // The samples of `whole` at `indices`, which it borrows.
 Split *split_subset(Arena *arena, const Split *whole, const int64_t *indices, int64_t count);
+
+// Reads one field of a sample.
+bool split_read_field(const Split *split, int64_t index, int field, void *to, Error *error);

@@ -6,8 +6,8 @@
 // Maps the file and tells its format by its content. The arrays are read-only and live as long as
 // the arena. A .npy file's one array is named "". Failures are ERROR_DATA.
 bool array_file_read(Arena *arena, const char *path, ArrayList *arrays, Error *error);
-// Likewise, but arrays that `wanted` does not name may come with NULL data, and may be of kinds
-// that kiln cannot read.
+// Likewise, but of several arrays, those that `wanted` does not name may come with NULL data, and
+// may be of kinds that kiln cannot read.
 bool array_file_read_some(Arena *arena, const char *path, StringList wanted, ArrayList *arrays,
                           Error *error);
 

@@ -12,7 +12,8 @@ bool gzip_detect(Bytes bytes) {
     return bytes_start_with(bytes, "\x1f\x8b", 2);
 }
 
-// The last four bytes give the last member's size modulo 2^32: usually the answer, but only a guess.
+// The last four bytes give the last member's size modulo 2^32: usually the answer, but only a
+// guess.
 static size_t guess_size(Bytes bytes) {
     size_t stated = bytes.size < 4 ? 0 : load_little_endian(bytes.data + bytes.size - 4, 4);
     return (size_t)min_i64((int64_t)stated, min_i64((int64_t)bytes.size * BEST_RATIO, 256 << 20));

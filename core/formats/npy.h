@@ -13,9 +13,10 @@ bool npy_parse(Arena *arena, Bytes bytes, const char *name, Array *array, Error 
 // The pieces borrow the array's data. bfloat16, which NumPy lacks, is written as float32.
 Pieces npy_encode(Arena *arena, Array array);
 
-// Reads the arrays that `wanted` names, or all if it is empty; the others are listed with NULL
-// data and never decoded. Stored entries point into `bytes`; compressed ones are inflated into
-// the arena. So that a huge file opens at once, stored entries over 32 MiB skip their checksum.
+// Reads the arrays that `wanted` names, or all if it is empty or there is only one; the others are
+// listed with NULL data and never decoded. Stored entries point into `bytes`; compressed ones are
+// inflated into the arena. So that a huge file opens at once, stored entries over 32 MiB skip their
+// checksum.
 bool npz_parse(Arena *arena, Bytes bytes, const char *name, StringList wanted, ArrayList *arrays,
                Error *error);
 bool npz_write(const char *path, ArrayList arrays, Error *error);

@@ -18,13 +18,16 @@ bool npz_parse(Arena *arena, Bytes bytes, const char *name, StringList wanted, A
     ZipFile *zip = zipfile_parse(arena, bytes, name, error);
     if (!zip) return false;
     StringList entries = zipfile_names(zip);
+    int array_count = 0;
+    for (int i = 0; i < entries.count; i++)
+        array_count += str_ends_with(entries.items[i], EXTENSION);
     for (int i = 0; i < entries.count; i++) {
         const char *entry = entries.items[i];
         if (!str_ends_with(entry, EXTENSION)) continue;
         NamedArray item = {str_copy_n(arena, entry, strlen(entry) - strlen(EXTENSION))};
         const char *place = str_format(arena, "%s: %s", name, item.name);
         Bytes content;
-        if (is_wanted(wanted, item.name) &&
+        if ((array_count == 1 || is_wanted(wanted, item.name)) &&
             !(zipfile_map(zip, entry, CHECKED_SIZE, &content, error) &&
               npy_parse(arena, content, place, &item.array, error)))
             return false;

@@ -1,0 +1,126 @@
+// The dataset kind, and what opening any dataset involves.
+#include "core/data/dataset.h"
+
+#include "core/data/holdout.h"
+#include "core/data/labels.h"
+#include "core/formats/sha256.h"
+
+#include <inttypes.h>
+
+extern const DatasetType arrays_dataset, mnist_dataset, fashion_mnist_dataset;
+
+const void *const builtin_datasets[] = {
+    &arrays_dataset,
+    &fashion_mnist_dataset,
+    &mnist_dataset,
+    NULL,
+};
+
+typedef struct {
+    double val_fraction; // NaN for the type's own
+    int64_t split_seed;
+    SamplerKind sampler;
+} CommonFields;
+
+static const Field common_fields[] = {
+    FIELD_FLOAT(
+        CommonFields, val_fraction, auto,
+        "share of the training data held out for validation; auto is 0 for arrays, else 0.1",
+        .min = 0, .below = 1, .unset = NAN),
+    FIELD_INT(CommonFields, split_seed, 0, "chooses the samples that are held out", .min = 0),
+    FIELD_CHOICE(CommonFields, sampler, uniform, "balanced draws every class equally often",
+                 WORDS("uniform", "balanced")),
+    {0},
+};
+
+const Kind dataset_kind = {"dataset", "the samples that a model learns from", common_fields,
+                           sizeof(CommonFields)};
+
+const char *const split_names[SPLIT_COUNT + 1] = {"train", "val", "test", NULL};
+
+static bool hold_out(Dataset *dataset, Error *error) {
+    const Instance *instance = dataset->instance;
+    const CommonFields *common = instance->common;
+    const Split *train = dataset->splits[SPLIT_TRAIN];
+    if (dataset->splits[SPLIT_VAL] && common->val_fraction > 0) {
+        instance_fail(instance, "val_fraction", error, "the data has a validation split already");
+        return error_hint(error, "set val_fraction to 0, or remove that split");
+    }
+    const DatasetType *type = instance->type;
+    double fraction = isnan(common->val_fraction) ? type->val_fraction : common->val_fraction;
+    if (dataset->splits[SPLIT_VAL] || !train || fraction == 0) return true;
+    int64_t count = max_i64(1, llround(fraction * (double)train->count));
+    if (count >= train->count)
+        return instance_fail(instance, "val_fraction", error,
+                             "holding out %g of %" PRId64 " samples leaves none to train on",
+                             fraction, train->count);
+    return holdout_draw(dataset, count, (uint64_t)common->split_seed, error);
+}
+
+static bool check_sampler(const Dataset *dataset, Error *error) {
+    return dataset->sampler != SAMPLER_BALANCED || labels_are_classes(&dataset->signature) ||
+           instance_fail(dataset->instance, "sampler", error,
+                         "balanced needs one integer label as each sample's target");
+}
+
+Dataset *dataset_open(Arena *arena, const Instance *instance, Error *error) {
+    const DatasetType *type = instance->type;
+    const CommonFields *common = instance->common;
+    Dataset *dataset = NEW(arena, Dataset);
+    *dataset = (Dataset){.arena = arena, .instance = instance, .sampler = common->sampler};
+    bool opened = type->open(dataset, error) && check_sampler(dataset, error) &&
+                  labels_count_classes(dataset, error) && hold_out(dataset, error);
+    return opened ? dataset : NULL;
+}
+
+const Split *dataset_split(const Dataset *dataset, const char *name, Error *error) {
+    const char *path = dataset->instance->path;
+    StringList known = {0};
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        if (!str_equal(name, split_names[id])) continue;
+        if (dataset->splits[id]) return dataset->splits[id];
+        instance_fail(dataset->instance, NULL, error, "the data has no %s split", name);
+        if (id == SPLIT_VAL)
+            error_hint(error, "hold one out with %s.val_fraction=0.1", path);
+        else
+            error_hint(error, "name its file with %s.%s=FILE", path, name);
+        return NULL;
+    }
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        PUSH(dataset->arena, &known, split_names[id]);
+    fail(error, ERROR_CONFIG, "there is no split named %s", name);
+    hint_nearest(error, name, known);
+    return NULL;
+}
+
+// Hashes one field of evenly spread samples, the first and the last among them: about a megabyte,
+// which covers all the labels of most data sets.
+static bool hash_field(Arena *arena, Sha256 *hash, const Split *split, int field, Error *error) {
+    enum { BYTES = 1 << 20, FEWEST = 8, MOST = 1 << 16 };
+    int64_t size = sample_field_bytes(&split->signature->fields[field]);
+    int64_t count = min_i64(split->count, min_i64(MOST, max_i64(FEWEST, BYTES / size)));
+    void *value = arena_alloc(arena, (size_t)size);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t index = i * (split->count - 1) / max_i64(count - 1, 1);
+        if (!split_read_field(split, index, field, value, error)) return false;
+        sha256_add(hash, value, (size_t)size);
+    }
+    return true;
+}
+
+const char *dataset_fingerprint(const Dataset *dataset, Error *error) {
+    Arena *arena = arena_new();
+    Sha256 hash = sha256_start();
+    const char *signature =
+        json_line(arena, json_own(arena, signature_to_json(&dataset->signature)));
+    sha256_add(&hash, signature, strlen(signature));
+    bool read = true;
+    for (SplitId id = SPLIT_TRAIN; id <= SPLIT_VAL; id++) {
+        const Split *split = dataset->splits[id];
+        sha256_add(&hash, &(int64_t){split ? split->count : 0}, sizeof(int64_t));
+        for (int field = 0; read && split && field < dataset->signature.count; field++)
+            read = hash_field(arena, &hash, split, field, error);
+    }
+    arena_free(arena);
+    return read ? str_copy_n(dataset->arena, sha256_finish(&hash).text, 16) : NULL;
+}

@@ -1,0 +1,167 @@
+// Counts, groups and checks labels.
+#include "core/data/labels.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+// Reading this many values takes some tenths of a second at most.
+enum { MOST_SCANNED_VALUES = 1 << 24 };
+
+static bool is_scannable(const Dataset *dataset, int field) {
+    int64_t samples = 0;
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        if (dataset->splits[id]) samples += dataset->splits[id]->count;
+    return samples <= MOST_SCANNED_VALUES / shape_count(dataset->signature.fields[field].shape);
+}
+
+// Reads a field of every sample, and finds its largest value; -1 if none is larger.
+static bool scan(const Split *const *splits, const Signature *signature, int field,
+                 int64_t *largest, Error *error) {
+    Arena *arena = arena_new();
+    int64_t length = shape_count(signature->fields[field].shape);
+    int32_t *values = NEW_ARRAY(arena, int32_t, length);
+    bool read = true;
+    *largest = -1;
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        for (int64_t index = 0; read && splits[id] && index < splits[id]->count; index++) {
+            read = split_read_field(splits[id], index, field, values, error);
+            for (int64_t i = 0; i < length; i++)
+                *largest = max_i64(*largest, values[i]);
+        }
+    }
+    arena_free(arena);
+    return read;
+}
+
+bool labels_count_classes(Dataset *dataset, Error *error) {
+    for (int i = 0; i < dataset->signature.count; i++) {
+        SampleField *field = &dataset->signature.fields[i];
+        field->num_classes = field->class_names.count;
+        if (field->dtype != DTYPE_I32 || field->num_classes || !is_scannable(dataset, i)) continue;
+        int64_t largest;
+        if (!scan(dataset->splits, &dataset->signature, i, &largest, error)) return false;
+        field->num_classes = largest + 1;
+    }
+    return true;
+}
+
+typedef struct {
+    Split split;
+    const Split *inner;
+    int field;
+    int64_t length; // of the field
+    LabelRange range;
+    bool range_is_named; // the dataset names fewer classes than the model has
+} CheckedSplit;
+
+static bool refuse_label(const CheckedSplit *checked, int64_t index, int32_t value, Error *error) {
+    Arena *arena = arena_new();
+    LabelRange range = checked->range;
+    fail(error, ERROR_DATA, "%s %s %" PRId32 ", but %s 0 to %" PRId64,
+         checked->inner->locate(checked->inner, arena, index, checked->field),
+         range.are_tokens       ? "holds the token"
+         : checked->length == 1 ? "is the label"
+                                : "holds the label",
+         value,
+         checked->range_is_named ? "the dataset names only the classes"
+         : range.are_tokens      ? "the model's vocabulary is"
+                                 : "the model's classes are",
+         range.count - 1);
+    arena_free(arena);
+    if (value < 0) return error_hint(error, "correct the data, or set the loss's ignore_index");
+    if (checked->range_is_named) return error_hint(error, "correct the data or the class names");
+    return error_hint(error, "correct the data, which counts from 0, or give the model more %s",
+                      range.are_tokens ? "tokens" : "outputs");
+}
+
+static bool checked_read(const Split *split, int64_t index, void *const *fields, Error *error) {
+    const CheckedSplit *checked = (const CheckedSplit *)split;
+    if (!checked->inner->read(checked->inner, index, fields, error)) return false;
+    const int32_t *values = fields[checked->field];
+    LabelRange range = checked->range;
+    for (int64_t i = 0; values && i < checked->length; i++) {
+        bool ignored = range.has_ignore_index && values[i] == range.ignore_index;
+        if ((values[i] < 0 || values[i] >= range.count) && !ignored)
+            return refuse_label(checked, index, values[i], error);
+    }
+    return true;
+}
+
+static char *checked_locate(const Split *split, Arena *arena, int64_t index, int field) {
+    const Split *inner = ((const CheckedSplit *)split)->inner;
+    return inner->locate(inner, arena, index, field);
+}
+
+static const Split *with_check(Arena *arena, const Split *inner, int field, LabelRange range) {
+    const SampleField *labels = &inner->signature->fields[field];
+    CheckedSplit *checked = NEW(arena, CheckedSplit);
+    *checked = (CheckedSplit){*inner, inner, field, shape_count(labels->shape), range};
+    checked->split.read = checked_read;
+    checked->split.locate = checked_locate;
+    checked->range_is_named = labels->class_names.count && labels->class_names.count < range.count;
+    if (checked->range_is_named) checked->range.count = labels->class_names.count;
+    return &checked->split;
+}
+
+bool dataset_check_labels(Dataset *dataset, const char *name, LabelRange range, Error *error) {
+    int field = signature_index(&dataset->signature, name);
+    if (field < 0 || dataset->signature.fields[field].dtype != DTYPE_I32)
+        return fail(error, ERROR_DATA, "the data needs integer %s as its %s",
+                    range.are_tokens ? "tokens" : "labels", name);
+    const Split *checked[SPLIT_COUNT] = {0};
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        if (dataset->splits[id])
+            checked[id] = with_check(dataset->arena, dataset->splits[id], field, range);
+    int64_t largest;
+    if (is_scannable(dataset, field))
+        return scan(checked, &dataset->signature, field, &largest, error);
+    memcpy(dataset->splits, checked, sizeof checked);
+    return true;
+}
+
+bool labels_are_classes(const Signature *signature) {
+    const SampleField *target = signature_find(signature, "target");
+    return target && target->dtype == DTYPE_I32 && shape_count(target->shape) == 1;
+}
+
+typedef struct {
+    int32_t label;
+    int64_t index;
+} Labelled;
+
+static int compare_labelled(const void *left, const void *right) {
+    const Labelled *a = left, *b = right;
+    if (a->label != b->label) return a->label < b->label ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static ClassGroups group_sorted(Arena *arena, const Labelled *samples, int64_t count) {
+    int64_t classes = 1;
+    for (int64_t i = 1; i < count; i++)
+        classes += samples[i].label != samples[i - 1].label;
+    ClassGroups groups = {0, NEW_ARRAY(arena, int64_t, classes + 1),
+                          NEW_ARRAY(arena, int64_t, count)};
+    for (int64_t i = 0; i < count; i++) {
+        if (i == 0 || samples[i].label != samples[i - 1].label) groups.starts[groups.count++] = i;
+        groups.members[i] = samples[i].index;
+    }
+    groups.starts[groups.count] = count;
+    return groups;
+}
+
+bool labels_group(Arena *arena, const Split *split, ClassGroups *groups, Error *error) {
+    Arena *scratch = arena_new();
+    Labelled *samples = NEW_ARRAY(scratch, Labelled, split->count);
+    int field = signature_index(split->signature, "target");
+    bool read = true;
+    for (int64_t index = 0; read && index < split->count; index++) {
+        samples[index].index = index;
+        read = split_read_field(split, index, field, &samples[index].label, error);
+    }
+    if (read) {
+        qsort(samples, (size_t)split->count, sizeof *samples, compare_labelled);
+        *groups = group_sorted(arena, samples, split->count);
+    }
+    arena_free(scratch);
+    return read;
+}

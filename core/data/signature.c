@@ -1,0 +1,160 @@
+// Looks up, compares, saves and reads signatures.
+#include "core/data/signature.h"
+
+#include <stdio.h>
+
+enum { SIGNATURE_VERSION = 1 };
+
+int signature_index(const Signature *signature, const char *name) {
+    for (int i = 0; i < signature->count; i++)
+        if (str_equal(signature->fields[i].name, name)) return i;
+    return -1;
+}
+
+const SampleField *signature_find(const Signature *signature, const char *name) {
+    int index = signature_index(signature, name);
+    return index < 0 ? NULL : &signature->fields[index];
+}
+
+int64_t sample_field_bytes(const SampleField *field) {
+    return array_bytes((Array){field->dtype, field->shape});
+}
+
+ShortText sample_field_text(const SampleField *field) {
+    ShortText result;
+    snprintf(result.text, sizeof result.text, "%.10s %.80s", dtype_name(field->dtype),
+             shape_text(field->shape).text);
+    return result;
+}
+
+static json_t *reals_to_json(const double *values, int count) {
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(array, json_real(values[i]));
+    return array;
+}
+
+static json_t *field_to_json(const SampleField *field) {
+    json_t *json = json_pack("{s:o, s:s, s:o, s:b}", "name", json_from_text(field->name), "dtype",
+                             dtype_name(field->dtype), "shape", json_from_shape(field->shape),
+                             "image", field->is_image);
+    Normalization normalization = field->normalization;
+    if (normalization.channels)
+        json_object_set_new(json, "normalization",
+                            json_pack("{s:f, s:o, s:o}", "scale", normalization.scale, "mean",
+                                      reals_to_json(normalization.mean, normalization.channels),
+                                      "std",
+                                      reals_to_json(normalization.std, normalization.channels)));
+    if (field->num_classes)
+        json_object_set_new(json, "num_classes", json_integer(field->num_classes));
+    if (field->class_names.count)
+        json_object_set_new(json, "class_names", json_from_strings(field->class_names));
+    return json;
+}
+
+json_t *signature_to_json(const Signature *signature) {
+    json_t *fields = json_array();
+    for (int i = 0; i < signature->count; i++)
+        json_array_append_new(fields, field_to_json(&signature->fields[i]));
+    return json_pack("{s:i, s:o}", "version", SIGNATURE_VERSION, "fields", fields);
+}
+
+// NULL unless the array holds `count` numbers.
+static const double *reals_from_json(Arena *arena, const json_t *array, int count) {
+    if (json_array_size(array) != (size_t)count) return NULL;
+    double *values = NEW_ARRAY(arena, double, count);
+    for (int i = 0; i < count; i++) {
+        const json_t *value = json_array_get(array, (size_t)i);
+        if (!json_is_number(value)) return NULL;
+        values[i] = json_number_value(value);
+    }
+    return values;
+}
+
+static bool normalization_from_json(Arena *arena, json_t *json, SampleField *field) {
+    double scale;
+    json_t *mean, *std;
+    if (json_unpack(json, "{s:F, s:o, s:o}", "scale", &scale, "mean", &mean, "std", &std) != 0)
+        return false;
+    int channels = (int)json_array_size(mean);
+    field->normalization = (Normalization){channels, scale, reals_from_json(arena, mean, channels),
+                                           reals_from_json(arena, std, channels)};
+    return field->normalization.mean && field->normalization.std &&
+           (channels == 1 || (channels && field->shape.rank && channels == field->shape.dims[0]));
+}
+
+static bool dtype_from_name(const char *name, DType *dtype) {
+    static const DType delivered[] = {DTYPE_F32, DTYPE_I32, DTYPE_U8};
+    for (int i = 0; i < COUNT_OF(delivered); i++) {
+        *dtype = delivered[i];
+        if (str_equal(dtype_name(*dtype), name)) return true;
+    }
+    return false;
+}
+
+static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
+    const char *name, *dtype;
+    json_t *shape, *normalization = NULL, *names = NULL;
+    json_int_t num_classes = 0;
+    int is_image;
+    if (json_unpack(json, "{s:s, s:s, s:o, s:b, s?o, s?I, s?o}", "name", &name, "dtype", &dtype,
+                    "shape", &shape, "image", &is_image, "normalization", &normalization,
+                    "num_classes", &num_classes, "class_names", &names) != 0)
+        return false;
+    *field = (SampleField){str_copy(arena, name), .is_image = is_image, .num_classes = num_classes};
+    if (!dtype_from_name(dtype, &field->dtype) || !json_to_shape(shape, &field->shape) ||
+        (normalization && !normalization_from_json(arena, normalization, field)) ||
+        (names && !json_to_strings(arena, names, &field->class_names)))
+        return false;
+    int64_t bytes = sample_field_bytes(field);
+    return field->shape.rank < MAX_RANK && bytes > 0 && bytes < INT64_MAX && num_classes >= 0 &&
+           (!names || field->class_names.count == num_classes) &&
+           (!is_image || (field->dtype == DTYPE_U8 && field->shape.rank == 3 && normalization));
+}
+
+Signature *signature_from_json(Arena *arena, const json_t *json, const char *name, Error *error) {
+    json_int_t version = json_integer_value(json_object_get(json, "version"));
+    if (version > SIGNATURE_VERSION) {
+        fail(error, ERROR_DATA, "%s: the input signature has version %lld, and this kiln reads %d",
+             name, (long long)version, SIGNATURE_VERSION);
+        error_hint(error, "use a newer kiln");
+        return NULL;
+    }
+    const json_t *fields = json_object_get(json, "fields");
+    bool valid = version > 0 && json_array_size(fields) <= MAX_SAMPLE_FIELDS;
+    Signature *signature = NEW(arena, Signature);
+    for (size_t i = 0; valid && i < json_array_size(fields); i++)
+        valid = field_from_json(arena, json_array_get(fields, i),
+                                &signature->fields[signature->count++]);
+    if (valid && signature_find(signature, "input")) return signature;
+    fail(error, ERROR_DATA, "%s: the input signature is damaged", name);
+    return NULL;
+}
+
+static bool check_class_names(StringList trained, StringList given, const char *name,
+                              Error *error) {
+    for (int i = 0; i < trained.count && i < given.count; i++)
+        if (!str_equal(trained.items[i], given.items[i]))
+            return fail(error, ERROR_DATA,
+                        "%s: class %d is \"%s\", but the model knows it as \"%s\"", name, i,
+                        given.items[i], trained.items[i]);
+    return !trained.count || given.count <= trained.count ||
+           fail(error, ERROR_DATA, "%s: the model does not know the class \"%s\"", name,
+                given.items[trained.count]);
+}
+
+bool signature_accepts(const Signature *trained, const Signature *given, bool any_size,
+                       const char *name, Error *error) {
+    for (int i = 0; i < given->count; i++) {
+        const SampleField *have = &given->fields[i], *want = signature_find(trained, have->name);
+        if (!want) continue;
+        bool fits =
+            any_size ? have->shape.rank == want->shape.rank : shape_equal(have->shape, want->shape);
+        if (!fits || have->dtype != want->dtype)
+            return fail(error, ERROR_DATA, "%s: each %s is %s, but the model was trained on %s",
+                        name, have->name, sample_field_text(have).text,
+                        sample_field_text(want).text);
+        if (!check_class_names(want->class_names, have->class_names, name, error)) return false;
+    }
+    return true;
+}

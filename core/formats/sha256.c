@@ -1,0 +1,27 @@
+// Hashes bytes to hex digits.
+#include "core/formats/sha256.h"
+
+#include <nettle/base16.h>
+#include <nettle/version.h>
+
+Sha256 sha256_start(void) {
+    Sha256 hash;
+    sha256_init(&hash);
+    return hash;
+}
+
+void sha256_add(Sha256 *hash, const void *data, size_t size) {
+    sha256_update(hash, size, data);
+}
+
+ShortText sha256_finish(Sha256 *hash) {
+    uint8_t digest[SHA256_DIGEST_SIZE];
+#if NETTLE_VERSION_MAJOR >= 4
+    sha256_digest(hash, digest);
+#else
+    sha256_digest(hash, sizeof digest, digest);
+#endif
+    ShortText hex = {""};
+    base16_encode_update(hex.text, sizeof digest, digest);
+    return hex;
+}
