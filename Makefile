@@ -2,7 +2,7 @@
 # builds with those sanitizers.
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := yaml-0.1 jansson libzip zlib libprotobuf-c
+PACKAGES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces \
@@ -37,6 +37,10 @@ $(BUILD)/kiln: $(call objects,cli/main.c) $(BUILD)/libkiln.a
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(KILN_LIBS) $(shell pkg-config --libs check) -o $@
+
+$(BUILD)/tests/make_data: $(call objects,tests/tools/make_data.c) $(BUILD)/libkiln.a
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ $(KILN_LIBS) -o $@
 
 test: test-unit
 
