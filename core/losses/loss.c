@@ -39,14 +39,9 @@ LossTermList loss_terms(Arena *arena, const Instance *loss) {
     return terms;
 }
 
-static Place enter_term(Graph *graph, const LossTerm *term) {
-    const Instance *loss = term->loss;
-    return graph_enter(graph, (Place){loss->path, loss->component->name, loss->origin});
-}
-
 Tensor loss_sum(const LossTerm *term, const Container *container) {
     const LossType *type = term->loss->type;
-    Place outer = enter_term(container->graph, term);
+    Place outer = graph_enter_component(container->graph, term->loss);
     Tensor pred = k_float(container_get(container, term->pred_key));
     Tensor target = container_get(container, term->target_key);
     Tensor sum;
@@ -62,7 +57,7 @@ Tensor loss_sum(const LossTerm *term, const Container *container) {
 
 Tensor loss_count(const LossTerm *term, const Container *container) {
     const LossType *type = term->loss->type;
-    Place outer = enter_term(container->graph, term);
+    Place outer = graph_enter_component(container->graph, term->loss);
     Tensor target = container_get(container, term->target_key);
     Tensor count = type->count ? type->count(term, target)
                                : k_scalar(container->graph, (double)shape_count(target->shape));
@@ -94,7 +89,7 @@ int loss_class_axis(const LossTerm *term, Tensor pred) {
 }
 
 int64_t loss_class_count(const LossTerm *term, const Container *container) {
-    Place outer = enter_term(container->graph, term);
+    Place outer = graph_enter_component(container->graph, term->loss);
     Tensor pred = container_get(container, term->pred_key);
     int64_t classes = k_dim(pred, loss_class_axis(term, pred));
     graph_enter(container->graph, outer);

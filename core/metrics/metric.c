@@ -1,6 +1,8 @@
 // Turns a configured metric into graph code, and its totals into a value.
 #include "core/metrics/metric.h"
 
+#include "core/nn/layer.h"
+
 typedef struct {
     const char *pred_key, *target_key;
 } Common;
@@ -25,7 +27,7 @@ Tally metric_tally(const Instance *metric, const Container *container, LossTermL
     const MetricType *type = metric->type;
     const Common *common = metric->common;
     Graph *graph = container->graph;
-    Place outer = graph_enter(graph, (Place){metric->path, type->component.name, metric->origin});
+    Place outer = graph_enter_component(graph, metric);
     Tensor pred = k_float(container_get(container, common->pred_key));
     Tensor target = container_get(container, common->target_key);
     Tally tally =

@@ -8,6 +8,12 @@ Tensor model_build(Build *build, const Instance *model, Tensor input) {
     return nn_apply((Scope){build, ""}, model, input);
 }
 
+Place graph_enter_component(Graph *graph, const Instance *instance) {
+    const char *title =
+        str_format(graph->arena, "%s (%s)", instance->path, instance->component->name);
+    return graph_enter(graph, (Place){.type = title, .origin = instance->origin});
+}
+
 Tensor nn_apply(Scope scope, const Instance *layer, Tensor x) {
     const LayerType *type = layer->type;
     Graph *graph = scope.build->graph;

@@ -17,6 +17,9 @@ extern const void *const builtin_layers[];
 // Adds the model to the build's graph. A failure is recorded in the graph.
 Tensor model_build(Build *build, const Instance *model, Tensor input);
 
+// As graph_enter, for a component that is no layer, such as a loss: errors give its config path.
+Place graph_enter_component(Graph *graph, const Instance *instance);
+
 // Runs a configured layer in `scope`.
 Tensor nn_apply(Scope scope, const Instance *layer, Tensor x);
 // Runs the layers in turn, each in the child scope of its name.

@@ -1,6 +1,8 @@
 // What all optimizers share: their common fields, their state, and the walk over the parameters.
 #include "core/optim/optimizer.h"
 
+#include "core/nn/layer.h"
+
 typedef struct {
     double lr, weight_decay;
     bool maximize;
@@ -69,8 +71,7 @@ BindingList optimizer_step(const Instance *optimizer, Store *state,
     const OptimizerType *type = optimizer->type;
     const Common *common = optimizer->common;
     Graph *graph = lr->graph;
-    Place outer =
-        graph_enter(graph, (Place){optimizer->path, type->component.name, optimizer->origin});
+    Place outer = graph_enter_component(graph, optimizer);
     // The count stops at 2^24, where float32 ends and bias corrections have long been 1.
     Variable *counter = store_find(state, "step");
     if (!counter) counter = store_add(state, (Variable){.name = "step"});

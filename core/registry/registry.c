@@ -45,12 +45,21 @@ ComponentList registry_components(const Registry *registry, const Kind *kind) {
     return list ? *list : (ComponentList){0};
 }
 
+static bool is_listed(const char *name, const char *names) {
+    while (names && *names) {
+        size_t length = strcspn(names, ",");
+        if (strlen(name) == length && str_starts_with(names, name)) return true;
+        names += length + strspn(names + length, ", ");
+    }
+    return false;
+}
+
 const Component *registry_find(const Registry *registry, const Kind *kind, const char *name) {
     ComponentList list = registry_components(registry, kind);
     for (int i = 0; i < list.count; i++) {
         const Component *component = list.items[i];
         if (str_equal(component->name, name)) return component;
-        if (component->torch_name && str_equal(component->torch_name, name)) return component;
+        if (is_listed(name, component->torch_name)) return component;
     }
     return NULL;
 }

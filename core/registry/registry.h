@@ -28,7 +28,7 @@ struct Component {
     const char *help;
 
     // Options.
-    const char *torch_name; // also accepted as `_target_`: "torch.optim.AdamW"
+    const char *torch_name; // also accepted as `_target_`: "torch.optim.AdamW", or "A, B"
     // Rules that span fields; runs once they are filled. Report with instance_fail.
     bool (*check)(const Instance *instance, Error *error);
 };

@@ -80,6 +80,6 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
 
 const LayerType batch_norm_layer = {
     COMPONENT("batch_norm", BatchNorm, fields, "normalises each channel over the batch",
-              .torch_name = "torch.nn.BatchNorm2d"),
+              .torch_name = "torch.nn.BatchNorm1d, torch.nn.BatchNorm2d"),
     .forward = forward,
 };

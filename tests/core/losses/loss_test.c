@@ -1,0 +1,128 @@
+// Sums, counts and shapes of losses.
+#include "core/graph/autodiff.h"
+#include "core/losses/loss.h"
+#include "tests/support/workbench.h"
+
+#define LN2 0.6931471805599453
+#define LN3 1.0986122886681098
+
+static LossTerm only_term(const char *yaml) {
+    LossTermList terms = loss_terms(test_arena, make_component(&loss_kind, yaml));
+    ck_assert_int_eq(terms.count, 1);
+    return terms.items[0];
+}
+
+static Container batch(const LossTerm *term, Shape pred_shape, const double *pred,
+                       Shape target_shape, const double *target) {
+    Graph *graph = graph_new(test_arena);
+    Container container = {graph};
+    DType target_type = term->has_labels ? DTYPE_I32 : DTYPE_F32;
+    container_set(&container, "pred", given(graph, DTYPE_F32, pred_shape, pred));
+    container_set(&container, "target", given(graph, target_type, target_shape, target));
+    return container;
+}
+
+static Tensor mean_of(const LossTerm *term, const Container *container) {
+    return loss_share(term, loss_sum(term, container), loss_count(term, container));
+}
+
+// The logits [0, ln 3] give the probabilities 1/4 and 3/4.
+static const struct {
+    const char *loss;
+    double pred[4], target[4], value;
+} values[] = {
+    {"mse", {1, 2, 3, 4}, {1, 0, 4, 1}, 14.0 / 4},
+    {"{mse: {reduction: sum}}", {1, 2, 3, 4}, {1, 0, 4, 1}, 14},
+    {"l1", {1, 2, 3, 4}, {1, 0, 4, 1}, 6.0 / 4},
+    {"{huber: {delta: 2}}", {1, 2, 3, 4}, {1, 0, 4, 1}, (2 + 0.5 + 4) / 4},
+    {"bce_with_logits", {0, 0, 200, -200}, {1, 0, 0, 0}, (2 * LN2 + 200) / 4},
+    {"{bce_with_logits: {pos_weight: [3, 5]}}", {0}, {1, 1, 0, 1}, 14 * LN2 / 4},
+    {"cross_entropy", {0, LN3, 0, 0}, {0, 1}, 3 * LN2 / 2},
+    {"cross_entropy", {0, LN3, 0, 0}, {0, -100}, 2 * LN2},
+    {"{cross_entropy: {ignore_index: 0}}", {0, LN3, 0, 0}, {0, 1}, LN2},
+    {"{cross_entropy: {weight: [1, 4]}}", {0, LN3, 0, 0}, {0, 1}, 6 * LN2 / 5},
+    {"{cross_entropy: {label_smoothing: 1}}", {0, LN3, 0, 0}, {0, -100}, 2 * LN2 - LN3 / 2},
+};
+
+TEST_EACH(a_loss_has_the_value_of_its_formula, values) {
+    LossTerm term = only_term(values[_i].loss);
+    Shape target = term.has_labels ? SHAPE(2) : SHAPE(2, 2);
+    Container container = batch(&term, SHAPE(2, 2), values[_i].pred, target, values[_i].target);
+    expect_values(evaluate(mean_of(&term, &container)), &values[_i].value);
+}
+
+TEST_EACH(the_shares_of_pieces_add_up_under_a_count_from_the_targets_alone, values) {
+    LossTerm term = only_term(values[_i].loss);
+    Shape row = term.has_labels ? (Shape){0} : SHAPE(2);
+    Container whole = batch(&term, SHAPE(1), NULL, shape_prepend(2, row), values[_i].target);
+    double count = array_get(evaluate(loss_count(&term, &whole)), 0), total = 0;
+    for (int i = 0; i < 2; i++) {
+        Container piece = batch(&term, SHAPE(1, 2), values[_i].pred + 2 * i, shape_prepend(1, row),
+                                values[_i].target + shape_count(row) * i);
+        Tensor share = loss_share(&term, loss_sum(&term, &piece), k_scalar(piece.graph, count));
+        total += array_get(evaluate(share), 0);
+    }
+    ck_assert_double_eq_tol(total, values[_i].value, 1e-5);
+}
+
+TEST(a_batch_with_no_targets_has_no_loss_and_no_gradient) {
+    LossTerm term = only_term("{cross_entropy: {label_smoothing: 0.1, weight: [1, 2]}}");
+    Container container = batch(&term, SHAPE(1, 2), NUMBERS(1, 2), SHAPE(1), NUMBERS(-100));
+    Tensor pred = container_get(&container, "pred"), loss = mean_of(&term, &container), gradient;
+    k_gradients(loss, &pred, 1, &gradient);
+    expect_values(evaluate(loss), NUMBERS(0));
+    expect_values(evaluate(gradient), NUMBERS(0, 0));
+}
+
+static const struct {
+    const char *loss;
+    Shape pred, target;
+    int classes;
+    const char *error;
+} shapes[] = {
+    {"mse", {2, {3, 1}}, {1, {3}}},
+    {"mse", {1, {3}}, {2, {3, 1}}},
+    {"mse", {2, {3, 3}}, {1, {3}}, .error = "needs targets of shape [3, 3], but they are [3]"},
+    {"l1", {2, {3, 2}}, {2, {3, 1}}, .error = "[3, 1]"},
+    {"cross_entropy", {2, {3, 5}}, {2, {3, 1}}, 5},
+    {"cross_entropy", {3, {3, 4, 5}}, {2, {3, 4}}, 5},
+    {"{cross_entropy: {dim: 1}}", {3, {3, 4, 5}}, {2, {3, 5}}, 4},
+    {"cross_entropy", {4, {3, 4, 5, 6}}, {3, {3, 5, 6}}, 4},
+    {"cross_entropy", {4, {3, 4, 5, 6}}, {1, {3}}, .error = "needs targets of shape [3, 5, 6]"},
+    {"cross_entropy", {1, {3}}, {1, {3}}, .error = "[batch, classes"},
+    {"{cross_entropy: {dim: 2}}", {2, {3, 5}}, {1, {3}}, .error = "dim 2 is not an axis"},
+    {"{cross_entropy: {weight: [1, 2]}}", {2, {3, 5}}, {1, {3}}, .error = "has 5 classes"},
+    {"{mse: {target_key: traget}}", {1, {3}}, {1, {3}}, .error = "did you mean target"},
+};
+
+TEST_EACH(targets_must_match_the_prediction_without_broadcasting, shapes) {
+    LossTerm term = only_term(shapes[_i].loss);
+    Container container = batch(&term, shapes[_i].pred, NULL, shapes[_i].target, NULL);
+    Tensor loss = mean_of(&term, &container);
+    if (shapes[_i].error) {
+        ASSERT_FAILS(graph_check(container.graph, test_error), ERROR_CONFIG, shapes[_i].error);
+        return;
+    }
+    int classes = shapes[_i].classes;
+    expect_values(evaluate(loss), NUMBERS(classes ? log(classes) : 0));
+    if (classes) ck_assert_int_eq(loss_class_count(&term, &container), classes);
+}
+
+TEST(a_container_names_weighs_and_routes_its_terms) {
+    const char *yaml = "container:\n"
+                       "  target_key: input\n"
+                       "  components:\n"
+                       "    pixel: {loss: mse}\n"
+                       "    more:\n"
+                       "      weight: 2\n"
+                       "      pred_key: pred/edges\n"
+                       "      loss: {container: {components: {edge: {loss: l1, weight: 3}}}}\n";
+    LossTermList terms = loss_terms(test_arena, make_component(&loss_kind, yaml));
+    Text text = {.arena = test_arena};
+    for (const LossTerm *term = terms.items; term < terms.items + terms.count; term++) {
+        text_printf(&text, "%s = %g %s(%s, %s); ", term->name, term->weight,
+                    term->loss->component->name, term->pred_key, term->target_key);
+    }
+    ck_assert_str_eq(text.data,
+                     "pixel = 1 mse(pred, input); more/edge = 6 l1(pred/edges, input); ");
+}

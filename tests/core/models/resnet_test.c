@@ -1,0 +1,34 @@
+// The sizes of ResNets, against the figures that torchvision publishes.
+#include "tests/support/workbench.h"
+
+static const struct {
+    const char *model;
+    int64_t parameters;
+    double giga_multiplications;
+} published[] = {
+    {"{resnet: {depth: 18}}", 11689512, 1.81},
+    {"{resnet: {depth: 34}}", 21797672, 3.66},
+    {"{resnet: {depth: 50}}", 25557032, 4.09},
+    {"{resnet: {depth: 101}}", 44549160, 7.80},
+    {"{resnet: {depth: 152}}", 60192808, 11.51},
+    {"{resnet: {depth: 50, groups: 32, width_per_group: 4}}", 25028904, 4.23},
+};
+
+TEST_EACH(a_resnet_has_the_published_size, published) {
+    Build *build = new_build(NULL, false);
+    build->output_size = 1000;
+    Tensor image = given(build->graph, DTYPE_F32, SHAPE(1, 3, 224, 224), NULL);
+    Tensor logits = build_yaml(build, published[_i].model, image);
+    ASSERT_OK(graph_check(build->graph, test_error));
+    ck_assert(shape_equal(logits->shape, SHAPE(1, 1000)));
+    LayerRow total = build->table.items[0];
+    ck_assert_int_eq(total.parameters, published[_i].parameters);
+    ck_assert_double_eq_tol((double)total.flops / 2e9, published[_i].giga_multiplications, 0.01);
+    ck_assert_ptr_nonnull(store_find(build->store, "layer2.0.downsample.1.running_var"));
+}
+
+TEST(a_resnet_that_torchvision_lacks_is_refused) {
+    ASSERT_FAILS(try_component(&layer_kind, "{resnet: {depth: 20}}"), ERROR_CONFIG, "18, 34, 50");
+    ASSERT_FAILS(try_component(&layer_kind, "{resnet: {depth: 18, groups: 2}}"), ERROR_CONFIG,
+                 "depth of 50");
+}
