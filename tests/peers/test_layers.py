@@ -1,0 +1,216 @@
+"""Each layer's outputs, gradients, buffers, names, initialisation and export."""
+
+import json
+import math
+from pathlib import Path
+
+import pytest
+import torch
+import twin
+import yaml
+from harness import Experiment, kiln, relative_error
+from torch import Tensor
+
+# Each group's sample shape, and a first layer whose gradient shows that of the tested one's input.
+IMAGES = [3, 11, 9], "conv2d: {out_channels: 6, kernel_size: 1}"
+SEQUENCES = [7, 5], "linear: {out_features: 12}"
+VECTORS = [5], "linear: {out_features: 12}"
+
+CONV = "conv2d: {out_channels: 12, "
+TRANSPOSED = "conv_transpose2d: {out_channels: 9, "
+ON_IMAGES = [
+    CONV + "kernel_size: 3}",
+    CONV + "kernel_size: 1, stride: 2, bias: false}",
+    CONV + "kernel_size: [3, 2], stride: [2, 3], padding: [1, 2]}",
+    CONV + "kernel_size: 3, dilation: [2, 3], padding: 2}",
+    CONV + "kernel_size: 3, groups: 3, padding: valid}",
+    CONV + "kernel_size: 5, groups: 6, padding: 2, stride: 2}",
+    CONV + "kernel_size: [4, 2], dilation: [1, 3], padding: same}",
+    CONV + "kernel_size: [11, 9]}",
+    CONV + "kernel_size: 3, padding: [2, 1], padding_mode: reflect}",
+    CONV + "kernel_size: 3, padding: 2, stride: 2, padding_mode: replicate}",
+    CONV + "kernel_size: 4, padding: same, padding_mode: circular}",
+    TRANSPOSED + "kernel_size: 3}",
+    TRANSPOSED + "kernel_size: 4, stride: 2, padding: 1, bias: false}",
+    TRANSPOSED + "kernel_size: [3, 2], stride: [2, 3], padding: [1, 0], output_padding: [1, 2]}",
+    TRANSPOSED + "kernel_size: 3, stride: 2, dilation: 2, groups: 3, padding: 3}",
+    TRANSPOSED + "kernel_size: 2, dilation: 3, output_padding: 2}",
+    "batch_norm",
+    "batch_norm: {momentum: null, eps: 0.1}",
+    "batch_norm: {affine: false, momentum: 0.7}",
+    "batch_norm: {track_running_stats: false}",
+    "group_norm: {num_groups: 3}",
+    "group_norm: {num_groups: 6, affine: false, eps: 0.1}",
+    "layer_norm",
+    "layer_norm: {normalized_shape: [6, 11, 9]}",
+    "max_pool2d: {kernel_size: 2}",
+    "max_pool2d: {kernel_size: 3, stride: 2, padding: 1}",
+    "max_pool2d: {kernel_size: [2, 3], stride: [2, 4], ceil_mode: true}",
+    "max_pool2d: {kernel_size: 2, stride: 3, padding: 1, ceil_mode: true}",
+    "max_pool2d: {kernel_size: 3, stride: 1, padding: 1, dilation: [2, 3]}",
+    "avg_pool2d: {kernel_size: 2}",
+    "avg_pool2d: {kernel_size: 3, stride: 2, padding: 1}",
+    "avg_pool2d: {kernel_size: 3, stride: [1, 2], padding: 1, count_include_pad: false}",
+    "avg_pool2d: {kernel_size: [3, 4], stride: 3, padding: 1, ceil_mode: true}",
+    "avg_pool2d: {kernel_size: 2, padding: 1, ceil_mode: true, count_include_pad: false}",
+    "global_avg_pool",
+    "upsample: {scale_factor: 2}",
+    "upsample: {scale_factor: [1.5, 2.7]}",
+    "upsample: {size: [7, 20]}",
+    "upsample: {scale_factor: 2, mode: bilinear}",
+    "upsample: {scale_factor: [0.6, 1.7], mode: bilinear}",
+    "upsample: {size: [16, 5], mode: bilinear, align_corners: true}",
+    "upsample: {scale_factor: 1.5, mode: bilinear, align_corners: true}",
+    "flatten",
+    "flatten: {start_dim: 1, end_dim: 2}",
+    "unflatten: {dim: 1, unflattened_size: [2, -1]}",
+    "linear: {out_features: 4}",
+    "softmax: {dim: 1}",
+    "log_softmax: {dim: -2}",
+    "residual: {layers: [" + CONV + "kernel_size: 1}], shortcut: [" + CONV + "kernel_size: 1}]}",
+]
+ON_SEQUENCES = [
+    "linear: {out_features: 5, bias: false}",
+    "self_attention: {num_heads: 1}",
+    "self_attention: {num_heads: 4, causal: true}",
+    "position_embedding: {max_length: 10}",
+    "layer_norm: {bias: false, eps: 0.1}",
+    "layer_norm: {elementwise_affine: false}",
+    "batch_norm",
+    "group_norm: {num_groups: 7}",
+    "softmax: {dim: -1}",
+    "repeat: {times: 3, layers: [residual: {layers: [layer_norm, linear: {out_features: 12}]}]}",
+]
+ON_VECTORS = [
+    "identity",
+    "linear: {out_features: 1}",
+    "relu",
+    "leaky_relu",
+    "leaky_relu: {negative_slope: 1.5}",
+    "gelu",
+    "gelu: {approximate: tanh}",
+    "silu",
+    "tanh",
+    "sigmoid",
+    "log_softmax: {dim: 1}",
+    "dropout: {p: 0}",
+    "batch_norm",
+    "group_norm: {num_groups: 2}",
+    "sequential: {layers: {hidden: {linear: {out_features: 3}}, act: tanh}}",
+]
+CASES = [
+    pytest.param(*group, layer, id=f"{len(group[0]) + 1}d {layer}")
+    for group, layers in [(IMAGES, ON_IMAGES), (SEQUENCES, ON_SEQUENCES), (VECTORS, ON_VECTORS)]
+    for layer in layers
+]
+
+ON_TOKENS = [
+    "[embedding: {num_embeddings: 13, embedding_dim: 13}]",
+    "[embedding: {num_embeddings: 13, embedding_dim: 13, padding_idx: -2}]",
+    """[embedding: {num_embeddings: 13, embedding_dim: 12}, position_embedding: {max_length: 16},
+        self_attention: {num_heads: 3, causal: true}, layer_norm, linear: {out_features: 13}]""",
+    """[embedding: {num_embeddings: 13, embedding_dim: 12}, self_attention: {num_heads: 2},
+        unflatten: {dim: 2, unflattened_size: [3, 4]}, softmax: {dim: -1}, flatten: {start_dim: 2},
+        linear: {out_features: 13}]""",
+]
+
+
+def hold_to_twin(work: Experiment, folder: Path, probes: list[Tensor]) -> None:
+    """Two steps of SGD, and then evaluation in kiln and in ONNX Runtime."""
+    with torch.no_grad():  # away from the ones and zeros that would hide a missing factor
+        for parameter in work.model.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+    run = work.train(folder, optimizer="sgd", lr=0.5, max_steps=2)
+    model = work.exact_twin()
+    losses = work.train_twin(model, torch.optim.SGD(model.parameters(), 0.5), steps=2)
+    assert run.logged("train/loss") == pytest.approx(losses, rel=1e-5)
+    work.assert_same_change(run.tensors(), model.state_dict())
+
+    work.model.load_state_dict(run.tensors())
+    work.model.eval()
+    exported = run.export()
+    for x in probes:
+        assert relative_error(exported(x), work.model(x)) < 1e-5
+    if work.config["task"] == "regression":
+        assert relative_error(run.predict(probes[1]), work.model(probes[1])) < 1e-5
+
+
+@pytest.mark.parametrize(("shape", "first", "layer"), CASES)
+def test_a_layer_trains_and_exports_as_its_twin(
+    shape: list[int], first: str, layer: str, tmp_path: Path
+) -> None:
+    model = {"sequential": {"layers": [yaml.safe_load(first), yaml.safe_load(layer)]}}
+    inputs = torch.randn(10, *shape)
+    targets = torch.randn(twin.build(model, inputs)(inputs).shape)
+    work = Experiment({"task": "regression", "model": model, "batch_size": 5}, inputs, targets)
+    hold_to_twin(work, tmp_path, [torch.randn(batch, *shape) for batch in (1, 3, 17)])
+
+
+@pytest.mark.parametrize("layers", ON_TOKENS)
+def test_a_model_of_tokens_exports_for_any_length(layers: str, tmp_path: Path) -> None:
+    model = {"sequential": {"layers": yaml.safe_load(layers)}}
+    config = {"task": "language_model", "model": model, "batch_size": 5}
+    work = Experiment(config, *torch.randint(13, (2, 10, 9)))
+    probes = [torch.randint(13, (batch, time)) for batch in (1, 3, 17) for time in (1, 4, 9, 16)]
+    hold_to_twin(work, tmp_path, probes)
+
+
+def test_every_layer_has_a_case() -> None:
+    tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED])
+    words = set(tested.replace(":", " ").replace("[", " ").split())
+    assert {row["name"] for row in json.loads(kiln("list", "layer", "--json"))} <= words
+
+
+INITIALISED = {
+    "linear: {out_features: 2000}": [30],
+    "conv2d: {out_channels: 2000, kernel_size: [3, 2], groups: 2}": [6, 3, 3],
+    "conv_transpose2d: {out_channels: 2000, kernel_size: 2, groups: 2}": [6, 1, 1],
+    "embedding: {num_embeddings: 50, embedding_dim: 100, padding_idx: 3}": [4],
+    "position_embedding: {max_length: 100}": [4, 50],
+    "self_attention: {num_heads: 2}": [4, 500],
+    "batch_norm": [8],
+    "group_norm: {num_groups: 2}": [8],
+    "layer_norm": [8],
+    "resnet: {depth: 18, num_classes: 7, zero_init_residual: true}": [3, 33, 33],
+    "resnet: {depth: 34, num_classes: 7}": [3, 33, 33],
+    "resnet: {depth: 50, num_classes: 7, zero_init_residual: true}": [3, 33, 33],
+    "resnet: {depth: 101, num_classes: 7, groups: 4, width_per_group: 2}": [3, 33, 33],
+    "resnet: {depth: 152, num_classes: 7, width_per_group: 8}": [3, 33, 33],
+}
+
+
+def same_distribution(a: Tensor, b: Tensor) -> bool:
+    """Kolmogorov and Smirnov's test, at a level that chance fails once in a billion times."""
+    a, b = (x.detach().flatten()[:20000].sort().values for x in (a, b))
+    points = torch.cat([a, b])
+    gaps = torch.searchsorted(a, points, right=True) - torch.searchsorted(b, points, right=True)
+    return bool(gaps.abs().max() <= 3.3 * math.sqrt(2 * len(a)))
+
+
+@pytest.mark.parametrize("layer", INITIALISED)
+def test_a_layer_starts_as_its_twin(layer: str, tmp_path: Path) -> None:
+    model, shape = yaml.safe_load(layer), (2, *INITIALISED[layer])
+    inputs = torch.randint(50, shape) if layer.startswith("embedding") else torch.randn(shape)
+    targets = torch.zeros_like(twin.build(model, inputs)(inputs))
+    work = Experiment({"task": "regression", "model": model, "batch_size": 2}, inputs, targets)
+    settings = {"optimizer": "sgd", "lr": 0, "max_steps": 1, "load_checkpoint_path": None}
+    got = work.train(tmp_path, **settings).tensors()
+    shapes = {name: tensor.shape for name, tensor in work.model.state_dict().items()}
+    assert {name: tensor.shape for name, tensor in got.items()} == shapes
+    for name, want in work.model.named_parameters():
+        if want.unique().numel() == 1:
+            assert got[name].equal(want), name
+        else:
+            assert same_distribution(got[name], want), name
+
+
+@pytest.mark.parametrize("fields", ["depth: 18", "depth: 50, groups: 2, width_per_group: 8"])
+def test_a_resnet_evaluates_as_torchvision_does(fields: str, tmp_path: Path) -> None:
+    model = yaml.safe_load(f"resnet: {{num_classes: 5, {fields}}}")
+    config = {"task": "regression", "model": model, "batch_size": 4}
+    work = Experiment(config, torch.randn(4, 3, 45, 37), torch.randn(4, 5))
+    run = work.train(tmp_path, optimizer="sgd", lr=0, max_steps=1)
+    work.model(work.inputs)  # moves the running statistics as that step did
+    want = work.model.eval()(work.inputs)
+    assert relative_error(run.predict(work.inputs), want) < 1e-4
+    assert relative_error(run.export()(work.inputs), want) < 1e-4
