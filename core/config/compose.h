@@ -1,22 +1,8 @@
 // Composes a config from files, defaults lists and overrides, as Hydra does.
 #pragma once
 
+#include "core/config/schema.h"
 #include "core/config/search.h"
-#include "core/config/value.h"
-
-// What the caller knows about keys. `root` is the tree so far, and `path` a dotted path into it.
-typedef enum { KEY_UNKNOWN, KEY_KNOWN, KEY_TEXT } KeyKnowledge;
-
-typedef struct Schema Schema;
-
-struct Schema {
-    // Whether the key may be set without a `+`, and whether it holds a string or a path. An unknown
-    // key fills `error` with the reason.
-    KeyKnowledge (*know)(const Schema *schema, const Value *root, const char *path, Error *error);
-    // Called before the mapping `incoming` is merged into `root`. Rewrites its short forms, and
-    // clears the parts of `root` that it replaces.
-    bool (*prepare)(const Schema *schema, Value *root, Value *incoming, Error *error);
-};
 
 // Exactly one of the first three is set.
 typedef struct {

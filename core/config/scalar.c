@@ -14,7 +14,11 @@ static const char *const true_words[] = {"true", "True", "TRUE", "yes", "Yes",
 static const char *const false_words[] = {"false", "False", "FALSE", "no",  "No",
                                           "NO",    "off",   "Off",   "OFF", NULL};
 
-static regex_t int_pattern, float_pattern;
+#define DIGITS "[0-9](_?[0-9])*"
+#define UNSIGNED "(0|[1-9](_?[0-9])*)"
+
+static regex_t int_pattern, float_pattern, int_word_pattern, float_word_pattern;
+static pthread_once_t patterns_once = PTHREAD_ONCE_INIT;
 
 static void compile_patterns(void) {
     regcomp(&int_pattern,
@@ -26,6 +30,10 @@ static void compile_patterns(void) {
             "\\.[0-9][0-9_]*([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\\.[0-9_]*|"
             "[-+]?\\.(inf|Inf|INF)|\\.(nan|NaN|NAN))$",
             REG_EXTENDED | REG_NOSUB);
+    regcomp(&int_word_pattern, "^[-+]?" UNSIGNED "$", REG_EXTENDED | REG_NOSUB);
+    regcomp(&float_word_pattern,
+            "^[-+]?((" UNSIGNED "\\.?|" UNSIGNED "?\\." DIGITS ")(e[-+]?" DIGITS ")?|inf|nan)$",
+            REG_EXTENDED | REG_NOSUB | REG_ICASE);
 }
 
 static bool is_among(const char *text, const char *const *words) {
@@ -35,13 +43,20 @@ static bool is_among(const char *text, const char *const *words) {
 }
 
 ValueType scalar_type(const char *text) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (is_among(text, null_words)) return VALUE_NULL;
     if (is_among(text, true_words) || is_among(text, false_words)) return VALUE_BOOL;
     if (!strchr("+-.0123456789", *text)) return VALUE_STRING;
-    pthread_once(&once, compile_patterns);
+    pthread_once(&patterns_once, compile_patterns);
     if (regexec(&int_pattern, text, 0, NULL, 0) == 0) return VALUE_INT;
     return regexec(&float_pattern, text, 0, NULL, 0) == 0 ? VALUE_FLOAT : VALUE_STRING;
+}
+
+ValueType scalar_word_type(const char *text) {
+    if (strcasecmp(text, "null") == 0) return VALUE_NULL;
+    if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0) return VALUE_BOOL;
+    pthread_once(&patterns_once, compile_patterns);
+    if (regexec(&int_word_pattern, text, 0, NULL, 0) == 0) return VALUE_INT;
+    return regexec(&float_word_pattern, text, 0, NULL, 0) == 0 ? VALUE_FLOAT : VALUE_STRING;
 }
 
 // The text without its sign and underscores.
@@ -92,6 +107,24 @@ Value *scalar_read(Arena *arena, ValueType type, const char *text, Origin origin
         value->number = (double)value->integer;
     }
     return value;
+}
+
+bool text_is_utf8(const char *text) {
+    static const unsigned least[] = {0, 0x80, 0x800, 0x10000};
+    for (const unsigned char *c = (const unsigned char *)text; *c;) {
+        unsigned code = *c++;
+        if (code < 0x80) continue;
+        if (code < 0xc0 || code > 0xf4) return false;
+        int more = 1 + (code >= 0xe0) + (code >= 0xf0);
+        code &= 0x3fu >> more;
+        for (int i = 0; i < more; i++, c++) {
+            if ((*c & 0xc0) != 0x80) return false;
+            code = code << 6 | (*c & 0x3f);
+        }
+        if (code < least[more] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+            return false;
+    }
+    return true;
 }
 
 ShortText float_text(double number) {

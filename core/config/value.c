@@ -51,6 +51,13 @@ Value *value_copy(Arena *arena, const Value *value) {
     return copy;
 }
 
+int64_t value_count(const Value *value) {
+    int64_t count = 1;
+    for (int i = 0; i < value->children.count; i++)
+        count += value_count(value->children.items[i]);
+    return count;
+}
+
 void value_place(Value *value, Origin origin) {
     value->origin = value->key_origin = origin;
     for (int i = 0; i < value->children.count; i++)

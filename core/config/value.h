@@ -47,6 +47,8 @@ Value *value_float(Arena *arena, double number, Origin origin);
 Value *value_string(Arena *arena, const char *text, Origin origin);
 // A deep copy, which shares its strings and sources with the original.
 Value *value_copy(Arena *arena, const Value *value);
+// The number of values in the tree.
+int64_t value_count(const Value *value);
 // Gives the whole tree one origin.
 void value_place(Value *value, Origin origin);
 

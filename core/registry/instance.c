@@ -97,11 +97,7 @@ static bool store_entries(Maker maker, const Field *field, const Value *value, c
         return fail_at(maker.error, value->origin,
                        "%s: expected a mapping of names to fields, but got %s", path,
                        value_describe(value).text);
-    if (!value_is_container(value) || value_is(value_get(value, TARGET_KEY), VALUE_STRING)) {
-        Value *one = value_new(maker.arena, VALUE_LIST, value->origin);
-        value_append(maker.arena, one, value_copy(maker.arena, value));
-        value = one;
-    }
+    if (field->kind && components_are_one(value)) value = components_of_one(maker.arena, value);
     if (field->type == FIELD_TYPE_NAMED_COMPONENTS && value->type == VALUE_LIST) {
         value =
             components_by_name(maker.arena, maker.registry, field->kind, value, path, maker.error);

@@ -15,6 +15,7 @@ typedef struct {
     // interpolation. Save it with config_format.
     Value *tree;
     Instance *settings;
+    StringList targets; // the paths that interpolations read
 } Config;
 
 // Composes, resolves and checks. `settings` is the record that describes the top level.

@@ -133,6 +133,16 @@ Value *component_long_form(Arena *arena, const Kind *kind, const Value *value,
     return result;
 }
 
+bool components_are_one(const Value *value) {
+    return !value_is_container(value) || value_is(value_get(value, TARGET_KEY), VALUE_STRING);
+}
+
+Value *components_of_one(Arena *arena, const Value *value) {
+    Value *list = value_new(arena, VALUE_LIST, value->origin);
+    value_append(arena, list, value_copy(arena, value));
+    return list;
+}
+
 Value *components_by_name(Arena *arena, const Registry *registry, const Kind *kind,
                           const Value *list, const char *path, Error *error) {
     Value *map = value_new(arena, VALUE_MAP, list->origin);

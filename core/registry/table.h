@@ -44,6 +44,9 @@ StringList component_names(Arena *arena, const Registry *registry, const Kind *k
 // not NULL, is the component whose fields a mapping would otherwise hold.
 Value *component_long_form(Arena *arena, const Kind *kind, const Value *value,
                            const Component *current);
+// Whether one component is written where several may be; and the list that it stands for.
+bool components_are_one(const Value *value);
+Value *components_of_one(Arena *arena, const Value *value);
 // A list of components as a mapping by their names.
 Value *components_by_name(Arena *arena, const Registry *registry, const Kind *kind,
                           const Value *list, const char *path, Error *error);

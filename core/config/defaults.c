@@ -1,0 +1,354 @@
+// Walks the tree of defaults lists. As in Hydra, each list is walked from its end, so that an
+// `override` is known before the entry that it changes.
+#include "core/config/defaults.h"
+
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/config/resolve.h"
+
+enum { MOST_ENTRIES = 2000 };
+
+// A config that is being expanded.
+typedef struct Frame Frame;
+
+struct Frame {
+    const ConfigFile *file;
+    Owner place;
+    const Entry *entry; // that included it
+    const Frame *parent;
+    bool beneath;      // see DefaultsPlan
+    bool interpolated; // it was reached through an interpolated option
+};
+
+typedef struct {
+    Arena *arena;
+    const DefaultsPlan *plan;
+    Error *error;
+    ChoiceList choices;
+    Value *chosen;          // the option of each group so far, by key
+    StringList listed_keys; // the keys among those that files list
+    LIST(const ConfigFile *) included;
+    int entry_count;
+    int64_t value_count;
+} Walk;
+
+static bool expand(Walk *walk, const Frame *frame, EntryList extra, LayerList *layers);
+
+static bool contains(StringList list, const char *text) {
+    for (int i = 0; i < list.count; i++)
+        if (str_equal(list.items[i], text)) return true;
+    return false;
+}
+
+static StringList schema_options(const DefaultsPlan *plan, const char *group) {
+    return plan->schema ? plan->schema->group_options(plan->schema, group) : (StringList){0};
+}
+
+StringList defaults_options(Arena *arena, const DefaultsPlan *plan, const char *group) {
+    StringList options = search_options(plan->search, group), more = schema_options(plan, group);
+    for (int i = 0; i < more.count; i++)
+        if (!contains(options, more.items[i])) PUSH(arena, &options, more.items[i]);
+    return options;
+}
+
+// The last of the command line's stands.
+static Choice *find_choice(Walk *walk, const char *key, bool deletes) {
+    for (int i = walk->choices.count - 1; i >= 0; i--) {
+        Choice *choice = &walk->choices.items[i];
+        if (choice->deletes == deletes && str_equal(choice->key, key)) return choice;
+    }
+    return NULL;
+}
+
+static void use_choice(Walk *walk, const Choice *choice) {
+    for (int i = 0; i < walk->choices.count; i++) {
+        Choice *other = &walk->choices.items[i];
+        other->used |= other->deletes == choice->deletes && str_equal(other->key, choice->key);
+    }
+}
+
+static bool check_room(Walk *walk, const Frame *frame, const ConfigFile *file, Origin origin) {
+    int depth = 0;
+    for (; frame; frame = frame->parent, depth++)
+        if (frame->file == file)
+            return fail_at(walk->error, origin, "defaults: %s includes itself: a cycle",
+                           file->path);
+    if (depth > VALUE_MAX_DEPTH)
+        return fail_at(walk->error, origin, "defaults lists nest deeper than the limit of %d",
+                       VALUE_MAX_DEPTH);
+    walk->value_count += file->count;
+    if (walk->value_count > VALUE_MAX_COUNT)
+        return fail_at(walk->error, origin, "the config expands past the limit of %d values",
+                       VALUE_MAX_COUNT);
+    return true;
+}
+
+static bool include_absent(Walk *walk, const Frame *frame, const Entry *entry, LayerList *layers) {
+    Arena *arena = walk->arena;
+    const char *group = entry_group(arena, entry, frame->place);
+    const char *name = entry->group ? entry->option->text : path_name(entry->option->text);
+    if (contains(schema_options(walk->plan, group), name)) {
+        PUSH(arena, layers,
+             (Layer){value_string(arena, name, entry->option->origin),
+                     entry_package(arena, entry, frame->place, NULL), .typed = entry->typed});
+        return true;
+    }
+    if (value_is_missing(entry->option)) {
+        fail_at(walk->error, entry->origin, "choose an option for %s by adding %s=OPTION", group,
+                entry_key(arena, entry, frame->place));
+    } else if (entry->optional) {
+        return true;
+    } else if (*group) {
+        fail_at(walk->error, entry->option->origin, "there is no %s named %s", group, name);
+    } else {
+        fail_at(walk->error, entry->option->origin, "there is no config named %s", name);
+    }
+    return hint_nearest(walk->error, name, defaults_options(arena, walk->plan, group));
+}
+
+// Includes the one config that an entry names.
+static bool include(Walk *walk, const Frame *frame, const Entry *entry, bool interpolated,
+                    LayerList *layers) {
+    Arena *arena = walk->arena;
+    const DefaultsPlan *plan = walk->plan;
+    const char *path, *name = entry_config(arena, entry, frame->place);
+    const SearchRoot *root = search_locate(plan->search, name, &path);
+    if (!root) return include_absent(walk, frame, entry, layers);
+    const ConfigFile *file = search_read(plan->search, *root, path, walk->error);
+    if (!file) return false;
+    if (plan->beneath.count && file == plan->beneath.items[0]) return true;
+    if (!check_room(walk, frame, file, entry->origin)) return false;
+    PUSH(arena, &walk->included, file);
+
+    const char *header = file->package;
+    if (!header && plan->schema && file->is_experiment && !entry->group) header = "";
+    const char *package = entry_package(arena, entry, frame->place, header);
+    if (plan->schema && !header && !entry->package)
+        package = plan->schema->group_package(plan->schema, package);
+    if (key_split(arena, package).count > VALUE_MAX_DEPTH)
+        return fail_at(walk->error, entry->origin,
+                       "the package is nested deeper than the limit of %d levels", VALUE_MAX_DEPTH);
+    Frame inner = {file,           {entry_group(arena, entry, frame->place), package},
+                   entry,          frame,
+                   frame->beneath, frame->interpolated || interpolated};
+    return expand(walk, &inner, (EntryList){0}, layers);
+}
+
+static void append_layers(Arena *arena, LayerList *layers, const LayerList *parts, int count) {
+    for (int i = 0; i < count; i++)
+        for (int k = 0; k < parts[i].count; k++)
+            PUSH(arena, layers, parts[i].items[k]);
+}
+
+static bool include_each(Walk *walk, const Frame *frame, const Entry *entry, LayerList *layers) {
+    Arena *arena = walk->arena;
+    ValueList options = entry->option->children;
+    LayerList *parts = NEW_ARRAY(arena, LayerList, options.count);
+    for (int i = options.count - 1; i >= 0; i--) {
+        const Value *option = options.items[i];
+        if (option->type != VALUE_STRING || value_is_interpolated(option))
+            return fail_at(walk->error, option->origin, "%s: a list of options holds plain names",
+                           entry->group);
+        Entry one = *entry;
+        one.option = option;
+        one.typed = 0;
+        if (!include(walk, frame, &one, false, &parts[i])) return false;
+    }
+    append_layers(arena, layers, parts, options.count);
+    return true;
+}
+
+// Notes the option of a group. `skip` is set if the entry is deleted or gives way.
+static bool settle(Walk *walk, const Frame *frame, const Entry *entry, bool *skip) {
+    const char *key = entry_key(walk->arena, entry, frame->place);
+    const Choice *deletion = find_choice(walk, key, true);
+    *skip = deletion && (!deletion->option || value_equal(deletion->option, entry->option));
+    if (*skip) use_choice(walk, deletion);
+    *skip |= frame->beneath && contains(walk->listed_keys, key);
+    if (*skip) return true;
+    if (!entry->appended) PUSH(walk->arena, &walk->listed_keys, key);
+    const Value *earlier = value_get(walk->chosen, key);
+    if (entry->option->type == VALUE_LIST || (earlier && frame->beneath)) return true;
+    if (earlier && !(value_is_null(earlier) && value_is_null(entry->option))) {
+        fail_at(walk->error, earlier->origin, "the defaults list has %s more than once", key);
+        if (!earlier->origin.line) return error_hint(walk->error, "leave out the + to change it");
+        return error_hint(walk->error, "to change it, write `override` before the group");
+    }
+    value_set(walk->arena, walk->chosen, key, value_copy(walk->arena, entry->option));
+    return true;
+}
+
+static bool visit(Walk *walk, const Frame *frame, Entry entry, LayerList *layers) {
+    bool interpolated = value_is_interpolated(entry.option), skip = false;
+    if (interpolated) {
+        Value *option = resolve_within(walk->arena, walk->chosen, entry.option, walk->error);
+        if (!option) return error_context(walk->error, "defaults");
+        if (option->type != VALUE_STRING)
+            return fail_at(walk->error, entry.origin, "defaults: %s is %s, not a name",
+                           entry.option->text, value_describe(option).text);
+        option->origin = entry.option->origin;
+        entry.option = option;
+    }
+    if (entry.group && !settle(walk, frame, &entry, &skip)) return false;
+    if (skip || entry.option->type == VALUE_NULL) return true;
+    if (entry.option->type == VALUE_LIST) return include_each(walk, frame, &entry, layers);
+    return include(walk, frame, &entry, interpolated, layers);
+}
+
+static bool note_overrides(Walk *walk, const Frame *frame, EntryList entries) {
+    for (int i = 0; i < entries.count; i++) {
+        const Entry *entry = &entries.items[i];
+        if (!entry->overrides) continue;
+        if (frame->interpolated)
+            return fail_at(walk->error, entry->origin,
+                           "defaults: a config chosen by interpolation cannot have an override");
+        const char *key = entry_key(walk->arena, entry, frame->place);
+        if (!find_choice(walk, key, false))
+            PUSH(walk->arena, &walk->choices,
+                 (Choice){key, entry->option, .origin = entry->origin});
+    }
+    return true;
+}
+
+static void apply_choice(Walk *walk, const Frame *frame, Entry *entry) {
+    if (!entry->group) return;
+    const Choice *choice = find_choice(walk, entry_key(walk->arena, entry, frame->place), false);
+    if (!choice) return;
+    use_choice(walk, choice);
+    entry->option = choice->option;
+    entry->typed = choice->typed;
+}
+
+static bool expand(Walk *walk, const Frame *frame, EntryList extra, LayerList *layers) {
+    Arena *arena = walk->arena;
+    EntryList entries = {0};
+    if (!entries_parse(arena, frame->file->defaults, &entries, walk->error)) return false;
+    for (int i = 0; i < extra.count; i++)
+        PUSH(arena, &entries, extra.items[i]);
+    if ((walk->entry_count += entries.count) > MOST_ENTRIES)
+        return fail_at(walk->error, frame->file->body->origin,
+                       "the defaults lists have more than the limit of %d items", MOST_ENTRIES);
+    if (!note_overrides(walk, frame, entries)) return false;
+
+    LayerList *parts = NEW_ARRAY(arena, LayerList, entries.count);
+    for (int i = entries.count - 1; i >= 0; i--) {
+        Entry *entry = &entries.items[i];
+        if (frame->entry) entry->replaces = frame->entry->replaces;
+        if (entry_is_self(entry)) {
+            PUSH(arena, &parts[i],
+                 (Layer){frame->file->body, frame->place.package, entry->replaces,
+                         frame->entry ? frame->entry->typed : 0});
+        } else if (!entry->overrides) {
+            apply_choice(walk, frame, entry);
+            if (!value_is_interpolated(entry->option) && !visit(walk, frame, *entry, &parts[i]))
+                return false;
+        }
+    }
+    // Interpolated options come last, when the others are settled.
+    for (int i = entries.count - 1; i >= 0; i--) {
+        Entry entry = entries.items[i];
+        if (!entry.overrides && value_is_interpolated(entry.option) &&
+            !visit(walk, frame, entry, &parts[i]))
+            return false;
+    }
+    append_layers(arena, layers, parts, entries.count);
+    return true;
+}
+
+static bool was_included(const Walk *walk, const ConfigFile *file) {
+    for (int i = 0; i < walk->included.count; i++)
+        if (walk->included.items[i] == file) return true;
+    return file == walk->plan->primary;
+}
+
+// `inserted` are groups that go between the primary and the configs beneath it.
+static bool expand_all(Walk *walk, EntryList inserted, LayerList *layers) {
+    const DefaultsPlan *plan = walk->plan;
+    int count = plan->beneath.count;
+    LayerList *parts = NEW_ARRAY(walk->arena, LayerList, count + 2);
+    Frame primary = {plan->primary, plan->primary_place};
+    if (!expand(walk, &primary, plan->appended, &parts[count + 1])) return false;
+    ConfigFile empty = {.body = value_new(walk->arena, VALUE_MAP, (Origin){0})};
+    if (!expand(walk, &(Frame){&empty, {"", ""}}, inserted, &parts[count])) return false;
+    for (int i = count - 1; i >= 0; i--) {
+        Frame frame = {plan->beneath.items[i], {"", ""}, .beneath = true};
+        if (!was_included(walk, frame.file) && !expand(walk, &frame, (EntryList){0}, &parts[i]))
+            return false;
+    }
+    append_layers(walk->arena, layers, parts, count + 2);
+    return true;
+}
+
+// Hydra's own groups choose its logging and launchers, which have no meaning here.
+static bool is_for_hydra(const Choice *choice) {
+    return str_starts_with(choice->key, "hydra/");
+}
+
+// The outermost goes first, since it may bring the lists that the others are for.
+static const Choice *first_unused(const Walk *walk) {
+    const Choice *first = NULL;
+    for (int i = 0; i < walk->choices.count; i++) {
+        const Choice *choice = &walk->choices.items[i];
+        if (choice->used || is_for_hydra(choice)) continue;
+        if (!first || (strchr(first->key, '/') && !strchr(choice->key, '/'))) first = choice;
+    }
+    return first;
+}
+
+// The keys under which the choice's group is listed.
+static StringList keys_of_group(const Walk *walk, const Choice *choice) {
+    StringList keys = {0};
+    size_t length = strcspn(choice->key, "@");
+    for (int i = 0; i < walk->listed_keys.count; i++) {
+        const char *key = walk->listed_keys.items[i];
+        if (strcspn(key, "@") == length && strncmp(key, choice->key, length) == 0)
+            PUSH(walk->arena, &keys, key);
+    }
+    return keys;
+}
+
+static bool fail_unused(const Walk *walk, const Choice *choice) {
+    StringList keys = keys_of_group(walk, choice);
+    fail_at(walk->error, choice->origin, "cannot %s %s: nothing in the defaults list matches",
+            choice->deletes ? "delete" : "override", choice->key);
+    if (choice->deletes) return false;
+    if (keys.count)
+        return error_hint(walk->error, "did you mean %s?", str_join(walk->arena, keys, " or "));
+    return error_hint(walk->error, "to add the group, %s",
+                      choice->typed ? "put a + in front" : "leave out the word `override`");
+}
+
+static Entry entry_for(Arena *arena, const Choice *choice) {
+    const char *at = strchr(choice->key, '@');
+    return (Entry){
+        .group = str_format(arena, "/%.*s", (int)strcspn(choice->key, "@"), choice->key),
+        .option = choice->option,
+        .package = at ? key_join(arena, "_global_", at + 1) : NULL,
+        .origin = choice->origin,
+        .replaces = true,
+    };
+}
+
+bool defaults_expand(Arena *arena, DefaultsPlan plan, LayerList *layers, Error *error) {
+    EntryList inserted = {0};
+    StringList added = {0};
+    for (;;) {
+        Walk walk = {arena, &plan, error, .chosen = value_new(arena, VALUE_MAP, (Origin){0})};
+        for (int i = 0; i < plan.choices.count; i++)
+            PUSH(arena, &walk.choices, plan.choices.items[i]);
+        layers->count = 0;
+        if (!expand_all(&walk, inserted, layers)) return false;
+        const Choice *unused = first_unused(&walk);
+        for (int i = 0; !unused && i < walk.choices.count; i++)
+            if (is_for_hydra(&walk.choices.items[i]))
+                log_warning("%s is one of Hydra's own groups, and has no effect",
+                            walk.choices.items[i].key);
+        if (!unused) return true;
+        bool elsewhere = !strchr(unused->key, '@') && keys_of_group(&walk, unused).count;
+        if (!plan.schema || unused->deletes || elsewhere || contains(added, unused->key))
+            return fail_unused(&walk, unused);
+        PUSH(arena, &added, unused->key);
+        EntryList *list = unused->typed ? &plan.appended : &inserted;
+        PUSH(arena, list, entry_for(arena, unused));
+    }
+}

@@ -1,0 +1,43 @@
+// Expands defaults lists into the sequence of configs to merge.
+#pragma once
+
+#include "core/config/entry.h"
+#include "core/config/schema.h"
+#include "core/config/search.h"
+
+typedef struct {
+    const Value *body;
+    const char *package;
+    bool replaces; // see Schema.prepare
+    int typed;     // see Entry
+} Layer;
+
+typedef LIST(Layer) LayerList;
+
+// `group=option` or `~group` on the command line, or `override group: option` in a file.
+typedef struct {
+    const char *key;
+    const Value *option; // of a deletion: the option that it requires, or NULL
+    bool deletes, used;
+    int typed; // see Entry
+    Origin origin;
+} Choice;
+
+typedef LIST(Choice) ChoiceList;
+
+typedef struct {
+    SearchPath *search;
+    // May be NULL. With one, a choice for a group that no list has adds that group.
+    const Schema *schema;
+    const ConfigFile *primary;
+    Owner primary_place;
+    // Configs that go beneath the primary, lowest first. The lowest is never included again; the
+    // others go where a list includes them, if one does. Their groups give way to the primary's.
+    LIST(const ConfigFile *) beneath;
+    ChoiceList choices;
+    EntryList appended;
+} DefaultsPlan;
+
+bool defaults_expand(Arena *arena, DefaultsPlan plan, LayerList *layers, Error *error);
+// The options of a group: its files, and what the schema adds.
+StringList defaults_options(Arena *arena, const DefaultsPlan *plan, const char *group);

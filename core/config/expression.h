@@ -1,0 +1,33 @@
+// Parses the two small languages inside strings: OmegaConf's interpolations and the values of
+// Hydra's overrides. They share their scalars, quotes, lists and mappings.
+#pragma once
+
+#include "core/config/value.h"
+
+typedef enum {
+    EXPRESSION_SCALAR,    // `scalar`
+    EXPRESSION_TEXT,      // the parts, joined as text
+    EXPRESSION_LIST,      // [parts...]
+    EXPRESSION_MAP,       // {parts...}, each with its `key`
+    EXPRESSION_REFERENCE, // ${a.b[0]}: a part per key
+    EXPRESSION_CALL,      // ${name:parts...} or name(parts...); a named argument has a `key`
+} ExpressionType;
+
+typedef struct Expression Expression;
+
+struct Expression {
+    ExpressionType type;
+    Value *scalar;
+    const Value *key;
+    const Expression *name; // of a call
+    int dots;               // that lead a relative reference
+    LIST(Expression *) parts;
+};
+
+// A string with interpolations. One that fills the whole string is returned as itself.
+Expression *parse_interpolated(Arena *arena, const char *text, Origin origin, Error *error);
+// What follows the `=` of an override; interpolations in it stay text. A sweep such as `1,2` is a
+// call of `choice`.
+Expression *parse_override_value(Arena *arena, const char *text, Origin origin, Error *error);
+// Adds `child` to a list, or to a mapping under the part's key.
+void expression_place(Arena *arena, Value *container, const Expression *part, Value *child);

@@ -1,0 +1,12 @@
+// Answers composition's questions from the field tables.
+#pragma once
+
+#include "core/config/schema.h"
+#include "core/registry/registry.h"
+
+// `settings` is the record that describes the top level.
+const Schema *schema_new(Arena *arena, const Registry *registry, const Component *settings);
+// Gives a resolved tree its final form: components are written in full, and a number or bool in a
+// field that holds text becomes that text. Unknown keys are removed if they are among `targets`,
+// or hold an anchor that is used.
+bool schema_finish(const Schema *schema, Value *tree, StringList targets, Error *error);
