@@ -16,6 +16,7 @@ sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c,$(call sources,core backends cli)))
+LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.pb-c.o
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
 
 .PHONY: all test test-unit clean
@@ -26,6 +27,22 @@ all: $(BUILD)/kiln
 $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+	$(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+# The folders are prerequisites too, so that removing a file is noticed.
+EMBEDDED := $(sort $(shell find configs experiments -type d -o -name '*.yaml' 2>/dev/null))
+$(BUILD)/generated/builtin_configs.c: core/config/embed.sh core/config/search.h $(EMBEDDED)
+	@mkdir -p $(@D)
+	sh $< $(filter %.yaml,$^) > $@
+
+ONNX_PROTO ?= /usr/include/onnx/onnx.proto
+$(BUILD)/generated/onnx.pb-c.c: $(ONNX_PROTO)
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(call objects,$(call sources,core/onnx tests/core/onnx)): $(BUILD)/generated/onnx.pb-c.c
 
 $(BUILD)/libkiln.a: $(LIBRARY_OBJECTS)
 	rm -f $@
