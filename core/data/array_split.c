@@ -6,12 +6,17 @@
 #include <inttypes.h>
 #include <math.h>
 
+static bool is_usual_name(const char *name) {
+    return str_equal(name, "input") || str_equal(name, "target");
+}
+
 bool column_find(Arena *arena, const char *path, ArrayList arrays, const char *name, Column *column,
                  Error *error) {
     StringList names = {0};
     for (int i = 0; i < arrays.count; i++) {
         NamedArray item = arrays.items[i];
-        if (arrays.count == 1 || str_equal(item.name, name)) {
+        bool stands_in = arrays.count == 1 && is_usual_name(name) && !is_usual_name(item.name);
+        if (!item.name[0] || stands_in || str_equal(item.name, name)) {
             const char *place = item.name[0] ? str_format(arena, "%s: %s", path, item.name) : path;
             *column = (Column){item.array, place};
             return true;

@@ -10,7 +10,8 @@ typedef struct {
     bool channels_last; // its rows are images as [H, W, C]
 } Column;
 
-// Finds the array `name` among those read from `path`; an only array serves under any name.
+// Finds the array `name` among those read from `path`. A file's only array stands in for `input` or
+// `target`, unless it is named as the other.
 bool column_find(Arena *arena, const char *path, ArrayList arrays, const char *name, Column *column,
                  Error *error);
 

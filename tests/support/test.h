@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 
 #include <check.h>
+#undef fail // an old macro of Check's, which would hide the function in error.h
 
 // Fresh in each test.
 extern Arena *test_arena;

@@ -67,3 +67,20 @@ TEST(an_array_file_is_written_only_in_a_format_that_suits) {
                  "does not end in");
     ck_assert_int_eq(folder_list(test_arena, ".").count, 0);
 }
+
+// numpy.savez(x=uint8 [1, 2, 3]) gives the local header zip64 sizes, and the directory plain ones.
+TEST(an_npz_from_numpy_is_mapped) {
+    static const char file[] =
+        "PK\3\4-\0\0\0\0\0\0\0!\0*\xe3\x8e\xb1\xff\xff\xff\xff\xff\xff\xff\xff\5\0\x14\0x.npy"
+        "\1\0\x10\0\x83\0\0\0\0\0\0\0\x83\0\0\0\0\0\0\0"
+        "\x93NUMPY\1\0v\0{'descr': '|u1', 'fortran_order': False, 'shape': (3,), }"
+        "                                                            \n\1\2\3"
+        "PK\1\2-\3-\0\0\0\0\0\0\0!\0*\xe3\x8e\xb1\x83\0\0\0\x83\0\0\0\5\0\0\0\0\0\0\0\0\0\0\0"
+        "\x80\1\0\0\0\0x.npy"
+        "PK\5\6\0\0\0\0\1\0\1\0\x33\0\0\0\xba\0\0\0\0\0";
+    Bytes bytes = {(const uint8_t *)file, sizeof file - 1};
+    ArrayList read;
+    ASSERT_OK(npz_parse(test_arena, bytes, "a.npz", (StringList){0}, &read, test_error));
+    test_assert_same_array(*array_find(read, "x"), TEST_VECTOR(DTYPE_U8, 1, 2, 3));
+    ck_assert_ptr_eq(array_find(read, "x")->data, file + 183);
+}
