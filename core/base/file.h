@@ -20,6 +20,8 @@ char *path_expand(Arena *arena, const char *path);
 char *path_absolute(Arena *arena, const char *path);
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
+// Whether both name one file or folder that exists.
+bool path_is_same(const char *first, const char *second);
 
 // Makes the folder and its parents, durably.
 bool folder_make(const char *path, Error *error);

@@ -1,0 +1,113 @@
+// Sorts a command's arguments into options, overrides and words.
+#include "cli/command.h"
+
+#include "core/base/file.h"
+
+static int option_index(const Command *command, const char *name) {
+    for (int i = 0; command->options[i].name; i++)
+        if (str_equal(command->options[i].name, name)) return i;
+    return -1;
+}
+
+bool option_given(const Invocation *call, const char *name) {
+    int index = option_index(call->command, name);
+    return index >= 0 && call->values[index].count;
+}
+
+const char *option_value(const Invocation *call, const char *name) {
+    if (!option_given(call, name)) return NULL;
+    StringList values = call->values[option_index(call->command, name)];
+    const char *last = values.items[values.count - 1];
+    return last[0] ? last : NULL;
+}
+
+static bool refuse_option(Invocation *call, const char *typed, const char *value, Error *error) {
+    fail(error, ERROR_CONFIG, "%s has no option %s", call->command->name, typed);
+    char *key = str_copy(call->arena, typed + strspn(typed, "-"));
+    for (char *dash; (dash = strchr(key, '-'));)
+        *dash = '_';
+    for (const Field *field = settings_record.fields; field->type; field++)
+        if (call->command->takes_overrides && str_equal(field->name, key))
+            error_hint(error, "a setting is written %s=%s", key, value ? value : "VALUE");
+    StringList known = {0};
+    for (const Option *option = call->command->options; option->name; option++)
+        PUSH(call->arena, &known, str_format(call->arena, "--%s", option->name));
+    PUSH(call->arena, &known, "--help");
+    return hint_nearest(error, typed, known);
+}
+
+// `*next` is the index of the argument after the option, and moves past a value that is taken.
+static bool parse_option(Invocation *call, const char *argument, int count, char **arguments,
+                         int *next, Error *error) {
+    const char *typed = str_copy_n(call->arena, argument, strcspn(argument, "="));
+    const char *value = argument[strlen(typed)] ? argument + strlen(typed) + 1 : NULL;
+    const Option *option = call->command->options;
+    while (option->name && !(typed[1] == '-' ? str_equal(typed + 2, option->name)
+                                             : typed[1] && typed[1] == option->letter && !typed[2]))
+        option++;
+    if (!option->name) return refuse_option(call, typed, value, error);
+    if (value && !option->value) return fail(error, ERROR_CONFIG, "%s takes no value", typed);
+    bool needs_value = option->value && !option->optional;
+    if (!value && needs_value && *next < count) value = arguments[(*next)++];
+    if (value ? !value[0] : needs_value)
+        return fail(error, ERROR_CONFIG, "%s needs a value: %s", typed, option->value);
+    PUSH(call->arena, &call->values[option - call->command->options], value ? value : "");
+    return true;
+}
+
+// A file or folder with `=` in its name, or a path from `~/`, is still a word.
+static bool is_override(const Invocation *call, const char *argument) {
+    return call->command->takes_overrides && argument_is_override(argument) &&
+           !str_starts_with(argument, "~/") && !path_is_file(argument) && !path_is_folder(argument);
+}
+
+bool arguments_parse(Invocation *call, int count, char **arguments, Error *error) {
+    const Command *command = call->command;
+    bool options_ended = false;
+    for (int next = 0; next < count;) {
+        const char *argument = arguments[next++];
+        if (options_ended || argument[0] != '-' || !argument[1])
+            PUSH(call->arena, is_override(call, argument) ? &call->overrides : &call->words,
+                 argument);
+        else if (str_equal(argument, "--"))
+            options_ended = true;
+        else if (str_equal(argument, "--help") || str_equal(argument, "-h"))
+            return call->wants_help = true;
+        else if (!parse_option(call, argument, count, arguments, &next, error))
+            return false;
+    }
+    if (call->words.count < command->least_words)
+        fail(error, ERROR_CONFIG, "%s needs more arguments", command->name);
+    if (call->words.count > command->most_words)
+        fail(error, ERROR_CONFIG, "%s did not expect %s%s", command->name,
+             call->words.items[command->most_words],
+             command->takes_overrides ? ", which is not of the form key=value" : "");
+    return !failed(error) || error_hint(error, "usage: kiln %s %s", command->name, command->usage);
+}
+
+ConfigRequest call_request(const Invocation *call) {
+    ConfigRequest request = {.overrides = call->overrides, .builtins = builtin_configs};
+    if (option_given(call, "config-dir"))
+        request.config_dirs = call->values[option_index(call->command, "config-dir")];
+    return request;
+}
+
+bool call_experiment(const Invocation *call, bool required, ConfigRequest *request, Error *error) {
+    *request = call_request(call);
+    request->experiment = call->words.count ? call->words.items[0] : NULL;
+    request->config_name = option_value(call, "config-name");
+    if (request->experiment && request->config_name)
+        return fail(error, ERROR_CONFIG,
+                    "%s is not of the form key=value, and --config-name leaves no place for an "
+                    "experiment",
+                    request->experiment);
+    if (request->experiment || request->config_name || !required) return true;
+    fail(error, ERROR_CONFIG, "name an experiment");
+    return error_hint(error, "`kiln list` shows them; a YAML file's path is one too");
+}
+
+bool check_not_overwritten(const char *output, const char *input, Error *error) {
+    if (!path_is_same(output, input)) return true;
+    fail(error, ERROR_CONFIG, "the output would overwrite %s", input);
+    return error_hint(error, "give -o another name");
+}

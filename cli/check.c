@@ -1,0 +1,127 @@
+// kiln check: a dry run that reports the data, the layers and the planned memory.
+#include "cli/command.h"
+#include "cli/table.h"
+#include "core/train/trainer.h"
+
+#include <stdio.h>
+
+static json_t *describe_data(const Dataset *dataset) {
+    json_t *samples = json_object(), *fields = json_array();
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        json_object_set_new(samples, split_names[id],
+                            json_integer(dataset->splits[id] ? dataset->splits[id]->count : 0));
+    for (int i = 0; i < dataset->signature.count; i++) {
+        const SampleField *field = &dataset->signature.fields[i];
+        json_array_append_new(
+            fields,
+            json_pack("{s:o, s:s, s:o, s:o}", "field", json_from_text(field->name), "dtype",
+                      dtype_name(field->dtype), "shape", json_from_shape(field->shape), "classes",
+                      field->num_classes ? json_integer(field->num_classes) : json_null()));
+    }
+    return json_pack("{s:o, s:o}", "samples", samples, "fields", fields);
+}
+
+static json_t *describe_layers(const Task *task) {
+    json_t *rows = json_array();
+    for (int m = 0; m < task->models.count; m++) {
+        const Model *model = task->models.items[m];
+        for (int i = 0; i < model->table.count; i++) {
+            LayerRow row = model->table.items[i];
+            json_array_append_new(
+                rows, json_pack("{s:o, s:s, s:o, s:I, s:I}", "layer",
+                                json_from_text(row.path[0] ? row.path : model->name), "type",
+                                row.type, "output", json_from_shape(row.output), "parameters",
+                                (json_int_t)row.parameters, "flops", (json_int_t)row.flops));
+        }
+    }
+    return rows;
+}
+
+static json_t *describe_plan(const Setup *setup) {
+    json_int_t parameters = 0, trainable = 0, flops = 0;
+    for (int m = 0; m < setup->task->models.count; m++) {
+        const Model *model = setup->task->models.items[m];
+        flops += model->table.items[0].flops;
+        for (int i = 0; i < model->store->variables.count; i++) {
+            const Variable *variable = model->store->variables.items[i];
+            int64_t count = variable->role == VARIABLE_PARAMETER ? shape_count(variable->shape) : 0;
+            parameters += count;
+            trainable += variable->frozen ? 0 : count;
+        }
+    }
+    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "task",
+                     setup->task->type->component.name, "device", device_description(setup->device),
+                     "parameters", parameters, "trainable_parameters", trainable,
+                     "forward_flops_per_batch", flops, "batch_size",
+                     (json_int_t)setup->settings->batch_size, "micro_batch_size",
+                     (json_int_t)setup->step->options.micro_batch_size, "steps_per_epoch",
+                     (json_int_t)setup->progress.steps_per_epoch, "total_steps",
+                     (json_int_t)setup->progress.total_steps);
+}
+
+static json_t *describe_memory(const MemoryPlan *plan) {
+    json_t *bytes = json_object();
+    for (int i = 0; i < MEMORY_PARTS; i++)
+        json_object_set_new(bytes, plan->parts[i].name, json_integer(plan->parts[i].bytes));
+    json_object_set_new(bytes, "total", json_integer(plan->total));
+    json_object_set_new(bytes, "limit", json_integer(plan->limit));
+    return bytes;
+}
+
+static void print_report(Arena *arena, json_t *plan, json_t *data, json_t *layers, json_t *memory) {
+    print_table(arena, json_object_get(data, "fields"));
+    puts("\nsamples");
+    print_pairs(arena, json_object_get(data, "samples"));
+    puts("");
+    print_table(arena, layers);
+    puts("");
+    print_pairs(arena, plan);
+    puts("\nplanned memory");
+    json_t *sizes = json_own(arena, json_object()), *bytes;
+    const char *part;
+    json_object_foreach(memory, part, bytes) {
+        if (json_integer_value(bytes))
+            json_object_set_new(sizes, part,
+                                json_string(bytes_text(json_integer_value(bytes)).text));
+    }
+    print_pairs(arena, sizes);
+}
+
+static bool run(Invocation *call, Error *error) {
+    Arena *arena = call->arena;
+    ConfigRequest request;
+    if (!call_experiment(call, true, &request, error)) return false;
+    Launch launch = {.config = launch_config(arena, call->registry, &request, error)};
+    if (!launch.config) return false;
+    Setup *setup = setup_open(arena, call->registry, call->backend, launch.config, NULL, error);
+    if (!setup) return false;
+    if (setup->settings->load_checkpoint_path &&
+        !trainer_open(setup, &launch, (TrainerHooks){0}, error))
+        return false;
+
+    json_t *report = json_own(arena, describe_plan(setup));
+    json_t *data = json_own(arena, describe_data(setup->dataset));
+    json_t *layers = json_own(arena, describe_layers(setup->task));
+    json_t *memory = json_own(arena, describe_memory(&setup->memory));
+    if (!option_given(call, "json")) {
+        print_report(arena, report, data, layers, memory);
+        return true;
+    }
+    json_object_set(report, "data", data);
+    json_object_set(report, "layers", layers);
+    json_object_set(report, "memory", memory);
+    print_json(arena, report);
+    return true;
+}
+
+const Command check_command = {
+    "check",
+    "EXPERIMENT [OVERRIDE...]",
+    "dry run: the data, the layers with their shapes, and the planned memory",
+    "It makes every check that `kiln train` makes before its first step, and starts no run.\n"
+    "Shapes and FLOPs are those of the forward pass on one batch.\n",
+    .options = {CONFIG_DIR_OPTION, CONFIG_NAME_OPTION, JSON_OPTION},
+    .most_words = 1,
+    .takes_overrides = true,
+    .run = run,
+};

@@ -1,0 +1,42 @@
+// The list of commands, and their --help.
+#include "cli/command.h"
+
+#include <stdio.h>
+
+const Command *const commands[] = {
+    &train_command,  &check_command, &config_command, &eval_command,   &predict_command,
+    &export_command, &list_command,  &help_command,   &doctor_command, NULL,
+};
+
+const Command *command_find(const char *name) {
+    for (const Command *const *command = commands; *command; command++)
+        if (str_equal((*command)->name, name)) return *command;
+    return NULL;
+}
+
+static void print_option(const Option *option) {
+    int width = printf("  ");
+    if (option->letter) width += printf("-%c, ", option->letter);
+    width += printf("--%s", option->name);
+    if (option->value) width += printf(option->optional ? "[=%s]" : " %s", option->value);
+    printf("%*s%s\n", (int)max_i64(2, 24 - width), "", option->help);
+}
+
+void command_print_help(const Command *command) {
+    printf("kiln %s: %s\n\nusage: kiln %s %s\n\n%s\noptions:\n", command->name, command->summary,
+           command->name, command->usage, command->details);
+    for (const Option *option = command->options; option->name; option++)
+        print_option(option);
+    print_option(&(Option){"help", NULL, "print this", 'h'});
+}
+
+void commands_print_overview(void) {
+    printf("kiln trains deep-learning models from Hydra-style YAML.\n\n"
+           "usage: kiln COMMAND [ARGUMENT...]\n\n");
+    for (const Command *const *command = commands; *command; command++)
+        printf("  %-9s %s\n", (*command)->name, (*command)->summary);
+    printf(
+        "\n`kiln COMMAND --help` says more, and `kiln --version` gives the version. To begin:\n\n"
+        "  kiln train classification/fashion_cnn\n"
+        "  kiln export onnx latest -o model.onnx\n");
+}

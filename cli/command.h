@@ -1,0 +1,78 @@
+// Commands, and the arguments that they are given.
+#pragma once
+
+#include "core/compile/device.h"
+#include "core/train/settings.h"
+
+enum { EXIT_STOPPED = 75, MAX_OPTIONS = 8 };
+
+typedef struct {
+    const char *name;  // without its dashes
+    const char *value; // what --help calls it; NULL for a flag
+    const char *help;
+    char letter;
+    bool optional; // the value is written --name=VALUE, or left out
+} Option;
+
+typedef struct Command Command;
+
+typedef struct {
+    Arena *arena;
+    const Command *command;
+    const Registry *registry;
+    const Backend *backend;
+    double began; // on system_seconds
+
+    StringList words;               // the arguments that are neither options nor overrides
+    StringList overrides;           // in the order typed
+    StringList values[MAX_OPTIONS]; // of each of the command's options; "" where there is none
+    bool wants_help;
+    int exit_code; // for a command that neither succeeds nor fails
+} Invocation;
+
+struct Command {
+    const char *name, *usage, *summary;
+    const char *details; // for --help: whole lines
+    Option options[MAX_OPTIONS];
+    int least_words, most_words;
+    bool takes_overrides;
+    bool (*run)(Invocation *call, Error *error);
+};
+
+extern const Command train_command, check_command, config_command, eval_command, predict_command,
+    export_command, list_command, help_command, doctor_command;
+// Ends with NULL.
+extern const Command *const commands[];
+
+#define JSON_OPTION \
+    { "json", NULL, "print the result as JSON" }
+#define CONFIG_DIR_OPTION \
+    { "config-dir", "DIR", "look for configs here first" }
+#define CONFIG_NAME_OPTION \
+    { "config-name", "NAME", "a primary config as Hydra takes it, for EXPERIMENT" }
+#define RUN_HELP                                                                                 \
+    "RUN is a run folder, a checkpoint file, an experiment's name (its newest run) or latest.\n" \
+    "A folder means its best checkpoint if it has one, else its last.\n"
+
+// Fills in the call's words, overrides and values from the arguments after the command's name.
+bool arguments_parse(Invocation *call, int count, char **arguments, Error *error);
+bool option_given(const Invocation *call, const char *name);
+// The last value given; NULL if there is none.
+const char *option_value(const Invocation *call, const char *name);
+
+// The overrides and the search path.
+ConfigRequest call_request(const Invocation *call);
+// The same with the EXPERIMENT or --config-name, of which there may be none unless `required`.
+bool call_experiment(const Invocation *call, bool required, ConfigRequest *request, Error *error);
+// Refuses an output path that names one of the command's inputs.
+bool check_not_overwritten(const char *output, const char *input, Error *error);
+
+// NULL if there is no such command.
+const Command *command_find(const char *name);
+void command_print_help(const Command *command);
+void commands_print_overview(void);
+
+// Every built-in component.
+Registry *builtin_registry(Arena *arena);
+// The kind that a user means by "loss", "losses" or "model"; NULL if there is none.
+const Kind *kind_find(const Registry *registry, const char *word);

@@ -1,0 +1,16 @@
+// Shows a run's progress: a live bar and a line per validation on a terminal, plain lines on a
+// pipe.
+#pragma once
+
+#include "core/train/callback.h"
+
+// Start with a zeroed one.
+typedef struct {
+    int64_t first_step; // seen by this process
+    double first_seconds, drawn_at, printed_at;
+    bool has_printed;
+    double loss; // smoothed
+} Display;
+
+// For TrainerHooks.watch.
+void display_step(void *display, const Progress *progress);

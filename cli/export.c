@@ -1,0 +1,134 @@
+// kiln export: a trained model as a file to deploy.
+#include "core/onnx/export.h"
+#include "cli/command.h"
+#include "cli/signals.h"
+#include "core/base/log.h"
+#include "core/formats/safetensors.h"
+#include "core/train/trained.h"
+#include "core/train/weights.h"
+
+static json_t *numbers_to_json(const double *numbers, int count) {
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_from_number(numbers[i]));
+    return list;
+}
+
+static void set_as_text(Arena *arena, json_t *object, const char *key, json_t *value) {
+    json_object_set_new(object, key, json_string(json_line(arena, json_own(arena, value))));
+}
+
+// What a user of the file needs beside the model, as an object of strings.
+static json_t *describe(const Trained *trained, bool normalized_in_graph) {
+    Arena *arena = trained->arena;
+    const Task *task = trained->task;
+    json_t *metadata = json_own(arena, json_pack("{s:s, s:s}", "kiln_version", KILN_VERSION, "task",
+                                                 task->type->component.name));
+    if (task->target_field && task->target_field->class_names.count)
+        set_as_text(arena, metadata, "labels", json_from_strings(task->target_field->class_names));
+    const Normalization *steps = &signature_find(task->signature, "input")->normalization;
+    if (steps->channels)
+        set_as_text(arena, metadata, "preprocessing",
+                    json_pack("{s:s, s:f, s:o, s:o, s:b}", "formula", "(x * scale - mean) / std",
+                              "scale", steps->scale, "mean",
+                              numbers_to_json(steps->mean, steps->channels), "std",
+                              numbers_to_json(steps->std, steps->channels), "in_graph",
+                              normalized_in_graph));
+    return metadata;
+}
+
+typedef struct {
+    const Trained *trained;
+    bool raw, has_length;
+} Deployment;
+
+// `sizes` are the batch's and, if it has one, the length's.
+static void build_model(void *context, OnnxGraph *model, const int64_t *sizes) {
+    const Deployment *deployment = context;
+    SampleField field = trained_input(deployment->trained, deployment->raw);
+    if (deployment->has_length) field.shape.dims[0] = sizes[1];
+    Tensor input = onnx_input(model, "input", field.dtype, shape_prepend(sizes[0], field.shape));
+    onnx_output(model, "pred", trained_forward(deployment->trained, input, deployment->raw));
+}
+
+static bool write_onnx(const Trained *trained, const char *path, Error *error) {
+    Arena *arena = trained->arena;
+    const Task *task = trained->task;
+    int64_t length = task->input_shape.dims[0];
+    Deployment deployment = {trained, task->settings->export.preprocess,
+                             task->type->any_length && length > 2};
+    OnnxExport export = {build_model, &deployment, .device = trained->device,
+                         .name = task->settings->experiment_name};
+    PUSH(arena, &export.axes, (OnnxAxis){"batch", {2, 3}});
+    if (deployment.has_length)
+        PUSH(arena, &export.axes, (OnnxAxis){"sequence", {length, length - 1}, .optional = true});
+    const char *key;
+    json_t *metadata = describe(trained, deployment.raw), *value;
+    json_object_foreach(metadata, key, value) {
+        PUSH(arena, &export.metadata, (OnnxProperty){key, json_string_value(value)});
+    }
+    if (!onnx_export(&export, path, error)) return false;
+    log_info("wrote %s", path);
+    if (!deployment.raw && json_object_get(metadata, "preprocessing"))
+        log_info("it takes normalised float32 inputs, as its metadata says; with "
+                 "export.preprocess=true it takes raw ones");
+    return true;
+}
+
+static bool write_safetensors(const Trained *trained, const char *path, Error *error) {
+    Arena *arena = trained->arena;
+    json_t *metadata = describe(trained, false);
+    json_object_set_new(metadata, "format", json_string("pt"));
+    ArrayList arrays;
+    if (!weights_fetch(arena, trained->device, trained->task->models.items[0]->store->variables,
+                       &arrays, error) ||
+        !pieces_write(path, safetensors_encode(arena, arrays, metadata), error))
+        return false;
+    log_info("wrote %s", path);
+    return true;
+}
+
+static bool run(Invocation *call, Error *error) {
+    static const char *formats[] = {"onnx", "safetensors"};
+    Arena *arena = call->arena;
+    const char *format = call->words.items[0], *output = option_value(call, "output");
+    bool onnx = str_equal(format, formats[0]);
+    if (!onnx && !str_equal(format, formats[1])) {
+        fail(error, ERROR_CONFIG, "there is no export format %s", format);
+        return hint_nearest(error, format, (StringList){formats, COUNT_OF(formats)});
+    }
+    const char *name = str_format(arena, "model.%s", format);
+    output = output ? path_expand(arena, output) : name;
+    if (path_is_folder(output)) output = path_join(arena, output, name);
+
+    const char *uses[] = {onnx ? "export" : NULL, NULL};
+    const Trained *trained = trained_open(arena, call->registry, call->backend,
+                                          call->words.items[1], call_request(call), uses, error);
+    if (!trained || !check_not_overwritten(output, trained->checkpoint->path, error) ||
+        !trained_check_finite(trained, error))
+        return false;
+    signals_hold();
+    bool written = (onnx ? write_onnx : write_safetensors)(trained, output, error);
+    signals_release();
+    return written;
+}
+
+const Command export_command = {
+    "export",
+    "onnx|safetensors RUN [-o PATH] [OVERRIDE...]",
+    "write a trained model as a file to deploy",
+    RUN_HELP
+    "An ONNX model has the input `input` and the output `pred`, with dynamic batch and sequence\n"
+    "axes. With export.preprocess=true it takes raw inputs, images as uint8 [N, H, W, C]. A\n"
+    "safetensors file is PyTorch's state_dict. Both hold the averaged weights if the run has "
+    "them,\n"
+    "unless use_ema=false.\n"
+    "\n"
+    "  kiln export onnx latest -o model.onnx export.preprocess=true\n",
+    .options = {{"output", "PATH", "where to write; model.onnx or model.safetensors", 'o'},
+                CONFIG_DIR_OPTION},
+    .least_words = 2,
+    .most_words = 2,
+    .takes_overrides = true,
+    .run = run,
+};

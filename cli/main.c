@@ -1,0 +1,50 @@
+// The program: runs one command, and turns its result into an exit code.
+#include "backends/cpu/cpu.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "core/base/system.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+static bool dispatch(Invocation *call, int count, char **arguments, Error *error) {
+    const char *name = count ? arguments[0] : "--help";
+    if (str_equal(name, "--version") || str_equal(name, "-V")) {
+        printf("kiln %s\n", KILN_VERSION);
+        return true;
+    }
+    if (str_equal(name, "--help") || str_equal(name, "-h")) {
+        commands_print_overview();
+        call->exit_code = count ? 0 : ERROR_CONFIG;
+        return true;
+    }
+    call->command = command_find(name);
+    if (!call->command) {
+        StringList names = {0};
+        for (const Command *const *command = commands; *command; command++)
+            PUSH(call->arena, &names, (*command)->name);
+        PUSH(call->arena, &names, "--version");
+        fail(error, ERROR_CONFIG, "there is no command %s", name);
+        return hint_nearest(error, name, names);
+    }
+    if (!arguments_parse(call, count - 1, arguments + 1, error)) return false;
+    if (!call->wants_help) return call->command->run(call, error);
+    command_print_help(call->command);
+    return true;
+}
+
+int main(int count, char **arguments) {
+    signal(SIGXFSZ, SIG_IGN); // a write past the limit then fails, as on a full disk
+    Arena *arena = arena_new();
+    Invocation call = {.arena = arena,
+                       .registry = builtin_registry(arena),
+                       .backend = &cpu_backend,
+                       .began = system_seconds()};
+    Error error = {0};
+    terminal_open(arena);
+    if (dispatch(&call, count - 1, arguments + 1, &error) && (fflush(stdout) || ferror(stdout)))
+        fail_errno(&error, ERROR_RUN, "cannot write to the standard output");
+    if (failed(&error)) terminal_error(&error);
+    arena_free(arena);
+    return failed(&error) ? (int)error.kind : call.exit_code;
+}

@@ -1,0 +1,129 @@
+// kiln predict: a trained model's outputs for files of inputs.
+#include "cli/command.h"
+#include "cli/predictions.h"
+#include "cli/signals.h"
+#include "core/base/log.h"
+#include "core/data/input_file.h"
+#include "core/formats/array_file.h"
+#include "core/train/trained.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <strings.h>
+
+typedef struct {
+    const char *extension;
+    bool has_rows;
+    RowFormat rows;
+    int result_count; // how many of `pred` and `prob` it holds; 0 for every result there is
+} Format;
+
+static const Format formats[] = {
+    {".csv", true, ROWS_CSV, 2},
+    {".json", true, ROWS_JSON, 2},
+    {".jsonl", true, ROWS_JSON_LINES, 2},
+    {".npy", .result_count = 1},
+    {".npz"},
+    {".safetensors"},
+};
+
+static const Format *choose_format(const Invocation *call, const char *output, Error *error) {
+    bool json = option_given(call, "json");
+    const char *extension = output ? strrchr(path_name(output), '.') : json ? ".json" : ".csv";
+    StringList known = {0};
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        PUSH(call->arena, &known, formats[i].extension);
+        if (!extension || strcasecmp(extension, formats[i].extension) != 0) continue;
+        if (!json || formats[i].rows != ROWS_CSV) return &formats[i];
+        fail(error, ERROR_CONFIG, "--json does not suit %s, whose extension picks its format",
+             output);
+        return NULL;
+    }
+    fail(error, ERROR_CONFIG, "the extension of %s names no format for predictions", output);
+    error_hint(error, "choose from %s", str_join(call->arena, known, ", "));
+    return NULL;
+}
+
+static bool predict_file(const Trained *trained, const char *path, const Format *format,
+                         PredictionsList *all, Error *error) {
+    static const char *names[] = {"pred", "prob"};
+    Arena *arena = trained->arena;
+    const Task *task = trained->task;
+    const Split *inputs =
+        input_file_open(arena, path, task->signature, task->type->any_length, error);
+    Predictions predictions = {path};
+    if (!inputs ||
+        !trained_predict(arena, trained, inputs, (StringList){names, format->result_count},
+                         &predictions.results, error))
+        return false;
+    PUSH(arena, all, predictions);
+    Shape first = shape_tail(all->items[0].results.items[0].array.shape);
+    Shape own = shape_tail(predictions.results.items[0].array.shape);
+    if (shape_equal(first, own)) return true;
+    fail(error, ERROR_DATA, "%s gives predictions of shape %s, and %s of shape %s", path,
+         shape_text(own).text, all->items[0].path, shape_text(first).text);
+    return error_hint(error, "predict for each in a command of its own");
+}
+
+static bool write_output(const Trained *trained, PredictionsList all, const Format *format,
+                         const char *output, Error *error) {
+    Arena *arena = trained->arena;
+    const SampleField *target = trained->task->target_field;
+    Pieces rows = {0};
+    if (format->has_rows)
+        rows = predictions_as_rows(arena, all, target ? target->class_names : (StringList){0},
+                                   format->rows);
+    if (!output) {
+        for (int i = 0; i < rows.count; i++)
+            fwrite(rows.items[i].data, 1, rows.items[i].size, stdout);
+        return true;
+    }
+    signals_hold();
+    bool written = format->has_rows
+                       ? pieces_write(output, rows, error)
+                       : array_file_write(output, predictions_as_arrays(arena, all), error);
+    signals_release();
+    if (written) log_info("wrote %s", output);
+    return written;
+}
+
+static bool run(Invocation *call, Error *error) {
+    static const char *const uses[] = {"batch_size", "micro_batch_size", "num_workers", NULL};
+    Arena *arena = call->arena;
+    const char *output = option_value(call, "output");
+    if (output) output = path_expand(arena, output);
+    const Format *format = choose_format(call, output, error);
+    if (!format) return false;
+    const Trained *trained = trained_open(arena, call->registry, call->backend,
+                                          call->words.items[0], call_request(call), uses, error);
+    if (!trained) return false;
+    PredictionsList all = {0};
+    for (int i = 1; i < call->words.count; i++) {
+        const char *path = path_expand(arena, call->words.items[i]);
+        if ((output && !check_not_overwritten(output, path, error)) ||
+            !predict_file(trained, path, format, &all, error))
+            return false;
+    }
+    return write_output(trained, all, format, output, error);
+}
+
+const Command predict_command = {
+    "predict",
+    "RUN INPUT... [-o FILE] [OVERRIDE...]",
+    "a trained model's outputs for files of inputs",
+    RUN_HELP
+    "An INPUT is a .npy file, or a .npz or .safetensors file with the array `input`, in the units\n"
+    "of the training data. The output has a row for each sample, in order, with `pred` and, from "
+    "a\n"
+    "classifier, `prob/CLASS`. It is CSV on the standard output, or what the extension of FILE "
+    "says:\n"
+    "  .csv .json .jsonl    rows\n"
+    "  .npy                 the array `pred`\n"
+    "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
+    "It reads the settings use_ema, batch_size, micro_batch_size, num_workers and threads.\n",
+    .options = {{"output", "FILE", "where to write", 'o'}, JSON_OPTION},
+    .least_words = 2,
+    .most_words = INT_MAX,
+    .takes_overrides = true,
+    .run = run,
+};

@@ -1,0 +1,46 @@
+// Turns signals into a request to stop.
+#include "cli/signals.h"
+
+#include "core/base/common.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+static const int stopping_signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGHUP};
+static volatile sig_atomic_t stop, interrupted;
+
+static sigset_t stopping_set(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (int i = 0; i < COUNT_OF(stopping_signals); i++)
+        sigaddset(&set, stopping_signals[i]);
+    return set;
+}
+
+static void handle(int number) {
+    if (number == SIGINT && interrupted++) _exit(128 + SIGINT);
+    stop = 1;
+}
+
+const volatile sig_atomic_t *signals_request_stop(void) {
+    struct sigaction action = {
+        .sa_handler = handle, .sa_mask = stopping_set(), .sa_flags = SA_RESTART};
+    for (int i = 0; i < COUNT_OF(stopping_signals); i++) {
+        struct sigaction before;
+        sigaction(stopping_signals[i], NULL, &before);
+        bool under_nohup = stopping_signals[i] == SIGHUP && before.sa_handler == SIG_IGN;
+        if (!under_nohup) sigaction(stopping_signals[i], &action, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    return &stop;
+}
+
+void signals_hold(void) {
+    sigset_t set = stopping_set();
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+void signals_release(void) {
+    sigset_t set = stopping_set();
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}

@@ -1,0 +1,11 @@
+// What signals do to a command.
+#pragma once
+
+#include <signal.h>
+
+// From now on SIGINT, SIGTERM, SIGUSR1 and SIGHUP set the flag that is returned, a second SIGINT
+// leaves at once, and a closed pipe does not end the process.
+const volatile sig_atomic_t *signals_request_stop(void);
+// Holds those signals back between the two calls, so that no half-written file is left behind.
+void signals_hold(void);
+void signals_release(void);

@@ -1,0 +1,16 @@
+// Prints results to the standard output. A command makes them as JSON, so that --json and the text
+// cannot disagree.
+#pragma once
+
+#include "core/formats/json.h"
+
+void print_json(Arena *arena, const json_t *value);
+// An array of objects that have the same keys, as aligned columns under those keys.
+void print_table(Arena *arena, const json_t *rows);
+// An object, as a line for each key.
+void print_pairs(Arena *arena, const json_t *object);
+
+// "1,234,567"
+ShortText count_text(int64_t count);
+// The text as one word for a shell.
+const char *shell_word(Arena *arena, const char *text);

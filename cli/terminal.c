@@ -1,0 +1,136 @@
+// Writes messages and errors to the standard error stream, and copies them to a run's log.
+#include "cli/terminal.h"
+
+#include "core/base/file.h"
+#include "core/base/log.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define RED "\033[1;31m"
+#define YELLOW "\033[1;33m"
+#define PLAIN "\033[0m"
+#define CLEAR_LINE "\r\033[K"
+
+static struct {
+    pthread_mutex_t lock; // loaders log from their own threads
+    bool is_live, has_color;
+    char live_line[512];
+    Text backlog; // until there is a file
+    int file;
+} terminal = {PTHREAD_MUTEX_INITIALIZER, .file = -1};
+
+// A terminal that has gone away must not end the run, so failures are ignored.
+static void put(const char *text) {
+    descriptor_write(STDERR_FILENO, text, strlen(text));
+}
+
+static void record(const char *text) {
+    if (terminal.file >= 0)
+        descriptor_write(terminal.file, text, strlen(text));
+    else
+        text_append(&terminal.backlog, text);
+}
+
+// Messages quote users' files, whose control characters must not drive the terminal.
+static void say(const char *color, const char *label, const char *message) {
+    Arena *arena = arena_new();
+    char *text = str_format(arena, "%s\n", message);
+    for (char *c = text; *c; c++)
+        if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\177') *c = '?';
+    bool colored = terminal.has_color && color;
+    pthread_mutex_lock(&terminal.lock);
+    put(str_format(arena, "%s%s%s%s%s%s", terminal.live_line[0] ? CLEAR_LINE : "",
+                   colored ? color : "", label, colored ? PLAIN : "", text, terminal.live_line));
+    record(str_format(arena, "%s%s", label, text));
+    pthread_mutex_unlock(&terminal.lock);
+    arena_free(arena);
+}
+
+static void sink(void *context, LogLevel level, const char *message) {
+    if (level == LOG_WARNING)
+        say(YELLOW, "warning: ", message);
+    else
+        say(NULL, "", message);
+}
+
+static void release(void *unused) {
+    log_set_sink(NULL, NULL);
+    if (terminal.file >= 0) close(terminal.file);
+    arena_free(terminal.backlog.arena);
+}
+
+void terminal_open(Arena *arena) {
+    const char *kind = getenv("TERM"), *no_color = getenv("NO_COLOR");
+    terminal.is_live = isatty(STDERR_FILENO) && !(kind && str_equal(kind, "dumb"));
+    terminal.has_color = terminal.is_live && !(no_color && no_color[0]);
+    terminal.backlog.arena = arena_new();
+    log_set_sink(sink, NULL);
+    arena_defer(arena, release, NULL);
+}
+
+void terminal_copy_to(const char *path) {
+    pthread_mutex_lock(&terminal.lock);
+    terminal.file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666);
+    bool opened = terminal.file >= 0;
+    if (opened) record(text_string(&terminal.backlog));
+    pthread_mutex_unlock(&terminal.lock);
+    if (!opened) log_warning("cannot write %s", path);
+}
+
+void terminal_record(const char *line) {
+    pthread_mutex_lock(&terminal.lock);
+    record(line);
+    record("\n");
+    pthread_mutex_unlock(&terminal.lock);
+}
+
+// Columns count characters, not bytes.
+static void append_excerpt(Text *text, const Error *error) {
+    int margin = snprintf(NULL, 0, "%4d", error->line);
+    text_printf(text, "\n%4d | %s\n%*s | ", error->line, error->excerpt, margin, "");
+    int column = 1;
+    for (const char *c = error->excerpt; *c && column < error->column; c++) {
+        if ((*c & 0xC0) == 0x80) continue;
+        text_append(text, *c == '\t' ? "\t" : " ");
+        column++;
+    }
+    text_printf(text, "^%s%s", error->hint[0] ? " " : "", error->hint);
+}
+
+void terminal_error(const Error *error) {
+    Text text = {.arena = arena_new()};
+    if (error->file[0] && error->line)
+        text_printf(&text, "%s:%d: ", error->file, error->line);
+    else if (error->file[0])
+        text_printf(&text, "%s: ", error->file);
+    text_append(&text, error->message);
+    if (error->line && error->excerpt[0])
+        append_excerpt(&text, error);
+    else if (error->hint[0])
+        text_printf(&text, "\n  hint: %s", error->hint);
+    terminal_show("");
+    say(RED, "error: ", text_string(&text));
+    arena_free(text.arena);
+}
+
+int terminal_width(void) {
+    if (!terminal.is_live) return 0;
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+void terminal_show(const char *line) {
+    pthread_mutex_lock(&terminal.lock);
+    if (line[0] || terminal.live_line[0]) {
+        char output[sizeof terminal.live_line + 8];
+        snprintf(terminal.live_line, sizeof terminal.live_line, "%s", line);
+        snprintf(output, sizeof output, "\r%s\033[K", terminal.live_line);
+        put(output);
+    }
+    pthread_mutex_unlock(&terminal.lock);
+}

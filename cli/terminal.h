@@ -1,0 +1,17 @@
+// The standard error stream: messages, errors and one live line below them.
+#pragma once
+
+#include "core/base/str.h"
+
+// Takes the library's log until the arena is freed.
+void terminal_open(Arena *arena);
+// From now on, also appends all that is said to a file, starting with what has been said so far.
+void terminal_copy_to(const char *path);
+// Adds a line to that file alone.
+void terminal_record(const char *line);
+void terminal_error(const Error *error);
+
+// The columns of a live line; 0 if the stream is no terminal, and has none.
+int terminal_width(void);
+// Replaces the live line; "" removes it.
+void terminal_show(const char *line);

@@ -1,0 +1,121 @@
+// kiln train: starts or resumes a run.
+#include "cli/command.h"
+#include "cli/display.h"
+#include "cli/signals.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+#include "core/base/log.h"
+#include "core/train/trainer.h"
+
+#include <stdio.h>
+
+static bool make_request(const Invocation *call, LaunchRequest *request, Error *error) {
+    *request = (LaunchRequest){.resume = option_given(call, "resume"),
+                               .run = option_value(call, "resume")};
+    if (!call_experiment(call, false, &request->config, error)) return false;
+    // `--resume RUN`, with a space.
+    const char *word = request->config.experiment;
+    if (request->resume && !request->run && word &&
+        (run_folder_exists(word) || str_ends_with(word, ".ckpt") || str_equal(word, "latest"))) {
+        request->run = word;
+        request->config.experiment = NULL;
+    }
+    return true;
+}
+
+static void announce(const Setup *setup, const RunFolder *folder) {
+    int64_t parameters = 0;
+    for (int i = 0; i < setup->task->models.count; i++)
+        parameters += setup->task->models.items[i]->table.items[0].parameters;
+    log_info("training %s parameters on %s samples for %s steps, on %s",
+             count_text(parameters).text,
+             count_text(setup->dataset->splits[SPLIT_TRAIN]->count).text,
+             count_text(setup->progress.total_steps).text, device_description(setup->device));
+    log_info("run folder: %s", folder->path);
+}
+
+static void print_result(const Invocation *call, const char *folder) {
+    Arena *arena = call->arena;
+    json_t *summary = summary_read(arena, folder);
+    json_t *result = json_own(arena, json_pack("{s:o}", "run", json_from_text(folder)));
+    if (option_given(call, "json")) {
+        json_object_update(result, summary);
+        print_json(arena, result);
+        return;
+    }
+    const char *key;
+    json_t *value, *best = json_object_get(summary, "best");
+    json_object_set(result, "step", json_object_get(summary, "step"));
+    json_object_foreach(json_object_get(summary, "final"), key, value) {
+        if (strchr(key, '/') && !str_ends_with(key, "/grad_norm"))
+            json_object_set(result, key, value);
+    }
+    const char *monitor = json_string_value(json_object_get(best, "monitor"));
+    if (monitor) {
+        json_object_set(result, str_format(arena, "best %s", monitor),
+                        json_object_get(best, "value"));
+        json_object_set(result, "best step", json_object_get(best, "step"));
+    }
+    json_object_update(result, json_object_get(summary, "test"));
+    print_pairs(arena, result);
+    terminal_record(json_line(arena, result));
+}
+
+static bool run(Invocation *call, Error *error) {
+    Arena *arena = call->arena;
+    Display display = {0};
+    TrainerHooks hooks = {signals_request_stop(), call->began, display_step, &display};
+    LaunchRequest request;
+    if (!make_request(call, &request, error)) return false;
+    Launch *launch = launch_prepare(arena, call->registry, &request, error);
+    if (!launch) return false;
+    if (launch->nothing_to_do) {
+        log_info("the run is finished; raise num_epochs or max_steps to train it further");
+        print_result(call, launch->folder->path);
+        return true;
+    }
+    Setup *setup =
+        setup_open(arena, call->registry, call->backend, launch->config, launch->checkpoint, error);
+    Trainer *trainer = setup ? trainer_open(setup, launch, hooks, error) : NULL;
+    if (!trainer || !launch_claim(arena, launch, error)) return false;
+    const char *folder = launch->folder->path;
+    terminal_copy_to(path_join(arena, folder, RUN_LOG));
+    announce(setup, launch->folder);
+
+    RunStatus status = trainer_run(trainer, error);
+    terminal_show("");
+    if (status == RUN_FAILED) return false;
+    if (status == RUN_STOPPED) {
+        log_info("stopped and saved at step %lld; continue with\n  kiln train --resume=%s",
+                 (long long)setup->progress.step, shell_word(arena, folder));
+        call->exit_code = EXIT_STOPPED;
+    }
+    if (status == RUN_FINISHED || option_given(call, "json")) print_result(call, folder);
+    // The run is saved, whether or not anyone still reads its output.
+    fflush(stdout);
+    clearerr(stdout);
+    return true;
+}
+
+const Command train_command = {
+    "train",
+    "EXPERIMENT [OVERRIDE...] [--resume[=RUN]]",
+    "train a model, or continue a run",
+    "EXPERIMENT is a YAML file, or a name from `kiln list`. An OVERRIDE is key=value, as in "
+    "Hydra;\n"
+    "`kiln help settings` lists the keys. Ctrl-C, SIGTERM and SIGUSR1 save and exit with code 75.\n"
+    "\n"
+    "--resume continues the run in run_dir, else the experiment's newest, else the newest of all,\n"
+    "with its saved config and the overrides typed now. --resume=auto is for job scripts: it\n"
+    "continues the run that the same command started, or starts it.\n"
+    "\n"
+    "  kiln train classification/fashion_cnn lr=0.003 num_epochs=3\n"
+    "  kiln train --resume num_epochs=6\n",
+    .options = {{"resume", "RUN", "continue a run", .optional = true},
+                CONFIG_DIR_OPTION,
+                CONFIG_NAME_OPTION,
+                JSON_OPTION},
+    .most_words = 1,
+    .takes_overrides = true,
+    .run = run,
+};

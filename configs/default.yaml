@@ -1,0 +1,44 @@
+# Every setting at its default. This lies beneath each experiment; `kiln help settings` explains it.
+task: classification
+model: null
+dataset: null
+loss: null # the task's usual one
+optimizer: null # adamw
+scheduler: null # constant
+metrics: {} # beside the task's own
+callbacks:
+  checkpoint: {}
+
+lr: null # PyTorch's default for the optimizer
+clip_grad_norm: null
+freeze: []
+optimizer_groups: {}
+ema_decay: null
+use_ema: true
+
+batch_size: 64
+micro_batch_size: auto
+memory_limit: auto
+num_epochs: 10
+max_steps: null
+max_wall_time_sec: null
+
+seed: 0
+shuffle: true
+drop_last: false
+num_workers: auto
+device: auto
+dtype: auto
+threads: auto
+
+log_interval: 50
+validation_interval: auto
+validation_interval_steps: null
+experiment_name: null
+results_dir: results
+run_dir: null
+load_checkpoint_path: null
+resume_training: false
+strict: true
+export:
+  preprocess: false

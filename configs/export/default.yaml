@@ -1,0 +1,2 @@
+# The model alone: it takes float32 inputs that are already normalised.
+preprocess: false

@@ -1,0 +1,2 @@
+# Cross-entropy of logits against class labels.
+_target_: cross_entropy

@@ -1,0 +1,2 @@
+# Mean absolute error.
+_target_: l1

@@ -1,0 +1,2 @@
+# RMSprop.
+_target_: rmsprop

@@ -1,0 +1,2 @@
+# One learning rate throughout.
+_target_: constant

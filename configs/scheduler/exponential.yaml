@@ -1,0 +1,3 @@
+# The rate times scheduler.gamma over each epoch.
+_target_: exponential
+gamma: ???

@@ -1,0 +1,4 @@
+// Lists the built-in callbacks.
+#include "core/callbacks/callbacks.h"
+
+const void *const builtin_callbacks[] = {&checkpoint_callback, &early_stopping_callback, NULL};

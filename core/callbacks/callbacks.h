@@ -1,0 +1,7 @@
+// The built-in callbacks.
+#pragma once
+
+#include "core/train/callback.h"
+
+extern const CallbackType checkpoint_callback, early_stopping_callback;
+extern const void *const builtin_callbacks[];

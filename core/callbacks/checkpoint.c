@@ -1,0 +1,63 @@
+// Asks for checkpoints: at intervals, and on each new best. The trainer itself saves when it stops.
+#include "core/callbacks/callbacks.h"
+#include "core/callbacks/monitor.h"
+
+typedef struct {
+    int64_t every_steps, every_epochs;
+    double every_minutes;
+    int keep;
+    MonitorFields ranking;
+} CheckpointFields;
+
+static const Field fields[] = {
+    FIELD_INT(CheckpointFields, every_steps, null, "steps between checkpoints", .min = 1),
+    FIELD_INT(CheckpointFields, every_epochs, null, "epochs between checkpoints", .min = 1),
+    FIELD_FLOAT(CheckpointFields, every_minutes, 10, "the longest time between checkpoints",
+                .above = 0, .nullable = true),
+    FIELD_INT(CheckpointFields, keep, 2, "how many of the newest step-N.ckpt files stay", .min = 2),
+    FIELD_INCLUDE(CheckpointFields, ranking, monitor_fields),
+    {0},
+};
+
+typedef struct {
+    Monitor monitor;
+    double saved_at; // in the run's seconds; NaN until this process's first step
+} Memory;
+
+static bool start(Callback *callback, Progress *progress, Error *error) {
+    const CheckpointFields *self = callback->instance->self;
+    Memory *memory = callback->memory;
+    memory->saved_at = NAN;
+    progress->keep = (int)max_i64(progress->keep, self->keep);
+    return monitor_start(&memory->monitor, self->ranking, callback->instance, progress, error);
+}
+
+static bool after_step(Callback *callback, Progress *progress, Error *error) {
+    const CheckpointFields *self = callback->instance->self;
+    Memory *memory = callback->memory;
+    if (monitor_improves(&memory->monitor, progress, 0)) {
+        progress->best = memory->monitor.best;
+        progress->save = true;
+    }
+    progress->save |=
+        (self->every_steps && progress->step % self->every_steps == 0) ||
+        (self->every_epochs && progress->epoch_ended &&
+         progress->epoch % self->every_epochs == 0) ||
+        (self->every_minutes && progress->seconds - memory->saved_at >= 60 * self->every_minutes);
+    if (progress->save || isnan(memory->saved_at)) memory->saved_at = progress->seconds;
+    return true;
+}
+
+static void sync(Callback *callback, Progress *progress, State state) {
+    Memory *memory = callback->memory;
+    monitor_sync(&memory->monitor, state);
+    progress->best = memory->monitor.best;
+}
+
+const CallbackType checkpoint_callback = {
+    COMPONENT("checkpoint", CheckpointFields, fields, "saves at intervals and on each new best"),
+    .memory_size = sizeof(Memory),
+    .start = start,
+    .after_step = after_step,
+    .sync = sync,
+};

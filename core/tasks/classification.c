@@ -1,0 +1,53 @@
+// Classification: a class for each sample, or under a binary loss, yes or no for each label.
+#include "core/tasks/tasks.h"
+
+// The term of the loss that takes the targets as class labels; NULL if they are yes or no.
+static const LossTerm *label_term(const Task *task) {
+    LossTermList terms = task->updates.items[0]->terms;
+    for (int i = 0; i < terms.count; i++)
+        if (terms.items[i].has_labels) return &terms.items[i];
+    return NULL;
+}
+
+static bool setup(Task *task, Error *error) {
+    const SampleField *target = task->target_field = task_require_field(task, "target", error);
+    if (!target) return false;
+    if (label_term(task) && target->dtype != DTYPE_I32) {
+        fail(error, ERROR_DATA, "classification needs whole numbers as labels, and `target` is %s",
+             sample_field_text(target).text);
+        return error_hint(error, "store them as integers; or set task=regression, or "
+                                 "loss=bce_with_logits for yes-or-no targets");
+    }
+    task->models.items[0]->output_size =
+        label_term(task) ? target->num_classes : shape_count(target->shape);
+    return true;
+}
+
+static void interpret(TaskPass *pass) {
+    Container *container = &pass->container;
+    Tensor logits = container_get(container, "pred"), choice, probabilities;
+    const LossTerm *labels = label_term(pass->task);
+    if (labels) {
+        int axis = loss_class_axis(labels, logits);
+        choice = k_squeeze(k_argmax(logits, axis), axis);
+        probabilities = k_softmax(logits, axis);
+    } else if (shape_count(shape_tail(logits->shape)) == 1) {
+        Tensor yes = k_reshape(logits, SHAPE(-1, 1));
+        probabilities = k_concat((Tensor[]){k_sigmoid(k_neg(yes)), k_sigmoid(yes)}, 2, 1);
+        choice = k_squeeze(k_argmax(probabilities, 1), 1);
+    } else {
+        choice = k_less(k_scalar(container->graph, 0), logits);
+        probabilities = k_sigmoid(logits);
+    }
+    container_set(container, "post_processed/pred", choice);
+    container_set(container, "post_processed/prob", probabilities);
+    container_set(container, "post_processed/logits", logits);
+}
+
+const TaskType classification_task = {
+    COMPONENT_WITHOUT_FIELDS("classification", "predict the class in `target` from `input`"),
+    .usual_loss = "cross_entropy",
+    .usual_metric = "accuracy",
+    .setup = setup,
+    .interpret = interpret,
+};

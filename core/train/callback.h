@@ -1,0 +1,65 @@
+// Callbacks watch a run and steer it. They ask and the trainer acts, once all have had their turn,
+// so a checkpoint holds every callback's state as of the same moment.
+#pragma once
+
+#include "core/registry/registry.h"
+#include "core/train/row.h"
+#include "core/train/state.h"
+
+enum { DEFAULT_CHECKPOINTS_KEPT = 2 };
+
+typedef struct {
+    const char *key; // NULL if nothing is monitored
+    double value;
+    int64_t step; // 0 until there is a value
+} Best;
+
+typedef struct {
+    // Fixed for the run.
+    int64_t total_steps, steps_per_epoch;
+    Row logged;                // every key that a row can have
+    const char *usual_monitor; // the key by which the task ranks checkpoints, or NULL
+
+    // After each step.
+    int64_t step;  // steps done
+    int64_t epoch; // the one that the step belongs to, from 1
+    bool epoch_ended, validated;
+    double seconds; // in the training loop so far
+    double loss;    // of this step; NaN if its update was skipped
+    Row row;        // what this step logged; empty for most
+
+    // Set by callbacks.
+    bool save;
+    bool stop; // the run is finished
+    int keep;  // the number of step-N.ckpt files to retain
+    Best best; // saved as best.ckpt if it is this step
+} Progress;
+
+typedef struct {
+    const Instance *instance;
+    void *memory; // zeroed, of the type's `memory_size`
+} Callback;
+
+typedef LIST(Callback) CallbackList;
+
+typedef struct {
+    Component component;
+    size_t memory_size;
+    // Before any state is restored, and in a dry run too: checks the fields against the run.
+    bool (*start)(Callback *callback, Progress *progress, Error *error);
+    // After the step's validation and row.
+    bool (*after_step)(Callback *callback, Progress *progress, Error *error);
+    // Optional: see state.h.
+    void (*sync)(Callback *callback, Progress *progress, State state);
+} CallbackType;
+
+extern const Kind callback_kind;
+
+bool callbacks_start(Arena *arena, InstanceList instances, Progress *progress,
+                     CallbackList *callbacks, Error *error);
+bool callbacks_after_step(CallbackList callbacks, Progress *progress, Error *error);
+void callbacks_sync(CallbackList callbacks, Progress *progress, State state);
+
+// Fails at the instance's `monitor` field, with the nearest keys, unless the run logs `key`.
+const Scalar *progress_require_key(const Progress *progress, const char *key,
+                                   const Instance *instance, Error *error);

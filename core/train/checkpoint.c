@@ -1,0 +1,170 @@
+// Reads and writes checkpoint files.
+#include "core/train/checkpoint.h"
+
+#include "core/config/yaml.h"
+#include "core/formats/safetensors.h"
+
+#define FORMAT "kiln-checkpoint"
+#define MANIFEST "manifest.json"
+#define CONFIG "config.yaml"
+#define SIGNATURE "assets/signature.json"
+
+static const char *tensor_entry(Arena *arena, const char *name) {
+    return str_format(arena, "%s.safetensors", name);
+}
+
+static const char *entry_label(const Checkpoint *checkpoint, const char *entry) {
+    return str_format(checkpoint->mapping, "%s: %s", checkpoint->path, entry);
+}
+
+// checkpoint_verify has been through the checksums, so they are not computed again.
+static bool read_entry(const Checkpoint *checkpoint, const char *entry, Bytes *bytes,
+                       Error *error) {
+    return zipfile_map(checkpoint->zip, entry, 0, bytes, error);
+}
+
+static bool read_manifest(Arena *arena, Checkpoint *checkpoint, Error *error) {
+    const char *path = checkpoint->path;
+    if (!zipfile_has(checkpoint->zip, MANIFEST))
+        return fail(error, ERROR_DATA,
+                    "%s has no " MANIFEST ": it is damaged, or not a kiln "
+                    "checkpoint",
+                    path);
+    Bytes bytes;
+    if (!zipfile_read(checkpoint->zip, MANIFEST, &bytes, error)) return false;
+    checkpoint->manifest = json_parse(arena, bytes, entry_label(checkpoint, MANIFEST), error);
+    if (!checkpoint->manifest) return false;
+
+    const char *format;
+    json_int_t version, step;
+    int logged, is_best, finished;
+    if (json_unpack(checkpoint->manifest, "{s:s, s:I}", "format", &format, "format_version",
+                    &version) ||
+        !str_equal(format, FORMAT))
+        return fail(error, ERROR_DATA, "%s is not a kiln checkpoint", path);
+    checkpoint->too_new = version > CHECKPOINT_FORMAT_VERSION;
+    if (checkpoint->too_new) {
+        fail(error, ERROR_DATA, "%s has format version %lld, from a newer kiln; this one reads %d",
+             path, (long long)version, CHECKPOINT_FORMAT_VERSION);
+        return error_hint(error, "upgrade kiln");
+    }
+    if (json_unpack(checkpoint->manifest, "{s:I, s:b, s:b, s:b}", "step", &step, "logged", &logged,
+                    "is_best", &is_best, "finished", &finished) ||
+        step < 0)
+        return fail(error, ERROR_DATA,
+                    "%s is damaged: its manifest does not say where in the run "
+                    "it stands",
+                    path);
+    checkpoint->milestone = (Milestone){step, logged, is_best, finished};
+    return true;
+}
+
+void checkpoint_close(Checkpoint *checkpoint) {
+    arena_free(checkpoint->mapping);
+    checkpoint->mapping = NULL;
+    checkpoint->zip = NULL;
+}
+
+static void release(void *checkpoint) {
+    checkpoint_close(checkpoint);
+}
+
+bool checkpoint_peek(Arena *arena, const char *path, Checkpoint *checkpoint, Error *error) {
+    *checkpoint = (Checkpoint){.path = str_copy(arena, path), .mapping = arena_new()};
+    arena_defer(arena, release, checkpoint);
+    checkpoint->zip = zipfile_open(checkpoint->mapping, path, error);
+    return checkpoint->zip && read_manifest(arena, checkpoint, error);
+}
+
+// No checksum covers an entry's name, so the manifest lists them.
+bool checkpoint_verify(const Checkpoint *checkpoint, Error *error) {
+    StringList entries;
+    if (!json_to_strings(checkpoint->mapping, json_object_get(checkpoint->manifest, "entries"),
+                         &entries))
+        return fail(error, ERROR_DATA, "%s is damaged: its manifest lists no entries",
+                    checkpoint->path);
+    for (int i = 0; i < entries.count; i++)
+        if (!zipfile_has(checkpoint->zip, entries.items[i]))
+            return fail(error, ERROR_DATA, "%s is damaged: %s is missing", checkpoint->path,
+                        entries.items[i]);
+    return zipfile_verify(checkpoint->zip, error);
+}
+
+Checkpoint *checkpoint_open(Arena *arena, const char *path, Error *error) {
+    Checkpoint *checkpoint = NEW(arena, Checkpoint);
+    bool valid =
+        checkpoint_peek(arena, path, checkpoint, error) && checkpoint_verify(checkpoint, error);
+    return valid ? checkpoint : NULL;
+}
+
+bool checkpoint_has_tensors(const Checkpoint *checkpoint, const char *name) {
+    return zipfile_has(checkpoint->zip, tensor_entry(checkpoint->mapping, name));
+}
+
+bool checkpoint_tensors(const Checkpoint *checkpoint, const char *name, ArrayList *arrays,
+                        Error *error) {
+    const char *entry = tensor_entry(checkpoint->mapping, name);
+    Bytes bytes;
+    return read_entry(checkpoint, entry, &bytes, error) &&
+           safetensors_parse(checkpoint->mapping, bytes, entry_label(checkpoint, entry), arrays,
+                             error);
+}
+
+Value *checkpoint_config(Arena *arena, const Checkpoint *checkpoint, Error *error) {
+    Bytes bytes;
+    if (!read_entry(checkpoint, CONFIG, &bytes, error)) return NULL;
+    const char *text = str_copy_n(checkpoint->mapping, (const char *)bytes.data, bytes.size);
+    const char *name = str_format(arena, "%s/" CONFIG, checkpoint->path);
+    Value *tree = yaml_parse(arena, name, text, error);
+    if (tree && !value_is(tree, VALUE_MAP)) fail(error, ERROR_DATA, "%s is not a mapping", name);
+    if (!failed(error)) return tree;
+    error->kind = ERROR_DATA;
+    return NULL;
+}
+
+Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error) {
+    const char *label = entry_label(checkpoint, SIGNATURE);
+    Bytes bytes;
+    if (!read_entry(checkpoint, SIGNATURE, &bytes, error)) return NULL;
+    const json_t *json = json_parse(arena, bytes, label, error);
+    return json ? signature_from_json(arena, json, label, error) : NULL;
+}
+
+static void add_entry(CheckpointDraft *draft, const char *name, Pieces content) {
+    PUSH(draft->arena, &draft->entries, (ZipEntry){name, content});
+    json_array_append_new(json_object_get(draft->manifest, "entries"), json_string(name));
+}
+
+static Pieces text_pieces(Arena *arena, const char *text) {
+    return pieces_of(arena, text, strlen(text));
+}
+
+CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char *config_text,
+                                  const Signature *signature) {
+    CheckpointDraft *draft = NEW(arena, CheckpointDraft);
+    draft->arena = arena;
+    draft->manifest = json_own(
+        arena, json_pack("{s:s, s:i, s:s, s:I, s:b, s:b, s:b, s:[]}", "format", FORMAT,
+                         "format_version", CHECKPOINT_FORMAT_VERSION, "kiln_version", KILN_VERSION,
+                         "step", (json_int_t)milestone.step, "logged", milestone.logged, "is_best",
+                         milestone.is_best, "finished", milestone.finished, "entries"));
+    add_entry(draft, CONFIG, text_pieces(arena, config_text));
+    const json_t *json = json_own(arena, signature_to_json(signature));
+    add_entry(draft, SIGNATURE, text_pieces(arena, json_indented(arena, json)));
+    return draft;
+}
+
+void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, ArrayList arrays) {
+    add_entry(draft, tensor_entry(draft->arena, name),
+              safetensors_encode(draft->arena, arrays, NULL));
+}
+
+bool checkpoint_write(const CheckpointDraft *draft, const char *path, Error *error) {
+    Arena *arena = draft->arena;
+    ZipEntries entries = {0};
+    PUSH(arena, &entries,
+         (ZipEntry){MANIFEST, text_pieces(arena, json_indented(arena, draft->manifest))});
+    for (int i = 0; i < draft->entries.count; i++)
+        PUSH(arena, &entries, draft->entries.items[i]);
+    return zipfile_write(path, entries, error);
+}

@@ -1,0 +1,60 @@
+// A checkpoint file: a zip of stored entries that holds data only. docs/resuming.md describes it.
+//
+// Failures to read are ERROR_DATA and name the file.
+#pragma once
+
+#include "core/config/value.h"
+#include "core/data/signature.h"
+#include "core/formats/zipfile.h"
+
+enum { CHECKPOINT_FORMAT_VERSION = 1 };
+
+// Where in its run a checkpoint stands.
+typedef struct {
+    int64_t step;
+    bool logged;   // the step's validation, row and callbacks are done
+    bool is_best;  // so far, by the monitored value
+    bool finished; // nothing is left to train
+} Milestone;
+
+typedef struct {
+    const char *path;
+    Milestone milestone;
+    bool too_new; // a later version of kiln wrote it
+    json_t *manifest;
+
+    // Private.
+    Arena *mapping;
+    ZipFile *zip;
+} Checkpoint;
+
+// Reads the manifest alone. Fills `*checkpoint` even if it fails. The file stays mapped until the
+// checkpoint is closed or the arena, which holds it, is freed.
+bool checkpoint_peek(Arena *arena, const char *path, Checkpoint *checkpoint, Error *error);
+// Checks that every entry is there, and every checksum. Do this before reading anything below.
+bool checkpoint_verify(const Checkpoint *checkpoint, Error *error);
+// Both of those.
+Checkpoint *checkpoint_open(Arena *arena, const char *path, Error *error);
+// Leaves the path, the milestone and the manifest.
+void checkpoint_close(Checkpoint *checkpoint);
+
+bool checkpoint_has_tensors(const Checkpoint *checkpoint, const char *name);
+// The entry NAME.safetensors. The arrays are valid until the checkpoint is closed.
+bool checkpoint_tensors(const Checkpoint *checkpoint, const char *name, ArrayList *arrays,
+                        Error *error);
+Value *checkpoint_config(Arena *arena, const Checkpoint *checkpoint, Error *error);
+Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error);
+
+// A checkpoint under construction.
+typedef struct {
+    Arena *arena;
+    json_t *manifest;
+    ZipEntries entries;
+} CheckpointDraft;
+
+CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char *config_text,
+                                  const Signature *signature);
+// Borrows the arrays' data.
+void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, ArrayList arrays);
+// Atomic and durable. Failures are ERROR_RUN.
+bool checkpoint_write(const CheckpointDraft *draft, const char *path, Error *error);

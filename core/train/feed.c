@@ -1,0 +1,85 @@
+// Declares and fills the inputs of plans.
+#include "core/train/feed.h"
+
+#include "core/base/random.h"
+
+Variable *variable_behind(Tensor x) {
+    BindingList reads = x->graph->reads;
+    for (int i = 0; i < reads.count; i++)
+        if (reads.items[i].value == x) return reads.items[i].variable;
+    return NULL;
+}
+
+Variable *scalar_new(Store *store, const char *name) {
+    return store_add(store, (Variable){.name = name, .dtype = DTYPE_F32});
+}
+
+bool scalar_set(Device *device, Variable *variable, double value, Error *error) {
+    return device_upload(device, variable, (Array){DTYPE_F32, .data = &(float){(float)value}},
+                         error);
+}
+
+bool scalar_get(Device *device, Variable *variable, double *value, Error *error) {
+    float result = 0;
+    bool done = device_download(device, variable, &result, error);
+    *value = result;
+    return done;
+}
+
+Clock *clock_new(Arena *arena, uint64_t key) {
+    Store *store = store_new(arena, 0);
+    Clock *clock = NEW(arena, Clock);
+    clock->key = key;
+    clock->step = scalar_new(store, "step");
+    clock->epoch = scalar_new(store, "epoch");
+    clock->first_row = store_add(store, (Variable){"first_row", DTYPE_I32});
+    clock->counter = store_add(store, (Variable){"random_counter", DTYPE_I32, SHAPE(3)});
+    return clock;
+}
+
+bool clock_set(const Clock *clock, Device *device, int64_t step, int64_t epoch, int64_t first_row,
+               Error *error) {
+    uint64_t key = random_derive(clock->key, (uint64_t)step);
+    uint32_t counter[] = {(uint32_t)key, (uint32_t)(key >> 32), (uint32_t)first_row};
+    return scalar_set(device, clock->step, (double)step, error) &&
+           scalar_set(device, clock->epoch, (double)epoch, error) &&
+           device_upload(device, clock->first_row, (Array){DTYPE_I32, .data = &counter[2]},
+                         error) &&
+           device_upload(device, clock->counter, (Array){DTYPE_I32, SHAPE(3), counter}, error);
+}
+
+TaskPass clock_pass(const Clock *clock, const Task *task, Graph *graph, bool training) {
+    TaskPass pass = task_pass(task, graph, training);
+    pass.random_counter = k_read(graph, clock->counter);
+    container_set(&pass.container, "step", k_read(graph, clock->step));
+    container_set(&pass.container, "epoch", k_read(graph, clock->epoch));
+    return pass;
+}
+
+Feed *feed_new(Arena *arena, const Signature *signature, int64_t size) {
+    Feed *feed = NEW(arena, Feed);
+    *feed = (Feed){size, store_new(arena, 0)};
+    for (int i = 0; i < signature->count; i++) {
+        const SampleField *field = &signature->fields[i];
+        store_add(feed->store,
+                  (Variable){field->name, field->dtype, shape_prepend(size, field->shape)});
+    }
+    return feed;
+}
+
+bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *error) {
+    for (int i = 0; i < feed->store->variables.count; i++)
+        if (!device_upload(device, feed->store->variables.items[i], batch->fields[i], error))
+            return false;
+    return true;
+}
+
+TaskPass feed_pass(const Feed *feed, const Clock *clock, const Task *task, Graph *graph,
+                   bool training) {
+    TaskPass pass = clock_pass(clock, task, graph, training);
+    for (int i = 0; i < feed->store->variables.count; i++) {
+        Variable *field = feed->store->variables.items[i];
+        task_set_field(&pass, field->name, k_read(graph, field));
+    }
+    return pass;
+}

@@ -1,0 +1,39 @@
+// The variables through which the host gives plans a batch, and tells them where in the run it is.
+#pragma once
+
+#include "core/data/loader.h"
+#include "core/train/task.h"
+
+typedef struct {
+    uint64_t key;
+    Variable *step, *epoch; // float32 scalars, from 0
+    Variable *first_row;    // int32: where the micro-batch starts in its batch
+    Variable *counter;      // see k_random_like
+} Clock;
+
+// Random numbers are drawn from `key`.
+Clock *clock_new(Arena *arena, uint64_t key);
+bool clock_set(const Clock *clock, Device *device, int64_t step, int64_t epoch, int64_t first_row,
+               Error *error);
+// Starts a pass whose container has `step` and `epoch` alone.
+TaskPass clock_pass(const Clock *clock, const Task *task, Graph *graph, bool training);
+
+// A batch of one size: a variable for each field of the signature, in its order.
+typedef struct {
+    int64_t size;
+    Store *store;
+} Feed;
+
+Feed *feed_new(Arena *arena, const Signature *signature, int64_t size);
+bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *error);
+// Starts a pass whose container also has the batch, normalised.
+TaskPass feed_pass(const Feed *feed, const Clock *clock, const Task *task, Graph *graph,
+                   bool training);
+
+// The variable that the tensor reads, or NULL if it is computed.
+Variable *variable_behind(Tensor x);
+
+// Declares, sets or gets a float32 scalar variable.
+Variable *scalar_new(Store *store, const char *name);
+bool scalar_set(Device *device, Variable *variable, double value, Error *error);
+bool scalar_get(Device *device, Variable *variable, double *value, Error *error);

@@ -1,0 +1,35 @@
+// From what was typed to the run that it means: a new one, or one that continues.
+#pragma once
+
+#include "core/train/recipe.h"
+#include "core/train/run_folder.h"
+
+typedef struct {
+    ConfigRequest config; // need name no experiment when resuming
+    bool resume;
+    const char *run; // with `resume`: a RUN, "auto", or NULL for the newest
+} LaunchRequest;
+
+typedef struct {
+    Config *config;
+    Recipe recipe;
+    // Locked. It is NULL, until launch_claim, for a run that needs a new folder.
+    RunFolder *folder;
+
+    Checkpoint *checkpoint;     // where to continue from; NULL to start at step 0
+    const char *earlier_folder; // has the history up to there; may be NULL
+    bool changed;               // the config differs from the checkpoint's
+    bool reopened;              // in what decides when the run ends
+    bool nothing_to_do;         // the run is finished
+} Launch;
+
+// Loads the config and, for a resume, locks the run, picks its checkpoint, and logs or refuses each
+// change. It creates no folder.
+Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                       Error *error);
+// Makes the run's folder if it has none, and writes its config and overrides.
+bool launch_claim(Arena *arena, Launch *launch, Error *error);
+
+// The config of a new run, with the model of `load_checkpoint_path` if it names none.
+Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
+                      Error *error);

@@ -1,0 +1,212 @@
+// Searches folders for runs and checkpoints.
+#include "core/train/lookup.h"
+
+#include "core/base/log.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+// results_dir/EXPERIMENT/DATE_TIME, where an experiment's name may have slashes.
+enum { DEEPEST_RUN = 8 };
+
+static const char *const whereabouts_keys[] = {"results_dir", "experiment_name", "run_dir",
+                                               "load_checkpoint_path", "resume_training"};
+
+const char *override_key(Arena *arena, const char *override) {
+    override += strspn(override, "+~");
+    return str_copy_n(arena, override, strcspn(override, "="));
+}
+
+bool is_whereabouts_key(const char *key) {
+    for (int i = 0; i < COUNT_OF(whereabouts_keys); i++)
+        if (str_equal(key, whereabouts_keys[i])) return true;
+    return false;
+}
+
+// What can be known of a config that does not load: the values that are plainly written.
+static const Settings *plain_settings(Arena *arena, const Registry *registry, ConfigRequest request,
+                                      const char **name, Error *error) {
+    StringList overrides = {0};
+    for (int i = 0; i < request.overrides.count; i++)
+        if (is_whereabouts_key(override_key(arena, request.overrides.items[i])))
+            PUSH(arena, &overrides, request.overrides.items[i]);
+    request.overrides = overrides;
+    Composition composition;
+    if (!config_compose(arena, registry, &settings_record, &request, &composition, error))
+        return NULL;
+    *name = composition.name;
+    Value *plain = value_new(arena, VALUE_MAP, (Origin){0});
+    for (int i = 0; i < COUNT_OF(whereabouts_keys); i++) {
+        const Value *value = value_get(composition.tree, whereabouts_keys[i]);
+        if (value && value->text && !strstr(value->text, "${") && !value_is_missing(value))
+            value_set(arena, plain, whereabouts_keys[i], value_copy(arena, value));
+    }
+    const Instance *instance =
+        instantiate_record(arena, registry, &settings_record, plain, "", error);
+    return instance ? instance->self : NULL;
+}
+
+bool whereabouts_load(Arena *arena, const Registry *registry, ConfigRequest request,
+                      Whereabouts *whereabouts, Error *error) {
+    bool named = request.experiment || request.config_name;
+    if (!named && !request.saved) request.saved = value_new(arena, VALUE_MAP, (Origin){0});
+    const Config *config =
+        named ? config_load(arena, registry, &settings_record, &request, NEW(arena, Error)) : NULL;
+    const char *name = config ? config->composition.name : NULL;
+    const Settings *settings =
+        config ? settings_of(config) : plain_settings(arena, registry, request, &name, error);
+    if (!settings) return false;
+    *whereabouts =
+        (Whereabouts){settings->results_dir, settings->experiment_name, settings->run_dir,
+                      settings->load_checkpoint_path, settings->resume_training};
+    if (named && !whereabouts->experiment_name) whereabouts->experiment_name = name;
+    return true;
+}
+
+typedef struct {
+    const char *path;
+    struct timespec touched;
+} FoundRun;
+
+typedef LIST(FoundRun) FoundRuns;
+
+static void find_runs(Arena *arena, const char *folder, int depth, FoundRuns *found) {
+    if (run_folder_exists(folder)) {
+        struct stat status = {0};
+        if (stat(path_join(arena, folder, RUN_SUMMARY), &status) != 0) stat(folder, &status);
+        PUSH(arena, found, (FoundRun){folder, status.st_mtim});
+        return;
+    }
+    StringList names = depth > 0 ? folder_list(arena, folder) : (StringList){0};
+    for (int i = 0; i < names.count; i++)
+        if (names.items[i][0] != '.')
+            find_runs(arena, path_join(arena, folder, names.items[i]), depth - 1, found);
+}
+
+static int newest_run_first(const void *first, const void *second) {
+    const FoundRun *a = first, *b = second;
+    if (a->touched.tv_sec != b->touched.tv_sec)
+        return a->touched.tv_sec < b->touched.tv_sec ? 1 : -1;
+    if (a->touched.tv_nsec != b->touched.tv_nsec)
+        return a->touched.tv_nsec < b->touched.tv_nsec ? 1 : -1;
+    return strcmp(b->path, a->path);
+}
+
+static StringList runs_within(Arena *arena, const char *folder, int depth) {
+    FoundRuns found = {0};
+    find_runs(arena, folder, depth, &found);
+    if (found.count) qsort(found.items, (size_t)found.count, sizeof *found.items, newest_run_first);
+    StringList paths = {0};
+    for (int i = 0; i < found.count; i++)
+        PUSH(arena, &paths, found.items[i].path);
+    return paths;
+}
+
+const char *lookup_folder(Arena *arena, const Whereabouts *whereabouts) {
+    if (whereabouts->run_dir) return whereabouts->run_dir;
+    if (!whereabouts->experiment_name) return whereabouts->results_dir;
+    return path_join(arena, whereabouts->results_dir, whereabouts->experiment_name);
+}
+
+StringList lookup_runs(Arena *arena, const Whereabouts *whereabouts) {
+    int depth = whereabouts->run_dir ? 0 : whereabouts->experiment_name ? 1 : DEEPEST_RUN;
+    return runs_within(arena, lookup_folder(arena, whereabouts), depth);
+}
+
+static bool fail_no_run(Arena *arena, const char *run, const char *results_dir, Error *error) {
+    StringList runs = runs_within(arena, results_dir, DEEPEST_RUN), names = {0};
+    if (str_equal(run, "latest") || !runs.count) {
+        fail(error, ERROR_DATA, "%s: there is no such file or run, and %s holds no runs", run,
+             results_dir);
+        return error_hint(error, "give the run's folder, or add results_dir=FOLDER");
+    }
+    PUSH(arena, &names, "latest");
+    size_t prefix = strlen(path_join(arena, results_dir, ""));
+    for (int i = 0; i < runs.count; i++) {
+        const char *parent = path_parent(arena, runs.items[i]);
+        const char *name = strlen(parent) > prefix ? parent + prefix : runs.items[i];
+        bool listed = false;
+        for (int j = 0; j < names.count; j++)
+            listed |= str_equal(names.items[j], name);
+        if (!listed) PUSH(arena, &names, name);
+    }
+    fail(error, ERROR_DATA, "%s is no checkpoint, run folder or experiment with a run in %s", run,
+         results_dir);
+    return hint_nearest(error, run, names);
+}
+
+bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
+                       ConfigRequest request, StringList *folders, Error *error) {
+    *folders = runs_within(arena, path_expand(arena, run), 1);
+    if (folders->count) return true;
+    Whereabouts typed, experiment;
+    if (!whereabouts_load(arena, registry, request, &typed, error)) return false;
+    bool latest = str_equal(run, "latest");
+    *folders = lookup_runs(arena, &(Whereabouts){typed.results_dir, latest ? NULL : run});
+    request.experiment = run;
+    request.config_name = NULL;
+    request.saved = NULL;
+    if (!folders->count && !latest &&
+        whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error)))
+        *folders = lookup_runs(arena, &experiment);
+    return folders->count || fail_no_run(arena, run, typed.results_dir, error);
+}
+
+static bool is_later(Milestone a, Milestone b) {
+    return a.step != b.step ? a.step > b.step : a.logged && !b.logged;
+}
+
+bool lookup_newest(Arena *arena, const char *folder, Checkpoint **newest, Error *error) {
+    StringList paths = run_folder_checkpoints(arena, folder);
+    Checkpoint *all = NEW_ARRAY(arena, Checkpoint, paths.count);
+    Error *damage = NEW_ARRAY(arena, Error, paths.count);
+    for (int i = 0; i < paths.count; i++) {
+        if (checkpoint_peek(arena, paths.items[i], &all[i], &damage[i]) || !all[i].too_new)
+            continue;
+        *error = damage[i];
+        return false;
+    }
+    int chosen;
+    do {
+        chosen = -1;
+        for (int i = 0; i < paths.count; i++)
+            if (!failed(&damage[i]) &&
+                (chosen < 0 || is_later(all[i].milestone, all[chosen].milestone)))
+                chosen = i;
+    } while (chosen >= 0 && !checkpoint_verify(&all[chosen], &damage[chosen]));
+
+    *newest = chosen >= 0 ? &all[chosen] : NULL;
+    for (int i = 0; i < paths.count; i++) {
+        if (i != chosen) checkpoint_close(&all[i]);
+        if (*newest && failed(&damage[i]))
+            log_warning("%s; falling back to %s", damage[i].message, (*newest)->path);
+    }
+    if (*newest || !paths.count) return true;
+    return fail(error, ERROR_DATA, "%s has no valid checkpoint: %s", folder, damage[0].message);
+}
+
+static Checkpoint *best_or_newest(Arena *arena, const char *folder, Error *error) {
+    const char *best = path_join(arena, folder, RUN_CHECKPOINTS "/" BEST_CHECKPOINT);
+    Error *damage = NEW(arena, Error);
+    Checkpoint *checkpoint = path_is_file(best) ? checkpoint_open(arena, best, damage) : NULL;
+    if (checkpoint) return checkpoint;
+    if (failed(damage)) log_warning("%s; taking the run's last checkpoint", damage->message);
+    return lookup_newest(arena, folder, &checkpoint, error) ? checkpoint : NULL;
+}
+
+Checkpoint *lookup_checkpoint(Arena *arena, const Registry *registry, const char *run,
+                              ConfigRequest request, Error *error) {
+    const char *path = path_expand(arena, run);
+    bool is_config = str_ends_with(run, ".yaml") || str_ends_with(run, ".yml");
+    if (str_ends_with(run, ".ckpt") || (path_is_file(path) && !is_config))
+        return checkpoint_open(arena, path, error);
+    StringList folders;
+    if (!lookup_named_runs(arena, registry, run, request, &folders, error)) return NULL;
+    for (int i = 0; i < folders.count; i++) {
+        if (run_folder_checkpoints(arena, folders.items[i]).count)
+            return best_or_newest(arena, folders.items[i], error);
+        if (i + 1 < folders.count) log_warning("%s has no checkpoint yet", folders.items[i]);
+    }
+    fail(error, ERROR_DATA, "%s has no checkpoint yet", folders.items[folders.count - 1]);
+    return NULL;
+}

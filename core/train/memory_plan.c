@@ -1,0 +1,120 @@
+// Compiles the step at one micro-batch size after another, until it fits.
+#include "core/train/memory_plan.h"
+
+enum { PART_ACTIVATIONS = 0 };
+
+static MemoryPlan measure(const Setup *setup) {
+    const Step *step = setup->step;
+    int64_t weights = 0, average = 0, gradients = 0, optimizer = 0;
+    for (int i = 0; i < setup->task->models.count; i++) {
+        const Model *model = setup->task->models.items[i];
+        weights += store_bytes(model->store);
+        average += model->average ? store_bytes(model->average) : 0;
+    }
+    for (int i = 0; i < step->updates.count; i++) {
+        const Updater *updater = step->updates.items[i].updater;
+        gradients += store_bytes(updater->gradients) + store_bytes(updater->scratch);
+        optimizer += store_bytes(updater->optimizer_state);
+    }
+    MemoryPlan plan = {
+        .parts =
+            {
+                [PART_ACTIVATIONS] = {"activations", max_i64(step->workspace_bytes,
+                                                             setup->evaluator->workspace_bytes)},
+                {"weights", weights},
+                {"gradients", gradients},
+                {"optimizer", optimizer},
+                {"average", average},
+                {"batches",
+                 step->batch_bytes + setup->evaluator->batch_bytes + loader_bytes(setup->loader)},
+                {"checkpoint", weights + optimizer + (average ? weights : 0)},
+            },
+        .limit = settings_memory_limit(setup->settings),
+    };
+    for (int i = 0; i < MEMORY_PARTS; i++)
+        plan.total += plan.parts[i].bytes;
+    return plan;
+}
+
+// The size of an epoch's last batch, if that is short and the run gets that far; else 0.
+static int64_t short_batch_size(const Setup *setup) {
+    const Progress *progress = &setup->progress;
+    if (setup->settings->drop_last || progress->total_steps < progress->steps_per_epoch) return 0;
+    return setup->dataset->splits[SPLIT_TRAIN]->count % setup->settings->batch_size;
+}
+
+static bool compile_all(Arena *arena, Setup *setup, int64_t batch, int64_t micro, Error *error) {
+    StepOptions options = {micro, setup->progress.total_steps, setup->progress.steps_per_epoch};
+    setup->step = step_new(arena, setup->task, setup->device, options, error);
+    if (!setup->step) return false;
+    if (!step_compile(setup->step, batch, error))
+        return micro < batch ? error_context(error, "in micro-batches of %lld", (long long)micro)
+                             : false;
+    int64_t rest = short_batch_size(setup);
+    if (rest && !step_compile(setup->step, rest, error)) {
+        error->hint[0] = '\0';
+        error_context(error, "an epoch's last batch has a size of %lld", (long long)rest);
+        return error_hint(error, "set drop_last=true, or choose another batch_size");
+    }
+
+    setup->evaluator = NEW(arena, Evaluator);
+    *setup->evaluator = (Evaluator){
+        .arena = arena,
+        .task = setup->task,
+        .device = setup->device,
+        .signature = setup->task->signature,
+        .batch_size = micro,
+        .averaged = setup->settings->ema_decay && setup->settings->use_ema,
+    };
+    for (SplitId id = SPLIT_VAL; id < SPLIT_COUNT; id++) {
+        const Split *split = setup->dataset->splits[id];
+        if (split && !evaluator_compile(setup->evaluator, split, error)) return false;
+    }
+    return true;
+}
+
+// Activations shrink about in proportion to the micro-batch, and little else does.
+static int64_t next_size(const MemoryPlan *plan, int64_t batch, int64_t micro) {
+    int64_t activations = plan->parts[PART_ACTIVATIONS].bytes;
+    int64_t room = plan->limit - (plan->total - activations);
+    int64_t guess = room > 0 ? (int64_t)((double)micro * (double)room / (double)activations) : 1;
+    return ceil_div(batch, ceil_div(batch, max_i64(1, min_i64(guess, micro - 1))));
+}
+
+static bool refuse(const Setup *setup, const MemoryPlan *plan, int64_t micro, Error *error) {
+    const Instance *root = setup->config->settings;
+    instance_fail(root, "memory_limit", error,
+                  "training needs %s with micro-batches of %lld, and the limit is %s",
+                  bytes_text(plan->total).text, (long long)micro, bytes_text(plan->limit).text);
+    if (setup->settings->micro_batch_size && micro > 1)
+        error_hint(error, "lower micro_batch_size, or set it to auto");
+    return error_hint(error, "raise memory_limit, freeze layers, or use a smaller model");
+}
+
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+bool memory_plan_fit(Setup *setup, int64_t largest, Error *error) {
+    int64_t batch =
+        min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count);
+    int64_t measured = 0;
+    for (int64_t micro = min_i64(largest, batch);;
+         micro = next_size(&setup->memory, batch, micro)) {
+        Arena *attempt = arena_new();
+        // A later size that does not compile, as 1 under a batch norm, is just one too small.
+        bool compiled =
+            compile_all(attempt, setup, batch, micro, measured ? NEW(attempt, Error) : error);
+        if (compiled) {
+            setup->memory = measure(setup);
+            measured = micro;
+        }
+        if (compiled && setup->memory.total <= setup->memory.limit) {
+            arena_defer(setup->arena, free_arena, attempt);
+            return true;
+        }
+        arena_free(attempt);
+        if (!compiled || micro == 1 || setup->settings->micro_batch_size)
+            return measured && refuse(setup, &setup->memory, measured, error);
+    }
+}

@@ -1,0 +1,84 @@
+// Names the layer and the samples behind a NaN or an infinity.
+#include "core/train/non_finite.h"
+
+#include "core/graph/op.h"
+#include "core/train/feed.h"
+
+#include <math.h>
+
+// What fits in an error's message, with room for the rest.
+enum { LONGEST_SAMPLE_LIST = 1500 };
+
+static const char *describe(Arena *arena, Tensor node) {
+    const Variable *variable = variable_behind(node);
+    if (variable) {
+        bool is_weight = variable->role == VARIABLE_PARAMETER || variable->role == VARIABLE_BUFFER;
+        return str_format(arena, "the %s `%s`", is_weight ? "model's tensor" : "batch's",
+                          variable->name);
+    }
+    Place place = node->place;
+    const char *part = place.backward ? "the gradient of " : "";
+    const char *type = place.type ? place.type : node->op->name;
+    if (place.path && place.path[0])
+        return str_format(arena, "%slayer %s (%s)", part, place.path, type);
+    return str_format(arena, "%s%s", part, type);
+}
+
+bool non_finite_cause(Arena *arena, Device *device, const Graph *graph, const char **cause,
+                      Error *error) {
+    Tensor culprit;
+    if (!device_find_non_finite(device, graph, &culprit, error)) return false;
+    *cause =
+        culprit ? str_format(arena, "the first to go wrong is %s", describe(arena, culprit)) : NULL;
+    return true;
+}
+
+int64_t non_finite_index(Array array) {
+    if (!dtype_is_float(array.dtype)) return -1;
+    int64_t count = shape_count(array.shape);
+    for (int64_t i = 0; i < count; i++)
+        if (!isfinite(array_get(array, i))) return i;
+    return -1;
+}
+
+// "a.npz: input[3], input[9]": a file's name is not repeated.
+static const char *list_samples(Arena *arena, const Split *split, const Batch *batch) {
+    Text text = {.arena = arena};
+    const char *previous = "";
+    int field = signature_index(split->signature, "input");
+    for (int64_t i = 0; i < batch->size; i++) {
+        if (text.length > LONGEST_SAMPLE_LIST) {
+            text_printf(&text, " and %lld more", (long long)(batch->size - i));
+            break;
+        }
+        const char *place = split->locate(split, arena, batch->ids[i], field);
+        const char *colon = strstr(place, ": ");
+        size_t shared = colon ? (size_t)(colon - place) + 2 : 0;
+        text_printf(&text, "%s%s", i ? ", " : "",
+                    place + (strncmp(place, previous, shared) == 0 ? shared : 0));
+        previous = place;
+    }
+    return text_string(&text);
+}
+
+const char *non_finite_samples(Arena *arena, const Split *split, const Batch *batch) {
+    for (int field = 0; field < split->signature->count; field++) {
+        int64_t index = non_finite_index(batch->fields[field]);
+        if (index < 0) continue;
+        int64_t row = index / shape_count(split->signature->fields[field].shape);
+        return str_format(arena, "%s holds a NaN or an infinity",
+                          split->locate(split, arena, batch->ids[row], field));
+    }
+    return str_format(arena, "the samples are %s", list_samples(arena, split, batch));
+}
+
+bool non_finite_fail(Device *device, const Graph *graph, const char *what, const Split *split,
+                     const Batch *batch, Error *error) {
+    Arena *arena = arena_new();
+    const char *cause;
+    if (non_finite_cause(arena, device, graph, &cause, error))
+        fail(error, ERROR_RUN, "%s is not finite: %s; %s", what, cause ? cause : "a sum overflows",
+             non_finite_samples(arena, split, batch));
+    arena_free(arena);
+    return false;
+}

@@ -1,0 +1,102 @@
+// Records and replays the experiment and overrides of a run.
+#include "core/train/recipe.h"
+
+#include "core/base/log.h"
+#include "core/config/yaml.h"
+#include "core/train/lookup.h"
+
+Recipe recipe_new(Arena *arena, const ConfigRequest *request, const Config *config) {
+    Recipe recipe = {request->experiment, request->config_name, .overrides = request->overrides};
+    if (request->experiment && config->composition.file)
+        recipe.experiment = path_absolute(arena, config->composition.file);
+    for (int i = 0; i < request->config_dirs.count; i++)
+        PUSH(arena, &recipe.config_dirs, path_absolute(arena, request->config_dirs.items[i]));
+    return recipe;
+}
+
+json_t *recipe_to_json(const Recipe *recipe) {
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "experiment", json_from_text(recipe->experiment),
+                     "config_name", json_from_text(recipe->config_name), "config_dirs",
+                     json_from_strings(recipe->config_dirs), "overrides",
+                     json_from_strings(recipe->overrides), "later_overrides",
+                     json_from_strings(recipe->later_overrides));
+}
+
+static const char *text_at(Arena *arena, const json_t *json, const char *key) {
+    const char *text = json_string_value(json_object_get(json, key));
+    return text ? str_copy(arena, text) : NULL;
+}
+
+static StringList strings_at(Arena *arena, const json_t *json, const char *key) {
+    StringList strings;
+    return json_to_strings(arena, json_object_get(json, key), &strings) ? strings : (StringList){0};
+}
+
+Recipe recipe_from_json(Arena *arena, const json_t *json) {
+    return (Recipe){text_at(arena, json, "experiment"), text_at(arena, json, "config_name"),
+                    strings_at(arena, json, "config_dirs"), strings_at(arena, json, "overrides"),
+                    strings_at(arena, json, "later_overrides")};
+}
+
+StringList recipe_overrides(Arena *arena, const Recipe *recipe) {
+    StringList all = {0};
+    for (int i = 0; i < recipe->overrides.count; i++)
+        PUSH(arena, &all, recipe->overrides.items[i]);
+    for (int i = 0; i < recipe->later_overrides.count; i++)
+        PUSH(arena, &all, recipe->later_overrides.items[i]);
+    return all;
+}
+
+static bool includes(StringList list, StringList part) {
+    for (int i = 0; i < part.count; i++) {
+        bool found = false;
+        for (int j = 0; j < list.count; j++)
+            found |= str_equal(list.items[j], part.items[i]);
+        if (!found) return false;
+    }
+    return true;
+}
+
+bool recipe_started_with(const Recipe *recipe, StringList overrides) {
+    return includes(recipe->overrides, overrides) && includes(overrides, recipe->overrides);
+}
+
+bool recipe_has_applied(Arena *arena, const Recipe *recipe, const char *override) {
+    StringList all = recipe_overrides(arena, recipe);
+    const char *key = override_key(arena, override);
+    for (int i = all.count - 1; i >= 0; i--)
+        if (str_equal(override_key(arena, all.items[i]), key))
+            return str_equal(all.items[i], override);
+    return false;
+}
+
+const char *change_text(Arena *arena, Change change) {
+    return str_format(arena, "%s: %s -> %s", change.path,
+                      change.before ? yaml_format_inline(arena, change.before) : "unset",
+                      change.after ? yaml_format_inline(arena, change.after) : "unset");
+}
+
+void recipe_report_edits(const Recipe *recipe, const Registry *registry,
+                         const BuiltinFile *builtins, const Config *in_effect) {
+    if (!recipe->experiment && !recipe->config_name) return;
+    Arena *arena = arena_new();
+    ConfigRequest request = {.experiment = recipe->experiment,
+                             .config_name = recipe->experiment ? NULL : recipe->config_name,
+                             .overrides = recipe_overrides(arena, recipe),
+                             .config_dirs = recipe->config_dirs,
+                             .builtins = builtins};
+    Error *error = NEW(arena, Error);
+    const Config *now = config_load(arena, registry, &settings_record, &request, error);
+    if (!now)
+        log_info("the run's config files cannot be compared with its config: %s", error->message);
+    ChangeList edits = now ? value_diff(arena, in_effect->tree, now->tree) : (ChangeList){0};
+    for (int i = 0; i < edits.count; i++) {
+        Change edit = edits.items[i];
+        bool supplied = str_equal(edit.path, "model") && value_is_null(edit.after);
+        if (!is_whereabouts_key(edit.path) && !supplied)
+            log_warning("the config files have been edited since (%s), but the run keeps its own "
+                        "value; type an override to change it",
+                        change_text(arena, edit));
+    }
+    arena_free(arena);
+}

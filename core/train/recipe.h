@@ -1,0 +1,31 @@
+// What was typed to make a run's config. Checkpoints and summary.json keep it, so that a resume can
+// tell new overrides from repeated ones, and notice edits to the files.
+#pragma once
+
+#include "core/formats/json.h"
+#include "core/train/settings.h"
+
+typedef struct {
+    const char *experiment, *config_name; // a file by its absolute path; both NULL if unknown
+    StringList config_dirs;
+    StringList overrides;       // at the start
+    StringList later_overrides; // when it was resumed
+} Recipe;
+
+Recipe recipe_new(Arena *arena, const ConfigRequest *request, const Config *config);
+// A new reference.
+json_t *recipe_to_json(const Recipe *recipe);
+// What is missing or malformed is left empty.
+Recipe recipe_from_json(Arena *arena, const json_t *json);
+
+// All its overrides, in the order in which they apply.
+StringList recipe_overrides(Arena *arena, const Recipe *recipe);
+// Whether the run was started with these overrides, in any order.
+bool recipe_started_with(const Recipe *recipe, StringList overrides);
+// Whether this very override is the last one that set its key.
+bool recipe_has_applied(Arena *arena, const Recipe *recipe, const char *override);
+// Logs each setting for which the files, as they are now, no longer give `in_effect`.
+void recipe_report_edits(const Recipe *recipe, const Registry *registry,
+                         const BuiltinFile *builtins, const Config *in_effect);
+// "lr: 0.1 -> 0.01"
+const char *change_text(Arena *arena, Change change);

@@ -1,0 +1,179 @@
+// Finds the run to continue, and applies the overrides typed now to its saved config.
+#include "core/train/resume.h"
+
+#include "core/base/log.h"
+#include "core/config/yaml.h"
+#include "core/train/summary.h"
+
+// What the saved state is made of, or the position in the data depends on.
+static const char *const fixed_keys[] = {
+    "task", "model",   "optimizer._target_", "freeze", "load_checkpoint_path", "batch_size",
+    "seed", "shuffle", "drop_last",          "strict",
+};
+
+static bool is_within(const char *path, const char *key) {
+    return str_starts_with(path, key) && (!path[strlen(key)] || path[strlen(key)] == '.');
+}
+
+// A run that has not saved yet comes first only if the newest one that has is finished.
+static const char *pick_run(Arena *arena, StringList folders) {
+    for (int i = 0; i < folders.count; i++)
+        if (run_folder_checkpoints(arena, folders.items[i]).count)
+            return summary_is_finished(folders.items[i]) ? folders.items[0] : folders.items[i];
+    return folders.count ? folders.items[0] : NULL;
+}
+
+static const char *pick_same_overrides(Arena *arena, StringList folders, StringList overrides) {
+    for (int i = 0; i < folders.count; i++) {
+        Recipe recipe = summary_recipe(arena, folders.items[i]);
+        if (recipe_started_with(&recipe, overrides)) return folders.items[i];
+    }
+    return NULL;
+}
+
+bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                 const Whereabouts *whereabouts, const char **source, Error *error) {
+    const char *run = request->resume ? request->run : whereabouts->load_checkpoint_path;
+    bool automatic = request->resume && run && str_equal(run, "auto");
+    bool newest = !run || (!request->resume && str_equal(run, "latest"));
+    StringList folders;
+    if (automatic || newest) {
+        folders = lookup_runs(arena, whereabouts);
+    } else if (str_ends_with(run, ".ckpt")) {
+        *source = path_expand(arena, run);
+        return true;
+    } else if (!lookup_named_runs(arena, registry, run, request->config, &folders, error)) {
+        return false;
+    }
+    *source = automatic && !whereabouts->run_dir
+                  ? pick_same_overrides(arena, folders, request->config.overrides)
+                  : pick_run(arena, folders);
+    if (*source || automatic) return true;
+    fail(error, ERROR_DATA, "there is no checkpoint to resume from in %s",
+         lookup_folder(arena, whereabouts));
+    return error_hint(error, "name a run with --resume=FOLDER, or use --resume=auto, which starts "
+                             "one if there is none");
+}
+
+// Picks the checkpoint, and locks its run's folder if that is where it continues.
+static bool open_source(Arena *arena, Launch *launch, const char *source, const char *run_dir,
+                        Error *error) {
+    bool is_file = !path_is_folder(source);
+    const char *parent = path_parent(arena, source);
+    const char *folder = is_file ? path_parent(arena, parent) : source;
+    if (is_file && !(str_equal(path_name(parent), RUN_CHECKPOINTS) &&
+                     path_is_file(path_join(arena, folder, RUN_CONFIG))))
+        folder = NULL;
+    launch->earlier_folder = folder;
+    bool in_place = folder && (!run_dir || path_is_same(run_dir, folder));
+
+    if (is_file && !(folder && str_equal(path_name(source), LAST_CHECKPOINT))) {
+        Checkpoint *newest;
+        launch->checkpoint = checkpoint_open(arena, source, error);
+        if (!launch->checkpoint) return false;
+        if (!in_place) return true;
+        if (!lookup_newest(arena, folder, &newest, error)) return false;
+        if (!newest || newest->milestone.step != launch->checkpoint->milestone.step) return true;
+        checkpoint_close(newest);
+        checkpoint_close(launch->checkpoint);
+    }
+    if (in_place && !(launch->folder = run_folder_lock(arena, folder, error))) return false;
+    return lookup_newest(arena, folder, &launch->checkpoint, error);
+}
+
+// Leaves out the overrides that only found the run, and those that it has already: a job script
+// types them all again, and `+key`, `~key` and group choices cannot be applied twice.
+static StringList new_overrides(Arena *arena, const Launch *launch, const LaunchRequest *request) {
+    StringList overrides = {0};
+    for (int i = 0; i < request->config.overrides.count; i++) {
+        const char *text = request->config.overrides.items[i], *key = override_key(arena, text);
+        bool finds_run = str_equal(key, "load_checkpoint_path") ? !request->resume
+                         : str_equal(key, "resume_training")
+                             ? true
+                             : launch->folder && is_whereabouts_key(key);
+        if (!finds_run && !recipe_has_applied(arena, &launch->recipe, text))
+            PUSH(arena, &overrides, text);
+    }
+    return overrides;
+}
+
+static bool refuse_fixed(Arena *arena, Change change, Error *error) {
+    bool new_optimizer = str_equal(change.path, "optimizer");
+    for (int i = 0; i < COUNT_OF(fixed_keys); i++) {
+        if (!new_optimizer && !is_within(change.path, fixed_keys[i])) continue;
+        fail(error, ERROR_CONFIG, "a resumed run cannot change %s", change_text(arena, change));
+        return error_hint(error, "start a new run from its weights with load_checkpoint_path=RUN");
+    }
+    return true;
+}
+
+static bool review_changes(Arena *arena, Launch *launch, ChangeList changes, Error *error) {
+    for (int i = 0; i < changes.count; i++) {
+        const char *path = changes.items[i].path;
+        if (launch->checkpoint && !refuse_fixed(arena, changes.items[i], error)) return false;
+        launch->changed = true;
+        launch->reopened |= str_equal(path, "num_epochs") || str_equal(path, "max_steps") ||
+                            is_within(path, "callbacks");
+    }
+    launch->nothing_to_do = launch->checkpoint && launch->checkpoint->milestone.finished &&
+                            !launch->reopened && launch->folder &&
+                            summary_is_finished(launch->folder->path);
+    for (int i = 0; i < changes.count; i++) {
+        const char *text = change_text(arena, changes.items[i]);
+        if (launch->nothing_to_do)
+            log_warning("not applied, since the run is finished: %s", text);
+        else
+            log_info("changed %s", text);
+    }
+    return true;
+}
+
+static bool load_config(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                        Launch *launch, Error *error) {
+    const Checkpoint *checkpoint = launch->checkpoint;
+    const char *folder = launch->earlier_folder;
+    launch->recipe = checkpoint
+                         ? recipe_from_json(arena, json_object_get(checkpoint->manifest, "recipe"))
+                         : summary_recipe(arena, folder);
+    Value *saved = checkpoint ? checkpoint_config(arena, checkpoint, error)
+                              : yaml_read(arena, path_join(arena, folder, RUN_CONFIG), error);
+    if (!saved) return false;
+    if (!launch->folder && value_is(saved, VALUE_MAP))
+        value_set(arena, saved, "run_dir", value_new(arena, VALUE_NULL, (Origin){0}));
+
+    ConfigRequest again = {.saved = saved,
+                           .config_dirs = request->config.config_dirs.count
+                                              ? request->config.config_dirs
+                                              : launch->recipe.config_dirs,
+                           .builtins = request->config.builtins};
+    const Config *before = config_load(arena, registry, &settings_record, &again, error);
+    if (!before) return false;
+    recipe_report_edits(&launch->recipe, registry, again.builtins, before);
+    again.overrides = new_overrides(arena, launch, request);
+    launch->config = config_load(arena, registry, &settings_record, &again, error);
+    if (!launch->config) return false;
+    for (int i = 0; i < again.overrides.count; i++)
+        PUSH(arena, &launch->recipe.later_overrides, again.overrides.items[i]);
+    return review_changes(arena, launch, value_diff(arena, before->tree, launch->config->tree),
+                          error);
+}
+
+Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                    const char *source, Error *error) {
+    Launch *launch = NEW(arena, Launch);
+    Whereabouts typed;
+    if (!whereabouts_load(arena, registry, (ConfigRequest){.overrides = request->config.overrides},
+                          &typed, error) ||
+        !open_source(arena, launch, source, typed.run_dir, error))
+        return NULL;
+    const Checkpoint *checkpoint = launch->checkpoint;
+    if (checkpoint)
+        log_info("resuming from %s (step %lld)%s", checkpoint->path,
+                 (long long)checkpoint->milestone.step, launch->folder ? "" : " in a new folder");
+    else
+        log_info("%s has no checkpoint yet, so it starts again from step 0", source);
+    if (!load_config(arena, registry, request, launch, error)) return NULL;
+    bool repaired =
+        !checkpoint || !launch->folder || run_folder_repair(launch->folder, checkpoint, error);
+    return repaired ? launch : NULL;
+}

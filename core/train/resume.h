@@ -1,0 +1,15 @@
+// Continuing a run: which one, from which checkpoint, and with what changes.
+#pragma once
+
+#include "core/train/launch.h"
+#include "core/train/lookup.h"
+
+// Sets `*source` to the run folder or checkpoint file that the request means, or to NULL if
+// `--resume=auto` finds none.
+bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                 const Whereabouts *whereabouts, const char **source, Error *error);
+
+// A folder continues in place. So that no run is overwritten, a checkpoint that is not its run's
+// newest continues in a new folder, as does any for which another `run_dir` is typed.
+Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                    const char *source, Error *error);

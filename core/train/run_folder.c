@@ -1,0 +1,192 @@
+// Creates and locks run folders, and names the checkpoints in them.
+#include "core/train/run_folder.h"
+
+#include "core/base/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LOCK_FILE ".lock"
+
+// Up to this size each name of a checkpoint is a copy, so that damage to one spares the others.
+// Beyond it, writing again would hold up the run, and they are hard links.
+enum { LARGEST_COPIED = 16 << 20 };
+
+// The N of step-N.ckpt; -1 for any other name.
+static int64_t step_of_name(const char *name) {
+    if (!str_starts_with(name, "step-") || name[5] < '0' || name[5] > '9') return -1;
+    char *end;
+    long long step = strtoll(name + 5, &end, 10);
+    return str_equal(end, ".ckpt") ? step : -1;
+}
+
+StringList run_folder_checkpoints(Arena *arena, const char *path) {
+    const char *folder = path_join(arena, path, RUN_CHECKPOINTS);
+    StringList names = folder_list(arena, folder), paths = {0};
+    const char *last = path_join(arena, folder, LAST_CHECKPOINT);
+    if (path_is_file(last)) PUSH(arena, &paths, last);
+    for (int i = 0; i < names.count; i++)
+        if (str_equal(names.items[i], BEST_CHECKPOINT) || step_of_name(names.items[i]) >= 0)
+            PUSH(arena, &paths, path_join(arena, folder, names.items[i]));
+    return paths;
+}
+
+bool run_folder_exists(const char *path) {
+    Arena *arena = arena_new();
+    bool exists = path_is_folder(path_join(arena, path, RUN_CHECKPOINTS)) &&
+                  (path_is_file(path_join(arena, path, RUN_CONFIG)) ||
+                   run_folder_checkpoints(arena, path).count);
+    arena_free(arena);
+    return exists;
+}
+
+static bool refuse_in_use(const char *path, int descriptor, Error *error) {
+    char holder[32] = "";
+    bool known = pread(descriptor, holder, sizeof holder - 1, 0) > 0;
+    fail(error, ERROR_CONFIG, "%s is in use by another trainer%s%.*s", path,
+         known ? ", process " : "", (int)strspn(holder, "0123456789"), holder);
+    return error_hint(error, "wait for it, stop it, or choose another run_dir");
+}
+
+static bool refuse_existing(Arena *arena, const char *path, Error *error) {
+    int descriptor = open(path_join(arena, path, LOCK_FILE), O_RDONLY | O_CLOEXEC);
+    if (descriptor >= 0) {
+        if (flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+            refuse_in_use(path, descriptor, error);
+        close(descriptor);
+    }
+    fail(error, ERROR_CONFIG, "%s already holds a run", path);
+    return error_hint(error, "continue it with --resume, or choose another run_dir");
+}
+
+// config.yaml is the last file of a run's start, so with a lock file and without it, the others are
+// what a killed start left.
+bool run_folder_check_unused(const char *path, Error *error) {
+    static const char *const files[] = {RUN_CONFIG, RUN_OVERRIDES, RUN_METRICS, RUN_SUMMARY,
+                                        RUN_LOG};
+    Arena *arena = arena_new();
+    int guarded = path_is_file(path_join(arena, path, LOCK_FILE)) ? 1 : COUNT_OF(files);
+    if (run_folder_exists(path)) refuse_existing(arena, path, error);
+    for (int i = 0; i < guarded && !failed(error); i++) {
+        if (!path_is_file(path_join(arena, path, files[i]))) continue;
+        fail(error, ERROR_CONFIG, "%s has a %s, which a run would overwrite", path, files[i]);
+        error_hint(error, "choose another run_dir");
+    }
+    arena_free(arena);
+    return !failed(error);
+}
+
+static void close_descriptor(void *descriptor) {
+    close(*(int *)descriptor);
+}
+
+RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error) {
+    int descriptor =
+        open(path_join(arena, path, LOCK_FILE), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (descriptor < 0) {
+        fail_errno(error, ERROR_RUN, "cannot write in %s", path);
+        return NULL;
+    }
+    arena_defer(arena, close_descriptor, arena_copy(arena, &descriptor, sizeof descriptor));
+    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+        if (errno == EWOULDBLOCK) {
+            refuse_in_use(path, descriptor, error);
+            return NULL;
+        }
+        log_warning("%s cannot be locked (%s): start no second trainer on it", path,
+                    strerror(errno));
+    }
+    if (ftruncate(descriptor, 0) == 0) dprintf(descriptor, "%d\n", (int)getpid());
+    atomic_sweep(path);
+    atomic_sweep(path_join(arena, path, RUN_CHECKPOINTS));
+    return arena_copy(arena, &(RunFolder){str_copy(arena, path)}, sizeof(RunFolder));
+}
+
+// The second check is for a run that began and ended between the first and the lock.
+RunFolder *run_folder_create(Arena *arena, const char *path, Error *error) {
+    if (!run_folder_check_unused(path, error) || !folder_make(path, error)) return NULL;
+    RunFolder *folder = run_folder_lock(arena, path, error);
+    bool ready = folder && run_folder_check_unused(path, error) &&
+                 folder_make(path_join(arena, path, RUN_CHECKPOINTS), error);
+    return ready ? folder : NULL;
+}
+
+RunFolder *run_folder_create_dated(Arena *arena, const char *parent, Error *error) {
+    if (!folder_make(parent, error)) return NULL;
+    char date[32];
+    time_t now = time(NULL);
+    strftime(date, sizeof date, "%Y-%m-%d_%H-%M-%S", localtime_r(&now, &(struct tm){0}));
+    for (int attempt = 1;; attempt++) {
+        const char *name = attempt == 1 ? date : str_format(arena, "%s_%d", date, attempt);
+        const char *path = path_join(arena, parent, name);
+        if (mkdir(path, 0777) == 0) return run_folder_create(arena, path, error);
+        if (errno == EEXIST) continue;
+        fail_errno(error, ERROR_RUN, "cannot make the folder %s", path);
+        return NULL;
+    }
+}
+
+static bool link_file(Arena *arena, const char *from, const char *to) {
+    Error ignored = {0}; // the copy that follows a failure reports its own
+    AtomicFile *file = atomic_open(arena, to, &ignored);
+    return file && unlink(file->temporary) == 0 && link(from, file->temporary) == 0 &&
+           atomic_commit(file, &ignored);
+}
+
+static bool duplicate(Arena *arena, const char *from, const char *to, Error *error) {
+    if (path_is_same(from, to)) return true;
+    Bytes bytes;
+    if (!file_map(arena, from, &bytes, error)) return false;
+    return (bytes.size > LARGEST_COPIED && link_file(arena, from, to)) ||
+           file_write(to, bytes.data, bytes.size, error);
+}
+
+// last.ckpt comes last, so that once it is there, the others are.
+static StringList paths_for(Arena *arena, const RunFolder *folder, Milestone milestone) {
+    const char *parent = path_join(arena, folder->path, RUN_CHECKPOINTS);
+    StringList paths = {0};
+    if (milestone.is_best) PUSH(arena, &paths, path_join(arena, parent, BEST_CHECKPOINT));
+    PUSH(arena, &paths, str_format(arena, "%s/step-%lld.ckpt", parent, (long long)milestone.step));
+    PUSH(arena, &paths, path_join(arena, parent, LAST_CHECKPOINT));
+    return paths;
+}
+
+// Files past `newest` are damaged ones that a resume fell back from: they must not count as kept.
+static void prune(Arena *arena, const RunFolder *folder, int64_t newest, int keep) {
+    StringList paths = run_folder_checkpoints(arena, folder->path);
+    for (int i = 0; i < paths.count; i++) {
+        int64_t step = step_of_name(path_name(paths.items[i]));
+        int newer = 0;
+        for (int j = 0; step >= 0 && j < paths.count && newer < keep; j++) {
+            int64_t other = step_of_name(path_name(paths.items[j]));
+            newer += other > step && other <= newest;
+        }
+        if (newer >= keep) unlink(paths.items[i]);
+    }
+}
+
+bool run_folder_save(const RunFolder *folder, const CheckpointDraft *draft, Milestone milestone,
+                     int keep, Error *error) {
+    StringList paths = paths_for(draft->arena, folder, milestone);
+    if (!checkpoint_write(draft, paths.items[0], error)) return false;
+    for (int i = 1; i < paths.count; i++)
+        if (!duplicate(draft->arena, paths.items[0], paths.items[i], error)) return false;
+    prune(draft->arena, folder, milestone.step, keep);
+    return true;
+}
+
+bool run_folder_repair(const RunFolder *folder, const Checkpoint *newest, Error *error) {
+    if (str_equal(path_name(newest->path), LAST_CHECKPOINT)) return true;
+    Arena *arena = arena_new();
+    StringList paths = paths_for(arena, folder, newest->milestone);
+    for (int i = 0; i < paths.count && !failed(error); i++)
+        duplicate(arena, newest->path, paths.items[i], error);
+    arena_free(arena);
+    return !failed(error);
+}

@@ -1,0 +1,39 @@
+// A run's folder, held by one trainer at a time. The lock lasts until the arena is freed, and dies
+// with the process.
+#pragma once
+
+#include "core/train/checkpoint.h"
+
+#define RUN_CONFIG "config.yaml"
+#define RUN_OVERRIDES "overrides.yaml"
+#define RUN_METRICS "metrics.jsonl"
+#define RUN_SUMMARY "summary.json"
+#define RUN_LOG "log.txt"
+#define RUN_CHECKPOINTS "checkpoints"
+#define LAST_CHECKPOINT "last.ckpt"
+#define BEST_CHECKPOINT "best.ckpt"
+
+typedef struct {
+    const char *path;
+} RunFolder;
+
+// Whether a run has started in the folder.
+bool run_folder_exists(const char *path);
+// The paths of its checkpoints: last.ckpt first, if it is there.
+StringList run_folder_checkpoints(Arena *arena, const char *path);
+// Fails with ERROR_CONFIG if a new run in `path` would overwrite something.
+bool run_folder_check_unused(const char *path, Error *error);
+
+// Makes and locks the folder for a new run.
+RunFolder *run_folder_create(Arena *arena, const char *path, Error *error);
+// The same for PARENT/DATE_TIME, with a suffix if another run took that name.
+RunFolder *run_folder_create_dated(Arena *arena, const char *parent, Error *error);
+// Locks a run's folder, and removes what killed writers left in it.
+RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error);
+
+// Writes the checkpoint once, and gives it its names: best.ckpt if it is the best, step-N.ckpt and
+// last.ckpt, in that order. Then removes all but the newest `keep` of the step-N.ckpt files.
+bool run_folder_save(const RunFolder *folder, const CheckpointDraft *draft, Milestone milestone,
+                     int keep, Error *error);
+// Gives the folder's newest valid checkpoint the names that a kill or a damaged file left out.
+bool run_folder_repair(const RunFolder *folder, const Checkpoint *newest, Error *error);

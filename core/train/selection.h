@@ -1,0 +1,12 @@
+// Which parameters `freeze` and `optimizer_groups` pick. A pattern is a dotted path or a glob, and
+// picks everything beneath what it matches. It may begin with the model's name, and must for any
+// model but the first.
+#pragma once
+
+#include "core/train/task.h"
+
+bool selection_is_frozen(const Task *task, const Model *model, const char *name);
+// The first group that picks the parameter, or the optimizer's own settings.
+OptimizerGroup selection_group(const Task *task, const Model *model, const char *name);
+// Refuses a pattern that has no effect.
+bool selection_check(const Task *task, Error *error);

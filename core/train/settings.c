@@ -1,0 +1,142 @@
+// The field table of the settings.
+#include "core/train/settings.h"
+
+#include "core/base/system.h"
+#include "core/data/loader.h"
+#include "core/metrics/metric.h"
+#include "core/nn/layer.h"
+#include "core/optim/optimizer.h"
+#include "core/optim/scheduler.h"
+#include "core/train/callback.h"
+#include "core/train/task.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+static const Field group_fields[] = {
+    FIELD_STRINGS(OptimizerGroup, params, REQUIRED, "dotted paths or globs"),
+    FIELD_FLOAT(OptimizerGroup, lr_scale, 1, "multiplies the learning rate", .min = 0),
+    FIELD_FLOAT(OptimizerGroup, weight_decay, null, "replaces the optimizer's", .min = 0,
+                .unset = NAN),
+    {0},
+};
+
+static const Component group_record = COMPONENT("optimizer group", OptimizerGroup, group_fields,
+                                                "parameters with optimizer settings of their own");
+
+static const Field export_fields[] = {
+    FIELD_BOOL(ExportSettings, preprocess, false,
+               "take raw inputs, images as uint8 [N, H, W, C], and normalise them in the graph"),
+    {0},
+};
+
+static const Component export_record =
+    COMPONENT("export", ExportSettings, export_fields, "how `kiln export onnx` writes a model");
+
+static const Field fields[] = {
+    FIELD_COMPONENT(Settings, task, &task_kind, "classification", "what is learned"),
+    FIELD_COMPONENT(Settings, model, &layer_kind, null,
+                    "the network; null takes that of load_checkpoint_path"),
+    FIELD_COMPONENT(Settings, dataset, &dataset_kind, null, "the data"),
+    FIELD_COMPONENT(Settings, loss, &loss_kind, null, "null is the task's usual one"),
+    FIELD_COMPONENT(Settings, optimizer, &optimizer_kind, "adamw", "moves the parameters"),
+    FIELD_COMPONENT(Settings, scheduler, &scheduler_kind, "constant", "moves the learning rate"),
+    FIELD_NAMED_COMPONENTS(Settings, metrics, &metric_kind, "{}",
+                           "measured in evaluation, beside the task's own; null removes one"),
+    FIELD_NAMED_COMPONENTS(Settings, callbacks, &callback_kind, "{checkpoint: {}}",
+                           "run after each step; null removes one"),
+
+    FIELD_FLOAT(Settings, lr, null, "the default of optimizer.lr; null is PyTorch's", .min = 0,
+                .unset = NAN),
+    FIELD_FLOAT(Settings, clip_grad_norm, null, "scale longer gradients down to this norm",
+                .above = 0),
+    FIELD_STRINGS(Settings, freeze, "[]", "dotted paths or globs of parameters to leave alone"),
+    FIELD_RECORDS(Settings, optimizer_groups, &group_record, "{}",
+                  "{NAME: {params, lr_scale, weight_decay}}; the first match wins"),
+    FIELD_FLOAT(Settings, ema_decay, null, "keep a moving average of the weights", .above = 0,
+                .below = 1),
+    FIELD_BOOL(Settings, use_ema, true, "use the average, if there is one, in all but training"),
+
+    FIELD_INT(Settings, batch_size, 64, "samples per optimizer step", .min = 1, .max = 1 << 30),
+    FIELD_INT(Settings, micro_batch_size, auto, "the most samples that run at once", .min = 1),
+    FIELD_STRING(Settings, memory_limit, auto, "such as 4GiB; auto is 80% of the machine's"),
+    FIELD_INT(Settings, num_epochs, 10, "the run's length", .min = 1, .max = 1e9),
+    FIELD_INT(Settings, max_steps, null, "the run's length in steps; wins over num_epochs",
+              .min = 1),
+    FIELD_FLOAT(Settings, max_wall_time_sec, null, "save and exit with code 75 after this long",
+                .above = 0),
+
+    FIELD_INT(Settings, seed, 0, "of the initial weights, the data order and dropout"),
+    FIELD_BOOL(Settings, shuffle, true, "a new order of samples in each epoch"),
+    FIELD_BOOL(Settings, drop_last, false, "leave out an epoch's last batch if it is short"),
+    FIELD_INT(Settings, num_workers, auto, "threads that read ahead", .min = 0, .max = 256,
+              .unset = LOADER_AUTO_WORKERS),
+    FIELD_STRING(Settings, device, auto, "cpu"),
+    FIELD_STRING(Settings, dtype, auto, "float32"),
+    FIELD_INT(Settings, threads, auto, "threads that compute; auto is one per core", .min = 1,
+              .max = 1024),
+
+    FIELD_INT(Settings, log_interval, 50, "steps between rows of metrics.jsonl", .min = 1),
+    FIELD_INT(Settings, validation_interval, auto,
+              "epochs between validations; auto is 1, unless validation_interval_steps is set",
+              .min = 1),
+    FIELD_INT(Settings, validation_interval_steps, null, "steps between validations", .min = 1),
+    FIELD_STRING(Settings, experiment_name, null, "null is the experiment's own name"),
+    FIELD_PATH(Settings, results_dir, "results",
+               "runs go to results_dir/experiment_name/DATE_TIME"),
+    FIELD_PATH(Settings, run_dir, null, "the run's folder, in place of that"),
+    FIELD_PATH(Settings, load_checkpoint_path, null,
+               "start from the weights of a run, a checkpoint or a safetensors file"),
+    FIELD_BOOL(Settings, resume_training, false, "continue that run, as --resume does"),
+    FIELD_BOOL(Settings, strict, true, "false leaves missing or mis-shaped tensors fresh"),
+    FIELD_RECORD(Settings, export, &export_record, "how models are exported"),
+    {0},
+};
+
+// "4GiB", "500 MB" or a number of bytes; 0 for anything else.
+static int64_t parse_bytes(const char *text) {
+    static const struct {
+        const char *name;
+        double bytes;
+    } units[] = {
+        {"", 1},       {"B", 1},        {"KB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
+        {"TB", 1e12},  {"K", 0x1p10},   {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40},
+        {"KiB", 1024}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
+    };
+    char *unit;
+    double number = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    for (int i = 0; i < COUNT_OF(units); i++) {
+        double bytes = number * units[i].bytes;
+        if (strcasecmp(unit, units[i].name) == 0 && bytes >= 1 && bytes < 0x1p62)
+            return (int64_t)bytes;
+    }
+    return 0;
+}
+
+static bool check_only_choice(const Instance *instance, const char *field, const char *given,
+                              const char *choice, Error *error) {
+    if (!given || str_equal(given, choice)) return true;
+    instance_fail(instance, field, error, "this version of kiln has no %s %s", field, given);
+    return error_hint(error, "use %s or auto", choice);
+}
+
+static bool check(const Instance *instance, Error *error) {
+    const Settings *settings = instance->self;
+    if (settings->memory_limit && !parse_bytes(settings->memory_limit)) {
+        instance_fail(instance, "memory_limit", error, "%s is not a size", settings->memory_limit);
+        return error_hint(error, "write a number and a unit, such as 512MiB or 4GB");
+    }
+    if (settings->run_dir && !settings->run_dir[0])
+        return instance_fail(instance, "run_dir", error,
+                             "is empty; leave it null, or name a folder");
+    return check_only_choice(instance, "device", settings->device, "cpu", error) &&
+           check_only_choice(instance, "dtype", settings->dtype, "float32", error);
+}
+
+const Component settings_record =
+    COMPONENT("settings", Settings, fields, "the top level of a config", .check = check);
+
+int64_t settings_memory_limit(const Settings *settings) {
+    return settings->memory_limit ? parse_bytes(settings->memory_limit) : system_memory() / 5 * 4;
+}

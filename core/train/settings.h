@@ -1,0 +1,54 @@
+// The top level of a config. configs/default.yaml spells out the same defaults.
+#pragma once
+
+#include "core/registry/load.h"
+
+// An entry of `optimizer_groups`.
+typedef struct {
+    StringList params;
+    double lr_scale;
+    double weight_decay; // NaN: the optimizer's
+} OptimizerGroup;
+
+typedef struct {
+    bool preprocess;
+} ExportSettings;
+
+// A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
+typedef struct {
+    const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
+    InstanceList metrics, callbacks;
+
+    double lr; // NaN: the optimizer's
+    double clip_grad_norm;
+    StringList freeze;
+    InstanceList optimizer_groups;
+    double ema_decay;
+    bool use_ema;
+
+    int64_t batch_size, micro_batch_size;
+    const char *memory_limit;
+    int64_t num_epochs, max_steps;
+    double max_wall_time_sec;
+
+    int64_t seed;
+    bool shuffle, drop_last;
+    int num_workers; // or LOADER_AUTO_WORKERS
+    const char *device, *dtype;
+    int threads;
+
+    int64_t log_interval, validation_interval, validation_interval_steps;
+    const char *experiment_name, *results_dir, *run_dir;
+    const char *load_checkpoint_path;
+    bool resume_training, strict;
+    ExportSettings export;
+} Settings;
+
+extern const Component settings_record;
+
+static inline const Settings *settings_of(const Config *config) {
+    return config->settings->self;
+}
+
+// The bytes that a run may use: `memory_limit`, or most of what the machine offers.
+int64_t settings_memory_limit(const Settings *settings);

@@ -1,0 +1,151 @@
+// Turns a config into a run that is ready to start, and refuses what would silently do nothing.
+#include "core/train/setup.h"
+
+#include "core/base/log.h"
+#include "core/base/system.h"
+#include "core/config/resolve.h"
+#include "core/train/memory_plan.h"
+#include "core/train/selection.h"
+
+Dataset *setup_dataset(Arena *arena, const Config *config, Error *error) {
+    if (settings_of(config)->dataset)
+        return dataset_open(arena, settings_of(config)->dataset, error);
+    instance_fail(config->settings, "dataset", error, "the config names none");
+    error_hint(error, "write one under `dataset:`; `kiln list dataset` shows the choices");
+    return NULL;
+}
+
+// The override that set the key, unless an interpolation passes its value on.
+static const TypedOverride *typed_for_itself(Arena *arena, const Config *config, const char *key) {
+    const TypedOverride *typed = composition_typed(&config->composition, key);
+    StringList targets = {0};
+    if (typed) resolve(arena, config->composition.tree, &targets, NEW(arena, Error));
+    for (int i = 0; i < targets.count; i++)
+        if (str_equal(targets.items[i], key)) return NULL;
+    return typed;
+}
+
+static bool check_length(Arena *arena, const Config *config, Error *error) {
+    const TypedOverride *typed = typed_for_itself(arena, config, "num_epochs");
+    int64_t max_steps = settings_of(config)->max_steps;
+    if (!typed || !max_steps) return true;
+    fail_at(error, typed->origin, "num_epochs would do nothing, since max_steps is set (%lld)",
+            (long long)max_steps);
+    return error_hint(error, "change max_steps, or add max_steps=null");
+}
+
+static bool check_lr(const Setup *setup, Error *error) {
+    const TypedOverride *typed = typed_for_itself(setup->arena, setup->config, "lr");
+    if (!typed || isnan(setup->settings->lr)) return true;
+    const Instance *owner = NULL;
+    for (int i = 0; i < setup->step->updates.count; i++) {
+        const Updater *updater = setup->step->updates.items[i].updater;
+        const Schedule *schedule = &updater->schedule;
+        if (!schedule->ignores_lr && schedule->lr == setup->settings->lr) return true;
+        if (!owner) owner = schedule->ignores_lr ? schedule->scheduler : updater->update->optimizer;
+    }
+    fail_at(error, typed->origin, "lr would do nothing, since the %s has a rate of its own",
+            owner->path);
+    if (owner->kind == &scheduler_kind)
+        return error_hint(error, "set that one: see `kiln help %s`", owner->component->name);
+    return error_hint(error, "set %s.lr instead", owner->path);
+}
+
+static int64_t saved_choice(const Checkpoint *resumed, const char *key) {
+    const json_t *choices = resumed ? json_object_get(resumed->manifest, "choices") : NULL;
+    return max_i64(0, json_integer_value(json_object_get(choices, key)));
+}
+
+// A value that the config fixed is no choice: setting it to `auto` later chooses afresh.
+void setup_record_choices(const Setup *setup, CheckpointDraft *draft) {
+    json_t *choices = json_object();
+    if (!setup->settings->threads)
+        json_object_set_new(choices, "threads", json_integer(device_threads(setup->device)));
+    if (!setup->settings->micro_batch_size)
+        json_object_set_new(choices, "micro_batch_size",
+                            json_integer(setup->step->options.micro_batch_size));
+    json_object_set_new(draft->manifest, "choices", choices);
+}
+
+static bool open_device(Setup *setup, const Backend *backend, const Checkpoint *resumed,
+                        Error *error) {
+    int64_t threads = setup->settings->threads, saved = saved_choice(resumed, "threads");
+    if (!threads && saved > system_core_count())
+        log_warning("the run had %lld threads and has fewer cores now, so rounding may differ",
+                    (long long)saved);
+    else if (!threads)
+        threads = saved;
+    setup->device =
+        device_open(setup->arena, backend, (DeviceOptions){.threads = (int)threads}, error);
+    return setup->device;
+}
+
+static bool open_loader(Setup *setup, Error *error) {
+    const Settings *settings = setup->settings;
+    LoaderOptions options = {settings->batch_size, settings->shuffle, settings->drop_last,
+                             (uint64_t)settings->seed, settings->num_workers};
+    if (!dataset_split(setup->dataset, "train", error)) return false;
+    setup->loader = loader_for_training(setup->arena, setup->dataset, options, error);
+    if (!setup->loader) return false;
+    Progress *progress = &setup->progress;
+    progress->steps_per_epoch = loader_batches_per_epoch(setup->loader);
+    progress->total_steps = settings->max_steps ? settings->max_steps
+                                                : settings->num_epochs * progress->steps_per_epoch;
+    return true;
+}
+
+static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
+    int64_t largest = setup->settings->micro_batch_size;
+    if (!largest) largest = saved_choice(resumed, "micro_batch_size");
+    if (!largest) largest = setup->settings->batch_size;
+    if (!memory_plan_fit(setup, largest, error)) return false;
+
+    int64_t micro = setup->step->options.micro_batch_size;
+    if (micro >= min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count))
+        return true;
+    if (micro < largest)
+        log_info("micro-batches of %lld keep training within %s", (long long)micro,
+                 bytes_text(setup->memory.limit).text);
+    for (int i = 0; i < setup->task->models.count; i++)
+        if (setup->task->models.items[i]->mixing_layer)
+            log_warning("the batch norm at layer %s sees micro-batches of %lld, not the whole "
+                        "batch, so the result depends on that size",
+                        setup->task->models.items[i]->mixing_layer, (long long)micro);
+    return true;
+}
+
+static bool start_observers(Setup *setup, Error *error) {
+    Arena *arena = setup->arena;
+    Progress *progress = &setup->progress;
+    if (setup->dataset->splits[SPLIT_VAL]) {
+        setup->validation = evaluator_keys(arena, setup->task, "val");
+        progress->usual_monitor = setup->validation.items[0].key;
+    }
+    row_extend(arena, &progress->logged, setup->step->values);
+    row_extend(arena, &progress->logged, setup->validation);
+    progress->keep = DEFAULT_CHECKPOINTS_KEPT;
+
+    const Schedule *schedule = &setup->step->updates.items[0].updater->schedule;
+    if (schedule->monitor &&
+        !progress_require_key(progress, schedule->monitor, schedule->scheduler, error))
+        return false;
+    return callbacks_start(arena, setup->settings->callbacks, progress, &setup->callbacks, error);
+}
+
+Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend,
+                  const Config *config, const Checkpoint *resumed, Error *error) {
+    Setup *setup = NEW(arena, Setup);
+    *setup = (Setup){.arena = arena, .config = config, .settings = settings_of(config)};
+    if (!composition_check_choices(&config->composition, error) ||
+        !check_length(arena, config, error))
+        return NULL;
+    setup->dataset = setup_dataset(arena, config, error);
+    if (!setup->dataset) return NULL;
+    setup->task = task_open(arena, registry, config, &setup->dataset->signature, error);
+    bool ready = setup->task && selection_check(setup->task, error) &&
+                 task_check_labels(setup->task, setup->dataset, error) &&
+                 open_device(setup, backend, resumed, error) && open_loader(setup, error) &&
+                 fit_memory(setup, resumed, error) && check_lr(setup, error) &&
+                 start_observers(setup, error);
+    return ready ? setup : NULL;
+}

@@ -1,0 +1,45 @@
+// All that comes before step one: the data, the task, the compiled step and the checks on them. It
+// writes nothing and gives no tensor memory, so it is also the whole of a dry run.
+#pragma once
+
+#include "core/train/callback.h"
+#include "core/train/evaluator.h"
+#include "core/train/step.h"
+
+typedef struct {
+    const char *name;
+    int64_t bytes;
+} MemoryPart;
+
+enum { MEMORY_PARTS = 7 };
+
+typedef struct {
+    MemoryPart parts[MEMORY_PARTS];
+    int64_t total, limit;
+} MemoryPlan;
+
+typedef struct {
+    Arena *arena;
+    const Config *config;
+    const Settings *settings;
+    Dataset *dataset;
+    Task *task;
+    Device *device;
+    Loader *loader;
+    Step *step;
+    Evaluator *evaluator;
+    MemoryPlan memory;
+    CallbackList callbacks;
+    Progress progress; // at step 0
+    Row validation;    // the keys that a validation adds to a row; none without a split for it
+} Setup;
+
+// If `resumed` is not NULL, the settings that are `auto` keep the values that they had in that
+// checkpoint, where those still fit.
+Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend,
+                  const Config *config, const Checkpoint *resumed, Error *error);
+// Notes in a checkpoint what `auto` came to.
+void setup_record_choices(const Setup *setup, CheckpointDraft *draft);
+
+// Opens the config's dataset, or says that it names none.
+Dataset *setup_dataset(Arena *arena, const Config *config, Error *error);

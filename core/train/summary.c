@@ -1,0 +1,72 @@
+// Writes and reads summary.json.
+#include "core/train/summary.h"
+
+#include "core/base/system.h"
+
+enum { SUMMARY_FORMAT_VERSION = 1 };
+
+static const char *const status_names[] = {"running", "finished", "stopped", "failed"};
+
+static json_t *common_part(Arena *arena, RunStatus status) {
+    return json_own(arena, json_pack("{s:i, s:s}", "format_version", SUMMARY_FORMAT_VERSION,
+                                     "status", status_names[status]));
+}
+
+static bool finish(Arena *arena, const RunFolder *folder, const Recipe *recipe, json_t *json,
+                   Error *error) {
+    json_object_set_new(json, "recipe", recipe_to_json(recipe));
+    json_object_set_new(json, "versions",
+                        json_pack("{s:s, s:s}", "kiln", KILN_VERSION, "compiler", __VERSION__));
+    bool written = json_write_file(path_join(arena, folder->path, RUN_SUMMARY), json, error);
+    arena_free(arena);
+    return written;
+}
+
+bool summary_begin(const RunFolder *folder, const Recipe *recipe, Error *error) {
+    Arena *arena = arena_new();
+    return finish(arena, folder, recipe, common_part(arena, RUN_RUNNING), error);
+}
+
+static json_t *best_to_json(Best best) {
+    if (!best.step) return json_null();
+    return json_pack("{s:o, s:o, s:I}", "monitor", json_from_text(best.key), "value",
+                     json_from_number(best.value), "step", (json_int_t)best.step);
+}
+
+bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *summary,
+                 Error *error) {
+    Arena *arena = arena_new();
+    const Progress *progress = summary->progress;
+    json_t *json = common_part(arena, summary->status);
+    if (summary->failure) json_object_set_new(json, "error", json_from_text(summary->failure));
+    json_object_set_new(json, "step", json_integer(progress->step));
+    json_object_set_new(json, "total_steps", json_integer(progress->total_steps));
+    json_object_set_new(json, "stopped_early", json_boolean(progress->stop));
+    json_object_set_new(json, "final",
+                        summary->last_row ? json_deep_copy(summary->last_row) : json_object());
+    json_object_set_new(json, "best", best_to_json(progress->best));
+    json_object_set_new(json, "test", json_object());
+    row_to_json(summary->test, json_object_get(json, "test"));
+    json_object_set_new(json, "hardware",
+                        json_pack("{s:o, s:i, s:I, s:o}", "cpu",
+                                  json_from_text(system_cpu_name().text), "cores",
+                                  system_core_count(), "memory", (json_int_t)system_memory(),
+                                  "device", json_from_text(summary->device)));
+    return finish(arena, folder, recipe, json, error);
+}
+
+json_t *summary_read(Arena *arena, const char *folder) {
+    return json_read_file(arena, path_join(arena, folder, RUN_SUMMARY), NEW(arena, Error));
+}
+
+bool summary_is_finished(const char *folder) {
+    Arena *arena = arena_new();
+    const char *status = json_string_value(json_object_get(summary_read(arena, folder), "status"));
+    bool finished = status && str_equal(status, status_names[RUN_FINISHED]);
+    arena_free(arena);
+    return finished;
+}
+
+Recipe summary_recipe(Arena *arena, const char *folder) {
+    return recipe_from_json(arena, json_object_get(summary_read(arena, folder), "recipe"));
+}

@@ -1,0 +1,271 @@
+// Opens a task, and runs its code for those who build graphs from it.
+#include "core/train/task.h"
+
+#include "core/base/log.h"
+#include "core/base/random.h"
+#include "core/metrics/metric.h"
+#include "core/nn/layer.h"
+#include "core/train/feed.h"
+#include "core/train/selection.h"
+#include "core/train/weights.h"
+
+#define AVERAGE_ENTRY "ema"
+
+const Kind task_kind = {"task", "what is learned"};
+
+Model *task_add_model(Task *task, const char *name, const Instance *layers) {
+    Model *model = NEW(task->arena, Model);
+    uint64_t seed = random_derive((uint64_t)task->settings->seed, str_hash(name));
+    *model = (Model){.name = name, .layers = layers, .store = store_new(task->arena, seed)};
+    PUSH(task->arena, &task->models, model);
+    return model;
+}
+
+void task_add_update(Task *task, Update update) {
+    update.terms = loss_terms(task->arena, update.loss);
+    update.period = update.period ? update.period : 1;
+    PUSH(task->arena, &task->updates, arena_copy(task->arena, &update, sizeof update));
+}
+
+const SampleField *task_require_field(const Task *task, const char *name, Error *error) {
+    const SampleField *field = signature_find(task->signature, name);
+    if (!field) {
+        fail(error, ERROR_DATA, "the task %s needs a `%s` for each sample, and the data has none",
+             task->type->component.name, name);
+        error_hint(error, "add it to the data, or choose another task: see `kiln list task`");
+    }
+    return field;
+}
+
+TaskPass task_pass(const Task *task, Graph *graph, bool training) {
+    Container container = {.graph = graph, .model = task->models.items[0]->store};
+    return (TaskPass){.task = task, .container = container, .training = training};
+}
+
+// `scale` and `shift`, which broadcast over a batch, such that normalised = raw * scale + shift;
+// or, if `inverse`, the other way round.
+static Tensor rescale(Tensor x, const Normalization *normalization, bool inverse) {
+    int channels = normalization->channels;
+    if (!channels) return x;
+    Shape shape = {0};
+    if (channels > 1) {
+        shape = shape_tail(x->shape);
+        for (int axis = 0; axis < shape.rank; axis++)
+            shape.dims[axis] = axis == 0 ? channels : 1;
+    }
+    Array scale = array_new(x->graph->arena, DTYPE_F32, shape);
+    Array shift = array_new(x->graph->arena, DTYPE_F32, shape);
+    for (int c = 0; c < shape_count(shape); c++) {
+        double a = normalization->scale / normalization->std[c];
+        double b = -normalization->mean[c] / normalization->std[c];
+        array_set(scale, c, inverse ? 1 / a : a);
+        array_set(shift, c, inverse ? -b / a : b);
+    }
+    return k_add(k_mul(k_float(x), k_array(x->graph, scale)), k_array(x->graph, shift));
+}
+
+void task_set_field(TaskPass *pass, const char *name, Tensor raw) {
+    const SampleField *field = signature_find(pass->task->signature, name);
+    container_set(&pass->container, name, field ? rescale(raw, &field->normalization, false) : raw);
+}
+
+Tensor task_output(TaskPass *pass) {
+    const SampleField *field = pass->task->output_field;
+    Tensor pred = container_get(&pass->container, "pred");
+    return field ? rescale(pred, &field->normalization, true) : pred;
+}
+
+typedef struct {
+    const Task *task;
+    const Model *model;
+} Owner;
+
+static bool is_frozen(void *context, const char *name) {
+    const Owner *owner = context;
+    return selection_is_frozen(owner->task, owner->model, name);
+}
+
+Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
+    Build build = {
+        .graph = pass->container.graph,
+        .store = model->store,
+        .training = pass->training,
+        .random_counter = pass->random_counter,
+        .output_size = model->output_size,
+        .vocabulary_size = model->vocabulary_size,
+        .is_frozen = is_frozen,
+        .freeze_context = &(Owner){pass->task, model},
+    };
+    Tensor output = model_build(&build, model->layers, input);
+    if (pass->probing) {
+        model->table = build.table;
+        model->mixing_layer = build.mixing_layer;
+        model->token_count = build.token_count;
+    }
+    return output;
+}
+
+void task_prepare(TaskPass *pass) {
+    if (pass->task->type->prepare) pass->task->type->prepare(pass);
+}
+
+void task_forward(TaskPass *pass, const Update *update) {
+    const Task *task = pass->task;
+    Container *container = &pass->container;
+    if (update && update->forward)
+        update->forward(pass);
+    else if (task->type->forward)
+        task->type->forward(pass);
+    else
+        container_set(
+            container, "pred",
+            task_run_model(pass, task->models.items[0], container_get(container, "input")));
+}
+
+static void add_range(Task *task, const SampleField *field, LabelRange range) {
+    if (field && field->dtype == DTYPE_I32)
+        PUSH(task->arena, &task->ranges, (FieldRange){field->name, range});
+}
+
+static bool probe(Task *task, const Update *update, Error *error) {
+    Graph *graph = graph_new(task->arena);
+    Feed *feed = feed_new(task->arena, task->signature, task->settings->batch_size);
+    TaskPass pass = feed_pass(feed, clock_new(task->arena, 0), task, graph, true);
+    pass.probing = true;
+    task_prepare(&pass);
+    task->input_shape = shape_tail(container_get(&pass.container, "input")->shape);
+    task_forward(&pass, update);
+    for (int i = 0; i < update->terms.count; i++) {
+        const LossTerm *term = &update->terms.items[i];
+        loss_sum(term, &pass.container);
+        if (!term->has_labels || failed(&graph->error)) continue;
+        LabelRange range = {loss_class_count(term, &pass.container), true, term->ignore_index,
+                            .are_tokens = task->type->any_length};
+        bool is_target = str_equal(term->target_key, "target");
+        add_range(task,
+                  is_target ? task->target_field
+                            : signature_find(task->signature, term->target_key),
+                  range);
+    }
+    return graph_check(graph, error);
+}
+
+// A scalar buffer is a counter, which has no meaningful average.
+static void declare_average(Task *task, Model *model) {
+    model->average = store_new(task->arena, 0);
+    for (int i = 0; i < model->store->variables.count; i++) {
+        const Variable *variable = model->store->variables.items[i];
+        bool moves =
+            variable->role == VARIABLE_PARAMETER ? !variable->frozen : variable->shape.rank > 0;
+        if (moves) store_add_like(model->average, variable->name, variable);
+    }
+}
+
+static bool add_metrics(Task *task, Error *error) {
+    const char *usual = task->type->usual_metric;
+    if (usual && !value_get(value_get(task->root->value, "metrics"), usual)) {
+        Instance *metric =
+            instantiate_text(task->arena, task->registry, &metric_kind, usual, error);
+        if (!metric) return false;
+        metric->name = usual;
+        PUSH(task->arena, &task->metrics, metric);
+    }
+    for (int i = 0; i < task->settings->metrics.count; i++)
+        PUSH(task->arena, &task->metrics, task->settings->metrics.items[i]);
+    return true;
+}
+
+static bool set_up(Task *task, Error *error) {
+    const Settings *settings = task->settings;
+    if (!settings->model) {
+        instance_fail(task->root, "model", error, "the config names none");
+        return error_hint(error, "write one under `model:`; `kiln list layer` shows the choices");
+    }
+    const Instance *loss = settings->loss;
+    if (!loss)
+        loss = instantiate_text(task->arena, task->registry, &loss_kind, task->type->usual_loss,
+                                error);
+    if (!loss) return false;
+    Model *model = task_add_model(task, "model", settings->model);
+    task_add_update(task, (Update){.model = model, .loss = loss, .optimizer = settings->optimizer});
+    return add_metrics(task, error) && task->type->setup(task, error);
+}
+
+Task *task_open(Arena *arena, const Registry *registry, const Config *config,
+                const Signature *signature, Error *error) {
+    const Settings *settings = settings_of(config);
+    Task *task = NEW(arena, Task);
+    *task = (Task){.arena = arena,
+                   .registry = registry,
+                   .root = config->settings,
+                   .settings = settings,
+                   .type = settings->task->type,
+                   .signature = signature};
+    if (!task_require_field(task, "input", error) || !set_up(task, error)) return NULL;
+    for (int i = 0; i < task->updates.count; i++)
+        if (!probe(task, task->updates.items[i], error)) return NULL;
+    Model *model = task->models.items[0];
+    if (model->token_count)
+        add_range(task, signature_find(signature, "input"),
+                  (LabelRange){.count = model->token_count, .are_tokens = true});
+    if (settings->ema_decay) declare_average(task, model);
+    return task;
+}
+
+bool task_check_labels(const Task *task, Dataset *dataset, Error *error) {
+    for (int i = 0; i < task->ranges.count; i++) {
+        const FieldRange *limit = &task->ranges.items[i];
+        if (signature_find(&dataset->signature, limit->field) &&
+            !dataset_check_labels(dataset, limit->field, limit->range, error))
+            return false;
+    }
+    return true;
+}
+
+bool task_reset_average(const Task *task, Device *device, Error *error) {
+    const Model *model = task->models.items[0];
+    for (int i = 0; model->average && i < model->average->variables.count && !failed(error); i++) {
+        Variable *twin = model->average->variables.items[i];
+        Arena *arena = arena_new();
+        Array array;
+        if (device_fetch(device, arena, store_find(model->store, twin->name), &array, error))
+            device_upload(device, twin, array, error);
+        arena_free(arena);
+    }
+    return !failed(error);
+}
+
+// The saved average is a whole state_dict: what has no twin stands for itself.
+static void sync_average(const Task *task, State state) {
+    const Model *model = task->models.items[0];
+    if (state.source && !checkpoint_has_tensors(state.source, AVERAGE_ENTRY)) {
+        task_reset_average(task, state.device, state.error);
+        return;
+    }
+    Arena *arena = arena_new();
+    VariableList variables = {0};
+    for (int i = 0; i < model->store->variables.count; i++) {
+        Variable *variable = model->store->variables.items[i];
+        Variable *twin = store_find(model->average, variable->name);
+        PUSH(arena, &variables, twin ? twin : variable);
+    }
+    state_tensors(state, AVERAGE_ENTRY, variables);
+    arena_free(arena);
+}
+
+void task_sync(const Task *task, State state) {
+    for (int i = 0; i < task->models.count; i++)
+        state_tensors(state, task->models.items[i]->name, task->models.items[i]->store->variables);
+    if (task->models.items[0]->average) sync_average(task, state);
+}
+
+bool task_load_weights(const Task *task, Device *device, const Checkpoint *checkpoint, bool strict,
+                       Error *error) {
+    const Model *model = task->models.items[0];
+    bool averaged = task->settings->use_ema && checkpoint_has_tensors(checkpoint, AVERAGE_ENTRY);
+    log_info("using the %s of %s (step %lld)", averaged ? "averaged weights" : "weights",
+             checkpoint->path, (long long)checkpoint->milestone.step);
+    ArrayList arrays;
+    return checkpoint_tensors(checkpoint, averaged ? AVERAGE_ENTRY : model->name, &arrays, error) &&
+           weights_load(device, model->store, arrays, checkpoint->path, strict, error);
+}

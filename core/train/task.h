@@ -1,0 +1,127 @@
+// A task says what is learned: its models, how a batch becomes predictions and targets, and the
+// updates that a step makes. The trainer knows no task by name.
+//
+// A task starts with one model and one update, made of the settings. Its `setup` sizes them for the
+// data and adds any others: a GAN would add a discriminator, and an update that moves it.
+#pragma once
+
+#include "core/data/dataset.h"
+#include "core/losses/loss.h"
+#include "core/nn/scope.h"
+#include "core/train/settings.h"
+#include "core/train/state.h"
+
+typedef struct Task Task;
+
+typedef struct {
+    const char *name; // also of its entry in a checkpoint
+    const Instance *layers;
+    int64_t output_size, vocabulary_size; // see Build
+
+    // Filled when the task is opened.
+    Store *store;
+    Store *average; // under `ema_decay`, a twin of each variable that training moves; else NULL
+    LayerTable table;
+    const char *mixing_layer;
+    int64_t token_count;
+} Model;
+
+// One pass over a task's code, which builds one graph. The container starts with the samples'
+// fields, normalised, and with `step` and `epoch`.
+typedef struct {
+    const Task *task;
+    Container container;
+    bool training;
+    Tensor random_counter;
+
+    // Private.
+    bool probing;
+} TaskPass;
+
+typedef struct {
+    const char *name; // NULL for the first; the others' values are logged as train/NAME/loss
+    Model *model;     // the one that it moves
+    const Instance *loss, *optimizer;
+    int period;                      // it runs in every period-th step; 0 is 1
+    void (*forward)(TaskPass *pass); // fills the container for the loss; NULL is the task's
+
+    LossTermList terms; // set by task_add_update
+} Update;
+
+// The values that an int32 field of the data may hold.
+typedef struct {
+    const char *field;
+    LabelRange range;
+} FieldRange;
+
+typedef struct {
+    Component component;
+    const char *usual_loss;
+    const char *usual_metric; // may be NULL
+    bool any_length;          // the input is a sequence, which may be longer or shorter later
+
+    bool (*setup)(Task *task, Error *error);
+    // Optional: work on the whole batch that needs no parameters, such as making the targets. Every
+    // entry that it sets has the batch as its first axis. It does not run in prediction or export.
+    void (*prepare)(TaskPass *pass);
+    // Sets `pred`. Optional: it is otherwise the first model's output for `input`.
+    void (*forward)(TaskPass *pass);
+    // Optional: sets what `kiln predict` writes, as `post_processed/pred` and any other
+    // `post_processed/KEY`. It is otherwise `pred` in the units of `Task.output_field`.
+    void (*interpret)(TaskPass *pass);
+} TaskType;
+
+struct Task {
+    Arena *arena;
+    const Registry *registry;
+    const Instance *root; // the settings' instance, for errors that point at a setting
+    const Settings *settings;
+    const TaskType *type;
+    const Signature *signature;
+    LIST(Model *) models;   // the first is the one that is averaged and exported
+    LIST(Update *) updates; // the first one's loss is the one that is evaluated
+    InstanceList metrics;
+
+    // Set by `setup`.
+    const SampleField *target_field; // where the targets come from
+    const SampleField *output_field; // the field whose normalised values `pred` estimates, if any
+
+    // Filled when the task is opened.
+    Shape input_shape; // of one sample, as the model takes it
+    LIST(FieldRange) ranges;
+};
+
+extern const Kind task_kind;
+
+// Builds every update once, which declares the models' variables and finds shapes that do not fit.
+Task *task_open(Arena *arena, const Registry *registry, const Config *config,
+                const Signature *signature, Error *error);
+// Holds the data's labels and tokens to what the models take. Call it before taking a split.
+bool task_check_labels(const Task *task, Dataset *dataset, Error *error);
+
+// Sets the first model's average to its weights.
+bool task_reset_average(const Task *task, Device *device, Error *error);
+// Saves or restores the models and their averages.
+void task_sync(const Task *task, State state);
+// The first model's weights from a checkpoint, or their average if it has one and `use_ema` is set.
+bool task_load_weights(const Task *task, Device *device, const Checkpoint *checkpoint, bool strict,
+                       Error *error);
+
+// Starts a pass with an empty container.
+TaskPass task_pass(const Task *task, Graph *graph, bool training);
+// Puts a batch of raw values of one of the data's fields into the container, normalised.
+void task_set_field(TaskPass *pass, const char *name, Tensor raw);
+void task_prepare(TaskPass *pass);
+// `update` is NULL outside training.
+void task_forward(TaskPass *pass, const Update *update);
+// `pred` in the units of the data's own files.
+Tensor task_output(TaskPass *pass);
+
+// For those who write tasks.
+
+Model *task_add_model(Task *task, const char *name, const Instance *layers);
+void task_add_update(Task *task, Update update);
+// NULL, with an error that says what the task needs, if the data has no such field.
+const SampleField *task_require_field(const Task *task, const char *name, Error *error);
+// Adds a model to the pass's graph.
+Tensor task_run_model(TaskPass *pass, Model *model, Tensor input);

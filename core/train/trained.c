@@ -1,0 +1,147 @@
+// Rebuilds a model from a checkpoint, and evaluates or deploys it.
+#include "core/train/trained.h"
+
+#include "core/train/lookup.h"
+#include "core/train/non_finite.h"
+#include "core/train/setup.h"
+
+static bool is_listed(const char *path, const char *const *keys) {
+    size_t length = strcspn(path, ".");
+    for (; *keys; keys++)
+        if (strlen(*keys) == length && strncmp(path, *keys, length) == 0) return true;
+    return false;
+}
+
+static bool check_overrides(const Config *config, const char *const *uses, Error *error) {
+    static const char *const always[] = {"model",   "use_ema",     "device", "dtype",
+                                         "threads", "results_dir", NULL};
+    for (int i = 0; i < config->composition.typed.count; i++) {
+        const TypedOverride *typed = &config->composition.typed.items[i];
+        if (is_listed(typed->path, always) || is_listed(typed->path, uses)) continue;
+        fail_at(error, typed->origin, "%s would do nothing in this command", typed->path);
+        return error_hint(error, "--help lists the settings that it reads");
+    }
+    return true;
+}
+
+static int64_t fitting_batch_size(const Trained *trained) {
+    const Settings *settings = trained->task->settings;
+    const json_t *choices = json_object_get(trained->checkpoint->manifest, "choices");
+    int64_t micro = settings->micro_batch_size;
+    if (!micro && !composition_typed(&trained->config->composition, "batch_size"))
+        micro = json_integer_value(json_object_get(choices, "micro_batch_size"));
+    return micro > 0 ? min_i64(micro, settings->batch_size) : settings->batch_size;
+}
+
+Trained *trained_open(Arena *arena, const Registry *registry, const Backend *backend,
+                      const char *run, ConfigRequest request, const char *const *uses,
+                      Error *error) {
+    Checkpoint *checkpoint = lookup_checkpoint(arena, registry, run, request, error);
+    request.saved = checkpoint ? checkpoint_config(arena, checkpoint, error) : NULL;
+    if (!request.saved) return NULL;
+    const Config *config = config_load(arena, registry, &settings_record, &request, error);
+    if (!config || !check_overrides(config, uses, error)) return NULL;
+    const Signature *signature = checkpoint_signature(arena, checkpoint, error);
+    const Task *task = signature ? task_open(arena, registry, config, signature, error) : NULL;
+    if (!task) return NULL;
+    DeviceOptions options = {.threads = task->settings->threads};
+    Device *device = device_open(arena, backend, options, error);
+    if (!device || !task_load_weights(task, device, checkpoint, true, error)) return NULL;
+    checkpoint_close(checkpoint);
+
+    Trained *trained = NEW(arena, Trained);
+    *trained = (Trained){arena, checkpoint, config, task, device};
+    trained->batch_size = fitting_batch_size(trained);
+    return trained;
+}
+
+static const char *usual_split(const Dataset *dataset) {
+    return split_names[dataset->splits[SPLIT_TEST]  ? SPLIT_TEST
+                       : dataset->splits[SPLIT_VAL] ? SPLIT_VAL
+                                                    : SPLIT_TRAIN];
+}
+
+bool trained_evaluate(const Trained *trained, const char *split_name, Row *results,
+                      int64_t *sample_count, Error *error) {
+    const Task *task = trained->task;
+    Dataset *dataset = setup_dataset(trained->arena, trained->config, error);
+    if (!dataset || !signature_accepts(task->signature, &dataset->signature, task->type->any_length,
+                                       "the dataset", error))
+        return false;
+    if (task->target_field && !signature_find(&dataset->signature, task->target_field->name))
+        return fail(error, ERROR_DATA, "the dataset has no `%s` to measure the model against",
+                    task->target_field->name);
+    if (!task_check_labels(task, dataset, error)) return false;
+    if (!split_name) split_name = usual_split(dataset);
+    const Split *split = dataset_split(dataset, split_name, error);
+    if (!split) return false;
+
+    Evaluator evaluator = {.arena = trained->arena,
+                           .task = task,
+                           .device = trained->device,
+                           .signature = &dataset->signature,
+                           .batch_size = trained->batch_size,
+                           .require_finite = true};
+    const json_t *loader =
+        json_object_get(json_object_get(trained->checkpoint->manifest, "state"), "loader");
+    *results = evaluator_keys(trained->arena, task, split_name);
+    *sample_count = split->count;
+    return evaluate(&evaluator, split, trained->checkpoint->milestone.step,
+                    json_integer_value(json_object_get(loader, "epoch")), *results, error);
+}
+
+SampleField trained_input(const Trained *trained, bool raw) {
+    SampleField field = *signature_find(trained->task->signature, "input");
+    const int64_t *dims = trained->task->input_shape.dims;
+    field.shape =
+        raw && field.is_image ? SHAPE(dims[1], dims[2], dims[0]) : trained->task->input_shape;
+    bool is_ids = trained->task->models.items[0]->token_count;
+    if (!is_ids && !(raw && field.dtype == DTYPE_U8)) field.dtype = DTYPE_F32;
+    return field;
+}
+
+Tensor trained_forward(const Trained *trained, Tensor input, bool raw) {
+    const Task *task = trained->task;
+    const SampleField *field = signature_find(task->signature, "input");
+    TaskPass pass = task_pass(task, input->graph, false);
+    if (raw)
+        task_set_field(&pass, "input",
+                       field->is_image ? k_permute(k_float(input), AXES(0, 3, 1, 2)) : input);
+    else
+        container_set(&pass.container, "input", input);
+    task_forward(&pass, NULL);
+    bool in_own_units = raw || task->output_field != field;
+    return in_own_units ? task_output(&pass) : container_get(&pass.container, "pred");
+}
+
+bool trained_check_finite(const Trained *trained, Error *error) {
+    Arena *arena = trained->arena;
+    Store *store = store_new(arena, 0);
+    Graph *graph = graph_new(arena);
+    SampleField field = trained_input(trained, false);
+    Variable *input =
+        store_add(store, (Variable){"input", field.dtype, shape_prepend(1, field.shape)});
+    if (field.dtype == DTYPE_F32) input->init = init_normal(0, 1);
+    Variable *output =
+        k_output(store, "pred", trained_forward(trained, k_read(graph, input), false));
+    Plan *plan = plan_compile(arena, trained->device, graph, error);
+    Array array;
+    if (!plan || !plan_run(plan, error) ||
+        !device_fetch(trained->device, arena, output, &array, error))
+        return false;
+    const char *cause;
+    if (non_finite_index(array) >= 0 &&
+        non_finite_cause(arena, trained->device, graph, &cause, error))
+        return fail(error, ERROR_RUN, "the output `pred` is not finite: %s",
+                    cause ? cause : "a sum overflows");
+
+    VariableList weights = trained->task->models.items[0]->store->variables;
+    for (int i = 0; i < weights.count && !failed(error); i++) {
+        Arena *scratch = arena_new();
+        if (device_fetch(trained->device, scratch, weights.items[i], &array, error) &&
+            non_finite_index(array) >= 0)
+            fail(error, ERROR_RUN, "the model's tensor `%s` is not finite", weights.items[i]->name);
+        arena_free(scratch);
+    }
+    return !failed(error);
+}

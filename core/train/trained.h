@@ -1,0 +1,41 @@
+// A trained model, opened from a checkpoint alone, for evaluation, prediction and export.
+#pragma once
+
+#include "core/train/row.h"
+#include "core/train/task.h"
+
+typedef struct {
+    Arena *arena;
+    const Checkpoint *checkpoint;
+    const Config *config; // the saved one, with the overrides
+    const Task *task;
+    Device *device;
+    int64_t batch_size; // what fitted in training
+} Trained;
+
+// `run` is a RUN; `request` has the overrides and the search path. `uses` lists, up to a NULL, the
+// settings that the caller reads beside those of the model and the device: an override of any
+// other would do nothing, and is refused.
+Trained *trained_open(Arena *arena, const Registry *registry, const Backend *backend,
+                      const char *run, ConfigRequest request, const char *const *uses,
+                      Error *error);
+
+// The loss and metrics on a split of the config's dataset, under keys such as `test/loss`. A NULL
+// `split_name` means the test split, else the validation split, else the training split.
+bool trained_evaluate(const Trained *trained, const char *split_name, Row *results,
+                      int64_t *sample_count, Error *error);
+
+// Runs the model on a split of inputs. The results, which lie in `arena`, are what the task makes
+// of its output: `pred` first, each with one row per sample. Unless `wanted` is empty, only those
+// that it names are computed. A non-finite output is an ERROR_RUN that names the layer and the
+// sample.
+bool trained_predict(Arena *arena, const Trained *trained, const Split *inputs, StringList wanted,
+                     ArrayList *results, Error *error);
+
+// The model as it is deployed, on `input`, which has the batch as its first axis. If `raw`, the
+// input and an output that estimates it are in the data's own units, and images are [N, H, W, C].
+Tensor trained_forward(const Trained *trained, Tensor input, bool raw);
+// The type and the shape of one sample of that input.
+SampleField trained_input(const Trained *trained, bool raw);
+// Fails with ERROR_RUN if a weight, or the output for a plain input, is not finite.
+bool trained_check_finite(const Trained *trained, Error *error);

@@ -1,0 +1,169 @@
+// The training loop: a step, then its validation, row, callbacks and checkpoint.
+#include "core/base/log.h"
+#include "core/base/system.h"
+#include "core/train/non_finite.h"
+#include "core/train/trainer_state.h"
+
+enum { MOST_SKIPPED_IN_A_ROW = 5, MOST_SKIP_WARNINGS = 10 };
+
+static bool stop_requested(const Trainer *trainer) {
+    return trainer->hooks.stop && *trainer->hooks.stop;
+}
+
+static double run_seconds(const Trainer *trainer) {
+    return system_seconds() - trainer->clock_zero;
+}
+
+static bool handle_skipped_step(Trainer *trainer, const Batch *batch, Error *error) {
+    const Setup *setup = trainer->setup;
+    int64_t index = trainer->progress->step, streak = ++trainer->skipped_streak;
+    bool fatal = streak >= MOST_SKIPPED_IN_A_ROW || streak == trainer->progress->total_steps;
+    if (!fatal && ++trainer->warnings > MOST_SKIP_WARNINGS) return true;
+    Arena *arena = arena_new();
+    const char *samples = non_finite_samples(arena, setup->dataset->splits[SPLIT_TRAIN], batch);
+    const char *cause = fatal ? step_diagnose(setup->step, arena, batch, index, error) : NULL;
+    if (cause) {
+        fail(error, ERROR_RUN,
+             "the loss or gradient is not finite at step %lld, %lld in a row: %s; %s",
+             (long long)index + 1, (long long)streak, cause, samples);
+        error_hint(error, "check those samples, lower lr, or set clip_grad_norm");
+    } else if (!fatal) {
+        log_warning("step %lld changed nothing, since its loss or gradient is not finite; %.200s%s",
+                    (long long)index + 1, samples, strlen(samples) > 200 ? "..." : "");
+    }
+    arena_free(arena);
+    return !fatal;
+}
+
+static bool take_step(Trainer *trainer, Error *error) {
+    const Setup *setup = trainer->setup;
+    Step *step = setup->step;
+    const Batch *batch = loader_next(setup->loader, error);
+    if (!batch || !step_run(step, batch, trainer->progress->step, error)) return false;
+    if (!step->skipped)
+        trainer->skipped_streak = 0;
+    else if (!handle_skipped_step(trainer, batch, error))
+        return false;
+    window_add(&trainer->window, step->values, step->skipped, batch->size);
+    trainer->progress->step++;
+    trainer->progress->loss = step->values.items[0].value;
+    trainer->logged = false;
+    trainer->unsaved = true;
+    return true;
+}
+
+static bool validation_is_due(const Setup *setup) {
+    const Progress *progress = &setup->progress;
+    int64_t steps = setup->settings->validation_interval_steps;
+    int64_t epochs = setup->settings->validation_interval;
+    if (!epochs && !steps) epochs = 1;
+    return setup->validation.count &&
+           (progress->step == progress->total_steps || (steps && progress->step % steps == 0) ||
+            (epochs && progress->epoch_ended && progress->epoch % epochs == 0));
+}
+
+static bool evaluate_split(const Trainer *trainer, SplitId id, Row results, Error *error) {
+    const Progress *progress = trainer->progress;
+    if (!evaluate(trainer->setup->evaluator, trainer->setup->dataset->splits[id], progress->step,
+                  (progress->step - 1) / progress->steps_per_epoch, results, error))
+        return false;
+    if (!isfinite(results.items[0].value))
+        log_warning("%s is not finite at step %lld; `kiln eval` names the cause",
+                    results.items[0].key, (long long)progress->step);
+    return true;
+}
+
+// Nothing changes before the validation has ended, so one that is stopped can be run again.
+static bool log_step(Trainer *trainer, Error *error) {
+    Setup *setup = trainer->setup;
+    Progress *progress = trainer->progress;
+    progress->epoch = ceil_div(progress->step, progress->steps_per_epoch);
+    progress->epoch_ended = progress->step % progress->steps_per_epoch == 0;
+    progress->validated = validation_is_due(setup);
+    progress->row.count = 0;
+    double step_ended = progress->seconds = run_seconds(trainer);
+    if (progress->validated) {
+        if (!evaluate_split(trainer, SPLIT_VAL, setup->validation, error)) return false;
+        progress->seconds = run_seconds(trainer);
+    }
+    if (progress->validated || progress->step % setup->settings->log_interval == 0 ||
+        progress->step == progress->total_steps) {
+        window_close(&trainer->window, step_ended, setup->arena, &progress->row);
+        trainer->window.began = progress->seconds;
+        PUSH(setup->arena, &progress->row,
+             (Scalar){"lr", step_lr(setup->step, progress->step - 1)});
+        if (progress->validated) row_extend(setup->arena, &progress->row, setup->validation);
+        if (!history_append(trainer->history, progress, error)) return false;
+        step_observe(setup->step, progress->step, progress->row);
+    }
+    trainer->logged = trainer->unsaved = true;
+    progress->save = false;
+    if (!callbacks_after_step(setup->callbacks, progress, error)) return false;
+    if (trainer->hooks.watch) trainer->hooks.watch(trainer->hooks.context, progress);
+    return !progress->save || trainer_save(trainer, error);
+}
+
+static bool out_of_time(const Trainer *trainer) {
+    double limit = trainer->setup->settings->max_wall_time_sec;
+    if (!limit || trainer_is_finished(trainer) || system_seconds() - trainer->hooks.began < limit)
+        return false;
+    log_info("max_wall_time_sec (%g) has passed", limit);
+    return true;
+}
+
+// The time limit is looked at after a whole step, so that every start gets somewhere.
+static void loop(Trainer *trainer, Error *error) {
+    while (!trainer_is_finished(trainer) && !stop_requested(trainer)) {
+        if (trainer->logged && !take_step(trainer, error)) return;
+        if (!log_step(trainer, error) || out_of_time(trainer)) return;
+    }
+}
+
+// A resumed run saves at once if its config has changed, so that a kill does not undo the change.
+static bool begin(Trainer *trainer, Error *error) {
+    Arena *arena = trainer->setup->arena;
+    const Launch *launch = trainer->launch;
+    const char *earlier = launch->earlier_folder;
+    trainer->history = history_open(arena, path_join(arena, launch->folder->path, RUN_METRICS),
+                                    earlier ? path_join(arena, earlier, RUN_METRICS) : NULL,
+                                    (Milestone){trainer->progress->step, trainer->logged}, error);
+    if (!trainer->history || (launch->checkpoint && !trainer_save(trainer, error))) return false;
+    double so_far = json_number_value(json_object_get(trainer->history->last_row, "time"));
+    trainer->clock_zero = system_seconds() - so_far;
+    trainer->window.began = so_far;
+    return true;
+}
+
+static bool run_test(Trainer *trainer, Error *error) {
+    const Setup *setup = trainer->setup;
+    if (!setup->dataset->splits[SPLIT_TEST]) return true;
+    Row results = evaluator_keys(setup->arena, setup->task, "test");
+    if (!trainer_load_best(trainer, error) || !evaluate_split(trainer, SPLIT_TEST, results, error))
+        return false;
+    trainer->test = results;
+    return true;
+}
+
+static RunStatus train(Trainer *trainer, Error *error) {
+    if (!begin(trainer, error)) return RUN_FAILED;
+    loop(trainer, error);
+    // A sample that cannot be read leaves the state sound, and the work so far worth keeping.
+    if (error->kind == ERROR_DATA && trainer->progress->step &&
+        trainer_save(trainer, NEW(trainer->setup->arena, Error)))
+        log_info("saved at step %lld: mend the data, then --resume",
+                 (long long)trainer->progress->step);
+    if (failed(error) || !trainer_save(trainer, error)) return RUN_FAILED;
+    if (trainer_is_finished(trainer) && run_test(trainer, error)) return RUN_FINISHED;
+    return failed(error) ? RUN_FAILED : RUN_STOPPED;
+}
+
+RunStatus trainer_run(Trainer *trainer, Error *error) {
+    Summary summary = {.status = train(trainer, error)};
+    summary.progress = trainer->progress;
+    summary.last_row = trainer->history ? trainer->history->last_row : NULL;
+    summary.test = trainer->test;
+    summary.device = device_description(trainer->setup->device);
+    summary.failure = failed(error) ? error->message : NULL;
+    summary_end(trainer->launch->folder, &trainer->launch->recipe, &summary, error);
+    return failed(error) ? RUN_FAILED : summary.status;
+}

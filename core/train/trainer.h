@@ -1,0 +1,29 @@
+// The one training loop.
+//
+//     Launch *launch = launch_prepare(arena, registry, &request, error);
+//     Setup *setup = setup_open(arena, registry, backend, launch->config, launch->checkpoint,
+//     error); Trainer *trainer = trainer_open(setup, launch, hooks, error); launch_claim(arena,
+//     launch, error); RunStatus status = trainer_run(trainer, error);
+#pragma once
+
+#include "core/train/launch.h"
+#include "core/train/setup.h"
+#include "core/train/summary.h"
+
+typedef struct Trainer Trainer;
+
+typedef struct {
+    // Optional: once this is not 0, the trainer saves and stops.
+    const volatile sig_atomic_t *stop;
+    // On system_seconds: when the time that `max_wall_time_sec` limits began.
+    double began;
+    // Optional: sees each step, after the callbacks.
+    void (*watch)(void *context, const Progress *progress);
+    void *context;
+} TrainerHooks;
+
+// Restores the launch's checkpoint, or loads the initial weights. It writes no file.
+Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *error);
+// Trains in the launch's folder, evaluates the test split if there is one, and writes the summary.
+// `error` is filled if and only if the result is RUN_FAILED.
+RunStatus trainer_run(Trainer *trainer, Error *error);

@@ -1,0 +1,159 @@
+// Starts, saves and restores a trainer.
+#include "core/train/trainer_state.h"
+
+#include "core/base/log.h"
+#include "core/formats/array_file.h"
+#include "core/train/lookup.h"
+#include "core/train/weights.h"
+
+bool trainer_is_finished(const Trainer *trainer) {
+    const Progress *progress = trainer->progress;
+    return trainer->logged && (progress->stop || progress->step >= progress->total_steps);
+}
+
+// No timing is part of this, so the same run gives the same file however it was interrupted.
+static bool sync_all(Trainer *trainer, State state) {
+    Setup *setup = trainer->setup;
+    state_bool(state, "stopped_early", &trainer->progress->stop);
+    state_int(state, "skipped_streak", &trainer->skipped_streak);
+    LoaderPosition position = loader_position(setup->loader);
+    state_int(state_child(state, "loader"), "epoch", &position.epoch);
+    state_int(state_child(state, "loader"), "batch", &position.batch);
+    if (state.source && !failed(state.error)) loader_seek(setup->loader, position);
+    window_sync(&trainer->window, state_child(state, "window"));
+    task_sync(setup->task, state);
+    step_sync(setup->step, state);
+    callbacks_sync(setup->callbacks, trainer->progress, state_child(state, "callbacks"));
+    return !failed(state.error);
+}
+
+bool trainer_save(Trainer *trainer, Error *error) {
+    if (!trainer->unsaved) return true;
+    const Setup *setup = trainer->setup;
+    const Progress *progress = trainer->progress;
+    Milestone milestone = {progress->step, trainer->logged,
+                           progress->step && progress->best.step == progress->step,
+                           trainer_is_finished(trainer)};
+    Arena *arena = arena_new();
+    CheckpointDraft *draft = checkpoint_draft(
+        arena, milestone, config_format(arena, setup->config->tree), setup->task->signature);
+    json_t *manifest = draft->manifest;
+    json_object_set_new(manifest, "total_steps", json_integer(progress->total_steps));
+    json_object_set_new(manifest, "lr",
+                        json_from_number(step_lr(setup->step, max_i64(progress->step - 1, 0))));
+    json_object_set_new(manifest, "data_fingerprint", json_string(trainer->fingerprint));
+    json_object_set_new(manifest, "recipe", recipe_to_json(&trainer->launch->recipe));
+    setup_record_choices(setup, draft);
+    bool saved = sync_all(trainer, state_saving(draft, setup->device, error)) &&
+                 history_flush(trainer->history, error) &&
+                 run_folder_save(trainer->launch->folder, draft, milestone, progress->keep, error);
+    arena_free(arena);
+    trainer->unsaved = !saved;
+    return saved || error_hint(error, "earlier checkpoints are intact: mend that, then --resume");
+}
+
+static bool check_continuation(const Trainer *trainer, const Checkpoint *checkpoint, Error *error) {
+    const char *before =
+        json_string_value(json_object_get(checkpoint->manifest, "data_fingerprint"));
+    if (!before || !str_equal(before, trainer->fingerprint)) {
+        fail(error, ERROR_DATA, "the dataset is not the one that %s was trained on",
+             checkpoint->path);
+        return error_hint(error,
+                          "restore the data, or start a new run from these weights with "
+                          "load_checkpoint_path=%s",
+                          checkpoint->path);
+    }
+    const Setup *setup = trainer->setup;
+    return checkpoint->milestone.step <= setup->progress.total_steps ||
+           instance_fail(
+               setup->config->settings, setup->settings->max_steps ? "max_steps" : "num_epochs",
+               error, "the run would end at step %lld, and is at step %lld already",
+               (long long)setup->progress.total_steps, (long long)checkpoint->milestone.step);
+}
+
+static void report_stretch(const Trainer *trainer, const json_t *manifest) {
+    const Progress *progress = trainer->progress;
+    json_int_t before = json_integer_value(json_object_get(manifest, "total_steps"));
+    if (before == progress->total_steps || progress->step == progress->total_steps) return;
+    log_info(
+        "the schedule now spans %lld steps, not %lld: the learning rate goes from %.4g to %.4g",
+        (long long)progress->total_steps, (long long)before,
+        json_number_value(json_object_get(manifest, "lr")),
+        step_lr(trainer->setup->step, progress->step));
+}
+
+static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
+    const Launch *launch = trainer->launch;
+    if (!check_continuation(trainer, checkpoint, error) ||
+        !sync_all(trainer, state_restoring(checkpoint, trainer->setup->device, error)))
+        return false;
+    checkpoint_close(checkpoint);
+    trainer->progress->step = checkpoint->milestone.step;
+    trainer->logged = checkpoint->milestone.logged;
+    trainer->unsaved = launch->changed || !launch->folder;
+    if (launch->reopened) trainer->progress->stop = false;
+    report_stretch(trainer, checkpoint->manifest);
+    return true;
+}
+
+static bool load_initial_weights(Arena *arena, const Setup *setup, Error *error) {
+    const Settings *settings = setup->settings;
+    const Task *task = setup->task;
+    const char *source = settings->load_checkpoint_path;
+    if (array_file_has_extension(source)) {
+        ArrayList arrays;
+        log_info("using the weights of %s", source);
+        return array_file_read(arena, source, &arrays, error) &&
+               weights_load(setup->device, task->models.items[0]->store, arrays, source,
+                            settings->strict, error);
+    }
+    ConfigRequest request = {.saved = setup->config->tree, .builtins = builtin_configs};
+    const Checkpoint *checkpoint = lookup_checkpoint(arena, task->registry, source, request, error);
+    return checkpoint &&
+           task_load_weights(task, setup->device, checkpoint, settings->strict, error);
+}
+
+static bool start_fresh(const Setup *setup, Error *error) {
+    const Settings *settings = setup->settings;
+    if (settings->load_checkpoint_path && !settings->resume_training) {
+        Arena *arena = arena_new();
+        if (!load_initial_weights(arena, setup, error) && error->kind == ERROR_CONFIG &&
+            settings->strict)
+            error_hint(error, "strict=false loads what fits, and leaves the rest fresh");
+        arena_free(arena);
+    }
+    return !failed(error) && task_reset_average(setup->task, setup->device, error);
+}
+
+Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *error) {
+    Trainer *trainer = NEW(setup->arena, Trainer);
+    *trainer = (Trainer){
+        .setup = setup,
+        .launch = launch,
+        .hooks = hooks,
+        .progress = &setup->progress,
+        .fingerprint = dataset_fingerprint(setup->dataset, error),
+        .window = window_new(setup->arena, setup->step->values),
+        .logged = true,
+        .unsaved = true,
+    };
+    setup->evaluator->stop = hooks.stop;
+    bool ready =
+        trainer->fingerprint && (launch->checkpoint ? restore(trainer, launch->checkpoint, error)
+                                                    : start_fresh(setup, error));
+    return ready ? trainer : NULL;
+}
+
+bool trainer_load_best(Trainer *trainer, Error *error) {
+    const Setup *setup = trainer->setup;
+    Arena *arena = arena_new();
+    const Checkpoint *best = lookup_checkpoint(
+        arena, setup->task->registry, trainer->launch->folder->path, (ConfigRequest){0}, error);
+    if (best) {
+        log_info("testing %s (step %lld)", best->path, (long long)best->milestone.step);
+        if (best->milestone.step != trainer->progress->step)
+            task_sync(setup->task, state_restoring(best, setup->device, error));
+    }
+    arena_free(arena);
+    return !failed(error);
+}

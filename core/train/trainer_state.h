@@ -1,0 +1,29 @@
+// The trainer's state, and how it gets into and out of checkpoints. For trainer.c alone.
+#pragma once
+
+#include "core/train/history.h"
+#include "core/train/trainer.h"
+#include "core/train/window.h"
+
+struct Trainer {
+    Setup *setup;
+    Launch *launch;
+    TrainerHooks hooks;
+    Progress *progress;
+    History *history;
+    const char *fingerprint; // of the data
+
+    Window window;
+    bool logged;            // the last step's validation, row and callbacks are done
+    int64_t skipped_streak; // the latest steps in a row that were not finite
+    int64_t warnings;       // about those, in this process
+    bool unsaved;           // no checkpoint holds the state as it is
+    double clock_zero;      // when, on system_seconds, the run's time was 0
+    Row test;
+};
+
+bool trainer_is_finished(const Trainer *trainer);
+// Writes a checkpoint, unless the last one holds the same.
+bool trainer_save(Trainer *trainer, Error *error);
+// Gives the models the weights of best.ckpt, which `kiln export` would take. Training cannot go on.
+bool trainer_load_best(Trainer *trainer, Error *error);

@@ -1,0 +1,227 @@
+// Builds an update's gradients and its commit.
+#include "core/train/updater.h"
+
+#include "core/graph/autodiff.h"
+#include "core/optim/optimizer.h"
+#include "core/train/selection.h"
+
+Updater *updater_new(Arena *arena, const Task *task, const Update *update, int64_t total_steps,
+                     int64_t steps_per_epoch, Error *error) {
+    Updater *updater = NEW(arena, Updater);
+    Store *scratch = store_new(arena, 0);
+    *updater = (Updater){
+        .arena = arena,
+        .task = task,
+        .update = update,
+        .schedule = {.scheduler = task->settings->scheduler,
+                     .lr = optimizer_lr(update->optimizer, task->settings->lr),
+                     .steps = total_steps,
+                     .steps_per_epoch = steps_per_epoch},
+        .optimizer_state = store_new(arena, 0),
+        .gradients = store_new(arena, 0),
+        .scratch = scratch,
+        .counts = NEW_ARRAY(arena, Variable *, update->terms.count),
+        .shares = NEW_ARRAY(arena, Variable *, update->terms.count),
+    };
+    updater->lr = scalar_new(scratch, "lr");
+    updater->momentum = scalar_new(scratch, "momentum");
+    updater->loss = scalar_new(scratch, "loss");
+    updater->norm = scalar_new(scratch, "norm");
+    updater->finite = scalar_new(scratch, "finite");
+    for (int i = 0; i < update->terms.count; i++) {
+        updater->counts[i] = scalar_new(scratch, str_format(arena, "count %d", i));
+        updater->shares[i] = scalar_new(scratch, str_format(arena, "share %d", i));
+    }
+    return schedule_start(&updater->schedule, update->optimizer, error) ? updater : NULL;
+}
+
+void updater_count(const Updater *updater, const Container *whole_batch) {
+    LossTermList terms = updater->update->terms;
+    for (int i = 0; i < terms.count; i++)
+        k_write(updater->counts[i], loss_count(&terms.items[i], whole_batch));
+}
+
+static void accumulate(Variable *total, Tensor value, bool first) {
+    k_write(total, first ? value : k_add(k_read(value->graph, total), value));
+}
+
+// Terms are logged without their weights.
+static Tensor accumulate_loss(const Updater *updater, const Container *container, bool first) {
+    Graph *graph = container->graph;
+    Tensor loss = k_scalar(graph, 0);
+    for (int i = 0; i < updater->update->terms.count; i++) {
+        const LossTerm *term = &updater->update->terms.items[i];
+        LossTerm unweighted = *term;
+        unweighted.weight = 1;
+        Tensor sum = loss_sum(term, container), count = k_read(graph, updater->counts[i]);
+        if (term->name) accumulate(updater->shares[i], loss_share(&unweighted, sum, count), first);
+        loss = k_add(loss, loss_share(term, sum, count));
+    }
+    accumulate(updater->loss, loss, first);
+    return loss;
+}
+
+static void accumulate_gradients(Updater *updater, Tensor loss, bool first) {
+    Graph *graph = loss->graph;
+    VariableList all = updater->update->model->store->variables, moved = {0};
+    TensorList sources = {0};
+    for (int i = 0; i < all.count; i++) {
+        if (all.items[i]->role != VARIABLE_PARAMETER || all.items[i]->frozen) continue;
+        PUSH(graph->arena, &moved, all.items[i]);
+        PUSH(graph->arena, &sources, k_read(graph, all.items[i]));
+    }
+    Tensor *gradients = NEW_ARRAY(graph->arena, Tensor, moved.count);
+    if (moved.count) k_gradients(loss, sources.items, moved.count, gradients);
+    for (int i = 0; i < moved.count; i++) {
+        if (!gradients[i]) continue;
+        const char *name = moved.items[i]->name;
+        Variable *total = store_find(updater->gradients, name);
+        if (!total) total = store_add_like(updater->gradients, name, moved.items[i]);
+        accumulate(total, gradients[i], first);
+    }
+}
+
+static Variable *pending_of(Updater *updater, Variable *buffer) {
+    for (int i = 0; i < updater->statistics.count; i++)
+        if (updater->statistics.items[i].original == buffer)
+            return updater->statistics.items[i].pending;
+    const char *name =
+        str_format(updater->arena, "%s (pending %d)", buffer->name, updater->statistics.count);
+    Variable *pending = store_add_like(updater->scratch, name, buffer);
+    PUSH(updater->arena, &updater->statistics, (Pending){buffer, pending});
+    return pending;
+}
+
+void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
+    Graph *graph = pass->container.graph;
+    task_forward(pass, updater->update);
+    accumulate_gradients(updater, accumulate_loss(updater, &pass->container, first), first);
+    for (int i = 0; i < graph->writes.count; i++) {
+        Variable *buffer = graph->writes.items[i].variable;
+        if (buffer->role != VARIABLE_BUFFER) continue;
+        Variable *pending = pending_of(updater, buffer);
+        graph_redirect_writes(graph, buffer, pending);
+        if (!first) graph_redirect_reads(graph, buffer, pending);
+    }
+    if (updater->gradients->variables.count || failed(&graph->error)) return;
+    instance_fail(updater->task->root, updater->task->settings->freeze.count ? "freeze" : "model",
+                  &graph->error, "no parameter is left that the loss could move");
+}
+
+typedef struct {
+    Graph *graph;
+    const Store *average;
+    double ema_decay;
+    Tensor finite;
+    BindingList writes; // made at the end, so that all reads see the state before the step
+} Commit;
+
+static void keep_if_finite(Commit *commit, Variable *variable, Tensor value) {
+    Tensor kept = k_where(commit->finite, value, k_read(commit->graph, variable));
+    PUSH(commit->graph->arena, &commit->writes, (Binding){variable, kept});
+}
+
+static void move_average(Commit *commit, const Variable *variable, Tensor value) {
+    Variable *twin = commit->average ? store_find(commit->average, variable->name) : NULL;
+    if (!twin) return;
+    Tensor average = k_read(commit->graph, twin);
+    keep_if_finite(commit, twin,
+                   k_add(average, k_mul_scalar(k_sub(value, average), 1 - commit->ema_decay)));
+}
+
+static Tensor gradient_norm(const Updater *updater, Graph *graph) {
+    Tensor squares = k_scalar(graph, 0);
+    VariableList gradients = updater->gradients->variables;
+    for (int i = 0; i < gradients.count; i++)
+        squares = k_add(squares, k_sum_all(k_square(k_read(graph, gradients.items[i]))));
+    return k_sqrt(squares);
+}
+
+// A NaN or an infinity anywhere reaches the total.
+static Tensor all_finite(const Updater *updater, Tensor norm) {
+    Graph *graph = norm->graph;
+    Tensor total = k_add(norm, k_read(graph, updater->loss));
+    for (int i = 0; i < updater->statistics.count; i++)
+        total = k_add(total, k_sum_all(k_read(graph, updater->statistics.items[i].pending)));
+    return k_is_finite(total);
+}
+
+// One parameter at a time: nodes that are neighbours fuse into one pass over its memory.
+static void commit_parameter(const Updater *updater, Commit *commit, Variable *total, Tensor clip) {
+    const Update *update = updater->update;
+    Graph *graph = commit->graph;
+    Variable *parameter = store_find(update->model->store, total->name);
+    OptimizerGroup group = selection_group(updater->task, update->model, total->name);
+    Tensor gradient = k_read(graph, total);
+    ParameterGradient entry = {parameter, clip ? k_mul(gradient, clip) : gradient, group.lr_scale,
+                               group.weight_decay};
+    Tensor momentum = updater->schedule.cycles_momentum ? k_read(graph, updater->momentum) : NULL;
+    BindingList results = optimizer_step(update->optimizer, updater->optimizer_state, &entry, 1,
+                                         k_read(graph, updater->lr), momentum);
+    for (int i = 0; i < results.count; i++) {
+        keep_if_finite(commit, results.items[i].variable, results.items[i].value);
+        if (results.items[i].variable == parameter)
+            move_average(commit, parameter, results.items[i].value);
+    }
+}
+
+void updater_commit(const Updater *updater, Graph *graph) {
+    const Settings *settings = updater->task->settings;
+    const Model *model = updater->update->model;
+    Tensor norm = gradient_norm(updater, graph), clip = NULL;
+    Commit commit = {graph, model->average, settings->ema_decay, all_finite(updater, norm)};
+    if (settings->clip_grad_norm) // as torch.nn.utils.clip_grad_norm_
+        clip = k_minimum(k_div(k_scalar(graph, settings->clip_grad_norm), k_add_scalar(norm, 1e-6)),
+                         k_scalar(graph, 1));
+    for (int i = 0; i < updater->gradients->variables.count; i++)
+        commit_parameter(updater, &commit, updater->gradients->variables.items[i], clip);
+    for (int i = 0; i < updater->statistics.count; i++) {
+        Pending statistic = updater->statistics.items[i];
+        Tensor value = k_read(graph, statistic.pending);
+        keep_if_finite(&commit, statistic.original, value);
+        if (store_find(model->store, statistic.original->name) == statistic.original)
+            move_average(&commit, statistic.original, value);
+    }
+    for (int i = 0; i < commit.writes.count; i++)
+        k_write(commit.writes.items[i].variable, commit.writes.items[i].value);
+    k_write(updater->norm, norm);
+    k_write(updater->finite, commit.finite);
+}
+
+void updater_add_keys(const Updater *updater, Row *row) {
+    Arena *arena = updater->arena;
+    const Update *update = updater->update;
+    const char *prefix = update->name ? str_format(arena, "train/%s", update->name) : "train";
+    PUSH(arena, row, (Scalar){str_format(arena, "%s/loss", prefix)});
+    for (int i = 0; i < update->terms.count; i++)
+        if (update->terms.items[i].name)
+            PUSH(arena, row,
+                 (Scalar){str_format(arena, "%s/loss/%s", prefix, update->terms.items[i].name)});
+    PUSH(arena, row, (Scalar){str_format(arena, "%s/grad_norm", prefix)});
+}
+
+bool updater_read(const Updater *updater, Device *device, bool *applied, Scalar *values,
+                  Error *error) {
+    double finite;
+    if (!scalar_get(device, updater->finite, &finite, error)) return false;
+    *applied = finite != 0;
+    if (!*applied) return true;
+    scalar_get(device, updater->loss, &values++->value, error);
+    for (int i = 0; i < updater->update->terms.count; i++)
+        if (updater->update->terms.items[i].name)
+            scalar_get(device, updater->shares[i], &values++->value, error);
+    scalar_get(device, updater->norm, &values->value, error);
+    return !failed(error);
+}
+
+void updater_sync(Updater *updater, State state) {
+    Arena *arena = arena_new();
+    const char *name = updater->update->name;
+    const char *prefix = name ? str_format(arena, "%s_", name) : "";
+    state_tensors(state, str_format(arena, "%soptimizer", prefix),
+                  updater->optimizer_state->variables);
+    const json_t *saved = state_json(state, str_format(arena, "%sschedule", prefix),
+                                     schedule_save(&updater->schedule));
+    if (saved) schedule_restore(&updater->schedule, saved);
+    arena_free(arena);
+}

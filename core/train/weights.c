@@ -1,0 +1,72 @@
+// Matches named arrays to a model's variables.
+#include "core/train/weights.h"
+
+#include "core/base/log.h"
+
+enum { MOST_NAMED = 12 };
+
+bool weights_fetch(Arena *arena, Device *device, VariableList variables, ArrayList *arrays,
+                   Error *error) {
+    *arrays = (ArrayList){0};
+    for (int i = 0; i < variables.count; i++) {
+        NamedArray named = {.name = variables.items[i]->name};
+        if (!device_fetch(device, arena, variables.items[i], &named.array, error)) return false;
+        PUSH(arena, arrays, named);
+    }
+    return true;
+}
+
+// Many published files leave this counter out, and PyTorch does not miss it either.
+static bool is_optional(const char *name) {
+    return str_ends_with(name, "num_batches_tracked");
+}
+
+static StringList find_misfits(Arena *arena, const Store *store, ArrayList arrays) {
+    StringList misfits = {0};
+    for (int i = 0; i < store->variables.count; i++) {
+        const Variable *variable = store->variables.items[i];
+        const Array *array = array_find(arrays, variable->name);
+        if (is_optional(variable->name)) continue;
+        if (!array)
+            PUSH(arena, &misfits, str_format(arena, "%s is missing", variable->name));
+        else if (!shape_equal(array->shape, variable->shape))
+            PUSH(arena, &misfits,
+                 str_format(arena, "%s is %s, not %s", variable->name,
+                            shape_text(array->shape).text, shape_text(variable->shape).text));
+    }
+    for (int i = 0; i < arrays.count; i++) {
+        const char *name = arrays.items[i].name;
+        if (!store_find(store, name) && !is_optional(name))
+            PUSH(arena, &misfits, str_format(arena, "%s is not in the model", name));
+    }
+    return misfits;
+}
+
+static bool refuse(Arena *arena, StringList misfits, const char *source, Error *error) {
+    int left_out = misfits.count - MOST_NAMED;
+    if (left_out > 1) {
+        misfits.count = MOST_NAMED;
+        PUSH(arena, &misfits, str_format(arena, "and %d more", left_out));
+    }
+    return fail(error, ERROR_CONFIG, "%s does not fit the model: %s", source,
+                str_join(arena, misfits, "; "));
+}
+
+bool weights_load(Device *device, const Store *store, ArrayList arrays, const char *source,
+                  bool strict, Error *error) {
+    Arena *arena = arena_new();
+    StringList misfits = find_misfits(arena, store, arrays);
+    if (strict && misfits.count) refuse(arena, misfits, source, error);
+    int loaded = 0;
+    for (int i = 0; i < store->variables.count && !failed(error); i++) {
+        Variable *variable = store->variables.items[i];
+        const Array *array = array_find(arrays, variable->name);
+        if (array && shape_equal(array->shape, variable->shape))
+            loaded += device_upload(device, variable, *array, error);
+    }
+    if (!loaded && store->variables.count) refuse(arena, misfits, source, error);
+    for (int i = 0; i < misfits.count && !failed(error); i++)
+        log_warning("not loaded: %s", misfits.items[i]);
+    arena_free(arena);
+    return !failed(error);
+}
