@@ -1,0 +1,167 @@
+// Makes ONNX nodes, attributes and constants.
+#include "core/onnx/builder.h"
+
+static Onnx__NodeProto *newest(const Builder *builder) {
+    return builder->nodes.items[builder->nodes.count - 1].proto;
+}
+
+// A copy of an array of pointers with room for one more.
+static void *extended(Builder *builder, const void *items, size_t count) {
+    void *copy = NEW_ARRAY(builder->arena, void *, count + 1);
+    return count ? memcpy(copy, items, count * sizeof(void *)) : copy;
+}
+
+// "/encoder.3/Conv_12". The slash in front keeps these apart from the names of weights.
+static char *name_in_layer(const Builder *builder, const char *word, int number) {
+    const char *path = builder->node->place.path ? builder->node->place.path : "";
+    return str_format(builder->arena, "%s%s/%s_%d", *path ? "/" : "", path, word, number);
+}
+
+const char *emit(Builder *builder, const char *type, const char *const *inputs, int input_count) {
+    Onnx__NodeProto *node = NEW(builder->arena, Onnx__NodeProto);
+    onnx__node_proto__init(node);
+    node->op_type = (char *)type;
+    node->name = name_in_layer(builder, type, builder->nodes.count);
+    while (input_count && !inputs[input_count - 1])
+        input_count--;
+    node->n_input = (size_t)input_count;
+    node->input = NEW_ARRAY(builder->arena, char *, input_count);
+    for (int i = 0; i < input_count; i++)
+        node->input[i] = (char *)(inputs[i] ? inputs[i] : "");
+    PUSH(builder->arena, &builder->nodes, (OnnxNode){node, builder->node});
+    return add_output(builder);
+}
+
+const char *emit_with_inputs(Builder *builder, const char *type) {
+    int count = builder->node->input_count;
+    const char **inputs = NEW_ARRAY(builder->arena, const char *, count);
+    for (int i = 0; i < count; i++)
+        inputs[i] = input_name(builder, i);
+    return emit(builder, type, inputs, count);
+}
+
+const char *add_output(Builder *builder) {
+    Onnx__NodeProto *node = newest(builder);
+    size_t index = node->n_output++;
+    node->output = extended(builder, node->output, index);
+    node->output[index] =
+        index ? str_format(builder->arena, "%s.%zu", node->name, index) : node->name;
+    return node->output[index];
+}
+
+static Onnx__AttributeProto *add_attribute(Builder *builder, const char *name,
+                                           Onnx__AttributeProto__AttributeType type) {
+    Onnx__AttributeProto *attribute = NEW(builder->arena, Onnx__AttributeProto);
+    onnx__attribute_proto__init(attribute);
+    attribute->name = (char *)name;
+    attribute->has_type = true;
+    attribute->type = type;
+    Onnx__NodeProto *node = newest(builder);
+    node->attribute = extended(builder, node->attribute, node->n_attribute);
+    node->attribute[node->n_attribute++] = attribute;
+    return attribute;
+}
+
+#define ADD_ATTRIBUTE(builder, name, TYPE) \
+    add_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##TYPE)
+
+void set_int(Builder *builder, const char *name, int64_t value) {
+    Onnx__AttributeProto *attribute = ADD_ATTRIBUTE(builder, name, INT);
+    attribute->has_i = true;
+    attribute->i = value;
+}
+
+void set_ints(Builder *builder, const char *name, Shape values) {
+    Onnx__AttributeProto *attribute = ADD_ATTRIBUTE(builder, name, INTS);
+    attribute->n_ints = (size_t)values.rank;
+    attribute->ints = arena_copy(builder->arena, values.dims, sizeof values.dims);
+}
+
+void set_float(Builder *builder, const char *name, double value) {
+    Onnx__AttributeProto *attribute = ADD_ATTRIBUTE(builder, name, FLOAT);
+    attribute->has_f = true;
+    attribute->f = (float)value;
+}
+
+void set_string(Builder *builder, const char *name, const char *value) {
+    Onnx__AttributeProto *attribute = ADD_ATTRIBUTE(builder, name, STRING);
+    attribute->has_s = true;
+    attribute->s = (ProtobufCBinaryData){strlen(value), (uint8_t *)value};
+}
+
+static const char *shared_constant(Builder *builder, const char *name, Array array) {
+    for (int i = 0; i < builder->weights.count; i++)
+        if (str_equal(builder->weights.items[i].name, name)) return builder->weights.items[i].name;
+    array.data = arena_copy(builder->arena, array.data, (size_t)array_bytes(array));
+    PUSH(builder->arena, &builder->weights, (OnnxWeight){name, .array = array});
+    return name;
+}
+
+const char *constant_float(Builder *builder, double value) {
+    float rounded = (float)value;
+    return shared_constant(builder, str_format(builder->arena, "/constant/%.9g", rounded),
+                           (Array){DTYPE_F32, .data = &rounded});
+}
+
+const char *constant_ints(Builder *builder, Shape values) {
+    Text name = {.arena = builder->arena};
+    text_append(&name, "/constant/[");
+    for (int i = 0; i < values.rank; i++)
+        text_printf(&name, "%s%lld", i ? "," : "", (long long)values.dims[i]);
+    text_append(&name, "]");
+    return shared_constant(builder, name.data, (Array){DTYPE_I64, SHAPE(values.rank), values.dims});
+}
+
+const char *constant_array(Builder *builder, Array array) {
+    const char *name = name_in_layer(builder, "constant", builder->weights.count);
+    PUSH(builder->arena, &builder->weights, (OnnxWeight){name, .array = array});
+    return name;
+}
+
+const char *emit_cast(Builder *builder, const char *value, DType dtype) {
+    const char *result = EMIT(builder, "Cast", value);
+    set_int(builder, "to", element_type(dtype));
+    return result;
+}
+
+const char *emit_dim(Builder *builder, Tensor x, int axis) {
+    if (!dim_varies(builder, x, axis)) return constant_ints(builder, SHAPE(x->shape.dims[axis]));
+    const char *result = EMIT(builder, "Shape", builder->names[x->id]);
+    set_int(builder, "start", axis);
+    set_int(builder, "end", axis + 1);
+    return result;
+}
+
+const char *input_name(const Builder *builder, int index) {
+    Tensor input = builder->node->inputs[index];
+    return input ? builder->names[input->id] : NULL;
+}
+
+static int64_t dim_in(const Builder *builder, int build, Tensor x, int axis) {
+    return builder->builds.items[build]->nodes.items[x->id]->shape.dims[axis];
+}
+
+bool dim_varies(const Builder *builder, Tensor x, int axis) {
+    for (int i = 1; i < builder->builds.count; i++)
+        if (dim_in(builder, i, x, axis) != dim_in(builder, 0, x, axis)) return true;
+    return false;
+}
+
+bool dims_agree(const Builder *builder, Tensor a, int a_axis, Tensor b, int b_axis) {
+    for (int i = 0; i < builder->builds.count; i++)
+        if (dim_in(builder, i, a, a_axis) != dim_in(builder, i, b, b_axis)) return false;
+    return true;
+}
+
+DType dtype_in_file(DType dtype) {
+    return dtype == DTYPE_I32 ? DTYPE_I64 : dtype;
+}
+
+int element_type(DType dtype) {
+    switch (dtype_in_file(dtype)) {
+    case DTYPE_I64: return ONNX__TENSOR_PROTO__DATA_TYPE__INT64;
+    case DTYPE_U8: return ONNX__TENSOR_PROTO__DATA_TYPE__UINT8;
+    case DTYPE_BOOL: return ONNX__TENSOR_PROTO__DATA_TYPE__BOOL;
+    default: return ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT;
+    }
+}
