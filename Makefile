@@ -18,6 +18,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c,$(call sources,core backends cli)))
 LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.pb-c.o
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
+include backends/cpu/cpu.mk
 
 .PHONY: all test test-unit clean
 .DELETE_ON_ERROR:

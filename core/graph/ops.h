@@ -170,7 +170,7 @@ Tensor k_cross_entropy(Tensor logits, Tensor target, int axis);
 // The tensors are optional and int32. A query that sees no key gives zeros.
 typedef struct {
     bool causal;         // query i sees the keys up to query_offset + i
-    double scale;        // 0 means 1 / sqrt(depth)
+    double scale;        // positive, or 0 for 1 / sqrt(depth)
     Tensor segments;     // [batch, keys]; query i sees the segment of key query_offset + i alone
     Tensor query_offset; // [batch]
     Tensor key_length;   // [batch]; later keys are not seen

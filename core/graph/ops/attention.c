@@ -116,7 +116,7 @@ const Op op_attention = {"attention",
                          .flops = attention_flops};
 
 Tensor k_attention(Tensor q, Tensor k, Tensor v, Attention attention) {
-    double scale = attention.scale != 0 ? attention.scale : 1 / sqrt((double)k_dim(q, -1));
+    double scale = attention.scale > 0 ? attention.scale : 1 / sqrt((double)k_dim(q, -1));
     AttentionRule rule = {scale, attention.causal};
     return K_OP(op_attention, &rule, q, k, v, attention.segments, attention.query_offset,
                 attention.key_length);

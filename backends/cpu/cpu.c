@@ -1,0 +1,104 @@
+// Opens the CPU back end, and gives each instruction its kernel.
+#include "backends/cpu/cpu.h"
+
+#include "backends/cpu/kernel.h"
+#include "core/base/system.h"
+
+#include <unistd.h>
+
+static const struct {
+    const Op *op;
+    Prepare *prepare;
+} kernels[] = {
+    {&op_map, prepare_map},
+    {&op_copy, prepare_copy},
+    {&op_random, prepare_random},
+    {&op_matmul, prepare_matmul},
+    {&op_conv, prepare_conv},
+    {&op_conv_transpose, prepare_conv_transpose},
+    {&op_conv_filter_grad, prepare_conv_filter_grad},
+    {&op_max_pool, prepare_max_pool},
+    {&op_max_pool_grad, prepare_max_pool_grad},
+    {&op_resample, prepare_resample},
+    {&op_attention, prepare_attention},
+    {&op_attention_grad, prepare_attention_grad},
+    {&op_gather, prepare_gather},
+    {&op_scatter_add, prepare_scatter_add},
+    {&op_argmax, prepare_argmax},
+};
+
+static Prepare *find_kernel(const Op *op) {
+    for (int i = 0; i < COUNT_OF(kernels); i++)
+        if (kernels[i].op == op) return kernels[i].prepare;
+    return NULL;
+}
+
+static int64_t second_level_cache(void) {
+    int64_t bytes = 0;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+    return bytes > 0 ? min_i64(max_i64(bytes, 256 << 10), 1 << 20) : 512 << 10;
+}
+
+bool cpu_open_with(const Isa *isa, Arena *arena, DeviceOptions options, OpenedBackend *opened,
+                   Error *error) {
+    int threads = options.threads > 0 ? options.threads : system_core_count();
+    Cpu *cpu = NEW(arena, Cpu);
+    *cpu = (Cpu){isa, pool_new(arena, threads, error), threads, second_level_cache()};
+    *opened = (OpenedBackend){
+        cpu, str_format(arena, "cpu (%s, %d thread%s)", isa->name, threads, threads > 1 ? "s" : ""),
+        threads};
+    return cpu->pool != NULL;
+}
+
+static bool open_cpu(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error) {
+    const Isa *isa = isa_choose(error);
+    return isa && cpu_open_with(isa, arena, options, opened, error);
+}
+
+static bool supports(Tensor node) {
+    return find_kernel(node->op) != NULL;
+}
+
+static void run_reference(Kernel *kernel) {
+    const Instruction *instruction = kernel->instruction;
+    instruction->op->reference(instruction->attributes, instruction->views,
+                               instruction_results(instruction));
+}
+
+// An op without a kernel here, or whose kernel declines it, runs by its reference kernel.
+static void *prepare(void *self, Arena *arena, Schedule schedule, Error *error) {
+    Kernel **prepared = NEW_ARRAY(arena, Kernel *, schedule.count);
+    for (int i = 0; i < schedule.count; i++) {
+        Instruction *instruction = &schedule.items[i];
+        Prepare *tuned = find_kernel(instruction->op);
+        prepared[i] = tuned ? tuned(self, arena, instruction) : NULL;
+        if (!prepared[i])
+            prepared[i] =
+                arena_copy(arena, &(Kernel){run_reference, self, instruction}, sizeof(Kernel));
+    }
+    return prepared;
+}
+
+static bool run(void *self, void *prepared, Schedule schedule, Error *error) {
+    Kernel **list = prepared;
+    uint64_t saved = denormals_flush();
+    for (int i = 0; i < schedule.count; i++)
+        list[i]->run(list[i]);
+    denormals_restore(saved);
+    return true;
+}
+
+const Backend cpu_backend = {
+    .name = "cpu",
+    .filter_order = {2, 3, 1, 0}, // output channels innermost, as the micro-kernel's columns
+    .open = open_cpu,
+    .alloc = host_alloc,
+    .free = host_free,
+    .upload = host_copy,
+    .download = host_copy,
+    .supports = supports,
+    .prepare = prepare,
+    .run = run,
+};

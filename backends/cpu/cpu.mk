@@ -1,0 +1,22 @@
+# The loops in vector/ are compiled once per instruction set. The tests add avx512_geometry: the
+# widths of AVX-512 in portable code, which runs on any processor.
+ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+ISA_FLAGS_avx2 := -mavx2 -mfma
+ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512dq -mavx512bw -mavx512vl
+ISA_FLAGS_avx512_geometry := -DLANES=16 -DPANEL_VECTORS=4 -DROLLED -Wno-psabi
+
+VECTOR_SOURCES := $(wildcard backends/cpu/vector/*.c)
+isa_objects = $(foreach isa,$(1),$(VECTOR_SOURCES:%.c=$(BUILD)/objects/%.$(isa).o))
+
+# Unrolling only costs compile time under the sanitizers.
+define isa_rule
+$(BUILD)/objects/%.$(1).o: %.c
+	@mkdir -p $$(@D)
+	$$(CC) $$(KILN_CFLAGS) $$(CPPFLAGS) $$(CFLAGS) -DISA=$(1) $$(ISA_FLAGS_$(1)) -fno-math-errno \
+		$(if $(SANITIZE),-DROLLED) -MMD -MP -c $$< -o $$@
+endef
+$(foreach isa,$(ISAS) avx512_geometry,$(eval $(call isa_rule,$(isa))))
+
+LIBRARY_OBJECTS := $(call isa_objects,$(ISAS)) \
+	$(filter-out $(call objects,$(VECTOR_SOURCES)),$(LIBRARY_OBJECTS))
+UNIT_OBJECTS += $(call isa_objects,avx512_geometry)

@@ -1,0 +1,91 @@
+// Embedding look-ups, their gradient, and argmax. All operands are row-major.
+#include "backends/cpu/kernel.h"
+
+typedef struct {
+    Kernel kernel;
+    PoolTask *task;
+    int parts;
+} Shared;
+
+static void run_shared(Kernel *kernel) {
+    const Shared *shared = (Shared *)kernel;
+    pool_run(kernel->cpu->pool, shared->parts, shared->task, (void *)kernel->instruction);
+}
+
+static Kernel *shared_new(const Cpu *cpu, Arena *arena, const Instruction *instruction,
+                          PoolTask *task, int parts) {
+    return arena_copy(arena, &(Shared){{run_shared, cpu, instruction}, task, parts},
+                      sizeof(Shared));
+}
+
+// Each part is the reference kernel on its own indices, which already copies whole rows.
+static void gather_part(void *context, int part, int parts) {
+    const View *views = ((const Instruction *)context)->views;
+    Range range = share_of(shape_count(views[1].shape), part, parts);
+    if (range.first == range.end) return;
+    int64_t row_bytes = shape_count(shape_tail(views[0].shape)) * dtype_size(views[0].dtype);
+    View indices = {(int32_t *)views[1].data + range.first, DTYPE_I32,
+                    SHAPE(range.end - range.first)};
+    op_gather.reference(NULL, (View[]){views[0], indices},
+                        &(View){(char *)views[2].data + range.first * row_bytes});
+}
+
+Kernel *prepare_gather(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    const View *views = instruction->views;
+    return shared_new(cpu, arena, instruction, gather_part,
+                      parts_for(cpu, shape_count(views[1].shape), shape_count(views[2].shape) / 4));
+}
+
+static void add_row(float *restrict to, const float *restrict from, int64_t count) {
+    enum { PIECE = 8 }; // a fixed count, so that the compiler vectorises it
+    for (; count >= PIECE; count -= PIECE, to += PIECE, from += PIECE)
+        for (int i = 0; i < PIECE; i++)
+            to[i] += from[i];
+    for (int64_t i = 0; i < count; i++)
+        to[i] += from[i];
+}
+
+// Each part owns some rows of the table, so no two write the same one.
+static void scatter_add_part(void *context, int part, int parts) {
+    const View *views = ((const Instruction *)context)->views;
+    const float *values = views[0].data;
+    const int32_t *indices = views[1].data;
+    float *table = views[2].data;
+    int64_t width = shape_count(shape_tail(views[2].shape));
+    Range rows = share_of(views[2].shape.dims[0], part, parts);
+    memset(table + rows.first * width, 0,
+           (size_t)((rows.end - rows.first) * width) * sizeof *table);
+    for (int64_t i = 0, count = shape_count(views[1].shape); i < count; i++)
+        if (indices[i] >= rows.first && indices[i] < rows.end)
+            add_row(table + indices[i] * width, values + i * width, width);
+}
+
+Kernel *prepare_scatter_add(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    const View *views = instruction->views;
+    int64_t touched = shape_count(views[0].shape) + shape_count(views[2].shape);
+    return shared_new(cpu, arena, instruction, scatter_add_part,
+                      parts_for(cpu, views[2].shape.dims[0], touched / 4));
+}
+
+static void argmax_part(void *context, int part, int parts) {
+    const Instruction *instruction = context;
+    const View *views = instruction->views;
+    int axis = *(const int *)instruction->attributes;
+    int64_t length = views[0].shape.dims[axis], inner = 1;
+    for (int later = axis + 1; later < views[0].shape.rank; later++)
+        inner *= views[0].shape.dims[later];
+    Range range = share_of(shape_count(views[1].shape), part, parts);
+    for (int64_t i = range.first; i < range.end; i++) {
+        const float *x = (const float *)views[0].data + i / inner * length * inner + i % inner;
+        int64_t best = 0;
+        for (int64_t j = 1; j < length; j++)
+            if (x[j * inner] > x[best * inner]) best = j;
+        ((int32_t *)views[1].data)[i] = (int32_t)best;
+    }
+}
+
+Kernel *prepare_argmax(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    const View *views = instruction->views;
+    return shared_new(cpu, arena, instruction, argmax_part,
+                      parts_for(cpu, shape_count(views[1].shape), shape_count(views[0].shape)));
+}

@@ -1,0 +1,234 @@
+// Runs a map tile by tile, so that its temporaries never leave the first-level cache. A tile spans
+// the last two axes: part of one long row, or several short ones.
+#include "backends/cpu/kernels/map_code.h"
+
+enum { TILE = 512, MOST_SLOTS = MAX_MAP_STEPS + MAX_MAP_NODES };
+
+typedef struct {
+    Kernel kernel;
+    MapCode code;
+    int64_t height, width; // of the last two axes
+    int64_t rows, columns; // of a whole tile
+    int64_t row_tiles, column_tiles, tiles;
+    int parts;
+    // Each part has its own scratch memory, with its own totals for each reduction.
+    int64_t part_bytes, *slot_offsets;
+} Map;
+
+// What one part knows about a slot.
+typedef struct {
+    char *plane;        // an operand's memory at the current index of the leading axes
+    const char *loaded; // what its scratch tile was last filled from, as a whole tile
+} Cursor;
+
+typedef struct {
+    const Map *map;
+    int64_t row, column, rows, columns; // of the current tile
+    Stream streams[MOST_SLOTS];
+    Cursor cursors[MOST_SLOTS];
+} Walk;
+
+static const int64_t *tile_strides(const View *view) {
+    return view->strides + view->shape.rank - 2;
+}
+
+static int operand_count(const Map *map) {
+    return map->kernel.instruction->input_count + map->kernel.instruction->result_count;
+}
+
+static const Op *reduction_of(const Map *map, int operand) {
+    const Instruction *instruction = map->kernel.instruction;
+    const MapProgram *program = instruction->attributes;
+    return program->steps.items[program->results.items[operand - instruction->input_count]].op;
+}
+
+static void *slot_memory(const Map *map, int part, int slot) {
+    return scratch_at(&map->kernel, part * map->part_bytes + map->slot_offsets[slot]);
+}
+
+static void start_walk(Walk *walk, int part) {
+    const Map *map = walk->map;
+    for (int i = 0; i < map->code.slots.count; i++) {
+        Slot slot = map->code.slots.items[i];
+        void *memory = slot_memory(map, part, i);
+        walk->streams[i] =
+            (Stream){memory, slot.kind != SLOT_UNIFORM && slot.kind != SLOT_CONSTANT};
+        walk->cursors[i] = (Cursor){0};
+        if (slot.kind == SLOT_CONSTANT)
+            map->kernel.cpu->isa->element->load(memory, &slot.constant, DTYPE_F32, 0, 0, 1,
+                                                LOOP_BLOCK);
+        if (slot.kind != SLOT_TOTALS) continue;
+        double identity = reduction_of(map, i)->identity;
+        for (int64_t j = 0, count = view_span(&map->kernel.instruction->views[i]); j < count; j++)
+            ((double *)memory)[j] = identity;
+    }
+}
+
+static int64_t element_size(const Map *map, int operand) {
+    if (map->code.slots.items[operand].kind == SLOT_TOTALS) return sizeof(double);
+    return map->kernel.instruction->views[operand].dtype == DTYPE_U8 ? 1 : 4;
+}
+
+static void enter_plane(Walk *walk, int part, int64_t plane) {
+    const Map *map = walk->map;
+    for (int i = 0; i < operand_count(map); i++) {
+        const View *view = &map->kernel.instruction->views[i];
+        char *start =
+            map->code.slots.items[i].kind == SLOT_TOTALS ? slot_memory(map, part, i) : view->data;
+        walk->cursors[i].plane =
+            start + leading_offset(view, view->shape.rank - 2, plane) * element_size(map, i);
+    }
+}
+
+static char *tile_address(const Walk *walk, int operand) {
+    const int64_t *strides = tile_strides(&walk->map->kernel.instruction->views[operand]);
+    int64_t offset = walk->row * strides[0] + walk->column * strides[1];
+    return walk->cursors[operand].plane + offset * element_size(walk->map, operand);
+}
+
+// A broadcast input has the same address in tile after tile, and is then loaded only once.
+static void load_operands(Walk *walk) {
+    const Map *map = walk->map;
+    bool whole = walk->rows == map->rows && walk->columns == map->columns;
+    for (int i = 0; i < operand_count(map); i++) {
+        SlotKind kind = map->code.slots.items[i].kind;
+        char *address = tile_address(walk, i);
+        if (kind == SLOT_DIRECT || kind == SLOT_TOTALS) walk->streams[i].data = (float *)address;
+        if ((kind != SLOT_LOADED && kind != SLOT_UNIFORM) || walk->cursors[i].loaded == address)
+            continue;
+        const View *view = &map->kernel.instruction->views[i];
+        bool uniform = kind == SLOT_UNIFORM;
+        map->kernel.cpu->isa->element->load(
+            (float *)walk->streams[i].data, address, view->dtype, tile_strides(view)[0],
+            tile_strides(view)[1], uniform ? 1 : walk->rows, uniform ? LOOP_BLOCK : walk->columns);
+        walk->cursors[i].loaded = whole || uniform ? address : NULL;
+    }
+}
+
+static void store_staged(const Walk *walk, int operand) {
+    const int64_t *strides = tile_strides(&walk->map->kernel.instruction->views[operand]);
+    const float *tile = walk->streams[operand].data;
+    float *to = (float *)tile_address(walk, operand);
+    for (int64_t row = 0; row < walk->rows; row++, tile += walk->columns, to += strides[0]) {
+        if (strides[1] == 1)
+            memcpy(to, tile, (size_t)walk->columns * sizeof *to);
+        else
+            for (int64_t column = 0; column < walk->columns; column++)
+                to[column * strides[1]] = tile[column];
+    }
+}
+
+static void run_tile(Walk *walk) {
+    const Map *map = walk->map;
+    const Instruction *instruction = map->kernel.instruction;
+    load_operands(walk);
+    for (int i = 0; i < map->code.calls.count; i++) {
+        const Call *call = &map->code.calls.items[i];
+        const Stream *in = walk->streams;
+        Stream x[] = {in[call->arguments[0]], in[call->arguments[1]], in[call->arguments[2]]};
+        void *out = (void *)in[call->result].data;
+        if (call->element) {
+            call->element(out, x, walk->rows * walk->columns);
+        } else {
+            const int64_t *strides = tile_strides(&instruction->views[call->result]);
+            call->reduction(out, strides[0], strides[1], x[0].data, walk->rows, walk->columns);
+        }
+    }
+    for (int i = instruction->input_count; i < operand_count(map); i++)
+        if (map->code.slots.items[i].kind == SLOT_STAGED) store_staged(walk, i);
+}
+
+static void run_part(void *context, int part, int parts) {
+    const Map *map = context;
+    Walk walk; // too large to clear; start_walk sets what is used
+    walk.map = map;
+    start_walk(&walk, part);
+    Range tiles = share_of(map->tiles, part, parts);
+    int64_t plane = tiles.first / map->column_tiles / map->row_tiles;
+    walk.row = tiles.first / map->column_tiles % map->row_tiles * map->rows;
+    walk.column = tiles.first % map->column_tiles * map->columns;
+    for (int64_t tile = tiles.first; tile < tiles.end; tile++) {
+        if (tile == tiles.first || (!walk.row && !walk.column)) enter_plane(&walk, part, plane++);
+        walk.rows = min_i64(map->rows, map->height - walk.row);
+        walk.columns = min_i64(map->columns, map->width - walk.column);
+        run_tile(&walk);
+        if ((walk.column += map->columns) < map->width) continue;
+        walk.column = 0;
+        if ((walk.row += map->rows) >= map->height) walk.row = 0;
+    }
+}
+
+static void merge_totals(void *context, int part, int parts) {
+    const Map *map = context;
+    for (int i = map->kernel.instruction->input_count; i < operand_count(map); i++) {
+        if (map->code.slots.items[i].kind != SLOT_TOTALS) continue;
+        const View *result = &map->kernel.instruction->views[i];
+        const Op *op = reduction_of(map, i);
+        Range range = share_of(view_span(result), part, parts);
+        double *totals = slot_memory(map, 0, i);
+        for (int other = 1; other < map->parts; other++) {
+            const double *more = slot_memory(map, other, i);
+            for (int64_t j = range.first; j < range.end; j++)
+                totals[j] = op == &op_sum ? totals[j] + more[j]
+                                          : op->scalar((double[]){totals[j], more[j]});
+        }
+        for (int64_t j = range.first; j < range.end; j++)
+            ((float *)result->data)[j] = (float)totals[j];
+    }
+}
+
+static int64_t total_count(const Map *map) {
+    int64_t count = 0;
+    for (int i = map->kernel.instruction->input_count; i < operand_count(map); i++)
+        if (map->code.slots.items[i].kind == SLOT_TOTALS)
+            count += view_span(&map->kernel.instruction->views[i]);
+    return count;
+}
+
+static void run_map(Kernel *kernel) {
+    Map *map = (Map *)kernel;
+    pool_run(kernel->cpu->pool, map->parts, run_part, map);
+    int64_t totals = total_count(map);
+    if (totals)
+        pool_run(kernel->cpu->pool, parts_for(kernel->cpu, totals, totals * map->parts),
+                 merge_totals, map);
+}
+
+static int64_t slot_bytes(const Map *map, int slot) {
+    switch (map->code.slots.items[slot].kind) {
+    case SLOT_DIRECT: return 0;
+    case SLOT_UNIFORM:
+    case SLOT_CONSTANT: return LOOP_BLOCK * sizeof(float);
+    case SLOT_TOTALS:
+        return view_span(&map->kernel.instruction->views[slot]) * (int64_t)sizeof(double);
+    default: return (map->rows * map->columns + MOST_LANES) * (int64_t)sizeof(float);
+    }
+}
+
+Kernel *prepare_map(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    Shape shape = instruction->views[0].shape;
+    Map *map = NEW(arena, Map);
+    *map = (Map){{run_map, cpu, instruction},
+                 .height = shape.dims[shape.rank - 2],
+                 .width = shape.dims[shape.rank - 1]};
+    map->columns =
+        min_i64(map->width, round_up(ceil_div(map->width, ceil_div(map->width, TILE)), LOOP_BLOCK));
+    map->rows = map->columns < map->width ? 1 : min_i64(TILE / map->columns, map->height);
+    map->row_tiles = ceil_div(map->height, map->rows);
+    map->column_tiles = ceil_div(map->width, map->columns);
+    int64_t count = shape_count(shape);
+    map->tiles = count / (map->height * map->width) * map->row_tiles * map->column_tiles;
+    if (!map_code_build(arena, cpu->isa, instruction, map->rows, map->columns, &map->code))
+        return NULL;
+
+    // More parts than there are elements per total would spend their time on the totals.
+    int64_t most_parts = min_i64(map->tiles, count / (total_count(map) + 1));
+    map->parts =
+        parts_for(cpu, most_parts, count * (map->code.calls.count + operand_count(map)) / 8);
+    map->slot_offsets = NEW_ARRAY(arena, int64_t, map->code.slots.count);
+    for (int i = 0; i < map->code.slots.count; i++)
+        map->slot_offsets[i] = reserve_scratch(instruction, slot_bytes(map, i));
+    map->part_bytes = instruction->scratch.bytes;
+    instruction->scratch.bytes = max_i64(map->part_bytes * map->parts, 1);
+    return &map->kernel;
+}

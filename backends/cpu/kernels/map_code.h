@@ -1,0 +1,35 @@
+// A map's program as calls of vector loops on tiles.
+#pragma once
+
+#include "backends/cpu/kernel.h"
+
+// Where a value of the current tile is. The first slots are the instruction's operands, in order.
+typedef enum {
+    SLOT_DIRECT,    // an operand whose tiles are dense floats, used where they lie
+    SLOT_LOADED,    // an input that is converted or gathered into a tile of scratch memory
+    SLOT_UNIFORM,   // an input with one value in each tile
+    SLOT_CONSTANT,  // one value everywhere
+    SLOT_TEMPORARY, // a tile of scratch memory
+    SLOT_STAGED,    // a result that is computed in scratch memory and stored after the last call
+    SLOT_TOTALS,    // the result of a reduction
+} SlotKind;
+
+typedef struct {
+    SlotKind kind;
+    float constant;
+} Slot;
+
+typedef struct {
+    ElementLoop *element; // or else
+    ReductionLoop *reduction;
+    int argument_count, arguments[3], result; // slots
+} Call;
+
+typedef struct {
+    LIST(Slot) slots;
+    LIST(Call) calls;
+} MapCode;
+
+// For tiles of that size. Returns false if an op has no loop.
+bool map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
+                    int64_t columns, MapCode *code);

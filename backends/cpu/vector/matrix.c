@@ -1,0 +1,177 @@
+// The register-blocked micro-kernel behind matmul, convolution and attention, and its packing.
+#include "backends/cpu/vector/vector.h"
+
+enum { PANEL = PANEL_VECTORS * LANES };
+
+// `rows` by `vectors` sums stay in registers; both are constants once this is inlined. `rows` may
+// exceed the block's by one, and then the last row is computed twice and stored once.
+INLINE void micro_kernel(const Block *block, int64_t row, int64_t column, int rows, int vectors) {
+    int64_t last_row = block->rows - 1, columns = block->columns - column;
+    const float *a[SLIVER];
+    float *c[SLIVER];
+    Vec sums[SLIVER][PANEL_VECTORS];
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        int64_t m = i < rows - 1 ? row + i : min_i64(row + i, last_row);
+        a[i] = block->a + block->a_rows[m];
+        c[i] = block->c + block->c_rows[m] + column;
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
+            sums[i][j] = (Vec){0};
+            __builtin_prefetch(c[i] + j * LANES + LANES - 1, 1);
+        }
+    }
+
+    const float *b = block->b + column / PANEL * block->b_panel;
+    const int64_t *steps = block->a_steps;
+    UNROLL_BY_4
+    for (int64_t k = 0, depth = block->depth; k < depth; k++, b += PANEL) {
+        Vec right[PANEL_VECTORS];
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            right[j] = vec_load(b + j * LANES);
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            Vec left = vec_splat(a[i][steps[k]]);
+            UNROLL
+            for (int j = 0; j < vectors; j++)
+                sums[i][j] = vec_fma(left, right[j], sums[i][j]);
+        }
+    }
+
+    bool accumulate = block->accumulate, has_last = row + rows - 1 <= last_row;
+    const float *bias = accumulate || !block->bias ? NULL : block->bias + column;
+    UNROLL
+    for (int j = 0; j < vectors; j++) {
+        int64_t count = j < vectors - 1 ? LANES : columns - j * LANES;
+        Vec start = bias ? vec_load_some(bias + j * LANES, count) : (Vec){0};
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            if (i == rows - 1 && !has_last) break;
+            if (accumulate) start = vec_load_some(c[i] + j * LANES, count);
+            vec_store_some(c[i] + j * LANES, sums[i][j] + start, count);
+        }
+    }
+}
+
+INLINE void multiply_sliver(const Block *block, int64_t row, int rows) {
+    int64_t column = 0;
+    for (; block->columns - column > PANEL - LANES; column += PANEL)
+        micro_kernel(block, row, column, rows, PANEL_VECTORS);
+    UNROLL
+    for (int vectors = 1; vectors < PANEL_VECTORS; vectors++)
+        if ((block->columns - column + LANES - 1) / LANES == vectors)
+            micro_kernel(block, row, column, rows, vectors);
+}
+
+// A sliver of A stays in the first-level cache while the panels of B stream from the second.
+static void multiply(const Block *block) {
+    int64_t row = 0;
+    for (; block->rows - row > 4; row += SLIVER)
+        multiply_sliver(block, row, SLIVER);
+    if (block->rows - row > 2)
+        multiply_sliver(block, row, 4);
+    else if (block->rows > row)
+        multiply_sliver(block, row, 2);
+}
+
+typedef float Quad __attribute__((vector_size(16)));
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+typedef int32_t QuadIndex __attribute__((vector_size(16)));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (QuadIndex){__VA_ARGS__})
+#endif
+
+INLINE void transpose_4x4(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
+    Quad x[4];
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        memcpy(&x[i], from + i * from_stride, sizeof(Quad));
+    Quad low[] = {SHUFFLE(x[0], x[1], 0, 4, 1, 5), SHUFFLE(x[2], x[3], 0, 4, 1, 5)};
+    Quad high[] = {SHUFFLE(x[0], x[1], 2, 6, 3, 7), SHUFFLE(x[2], x[3], 2, 6, 3, 7)};
+    Quad y[] = {SHUFFLE(low[0], low[1], 0, 1, 4, 5), SHUFFLE(low[0], low[1], 2, 3, 6, 7),
+                SHUFFLE(high[0], high[1], 0, 1, 4, 5), SHUFFLE(high[0], high[1], 2, 3, 6, 7)};
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        memcpy(to + i * to_stride, &y[i], sizeof(Quad));
+}
+
+// In bands of 16 rows, so that whole cache lines are written.
+static void transpose(float *to, int64_t to_stride, const float *from, int64_t from_stride,
+                      int64_t rows, int64_t columns) {
+    int64_t whole_rows = rows & ~3, whole_columns = columns & ~3;
+    for (int64_t band = 0; band < whole_rows; band += 16)
+        for (int64_t j = 0, end = min_i64(band + 16, whole_rows); j < whole_columns; j += 4)
+            for (int64_t i = band; i < end; i += 4)
+                transpose_4x4(to + j * to_stride + i, to_stride, from + i * from_stride + j,
+                              from_stride);
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; j++)
+            memcpy(to + j * to_stride + i, from + i * from_stride + j, sizeof(float));
+}
+
+static void pack_dense_rows(float *to, const Unpacked *from) {
+    int64_t depth = from->depth, columns = from->columns, whole = columns / PANEL * PANEL;
+    for (int64_t k = 0; k < depth; k++) {
+        const float *row = from->data + from->rows[k];
+        for (int64_t n = 0; n < whole; n += PANEL)
+            memcpy(to + n * depth + k * PANEL, row + n, PANEL * sizeof(float));
+        for (int64_t n = whole; n < columns; n += LANES)
+            vec_store(to + whole * depth + k * PANEL + n - whole,
+                      vec_load_some(row + n, columns - n));
+    }
+}
+
+// Each run of rows that lie side by side is one transposition.
+static void pack_strided_panel(float *to, const Unpacked *from, int64_t column) {
+    int64_t columns = min_i64(from->columns - column, PANEL), stride = from->column_stride;
+    if (columns < PANEL) memset(to, 0, (size_t)from->depth * PANEL * sizeof(float));
+    for (int64_t k = 0, end = 0; k < from->depth; k = end) {
+        do
+            end++;
+        while (end < from->depth && from->rows[end] == from->rows[end - 1] + 1);
+        transpose(to + k * PANEL, PANEL, from->data + from->rows[k] + column * stride, stride,
+                  columns, end - k);
+    }
+}
+
+static void pack_b(float *to, const Unpacked *from) {
+    if (from->column_stride == 1 || from->columns == 1) {
+        pack_dense_rows(to, from);
+        return;
+    }
+    for (int64_t column = 0; column < from->columns; column += PANEL)
+        pack_strided_panel(to + column * from->depth, from, column);
+}
+
+static bool sliver_is_dense(const Block *block, int64_t row) {
+    for (int i = 1; i < SLIVER; i++)
+        if (row + i >= block->rows || block->a_rows[row + i] != block->a_rows[row] + i)
+            return false;
+    return true;
+}
+
+// A few steps at a time across all slivers, which share cache lines.
+static void pack_a(float *to, const Block *block) {
+    enum { STEPS = 16 };
+    const int64_t *steps = block->a_steps;
+    for (int64_t first = 0; first < block->depth; first += STEPS) {
+        int64_t end = min_i64(first + STEPS, block->depth);
+        for (int64_t row = 0; row < block->rows; row += SLIVER) {
+            float *sliver = to + row * block->depth;
+            if (sliver_is_dense(block, row)) {
+                const float *a = block->a + block->a_rows[row];
+                for (int64_t k = first; k < end; k++)
+                    memcpy(sliver + k * SLIVER, a + steps[k], SLIVER * sizeof(float));
+                continue;
+            }
+            for (int64_t i = 0; i < min_i64(SLIVER, block->rows - row); i++)
+                for (int64_t k = first; k < end; k++)
+                    sliver[k * SLIVER + i] = block->a[block->a_rows[row + i] + steps[k]];
+        }
+    }
+}
+
+const MatrixLoops FOR_ISA(matrix_loops) = {PANEL, multiply, pack_b, pack_a, transpose};

@@ -1,0 +1,134 @@
+// Runs op cases and compares their results.
+#include "tests/backends/op_cases.h"
+
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/kernel.h"
+#include "backends/reference/reference.h"
+#include "core/base/random.h"
+#include "core/graph/autodiff.h"
+#include "tests/support/test.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void fill_whole_numbers(const Init *init, uint64_t key, Array array) {
+    for (int64_t i = 0; i < shape_count(array.shape); i++)
+        array_set(array, i, floor(init->a + (init->b + 1 - init->a) * random_uniform(key, i)));
+}
+
+static Variable *add_input(Store *store, int index, CaseInput input) {
+    Variable variable = {str_format(test_arena, "x%d", index), DTYPE_F32, input.shape,
+                         .init = init_normal(0, 1), .is_filter = input.kind == FILTER};
+    const int64_t *dims = input.shape.dims;
+    if (input.kind == CHANNELS_LAST) variable.shape = SHAPE(dims[0], dims[2], dims[3], dims[1]);
+    if (input.kind == POSITIVE) variable.init = init_uniform(0.3, 3);
+    if (input.kind == INDICES || input.kind == PIXELS) {
+        variable.dtype = input.kind == INDICES ? DTYPE_I32 : DTYPE_U8;
+        variable.init = (Init){fill_whole_numbers, -1, input.kind == INDICES ? input.limit : 255};
+    }
+    return store_add(store, variable);
+}
+
+static void add_gradients(Trial *trial, Store *store, Tensor y) {
+    Tensor sources[MOST_INPUTS], gradients[MOST_INPUTS];
+    int owners[MOST_INPUTS], count = 0;
+    for (int i = 0; i < MOST_INPUTS; i++) {
+        if (!trial->inputs[i] || trial->inputs[i]->dtype != DTYPE_F32) continue;
+        owners[count] = i;
+        sources[count++] = k_read(y->graph, trial->inputs[i]);
+    }
+    k_gradients(k_mul(k_float(y), k_read(y->graph, trial->weights)), sources, count, gradients);
+    for (int i = 0; i < count; i++) {
+        if (!gradients[i]) continue;
+        const char *name = str_format(test_arena, "gradient %d", owners[i]);
+        trial->gradients[owners[i]] = store_add_like(store, name, trial->inputs[owners[i]]);
+        k_write(trial->gradients[owners[i]], gradients[i]);
+    }
+}
+
+Trial trial_new(const OpCase *op_case, Device *device, bool with_gradients) {
+    ASSERT_OK(device);
+    Trial trial = {device};
+    Store *store = store_new(test_arena, str_hash(op_case->name));
+    Graph *graph = graph_new(test_arena);
+    Tensor x[MOST_INPUTS] = {0};
+    for (int i = 0; i < MOST_INPUTS; i++) {
+        if (op_case->inputs[i].kind == ABSENT) continue;
+        trial.inputs[i] = add_input(store, i, op_case->inputs[i]);
+        x[i] = k_read(graph, trial.inputs[i]);
+        if (op_case->inputs[i].kind == CHANNELS_LAST) x[i] = k_permute(x[i], AXES(0, 3, 1, 2));
+    }
+    Tensor y = op_case->build(op_case, x);
+    trial.output = k_output(store, "output", y);
+    trial.weights =
+        store_add(store, (Variable){"weights", DTYPE_F32, y->shape, .init = init_normal(0, 1)});
+    if (with_gradients) add_gradients(&trial, store, y);
+    trial.plan = plan_compile(test_arena, device, graph, test_error);
+    ck_assert_msg(trial.plan, "%s: %s", op_case->name, test_error->message);
+    // Twice, so that a kernel which counts on fresh, zeroed memory is caught.
+    ASSERT_OK(plan_run(trial.plan, test_error) && plan_run(trial.plan, test_error));
+    return trial;
+}
+
+Array trial_fetch(const Trial *trial, Variable *variable) {
+    Array array;
+    ASSERT_OK(device_fetch(trial->device, test_arena, variable, &array, test_error));
+    return array;
+}
+
+void assert_close(Array got, Array want, const char *what) {
+    ck_assert_msg(shape_equal(got.shape, want.shape), "%s has another shape", what);
+    int64_t count = shape_count(want.shape);
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (isfinite(array_get(want, i))) squares += pow(array_get(want, i), 2);
+    double typical = sqrt(squares / (double)count);
+    for (int64_t i = 0; i < count; i++) {
+        double a = array_get(got, i), b = array_get(want, i);
+        if (a == b || (isnan(a) && isnan(b)) ||
+            (isfinite(b) && fabs(a - b) <= 2e-5 * (typical + fabs(b)) + 1e-6))
+            continue;
+        ck_abort_msg("%s: element %lld is %.9g, not %.9g", what, (long long)i, a, b);
+    }
+}
+
+static void assert_matches(const OpCase *op_case, const Trial *want, const Backend *backend,
+                           int threads) {
+    Arena *arena = arena_new();
+    Device *device = device_open(arena, backend, (DeviceOptions){threads}, test_error);
+    Trial got = trial_new(op_case, device, true);
+    for (int i = -1; i < MOST_INPUTS; i++) {
+        Variable *mine = i < 0 ? got.output : got.gradients[i];
+        if (!mine) continue;
+        assert_close(trial_fetch(&got, mine),
+                     trial_fetch(want, i < 0 ? want->output : want->gradients[i]),
+                     str_format(test_arena, "%s, %s on %s", op_case->name, mine->name,
+                                device_description(device)));
+    }
+    arena_free(arena);
+}
+
+DEFINE_ISA(avx512_geometry, NULL, true);
+
+static bool open_avx512_geometry(Arena *arena, DeviceOptions options, OpenedBackend *opened,
+                                 Error *error) {
+    return cpu_open_with(&isa_avx512_geometry, arena, options, opened, error);
+}
+
+void assert_back_ends_agree(const OpCase *op_case) {
+    DeviceOptions plain = {.skipped_passes = PASS_SIMPLIFY | PASS_FUSE | PASS_REUSE_MEMORY};
+    Trial want =
+        trial_new(op_case, device_open(test_arena, &reference_backend, plain, test_error), true);
+    assert_matches(op_case, &want, &reference_backend, 1);
+    Backend wide = cpu_backend;
+    wide.open = open_avx512_geometry;
+    StringList isas = cpu_instruction_sets(test_arena);
+    static const int thread_counts[] = {1, 2, 7};
+    for (int t = 0; t < COUNT_OF(thread_counts); t++) {
+        assert_matches(op_case, &want, &wide, thread_counts[t]);
+        for (int i = 0; i < isas.count; i++) {
+            setenv("KILN_ISA", isas.items[i], 1);
+            assert_matches(op_case, &want, &cpu_backend, thread_counts[t]);
+        }
+    }
+}
