@@ -1,16 +1,31 @@
-# Builds build/kiln and its tests. BUILD names another output folder; SANITIZE=address,undefined
-# builds with those sanitizers.
+# make               builds build/kiln
+# make demo          trains a Fashion-MNIST classifier and exports it to ONNX
+# make test          runs the unit and command-line tests; ONLY=WORD picks some by name
+# make test-peers    compares with PyTorch, ONNX Runtime and Hydra; PEER_ENV reuses an environment
+# make test-long     trains whole experiments and checks their quality
+# make lint, format  checks the sources; formats them
+#
+# On Debian and Ubuntu each installs what it lacks. BUILD names another output folder,
+# SANITIZE=address,undefined builds with those sanitizers, and WERROR=1 makes warnings errors.
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle
+export ONNX_PROTO ?= /usr/include/onnx/onnx.proto
+
+LINKED_LIBRARIES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle
+# Loaded at run time, so the build takes only their headers.
+LOADED_LIBRARIES := libcurl openblas
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces \
 	-Wno-override-init $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-KILN_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -I. -I$(BUILD)/generated $(WARNINGS) $(SANITIZERS) \
-	$(shell pkg-config --cflags $(PACKAGES))
-KILN_LIBS = -pthread $(SANITIZERS) $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
+KILN_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -I. -isystem $(BUILD)/generated $(WARNINGS) \
+	$(SANITIZERS) $(LIBRARY_CFLAGS)
+KILN_LIBS = -pthread $(SANITIZERS) $(LIBRARY_LIBS) -ldl -lm
+
+REQUIRE := sh tests/tools/require.sh
+# For $(MAKE): all cores, unless the user gave a -j.
+ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -20,16 +35,63 @@ LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
 include backends/cpu/cpu.mk
 
-.PHONY: all test test-unit clean
+.PHONY: all demo clean always
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/kiln
 
-$(BUILD)/objects/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+demo:
+	@$(REQUIRE) demo
+	@echo "building $(BUILD)/kiln"
+	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
+	$(BUILD)/kiln train classification/fashion_cnn
+	$(BUILD)/kiln export onnx classification/fashion_cnn -o fashion_cnn.onnx export.preprocess=true
 
-$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+clean:
+	rm -rf $(BUILD)
+
+# Make builds this file, and starts again, before anything else. So the packages are there by the
+# time that pkg-config is asked, and those of the goals are installed in the same go.
+$(BUILD)/libraries.mk: Makefile
+	@$(REQUIRE) build $(filter demo test test-long test-peers lint,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	@flags=$$(pkg-config --cflags $(LINKED_LIBRARIES) $(LOADED_LIBRARIES)) && \
+	libs=$$(pkg-config --libs $(LINKED_LIBRARIES)) && \
+	printf 'LIBRARY_CFLAGS := $$(patsubst -I%%,-isystem %%,%s)\nLIBRARY_LIBS := %s\n' \
+		"$$flags" "$$libs" > $@
+
+ifneq ($(filter-out clean format,$(or $(MAKECMDGOALS),all)),)
+include $(BUILD)/libraries.mk
+endif
+
+# Keeps a text in the target, and touches it only when the text changes: what depends on the target
+# is rebuilt then.
+remember = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
+	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" > $@
+
+TOOLCHAIN := $(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(KILN_LIBS) $(if $(TIDY),$(shell cksum .clang-tidy))
+$(BUILD)/toolchain.txt: always
+	$(call remember,$(TOOLCHAIN))
+
+$(BUILD)/members.txt: always
+	$(call remember,$(LIBRARY_OBJECTS))
+
+# `make lint` sets TIDY, so that clang-tidy sees each file with the flags that it is compiled with.
+define compile
+@mkdir -p $(@D)
+$(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+$(if $(TIDY),$(TIDY) $< -- $(KILN_CFLAGS) $(CPPFLAGS))
+endef
+
+define link
+@mkdir -p $(@D)
+$(CC) $(LDFLAGS) $^ $(KILN_LIBS) -o $@
+endef
+
+$(BUILD)/objects/%.o: %.c $(BUILD)/toolchain.txt
+	$(compile)
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c $(BUILD)/toolchain.txt
 	$(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 # The folders are prerequisites too, so that removing a file is noticed.
@@ -38,34 +100,19 @@ $(BUILD)/generated/builtin_configs.c: core/config/embed.sh core/config/search.h 
 	@mkdir -p $(@D)
 	sh $< $(filter %.yaml,$^) > $@
 
-ONNX_PROTO ?= /usr/include/onnx/onnx.proto
 $(BUILD)/generated/onnx.pb-c.c: $(ONNX_PROTO)
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(call objects,$(call sources,core/onnx tests/core/onnx)): $(BUILD)/generated/onnx.pb-c.c
 
-$(BUILD)/libkiln.a: $(LIBRARY_OBJECTS)
-	rm -f $@
-	$(AR) qcs $@ $^
+$(BUILD)/libkiln.a: $(LIBRARY_OBJECTS) $(BUILD)/members.txt
+	@rm -f $@
+	@$(AR) qcs $@ $(LIBRARY_OBJECTS)
 
 $(BUILD)/kiln: $(call objects,cli/main.c) $(BUILD)/libkiln.a
-	$(CC) $(LDFLAGS) $^ $(KILN_LIBS) -o $@
+	$(link)
 
-$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(BUILD)/libkiln.a
-	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $^ $(KILN_LIBS) $(shell pkg-config --libs check) -o $@
-
-$(BUILD)/tests/make_data: $(call objects,tests/tools/make_data.c) $(BUILD)/libkiln.a
-	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $^ $(KILN_LIBS) -o $@
-
-test: test-unit
-
-test-unit: $(BUILD)/tests/unit
-	$< $(ONLY)
-
-clean:
-	rm -rf $(BUILD)
+include tests/tests.mk
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,0 +1,68 @@
+# The Makefile's rules for tests and lint.
+export PEER_ENV ?= build-env/peers
+
+PROGRAMS := $(BUILD)/kiln $(BUILD)/tests/make_data
+TEST_ENV := KILN="$(abspath $(BUILD)/kiln)" MAKE_DATA="$(abspath $(BUILD)/tests/make_data)"
+# Ubuntu 22.04's bats lacks the option.
+BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-on-failure) \
+	$(if $(ONLY),--filter '$(ONLY)')
+
+.PHONY: test test-unit test-cli test-long test-peers test-programs test-packages lint format
+
+test-packages:
+	@$(REQUIRE) test
+
+$(UNIT_OBJECTS): | test-packages
+
+$(BUILD)/tests/unit: KILN_LIBS += $(shell pkg-config --libs check)
+$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(BUILD)/libkiln.a
+	$(link)
+
+$(BUILD)/tests/make_data: $(call objects,tests/tools/make_data.c) $(BUILD)/libkiln.a
+	$(link)
+
+test-programs: $(PROGRAMS) $(BUILD)/tests/unit
+
+test: test-packages
+	@$(MAKE) -s $(ALL_CORES) test-programs
+	@$(MAKE) --no-print-directory -j1 test-unit test-cli
+
+test-unit: $(BUILD)/tests/unit
+	$< $(if $(ONLY),'$(ONLY)')
+
+test-cli: test-packages $(PROGRAMS)
+	$(BATS) tests/project tests/cli
+
+test-long:
+	@$(REQUIRE) test-long
+	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
+	$(BATS) tests/long
+
+test-peers:
+	@$(REQUIRE) test-peers
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
+	$(TEST_ENV) "$(PEER_ENV)/bin/python" -m pytest -q tests/peers $(if $(ONLY),-k '$(ONLY)')
+
+SOURCE_FOLDERS := cli core backends tests .ci
+C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' 2>/dev/null)
+SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bats\)' 2>/dev/null)
+# Debian has no package of ruff.
+RUFF := build-env/lint/bin/ruff
+
+lint:
+	@$(REQUIRE) lint
+	@sh tests/tools/python_env.sh lint build-env/lint
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	@echo shellcheck; shellcheck --external-sources $(SHELL_FILES)
+	@echo ruff; $(RUFF) check --quiet tests && $(RUFF) format --quiet --diff tests
+	@echo gcc; $(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/lint-gcc CC=gcc CFLAGS=-O2 WERROR=1 \
+		test-programs
+	@echo clang and clang-tidy; $(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/lint-clang CC=clang \
+		CFLAGS=-O0 WERROR=1 TIDY='clang-tidy --quiet --extra-arg=-fno-caret-diagnostics' test-programs
+
+format:
+	@$(REQUIRE) format
+	@sh tests/tools/python_env.sh lint build-env/lint
+	@clang-format -i $(C_FILES)
+	@$(RUFF) check --quiet --select I --fix tests && $(RUFF) format --quiet tests

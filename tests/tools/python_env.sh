@@ -1,0 +1,41 @@
+#!/bin/sh
+# Makes a Python environment, or checks the one that is there: python_env.sh peers|lint FOLDER
+set -eu
+kind=$1
+folder=$2
+
+case $kind in
+peers)
+    modules="torch, torchvision, onnx, onnxruntime, safetensors, hydra, yaml, pytest"
+    set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml pytest
+    ;;
+lint)
+    modules=ruff
+    set -- 'ruff==0.14.*'
+    ;;
+*)
+    echo "error: no such environment: $kind" >&2
+    exit 2
+    ;;
+esac
+
+if [ -e "$folder" ]; then
+    "$folder/bin/python" -c "import $modules" && exit 0
+    echo "error: $folder lacks one of $modules; install it there, or remove the folder" >&2
+    exit 1
+fi
+
+echo "making a Python environment in $folder" >&2
+mkdir -p "$(dirname "$folder")"
+folder=$(cd "$(dirname "$folder")" && pwd)/$(basename "$folder")
+trap 'rm -rf "$folder"' EXIT
+trap 'exit 1' HUP INT TERM
+if [ "$kind" = peers ] && command -v micromamba >/dev/null; then
+    # PyPI's build of PyTorch brings gigabytes of CUDA.
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+        python=3.12 pytorch-cpu "$@"
+else
+    python3 -m venv "$folder"
+    "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+fi
+trap - EXIT

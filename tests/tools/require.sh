@@ -1,0 +1,134 @@
+#!/bin/sh
+# Makes sure that the packages which the named make goals need are installed.
+#
+# On Debian and Ubuntu it installs the missing ones, and asks first if there is a terminal.
+# Elsewhere it lists them and fails.
+set -eu
+
+# Prints the Debian package if the probe that follows it fails.
+need() {
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || echo "$package"
+}
+
+has_header() {
+    echo "#include <$1>" | ${CC:-cc} -E -
+}
+
+has_venv() {
+    python3 -c 'import ensurepip, venv'
+}
+
+can_make_peer_env() {
+    [ -d "${PEER_ENV:-}" ] || command -v micromamba || has_venv
+}
+
+# kiln downloads the data where there is no package of it.
+can_find_fashion_mnist() {
+    [ -d /usr/share/datasets/fashion-mnist ] ||
+        [ -d "${KILN_DATA:-${HOME:-}/.cache/kiln}/fashion_mnist" ] || ! command -v apt-get
+}
+
+missing_for() {
+    case $1 in
+    build)
+        need make command -v make
+        # shellcheck disable=SC2086 # CC may hold arguments
+        need gcc ${CC:-cc} --version
+        need libc6-dev has_header stdio.h
+        need pkg-config command -v pkg-config
+        need libyaml-dev pkg-config yaml-0.1
+        need libjansson-dev pkg-config jansson
+        need libzip-dev pkg-config libzip
+        need zlib1g-dev pkg-config zlib
+        need nettle-dev pkg-config nettle
+        need libcurl4-openssl-dev pkg-config libcurl
+        need libopenblas-dev pkg-config openblas
+        need libprotobuf-c-dev pkg-config libprotobuf-c
+        need protobuf-c-compiler command -v protoc-c
+        need libonnx-dev test -f "${ONNX_PROTO:-/usr/include/onnx/onnx.proto}"
+        ;;
+    demo)
+        need dataset-fashion-mnist can_find_fashion_mnist
+        ;;
+    test)
+        need check pkg-config check
+        need libsimde-dev has_header simde/simde-common.h
+        need bats command -v bats
+        need jq command -v jq
+        need unzip command -v unzip
+        ;;
+    test-long)
+        missing_for test
+        missing_for demo
+        ;;
+    test-peers)
+        need python3-venv can_make_peer_env
+        ;;
+    format)
+        need clang-format command -v clang-format
+        need python3-venv has_venv
+        ;;
+    lint)
+        missing_for test
+        missing_for format
+        need gcc command -v gcc
+        need clang command -v clang
+        need clang-tidy command -v clang-tidy
+        need shellcheck command -v shellcheck
+        ;;
+    *)
+        echo "error: no list of packages for the goal $1" >&2
+        exit 2
+        ;;
+    esac
+}
+
+all_missing() {
+    found=
+    for goal; do
+        found="$found $(missing_for "$goal")" || exit
+    done
+    # shellcheck disable=SC2086 # a word for each package
+    printf '%s\n' $found | sort -u | paste -s -d ' ' -
+}
+
+give_up() {
+    printf 'error: %s\n' "$1" >&2
+    exit 1
+}
+
+missing=$(all_missing "$@")
+[ -n "$missing" ] || exit 0
+
+command -v apt-get >/dev/null ||
+    give_up "install these packages, which have their Debian names here, and run make again:
+  $missing"
+
+echo "kiln needs these packages: $missing" >&2
+by_hand="as root, run: apt-get install --no-install-recommends $missing"
+sudo="sudo -n" # with no terminal, nobody could type a password
+# Make gives a parallel job no standard input, so the answer comes from the terminal itself.
+if { [ -t 0 ] || [ -t 2 ]; } && (: </dev/tty) 2>/dev/null; then
+    printf 'Install them with apt-get? [Y/n] ' >/dev/tty
+    read -r answer </dev/tty || answer=no
+    case $answer in
+    "" | [Yy]*) sudo=sudo ;;
+    *) give_up "nothing was installed; $by_hand" ;;
+    esac
+fi
+if [ "$(id -u)" = 0 ]; then
+    sudo=
+elif ! command -v sudo >/dev/null; then
+    give_up "there is no sudo; $by_hand"
+fi
+
+# One broken source among the user's fails the update, but need not stop the installation.
+$sudo apt-get update -qq || true
+# shellcheck disable=SC2086 # a word for each package
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing \
+    </dev/null || give_up "the installation failed; $by_hand"
+
+missing=$(all_missing "$@")
+[ -z "$missing" ] || give_up "installed, but still not found: $missing"
