@@ -1,0 +1,39 @@
+#include "core/base/file.h"
+#include "tests/support/test.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+static const char *contents(const char *path) {
+    Bytes bytes;
+    ASSERT_OK(file_read(test_arena, path, &bytes, test_error));
+    return (const char *)bytes.data;
+}
+
+TEST(a_failed_write_keeps_the_old_file_and_leaves_nothing_else) {
+    test_write("out/file", "old");
+    static const char data[1 << 16];
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, limit.rlim_max});
+    bool written = file_write("out/file", data, sizeof data, test_error);
+    setrlimit(RLIMIT_FSIZE, &limit);
+    ASSERT_FAILS(written, ERROR_RUN, "cannot write out/file: File too large");
+    ck_assert_str_eq(contents("out/file"), "old");
+    ck_assert_int_eq(folder_list(test_arena, "out").count, 1);
+}
+
+TEST(a_sweep_removes_partial_files_alone) {
+    test_write("out/whole", "kept");
+    ASSERT_OK(atomic_open(test_arena, "out/partial", test_error));
+    atomic_sweep("out");
+    ck_assert_str_eq(str_join(test_arena, folder_list(test_arena, "out"), " "), "whole");
+}
+
+TEST(a_folder_is_neither_read_nor_replaced_as_a_file) {
+    Bytes bytes;
+    ASSERT_OK(folder_make("a/b/", test_error));
+    ASSERT_FAILS(file_map(test_arena, "a/b", &bytes, test_error), ERROR_DATA, "a/b is a folder");
+    ASSERT_FAILS(file_write("a/b", "", 0, test_error), ERROR_RUN, "not a regular file");
+}
