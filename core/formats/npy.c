@@ -68,7 +68,7 @@ static bool refuse_type(const char *what, Error *error) {
 
 // Fills `error` only where there is more to say than that the header is damaged.
 static bool parse_header(Arena *arena, const char *at, Header *header, Error *error) {
-    bool has_order = false, has_shape = false;
+    bool has_type = false, has_order = false, has_shape = false;
     if (!accept(&at, "{")) return false;
     while (!accept(&at, "}")) {
         const char *key = parse_string(arena, &at);
@@ -76,8 +76,9 @@ static bool parse_header(Arena *arena, const char *at, Header *header, Error *er
         bool parsed = false;
         if (str_equal(key, "descr")) {
             if (accept(&at, "[")) return refuse_type("records with named fields", error);
-            header->type = parse_string(arena, &at);
-            parsed = header->type != NULL;
+            const char *type = parse_string(arena, &at);
+            if (type) header->type = type;
+            parsed = has_type = type != NULL;
         } else if (str_equal(key, "fortran_order")) {
             header->fortran_order = accept(&at, "True");
             parsed = has_order = header->fortran_order || accept(&at, "False");
@@ -86,7 +87,7 @@ static bool parse_header(Arena *arena, const char *at, Header *header, Error *er
         }
         if (!parsed || (!accept(&at, ",") && *at != '}')) return false;
     }
-    return header->type && has_order && has_shape;
+    return has_type && has_order && has_shape;
 }
 
 static bool parse_type(Arena *arena, const char *type, DType *dtype, Error *error) {
@@ -140,7 +141,7 @@ static bool parse(Arena *arena, Bytes bytes, Array *array, Error *error) {
     if (length > bytes.size - start)
         return fail(error, ERROR_DATA, "the file is cut short inside its header");
 
-    Header header = {0};
+    Header header = {.type = ""};
     const char *text = (const char *)bytes.data + start;
     if (length > MAX_HEADER_SIZE ||
         !parse_header(arena, str_copy_n(arena, text, length), &header, error))
