@@ -3,6 +3,7 @@
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
 # make test-peers    compares with PyTorch, ONNX Runtime and Hydra; PEER_ENV reuses an environment
 # make test-long     trains whole experiments and checks their quality
+# make bench-kernels times matmuls, beside OpenBLAS, and convolutions
 # make lint, format  checks the sources; formats them
 #
 # On Debian and Ubuntu each installs what it lacks. BUILD names another output folder,
@@ -12,8 +13,8 @@ CFLAGS ?= -O2 -g
 export ONNX_PROTO ?= /usr/include/onnx/onnx.proto
 
 LINKED_LIBRARIES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle
-# Loaded at run time, so the build takes only their headers.
-LOADED_LIBRARIES := libcurl openblas
+# Loaded at run time, so the build takes only the headers.
+LOADED_LIBRARIES := libcurl
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces \

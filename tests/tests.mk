@@ -7,7 +7,8 @@ TEST_ENV := KILN="$(abspath $(BUILD)/kiln)" MAKE_DATA="$(abspath $(BUILD)/tests/
 BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-on-failure) \
 	$(if $(ONLY),--filter '$(ONLY)')
 
-.PHONY: test test-unit test-cli test-long test-peers test-programs test-packages lint format
+.PHONY: test test-unit test-cli test-long test-peers test-programs test-packages \
+	bench-kernels lint format
 
 test-packages:
 	@$(REQUIRE) test
@@ -18,10 +19,14 @@ $(BUILD)/tests/unit: KILN_LIBS += $(shell pkg-config --libs check)
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(BUILD)/libkiln.a
 	$(link)
 
-$(BUILD)/tests/make_data: $(call objects,tests/tools/make_data.c) $(BUILD)/libkiln.a
+TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/bench_kernels
+$(TOOLS): $(BUILD)/tests/%: $(BUILD)/objects/tests/tools/%.o $(BUILD)/libkiln.a
 	$(link)
 
-test-programs: $(PROGRAMS) $(BUILD)/tests/unit
+test-programs: $(PROGRAMS) $(TOOLS) $(BUILD)/tests/unit
+
+bench-kernels: $(BUILD)/tests/bench_kernels
+	$<
 
 test: test-packages
 	@$(MAKE) -s $(ALL_CORES) test-programs

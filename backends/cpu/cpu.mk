@@ -10,10 +10,10 @@ isa_objects = $(foreach isa,$(1),$(VECTOR_SOURCES:%.c=$(BUILD)/objects/%.$(isa).
 
 # Unrolling only costs compile time under the sanitizers.
 define isa_rule
-$(BUILD)/objects/%.$(1).o: %.c
-	@mkdir -p $$(@D)
-	$$(CC) $$(KILN_CFLAGS) $$(CPPFLAGS) $$(CFLAGS) -DISA=$(1) $$(ISA_FLAGS_$(1)) -fno-math-errno \
-		$(if $(SANITIZE),-DROLLED) -MMD -MP -c $$< -o $$@
+$(BUILD)/objects/%.$(1).o: KILN_CFLAGS += -DISA=$(1) $(ISA_FLAGS_$(1)) -fno-math-errno \
+	$(if $(SANITIZE),-DROLLED)
+$(BUILD)/objects/%.$(1).o: %.c $(BUILD)/toolchain.txt
+	$$(compile)
 endef
 $(foreach isa,$(ISAS) avx512_geometry,$(eval $(call isa_rule,$(isa))))
 

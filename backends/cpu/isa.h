@@ -26,6 +26,7 @@ typedef struct {
     const int64_t *c_rows;
     const float *bias; // may be NULL
     bool accumulate;   // add to C instead
+    bool depthwise;    // each column has an A of its own, which starts at a + n
 } Block;
 
 // X(k, n) = data[rows[k] + n * column_stride]

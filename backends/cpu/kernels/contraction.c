@@ -18,7 +18,7 @@ struct ContractionPlan {
     Contraction of;
     Box size, parts;
     int64_t column_block, depth_block;
-    bool packs_a;
+    bool depthwise, packs_a;
     int64_t part_bytes; // of scratch
 };
 
@@ -129,20 +129,34 @@ static int64_t packed_b_count(const ContractionPlan *plan) {
     return round_up(plan->depth_block * plan->column_block, MOST_LANES);
 }
 
+// A batch of single columns that lie side by side in A and C is one product with vectors of them.
+static bool fold_batch_into_columns(Contraction *contraction) {
+    const Extent *batch = &contraction->batch;
+    if (contraction->columns != 1 || batch->rank != 1 || batch->strides[OPERAND_A][0] != 1 ||
+        batch->strides[OPERAND_C][0] != 1 || contraction->bias_batch_stride != 1)
+        return false;
+    contraction->columns = batch->sizes[0];
+    contraction->b_column_stride = batch->strides[OPERAND_B][0];
+    contraction->batch = (Extent){0};
+    return true;
+}
+
 ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contraction *contraction) {
     ContractionPlan *plan = NEW(arena, ContractionPlan);
-    *plan = (ContractionPlan){cpu,
-                              *contraction,
-                              {extent_count(&contraction->batch), extent_count(&contraction->rows),
-                               contraction->columns, extent_count(&contraction->depth)}};
+    *plan = (ContractionPlan){cpu, *contraction};
+    const Contraction *of = &plan->of;
+    plan->depthwise = fold_batch_into_columns(&plan->of);
+    plan->size = (Box){extent_count(&of->batch), extent_count(&of->rows), of->columns,
+                       extent_count(&of->depth)};
     plan->parts = choose_parts(plan);
     Box box = largest_share(plan, plan->parts);
     plan->column_block = even_block(box.columns, MOST_COLUMNS, cpu->isa->matrix->panel_width);
     // Far-apart steps of A would each take a cache line, and compete for the same few sets.
-    plan->packs_a = innermost_stride(&contraction->depth, OPERAND_A) >= 64 && box.columns >= 64;
+    plan->packs_a =
+        innermost_stride(&of->depth, OPERAND_A) >= 64 && box.columns >= 64 && !plan->depthwise;
     int64_t room = cpu->cache_bytes / 2 / (int64_t)sizeof(float);
     int64_t deepest = room / (plan->column_block + (plan->packs_a ? ROW_BLOCK : 0));
-    bool dense_steps = plan->packs_a || innermost_stride(&contraction->depth, OPERAND_A) == 1;
+    bool dense_steps = plan->packs_a || innermost_stride(&of->depth, OPERAND_A) == 1;
     plan->depth_block = even_block(box.depth, min_i64(deepest, dense_steps ? MOST_DEPTH : 128), 4);
     int64_t floats = packed_b_count(plan) + (plan->packs_a ? ROW_BLOCK * plan->depth_block : 0);
     plan->part_bytes = round_up(floats * (int64_t)sizeof(float), BUFFER_ALIGNMENT);
@@ -216,13 +230,14 @@ static void run_share(const Job *job, Share share) {
             Block block = {
                 .columns = columns,
                 .depth = depth,
-                .a = job->a,
+                .a = job->a + (plan->depthwise ? n : 0),
                 .a_steps = a_steps,
                 .b = packed_b,
                 .b_panel = depth * loops->panel_width,
                 .c = job->c + n,
                 .bias = job->bias ? job->bias + n : NULL,
                 .accumulate = k > share.depth.first,
+                .depthwise = plan->depthwise,
             };
             run_rows(plan, block, share.rows, packed_b + packed_b_count(plan));
         }

@@ -120,7 +120,8 @@ Kernel *prepare_conv_filter_grad(const Cpu *cpu, Arena *arena, Instruction *inst
     const int64_t *x = conv->image.strides, *w = filter->strides, *y = response->strides;
     int64_t inputs = filter->shape.dims[1], outputs = filter->shape.dims[0] / geometry->groups;
 
-    Contraction product = {.columns = outputs, .b_column_stride = y[1], .fills_c = true};
+    Contraction product = {
+        .columns = outputs, .b_column_stride = y[1], .bias_batch_stride = outputs, .fills_c = true};
     extent_add(&product.batch, geometry->groups, inputs * x[1], outputs * y[1], outputs);
     extent_add(&product.depth, response->shape.dims[0], x[0], y[0], 0);
     for (int i = 0; i < 2; i++) {

@@ -3,76 +3,94 @@
 
 enum { PANEL = PANEL_VECTORS * LANES };
 
-// `rows` by `vectors` sums stay in registers; both are constants once this is inlined. `rows` may
-// exceed the block's by one, and then the last row is computed twice and stored once.
-INLINE void micro_kernel(const Block *block, int64_t row, int64_t column, int rows, int vectors) {
-    int64_t last_row = block->rows - 1, columns = block->columns - column;
-    const float *a[SLIVER];
-    float *c[SLIVER];
-    Vec sums[SLIVER][PANEL_VECTORS];
-    UNROLL
-    for (int i = 0; i < rows; i++) {
-        int64_t m = i < rows - 1 ? row + i : min_i64(row + i, last_row);
-        a[i] = block->a + block->a_rows[m];
-        c[i] = block->c + block->c_rows[m] + column;
-        UNROLL
-        for (int j = 0; j < vectors; j++) {
-            sums[i][j] = (Vec){0};
-            __builtin_prefetch(c[i] + j * LANES + LANES - 1, 1);
-        }
-    }
+// The part of C whose sums stay in registers. All but `row` and `column` are constants once the
+// micro-kernel is inlined. `rows` may exceed what the block has left by one; the last row is then
+// computed twice and stored once.
+typedef struct {
+    int64_t row, column;
+    int rows, vectors;
+    bool depthwise;
+} Tile;
 
-    const float *b = block->b + column / PANEL * block->b_panel;
-    const int64_t *steps = block->a_steps;
-    UNROLL_BY_4
-    for (int64_t k = 0, depth = block->depth; k < depth; k++, b += PANEL) {
-        Vec right[PANEL_VECTORS];
-        UNROLL
-        for (int j = 0; j < vectors; j++)
-            right[j] = vec_load(b + j * LANES);
-        UNROLL
-        for (int i = 0; i < rows; i++) {
-            Vec left = vec_splat(a[i][steps[k]]);
-            UNROLL
-            for (int j = 0; j < vectors; j++)
-                sums[i][j] = vec_fma(left, right[j], sums[i][j]);
-        }
-    }
+INLINE int64_t columns_from(const Block *block, Tile tile, int vector) {
+    return vector < tile.vectors - 1 ? LANES : block->columns - tile.column - vector * LANES;
+}
 
-    bool accumulate = block->accumulate, has_last = row + rows - 1 <= last_row;
-    const float *bias = accumulate || !block->bias ? NULL : block->bias + column;
+INLINE void store_tile(const Block *block, Tile tile, float *const *c, Vec sums[][PANEL_VECTORS]) {
+    bool accumulate = block->accumulate, has_last = tile.row + tile.rows <= block->rows;
+    const float *bias = accumulate || !block->bias ? NULL : block->bias + tile.column;
     UNROLL
-    for (int j = 0; j < vectors; j++) {
-        int64_t count = j < vectors - 1 ? LANES : columns - j * LANES;
+    for (int j = 0; j < tile.vectors; j++) {
+        int64_t count = columns_from(block, tile, j);
         Vec start = bias ? vec_load_some(bias + j * LANES, count) : (Vec){0};
         UNROLL
-        for (int i = 0; i < rows; i++) {
-            if (i == rows - 1 && !has_last) break;
+        for (int i = 0; i < tile.rows; i++) {
+            if (i == tile.rows - 1 && !has_last) break;
             if (accumulate) start = vec_load_some(c[i] + j * LANES, count);
             vec_store_some(c[i] + j * LANES, sums[i][j] + start, count);
         }
     }
 }
 
-INLINE void multiply_sliver(const Block *block, int64_t row, int rows) {
+INLINE void micro_kernel(const Block *block, Tile tile) {
+    const float *a[SLIVER];
+    float *c[SLIVER];
+    Vec sums[SLIVER][PANEL_VECTORS];
+    UNROLL
+    for (int i = 0; i < tile.rows; i++) {
+        int64_t m = i < tile.rows - 1 ? tile.row + i : min_i64(tile.row + i, block->rows - 1);
+        a[i] = block->a + block->a_rows[m] + (tile.depthwise ? tile.column : 0);
+        c[i] = block->c + block->c_rows[m] + tile.column;
+        UNROLL
+        for (int j = 0; j < tile.vectors; j++) {
+            sums[i][j] = (Vec){0};
+            __builtin_prefetch(c[i] + j * LANES + LANES - 1, 1);
+        }
+    }
+    const float *b = block->b + tile.column / PANEL * block->b_panel;
+    const int64_t *step = block->a_steps, *end = step + block->depth;
+    UNROLL_BY_4
+    for (; step < end; step++, b += PANEL) {
+        UNROLL
+        for (int i = 0; i < tile.rows; i++) {
+            UNROLL
+            for (int j = 0; j < tile.vectors; j++) {
+                Vec left = tile.depthwise ? vec_load_some(a[i] + *step + j * LANES,
+                                                          columns_from(block, tile, j))
+                                          : vec_splat(a[i][*step]);
+                sums[i][j] = vec_fma(left, vec_load(b + j * LANES), sums[i][j]);
+            }
+        }
+    }
+    store_tile(block, tile, c, sums);
+}
+
+INLINE void multiply_sliver(const Block *block, int64_t row, int rows, bool depthwise) {
     int64_t column = 0;
     for (; block->columns - column > PANEL - LANES; column += PANEL)
-        micro_kernel(block, row, column, rows, PANEL_VECTORS);
+        micro_kernel(block, (Tile){row, column, rows, PANEL_VECTORS, depthwise});
     UNROLL
     for (int vectors = 1; vectors < PANEL_VECTORS; vectors++)
         if ((block->columns - column + LANES - 1) / LANES == vectors)
-            micro_kernel(block, row, column, rows, vectors);
+            micro_kernel(block, (Tile){row, column, rows, vectors, depthwise});
 }
 
 // A sliver of A stays in the first-level cache while the panels of B stream from the second.
 static void multiply(const Block *block) {
-    int64_t row = 0;
-    for (; block->rows - row > 4; row += SLIVER)
-        multiply_sliver(block, row, SLIVER);
-    if (block->rows - row > 2)
-        multiply_sliver(block, row, 4);
-    else if (block->rows > row)
-        multiply_sliver(block, row, 2);
+    for (int64_t row = 0, left; (left = block->rows - row) > 0;) {
+        int rows = left > 4 && !block->depthwise ? SLIVER : left > 2 ? 4 : 2;
+        if (block->depthwise && rows == 4)
+            multiply_sliver(block, row, 4, true);
+        else if (block->depthwise)
+            multiply_sliver(block, row, 2, true);
+        else if (rows == SLIVER)
+            multiply_sliver(block, row, SLIVER, false);
+        else if (rows == 4)
+            multiply_sliver(block, row, 4, false);
+        else
+            multiply_sliver(block, row, 2, false);
+        row += rows;
+    }
 }
 
 typedef float Quad __attribute__((vector_size(16)));
