@@ -1,6 +1,6 @@
 # The loops in vector/ are compiled once per instruction set. The tests add avx512_geometry: the
 # widths of AVX-512 in portable code, which runs on any processor.
-ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
 ISA_FLAGS_avx2 := -mavx2 -mfma
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512dq -mavx512bw -mavx512vl
 ISA_FLAGS_avx512_geometry := -DLANES=16 -DPANEL_VECTORS=4 -DROLLED -Wno-psabi
