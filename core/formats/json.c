@@ -1,7 +1,10 @@
 // Conversions between jansson's values and kiln's.
 #include "core/formats/json.h"
 
+#include "core/config/scalar.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 static void release(void *value) {
     json_decref(value);
@@ -26,16 +29,30 @@ json_t *json_read_file(Arena *arena, const char *path, Error *error) {
     return file_read(arena, path, &bytes, error) ? json_parse(arena, bytes, path, error) : NULL;
 }
 
-static int append(const char *bytes, size_t size, void *text) {
-    text_append_n(text, bytes, size);
+typedef struct {
+    Text text;
+    bool in_string;
+} Dump;
+
+// jansson hands over each number and each string's quotes by themselves. It writes reals with 17
+// digits, as in 0.10000000000000001, so they are written again with as few as are exact.
+static int append(const char *bytes, size_t size, void *context) {
+    Dump *dump = context;
+    char number[32] = "";
+    if (size == 1 && bytes[0] == '"') dump->in_string = !dump->in_string;
+    if (!dump->in_string && size < sizeof number) memcpy(number, bytes, size);
+    if (strchr(number, '.'))
+        text_append(&dump->text, float_text(strtod(number, NULL)).text);
+    else
+        text_append_n(&dump->text, bytes, size);
     return 0;
 }
 
 static char *dump(Arena *arena, const json_t *value, size_t flags) {
-    Text text = {.arena = arena};
-    text_append(&text, "");
-    json_dump_callback(value, append, &text, flags | JSON_ENCODE_ANY);
-    return text.data;
+    Dump output = {.text.arena = arena};
+    text_append(&output.text, "");
+    json_dump_callback(value, append, &output, flags | JSON_ENCODE_ANY);
+    return output.text.data;
 }
 
 char *json_line(Arena *arena, const json_t *value) {

@@ -131,8 +131,8 @@ static void report(const Task *task, const Total *totals, int64_t samples, Scala
     }
 }
 
-bool evaluate(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch, Row results,
-              Error *error) {
+bool evaluator_run(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch,
+                   Row results, Error *error) {
     const Task *task = evaluator->task;
     if (!evaluator_compile(evaluator, split, error)) return false;
     Arena *arena = arena_new();

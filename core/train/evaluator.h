@@ -34,5 +34,5 @@ bool evaluator_compile(Evaluator *evaluator, const Split *split, Error *error);
 Row evaluator_keys(Arena *arena, const Task *task, const char *prefix);
 // Fills in the values of a row of those keys. `step` and `epoch` are for the container. Returns
 // false without an error if it was stopped.
-bool evaluate(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch, Row results,
-              Error *error);
+bool evaluator_run(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch,
+                   Row results, Error *error);

@@ -1,29 +1,73 @@
 // Decides between starting and resuming, and sets up a new run.
 #include "core/train/launch.h"
 
+#include "core/base/log.h"
 #include "core/config/yaml.h"
+#include "core/formats/array_file.h"
+#include "core/registry/help.h"
 #include "core/train/lookup.h"
 #include "core/train/resume.h"
 #include "core/train/summary.h"
 
-static bool adopt_model(Arena *arena, const Registry *registry, const ConfigRequest *request,
-                        Config *config, Error *error) {
+static bool has_field(Arena *arena, const Instance *instance, const char *name) {
+    FieldHelpList fields = help_fields(arena, instance->kind, instance->component);
+    for (int i = 0; i < fields.count; i++)
+        if (str_equal(fields.items[i].name, name)) return true;
+    return false;
+}
+
+static Value *numbers_to_value(Arena *arena, const double *numbers, int count) {
+    Value *list = value_new(arena, VALUE_LIST, (Origin){0});
+    for (int i = 0; i < count; i++)
+        value_append(arena, list, value_float(arena, numbers[i], (Origin){0}));
+    return list;
+}
+
+// A scale that the source did not state goes with its data's type, so it is not carried over.
+static void adopt_normalization(Arena *arena, const Value *saved, const SampleField *input,
+                                Value *dataset) {
+    const Value *scale = value_find(saved, "dataset.scale");
+    if (value_is(scale, VALUE_FLOAT) || value_is(scale, VALUE_INT))
+        value_set(arena, dataset, "scale", value_copy(arena, scale));
+    const Normalization *steps = &input->normalization;
+    bool shifts = false;
+    for (int c = 0; c < steps->channels; c++)
+        shifts |= steps->mean[c] != 0 || steps->std[c] != 1;
+    if (!shifts) return;
+    value_set(arena, dataset, "mean", numbers_to_value(arena, steps->mean, steps->channels));
+    value_set(arena, dataset, "std", numbers_to_value(arena, steps->std, steps->channels));
+    log_info("the inputs are normalised as they were for load_checkpoint_path");
+}
+
+// Writes into the config what it leaves to `load_checkpoint_path`, so that it is whole when saved.
+static bool adopt_from_source(Arena *arena, const Registry *registry, const ConfigRequest *request,
+                              Config *config, Error *error) {
     const Settings *settings = settings_of(config);
+    const Instance *dataset = settings->dataset;
     const char *source = settings->load_checkpoint_path;
-    if (settings->model || !source || str_ends_with(source, ".safetensors")) return true;
+    bool lacks_normalization = dataset && has_field(arena, dataset, "mean") &&
+                               !instance_has(dataset, "scale") && !instance_has(dataset, "mean") &&
+                               !instance_has(dataset, "std");
+    if (!source || settings->resume_training || array_file_has_extension(source) ||
+        (settings->model && !lacks_normalization))
+        return true;
     Checkpoint *checkpoint = lookup_checkpoint(arena, registry, source, *request, error);
     Value *saved = checkpoint ? checkpoint_config(arena, checkpoint, error) : NULL;
-    if (!saved) return false;
+    const Signature *signature = saved ? checkpoint_signature(arena, checkpoint, error) : NULL;
+    if (!signature) return false;
     checkpoint_close(checkpoint);
+    const SampleField *input = signature_find(signature, "input");
+    if (lacks_normalization && input)
+        adopt_normalization(arena, saved, input, value_get(config->tree, "dataset"));
     Value *model = value_remove(saved, "model");
-    if (model) value_set(arena, config->tree, "model", model);
+    if (model && !settings->model) value_set(arena, config->tree, "model", model);
     return true;
 }
 
 Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error) {
     Config *config = config_load(arena, registry, &settings_record, request, error);
-    if (!config || !adopt_model(arena, registry, request, config, error)) return NULL;
+    if (!config || !adopt_from_source(arena, registry, request, config, error)) return NULL;
     if (!settings_of(config)->experiment_name)
         value_set(arena, config->tree, "experiment_name",
                   value_string(arena, config->composition.name, (Origin){0}));

@@ -30,6 +30,7 @@ Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchReque
 // Makes the run's folder if it has none, and writes its config and overrides.
 bool launch_claim(Arena *arena, Launch *launch, Error *error);
 
-// The config of a new run, with the model of `load_checkpoint_path` if it names none.
+// The config of a new run, with the model and the normalisation of `load_checkpoint_path` if it
+// states none.
 Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error);

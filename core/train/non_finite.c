@@ -9,19 +9,36 @@
 // What fits in an error's message, with room for the rest.
 enum { LONGEST_SAMPLE_LIST = 1500 };
 
-static const char *describe(Arena *arena, Tensor node) {
-    const Variable *variable = variable_behind(node);
-    if (variable) {
-        bool is_weight = variable->role == VARIABLE_PARAMETER || variable->role == VARIABLE_BUFFER;
-        return str_format(arena, "the %s `%s`", is_weight ? "model's tensor" : "batch's",
-                          variable->name);
-    }
+static const char *describe_place(Arena *arena, Tensor node) {
     Place place = node->place;
     const char *part = place.backward ? "the gradient of " : "";
     const char *type = place.type ? place.type : node->op->name;
     if (place.path && place.path[0])
         return str_format(arena, "%slayer %s (%s)", part, place.path, type);
     return str_format(arena, "%s%s", part, type);
+}
+
+// The first node of a layer or a loss that depends on `source`; NULL if there is none.
+static Tensor first_reader(Arena *arena, Tensor source) {
+    const Graph *graph = source->graph;
+    bool *reached = NEW_ARRAY(arena, bool, graph->nodes.count);
+    reached[source->id] = true;
+    for (int id = source->id + 1; id < graph->nodes.count; id++) {
+        Tensor node = graph->nodes.items[id];
+        for (int i = 0; i < node->input_count; i++)
+            reached[id] |= node->inputs[i] && reached[node->inputs[i]->id];
+        if (reached[id] && node->place.type) return node;
+    }
+    return NULL;
+}
+
+static const char *describe(Arena *arena, Tensor node) {
+    const Variable *variable = variable_behind(node);
+    if (!variable) return describe_place(arena, node);
+    const char *owner = variable->role == VARIABLE_PLAIN ? "batch's" : "model's tensor";
+    Tensor reader = first_reader(arena, node);
+    return str_format(arena, "%s%sthe %s `%s`", reader ? describe_place(arena, reader) : "",
+                      reader ? ", which reads " : "", owner, variable->name);
 }
 
 bool non_finite_cause(Arena *arena, Device *device, const Graph *graph, const char **cause,

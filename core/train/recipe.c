@@ -92,7 +92,8 @@ void recipe_report_edits(const Recipe *recipe, const Registry *registry,
     ChangeList edits = now ? value_diff(arena, in_effect->tree, now->tree) : (ChangeList){0};
     for (int i = 0; i < edits.count; i++) {
         Change edit = edits.items[i];
-        bool supplied = str_equal(edit.path, "model") && value_is_null(edit.after);
+        bool supplied = settings_of(now)->load_checkpoint_path && value_is_null(edit.after) &&
+                        (str_equal(edit.path, "model") || str_starts_with(edit.path, "dataset."));
         if (!is_whereabouts_key(edit.path) && !supplied)
             log_warning("the config files have been edited since (%s), but the run keeps its own "
                         "value; type an override to change it",

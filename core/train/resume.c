@@ -7,8 +7,8 @@
 
 // What the saved state is made of, or the position in the data depends on.
 static const char *const fixed_keys[] = {
-    "task", "model",   "optimizer._target_", "freeze", "load_checkpoint_path", "batch_size",
-    "seed", "shuffle", "drop_last",          "strict",
+    "task", "model",   "freeze",    "load_checkpoint_path", "strict", "batch_size",
+    "seed", "shuffle", "drop_last",
 };
 
 static bool is_within(const char *path, const char *key) {
@@ -97,20 +97,25 @@ static StringList new_overrides(Arena *arena, const Launch *launch, const Launch
     return overrides;
 }
 
-static bool refuse_fixed(Arena *arena, Change change, Error *error) {
-    bool new_optimizer = str_equal(change.path, "optimizer");
-    for (int i = 0; i < COUNT_OF(fixed_keys); i++) {
-        if (!new_optimizer && !is_within(change.path, fixed_keys[i])) continue;
-        fail(error, ERROR_CONFIG, "a resumed run cannot change %s", change_text(arena, change));
-        return error_hint(error, "start a new run from its weights with load_checkpoint_path=RUN");
-    }
-    return true;
+static bool check_changes(Arena *arena, const Config *before, const Config *after,
+                          ChangeList changes, Error *error) {
+    const Component *old_optimizer = settings_of(before)->optimizer->component;
+    const Component *new_optimizer = settings_of(after)->optimizer->component;
+    if (old_optimizer != new_optimizer)
+        fail(error, ERROR_CONFIG, "a resumed run cannot change optimizer: %s -> %s",
+             old_optimizer->name, new_optimizer->name);
+    for (int i = 0; i < changes.count; i++)
+        for (int k = 0; k < COUNT_OF(fixed_keys); k++)
+            if (is_within(changes.items[i].path, fixed_keys[k]))
+                fail(error, ERROR_CONFIG, "a resumed run cannot change %s",
+                     change_text(arena, changes.items[i]));
+    return !failed(error) ||
+           error_hint(error, "start a new run from its weights with load_checkpoint_path=RUN");
 }
 
-static bool review_changes(Arena *arena, Launch *launch, ChangeList changes, Error *error) {
+static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
-        if (launch->checkpoint && !refuse_fixed(arena, changes.items[i], error)) return false;
         launch->changed = true;
         launch->reopened |= str_equal(path, "num_epochs") || str_equal(path, "max_steps") ||
                             is_within(path, "callbacks");
@@ -125,7 +130,6 @@ static bool review_changes(Arena *arena, Launch *launch, ChangeList changes, Err
         else
             log_info("changed %s", text);
     }
-    return true;
 }
 
 static bool load_config(Arena *arena, const Registry *registry, const LaunchRequest *request,
@@ -148,14 +152,19 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
                            .builtins = request->config.builtins};
     const Config *before = config_load(arena, registry, &settings_record, &again, error);
     if (!before) return false;
-    recipe_report_edits(&launch->recipe, registry, again.builtins, before);
+    Recipe compared = launch->recipe;
+    if (request->config.experiment) compared.experiment = request->config.experiment;
+    compared.config_dirs = again.config_dirs;
+    recipe_report_edits(&compared, registry, again.builtins, before);
     again.overrides = new_overrides(arena, launch, request);
     launch->config = config_load(arena, registry, &settings_record, &again, error);
     if (!launch->config) return false;
     for (int i = 0; i < again.overrides.count; i++)
         PUSH(arena, &launch->recipe.later_overrides, again.overrides.items[i]);
-    return review_changes(arena, launch, value_diff(arena, before->tree, launch->config->tree),
-                          error);
+    ChangeList changes = value_diff(arena, before->tree, launch->config->tree);
+    if (checkpoint && !check_changes(arena, before, launch->config, changes, error)) return false;
+    note_changes(arena, launch, changes);
+    return true;
 }
 
 Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,

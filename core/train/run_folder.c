@@ -181,6 +181,18 @@ bool run_folder_save(const RunFolder *folder, const CheckpointDraft *draft, Mile
     return true;
 }
 
+bool run_folder_inherit_best(const RunFolder *folder, const char *earlier_folder, int64_t step,
+                             Error *error) {
+    const char *name = RUN_CHECKPOINTS "/" BEST_CHECKPOINT;
+    Arena *arena = arena_new();
+    const Checkpoint *best =
+        checkpoint_open(arena, path_join(arena, earlier_folder, name), NEW(arena, Error));
+    if (best && best->milestone.step == step)
+        duplicate(arena, best->path, path_join(arena, folder->path, name), error);
+    arena_free(arena);
+    return !failed(error);
+}
+
 bool run_folder_repair(const RunFolder *folder, const Checkpoint *newest, Error *error) {
     if (str_equal(path_name(newest->path), LAST_CHECKPOINT)) return true;
     Arena *arena = arena_new();

@@ -35,5 +35,8 @@ RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error);
 // last.ckpt, in that order. Then removes all but the newest `keep` of the step-N.ckpt files.
 bool run_folder_save(const RunFolder *folder, const CheckpointDraft *draft, Milestone milestone,
                      int keep, Error *error);
+// Copies best.ckpt from the run that this one branches from, if it is the one of `step`.
+bool run_folder_inherit_best(const RunFolder *folder, const char *earlier_folder, int64_t step,
+                             Error *error);
 // Gives the folder's newest valid checkpoint the names that a kill or a damaged file left out.
 bool run_folder_repair(const RunFolder *folder, const Checkpoint *newest, Error *error);

@@ -141,7 +141,8 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
         return NULL;
     setup->dataset = setup_dataset(arena, config, error);
     if (!setup->dataset) return NULL;
-    setup->task = task_open(arena, registry, config, &setup->dataset->signature, error);
+    setup->task = task_open(arena, registry, config, &setup->dataset->signature,
+                            setup->settings->batch_size, error);
     bool ready = setup->task && selection_check(setup->task, error) &&
                  task_check_labels(setup->task, setup->dataset, error) &&
                  open_device(setup, backend, resumed, error) && open_loader(setup, error) &&

@@ -127,9 +127,9 @@ static void add_range(Task *task, const SampleField *field, LabelRange range) {
         PUSH(task->arena, &task->ranges, (FieldRange){field->name, range});
 }
 
-static bool probe(Task *task, const Update *update, Error *error) {
+static bool probe(Task *task, const Update *update, int64_t batch_size, Error *error) {
     Graph *graph = graph_new(task->arena);
-    Feed *feed = feed_new(task->arena, task->signature, task->settings->batch_size);
+    Feed *feed = feed_new(task->arena, task->signature, batch_size);
     TaskPass pass = feed_pass(feed, clock_new(task->arena, 0), task, graph, true);
     pass.probing = true;
     task_prepare(&pass);
@@ -192,7 +192,7 @@ static bool set_up(Task *task, Error *error) {
 }
 
 Task *task_open(Arena *arena, const Registry *registry, const Config *config,
-                const Signature *signature, Error *error) {
+                const Signature *signature, int64_t batch_size, Error *error) {
     const Settings *settings = settings_of(config);
     Task *task = NEW(arena, Task);
     *task = (Task){.arena = arena,
@@ -203,7 +203,7 @@ Task *task_open(Arena *arena, const Registry *registry, const Config *config,
                    .signature = signature};
     if (!task_require_field(task, "input", error) || !set_up(task, error)) return NULL;
     for (int i = 0; i < task->updates.count; i++)
-        if (!probe(task, task->updates.items[i], error)) return NULL;
+        if (!probe(task, task->updates.items[i], batch_size, error)) return NULL;
     Model *model = task->models.items[0];
     if (model->token_count)
         add_range(task, signature_find(signature, "input"),

@@ -93,9 +93,10 @@ struct Task {
 
 extern const Kind task_kind;
 
-// Builds every update once, which declares the models' variables and finds shapes that do not fit.
+// Builds every update once, on a batch of that size, which declares the models' variables, fills
+// their tables and finds shapes that do not fit.
 Task *task_open(Arena *arena, const Registry *registry, const Config *config,
-                const Signature *signature, Error *error);
+                const Signature *signature, int64_t batch_size, Error *error);
 // Holds the data's labels and tokens to what the models take. Call it before taking a split.
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error);
 

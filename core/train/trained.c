@@ -42,7 +42,8 @@ Trained *trained_open(Arena *arena, const Registry *registry, const Backend *bac
     const Config *config = config_load(arena, registry, &settings_record, &request, error);
     if (!config || !check_overrides(config, uses, error)) return NULL;
     const Signature *signature = checkpoint_signature(arena, checkpoint, error);
-    const Task *task = signature ? task_open(arena, registry, config, signature, error) : NULL;
+    // Two samples are a batch that every layer can train on, whatever `batch_size` is now.
+    const Task *task = signature ? task_open(arena, registry, config, signature, 2, error) : NULL;
     if (!task) return NULL;
     DeviceOptions options = {.threads = task->settings->threads};
     Device *device = device_open(arena, backend, options, error);
@@ -86,8 +87,8 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Row *resul
         json_object_get(json_object_get(trained->checkpoint->manifest, "state"), "loader");
     *results = evaluator_keys(trained->arena, task, split_name);
     *sample_count = split->count;
-    return evaluate(&evaluator, split, trained->checkpoint->milestone.step,
-                    json_integer_value(json_object_get(loader, "epoch")), *results, error);
+    return evaluator_run(&evaluator, split, trained->checkpoint->milestone.step,
+                         json_integer_value(json_object_get(loader, "epoch")), *results, error);
 }
 
 SampleField trained_input(const Trained *trained, bool raw) {

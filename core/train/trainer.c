@@ -64,8 +64,9 @@ static bool validation_is_due(const Setup *setup) {
 
 static bool evaluate_split(const Trainer *trainer, SplitId id, Row results, Error *error) {
     const Progress *progress = trainer->progress;
-    if (!evaluate(trainer->setup->evaluator, trainer->setup->dataset->splits[id], progress->step,
-                  (progress->step - 1) / progress->steps_per_epoch, results, error))
+    if (!evaluator_run(trainer->setup->evaluator, trainer->setup->dataset->splits[id],
+                       progress->step, (progress->step - 1) / progress->steps_per_epoch, results,
+                       error))
         return false;
     if (!isfinite(results.items[0].value))
         log_warning("%s is not finite at step %lld; `kiln eval` names the cause",
@@ -128,6 +129,9 @@ static bool begin(Trainer *trainer, Error *error) {
                                     earlier ? path_join(arena, earlier, RUN_METRICS) : NULL,
                                     (Milestone){trainer->progress->step, trainer->logged}, error);
     if (!trainer->history || (launch->checkpoint && !trainer_save(trainer, error))) return false;
+    if (earlier && !path_is_same(earlier, launch->folder->path) &&
+        !run_folder_inherit_best(launch->folder, earlier, trainer->progress->best.step, error))
+        return false;
     double so_far = json_number_value(json_object_get(trainer->history->last_row, "time"));
     trainer->clock_zero = system_seconds() - so_far;
     trainer->window.began = so_far;

@@ -14,6 +14,12 @@ TEST(a_json_file_keeps_its_order_and_exact_numbers) {
                      "{\"z\":0.30000000000000004,\"a\":9223372036854775807,\"m\":null}");
 }
 
+TEST(reals_are_written_with_the_fewest_digits_and_text_is_left_alone) {
+    json_t *value = json_pack("[f, f, f, s, s, f]", 0.1, 3.0, -1.5e-7, "\"", "0.10", 0.1 + 0.2);
+    ck_assert_str_eq(json_line(test_arena, json_own(test_arena, value)),
+                     "[0.1,3.0,-1.5e-07,\"\\\"\",\"0.10\",0.30000000000000004]");
+}
+
 TEST(bad_json_is_named_with_its_line) {
     test_write("a.json", "{\n\"a\": 1,\n\"b\" 2}");
     ASSERT_FAILS(json_read_file(test_arena, "a.json", test_error), ERROR_DATA,

@@ -1,0 +1,153 @@
+# Which run --resume takes, and what it lets change.
+load common
+
+# pause ARGUMENT...: trains one step, and stops.
+pause() {
+    exits 75 train "$@" max_wall_time_sec=1e-9
+}
+
+@test "--resume takes run_dir, else the experiment's newest run, else the newest of all" {
+    experiment regression
+    experiment autoencoder
+    exits 3 train --resume
+    says "no checkpoint to resume from in results"
+    pause regression.yaml
+    pause autoencoder.yaml
+    pause --resume
+    says "resuming from results/autoencoder/"
+    pause regression.yaml --resume
+    says "resuming from results/regression/"
+    pause --resume=autoencoder
+    says "resuming from results/autoencoder/" "(step 2)"
+    exits 3 train regression.yaml --resume run_dir=elsewhere
+    pause regression.yaml run_dir=elsewhere
+    pause --resume run_dir=elsewhere
+    says "resuming from elsewhere/"
+    pause --resume elsewhere
+    says "resuming from elsewhere/" "(step 2)"
+}
+
+@test "resume_training in a config does what --resume does" {
+    experiment regression
+    pause regression.yaml
+    printf 'resume_training: true\nload_checkpoint_path: latest\n' >>regression.yaml
+    pause regression.yaml
+    says "resuming from results/regression/"
+    never_says edited
+}
+
+@test "--resume=auto continues the run with the same overrides, and otherwise starts one" {
+    experiment regression
+    pause regression.yaml +optimizer.eps=1e-6 lr=0.1 --resume=auto
+    pause regression.yaml +optimizer.eps=1e-6 lr=0.2 --resume=auto
+    never_says resuming
+    pause regression.yaml lr=0.1 +optimizer.eps=1e-6 --resume=auto
+    says resuming "saved at step 2"
+    never_says changed
+    [[ $(find results -name last.ckpt | wc -l) -eq 2 ]]
+}
+
+@test "a folder with no checkpoint yet restarts in place" {
+    experiment regression
+    succeeds train regression.yaml lr=0.02 run_dir=whole
+    pause regression.yaml lr=0.02 log_interval=1 run_dir=run
+    rm run/checkpoints/*
+    succeeds train --resume=run log_interval=50 max_wall_time_sec=null
+    says "starts again from step 0"
+    same_run whole run
+}
+
+@test "each change is printed, applied and kept" {
+    experiment regression
+    pause regression.yaml run_dir=run log_interval=1
+    pause --resume=run lr=0.5 optimizer.weight_decay=0.1 ema_decay=0.5
+    says "changed lr: 0.01 -> 0.5" "weight_decay" "changed ema_decay: null -> 0.5"
+    pause --resume=run
+    logged run '[.[].lr] == [0.01, 0.5, 0.5]'
+    grep -qx 'lr: 0.5' run/config.yaml
+    grep -q 'lr=0.5' run/overrides.yaml
+}
+
+@test "a change that the saved state cannot follow is refused by name, and costs nothing" {
+    experiment regression
+    pause regression.yaml run_dir=run
+    pause --resume=run
+    cp -r run copy
+    for change in batch_size=4 seed=1 shuffle=false optimizer=sgd model.layers.0.out_features=5 \
+        'freeze=[0]'; do
+        exits 2 train --resume=run "$change"
+        says "cannot change ${change%=*}"
+    done
+    exits 2 train --resume=run max_steps=1
+    says max_steps "at step 2 already"
+    diff -r -x .lock run copy
+}
+
+@test "data may move, but not change" {
+    experiment regression
+    pause regression.yaml run_dir=run
+    mv regression.npz moved.npz
+    exits 3 train --resume=run
+    says regression.npz
+    pause --resume=run dataset.train=moved.npz
+    samples regression moved.npz count=50 seed=7
+    exits 3 train --resume=run
+    says "the dataset is not the one"
+}
+
+@test "edits to the experiment's file are pointed out, and not applied" {
+    experiment regression
+    pause regression.yaml run_dir=run log_interval=1
+    sed -i 's/lr: 0.01/lr: 0.3/' regression.yaml
+    pause --resume=run
+    says edited "lr: 0.01 -> 0.3"
+    rm regression.yaml
+    pause --resume=run
+    logged run '[.[].lr] == [0.01, 0.01, 0.01]'
+}
+
+@test "a finished run resumes to nothing, unless it is made longer" {
+    experiment regression
+    succeeds train regression.yaml run_dir=run scheduler=cosine_annealing
+    cp -r run copy
+    succeeds train --resume=run lr=0.5
+    says "the run is finished" "not applied"
+    diff -r -x .lock run copy
+    succeeds train --resume=run num_epochs=4
+    says "spans 28 steps, not 14" "the learning rate goes from 0.0001254 to 0.005"
+    logged run '[.[].step] == [7, 14, 21, 28] and ([.[].time] | . == sort)'
+}
+
+@test "an older checkpoint continues in a new folder, and leaves its run alone" {
+    experiment regression
+    succeeds train regression.yaml run_dir=run callbacks.checkpoint.every_steps=10 log_interval=1
+    cp -r run copy
+    succeeds train --resume=run/checkpoints/step-10.ckpt
+    says "in a new folder"
+    diff -r -x .lock run copy
+    same_run run results/regression/*
+    cp run/checkpoints/step-10.ckpt alone.ckpt
+    succeeds train --resume=alone.ckpt run_dir=branch
+    same_entries run branch model.safetensors optimizer.safetensors
+}
+
+@test "auto settings keep their saved values while those fit" {
+    experiment classification identity
+    succeeds check classification.yaml --json
+    tight=$(jq '.memory | .total - .activations / 3 | floor' <<<"$output")
+    pause classification.yaml run_dir=run memory_limit="$tight" threads=auto
+    chosen=$(entry run manifest.json | jq -c .choices)
+    holds '.micro_batch_size < 8 and .threads > 0' <(echo "$chosen")
+    pause --resume=run memory_limit=auto
+    [[ $(entry run manifest.json | jq -c .choices) == "$chosen" ]]
+}
+
+@test "a checkpoint from a newer version is refused with that reason" {
+    command -v zip >/dev/null || skip "zip is not installed"
+    experiment regression
+    succeeds train regression.yaml run_dir=run
+    entry run manifest.json | jq '.format_version = 99' >manifest.json
+    zip -q0 run/checkpoints/last.ckpt manifest.json
+    exits 3 train --resume=run
+    says "format version 99" "newer kiln"
+}

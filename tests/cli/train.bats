@@ -1,0 +1,161 @@
+# What a run learns, logs and keeps.
+load common
+
+@test "every task learns" {
+    for task in "${TASKS[@]}"; do
+        experiment "$task"
+        succeeds train "$task.yaml" num_epochs=15 run_dir="$task"
+        logged "$task" '.[-1]["val/loss"] < 0.6 * .[0]["val/loss"]'
+    done
+}
+
+@test "a run folder holds its config, log, summary and checkpoints" {
+    experiment classification
+    succeeds train classification.yaml log_interval=5 --json
+    folder=$(jq -r .run <<<"$output")
+    [[ $folder == results/classification/20??-??-??_??-??-?? ]]
+    [[ $(cd "$folder" && echo * checkpoints/*) == "checkpoints config.yaml log.txt metrics.jsonl \
+overrides.yaml summary.json checkpoints/best.ckpt checkpoints/last.ckpt checkpoints/step-14.ckpt \
+checkpoints/step-7.ckpt" ]]
+    logged "$folder" '[.[] | [.step, .epoch]] == [[5, 1], [7, 1], [10, 2], [14, 2]]'
+    logged "$folder" 'all(.time > 0 and .lr == 0.01 and .samples_per_sec > 0 and .["train/loss"] > 0)'
+    logged "$folder" '[.[] | has("val/accuracy")] == [false, true, false, true]'
+    holds '.status == "finished" and .final.step == 14 and .best.monitor == "val/loss" and
+           .versions.kiln and .hardware.cores > 0' "$folder/summary.json"
+    [[ $(<"$folder/overrides.yaml") == "- log_interval=5" ]]
+    grep -q 'step 14/14' "$folder/log.txt"
+    [[ $(unzip -Z1 "$folder/checkpoints/last.ckpt" | xargs) == "manifest.json config.yaml \
+assets/signature.json model.safetensors optimizer.safetensors" ]]
+    holds '.format_version == 1 and .step == 14' <(entry "$folder" manifest.json)
+
+    succeeds train "$folder/config.yaml" run_dir=again
+    same_run "$folder" again
+}
+
+@test "train/loss is the mean since the previous row" {
+    experiment regression
+    succeeds train regression.yaml max_steps=6 log_interval=1 run_dir=each
+    succeeds train regression.yaml max_steps=6 log_interval=3 run_dir=third
+    near <(jq '.["train/loss"]' third/metrics.jsonl) \
+        <(jq -s '[.[]["train/loss"]] | .[:3], .[3:] | add / 3' each/metrics.jsonl)
+}
+
+@test "validation runs at its intervals and at the end" {
+    experiment regression
+    validated='[.[] | select(has("val/loss")).step]'
+    succeeds train regression.yaml num_epochs=5 validation_interval=2 run_dir=epochs
+    logged epochs "$validated == [14, 28, 35]"
+    succeeds train regression.yaml validation_interval_steps=4 run_dir=steps
+    logged steps "$validated == [4, 8, 12, 14]"
+}
+
+@test "the seed decides the run, and the number of loader threads does not" {
+    experiment classification
+    succeeds train classification.yaml num_workers=0 run_dir=a
+    succeeds train classification.yaml num_workers=3 run_dir=b
+    succeeds train classification.yaml seed=1 run_dir=c
+    same_run a b
+    run ! same_entries a c model.safetensors
+}
+
+@test "the best checkpoint is kept, and is what the final report, eval and export take" {
+    experiment classification
+    samples classification test.npz count=21 seed=2
+    succeeds train classification.yaml dataset.test=test.npz num_epochs=4 run_dir=run \
+        callbacks.checkpoint.mode=max callbacks.checkpoint.every_epochs=1 callbacks.checkpoint.keep=3
+    [[ $output == *test/accuracy* ]]
+    [[ $(cd run/checkpoints && echo *) == "best.ckpt last.ckpt step-14.ckpt step-21.ckpt step-28.ckpt" ]]
+    holds '.best.step == 7' run/summary.json
+    succeeds eval run --json
+    says "best.ckpt (step 7)"
+    holds '.samples == 21'
+    diff <(jq '.["test/loss"], .["test/accuracy"]' <<<"$output") <(jq '.test[]' run/summary.json)
+}
+
+@test "a metric's own direction ranks the checkpoints" {
+    experiment classification
+    succeeds train classification.yaml lr=0.002 num_epochs=4 run_dir=run \
+        callbacks.checkpoint.monitor=val/accuracy
+    best=$(jq .best.value run/summary.json)
+    logged run "[.[][\"val/accuracy\"]] | max == $best and min < $best"
+}
+
+@test "a run saves by the clock, and at its end even with no callback" {
+    experiment regression
+    succeeds train regression.yaml dataset.val=null callbacks.checkpoint.every_minutes=1e-12 run_dir=a
+    [[ $(cd a/checkpoints && echo *) == "last.ckpt step-13.ckpt step-14.ckpt" ]]
+    succeeds train regression.yaml callbacks.checkpoint=null run_dir=b
+    [[ $(cd b/checkpoints && echo *) == "last.ckpt step-14.ckpt" ]]
+}
+
+@test "a run starts from another's weights, which also supply a missing model and normalisation" {
+    experiment classification identity
+    succeeds train classification.yaml dataset.mean=0.5 dataset.std=0.25 run_dir=first
+    succeeds export safetensors first -o first.safetensors
+    succeeds train classification.yaml load_checkpoint_path=first.safetensors lr=0 run_dir=second
+    same_entries first second model.safetensors
+    succeeds train classification.yaml model=null load_checkpoint_path=first lr=0 run_dir=third
+    same_entries first third model.safetensors assets/signature.json
+    succeeds train --resume=third
+    never_says edited
+}
+
+@test "weights that do not fit are listed: refused, or left fresh with strict=false" {
+    experiment classification identity
+    succeeds train classification.yaml run_dir=first
+    options=(classification.yaml load_checkpoint_path=first model.layers.5.out_features=9 lr=0)
+    exits 2 train "${options[@]}"
+    says "5.weight is [4, 48], not [9, 48]" "5.bias" "strict=false"
+    succeeds train "${options[@]}" strict=false run_dir=second
+    says "not loaded: 5.weight" "not loaded: 5.bias"
+    diff <(weights first model 0.weight) <(weights second model 0.weight)
+    exits 3 train classification.yaml load_checkpoint_path=absent.safetensors
+    [[ ! -e results ]]
+}
+
+@test "a language model without targets learns the next token of its input" {
+    experiment language_model
+    samples language_model tokens.npy count=50
+    succeeds train language_model.yaml dataset.train=tokens.npy dataset.val=null num_epochs=15 \
+        model.layers.1.max_length=5 log_interval=7 run_dir=run
+    logged run '.[-1]["train/loss"] < 0.5 * .[0]["train/loss"]'
+    succeeds export onnx run
+}
+
+@test "an experiment made of config groups trains, and a typed choice changes it" {
+    "$MAKE_DATA" idx fashion count=40 classes=10 size=28
+    mkdir -p configs/model
+    echo 'sequential: {layers: [flatten, linear]}' >configs/model/my_net.yaml
+    cat >mine.yaml <<'YAML'
+defaults:
+  - /default
+  - /dataset: fashion_mnist
+  - /model: my_net
+  - /loss: cross_entropy
+  - /optimizer: adamw
+  - /scheduler: cosine_annealing
+  - /callback: default
+  - _self_
+YAML
+    succeeds train mine.yaml dataset.path=fashion dataset.val_fraction=0.25 optimizer=sgd lr=0.1 \
+        log_interval=1 max_steps=2 run_dir=run
+    logged run '.[0].lr == 0.1'
+    grep -q '_target_: sgd' run/config.yaml
+    succeeds train classification/fashion_cnn dataset.path=fashion dataset.val_fraction=0.25 \
+        batch_size=2 max_steps=1
+    [[ $output == *test/accuracy* && -d results/classification/fashion_cnn ]]
+}
+
+@test "a terminal gets a live bar and colour, unless NO_COLOR is set; a pipe gets plain lines" {
+    command -v script >/dev/null || skip "script is not installed"
+    experiment regression
+    options="regression.yaml micro_batch_size=4"
+    TERM=xterm NO_COLOR='' run script -qec "'$KILN' train $options" /dev/null
+    [[ $output == *$'\repoch 1/2 ['* && $output == *$'\e[1;33mwarning'* ]]
+    TERM=xterm NO_COLOR=1 run script -qec "'$KILN' train $options" /dev/null
+    [[ $output == *$'\repoch 1/2 ['* && $output != *$'\e[1;'* ]]
+    succeeds train regression.yaml micro_batch_size=4
+    says "epoch 2  step 14/14"
+    never_says $'\e'
+    never_says $'\r'
+}
