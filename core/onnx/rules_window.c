@@ -7,10 +7,21 @@ static Shape pair(const int *values) {
     return SHAPE(values[0], values[1]);
 }
 
+// ONNX Runtime computes wrong values where the output padding reaches the stride. Each whole stride
+// of it becomes a row or column of zeros in the input instead.
+static const char *padded_input(Builder *builder, const Convolution *conv) {
+    const char *x = input_name(builder, 0);
+    int rows = conv->output_padding[0] / conv->stride[0];
+    int columns = conv->output_padding[1] / conv->stride[1];
+    if (builder->node->op != &op_conv_transpose || (!rows && !columns)) return x;
+    return EMIT(builder, "Pad", x, constant_ints(builder, SHAPE(0, 0, 0, 0, 0, 0, rows, columns)));
+}
+
 static const char *lower_convolution(Builder *builder, const char *type) {
     const Convolution *conv = builder->node->attributes;
     const int64_t *filter = builder->node->inputs[1]->shape.dims;
-    const char *y = emit_with_inputs(builder, type);
+    const char *x = padded_input(builder, conv);
+    const char *y = EMIT(builder, type, x, input_name(builder, 1), input_name(builder, 2));
     set_ints(builder, "kernel_shape", SHAPE(filter[2], filter[3]));
     set_ints(builder, "strides", pair(conv->stride));
     set_ints(builder, "dilations", pair(conv->dilation));
@@ -19,7 +30,9 @@ static const char *lower_convolution(Builder *builder, const char *type) {
         SHAPE(conv->pad_before[0], conv->pad_before[1], conv->pad_after[0], conv->pad_after[1]));
     set_int(builder, "group", conv->groups);
     if (builder->node->op == &op_conv_transpose)
-        set_ints(builder, "output_padding", pair(conv->output_padding));
+        set_ints(builder, "output_padding",
+                 SHAPE(conv->output_padding[0] % conv->stride[0],
+                       conv->output_padding[1] % conv->stride[1]));
     return y;
 }
 

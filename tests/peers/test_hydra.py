@@ -32,7 +32,7 @@ ACCEPTED = [
     "main model=large optimizer=sgd",
     "main lr=0.5 model.width=16 seed=-3",
     "main +logger=file name=run",
-    "main ~optimizer ~flags.note",
+    "main ~optimizer ~flags.fast",
     "main +extra.depth=2 ++seed=7 ++other=null",
     "main tags=[x,1,2.5] flags={fast:false}",
     "main optimizer.betas.0=0.8 name=\"'1e-3'\" lr=3e-4",
@@ -43,6 +43,7 @@ REFUSED = [
     "main unknown=1",
     "main +seed=2",
     "main ~nothing",
+    "main ~flags.note",
     "main seed='${nowhere}'",
     "absent",
 ]

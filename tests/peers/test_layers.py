@@ -35,6 +35,7 @@ ON_IMAGES = [
     TRANSPOSED + "kernel_size: [3, 2], stride: [2, 3], padding: [1, 0], output_padding: [1, 2]}",
     TRANSPOSED + "kernel_size: 3, stride: 2, dilation: 2, groups: 3, padding: 3}",
     TRANSPOSED + "kernel_size: 2, dilation: 3, output_padding: 2}",
+    TRANSPOSED + "kernel_size: 2, dilation: 4, stride: 2, padding: 1, output_padding: [3, 1]}",
     "batch_norm",
     "batch_norm: {momentum: null, eps: 0.1}",
     "batch_norm: {affine: false, momentum: 0.7}",
@@ -135,6 +136,7 @@ def hold_to_twin(work: Experiment, folder: Path, probes: list[Tensor]) -> None:
         assert relative_error(run.predict(probes[1]), work.model(probes[1])) < 1e-5
 
 
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize(("shape", "first", "layer"), CASES)
 def test_a_layer_trains_and_exports_as_its_twin(
     shape: list[int], first: str, layer: str, tmp_path: Path
