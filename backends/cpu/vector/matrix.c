@@ -65,31 +65,37 @@ INLINE void micro_kernel(const Block *block, Tile tile) {
     store_tile(block, tile, c, sums);
 }
 
-INLINE void multiply_sliver(const Block *block, int64_t row, int rows, bool depthwise) {
-    int64_t column = 0;
-    for (; block->columns - column > PANEL - LANES; column += PANEL)
-        micro_kernel(block, (Tile){row, column, rows, PANEL_VECTORS, depthwise});
-    UNROLL
-    for (int vectors = 1; vectors < PANEL_VECTORS; vectors++)
-        if ((block->columns - column + LANES - 1) / LANES == vectors)
-            micro_kernel(block, (Tile){row, column, rows, vectors, depthwise});
-}
+// Each size of tile is a function of its own, which leaves the compiler every register for it.
+typedef void MicroKernel(const Block *block, int64_t row, int64_t column);
+
+#if PANEL_VECTORS == 4
+#define EACH_WIDTH(X, ...) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__)
+#else
+#define EACH_WIDTH(X, ...) X(1, __VA_ARGS__) X(2, __VA_ARGS__)
+#endif
+#define EACH_TILE(X)    \
+    EACH_WIDTH(X, 2, 0) \
+    EACH_WIDTH(X, 4, 0) EACH_WIDTH(X, 6, 0) EACH_WIDTH(X, 2, 1) EACH_WIDTH(X, 4, 1)
+
+#define DEFINE_TILE(vectors, rows, depthwise)                                          \
+    static void tile_##rows##x##vectors##_##depthwise(const Block *block, int64_t row, \
+                                                      int64_t column) {                \
+        micro_kernel(block, (Tile){row, column, rows, vectors, depthwise});            \
+    }
+#define LIST_TILE(vectors, rows, depthwise) \
+    [depthwise][rows][vectors] = tile_##rows##x##vectors##_##depthwise,
+
+EACH_TILE(DEFINE_TILE)
+static MicroKernel *const tiles[2][SLIVER + 1][PANEL_VECTORS + 1] = {EACH_TILE(LIST_TILE)};
 
 // A sliver of A stays in the first-level cache while the panels of B stream from the second.
 static void multiply(const Block *block) {
-    for (int64_t row = 0, left; (left = block->rows - row) > 0;) {
-        int rows = left > 4 && !block->depthwise ? SLIVER : left > 2 ? 4 : 2;
-        if (block->depthwise && rows == 4)
-            multiply_sliver(block, row, 4, true);
-        else if (block->depthwise)
-            multiply_sliver(block, row, 2, true);
-        else if (rows == SLIVER)
-            multiply_sliver(block, row, SLIVER, false);
-        else if (rows == 4)
-            multiply_sliver(block, row, 4, false);
-        else
-            multiply_sliver(block, row, 2, false);
-        row += rows;
+    int64_t most_rows = block->depthwise ? 4 : SLIVER;
+    for (int64_t row = 0; row < block->rows; row += most_rows) {
+        MicroKernel *const *by_width =
+            tiles[block->depthwise][round_up(min_i64(block->rows - row, most_rows), 2)];
+        for (int64_t column = 0; column < block->columns; column += PANEL)
+            by_width[ceil_div(min_i64(block->columns - column, PANEL), LANES)](block, row, column);
     }
 }
 
