@@ -100,7 +100,7 @@ static Value *copy_out(Resolver *resolver, Cell *place, int depth) {
     if (depth > VALUE_MAX_DEPTH)
         return refuse(resolver, place, "nested deeper than the limit of %d levels",
                       VALUE_MAX_DEPTH);
-    if (++resolver->copied > VALUE_MAX_COUNT)
+    if ((resolver->copied += value_weight(cell->value)) > VALUE_MAX_COUNT)
         return refuse(resolver, place, "the config expands past the limit of %d values",
                       VALUE_MAX_COUNT);
     Value *copy = arena_copy(resolver->arena, place->value, sizeof *copy);
@@ -142,10 +142,13 @@ static void write_python(Text *out, const Value *value, bool quoted) {
     }
 }
 
-static const char *text_of(Resolver *resolver, const Value *value) {
-    Text out = {.arena = resolver->arena};
-    write_python(&out, value, false);
-    return text_string(&out);
+static bool append_text(Resolver *resolver, const Cell *holder, Text *out, const Value *value) {
+    size_t before = out->length;
+    write_python(out, value, false);
+    resolver->text_size += out->length - before;
+    return resolver->text_size <= MOST_TEXT ||
+           refuse(resolver, holder, "interpolated text grows past the limit of %s",
+                  bytes_text(MOST_TEXT).text);
 }
 
 static Cell *evaluate_text(Resolver *resolver, Cell *holder, const Expression *expression) {
@@ -153,12 +156,7 @@ static Cell *evaluate_text(Resolver *resolver, Cell *holder, const Expression *e
     for (int i = 0; i < expression->parts.count; i++) {
         Cell *part = evaluate(resolver, holder, expression->parts.items[i]);
         if (!part || value_is_missing(part->value)) return part;
-        resolver->text_size -= out.length;
-        write_python(&out, part->value, false);
-        resolver->text_size += out.length;
-        if (resolver->text_size > MOST_TEXT)
-            return refuse(resolver, holder, "interpolated text grows past the limit of %s",
-                          bytes_text(MOST_TEXT).text);
+        if (!append_text(resolver, holder, &out, part->value)) return NULL;
     }
     return computed(resolver,
                     value_string(resolver->arena, text_string(&out), holder->value->origin));
@@ -186,8 +184,12 @@ static Cell *evaluate_reference(Resolver *resolver, Cell *holder, const Expressi
     for (int i = 0; cell && !value_is_missing(cell->value) && i < reference->parts.count; i++) {
         Cell *part = evaluate(resolver, holder, reference->parts.items[i]);
         if (!part || value_is_missing(part->value)) return part;
+        Text key = {.arena = resolver->arena};
+        if (!append_text(resolver, holder, &key, part->value)) return NULL;
         // A computed key may be a dotted path.
-        StringList keys = key_split(resolver->arena, text_of(resolver, part->value));
+        StringList keys = key_split(resolver->arena, text_string(&key));
+        if (!keys.count)
+            return refuse(resolver, holder, "a key in %s is empty", holder->value->text);
         for (int k = 0; cell && k < keys.count; k++) {
             Cell *child = child_named(resolver, cell, keys.items[k]);
             if (!child) {
@@ -220,7 +222,9 @@ static Cell *call_env(Resolver *resolver, Cell *holder, ValueList arguments) {
         return NULL;
     }
     if (!text && value_is_null(arguments.items[1])) return computed(resolver, arguments.items[1]);
-    if (!text) text = text_of(resolver, arguments.items[1]);
+    Text fallback = {.arena = resolver->arena};
+    if (!text && !append_text(resolver, holder, &fallback, arguments.items[1])) return NULL;
+    if (!text) text = text_string(&fallback);
     return computed(resolver, value_string(resolver->arena, text, holder->value->origin));
 }
 

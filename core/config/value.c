@@ -51,8 +51,13 @@ Value *value_copy(Arena *arena, const Value *value) {
     return copy;
 }
 
+int value_weight(const Value *value) {
+    size_t length = (value->text ? strlen(value->text) : 0) + (value->key ? strlen(value->key) : 0);
+    return 1 + (int)(length / 128);
+}
+
 int64_t value_count(const Value *value) {
-    int64_t count = 1;
+    int64_t count = value_weight(value);
     for (int i = 0; i < value->children.count; i++)
         count += value_count(value->children.items[i]);
     return count;

@@ -47,7 +47,9 @@ Value *value_float(Arena *arena, double number, Origin origin);
 Value *value_string(Arena *arena, const char *text, Origin origin);
 // A deep copy, which shares its strings and sources with the original.
 Value *value_copy(Arena *arena, const Value *value);
-// The number of values in the tree.
+// What a value counts for against VALUE_MAX_COUNT: one, and more if its text or key is long.
+int value_weight(const Value *value);
+// The sum of that over the tree.
 int64_t value_count(const Value *value);
 // Gives the whole tree one origin.
 void value_place(Value *value, Origin origin);

@@ -229,6 +229,7 @@ static Value *read_value(Reader *reader, int depth) {
     Value *value = type == YAML_SCALAR_EVENT           ? read_scalar(reader, origin)
                    : type == YAML_SEQUENCE_START_EVENT ? read_list(reader, depth, origin)
                                                        : read_map(reader, depth, origin);
+    if (value && !take_room(reader, value_weight(value) - 1, depth, origin)) return NULL;
     if (anchored) {
         Anchor *anchor = &reader->anchors.items[slot];
         *anchor = (Anchor){anchor->name, value, reader->count - count, reader->deepest - depth};

@@ -158,7 +158,7 @@ static bool store_number(Place place, const Value *value, void *member) {
     bool is_int = field->type == FIELD_TYPE_INT;
     if (is_int ? !read_int(place, value, &integer) : !read_float(place, value, &number))
         return false;
-    double largest = field->size == sizeof(double) ? DBL_MAX : is_int ? INT_MAX : FLT_MAX;
+    double largest = field->size == sizeof(double) ? DBL_MAX : is_int ? (double)INT_MAX : FLT_MAX;
     if (isfinite(value->number) && fabs(value->number) > largest)
         return fail_at(place.error, value->origin, "%s: %s is too large; the limit is %.10g",
                        place.path, value->text, largest);

@@ -1,0 +1,60 @@
+// What Hydra's cases do not cover: origins, targets, messages and limits.
+#include "core/config/resolve.h"
+#include "tests/core/config/trees.h"
+
+TEST(a_reference_takes_the_origin_of_its_target_and_is_listed) {
+    StringList targets = {0};
+    const Value *root = tree("a: ${b.c}\nb:\n  c: 1\nd: x${a}\n");
+    const Value *resolved = resolve(test_arena, root, &targets, test_error);
+    ck_assert_str_eq(flat(resolved), "{a: 1, b: {c: 1}, d: x1}");
+    ck_assert_int_eq(value_get(resolved, "a")->origin.line, 3);
+    ck_assert_int_eq(value_get(resolved, "a")->key_origin.line, 1);
+    ck_assert_str_eq(str_join(test_arena, targets, " "), "b b.c a");
+}
+
+static const struct {
+    const char *yaml, *words;
+} refused[] = {
+    {"rate: 1\nlr: ${rat}", "did you mean rate?"},
+    {"a: ${..b}", "above the top"},
+    {"a: ${}", "expected a key"},
+    {"a: ${b c}", "invalid interpolation"},
+    {"a: ${a.b}", "cycle"},
+    {"a: ${now:%H}", "the resolver now is not supported"},
+    {"a: ${oc.env:}", "takes a variable's name"},
+    {"a: ${oc.env:KILN_TEST_UNSET}", "give a default"},
+};
+
+TEST_EACH(a_bad_interpolation_is_explained, refused) {
+    ASSERT_FAILS(resolve(test_arena, tree(refused[_i].yaml), NULL, test_error), ERROR_CONFIG,
+                 refused[_i].words);
+}
+
+static const struct {
+    const char *before, *between, *after, *words;
+    int lines;
+} runaways[] = {
+    {"", "", "", "limit of 16.0 MiB", 60},
+    {"['", "', '", "']", "limit of 200000 values", 30},
+    {"'${oc.env:KILN_TEST_UNSET,[", ",", "]}'", "limit of", 60},
+};
+
+TEST_EACH(interpolations_that_double_at_each_line_are_refused, runaways) {
+    Text text = {.arena = test_arena};
+    text_append(&text, "a0: xx\n");
+    for (int i = 1; i < runaways[_i].lines; i++)
+        text_printf(&text, "a%d: %s${a%d}%s${a%d}%s\n", i, runaways[_i].before, i - 1,
+                    runaways[_i].between, i - 1, runaways[_i].after);
+    ASSERT_FAILS(resolve(test_arena, tree(text.data), NULL, test_error), ERROR_CONFIG,
+                 runaways[_i].words);
+}
+
+TEST(endless_chains_and_nests_are_refused) {
+    Text text = {.arena = test_arena};
+    for (int i = 0; i < 1000; i++)
+        text_printf(&text, "a%d: ${a%d}\n", i, i + 1);
+    ASSERT_FAILS(resolve(test_arena, tree(text.data), NULL, test_error), ERROR_CONFIG,
+                 "limit of 256");
+    const Value *nested = value_string(test_arena, repeated("${", 100000), (Origin){0});
+    ASSERT_FAILS(resolve(test_arena, nested, NULL, test_error), ERROR_CONFIG, "64 levels");
+}
