@@ -99,15 +99,8 @@ static const char *lower_batch_norm(Builder *builder, const char *type) {
 // Without a weight, the normalised axes may be dynamic, which a constant one could not follow.
 static bool is_plain_layer_norm(Tensor node) {
     if (ATTRIBUTES(node, Norm).kind != NORM_LAYER || !node->inputs[1]) return false;
-    const Graph *graph = node->graph;
-    for (int id = node->id + node->result_count; id < graph->nodes.count; id++) {
-        Tensor user = graph->nodes.items[id];
-        for (int i = 0; i < user->input_count; i++) {
-            Tensor input = user->inputs[i];
-            if (input && input->op == &op_result && input->inputs[0] == node) return false;
-        }
-    }
-    return true;
+    const bool *live = graph_live_nodes(node->graph->arena, node->graph);
+    return !live[k_result(node, 1)->id] && !live[k_result(node, 2)->id];
 }
 
 static const char *lower_layer_norm(Builder *builder, const char *type) {

@@ -97,10 +97,9 @@ static double whole_scale(const Builder *builder, const Resizing *resizing, int 
 static const char *emit_resize(Builder *builder, const Resizing *resizing) {
     const char *x = input_name(builder, 0), *y;
     double height = whole_scale(builder, resizing, 0), width = whole_scale(builder, resizing, 1);
-    if (resizing->scale[0] > 0 || (height > 0 && width > 0)) {
+    if (height > 0 && width > 0) {
         Array scales = array_new(builder->arena, DTYPE_F32, SHAPE(4));
-        double values[] = {1, 1, height > 0 ? height : resizing->scale[0],
-                           width > 0 ? width : resizing->scale[1]};
+        double values[] = {1, 1, height, width};
         dtype_convert(scales.data, DTYPE_F32, values, DTYPE_F64, 4);
         y = EMIT(builder, "Resize", x, NULL, constant_array(builder, scales));
     } else {
@@ -121,6 +120,7 @@ static const char *emit_resize(Builder *builder, const Resizing *resizing) {
 }
 
 // Runtimes differ from PyTorch in a partial window's divisor, and in how they round positions.
+// There the maps are written out, which fixes the image's size.
 static bool runtimes_agree(const Builder *builder, const Resample *resample) {
     const Resizing *resizing = &resample->resizing;
     if (resample->is_pooling) return !resample->pooling.ceil_mode;
@@ -130,7 +130,7 @@ static bool runtimes_agree(const Builder *builder, const Resample *resample) {
 
 static const char *lower_resample(Builder *builder, const char *type) {
     const Resample *resample = builder->node->attributes;
-    if (!runtimes_agree(builder, resample) && !image_varies(builder)) {
+    if (!runtimes_agree(builder, resample)) {
         const char *rows =
             EMIT(builder, "MatMul", resampling_matrix(builder, 0), input_name(builder, 0));
         return EMIT(builder, "MatMul", rows, resampling_matrix(builder, 1));
