@@ -1,7 +1,8 @@
 # The Makefile's rules for tests and lint.
 export PEER_ENV ?= build-env/peers
 
-PROGRAMS := $(BUILD)/kiln $(BUILD)/tests/make_data
+TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops
+PROGRAMS := $(BUILD)/kiln $(TOOLS)
 TEST_ENV := KILN="$(abspath $(BUILD)/kiln)" MAKE_DATA="$(abspath $(BUILD)/tests/make_data)"
 # Ubuntu 22.04's bats lacks the option.
 BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-on-failure) \
