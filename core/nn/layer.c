@@ -1,7 +1,10 @@
 // Runs configured layers.
 #include "core/nn/nn.h"
 
-const Kind layer_kind = {"layer", "a model, or a part of one"};
+static const char *const inferred[] = {"in_features",  "in_channels", "num_features",
+                                       "num_channels", "inplace",     NULL};
+
+const Kind layer_kind = {"layer", "a model, or a part of one", .inferred_fields = inferred};
 
 Tensor model_build(Build *build, const Instance *model, Tensor input) {
     build->sized_by_data = (Place){0};

@@ -25,6 +25,10 @@ bool schedule_start(Schedule *schedule, const Instance *optimizer, Error *error)
     const Instance *scheduler = schedule->scheduler;
     const SchedulerType *type = scheduler->type;
     if (type->start) type->start(scheduler->self, schedule);
+    if (warmup_steps(schedule) > schedule->steps) {
+        log_warning("the run ends after %lld steps, within its warm-up of %lld",
+                    (long long)schedule->steps, (long long)warmup_steps(schedule));
+    }
     if (!schedule->cycles_momentum) return true;
     if (!optimizer_has_momentum(optimizer)) {
         instance_fail(scheduler, "cycle_momentum", error, "%s has no momentum to cycle",

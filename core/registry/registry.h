@@ -18,6 +18,8 @@ struct Kind {
     // fill, which is Instance.common.
     const Field *common_fields;
     size_t common_size;
+    // Optional: PyTorch's fields that kiln infers, up to a NULL. They get a hint of their own.
+    const char *const *inferred_fields;
 };
 
 // Also describes a record: a struct with fields that belongs to no kind, such as the settings.

@@ -43,6 +43,8 @@ bool table_fail_unknown(Arena *arena, const Kind *kind, const Component *compone
     } else {
         fail_at(error, origin, "%s: there is no such setting", key);
     }
+    for (const char *const *name = kind ? kind->inferred_fields : NULL; name && *name; name++)
+        if (str_equal(*name, key)) return error_hint(error, "leave it out: kiln works it out");
     SlotList slots = table_slots(arena, kind, component);
     StringList names = {0};
     for (int i = 0; i < slots.count; i++)

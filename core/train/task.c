@@ -182,10 +182,13 @@ static bool set_up(Task *task, Error *error) {
         return error_hint(error, "write one under `model:`; `kiln list layer` shows the choices");
     }
     const Instance *loss = settings->loss;
-    if (!loss)
-        loss = instantiate_text(task->arena, task->registry, &loss_kind, task->type->usual_loss,
-                                error);
-    if (!loss) return false;
+    if (!loss) {
+        Instance *usual = instantiate_text(task->arena, task->registry, &loss_kind,
+                                           task->type->usual_loss, error);
+        if (!usual) return false;
+        usual->origin = settings->model->origin; // the user's own text is what a misfit comes from
+        loss = usual;
+    }
     Model *model = task_add_model(task, "model", settings->model);
     task_add_update(task, (Update){.model = model, .loss = loss, .optimizer = settings->optimizer});
     return add_metrics(task, error) && task->type->setup(task, error);

@@ -15,9 +15,10 @@ import onnx
 import onnxruntime
 import safetensors.torch
 import torch
-import twin
 import yaml
 from torch import Tensor, nn
+
+import twin
 
 Weights = dict[str, Tensor]
 

@@ -5,8 +5,9 @@ import math
 from pathlib import Path
 
 import torch
-import twin
 import yaml
+
+import twin
 from harness import Experiment, Run, Weights, relative_error
 
 BATCHES = 4

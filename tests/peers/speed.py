@@ -15,10 +15,11 @@ import time
 from pathlib import Path
 
 import torch
+from torch import Tensor
+
 import twin
 from harness import Run, kiln_path
 from parity import BATCHES, load_workload
-from torch import Tensor
 
 MODES = ("eager", "channels_last", "compile")
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import hydra
 import pytest
-from harness import kiln
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+
+from harness import kiln
 
 TREE = {
     "main.yaml": """

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 import torch
-import twin
 import yaml
-from harness import Experiment, kiln, relative_error
 from torch import Tensor
+
+import twin
+from harness import Experiment, kiln, relative_error
 
 # Each group's sample shape, and a first layer whose gradient shows that of the tested one's input.
 IMAGES = [3, 11, 9], "conv2d: {out_channels: 6, kernel_size: 1}"

@@ -7,10 +7,11 @@ from typing import Any
 import pytest
 import torch
 import torch.nn.functional as F
-import twin
 import yaml
-from harness import Experiment
 from torch import Tensor, nn
+
+import twin
+from harness import Experiment
 
 SAMPLES, CLASSES = 14, 4
 LINEAR = {"linear": {"out_features": CLASSES}}

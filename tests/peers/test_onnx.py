@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from harness import kiln_path
 from safetensors.numpy import load_file
+
+from harness import kiln_path
 
 
 def check(model: Path) -> None:

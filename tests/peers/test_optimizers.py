@@ -6,12 +6,13 @@ from typing import Any
 
 import pytest
 import torch
-import twin
 import yaml
-from harness import Experiment, relative_error
 from torch import optim
 from torch.optim import lr_scheduler as schedulers
 from torch.optim import swa_utils
+
+import twin
+from harness import Experiment, relative_error
 
 STEPS, STEPS_PER_EPOCH, LR = 24, 3, 0.02
 MODEL = """

@@ -115,10 +115,11 @@ TEST_EACH(a_layer_after_a_failure_declares_nothing_and_keeps_the_error, fitting)
 
 static const struct {
     const char *model, *words;
-} contradictions[] = {
+} senseless[] = {
     {"{conv2d: {out_channels: 1, kernel_size: 3, stride: 2, padding: same}}", "stride of 1"},
     {"{conv_transpose2d: {out_channels: 1, kernel_size: 3, output_padding: 1}}", "smaller than"},
     {"{max_pool2d: {kernel_size: 3, padding: 2}}", "half of kernel_size"},
+    {"{linear: {in_features: 3}}", "leave it out"},
     {"upsample", "either size or scale_factor"},
     {"{upsample: {size: 4, scale_factor: 2}}", "either size or scale_factor"},
     {"{upsample: {size: 4, align_corners: true}}", "bilinear"},
@@ -127,9 +128,9 @@ static const struct {
     {"{sequential: {layers: {a.b: relu}}}", "without dots"},
 };
 
-TEST_EACH(fields_that_contradict_each_other_are_refused, contradictions) {
-    ASSERT_FAILS(try_component(&layer_kind, contradictions[_i].model), ERROR_CONFIG,
-                 contradictions[_i].words);
+TEST_EACH(fields_that_make_no_sense_are_refused, senseless) {
+    ASSERT_FAILS(try_component(&layer_kind, senseless[_i].model), ERROR_CONFIG,
+                 senseless[_i].words);
 }
 
 TEST(integer_features_become_floats) {

@@ -1,4 +1,5 @@
 // Rates over a run of four epochs of two steps.
+#include "core/base/log.h"
 #include "core/optim/optimizer.h"
 #include "core/optim/scheduler.h"
 #include "tests/support/workbench.h"
@@ -39,6 +40,26 @@ TEST_EACH(a_schedule_gives_these_rates, cases) {
     for (int step = 0; step < STEPS; step++) {
         ck_assert_double_eq_tol(schedule_at(&schedule, step).lr, cases[_i].rates[step], 1e-12);
     }
+}
+
+static void collect(void *text, LogLevel level, const char *message) {
+    text_append(text, message);
+}
+
+static const char *const warnings[][2] = {
+    {"{constant: {warmup_steps: 9}}", "within its warm-up"},
+    {"{constant: {warmup_steps: 8}}", NULL},
+    {"{step: {step_size: 4}}", "count epochs"},
+    {"{multi_step: {milestones: [4, 6]}}", "count epochs"},
+    {"{multi_step: {milestones: [3, 6]}}", NULL},
+};
+
+TEST_EACH(a_schedule_that_the_run_is_too_short_for_gets_a_warning, warnings) {
+    Text said = {.arena = test_arena};
+    log_set_sink(collect, &said);
+    start(warnings[_i][0]);
+    log_set_sink(NULL, NULL);
+    ck_assert(warnings[_i][1] ? strstr(text_string(&said), warnings[_i][1]) != NULL : !said.data);
 }
 
 TEST(one_cycle_lowers_the_momentum_as_the_rate_rises) {
