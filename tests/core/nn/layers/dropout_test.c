@@ -33,9 +33,10 @@ TEST_EACH(dropout_keeps_its_share_and_the_mean, cases) {
 }
 
 TEST(a_mask_depends_on_the_step_but_not_on_how_the_batch_is_cut) {
-    const float *whole = drop_ones("dropout", true, 2, NUMBERS(5, 6, 0)).data;
-    const float *second = drop_ones("dropout", true, 1, NUMBERS(5, 6, 1)).data;
-    const float *later = drop_ones("dropout", true, 1, NUMBERS(7, 6, 1)).data;
-    ck_assert(memcmp(whole + WIDTH, second, WIDTH * sizeof(float)) == 0);
-    ck_assert(memcmp(second, later, WIDTH * sizeof(float)) != 0);
+    size_t row = WIDTH * sizeof(float);
+    const char *whole = drop_ones("dropout", true, 2, NUMBERS(5, 6, 0)).data;
+    const char *second = drop_ones("dropout", true, 1, NUMBERS(5, 6, 1)).data;
+    const char *later = drop_ones("dropout", true, 1, NUMBERS(7, 6, 1)).data;
+    ck_assert(memcmp(whole + row, second, row) == 0);
+    ck_assert(memcmp(second, later, row) != 0);
 }
