@@ -20,11 +20,11 @@ $(BUILD)/tests/unit: KILN_LIBS += $(shell pkg-config --libs check)
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(BUILD)/libkiln.a
 	$(link)
 
-TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/bench_kernels
-$(TOOLS): $(BUILD)/tests/%: $(BUILD)/objects/tests/tools/%.o $(BUILD)/libkiln.a
+$(TOOLS) $(BUILD)/tests/bench_kernels: $(BUILD)/tests/%: \
+		$(BUILD)/objects/tests/tools/%.o $(BUILD)/libkiln.a
 	$(link)
 
-test-programs: $(PROGRAMS) $(TOOLS) $(BUILD)/tests/unit
+test-programs: $(PROGRAMS) $(BUILD)/tests/bench_kernels $(BUILD)/tests/unit
 
 bench-kernels: $(BUILD)/tests/bench_kernels
 	$<
