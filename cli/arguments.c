@@ -55,10 +55,12 @@ static bool parse_option(Invocation *call, const char *argument, int count, char
     return true;
 }
 
-// A file or folder with `=` in its name, or a path from `~/`, is still a word.
+// A path with `=` in it is still a word: a file's always, and a folder's where a RUN is due.
 static bool is_override(const Invocation *call, const char *argument) {
+    bool word_is_due = call->words.count < call->command->least_words;
     return call->command->takes_overrides && argument_is_override(argument) &&
-           !str_starts_with(argument, "~/") && !path_is_file(argument) && !path_is_folder(argument);
+           !str_starts_with(argument, "~/") && !path_is_file(argument) &&
+           !(word_is_due && path_is_folder(argument));
 }
 
 bool arguments_parse(Invocation *call, int count, char **arguments, Error *error) {

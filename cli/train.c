@@ -31,6 +31,7 @@ static void announce(const Setup *setup, const RunFolder *folder) {
              count_text(parameters).text,
              count_text(setup->dataset->splits[SPLIT_TRAIN]->count).text,
              count_text(setup->progress.total_steps).text, device_description(setup->device));
+    if (!setup->validation.count) log_info("the data has no validation split");
     log_info("run folder: %s", folder->path);
 }
 

@@ -12,9 +12,7 @@ typedef struct {
 static const Field fields[] = {
     FIELD_INCLUDE(EarlyStopping, watched, monitor_fields),
     FIELD_INT(EarlyStopping, patience, 3,
-              "times in a row that the value may be logged without "
-              "improving",
-              .min = 0),
+              "stop when this many values in a row bring no improvement", .min = 0),
     FIELD_FLOAT(EarlyStopping, min_delta, 0, "a smaller gain is no improvement", .min = 0),
     {0},
 };

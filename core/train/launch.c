@@ -93,12 +93,14 @@ static Launch *start_anew(Arena *arena, const Registry *registry, const ConfigRe
 
 Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *request,
                        Error *error) {
-    Whereabouts whereabouts;
+    // Without --resume, what is wrong with the config is best told by loading all of it.
+    Whereabouts whereabouts = {0};
     const char *source = NULL;
-    if (!whereabouts_load(arena, registry, request->config, &whereabouts, error)) return NULL;
-    if ((request->resume || whereabouts.resume_training) &&
-        !resume_find(arena, registry, request, &whereabouts, &source, error))
-        return NULL;
+    whereabouts_load(arena, registry, request->config, &whereabouts,
+                     request->resume ? error : NEW(arena, Error));
+    if (!failed(error) && (request->resume || whereabouts.resume_training))
+        resume_find(arena, registry, request, &whereabouts, &source, error);
+    if (failed(error)) return NULL;
     return source ? resume_open(arena, registry, request, source, error)
                   : start_anew(arena, registry, &request->config, error);
 }

@@ -83,18 +83,16 @@ static bool open_source(Arena *arena, Launch *launch, const char *source, const 
 
 // Leaves out the overrides that only found the run, and those that it has already: a job script
 // types them all again, and `+key`, `~key` and group choices cannot be applied twice.
-static StringList new_overrides(Arena *arena, const Launch *launch, const LaunchRequest *request) {
-    StringList overrides = {0};
-    for (int i = 0; i < request->config.overrides.count; i++) {
-        const char *text = request->config.overrides.items[i], *key = override_key(arena, text);
-        bool finds_run = str_equal(key, "load_checkpoint_path") ? !request->resume
-                         : str_equal(key, "resume_training")
-                             ? true
-                             : launch->folder && is_whereabouts_key(key);
-        if (!finds_run && !recipe_has_applied(arena, &launch->recipe, text))
-            PUSH(arena, &overrides, text);
+static bool is_new(Arena *arena, const Launch *launch, const LaunchRequest *request,
+                   const char *override) {
+    const char *key = override_key(arena, override);
+    if (str_equal(key, "resume_training")) return false;
+    if (str_equal(key, "load_checkpoint_path")) {
+        if (!request->resume) return false;
+    } else if (is_whereabouts_key(key)) {
+        return !launch->folder;
     }
-    return overrides;
+    return !recipe_has_applied(arena, &launch->recipe, override);
 }
 
 static bool check_changes(Arena *arena, const Config *before, const Config *after,
@@ -156,7 +154,9 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     if (request->config.experiment) compared.experiment = request->config.experiment;
     compared.config_dirs = again.config_dirs;
     recipe_report_edits(&compared, registry, again.builtins, before);
-    again.overrides = new_overrides(arena, launch, request);
+    for (int i = 0; i < request->config.overrides.count; i++)
+        if (is_new(arena, launch, request, request->config.overrides.items[i]))
+            PUSH(arena, &again.overrides, request->config.overrides.items[i]);
     launch->config = config_load(arena, registry, &settings_record, &again, error);
     if (!launch->config) return false;
     for (int i = 0; i < again.overrides.count; i++)

@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # Guarantees 5 to 8, and the settings that shape an update.
 load common
 

@@ -1,4 +1,6 @@
+#!/usr/bin/env bats
 # Usage, and the commands that only report.
+# shellcheck disable=SC2016,SC2154 # ${...} is for kiln, and common.bash sets the variables
 load common
 
 @test "every command has --help, and is in the overview" {
@@ -68,10 +70,8 @@ CASES
 }
 
 @test "config prints the composed config, resolved on request" {
-    # shellcheck disable=SC2016
     printf 'width: 7\nbatch_size: ${width}\noptimizer: {sgd: {momentum: 0.9}}\n' >mine.yaml
     succeeds config mine.yaml optimizer.momentum=0.8 --format json
-    # shellcheck disable=SC2016
     holds '.batch_size == "${width}" and .optimizer == {_target_: "sgd", momentum: 0.8} and .seed == 0'
     succeeds config mine.yaml --resolve
     [[ $output == *$'\nbatch_size: 7\n'* ]]

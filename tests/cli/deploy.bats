@@ -1,4 +1,6 @@
+#!/usr/bin/env bats
 # eval, predict and export. tests/peers checks the exported files in ONNX Runtime.
+# shellcheck disable=SC2016,SC2154 # ${...} is for kiln, and common.bash sets the variables
 load common
 
 trained() {

@@ -1,4 +1,6 @@
+#!/usr/bin/env bats
 # Guarantees 1 to 4: a run survives being stopped, killed or crowded.
+# shellcheck disable=SC2016,SC2154 # ${...} is for kiln, and common.bash sets the variables
 load common
 
 # Runs without end under a schedule that does not depend on its length, so that a test can stop it

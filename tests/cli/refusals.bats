@@ -1,4 +1,6 @@
+#!/usr/bin/env bats
 # Guarantees 9 to 11: bad input gets the right exit code and its cause, before a run folder exists.
+# shellcheck disable=SC2016,SC2154 # ${...} is for kiln, and common.bash sets the variables
 load common
 
 # refused CODE TEXT ARGUMENT...: by train and by check alike.
@@ -79,7 +81,6 @@ refused() {
 
 @test "a value that an interpolation passes on does something" {
     experiment regression
-    # shellcheck disable=SC2016
     echo 'optimizer: {sgd: {lr: "${lr}"}}' >>regression.yaml
     succeeds train regression.yaml lr=0.02 run_dir=run
     logged run '.[0].lr == 0.02'

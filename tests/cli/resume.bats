@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # Which run --resume takes, and what it lets change.
 load common
 
@@ -129,6 +130,9 @@ pause() {
     cp run/checkpoints/step-10.ckpt alone.ckpt
     succeeds train --resume=alone.ckpt run_dir=branch
     same_entries run branch model.safetensors optimizer.safetensors
+    rm -r run
+    succeeds train --resume=alone.ckpt run_dir=run
+    same_entries run branch model.safetensors
 }
 
 @test "auto settings keep their saved values while those fit" {
@@ -146,7 +150,8 @@ pause() {
     command -v zip >/dev/null || skip "zip is not installed"
     experiment regression
     succeeds train regression.yaml run_dir=run
-    entry run manifest.json | jq '.format_version = 99' >manifest.json
+    manifest=$(entry run manifest.json)
+    jq '.format_version = 99' <<<"$manifest" >manifest.json
     zip -q0 run/checkpoints/last.ckpt manifest.json
     exits 3 train --resume=run
     says "format version 99" "newer kiln"

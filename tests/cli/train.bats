@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # What a run learns, logs and keeps.
 load common
 
@@ -146,13 +147,29 @@ YAML
     [[ $output == *test/accuracy* && -d results/classification/fashion_cnn ]]
 }
 
+@test "an experiment is a file, a name in any of its spellings, or a --config-name" {
+    experiment regression
+    mkdir experiments lr=0.1
+    mv regression.yaml experiments/mine.yaml
+    for name in experiments/mine.yaml mine experiment/mine experiment=mine --config-name=mine; do
+        succeeds train "$name" lr=0.1 max_steps=1
+        says "run folder: results/mine/"
+    done
+}
+
+@test "null removes the task's usual metric" {
+    experiment classification
+    succeeds train classification.yaml metrics.accuracy=null metrics.right=accuracy --json
+    holds '.final | has("val/right") and (has("val/accuracy") | not)'
+}
+
 @test "a terminal gets a live bar and colour, unless NO_COLOR is set; a pipe gets plain lines" {
     command -v script >/dev/null || skip "script is not installed"
     experiment regression
-    options="regression.yaml micro_batch_size=4"
-    TERM=xterm NO_COLOR='' run script -qec "'$KILN' train $options" /dev/null
+    typed="regression.yaml micro_batch_size=4"
+    TERM=xterm NO_COLOR='' run script -qec "'$KILN' train $typed" /dev/null
     [[ $output == *$'\repoch 1/2 ['* && $output == *$'\e[1;33mwarning'* ]]
-    TERM=xterm NO_COLOR=1 run script -qec "'$KILN' train $options" /dev/null
+    TERM=xterm NO_COLOR=1 run script -qec "'$KILN' train $typed" /dev/null
     [[ $output == *$'\repoch 1/2 ['* && $output != *$'\e[1;'* ]]
     succeeds train regression.yaml micro_batch_size=4
     says "epoch 2  step 14/14"
