@@ -12,5 +12,5 @@ typedef struct {
     double loss; // smoothed
 } Display;
 
-// For TrainerHooks.watch.
-void display_step(void *display, const Progress *progress);
+// For TrainerHooks.watch; `context` is a Display.
+void display_step(void *context, const Progress *progress);

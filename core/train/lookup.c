@@ -205,8 +205,10 @@ Checkpoint *lookup_checkpoint(Arena *arena, const Registry *registry, const char
     for (int i = 0; i < folders.count; i++) {
         if (run_folder_checkpoints(arena, folders.items[i]).count)
             return best_or_newest(arena, folders.items[i], error);
-        if (i + 1 < folders.count) log_warning("%s has no checkpoint yet", folders.items[i]);
+        if (i + 1 < folders.count)
+            log_warning("%s has no checkpoint yet", folders.items[i]);
+        else
+            fail(error, ERROR_DATA, "%s has no checkpoint yet", folders.items[i]);
     }
-    fail(error, ERROR_DATA, "%s has no checkpoint yet", folders.items[folders.count - 1]);
     return NULL;
 }

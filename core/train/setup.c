@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/config/resolve.h"
+#include "core/optim/optimizer.h"
 #include "core/train/memory_plan.h"
 #include "core/train/selection.h"
 
@@ -37,13 +38,14 @@ static bool check_length(Arena *arena, const Config *config, Error *error) {
 static bool check_lr(const Setup *setup, Error *error) {
     const TypedOverride *typed = typed_for_itself(setup->arena, setup->config, "lr");
     if (!typed || isnan(setup->settings->lr)) return true;
-    const Instance *owner = NULL;
     for (int i = 0; i < setup->step->updates.count; i++) {
-        const Updater *updater = setup->step->updates.items[i].updater;
-        const Schedule *schedule = &updater->schedule;
+        const Schedule *schedule = &setup->step->updates.items[i].updater->schedule;
         if (!schedule->ignores_lr && schedule->lr == setup->settings->lr) return true;
-        if (!owner) owner = schedule->ignores_lr ? schedule->scheduler : updater->update->optimizer;
     }
+    const Settings *settings = setup->settings;
+    const Instance *owner = optimizer_lr(settings->optimizer, settings->lr) == settings->lr
+                                ? settings->scheduler
+                                : settings->optimizer;
     fail_at(error, typed->origin, "lr would do nothing, since the %s has a rate of its own",
             owner->path);
     if (owner->kind == &scheduler_kind)

@@ -42,8 +42,7 @@ TaskPass task_pass(const Task *task, Graph *graph, bool training) {
     return (TaskPass){.task = task, .container = container, .training = training};
 }
 
-// `scale` and `shift`, which broadcast over a batch, such that normalised = raw * scale + shift;
-// or, if `inverse`, the other way round.
+// Normalises a batch, or if `inverse` undoes that, as one multiplication and one addition.
 static Tensor rescale(Tensor x, const Normalization *normalization, bool inverse) {
     int channels = normalization->channels;
     if (!channels) return x;
@@ -175,7 +174,7 @@ static bool add_metrics(Task *task, Error *error) {
     return true;
 }
 
-static bool set_up(Task *task, Error *error) {
+static bool set_up(Task *task, Model *model, Error *error) {
     const Settings *settings = task->settings;
     if (!settings->model) {
         instance_fail(task->root, "model", error, "the config names none");
@@ -189,7 +188,6 @@ static bool set_up(Task *task, Error *error) {
         usual->origin = settings->model->origin; // the user's own text is what a misfit comes from
         loss = usual;
     }
-    Model *model = task_add_model(task, "model", settings->model);
     task_add_update(task, (Update){.model = model, .loss = loss, .optimizer = settings->optimizer});
     return add_metrics(task, error) && task->type->setup(task, error);
 }
@@ -204,10 +202,10 @@ Task *task_open(Arena *arena, const Registry *registry, const Config *config,
                    .settings = settings,
                    .type = settings->task->type,
                    .signature = signature};
-    if (!task_require_field(task, "input", error) || !set_up(task, error)) return NULL;
+    Model *model = task_add_model(task, "model", settings->model);
+    if (!task_require_field(task, "input", error) || !set_up(task, model, error)) return NULL;
     for (int i = 0; i < task->updates.count; i++)
         if (!probe(task, task->updates.items[i], batch_size, error)) return NULL;
-    Model *model = task->models.items[0];
     if (model->token_count)
         add_range(task, signature_find(signature, "input"),
                   (LabelRange){.count = model->token_count, .are_tokens = true});

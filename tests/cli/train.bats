@@ -152,7 +152,7 @@ YAML
     mkdir experiments lr=0.1
     mv regression.yaml experiments/mine.yaml
     for name in experiments/mine.yaml mine experiment/mine experiment=mine --config-name=mine; do
-        succeeds train "$name" lr=0.1 max_steps=1
+        succeeds train "$name" lr=0.1 ++max_steps=1
         says "run folder: results/mine/"
     done
 }
