@@ -70,7 +70,7 @@ endif
 remember = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
 	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" > $@
 
-TOOLCHAIN := $(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(KILN_LIBS) $(if $(TIDY),$(shell cksum .clang-tidy))
+TOOLCHAIN := $(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(KILN_LIBS) $(if $(TIDY),$(shell cksum .clang-tidy tests/.clang-tidy))
 $(BUILD)/toolchain.txt: always
 	$(call remember,$(TOOLCHAIN))
 

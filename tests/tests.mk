@@ -56,19 +56,35 @@ SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bat
 # Debian has no package of ruff.
 RUFF := build-env/lint/bin/ruff
 
-lint:
-	@$(REQUIRE) lint
-	@sh tests/tools/python_env.sh lint build-env/lint
-	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
-	@echo shellcheck; shellcheck --external-sources $(SHELL_FILES)
-	@echo ruff; $(RUFF) check --quiet tests && $(RUFF) format --quiet --diff tests
-	@echo gcc; $(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/lint-gcc CC=gcc CFLAGS=-O2 WERROR=1 \
-		test-programs
-	@echo clang and clang-tidy; $(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/lint-clang CC=clang \
-		CFLAGS=-O0 WERROR=1 TIDY='clang-tidy --quiet --extra-arg=-fno-caret-diagnostics' test-programs
+LINTS := lint-format lint-shell lint-python lint-gcc lint-clang
+.PHONY: $(LINTS) lint-packages ruff
 
-format:
+lint: lint-packages
+	@$(MAKE) --no-print-directory -k -j1 $(LINTS)
+
+lint-packages:
+	@$(REQUIRE) lint
+
+ruff:
 	@$(REQUIRE) format
 	@sh tests/tools/python_env.sh lint build-env/lint
+
+lint-format: lint-packages
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell: lint-packages
+	@shellcheck --external-sources $(SHELL_FILES)
+
+lint-python: ruff
+	@$(RUFF) check --quiet tests && $(RUFF) format --quiet --diff tests
+
+lint-gcc: lint-packages
+	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=gcc CFLAGS=-O2 WERROR=1 test-programs
+
+lint-clang: lint-packages
+	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=clang CFLAGS=-O0 WERROR=1 \
+		TIDY='clang-tidy --quiet --extra-arg=-fno-caret-diagnostics' test-programs
+
+format: ruff
 	@clang-format -i $(C_FILES)
 	@$(RUFF) check --quiet --select I --fix tests && $(RUFF) format --quiet tests
