@@ -153,8 +153,9 @@ static bool is_about_group(Composer *composer, const Override *override) {
     if (str_starts_with(override->key, "hydra/")) return true;
     bool has_folder = search_has_group(&composer->search, override->key);
     Error ignored = {0};
-    if (!schema || override->package ||
-        !schema->know(schema, NULL, override->key, (Origin){0}, &ignored))
+    KeyKnowledge knowledge =
+        schema ? schema->know(schema, NULL, override->key, (Origin){0}, &ignored) : KEY_UNKNOWN;
+    if (!knowledge || override->package)
         return has_folder || (schema && schema->group_options(schema, override->key).count);
     if (override->action == OVERRIDE_DELETE || override->action == OVERRIDE_FORCE) return false;
     if (value_is(value, VALUE_LIST)) value = value_get(value, "0");
@@ -162,7 +163,8 @@ static bool is_about_group(Composer *composer, const Override *override) {
     const char *path, *name = path_join(composer->arena, override->key, value->text);
     if (has_folder && search_locate(&composer->search, name, &path)) return true;
     // Dotted PyTorch names and interpolations are not options.
-    return schema->group_options(schema, override->key).count && !strpbrk(value->text, ".$");
+    return knowledge == KEY_KNOWN && !strpbrk(value->text, ".$") &&
+           defaults_options(composer->arena, &composer->plan, override->key).count;
 }
 
 static bool add_group_override(Composer *composer, const Override *override, int typed) {

@@ -169,6 +169,10 @@ static Expression *accept_name(Parser *parser, char symbol) {
 static Expression *parse_part(Parser *parser, ExpressionType within) {
     Expression *key = NULL;
     skip_blanks(parser);
+    // A resolver's argument may be left empty: ${oc.env:NAME,}
+    if (within == EXPRESSION_CALL && !parser->in_override && *parser->at &&
+        strchr(",}", *parser->at))
+        return new_scalar(parser, VALUE_STRING, "");
     if (within == EXPRESSION_CALL) key = accept_name(parser, '=');
     if (within == EXPRESSION_MAP) {
         if (!(key = parse_word(parser, true))) return NULL;

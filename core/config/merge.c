@@ -137,8 +137,8 @@ static bool check_addable(Merger *merger, const Override *override) {
 static bool check_grammar(Merger *merger, const Override *override) {
     if (!override->rejection) return true;
     KeyKnowledge knowledge = know(merger, override->key);
-    if (knowledge == KEY_TEXT || (knowledge == KEY_TEXT_LIST && *override->value->text != '['))
-        return true;
+    bool opens_tree = strchr("[{", *override->value->text);
+    if (knowledge == KEY_TEXT || (knowledge == KEY_TEXT_OR_TREE && !opens_tree)) return true;
     // A misspelled key is the likelier fault.
     if (merger->schema && !knowledge && override->action == OVERRIDE_SET &&
         !value_find(merger->root, override->key))

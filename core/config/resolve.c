@@ -42,6 +42,11 @@ static Cell *computed(Resolver *resolver, const Value *value) {
     return new_cell(resolver, value, NULL, NULL);
 }
 
+// A `???` of the config's, as opposed to those characters inside an interpolation.
+static bool is_unknown(const Cell *cell) {
+    return cell->path && value_is_missing(cell->value);
+}
+
 static Cell *child_at(Resolver *resolver, Cell *cell, int index) {
     Arena *arena = resolver->arena;
     const Value *value = cell->value;
@@ -155,7 +160,7 @@ static Cell *evaluate_text(Resolver *resolver, Cell *holder, const Expression *e
     Text out = {.arena = resolver->arena};
     for (int i = 0; i < expression->parts.count; i++) {
         Cell *part = evaluate(resolver, holder, expression->parts.items[i]);
-        if (!part || value_is_missing(part->value)) return part;
+        if (!part || is_unknown(part)) return part;
         if (!append_text(resolver, holder, &out, part->value)) return NULL;
     }
     return computed(resolver,
@@ -168,7 +173,7 @@ static Cell *evaluate_parts(Resolver *resolver, Cell *holder, const Expression *
     Value *container = value_new(resolver->arena, type, holder->value->origin);
     for (int i = 0; i < expression->parts.count; i++) {
         Cell *part = evaluate(resolver, holder, expression->parts.items[i]);
-        if (!part || value_is_missing(part->value)) return part;
+        if (!part || is_unknown(part)) return part;
         Value *child = copy_out(resolver, part, 1);
         if (!child) return NULL;
         expression_place(resolver->arena, container, expression->parts.items[i], child);
@@ -183,7 +188,7 @@ static Cell *evaluate_reference(Resolver *resolver, Cell *holder, const Expressi
     if (!cell) return refuse(resolver, holder, "%s reaches above the top", holder->value->text);
     for (int i = 0; cell && !value_is_missing(cell->value) && i < reference->parts.count; i++) {
         Cell *part = evaluate(resolver, holder, reference->parts.items[i]);
-        if (!part || value_is_missing(part->value)) return part;
+        if (!part || is_unknown(part)) return part;
         Text key = {.arena = resolver->arena};
         if (!append_text(resolver, holder, &key, part->value)) return NULL;
         // A computed key may be a dotted path.
@@ -205,6 +210,9 @@ static Cell *evaluate_reference(Resolver *resolver, Cell *holder, const Expressi
             cell = follow(resolver, child);
         }
     }
+    for (const Cell *above = holder->parent; above; above = above->parent)
+        if (above == cell)
+            return refuse(resolver, holder, "refers to %s, which holds it: a cycle", cell->path);
     return cell;
 }
 
@@ -241,7 +249,7 @@ static Cell *evaluate_call(Resolver *resolver, Cell *holder, const Expression *c
         PUSH(resolver->arena, &known, functions[i].name);
         if (!value_is_text(name->value, functions[i].name)) continue;
         Cell *arguments = evaluate_parts(resolver, holder, call);
-        if (!arguments || value_is_missing(arguments->value)) return arguments;
+        if (!arguments || is_unknown(arguments)) return arguments;
         return functions[i].call(resolver, holder, arguments->value->children);
     }
     refuse(resolver, holder, "the resolver %s is not supported", name->value->text);

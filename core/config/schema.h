@@ -6,9 +6,9 @@
 
 typedef enum {
     KEY_UNKNOWN,
-    KEY_KNOWN,     // it may be set without a `+`
-    KEY_TEXT,      // and it holds a string
-    KEY_TEXT_LIST, // or a list of them
+    KEY_KNOWN,        // it may be set without a `+`
+    KEY_TEXT,         // and it holds a string
+    KEY_TEXT_OR_TREE, // a string, or else a list or mapping
 } KeyKnowledge;
 
 typedef struct Schema Schema;

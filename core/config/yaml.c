@@ -51,6 +51,10 @@ static bool fail_syntax(Reader *reader) {
     fail_at(error, origin, "invalid YAML: %s", parser->problem ? parser->problem : "out of memory");
     if (memchr(error->excerpt, '\t', strspn(error->excerpt, " \t-")))
         return error_hint(error, "YAML is indented with spaces: replace the tab");
+    if (str_starts_with(error->excerpt, "```"))
+        return error_hint(error, "remove this Markdown fence");
+    if (strstr(reader->source->text, ":\xc2\xa0"))
+        return error_hint(error, "a colon in this file is followed by a no-break space: retype it");
     if (parser->context && strstr(parser->context, "flow") && strstr(error->excerpt, "${"))
         return error_hint(error, "inside [...] or {...}, an interpolation needs quotes: '${key}'");
     if (parser->context)

@@ -94,7 +94,7 @@ static KeyKnowledge knowledge_of(Spot spot) {
     if (spot.type != SPOT_PLAIN || !spot.field) return spot.type ? KEY_KNOWN : KEY_UNKNOWN;
     FieldType type = spot.field->type;
     if (type == FIELD_TYPE_STRING || type == FIELD_TYPE_PATH) return KEY_TEXT;
-    return type == FIELD_TYPE_STRINGS ? KEY_TEXT_LIST : KEY_KNOWN;
+    return type == FIELD_TYPE_STRINGS || type == FIELD_TYPE_VALUE ? KEY_TEXT_OR_TREE : KEY_KNOWN;
 }
 
 static KeyKnowledge know(const Schema *schema, const Value *root, const char *path, Origin origin,
@@ -213,9 +213,9 @@ static bool is_helper(const Value *value, const char *path, StringList targets) 
 
 static void finish(const Tables *tables, Spot spot, Value *value, const char *path,
                    StringList targets) {
-    KeyKnowledge knowledge = knowledge_of(spot);
-    if ((knowledge == KEY_TEXT || knowledge == KEY_TEXT_LIST) &&
-        (value_is_number(value) || value->type == VALUE_BOOL))
+    bool holds_text =
+        knowledge_of(spot) == KEY_TEXT || (spot.field && spot.field->type == FIELD_TYPE_STRINGS);
+    if (holds_text && (value_is_number(value) || value->type == VALUE_BOOL))
         value->type = VALUE_STRING;
     const Component *owner = owner_at(tables, spot, value);
     if (spot.type == SPOT_UNKNOWN || (spot.type == SPOT_COMPONENT && !owner)) return;

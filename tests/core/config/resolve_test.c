@@ -12,6 +12,12 @@ TEST(a_reference_takes_the_origin_of_its_target_and_is_listed) {
     ck_assert_str_eq(str_join(test_arena, targets, " "), "b b.c a");
 }
 
+TEST(an_empty_argument_is_empty_text_and_question_marks_in_text_are_not_missing) {
+    const Value *root = tree("a: ${oc.env:KILN_TEST_UNSET,}\nb: ${a}??\?!\nc: ${b}${a}???");
+    ck_assert_str_eq(flat(resolve(test_arena, root, NULL, test_error)),
+                     "{a: \"\", b: \"??\?!\", c: \"??\?!???\"}");
+}
+
 static const struct {
     const char *yaml, *words;
 } refused[] = {
@@ -20,6 +26,7 @@ static const struct {
     {"a: ${}", "expected a key"},
     {"a: ${b c}", "invalid interpolation"},
     {"a: ${a.b}", "cycle"},
+    {"a:\n  b: x${a}", "cycle"},
     {"a: ${now:%H}", "the resolver now is not supported"},
     {"a: ${oc.env:}", "takes a variable's name"},
     {"a: ${oc.env:KILN_TEST_UNSET}", "give a default"},

@@ -18,6 +18,8 @@ static const struct {
     {"a:\n\tb: 1\n", "replace the tab", 2},
     {"a:\n  b: 1\n\tc: 2\n", "replace the tab", 3},
     {"a: 1\nb: 2\na: 3\n", "also on line 1", 3},
+    {"```yaml\na: 1\n```\n", "Markdown fence", 1},
+    {"a: 1\nb:\u00a0x\nc: 2\n", "no-break space", 3},
     {"a: 1\n---\nb: 2\n", "one YAML document", 2},
     {"a: &x [1, *x]\n", "cycle", 1},
     {"a: 1\nb: *.png\n", "invalid YAML", 2},

@@ -65,6 +65,7 @@ static const struct {
     // Text.
     {"", "path=a=1 #2ü.ckpt", "path", "\"a=1 #2ü.ckpt\""},
     {"", "path=~/photos (1)", "path", "~/photos (1)"},
+    {"", "notes.file=~/ü.npz", "notes", "{file: ~/ü.npz}"},
     {"", "name=run(2)", "name", "run(2)"},
     {"", "columns=größe", "columns", "größe"},
     {"name: 010\ncolumns: [no, 1.50]", "", "columns", "[\"no\", \"1.50\"]"},
@@ -116,6 +117,7 @@ static const struct {
     {ADAM, "optimizer.momentum=0.5", "adam has no such field", "command line"},
     {ADAM, "optimizer={lr:1,beats:[0,0]}", "did you mean betas?", "command line"},
     {"", "optimizer=haevy", "did you mean heavy?", "command line"},
+    {"", "export=rwa", "did you mean raw?", "command line"},
     {"", "model=rleu", "did you mean relu?", "command line"},
     {"", "model.channels=3", "name one as well: model=NAME", "command line"},
     {"", "callbacks.savr.keep=3", "did you mean saver?", "command line"},
