@@ -57,6 +57,11 @@ static bool parse_option(Invocation *call, const char *argument, int count, char
 
 // A path with `=` in it is still a word: a file's always, and a folder's where a RUN is due.
 static bool is_override(const Invocation *call, const char *argument) {
+    // Over a primary config, as in Hydra, `+experiment=NAME` is a group like any other.
+    bool has_primary = call->words.count || option_given(call, "config-name");
+    if (call->command->takes_overrides && has_primary &&
+        str_starts_with(argument + (*argument == '+'), "experiment="))
+        return true;
     bool word_is_due = call->words.count < call->command->least_words;
     return call->command->takes_overrides && argument_is_override(argument) &&
            !str_starts_with(argument, "~/") && !path_is_file(argument) &&

@@ -213,7 +213,7 @@ static bool sort_overrides(Composer *composer) {
 
 // The value that took the place of all that `chosen` said, or of its `_target_`; else NULL.
 static const Value *find_undoing(const Value *chosen, const Value *final) {
-    if (!final || value_is_missing(chosen) || value_equal(chosen, final)) return NULL;
+    if (!chosen || !final || value_is_missing(chosen) || value_equal(chosen, final)) return NULL;
     if (chosen->type != VALUE_MAP || final->type != VALUE_MAP) return final;
     const Value *target = value_get(chosen, "_target_"), *undoing = NULL;
     if (target) return find_undoing(target, value_get(final, "_target_"));

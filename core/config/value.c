@@ -83,30 +83,33 @@ bool value_is_interpolated(const Value *value) {
 
 // -1 if there is no such child.
 static int child_index(const Value *container, const char *key, size_t length) {
-    if (value_is(container, VALUE_MAP)) {
+    if (container->type == VALUE_MAP) {
         for (int i = 0; i < container->children.count; i++) {
             const char *other = container->children.items[i]->key;
             if (strncmp(other, key, length) == 0 && !other[length]) return i;
         }
-    } else if (value_is(container, VALUE_LIST) && length) {
-        char *end;
-        long index = strtol(key, &end, 10), count = container->children.count;
-        if (end == key + length && index >= -count && index < count)
-            return (int)(index < 0 ? index + count : index);
+        return -1;
     }
-    return -1;
+    char *end;
+    long index = strtol(key, &end, 10), count = container->children.count;
+    if (!length || end != key + length || index < -count || index >= count) return -1;
+    return (int)(index < 0 ? index + count : index);
+}
+
+static Value *child_of(const Value *container, const char *key, size_t length) {
+    if (!container || !container->children.items) return NULL;
+    int index = child_index(container, key, length);
+    return index < 0 ? NULL : container->children.items[index];
 }
 
 Value *value_get(const Value *container, const char *key) {
-    int index = child_index(container, key, strlen(key));
-    return index < 0 ? NULL : container->children.items[index];
+    return child_of(container, key, strlen(key));
 }
 
 Value *value_find(const Value *root, const char *path) {
     while (root && *path) {
         size_t length = strcspn(path, ".");
-        int index = child_index(root, path, length);
-        root = index < 0 ? NULL : root->children.items[index];
+        root = child_of(root, path, length);
         path += length + (path[length] == '.');
     }
     return (Value *)root;
@@ -139,7 +142,7 @@ StringList key_split(Arena *arena, const char *path) {
 }
 
 void value_put(Arena *arena, Value *map, Value *entry) {
-    int index = child_index(map, entry->key, strlen(entry->key));
+    int index = map->children.items ? child_index(map, entry->key, strlen(entry->key)) : -1;
     if (index < 0) {
         PUSH(arena, &map->children, entry);
     } else {
@@ -174,7 +177,7 @@ void value_append(Arena *arena, Value *list, Value *child) {
 }
 
 Value *value_remove(Value *container, const char *key) {
-    int index = child_index(container, key, strlen(key));
+    int index = container ? child_index(container, key, strlen(key)) : -1;
     if (index < 0) return NULL;
     ValueList *children = &container->children;
     Value *child = children->items[index];
@@ -223,19 +226,19 @@ ShortText value_describe(const Value *value) {
     return result;
 }
 
-static bool holds_mappings(const Value *list) {
-    for (int i = 0; i < list->children.count; i++)
-        if (list->children.items[i]->type == VALUE_MAP) return true;
+static bool compare_by_child(const Value *before, const Value *after) {
+    if (before->type != after->type) return false;
+    if (before->type == VALUE_MAP) return true;
+    if (before->children.count != after->children.count) return false;
+    for (int i = 0; i < before->children.count; i++)
+        if (before->children.items[i]->type == VALUE_MAP) return true;
     return false;
 }
 
 static void diff(Arena *arena, const char *path, const Value *before, const Value *after,
                  ChangeList *changes) {
     if (value_equal(before, after)) return;
-    bool maps = value_is(before, VALUE_MAP) && value_is(after, VALUE_MAP);
-    bool lists = value_is(before, VALUE_LIST) && value_is(after, VALUE_LIST) &&
-                 before->children.count == after->children.count && holds_mappings(before);
-    if (!maps && !lists) {
+    if (!before || !after || !compare_by_child(before, after)) {
         PUSH(arena, changes, (Change){path, before, after});
         return;
     }
@@ -244,7 +247,7 @@ static void diff(Arena *arena, const char *path, const Value *before, const Valu
         diff(arena, key_join(arena, path, key), before->children.items[i], value_get(after, key),
              changes);
     }
-    for (int i = 0; maps && i < after->children.count; i++) {
+    for (int i = 0; after->type == VALUE_MAP && i < after->children.count; i++) {
         const Value *added = after->children.items[i];
         if (!value_get(before, added->key))
             diff(arena, key_join(arena, path, added->key), NULL, added, changes);

@@ -30,7 +30,8 @@ static bool make_build(Arena *arena, const OnnxExport *export, const OnnxAxis *v
                        Error *error) {
     int64_t *sizes = NEW_ARRAY(arena, int64_t, export->axes.count);
     for (int i = 0; i < export->axes.count; i++)
-        sizes[i] = export->axes.items[i].sizes[&export->axes.items[i] == varied];
+        sizes[i] = export->axes.items[i].sizes[0];
+    if (varied) sizes[varied - export->axes.items] = varied->sizes[1];
     OnnxGraph model = {graph_new(arena)};
     export->build(export->context, &model, sizes);
     if (!graph_check(model.graph, error)) return false;

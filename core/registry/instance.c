@@ -18,7 +18,7 @@ static Instance *new_instance(Maker maker, const Kind *kind, const Component *co
         .component = component,
         .kind = kind,
         .self = arena_alloc(maker.arena, component->size),
-        .common = kind && kind->common_size ? arena_alloc(maker.arena, kind->common_size) : NULL,
+        .common = arena_alloc(maker.arena, kind ? kind->common_size : 0),
         .name = dot ? dot + 1 : path,
         .path = path,
         .origin = fields->origin,
@@ -80,7 +80,7 @@ static Instance *make_record(Maker maker, const Component *record, const Value *
 
 static Instance *make_entry(Maker maker, const Field *field, const Value *entry, bool keyed,
                             const char *path) {
-    if (field->type == FIELD_TYPE_RECORDS) return make_record(maker, field->record, entry, path);
+    if (!field->kind) return make_record(maker, field->record, entry, path);
     const Component *usual = keyed ? registry_find(maker.registry, field->kind, entry->key) : NULL;
     if (keyed && !usual && entry->type == VALUE_MAP && !value_get(entry, TARGET_KEY) &&
         !component_long_form(maker.arena, field->kind, entry, NULL)) {

@@ -56,7 +56,7 @@ static Spot step(const Tables *tables, Spot spot, const Component *owner, const 
 static void explain_unknown(const Tables *tables, Spot spot, const Value *value, const char *path,
                             const char *key, Origin origin, Error *error) {
     const Component *owner = owner_at(tables, spot, value);
-    if (owner) {
+    if (owner || spot.type != SPOT_COMPONENT) {
         table_fail_unknown(tables->arena, kind_at(spot), owner, path, key, origin, error);
         return;
     }
