@@ -27,7 +27,7 @@ typedef struct {
     int64_t output_size;     // the classes or outputs that the data needs; 0 if unknown
     int64_t vocabulary_size; // the token ids that the data has; 0 if unknown
     // Optional: sets Variable.frozen as each parameter is declared. A batch norm keeps its
-    // statistics if its weight is frozen; one without a weight asks about `PATH.running_mean`.
+    // statistics if its weight or its `running_mean` is frozen.
     bool (*is_frozen)(void *context, const char *name);
     void *freeze_context;
 

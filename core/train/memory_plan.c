@@ -98,23 +98,23 @@ static void free_arena(void *arena) {
 bool memory_plan_fit(Setup *setup, int64_t largest, Error *error) {
     int64_t batch =
         min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count);
-    int64_t measured = 0;
-    for (int64_t micro = min_i64(largest, batch);;
-         micro = next_size(&setup->memory, batch, micro)) {
+    int64_t micro = min_i64(largest, batch), least = 1, measured = 0;
+    for (;;) {
         Arena *attempt = arena_new();
-        // A later size that does not compile, as 1 under a batch norm, is just one too small.
-        bool compiled =
-            compile_all(attempt, setup, batch, micro, measured ? NEW(attempt, Error) : error);
-        if (compiled) {
+        // A later size that does not compile, as 1 under a batch norm, is just too small.
+        if (compile_all(attempt, setup, batch, micro, measured ? NEW(attempt, Error) : error)) {
             setup->memory = measure(setup);
             measured = micro;
+        } else {
+            least = micro + 1;
         }
-        if (compiled && setup->memory.total <= setup->memory.limit) {
+        if (measured == micro && setup->memory.total <= setup->memory.limit) {
             arena_defer(setup->arena, free_arena, attempt);
             return true;
         }
         arena_free(attempt);
-        if (!compiled || micro == 1 || setup->settings->micro_batch_size)
+        if (measured <= least || setup->settings->micro_batch_size)
             return measured && refuse(setup, &setup->memory, measured, error);
+        micro = max_i64(least, next_size(&setup->memory, batch, measured));
     }
 }

@@ -61,7 +61,8 @@ static bool check_pattern(const Task *task, const Instance *group, const char *p
         for (int i = 0; i < model->store->variables.count; i++) {
             const Variable *variable = model->store->variables.items[i];
             if (variable->role == VARIABLE_PARAMETER) PUSH(arena, &names, variable->name);
-            if (group && variable->role != VARIABLE_PARAMETER) continue;
+            bool is_statistic = !group && str_ends_with(variable->name, "running_mean");
+            if (variable->role != VARIABLE_PARAMETER && !is_statistic) continue;
             if (!matches(task, model, pattern, variable->name)) continue;
             matched = true;
             effective |=

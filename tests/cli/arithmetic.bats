@@ -120,6 +120,9 @@ initial_weights() {
     run ! near <(weights start model 0.bias) <(weights run model 0.bias)
     [[ $(weights run model 1.running_var | tr -d ' \n') == 111 ]]
     run ! grep -qa 0.weight <(entry run optimizer.safetensors)
+    succeeds train classification.yaml 'freeze=[*.running_mean]' run_dir=statistics
+    diff <(weights start model 1.running_var) <(weights statistics model 1.running_var)
+    run ! near <(weights start model 1.weight) <(weights statistics model 1.weight)
 }
 
 @test "the first optimizer group that matches sets a parameter's rate and decay" {

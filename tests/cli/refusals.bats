@@ -103,6 +103,11 @@ refused() {
     done
 }
 
+@test "under a batch norm, the smallest micro-batch that is tried has two samples" {
+    experiment regression
+    refused 2 "with micro-batches of 2," regression.yaml memory_limit=1KiB
+}
+
 @test "a model that no machine could hold is refused without being made" {
     experiment regression
     refused 2 "training needs" regression.yaml \

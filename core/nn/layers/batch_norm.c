@@ -38,7 +38,8 @@ static Tensor normalise(Scope scope, Tensor x, BatchNorm norm) {
         running.mean = nn_buffer(scope, "running_mean", channels, 0);
         running.variance = nn_buffer(scope, "running_var", channels, 1);
         running.batches = nn_buffer(scope, "num_batches_tracked", (Shape){0}, 0);
-        if (!scope.build->training || nn_is_frozen(scope, weight ? "weight" : "running_mean")) {
+        if (!scope.build->training || nn_is_frozen(scope, "running_mean") ||
+            (weight && nn_is_frozen(scope, "weight"))) {
             return k_batch_norm_with(x, weight, bias, k_read(graph, running.mean),
                                      k_read(graph, running.variance), norm.eps);
         }
