@@ -30,6 +30,7 @@ num_workers: auto
 device: auto
 dtype: auto
 threads: auto
+winograd: true
 
 log_interval: 50
 validation_interval: auto

@@ -42,10 +42,11 @@ bool blas_available(void) {
     return load_once() && !strcasestr(blas.core(), "prescott");
 }
 
-void blas_multiply_add(int rows, int columns, int depth, BlasMatrix a, BlasMatrix b, float *c,
-                       int c_stride) {
+void blas_multiply(int rows, int columns, int depth, BlasMatrix a, BlasMatrix b, bool accumulate,
+                   float *c, int c_stride) {
     blas.sgemm(ROW_MAJOR, a.transposed ? TRANSPOSED : AS_IS, b.transposed ? TRANSPOSED : AS_IS,
-               rows, columns, depth, 1, a.data, a.stride, b.data, b.stride, 1, c, c_stride);
+               rows, columns, depth, 1, a.data, a.stride, b.data, b.stride, accumulate, c,
+               c_stride);
 }
 
 const char *cpu_blas_description(Arena *arena) {

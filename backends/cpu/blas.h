@@ -12,6 +12,6 @@ typedef struct {
 
 // False if it is not installed, or has no kernels of its own for this processor.
 bool blas_available(void);
-// c += a * b, where c is [rows, columns]. Any thread may call it.
-void blas_multiply_add(int rows, int columns, int depth, BlasMatrix a, BlasMatrix b, float *c,
-                       int c_stride);
+// c = a * b, or c += a * b, where c is [rows, columns]. Any thread may call it.
+void blas_multiply(int rows, int columns, int depth, BlasMatrix a, BlasMatrix b, bool accumulate,
+                   float *c, int c_stride);

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+// An instruction gets the first kernel for its op that does not decline it.
 static const struct {
     const Op *op;
     Prepare *prepare;
@@ -14,6 +15,9 @@ static const struct {
     {&op_copy, prepare_copy},
     {&op_random, prepare_random},
     {&op_matmul, prepare_matmul},
+    {&op_conv, prepare_winograd},
+    {&op_conv_transpose, prepare_winograd},
+    {&op_conv_filter_grad, prepare_winograd},
     {&op_conv, prepare_conv},
     {&op_conv_transpose, prepare_conv_transpose},
     {&op_conv_filter_grad, prepare_conv_filter_grad},
@@ -27,12 +31,6 @@ static const struct {
     {&op_argmax, prepare_argmax},
 };
 
-static Prepare *find_kernel(const Op *op) {
-    for (int i = 0; i < COUNT_OF(kernels); i++)
-        if (kernels[i].op == op) return kernels[i].prepare;
-    return NULL;
-}
-
 static int64_t second_level_cache(void) {
     int64_t bytes = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
@@ -45,7 +43,8 @@ bool cpu_open_with(const Isa *isa, Arena *arena, DeviceOptions options, OpenedBa
                    Error *error) {
     int threads = options.threads > 0 ? options.threads : system_core_count();
     Cpu *cpu = NEW(arena, Cpu);
-    *cpu = (Cpu){isa, pool_new(arena, threads, error), threads, second_level_cache()};
+    *cpu = (Cpu){isa, pool_new(arena, threads, error), threads, second_level_cache(),
+                 !options.direct_convolution};
     *opened = (OpenedBackend){
         cpu, str_format(arena, "cpu (%s, %d thread%s)", isa->name, threads, threads > 1 ? "s" : ""),
         threads};
@@ -58,7 +57,9 @@ static bool open_cpu(Arena *arena, DeviceOptions options, OpenedBackend *opened,
 }
 
 static bool supports(Tensor node) {
-    return find_kernel(node->op) != NULL;
+    for (int i = 0; i < COUNT_OF(kernels); i++)
+        if (kernels[i].op == node->op) return true;
+    return false;
 }
 
 static void run_reference(Kernel *kernel) {
@@ -67,17 +68,19 @@ static void run_reference(Kernel *kernel) {
                                instruction_results(instruction));
 }
 
-// An op without a kernel here, or whose kernel declines it, runs by its reference kernel.
+static Kernel *choose_kernel(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    for (int i = 0; i < COUNT_OF(kernels); i++) {
+        Kernel *kernel =
+            kernels[i].op == instruction->op ? kernels[i].prepare(cpu, arena, instruction) : NULL;
+        if (kernel) return kernel;
+    }
+    return arena_copy(arena, &(Kernel){run_reference, cpu, instruction}, sizeof(Kernel));
+}
+
 static void *prepare(void *self, Arena *arena, Schedule schedule, Error *error) {
     Kernel **prepared = NEW_ARRAY(arena, Kernel *, schedule.count);
-    for (int i = 0; i < schedule.count; i++) {
-        Instruction *instruction = &schedule.items[i];
-        Prepare *tuned = find_kernel(instruction->op);
-        prepared[i] = tuned ? tuned(self, arena, instruction) : NULL;
-        if (!prepared[i])
-            prepared[i] =
-                arena_copy(arena, &(Kernel){run_reference, self, instruction}, sizeof(Kernel));
-    }
+    for (int i = 0; i < schedule.count; i++)
+        prepared[i] = choose_kernel(self, arena, &schedule.items[i]);
     return prepared;
 }
 

@@ -9,7 +9,7 @@ static bool always(void) {
     return true;
 }
 
-DEFINE_ISA(baseline, always, false);
+DEFINE_ISA(baseline, always, 32 * 32);
 
 #ifdef __x86_64__
 static bool has_avx2(void) {
@@ -21,8 +21,8 @@ static bool has_avx512(void) {
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
 
-DEFINE_ISA(avx2, has_avx2, true);
-DEFINE_ISA(avx512, has_avx512, true);
+DEFINE_ISA(avx2, has_avx2, 1 << 20);
+DEFINE_ISA(avx512, has_avx512, INT64_MAX);
 
 static const Isa *const isas[] = {&isa_avx512, &isa_avx2, &isa_baseline};
 #else

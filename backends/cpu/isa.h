@@ -8,6 +8,7 @@ enum {
     SLIVER = 6,      // rows of the micro-kernel
     MOST_LANES = 16, // of any instruction set
     LOOP_BLOCK = 4 * MOST_LANES,
+    MOST_ARGUMENTS = 4, // of an elementwise loop
 };
 
 // C(m, n) = bias[n] + sum over k of A(m, k) * B(k, n), where
@@ -65,8 +66,9 @@ typedef struct {
     // NULL for an op that the back end does not know.
     ElementLoop *(*element_loop)(const Op *op);
     ReductionLoop *(*reduction_loop)(const Op *op);
-    // x0 * x1 + x2; x0 * x1 - x2; x2 - x0 * x1.
-    ElementLoop *multiply_add, *multiply_sub, *sub_multiply;
+    // One loop that does what `outer` does with the result of `inner` as that argument, or NULL. It
+    // takes the arguments of `inner`, and then the others of `outer`.
+    ElementLoop *(*joined_loop)(ElementLoop *outer, int argument, ElementLoop *inner);
     // Fills a dense tile from an input of any type and strides.
     void (*load)(float *tile, const void *from, DType dtype, int64_t row_stride,
                  int64_t column_stride, int64_t rows, int64_t columns);
@@ -92,29 +94,48 @@ typedef struct {
     float (*dot)(const float *a, const float *b, int64_t count);
 } RowLoops;
 
+// A square of vectors over channels, row by row, and the square that it is transformed into.
+typedef struct {
+    float *from[36], *to[36];
+    int64_t channels;
+    int64_t to_panel;  // if not 0, the channels of `to` are columns of a B with that b_panel
+    const float *bias; // added by to_result; may be NULL
+} Patches;
+
+typedef struct {
+    int64_t tile; // the side of a tile of the result; that of its points is 2 more
+    void (*from_image)(const Patches *), (*from_filter)(const Patches *),
+        (*to_result)(const Patches *);
+    // The transposes of the last two, for the filter's gradient.
+    void (*from_result)(const Patches *), (*to_filter)(const Patches *);
+} WinogradLoops;
+
 typedef struct {
     const char *name;
     bool (*available)(void);
-    bool tuned; // whether its matrix loops are a match for OpenBLAS
+    int64_t blas_from; // the size of B from which a matmul is faster on OpenBLAS
     const MatrixLoops *matrix;
     const ElementLoops *element;
     const ImageLoops *image;
     const RowLoops *row;
+    const WinogradLoops *winograd; // for tiles of 2, and of 4
 } Isa;
 
 // Defines `const Isa isa_NAME` from the objects that were compiled with -DISA=NAME.
-#define DEFINE_ISA(name, is_available, is_tuned)          \
+#define DEFINE_ISA(name, is_available, blas_from)         \
     extern const MatrixLoops matrix_loops_##name;         \
     extern const ElementLoops element_loops_##name;       \
     extern const ImageLoops image_loops_##name;           \
     extern const RowLoops row_loops_##name;               \
+    extern const WinogradLoops winograd_loops_##name[2];  \
     static const Isa isa_##name = {#name,                 \
                                    is_available,          \
-                                   is_tuned,              \
+                                   blas_from,             \
                                    &matrix_loops_##name,  \
                                    &element_loops_##name, \
                                    &image_loops_##name,   \
-                                   &row_loops_##name}
+                                   &row_loops_##name,     \
+                                   winograd_loops_##name}
 
 // The one that KILN_ISA names, else the best that this processor has.
 const Isa *isa_choose(Error *error);

@@ -10,6 +10,7 @@ typedef struct {
     Pool *pool;
     int threads;
     int64_t cache_bytes; // of one core's second level
+    bool winograd;
 } Cpu;
 
 // An instruction that is ready to run. Kernels' own structs begin with it.
@@ -20,11 +21,12 @@ struct Kernel {
     const Instruction *instruction;
 };
 
-// Decides all that shapes can decide, so that a run only computes.
+// Decides all that shapes can decide, so that a run only computes. NULL declines.
 typedef Kernel *Prepare(const Cpu *cpu, Arena *arena, Instruction *instruction);
 
 Prepare prepare_map, prepare_copy, prepare_random;
 Prepare prepare_matmul, prepare_conv, prepare_conv_transpose, prepare_conv_filter_grad;
+Prepare prepare_winograd; // for a convolution in any direction, where it is the faster
 Prepare prepare_max_pool, prepare_max_pool_grad, prepare_resample;
 Prepare prepare_attention, prepare_attention_grad;
 Prepare prepare_gather, prepare_scatter_add, prepare_argmax;

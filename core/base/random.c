@@ -19,10 +19,10 @@ double random_uniform(uint64_t key, uint64_t index) {
 }
 
 // Box-Muller, from the two halves of one draw.
-double random_normal(uint64_t key, uint64_t index) {
+float random_normal(uint64_t key, uint64_t index) {
     uint64_t bits = random_derive(key, index);
-    double radius = sqrt(-2 * log(((double)(bits >> 32) + 0.5) * 0x1p-32));
-    return radius * cos(2 * M_PI * (double)(uint32_t)bits * 0x1p-32);
+    float radius = sqrtf(-2 * logf(((float)(uint32_t)(bits >> 32) + 0.5F) * 0x1p-32F));
+    return radius * cosf((float)(uint32_t)bits * (float)(2 * M_PI * 0x1p-32));
 }
 
 // A Feistel network permutes the next power of four; values past `count` go through it again.

@@ -9,6 +9,6 @@ uint64_t random_derive(uint64_t key, uint64_t salt);
 // Uniform in [0, 1).
 double random_uniform(uint64_t key, uint64_t index);
 // Standard normal.
-double random_normal(uint64_t key, uint64_t index);
+float random_normal(uint64_t key, uint64_t index);
 // Where `index` goes in a random permutation of [0, count). Takes constant time and no memory.
 int64_t random_permute(uint64_t key, int64_t index, int64_t count);

@@ -18,6 +18,7 @@ typedef enum {
 typedef struct {
     int threads;             // 0: one per core
     unsigned skipped_passes; // Pass flags; KILN_SKIP_PASSES adds to them
+    bool direct_convolution; // never Winograd's method, which rounds a little more
 } DeviceOptions;
 
 // Closed, with all its memory, when the arena is freed.

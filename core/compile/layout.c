@@ -79,6 +79,10 @@ static void lay_out_view(const Backend *backend, Graph *to, Tensor node, Tensor 
     memcpy(strides_of(*result), strides, sizeof strides);
 }
 
+static Order input_order(const Op *op, int input) {
+    return input < 32 && op->strided_inputs >> input & 1 ? ORDER_ANY : op->input_order;
+}
+
 static void lay_out_node(void *context, Graph *to, Tensor node, const Tensor *inputs,
                          Tensor *results) {
     const Backend *backend = context;
@@ -89,7 +93,7 @@ static void lay_out_node(void *context, Graph *to, Tensor node, const Tensor *in
     }
     Tensor *fitted = arena_copy(to->arena, inputs, (size_t)node->input_count * sizeof(Tensor));
     for (int i = 0; i < node->input_count && !runs_in_map(op); i++)
-        if (inputs[i]) fitted[i] = arranged(backend, inputs[i], op->input_order);
+        if (inputs[i]) fitted[i] = arranged(backend, inputs[i], input_order(op, i));
     rewrite_copy(NULL, to, node, fitted, results);
     for (int i = 0; i < node->result_count; i++) {
         if (op == &op_read)

@@ -33,6 +33,7 @@ struct Op {
     OpKind kind;
     size_t attributes_size;
     Order input_order, result_order;
+    unsigned strided_inputs; // bit i lets input i have any strides, whatever `input_order` says
 
     // The shape rule. Fills `results`, which start as float32 scalars, and returns their count.
     // Reports what does not fit with graph_fail.

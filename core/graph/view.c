@@ -78,16 +78,15 @@ void view_fill(const View *view, double value) {
     }
 }
 
-void view_copy(const View *to, const View *from) {
-    View views[] = {*to, *from};
-    views_coalesce(views, 2, to->strides);
-    Shape rows = views[0].shape;
-    int64_t size = dtype_size(to->dtype), length = rows.dims[--rows.rank];
-    int64_t to_step = views[0].strides[rows.rank] * size,
-            from_step = views[1].strides[rows.rank] * size;
-    FOR_INDEX(row, rows) {
-        char *target = (char *)to->data + offset_of(&views[0], &row) * size;
-        const char *source = (const char *)from->data + offset_of(&views[1], &row) * size;
+// Along one axis at a time.
+static void copy_box(const View *to, const View *from, int axis) {
+    Shape others = to->shape;
+    int64_t size = dtype_size(to->dtype), length = others.dims[axis];
+    int64_t to_step = to->strides[axis] * size, from_step = from->strides[axis] * size;
+    others.dims[axis] = 1;
+    FOR_INDEX(start, others) {
+        char *target = (char *)to->data + offset_of(to, &start) * size;
+        const char *source = (const char *)from->data + offset_of(from, &start) * size;
         for (int64_t i = 0; i < length; i++) {
             if (size == 4) // a copy of a known size needs no call
                 memcpy(target + i * to_step, source + i * from_step, 4);
@@ -95,6 +94,30 @@ void view_copy(const View *to, const View *from) {
                 memcpy(target + i * to_step, source + i * from_step, (size_t)size);
         }
     }
+}
+
+// Halves the longest axis until a box fits in the cache, whatever the two layouts are.
+void view_copy(const View *to, const View *from) {
+    enum { LARGEST_BOX = 4096 };
+    View parts[] = {*to, *from};
+    views_coalesce(parts, 2, to->strides);
+    Shape shape = parts[0].shape;
+    int longest = 0;
+    for (int axis = 1; axis < shape.rank; axis++)
+        if (shape.dims[axis] >= shape.dims[longest]) longest = axis;
+    if (shape_count(shape) <= LARGEST_BOX) {
+        copy_box(&parts[0], &parts[1], longest);
+        return;
+    }
+    int64_t half = shape.dims[longest] / 2;
+    parts[0].shape.dims[longest] = parts[1].shape.dims[longest] = half;
+    view_copy(&parts[0], &parts[1]);
+    for (int i = 0; i < 2; i++) {
+        parts[i].shape.dims[longest] = shape.dims[longest] - half;
+        parts[i].data =
+            (char *)parts[i].data + half * parts[i].strides[longest] * dtype_size(to->dtype);
+    }
+    view_copy(&parts[0], &parts[1]);
 }
 
 int64_t view_span(const View *view) {

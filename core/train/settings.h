@@ -36,6 +36,7 @@ typedef struct {
     int num_workers; // or LOADER_AUTO_WORKERS
     const char *device, *dtype;
     int threads;
+    bool winograd;
 
     int64_t log_interval, validation_interval, validation_interval_steps;
     const char *experiment_name, *results_dir, *run_dir;

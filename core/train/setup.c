@@ -77,8 +77,9 @@ static bool open_device(Setup *setup, const Backend *backend, const Checkpoint *
                     (long long)saved);
     else if (!threads)
         threads = saved;
-    setup->device =
-        device_open(setup->arena, backend, (DeviceOptions){.threads = (int)threads}, error);
+    setup->device = device_open(
+        setup->arena, backend,
+        (DeviceOptions){(int)threads, .direct_convolution = !setup->settings->winograd}, error);
     return setup->device;
 }
 

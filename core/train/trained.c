@@ -13,8 +13,8 @@ static bool is_listed(const char *path, const char *const *keys) {
 }
 
 static bool check_overrides(const Config *config, const char *const *uses, Error *error) {
-    static const char *const always[] = {"model",   "use_ema",     "device", "dtype",
-                                         "threads", "results_dir", NULL};
+    static const char *const always[] = {"model",   "use_ema",  "device",      "dtype",
+                                         "threads", "winograd", "results_dir", NULL};
     for (int i = 0; i < config->composition.typed.count; i++) {
         const TypedOverride *typed = &config->composition.typed.items[i];
         if (is_listed(typed->path, always) || is_listed(typed->path, uses)) continue;
@@ -45,7 +45,8 @@ Trained *trained_open(Arena *arena, const Registry *registry, const Backend *bac
     // Two samples are a batch that every layer can train on, whatever `batch_size` is now.
     const Task *task = signature ? task_open(arena, registry, config, signature, 2, error) : NULL;
     if (!task) return NULL;
-    DeviceOptions options = {.threads = task->settings->threads};
+    DeviceOptions options = {task->settings->threads,
+                             .direct_convolution = !task->settings->winograd};
     Device *device = device_open(arena, backend, options, error);
     if (!device || !task_load_weights(task, device, checkpoint, true, error)) return NULL;
     checkpoint_close(checkpoint);

@@ -37,6 +37,12 @@ static Tensor products_and_sums(const OpCase *c, const Tensor *x) {
     return k_sub(x[2], k_mul(difference, x[0]));
 }
 
+static Tensor optimizer_like(const OpCase *c, const Tensor *x) {
+    Tensor average = k_add(k_mul(x[0], x[2]), k_mul_scalar(x[1], 0.1));
+    Tensor step = k_div(average, k_add(k_sqrt(x[1]), x[2]));
+    return k_sub(k_mul_scalar(x[0], 0.9), k_mul(step, x[2]));
+}
+
 static Tensor sizes_and_counters(const OpCase *c, const Tensor *x) {
     Tensor literal =
         k_array(x[0]->graph, (Array){DTYPE_I32, SHAPE(3, 1, 1), (int32_t[]){4, -2, 7}});
@@ -77,6 +83,10 @@ static Tensor rows(const OpCase *c, const Tensor *x) {
 static Tensor matmul(const OpCase *c, const Tensor *x) {
     return k_matmul(c->number & 1 ? k_transpose(x[0], -1, -2) : x[0],
                     c->number & 2 ? k_transpose(x[1], -1, -2) : x[1], x[2]);
+}
+
+static Tensor matmul_with_one_bias(const OpCase *c, const Tensor *x) {
+    return k_matmul(x[0], x[1], k_broadcast(x[2], SHAPE(k_dim(x[1], 1))));
 }
 
 static Tensor linear(const OpCase *c, const Tensor *x) {
@@ -148,6 +158,7 @@ const OpCase op_cases[] = {
     {"pixels to floats", unary, {{PIXELS, DIMS(3, 1031)}}, .unary = k_float},
     {"where", where, {X(5, 1, 19), X(7, 19), X(5, 7, 1)}},
     {"fused products", products_and_sums, {X(53, 1201), X(1201), X(53, 1)}},
+    {"fused roots", optimizer_like, {X(5003), POS(5003), {POSITIVE}}},
     {"mixed layouts", binary, {NHWC(5, 19, 23, 29), X(5, 19, 23, 29)}, .binary = k_mul},
     {"per channel", binary, {NHWC(5, 19, 23, 29), X(19, 1, 1)}, .binary = k_mul},
     {"scalars", binary, {{NORMAL}, {POSITIVE}}, .binary = k_div},
@@ -182,14 +193,20 @@ const OpCase op_cases[] = {
     {"matmul of one column", matmul, {X(211, 1), X(1, 1)}},
     {"deep matmul", matmul, {X(13, 4099), X(4099, 17), X(17)}},
     {"wide matmul", matmul, {X(7, 797), X(547, 797), X(547)}, .number = 2},
+    {"matmul by a large matrix", matmul, {X(3, 1031), X(1031, 1033), X(1033)}},
     {"tall matmul", matmul, {X(67, 211), X(67, 131)}, .number = 1},
     {"batched matmul", matmul, {X(3, 5, 19, 23), X(3, 5, 29, 19), X(29)}, .number = 3},
+    {"matmul with a strided bias", matmul_with_one_bias, {X(5, 7), X(7, 19), X(1)}},
     {"linear", linear, {X(3, 11, 37), X(41, 37), X(41)}},
 
     {"conv", conv, {NHWC(3, 7, 11, 13), W(19, 7, 3, 3), X(19)}, .convolution = {PAD(1, 1)}},
     {"first conv", conv, {X(2, 3, 19, 17), W(11, 3, 7, 7)}, .convolution = {{2, 2}, PAD(3, 3)}},
     {"grey conv", conv, {X(3, 1, 13, 11), W(37, 1, 3, 5), X(37)}},
     {"wide conv", conv, {NHWC(1, 89, 5, 3), W(67, 89, 3, 3)}, .convolution = {PAD(1, 1)}},
+    {"conv in tiles of 4", conv, {NHWC(3, 37, 23, 19), W(67, 37, 3, 3), X(67)}, .convolution = {PAD(1, 1)}},
+    {"conv in tiles of 2", conv, {NHWC(83, 67, 2, 2), W(61, 67, 3, 3)}, .convolution = {PAD(1, 1)}},
+    {"transposed conv in tiles", deconv, {NHWC(2, 31, 17, 29), W(31, 61, 3, 3), X(61)},
+     .convolution = {.pad_before = {0, 3}, .pad_after = {2, 1}}},
     {"1x1 conv", conv, {NHWC(2, 67, 7, 5), W(71, 67, 1, 1), X(71)}},
     {"strided 1x1 conv", conv, {NHWC(2, 13, 8, 9), W(17, 13, 1, 1)}, .convolution = {{2, 3}}},
     {"grouped conv", conv, {NHWC(2, 15, 11, 7), W(21, 5, 2, 3), X(21)},

@@ -108,7 +108,7 @@ static void assert_matches(const OpCase *op_case, const Trial *want, const Backe
     arena_free(arena);
 }
 
-DEFINE_ISA(avx512_geometry, NULL, true);
+DEFINE_ISA(avx512_geometry, NULL, INT64_MAX);
 
 static bool open_avx512_geometry(Arena *arena, DeviceOptions options, OpenedBackend *opened,
                                  Error *error) {

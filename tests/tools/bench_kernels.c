@@ -24,9 +24,10 @@ static const struct {
 static const struct {
     int batch, inputs, size, outputs, kernel, stride, groups;
 } convolutions[] = {
-    {64, 1, 28, 32, 3, 1, 1},  {64, 32, 14, 64, 3, 1, 1}, {8, 3, 224, 64, 7, 2, 1},
-    {8, 64, 56, 64, 3, 1, 1},  {8, 64, 56, 128, 3, 2, 1}, {8, 128, 28, 128, 3, 1, 1},
-    {8, 512, 7, 512, 3, 1, 1}, {8, 256, 28, 64, 1, 1, 1}, {8, 96, 28, 96, 3, 1, 96},
+    {64, 1, 28, 32, 3, 1, 1},   {64, 32, 14, 64, 3, 1, 1}, {8, 3, 224, 64, 7, 2, 1},
+    {8, 64, 56, 64, 3, 1, 1},   {8, 64, 56, 128, 3, 2, 1}, {8, 128, 28, 128, 3, 1, 1},
+    {8, 256, 14, 256, 3, 1, 1}, {8, 512, 7, 512, 3, 1, 1}, {8, 256, 28, 64, 1, 1, 1},
+    {8, 96, 28, 96, 3, 1, 96},
 };
 
 static Arena *arena;
@@ -70,8 +71,8 @@ typedef struct {
 
 static void run_blas(void *context) {
     const BlasCall *call = context;
-    blas_multiply_add(call->rows, call->columns, call->depth, call->a, call->b, call->c,
-                      call->columns);
+    blas_multiply(call->rows, call->columns, call->depth, call->a, call->b, false, call->c,
+                  call->columns);
 }
 
 static Tensor matrix(Graph *graph, int rows, int columns, bool transposed, BlasMatrix *same) {

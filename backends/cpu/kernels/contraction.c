@@ -89,15 +89,16 @@ static Box largest_share(const ContractionPlan *plan, Box parts) {
 }
 
 // Rough cycles until the last thread is done: products, reading A, packing B, writing C, and
-// summing the copies of C if the depth is shared.
+// summing the copies of C if the depth is shared. The kernels around this one share out whole rows,
+// so a C that is cut by columns has to move between caches.
 static double cost(const ContractionPlan *plan, Box parts) {
     Box box = largest_share(plan, parts);
     double rows = (double)box.rows, columns = (double)box.columns, depth = (double)box.depth;
     double threads = (double)box_volume(parts), packing = plan->of.b_column_stride == 1 ? 0.4 : 0.7;
     double each = rows * columns * depth / 16 + 0.3 * rows * depth * ceil(columns / MOST_COLUMNS) +
-                  packing * depth * columns + 0.3 * rows * columns;
+                  packing * depth * columns + (parts.columns > 1 ? 1 : 0.3) * rows * columns;
     double summing =
-        parts.depth > 1 ? 2000 + 0.7 * (double)(c_count(plan) * parts.depth) / threads : 0;
+        parts.depth > 1 ? 4000 + 1.5 * (double)(c_count(plan) * parts.depth) / threads : 0;
     return (double)box.batch * each + summing + (threads > 1 ? 2000 + 50 * threads : 0);
 }
 

@@ -24,16 +24,7 @@ static void pad_row(const Conv *conv, float *to, int64_t sample, int64_t y) {
     memset(to + left + width * channels, 0,
            (size_t)(length - left - width * channels) * sizeof *to);
     const float *from = (const float *)x->data + sample * x->strides[0] + y * x->strides[2];
-    if ((x->strides[1] == 1 || channels == 1) && x->strides[3] == channels) {
-        memcpy(to + left, from, (size_t)(width * channels) * sizeof *to);
-    } else if (x->strides[3] == 1) {
-        conv->kernel.cpu->isa->matrix->transpose(to + left, channels, from, x->strides[1], channels,
-                                                 width);
-    } else {
-        for (int64_t w = 0; w < width; w++)
-            for (int64_t c = 0; c < channels; c++)
-                to[left + w * channels + c] = from[w * x->strides[3] + c * x->strides[1]];
-    }
+    memcpy(to + left, from, (size_t)(width * channels) * sizeof *to);
 }
 
 static void pad_part(void *context, int part, int parts) {
@@ -69,8 +60,7 @@ static Conv *conv_new(const Cpu *cpu, Arena *arena, Instruction *instruction, co
     *conv = (Conv){
         {run_conv, cpu, instruction}, instruction->views[0], .before = {before[0], before[1]}};
     View *image = &conv->image;
-    conv->copies = before[0] || before[1] || after[0] || after[1] ||
-                   (image->strides[1] != 1 && image->shape.dims[1] > 1);
+    conv->copies = before[0] || before[1] || after[0] || after[1];
     if (!conv->copies) return conv;
     for (int axis = 0; axis < 2; axis++)
         image->shape.dims[2 + axis] += (int64_t)before[axis] + after[axis];

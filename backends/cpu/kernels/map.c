@@ -2,14 +2,21 @@
 // the last two axes: part of one long row, or several short ones.
 #include "backends/cpu/kernels/map_code.h"
 
-enum { TILE = 512, MOST_SLOTS = MAX_MAP_STEPS + MAX_MAP_NODES };
+enum { TILE = 1024, MOST_SLOTS = MAX_MAP_STEPS + MAX_MAP_NODES };
+
+// An operand's strides along the last two axes, and the size of its elements.
+typedef struct {
+    int64_t row, column, size;
+} Steps;
 
 typedef struct {
     Kernel kernel;
     MapCode code;
+    int operand_count;
+    Steps *steps;          // by operand
     int64_t height, width; // of the last two axes
     int64_t rows, columns; // of a whole tile
-    int64_t row_tiles, column_tiles, tiles;
+    int64_t row_tiles, column_tiles, tiles, totals;
     int parts;
     // Each part has its own scratch memory, with its own totals for each reduction.
     int64_t part_bytes, *slot_offsets;
@@ -27,14 +34,6 @@ typedef struct {
     Stream streams[MOST_SLOTS];
     Cursor cursors[MOST_SLOTS];
 } Walk;
-
-static const int64_t *tile_strides(const View *view) {
-    return view->strides + view->shape.rank - 2;
-}
-
-static int operand_count(const Map *map) {
-    return map->kernel.instruction->input_count + map->kernel.instruction->result_count;
-}
 
 static const Op *reduction_of(const Map *map, int operand) {
     const Instruction *instruction = map->kernel.instruction;
@@ -64,77 +63,73 @@ static void start_walk(Walk *walk, int part) {
     }
 }
 
-static int64_t element_size(const Map *map, int operand) {
-    if (map->code.slots.items[operand].kind == SLOT_TOTALS) return sizeof(double);
-    return map->kernel.instruction->views[operand].dtype == DTYPE_U8 ? 1 : 4;
-}
-
 static void enter_plane(Walk *walk, int part, int64_t plane) {
     const Map *map = walk->map;
-    for (int i = 0; i < operand_count(map); i++) {
+    for (int i = 0; i < map->operand_count; i++) {
         const View *view = &map->kernel.instruction->views[i];
         char *start =
             map->code.slots.items[i].kind == SLOT_TOTALS ? slot_memory(map, part, i) : view->data;
         walk->cursors[i].plane =
-            start + leading_offset(view, view->shape.rank - 2, plane) * element_size(map, i);
+            start + leading_offset(view, view->shape.rank - 2, plane) * map->steps[i].size;
     }
 }
 
-static char *tile_address(const Walk *walk, int operand) {
-    const int64_t *strides = tile_strides(&walk->map->kernel.instruction->views[operand]);
-    int64_t offset = walk->row * strides[0] + walk->column * strides[1];
-    return walk->cursors[operand].plane + offset * element_size(walk->map, operand);
+static inline char *tile_address(const Walk *walk, int operand) {
+    Steps steps = walk->map->steps[operand];
+    return walk->cursors[operand].plane +
+           (walk->row * steps.row + walk->column * steps.column) * steps.size;
 }
 
 // A broadcast input has the same address in tile after tile, and is then loaded only once.
 static void load_operands(Walk *walk) {
     const Map *map = walk->map;
     bool whole = walk->rows == map->rows && walk->columns == map->columns;
-    for (int i = 0; i < operand_count(map); i++) {
+    for (int i = 0; i < map->operand_count; i++) {
         SlotKind kind = map->code.slots.items[i].kind;
         char *address = tile_address(walk, i);
         if (kind == SLOT_DIRECT || kind == SLOT_TOTALS) walk->streams[i].data = (float *)address;
         if ((kind != SLOT_LOADED && kind != SLOT_UNIFORM) || walk->cursors[i].loaded == address)
             continue;
-        const View *view = &map->kernel.instruction->views[i];
         bool uniform = kind == SLOT_UNIFORM;
         map->kernel.cpu->isa->element->load(
-            (float *)walk->streams[i].data, address, view->dtype, tile_strides(view)[0],
-            tile_strides(view)[1], uniform ? 1 : walk->rows, uniform ? LOOP_BLOCK : walk->columns);
+            (float *)walk->streams[i].data, address, map->kernel.instruction->views[i].dtype,
+            map->steps[i].row, map->steps[i].column, uniform ? 1 : walk->rows,
+            uniform ? LOOP_BLOCK : walk->columns);
         walk->cursors[i].loaded = whole || uniform ? address : NULL;
     }
 }
 
 static void store_staged(const Walk *walk, int operand) {
-    const int64_t *strides = tile_strides(&walk->map->kernel.instruction->views[operand]);
+    Steps steps = walk->map->steps[operand];
     const float *tile = walk->streams[operand].data;
     float *to = (float *)tile_address(walk, operand);
-    for (int64_t row = 0; row < walk->rows; row++, tile += walk->columns, to += strides[0]) {
-        if (strides[1] == 1)
+    for (int64_t row = 0; row < walk->rows; row++, tile += walk->columns, to += steps.row) {
+        if (steps.column == 1)
             memcpy(to, tile, (size_t)walk->columns * sizeof *to);
         else
             for (int64_t column = 0; column < walk->columns; column++)
-                to[column * strides[1]] = tile[column];
+                to[column * steps.column] = tile[column];
     }
 }
 
 static void run_tile(Walk *walk) {
     const Map *map = walk->map;
-    const Instruction *instruction = map->kernel.instruction;
     load_operands(walk);
     for (int i = 0; i < map->code.calls.count; i++) {
         const Call *call = &map->code.calls.items[i];
         const Stream *in = walk->streams;
-        Stream x[] = {in[call->arguments[0]], in[call->arguments[1]], in[call->arguments[2]]};
+        Stream x[MOST_ARGUMENTS];
+        for (int j = 0; j < MOST_ARGUMENTS; j++)
+            x[j] = in[call->arguments[j]];
         void *out = (void *)in[call->result].data;
         if (call->element) {
             call->element(out, x, walk->rows * walk->columns);
         } else {
-            const int64_t *strides = tile_strides(&instruction->views[call->result]);
-            call->reduction(out, strides[0], strides[1], x[0].data, walk->rows, walk->columns);
+            Steps steps = map->steps[call->result];
+            call->reduction(out, steps.row, steps.column, x[0].data, walk->rows, walk->columns);
         }
     }
-    for (int i = instruction->input_count; i < operand_count(map); i++)
+    for (int i = map->kernel.instruction->input_count; i < map->operand_count; i++)
         if (map->code.slots.items[i].kind == SLOT_STAGED) store_staged(walk, i);
 }
 
@@ -160,7 +155,7 @@ static void run_part(void *context, int part, int parts) {
 
 static void merge_totals(void *context, int part, int parts) {
     const Map *map = context;
-    for (int i = map->kernel.instruction->input_count; i < operand_count(map); i++) {
+    for (int i = map->kernel.instruction->input_count; i < map->operand_count; i++) {
         if (map->code.slots.items[i].kind != SLOT_TOTALS) continue;
         const View *result = &map->kernel.instruction->views[i];
         const Op *op = reduction_of(map, i);
@@ -177,21 +172,29 @@ static void merge_totals(void *context, int part, int parts) {
     }
 }
 
-static int64_t total_count(const Map *map) {
-    int64_t count = 0;
-    for (int i = map->kernel.instruction->input_count; i < operand_count(map); i++)
-        if (map->code.slots.items[i].kind == SLOT_TOTALS)
-            count += view_span(&map->kernel.instruction->views[i]);
-    return count;
-}
-
 static void run_map(Kernel *kernel) {
     Map *map = (Map *)kernel;
-    pool_run(kernel->cpu->pool, map->parts, run_part, map);
-    int64_t totals = total_count(map);
-    if (totals)
-        pool_run(kernel->cpu->pool, parts_for(kernel->cpu, totals, totals * map->parts),
-                 merge_totals, map);
+    const Cpu *cpu = kernel->cpu;
+    if (map->code.guard >= 0 && view_get(&kernel->instruction->views[map->code.guard], AT(0)) == 0)
+        return;
+    pool_run(cpu->pool, map->parts, run_part, map);
+    if (map->totals)
+        pool_run(cpu->pool, parts_for(cpu, map->totals, map->totals * map->parts), merge_totals,
+                 map);
+}
+
+static void describe_operands(Map *map, Arena *arena) {
+    const Instruction *instruction = map->kernel.instruction;
+    map->operand_count = instruction->input_count + instruction->result_count;
+    map->steps = NEW_ARRAY(arena, Steps, map->operand_count);
+    for (int i = 0; i < map->operand_count; i++) {
+        const View *view = &instruction->views[i];
+        const int64_t *strides = view->strides + view->shape.rank - 2;
+        SlotKind kind = map->code.slots.items[i].kind;
+        map->steps[i] = (Steps){strides[0], strides[1],
+                                dtype_size(kind == SLOT_TOTALS ? DTYPE_F64 : view->dtype)};
+        if (kind == SLOT_TOTALS) map->totals += view_span(view);
+    }
 }
 
 static int64_t slot_bytes(const Map *map, int slot) {
@@ -221,10 +224,12 @@ Kernel *prepare_map(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     if (!map_code_build(arena, cpu->isa, instruction, map->rows, map->columns, &map->code))
         return NULL;
 
+    describe_operands(map, arena);
+
     // More parts than there are elements per total would spend their time on the totals.
-    int64_t most_parts = min_i64(map->tiles, count / (total_count(map) + 1));
+    int64_t most_parts = min_i64(map->tiles, count / (map->totals + 1));
     map->parts =
-        parts_for(cpu, most_parts, count * (map->code.calls.count + operand_count(map)) / 8);
+        parts_for(cpu, most_parts, count * (map->code.calls.count + map->operand_count) / 8);
     map->slot_offsets = NEW_ARRAY(arena, int64_t, map->code.slots.count);
     for (int i = 0; i < map->code.slots.count; i++)
         map->slot_offsets[i] = reserve_scratch(instruction, slot_bytes(map, i));

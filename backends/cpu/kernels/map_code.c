@@ -6,28 +6,57 @@ typedef struct {
     const ElementLoops *loops;
     const Instruction *map;
     MapCode *code;
-    int count;                 // of steps; the arrays are by step
+    MapProgram program;
+    // By step.
     Call calls[MAX_MAP_STEPS]; // with steps for arguments; no loop for a step that needs no call
     int uses[MAX_MAP_STEPS], last_use[MAX_MAP_STEPS], slot[MAX_MAP_STEPS];
     LIST(int) free_slots;
 } Builder;
 
 static const MapStep *step_at(const Builder *builder, int step) {
-    return &((const MapProgram *)builder->map->attributes)->steps.items[step];
+    return &builder->program.steps.items[step];
 }
 
 // The operand that a step is stored in, or -1.
 static int result_operand(const Builder *builder, int step) {
-    const MapProgram *program = builder->map->attributes;
-    for (int i = 0; i < program->results.count; i++)
-        if (program->results.items[i] == step) return builder->map->input_count + i;
+    for (int i = 0; i < builder->program.results.count; i++)
+        if (builder->program.results.items[i] == step) return builder->map->input_count + i;
     return -1;
 }
 
+static int input_of(const Builder *builder, int step) {
+    return step_at(builder, step)->op == &op_read ? step_at(builder, step)->arguments[0] : -1;
+}
+
+// A map whose results are all where(flag, new, what is there already), as an optimizer's are, need
+// not run without the flag, and need not choose with it. Returns the flag's input, or -1.
+static int hoist_guard(Builder *builder) {
+    const Instruction *map = builder->map;
+    int guard = -1, *chosen = NEW_ARRAY(builder->arena, int, map->result_count);
+    for (int i = 0; i < map->result_count; i++) {
+        const MapStep *where = step_at(builder, builder->program.results.items[i]);
+        if (where->op != &op_where) return -1;
+        int flag = input_of(builder, where->arguments[0]),
+            old = input_of(builder, where->arguments[2]);
+        chosen[i] = where->arguments[1];
+        if (flag < 0 || (i && flag != guard) || view_span(&map->views[flag]) != 1 || old < 0 ||
+            !operands_overlap(map, old, map->input_count + i) ||
+            !step_at(builder, chosen[i])->argument_count)
+            return -1;
+        for (int j = 0; j < i; j++)
+            if (chosen[j] == chosen[i]) return -1;
+        guard = flag;
+    }
+    builder->program.results.items = chosen;
+    return guard;
+}
+
+// From the results back, so that steps which nothing uses get no call.
 static bool choose_loops(Builder *builder) {
-    for (int i = 0; i < builder->count; i++) {
+    for (int i = builder->program.steps.count - 1; i >= 0; i--) {
         const MapStep *step = step_at(builder, i);
-        if (!step->argument_count) continue;
+        if (!step->argument_count || (!builder->uses[i] && result_operand(builder, i) < 0))
+            continue;
         Call *call = &builder->calls[i];
         *call = (Call){builder->loops->element_loop(step->op),
                        builder->loops->reduction_loop(step->op), step->argument_count};
@@ -38,30 +67,26 @@ static bool choose_loops(Builder *builder) {
     return true;
 }
 
-// A product that only a sum or difference uses becomes part of it.
-static void contract_products(Builder *builder) {
-    const ElementLoops *loops = builder->loops;
-    for (int i = 0; i < builder->count; i++) {
-        const MapStep *sum = step_at(builder, i);
-        for (int side = 0; side < 2 && (sum->op == &op_add || sum->op == &op_sub); side++) {
-            int factor = sum->arguments[side];
-            const MapStep *product = step_at(builder, factor);
-            if (product->op != &op_mul || builder->uses[factor] != 1 ||
-                result_operand(builder, factor) >= 0)
-                continue;
-            ElementLoop *loop = sum->op == &op_add ? loops->multiply_add
-                                : side             ? loops->sub_multiply
-                                                   : loops->multiply_sub;
-            builder->calls[i] =
-                (Call){loop,
-                       NULL,
-                       3,
-                       {product->arguments[0], product->arguments[1], sum->arguments[!side]}};
-            builder->calls[factor] = (Call){0};
-            break;
-        }
-    }
-    for (int i = 0; i < builder->count; i++)
+// Makes the call behind one argument part of this one, if nothing else needs it and there is a loop
+// for the two together.
+static bool absorb_argument(Builder *builder, Call *call, int argument) {
+    int step = call->arguments[argument];
+    if (builder->uses[step] != 1 || result_operand(builder, step) >= 0) return false;
+    Call joined = builder->calls[step];
+    joined.element = builder->loops->joined_loop(call->element, argument, joined.element);
+    if (!joined.element) return false;
+    for (int j = 0; j < call->argument_count; j++)
+        if (j != argument) joined.arguments[joined.argument_count++] = call->arguments[j];
+    *call = joined;
+    builder->calls[step] = (Call){0};
+    return true;
+}
+
+static void join_calls(Builder *builder) {
+    for (int i = 0; i < builder->program.steps.count; i++)
+        for (int j = 0; j < builder->calls[i].argument_count; j++)
+            if (absorb_argument(builder, &builder->calls[i], j)) j = -1;
+    for (int i = 0; i < builder->program.steps.count; i++)
         for (int j = 0; j < builder->calls[i].argument_count; j++)
             builder->last_use[builder->calls[i].arguments[j]] = i;
 }
@@ -83,7 +108,7 @@ static int add_slot(Builder *builder, Slot slot) {
 
 // Whether writing the operand at this step would destroy an input that a later step reads.
 static bool is_still_read(const Builder *builder, int operand, int step) {
-    for (int i = 0; i < builder->count; i++) {
+    for (int i = 0; i < builder->program.steps.count; i++) {
         const MapStep *read = step_at(builder, i);
         if (read->op == &op_read && builder->last_use[i] > step &&
             operands_overlap(builder->map, read->arguments[0], operand))
@@ -130,12 +155,13 @@ static void emit_call(Builder *builder, int step) {
 bool map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
                     int64_t columns, MapCode *code) {
     const MapProgram *program = map->attributes;
-    Builder builder = {arena, isa->element, map, code, program->steps.count};
+    Builder builder = {arena, isa->element, map, code, *program};
+    code->guard = hoist_guard(&builder);
     if (!choose_loops(&builder)) return false;
-    contract_products(&builder);
+    join_calls(&builder);
     for (int i = 0; i < map->input_count + map->result_count; i++)
         add_slot(&builder, (Slot){operand_kind(map, i, rows, columns)});
-    for (int i = 0; i < builder.count; i++) {
+    for (int i = 0; i < program->steps.count; i++) {
         const MapStep *step = step_at(&builder, i);
         if (step->op == &op_read)
             builder.slot[i] = step->arguments[0];

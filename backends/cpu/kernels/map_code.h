@@ -22,12 +22,14 @@ typedef struct {
 typedef struct {
     ElementLoop *element; // or else
     ReductionLoop *reduction;
-    int argument_count, arguments[3], result; // slots
+    int argument_count, arguments[MOST_ARGUMENTS], result; // slots
 } Call;
 
 typedef struct {
     LIST(Slot) slots;
     LIST(Call) calls;
+    // If not negative, a scalar input. When it is 0, the map would leave its results as they are.
+    int guard;
 } MapCode;
 
 // For tiles of that size. Returns false if an op has no loop.

@@ -1,4 +1,4 @@
-// Matrix products: on the micro-kernel, or on OpenBLAS where the processor has no tuned build.
+// Matrix products: on the micro-kernel, or on OpenBLAS for the shapes where that is faster.
 #include "backends/cpu/blas.h"
 #include "backends/cpu/kernels/contraction.h"
 
@@ -26,41 +26,48 @@ static bool as_blas_matrix(const View *view, BlasMatrix *matrix) {
            stride >= view->shape.dims[!transposed];
 }
 
+// Each part packs the whole of one operand, so the parts share out the longer side of C.
+static int shared_axis(const View *views) {
+    return views[C].shape.dims[1] > views[C].shape.dims[0];
+}
+
 static void blas_part(void *context, int part, int parts) {
     const View *views = ((const Kernel *)context)->instruction->views;
-    Range rows = share_of(views[C].shape.dims[0], part, parts);
-    int columns = (int)views[C].shape.dims[1];
-    float *c = (float *)views[C].data + rows.first * columns;
-    for (int64_t row = 0; row < rows.end - rows.first; row++) {
-        if (views[BIAS].data)
-            memcpy(c + row * columns, views[BIAS].data, (size_t)columns * sizeof *c);
-        else
-            memset(c + row * columns, 0, (size_t)columns * sizeof *c);
-    }
+    const int64_t *sizes = views[C].shape.dims;
+    Range box[] = {{0, sizes[0]}, {0, sizes[1]}};
+    box[shared_axis(views)] = share_of(sizes[shared_axis(views)], part, parts);
+    int rows = (int)(box[0].end - box[0].first), columns = (int)(box[1].end - box[1].first);
+    const float *bias = views[BIAS].data;
+    float *c = (float *)views[C].data + box[0].first * sizes[1] + box[1].first;
+    for (int64_t row = 0; bias && row < rows; row++)
+        memcpy(c + row * sizes[1], bias + box[1].first, (size_t)columns * sizeof *c);
     BlasMatrix a, b;
     as_blas_matrix(&views[A], &a);
     as_blas_matrix(&views[B], &b);
-    a.data += rows.first * views[A].strides[0];
-    blas_multiply_add((int)(rows.end - rows.first), columns, (int)views[A].shape.dims[1], a, b, c,
-                      columns);
+    a.data += box[0].first * views[A].strides[0];
+    b.data += box[1].first * views[B].strides[1];
+    blas_multiply(rows, columns, (int)views[A].shape.dims[1], a, b, bias != NULL, c, (int)sizes[1]);
 }
 
-static int64_t product_count(const View *views) {
-    return shape_count(views[C].shape) * views[A].shape.dims[1];
+static int blas_parts(const Cpu *cpu, const View *views) {
+    int64_t products = shape_count(views[C].shape) * views[A].shape.dims[1];
+    return parts_for(cpu, views[C].shape.dims[shared_axis(views)], products / 16);
 }
 
 static void run_blas(Kernel *kernel) {
-    const View *views = kernel->instruction->views;
-    pool_run(kernel->cpu->pool,
-             parts_for(kernel->cpu, views[C].shape.dims[0], product_count(views) / 16), blas_part,
+    pool_run(kernel->cpu->pool, blas_parts(kernel->cpu, kernel->instruction->views), blas_part,
              kernel);
 }
 
+// With many threads the shares get thin, and the contraction's boxes are the better cut.
 static bool prefers_blas(const Cpu *cpu, const View *views) {
+    enum { THINNEST_SHARE = 32 };
     BlasMatrix matrix;
-    return !cpu->isa->tuned && as_blas_matrix(&views[A], &matrix) &&
-           as_blas_matrix(&views[B], &matrix) && as_blas_matrix(&views[C], &matrix) &&
-           product_count(views) >= INT64_C(32) * 32 * 32 && blas_available();
+    return shape_count(views[B].shape) >= cpu->isa->blas_from &&
+           as_blas_matrix(&views[A], &matrix) && as_blas_matrix(&views[B], &matrix) &&
+           as_blas_matrix(&views[C], &matrix) &&
+           views[C].shape.dims[shared_axis(views)] / blas_parts(cpu, views) >= THINNEST_SHARE &&
+           blas_available();
 }
 
 Kernel *prepare_matmul(const Cpu *cpu, Arena *arena, Instruction *instruction) {

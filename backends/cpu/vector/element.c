@@ -7,11 +7,11 @@ typedef Vec Formula(const Vec *x);
 
 // All of a round's loads come before its stores, which the compiler must assume may overlap them.
 INLINE void apply(Formula *formula, int arity, float *out, const Stream *streams, int64_t count) {
-    Stream in[3] = {0};
+    Stream in[MOST_ARGUMENTS] = {0};
     UNROLL
     for (int j = 0; j < arity; j++)
         in[j] = streams[j];
-    Vec x[3] = {0};
+    Vec x[MOST_ARGUMENTS] = {0};
     for (; count >= UNROLLED * LANES; count -= UNROLLED * LANES, out += UNROLLED * LANES) {
         Vec y[UNROLLED];
         UNROLL
@@ -68,9 +68,6 @@ INLINE void apply(Formula *formula, int arity, float *out, const Stream *streams
     }
 
 EACH_OP(DEFINE_LOOP)
-DEFINE_LOOP(multiply_add, 3, vec_fma(x[0], x[1], x[2]))
-DEFINE_LOOP(multiply_sub, 3, vec_fma(x[0], x[1], -x[2]))
-DEFINE_LOOP(sub_multiply, 3, vec_fma(-x[0], x[1], x[2]))
 
 static ElementLoop *element_loop(const Op *op) {
 #define ENTRY(name, arity, formula) {&op_##name, name##_loop},
@@ -80,6 +77,41 @@ static ElementLoop *element_loop(const Op *op) {
     } loops[] = {EACH_OP(ENTRY)};
     for (int i = 0; i < COUNT_OF(loops); i++)
         if (loops[i].op == op) return loops[i].loop;
+    return NULL;
+}
+
+// Short chains that norms, activations and optimizers are full of. Each saves a store and a load.
+DEFINE_LOOP(mul_add, 3, vec_fma(x[0], x[1], x[2]))
+DEFINE_LOOP(mul_sub, 3, vec_fma(x[0], x[1], -x[2]))
+DEFINE_LOOP(sub_mul, 3, vec_fma(-x[0], x[1], x[2]))
+DEFINE_LOOP(add_products, 4, vec_fma(x[2], x[3], x[0] * x[1]))
+DEFINE_LOOP(sub_products, 4, vec_fma(x[2], x[3], -(x[0] * x[1])))
+DEFINE_LOOP(scale_difference, 3, (x[0] - x[1]) * x[2])
+DEFINE_LOOP(scale_difference_add, 4, vec_fma(x[0] - x[1], x[2], x[3]))
+DEFINE_LOOP(root_add, 2, vec_sqrt(x[0]) + x[1])
+DEFINE_LOOP(div_by_root_add, 3, x[2] / (vec_sqrt(x[0]) + x[1]))
+
+static ElementLoop *joined_loop(ElementLoop *outer, int argument, ElementLoop *inner) {
+    enum { EITHER = -1 };
+    static const struct {
+        ElementLoop *outer;
+        int argument;
+        ElementLoop *inner, *joined;
+    } joins[] = {
+        {add_loop, EITHER, mul_loop, mul_add_loop},
+        {sub_loop, 0, mul_loop, mul_sub_loop},
+        {sub_loop, 1, mul_loop, sub_mul_loop},
+        {mul_add_loop, 2, mul_loop, add_products_loop},
+        {mul_sub_loop, 2, mul_loop, sub_products_loop},
+        {mul_loop, EITHER, sub_loop, scale_difference_loop},
+        {add_loop, EITHER, scale_difference_loop, scale_difference_add_loop},
+        {add_loop, EITHER, sqrt_loop, root_add_loop},
+        {div_loop, 1, root_add_loop, div_by_root_add_loop},
+    };
+    for (int i = 0; i < COUNT_OF(joins); i++)
+        if (joins[i].outer == outer && joins[i].inner == inner &&
+            (joins[i].argument == argument || joins[i].argument == EITHER))
+            return joins[i].joined;
     return NULL;
 }
 
@@ -204,7 +236,5 @@ static void random_loop(float *out, int64_t count, uint64_t key, uint64_t first,
     }
 }
 
-const ElementLoops FOR_ISA(element_loops) = {
-    element_loop,      reduction_loop, multiply_add_loop, multiply_sub_loop,
-    sub_multiply_loop, load,           random_loop,
-};
+const ElementLoops FOR_ISA(element_loops) = {element_loop, reduction_loop, joined_loop, load,
+                                             random_loop};

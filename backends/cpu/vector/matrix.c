@@ -90,10 +90,11 @@ static MicroKernel *const tiles[2][SLIVER + 1][PANEL_VECTORS + 1] = {EACH_TILE(L
 
 // A sliver of A stays in the first-level cache while the panels of B stream from the second.
 static void multiply(const Block *block) {
-    int64_t most_rows = block->depthwise ? 4 : SLIVER;
-    for (int64_t row = 0; row < block->rows; row += most_rows) {
-        MicroKernel *const *by_width =
-            tiles[block->depthwise][round_up(min_i64(block->rows - row, most_rows), 2)];
+    for (int64_t row = 0, rows; row < block->rows; row += rows) {
+        // Two rows alone have too few sums to keep the multipliers busy, so 8 are cut into 4 and 4.
+        int64_t left = round_up(block->rows - row, 2);
+        rows = min_i64(left, block->depthwise || left == 8 ? 4 : SLIVER);
+        MicroKernel *const *by_width = tiles[block->depthwise][rows];
         for (int64_t column = 0; column < block->columns; column += PANEL)
             by_width[ceil_div(min_i64(block->columns - column, PANEL), LANES)](block, row, column);
     }

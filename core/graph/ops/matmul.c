@@ -44,7 +44,9 @@ static int64_t product_flops(Tensor node) {
 }
 
 const Op op_matmul = {"matmul",
+                      .input_order = ORDER_ROW_MAJOR,
                       .result_order = ORDER_ROW_MAJOR,
+                      .strided_inputs = 0x3,
                       .infer = matmul_infer,
                       .gradient = matmul_gradient,
                       .reference = matmul_reference,

@@ -103,7 +103,12 @@ static void random_reference(const void *attributes, const View *inputs, const V
     }
 }
 
-const Op op_random = {"random", OP_KERNEL, sizeof(uint64_t), .infer = random_infer,
+const Op op_random = {"random",
+                      OP_KERNEL,
+                      sizeof(uint64_t),
+                      ORDER_ROW_MAJOR,
+                      .strided_inputs = 0x1,
+                      .infer = random_infer,
                       .reference = random_reference};
 
 Tensor k_random_like(Tensor x, Tensor counter, uint64_t stream) {

@@ -128,6 +128,19 @@ TEST(an_optimizer_step_updates_in_place_with_no_tensor_in_the_workspace) {
     ck_assert_double_eq(element(bench, weight, MILLION - 1), -8);
 }
 
+TEST_CASES(guarded_writes_happen_if_and_only_if_the_flag_is_set, 2) {
+    Bench bench = bench_new(0);
+    Variable *a = filled(bench, "a", SHAPE(5003), 2), *b = filled(bench, "b", SHAPE(5003), 3);
+    Tensor flag = k_read(bench.graph, filled(bench, "flag", (Shape){0}, _i));
+    Tensor old_a = k_read(bench.graph, a), old_b = k_read(bench.graph, b),
+           sum = k_add(old_a, old_b);
+    k_write(a, k_where(flag, sum, old_a));
+    k_write(b, k_where(flag, k_mul(sum, old_a), old_b));
+    ASSERT_OK(plan_run(compiled(bench), test_error));
+    ck_assert_double_eq(element(bench, a, 5002), _i ? 5 : 2);
+    ck_assert_double_eq(element(bench, b, 5002), _i ? 10 : 3);
+}
+
 TEST(a_long_chain_needs_memory_for_two_links) {
     Bench bench = bench_new(0);
     Tensor x = k_read(bench.graph, filled(bench, "x", SHAPE(16, 16, 64, 64), 1));
