@@ -17,6 +17,10 @@ const char *override_key(Arena *arena, const char *override) {
     return str_copy_n(arena, override, strcspn(override, "="));
 }
 
+bool key_is_within(const char *key, const char *outer) {
+    return str_starts_with(key, outer) && (!key[strlen(outer)] || key[strlen(outer)] == '.');
+}
+
 bool is_whereabouts_key(const char *key) {
     for (int i = 0; i < COUNT_OF(whereabouts_keys); i++)
         if (str_equal(key, whereabouts_keys[i])) return true;

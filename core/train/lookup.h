@@ -13,6 +13,8 @@ typedef struct {
 
 // "lr" for `lr=1`, `+lr=1` and `~lr`.
 const char *override_key(Arena *arena, const char *override);
+// Whether the dotted `key` is `outer`, or lies beneath it.
+bool key_is_within(const char *key, const char *outer);
 // Whether the key is one of those settings.
 bool is_whereabouts_key(const char *key);
 // Reads them from the request, which may name no config, and need not be complete enough to train.

@@ -61,13 +61,27 @@ bool recipe_started_with(const Recipe *recipe, StringList overrides) {
     return includes(recipe->overrides, overrides) && includes(overrides, recipe->overrides);
 }
 
-bool recipe_has_applied(Arena *arena, const Recipe *recipe, const char *override) {
+// Whether the last of `typed` with that key still stands. One that came with a resume may have
+// replaced a whole component, and the fields with it.
+static bool still_stands(Arena *arena, const Recipe *recipe, StringList typed, const char *key) {
+    int last = typed.count - 1;
+    while (!str_equal(override_key(arena, typed.items[last]), key))
+        last--;
     StringList all = recipe_overrides(arena, recipe);
-    const char *key = override_key(arena, override);
-    for (int i = all.count - 1; i >= 0; i--)
-        if (str_equal(override_key(arena, all.items[i]), key))
-            return str_equal(all.items[i], override);
+    for (int i = all.count - 1; i >= 0; i--) {
+        const char *other = override_key(arena, all.items[i]);
+        if (str_equal(other, key)) return str_equal(all.items[i], typed.items[last]);
+        if (i >= recipe->overrides.count && key_is_within(key, other)) return false;
+    }
     return false;
+}
+
+bool recipe_has_applied(Arena *arena, const Recipe *recipe, StringList typed, const char *key) {
+    for (int i = 0; i < typed.count; i++) {
+        const char *outer = override_key(arena, typed.items[i]);
+        if (key_is_within(key, outer) && !still_stands(arena, recipe, typed, outer)) return false;
+    }
+    return true;
 }
 
 const char *change_text(Arena *arena, Change change) {

@@ -22,8 +22,8 @@ Recipe recipe_from_json(Arena *arena, const json_t *json);
 StringList recipe_overrides(Arena *arena, const Recipe *recipe);
 // Whether the run was started with these overrides, in any order.
 bool recipe_started_with(const Recipe *recipe, StringList overrides);
-// Whether this very override is the last one that set its key.
-bool recipe_has_applied(Arena *arena, const Recipe *recipe, const char *override);
+// Whether the run already has all that the overrides `typed` say of `key`, or of a key above it.
+bool recipe_has_applied(Arena *arena, const Recipe *recipe, StringList typed, const char *key);
 // Logs each setting for which the files, as they are now, no longer give `in_effect`.
 void recipe_report_edits(const Recipe *recipe, const Registry *registry,
                          const BuiltinFile *builtins, const Config *in_effect);

@@ -11,10 +11,6 @@ static const char *const fixed_keys[] = {
     "seed", "shuffle", "drop_last",
 };
 
-static bool is_within(const char *path, const char *key) {
-    return str_starts_with(path, key) && (!path[strlen(key)] || path[strlen(key)] == '.');
-}
-
 // A run that has not saved yet comes first only if the newest one that has is finished.
 static const char *pick_run(Arena *arena, StringList folders) {
     for (int i = 0; i < folders.count; i++)
@@ -92,7 +88,7 @@ static bool is_new(Arena *arena, const Launch *launch, const LaunchRequest *requ
     } else if (is_whereabouts_key(key)) {
         return !launch->folder;
     }
-    return !recipe_has_applied(arena, &launch->recipe, override);
+    return !recipe_has_applied(arena, &launch->recipe, request->config.overrides, key);
 }
 
 static bool check_changes(Arena *arena, const Config *before, const Config *after,
@@ -104,7 +100,7 @@ static bool check_changes(Arena *arena, const Config *before, const Config *afte
              old_optimizer->name, new_optimizer->name);
     for (int i = 0; i < changes.count; i++)
         for (int k = 0; k < COUNT_OF(fixed_keys); k++)
-            if (is_within(changes.items[i].path, fixed_keys[k]))
+            if (key_is_within(changes.items[i].path, fixed_keys[k]))
                 fail(error, ERROR_CONFIG, "a resumed run cannot change %s",
                      change_text(arena, changes.items[i]));
     return !failed(error) ||
@@ -116,7 +112,7 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
         const char *path = changes.items[i].path;
         launch->changed = true;
         launch->reopened |= str_equal(path, "num_epochs") || str_equal(path, "max_steps") ||
-                            is_within(path, "callbacks");
+                            key_is_within(path, "callbacks");
     }
     launch->nothing_to_do = launch->checkpoint && launch->checkpoint->milestone.finished &&
                             !launch->reopened && launch->folder &&

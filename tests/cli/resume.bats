@@ -156,3 +156,22 @@ pause() {
     exits 3 train --resume=run
     says "format version 99" "newer kiln"
 }
+
+@test "an override that is typed twice keeps its last value on resume" {
+    experiment regression
+    for _ in 1 2 3; do
+        pause regression.yaml lr=0.1 log_interval=1 lr=0.2 run_dir=run --resume=auto
+        never_says changed
+    done
+    logged run '[.[].lr] == [0.2, 0.2, 0.2]'
+}
+
+@test "a field that is typed again reaches the component that replaced its own" {
+    experiment regression
+    halving=(scheduler.gamma=0.5 scheduler.interval=step)
+    pause regression.yaml scheduler=step scheduler.step_size=9 "${halving[@]}" log_interval=1 run_dir=run
+    pause --resume=run scheduler=exponential "${halving[@]}"
+    pause --resume=run scheduler=step scheduler.step_size=2
+    pause --resume=run "${halving[@]}"
+    logged run '[.[].lr] == [0.01, 0.005, 0.01, 0.005]'
+}
