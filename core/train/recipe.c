@@ -10,7 +10,8 @@ Recipe recipe_new(Arena *arena, const ConfigRequest *request, const Config *conf
     if (request->experiment && config->composition.file)
         recipe.experiment = path_absolute(arena, config->composition.file);
     for (int i = 0; i < request->config_dirs.count; i++)
-        PUSH(arena, &recipe.config_dirs, path_absolute(arena, request->config_dirs.items[i]));
+        PUSH(arena, &recipe.config_dirs,
+             path_absolute(arena, path_expand(arena, request->config_dirs.items[i])));
     return recipe;
 }
 

@@ -126,6 +126,16 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     }
 }
 
+// Those typed now, or else those of the run's start that are still there: its config is whole
+// without them.
+static StringList config_dirs(Arena *arena, StringList typed, StringList saved) {
+    if (typed.count) return typed;
+    StringList present = {0};
+    for (int i = 0; i < saved.count; i++)
+        if (path_is_folder(saved.items[i])) PUSH(arena, &present, saved.items[i]);
+    return present;
+}
+
 static bool load_config(Arena *arena, const Registry *registry, const LaunchRequest *request,
                         Launch *launch, Error *error) {
     const Checkpoint *checkpoint = launch->checkpoint;
@@ -139,11 +149,10 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     if (!launch->folder && value_is(saved, VALUE_MAP))
         value_set(arena, saved, "run_dir", value_new(arena, VALUE_NULL, (Origin){0}));
 
-    ConfigRequest again = {.saved = saved,
-                           .config_dirs = request->config.config_dirs.count
-                                              ? request->config.config_dirs
-                                              : launch->recipe.config_dirs,
-                           .builtins = request->config.builtins};
+    ConfigRequest again = {
+        .saved = saved,
+        .config_dirs = config_dirs(arena, request->config.config_dirs, launch->recipe.config_dirs),
+        .builtins = request->config.builtins};
     const Config *before = config_load(arena, registry, &settings_record, &again, error);
     if (!before) return false;
     Recipe compared = launch->recipe;

@@ -175,3 +175,14 @@ pause() {
     pause --resume=run "${halving[@]}"
     logged run '[.[].lr] == [0.01, 0.005, 0.01, 0.005]'
 }
+
+@test "a run keeps its --config-dir, and outlives it" {
+    experiment regression
+    mkdir -p mine/scheduler
+    echo '_target_: cosine_annealing' >mine/scheduler/wave.yaml
+    HOME=$PWD pause regression.yaml --config-dir=~/mine run_dir=run
+    pause --resume=run scheduler=wave
+    says cosine_annealing
+    rm -r mine
+    pause --resume=run
+}
