@@ -63,6 +63,7 @@ bool whereabouts_load(Arena *arena, const Registry *registry, ConfigRequest requ
     *whereabouts =
         (Whereabouts){settings->results_dir, settings->experiment_name, settings->run_dir,
                       settings->load_checkpoint_path, settings->resume_training};
+    whereabouts->file = config ? config->composition.file : NULL;
     if (named && !whereabouts->experiment_name) whereabouts->experiment_name = name;
     return true;
 }

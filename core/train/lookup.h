@@ -9,6 +9,7 @@
 typedef struct {
     const char *results_dir, *experiment_name, *run_dir, *load_checkpoint_path;
     bool resume_training;
+    const char *file; // the experiment's; NULL if it is built in, or does not load
 } Whereabouts;
 
 // "lr" for `lr=1`, `+lr=1` and `~lr`.

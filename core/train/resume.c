@@ -19,10 +19,23 @@ static const char *pick_run(Arena *arena, StringList folders) {
     return folders.count ? folders.items[0] : NULL;
 }
 
-static const char *pick_same_overrides(Arena *arena, StringList folders, StringList overrides) {
+// Files of one name, such as a/train.yaml and b/train.yaml, keep their runs in one folder. A copy,
+// or a file that has moved, is still the same experiment.
+static bool are_other_experiments(Arena *arena, const char *first, const char *second) {
+    Error *unreadable = NEW(arena, Error);
+    Bytes a, b;
+    return first && second && file_map(arena, first, &a, unreadable) &&
+           file_map(arena, second, &b, unreadable) &&
+           (a.size != b.size || memcmp(a.data, b.data, a.size) != 0);
+}
+
+static const char *pick_same_command(Arena *arena, StringList folders, const char *file,
+                                     StringList overrides) {
     for (int i = 0; i < folders.count; i++) {
         Recipe recipe = summary_recipe(arena, folders.items[i]);
-        if (recipe_started_with(&recipe, overrides)) return folders.items[i];
+        if (recipe_started_with(&recipe, overrides) &&
+            !are_other_experiments(arena, recipe.experiment, file))
+            return folders.items[i];
     }
     return NULL;
 }
@@ -42,7 +55,7 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
         return false;
     }
     *source = automatic && !whereabouts->run_dir
-                  ? pick_same_overrides(arena, folders, request->config.overrides)
+                  ? pick_same_command(arena, folders, whereabouts->file, request->config.overrides)
                   : pick_run(arena, folders);
     if (*source || automatic) return true;
     fail(error, ERROR_DATA, "there is no checkpoint to resume from in %s",

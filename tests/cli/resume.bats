@@ -186,3 +186,16 @@ pause() {
     rm -r mine
     pause --resume=run
 }
+
+@test "--resume=auto tells two experiments with one file name apart" {
+    experiment regression
+    mkdir other copy
+    sed 's/lr: 0.01/lr: 0.3/' regression.yaml >other/regression.yaml
+    cp regression.yaml copy
+    pause regression.yaml --resume=auto
+    pause other/regression.yaml --resume=auto
+    never_says resuming
+    pause copy/regression.yaml --resume=auto
+    says resuming
+    never_says edited
+}
