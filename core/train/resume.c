@@ -127,9 +127,9 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
         launch->reopened |= str_equal(path, "num_epochs") || str_equal(path, "max_steps") ||
                             key_is_within(path, "callbacks");
     }
-    launch->nothing_to_do = launch->checkpoint && launch->checkpoint->milestone.finished &&
-                            !launch->reopened && launch->folder &&
-                            summary_is_finished(launch->folder->path);
+    bool finished = launch->folder && summary_is_finished(launch->folder->path) &&
+                    (!launch->checkpoint || launch->checkpoint->milestone.finished);
+    launch->nothing_to_do = finished && !launch->reopened;
     for (int i = 0; i < changes.count; i++) {
         const char *text = change_text(arena, changes.items[i]);
         if (launch->nothing_to_do)
@@ -194,12 +194,18 @@ Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest 
         !open_source(arena, launch, source, typed.run_dir, error))
         return NULL;
     const Checkpoint *checkpoint = launch->checkpoint;
+    bool emptied = !checkpoint && launch->folder && summary_is_finished(launch->folder->path);
     if (checkpoint)
         log_info("resuming from %s (step %lld)%s", checkpoint->path,
                  (long long)checkpoint->milestone.step, launch->folder ? "" : " in a new folder");
-    else
+    else if (!emptied)
         log_info("%s has no checkpoint yet, so it starts again from step 0", source);
     if (!load_config(arena, registry, request, launch, error)) return NULL;
+    if (emptied && !launch->nothing_to_do) {
+        fail(error, ERROR_DATA, "%s is finished, and its checkpoints are gone", source);
+        error_hint(error, "put them back, or start a new run");
+        return NULL;
+    }
     bool repaired =
         !checkpoint || !launch->folder || run_folder_repair(launch->folder, checkpoint, error);
     return repaired ? launch : NULL;

@@ -199,3 +199,15 @@ pause() {
     says resuming
     never_says edited
 }
+
+@test "a finished run whose checkpoints were deleted keeps its log" {
+    experiment regression
+    succeeds train regression.yaml run_dir=run
+    rm run/checkpoints/*
+    cp -r run copy
+    succeeds train regression.yaml run_dir=run --resume=auto
+    says "the run is finished"
+    exits 3 train --resume=run num_epochs=3
+    says "its checkpoints are gone"
+    diff -r -x .lock run copy
+}
