@@ -101,7 +101,7 @@ Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchReque
     if (!failed(error) && (request->resume || whereabouts.resume_training))
         resume_find(arena, registry, request, &whereabouts, &source, error);
     if (failed(error)) return NULL;
-    return source ? resume_open(arena, registry, request, source, error)
+    return source ? resume_open(arena, registry, request, &whereabouts, source, error)
                   : start_anew(arena, registry, &request->config, error);
 }
 

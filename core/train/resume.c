@@ -149,8 +149,26 @@ static StringList config_dirs(Arena *arena, StringList typed, StringList saved) 
     return present;
 }
 
+static const char *text_of(const Value *map, const char *key) {
+    const Value *value = value_get(map, key);
+    return value_is_null(value) || !value->text ? "" : value->text;
+}
+
+// A checkpoint may be someone else's, so its config does not choose where the new folder goes,
+// unless its run lies there already.
+static void place_new_folder(Arena *arena, Value *saved, const char *earlier_folder,
+                             const char *results_dir) {
+    value_set(arena, saved, "run_dir", value_new(arena, VALUE_NULL, (Origin){0}));
+    const char *name = text_of(saved, "experiment_name");
+    const char *home = path_join(arena, path_expand(arena, text_of(saved, "results_dir")), name);
+    if (earlier_folder && path_is_same(home, path_join(arena, earlier_folder, ".."))) return;
+    value_set(arena, saved, "results_dir", value_string(arena, results_dir, (Origin){0}));
+    if (name[0] == '/' || strstr(name, "..") || strstr(name, "${"))
+        value_set(arena, saved, "experiment_name", value_string(arena, "resumed", (Origin){0}));
+}
+
 static bool load_config(Arena *arena, const Registry *registry, const LaunchRequest *request,
-                        Launch *launch, Error *error) {
+                        const Whereabouts *whereabouts, Launch *launch, Error *error) {
     const Checkpoint *checkpoint = launch->checkpoint;
     const char *folder = launch->earlier_folder;
     launch->recipe = checkpoint
@@ -160,7 +178,7 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
                               : yaml_read(arena, path_join(arena, folder, RUN_CONFIG), error);
     if (!saved) return false;
     if (!launch->folder && value_is(saved, VALUE_MAP))
-        value_set(arena, saved, "run_dir", value_new(arena, VALUE_NULL, (Origin){0}));
+        place_new_folder(arena, saved, folder, whereabouts->results_dir);
 
     ConfigRequest again = {
         .saved = saved,
@@ -186,7 +204,7 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
 }
 
 Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,
-                    const char *source, Error *error) {
+                    const Whereabouts *whereabouts, const char *source, Error *error) {
     Launch *launch = NEW(arena, Launch);
     Whereabouts typed;
     if (!whereabouts_load(arena, registry, (ConfigRequest){.overrides = request->config.overrides},
@@ -200,7 +218,7 @@ Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest 
                  (long long)checkpoint->milestone.step, launch->folder ? "" : " in a new folder");
     else if (!emptied)
         log_info("%s has no checkpoint yet, so it starts again from step 0", source);
-    if (!load_config(arena, registry, request, launch, error)) return NULL;
+    if (!load_config(arena, registry, request, whereabouts, launch, error)) return NULL;
     if (emptied && !launch->nothing_to_do) {
         fail(error, ERROR_DATA, "%s is finished, and its checkpoints are gone", source);
         error_hint(error, "put them back, or start a new run");

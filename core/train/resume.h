@@ -12,4 +12,4 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
 // A folder continues in place. So that no run is overwritten, a checkpoint that is not its run's
 // newest continues in a new folder, as does any for which another `run_dir` is typed.
 Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,
-                    const char *source, Error *error);
+                    const Whereabouts *whereabouts, const char *source, Error *error);

@@ -211,3 +211,18 @@ pause() {
     says "its checkpoints are gone"
     diff -r -x .lock run copy
 }
+
+@test "a checkpoint from elsewhere continues under the user's own results_dir" {
+    experiment regression
+    pause regression.yaml results_dir=theirs experiment_name=../outside
+    cp outside/*/checkpoints/last.ckpt given.ckpt
+    rm -r theirs outside
+    pause --resume=given.ckpt
+    says "run folder: results/resumed/"
+    [[ ! -e theirs && ! -e outside ]]
+
+    pause regression.yaml results_dir=mine
+    pause --resume results_dir=mine
+    pause --resume "$(echo mine/regression/*/checkpoints/step-1.ckpt)"
+    says "run folder: mine/regression/"
+}
