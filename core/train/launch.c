@@ -48,14 +48,15 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     bool lacks_normalization = dataset && has_field(arena, dataset, "mean") &&
                                !instance_has(dataset, "scale") && !instance_has(dataset, "mean") &&
                                !instance_has(dataset, "std");
-    if (!source || settings->resume_training || array_file_has_extension(source) ||
-        (settings->model && !lacks_normalization))
-        return true;
+    if (!source || settings->resume_training || array_file_has_extension(source)) return true;
     Checkpoint *checkpoint = lookup_checkpoint(arena, registry, source, *request, error);
     Value *saved = checkpoint ? checkpoint_config(arena, checkpoint, error) : NULL;
     const Signature *signature = saved ? checkpoint_signature(arena, checkpoint, error) : NULL;
     if (!signature) return false;
     checkpoint_close(checkpoint);
+    // `latest`, or an experiment's name, means another run as soon as this one has begun.
+    value_set(arena, config->tree, "load_checkpoint_path",
+              value_string(arena, checkpoint->path, (Origin){0}));
     const SampleField *input = signature_find(signature, "input");
     if (lacks_normalization && input)
         adopt_normalization(arena, saved, input, value_get(config->tree, "dataset"));

@@ -176,3 +176,11 @@ YAML
     never_says $'\e'
     never_says $'\r'
 }
+
+@test "a saved config names the checkpoint that its run started from, not latest" {
+    experiment regression
+    succeeds train regression.yaml
+    succeeds train regression.yaml load_checkpoint_path=latest run_dir=results/second
+    succeeds train results/second/config.yaml run_dir=again
+    same_run results/second again
+}
