@@ -30,10 +30,7 @@ static void adopt_normalization(Arena *arena, const Value *saved, const SampleFi
     if (value_is(scale, VALUE_FLOAT) || value_is(scale, VALUE_INT))
         value_set(arena, dataset, "scale", value_copy(arena, scale));
     const Normalization *steps = &input->normalization;
-    bool shifts = false;
-    for (int c = 0; c < steps->channels; c++)
-        shifts |= steps->mean[c] != 0 || steps->std[c] != 1;
-    if (!shifts) return;
+    if (!steps->channels) return;
     value_set(arena, dataset, "mean", numbers_to_value(arena, steps->mean, steps->channels));
     value_set(arena, dataset, "std", numbers_to_value(arena, steps->std, steps->channels));
     log_info("the inputs are normalised as they were for load_checkpoint_path");

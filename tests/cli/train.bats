@@ -184,3 +184,12 @@ YAML
     succeeds train results/second/config.yaml run_dir=again
     same_run results/second again
 }
+
+@test "a mean of 0 and a deviation of 1 are carried over too, in place of a named data set's own" {
+    experiment classification identity
+    succeeds train classification.yaml model.layers.5.out_features=10 run_dir=first
+    "$MAKE_DATA" idx digits count=40 size=6
+    printf 'dataset: {mnist: {path: digits}}\nmax_steps: 1\n' >digits.yaml
+    succeeds train digits.yaml load_checkpoint_path=first run_dir=second
+    holds '.fields[0].normalization | .mean == [0] and .std == [1]' <(entry second assets/signature.json)
+}
