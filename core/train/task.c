@@ -63,9 +63,13 @@ static Tensor rescale(Tensor x, const Normalization *normalization, bool inverse
     return k_add(k_mul(k_float(x), k_array(x->graph, scale)), k_array(x->graph, shift));
 }
 
+Tensor task_normalize(const SampleField *field, Tensor raw) {
+    return rescale(raw, &field->normalization, false);
+}
+
 void task_set_field(TaskPass *pass, const char *name, Tensor raw) {
     const SampleField *field = signature_find(pass->task->signature, name);
-    container_set(&pass->container, name, field ? rescale(raw, &field->normalization, false) : raw);
+    container_set(&pass->container, name, field ? task_normalize(field, raw) : raw);
 }
 
 Tensor task_output(TaskPass *pass) {

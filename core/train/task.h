@@ -124,5 +124,7 @@ Model *task_add_model(Task *task, const char *name, const Instance *layers);
 void task_add_update(Task *task, Update update);
 // NULL, with an error that says what the task needs, if the data has no such field.
 const SampleField *task_require_field(const Task *task, const char *name, Error *error);
+// A batch of raw values, normalised as the field is.
+Tensor task_normalize(const SampleField *field, Tensor raw);
 // Adds a model to the pass's graph.
 Tensor task_run_model(TaskPass *pass, Model *model, Tensor input);

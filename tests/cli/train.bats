@@ -193,3 +193,24 @@ YAML
     succeeds train digits.yaml load_checkpoint_path=first run_dir=second
     holds '.fields[0].normalization | .mean == [0] and .std == [1]' <(entry second assets/signature.json)
 }
+
+@test "an autoencoder's target images count in every layout, and are normalised as its inputs" {
+    samples classification noisy.npy count=16
+    samples classification clean.npy count=16 seed=1
+    LC_ALL=C sed '1s/(16, 1, 6, 6)/(16, 6, 6)   /' clean.npy >grey.npy
+    LC_ALL=C sed '1s/(16, 1, 6, 6)/(16, 6, 6, 1)/' clean.npy >last.npy
+    cat >denoise.yaml <<'YAML'
+task: autoencoder
+dataset: {arrays: {train: {input: noisy.npy, target: null}, mean: 0.5, std: 0.25}}
+model: {conv2d: {out_channels: 1, kernel_size: 1}}
+optimizer: {sgd: {lr: 0.1}}
+YAML
+    succeeds train denoise.yaml run_dir=alone
+    for target in noisy clean grey last; do
+        succeeds train denoise.yaml dataset.train.target=$target.npy run_dir=$target
+    done
+    near <(weights alone) <(weights noisy)
+    run ! near <(weights alone) <(weights clean)
+    near <(weights clean) <(weights grey)
+    near <(weights clean) <(weights last)
+}
