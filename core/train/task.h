@@ -87,8 +87,8 @@ struct Task {
     const SampleField *output_field; // the field whose normalised values `pred` estimates, if any
 
     // Filled when the task is opened.
-    Shape input_shape; // of one sample, as the model takes it
-    LIST(FieldRange) ranges;
+    Shape input_shape;       // of one sample, as the model takes it
+    LIST(FieldRange) ranges; // of the losses and the first model; `setup` may add its own
 };
 
 extern const Kind task_kind;

@@ -184,3 +184,10 @@ COMMANDS
         [[ $status -eq 3 ]] || { [[ $status -eq 0 ]] && cmp good.safetensors out.safetensors; }
     done
 }
+
+@test "a yes-or-no classifier takes only the labels 0 and 1" {
+    experiment classification
+    samples classification classification-val.npz classes=2
+    samples classification classification.npz count=50 classes=2 bad_label=17 bad_value=2
+    refused 3 "classification.npz: target[17] is the label 2" classification.yaml loss=bce_with_logits
+}
