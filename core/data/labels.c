@@ -14,8 +14,9 @@ static bool is_scannable(const Dataset *dataset, int field) {
     return samples <= MOST_SCANNED_VALUES / shape_count(dataset->signature.fields[field].shape);
 }
 
-// Reads a field of every sample, and finds its largest value; -1 if none is larger.
-static bool scan(const Split *const *splits, const Signature *signature, int field,
+// Reads a field of every sample, and finds its largest value other than `ignored`; -1 if none is
+// larger.
+static bool scan(const Split *const *splits, const Signature *signature, int field, int64_t ignored,
                  int64_t *largest, Error *error) {
     Arena *arena = arena_new();
     int64_t length = shape_count(signature->fields[field].shape);
@@ -26,7 +27,7 @@ static bool scan(const Split *const *splits, const Signature *signature, int fie
         for (int64_t index = 0; read && splits[id] && index < splits[id]->count; index++) {
             read = split_read_field(splits[id], index, field, values, error);
             for (int64_t i = 0; i < length; i++)
-                *largest = max_i64(*largest, values[i]);
+                if (values[i] != ignored) *largest = max_i64(*largest, values[i]);
         }
     }
     arena_free(arena);
@@ -39,9 +40,20 @@ bool labels_count_classes(Dataset *dataset, Error *error) {
         field->num_classes = field->class_names.count;
         if (field->dtype != DTYPE_I32 || field->num_classes || !is_scannable(dataset, i)) continue;
         int64_t largest;
-        if (!scan(dataset->splits, &dataset->signature, i, &largest, error)) return false;
+        if (!scan(dataset->splits, &dataset->signature, i, -1, &largest, error)) return false;
         field->num_classes = largest + 1;
     }
+    return true;
+}
+
+bool dataset_ignore_label(Dataset *dataset, const char *name, int64_t label, Error *error) {
+    int index = signature_index(&dataset->signature, name);
+    if (index < 0 || label < 0) return true;
+    SampleField *field = &dataset->signature.fields[index];
+    if (field->class_names.count || field->num_classes != label + 1) return true;
+    int64_t largest;
+    if (!scan(dataset->splits, &dataset->signature, index, label, &largest, error)) return false;
+    field->num_classes = largest + 1;
     return true;
 }
 
@@ -114,7 +126,7 @@ bool dataset_check_labels(Dataset *dataset, const char *name, LabelRange range, 
             checked[id] = with_check(dataset->arena, dataset->splits[id], field, range);
     int64_t largest;
     if (is_scannable(dataset, field))
-        return scan(checked, &dataset->signature, field, &largest, error);
+        return scan(checked, &dataset->signature, field, -1, &largest, error);
     memcpy(dataset->splits, checked, sizeof checked);
     return true;
 }

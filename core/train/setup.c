@@ -16,6 +16,19 @@ Dataset *setup_dataset(Arena *arena, const Config *config, Error *error) {
     return NULL;
 }
 
+// A label such as 255 that only marks what to ignore needs no output of the model.
+static bool discount_ignored_labels(const Setup *setup, Error *error) {
+    if (!setup->settings->loss) return true;
+    LossTermList terms = loss_terms(setup->arena, setup->settings->loss);
+    for (int i = 0; i < terms.count; i++) {
+        const LossTerm *term = &terms.items[i];
+        if (term->has_labels && str_equal(term->target_key, "target") &&
+            !dataset_ignore_label(setup->dataset, "target", term->ignore_index, error))
+            return false;
+    }
+    return true;
+}
+
 // The override that set the key, unless an interpolation passes its value on.
 static const TypedOverride *typed_for_itself(Arena *arena, const Config *config, const char *key) {
     const TypedOverride *typed = composition_typed(&config->composition, key);
@@ -143,7 +156,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
         !check_length(arena, config, error))
         return NULL;
     setup->dataset = setup_dataset(arena, config, error);
-    if (!setup->dataset) return NULL;
+    if (!setup->dataset || !discount_ignored_labels(setup, error)) return NULL;
     setup->task = task_open(arena, registry, config, &setup->dataset->signature,
                             setup->settings->batch_size, error);
     bool ready = setup->task && selection_check(setup->task, error) &&

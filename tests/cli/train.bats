@@ -214,3 +214,14 @@ YAML
     near <(weights clean) <(weights grey)
     near <(weights clean) <(weights last)
 }
+
+@test "a label that the loss ignores gets no output" {
+    experiment classification
+    samples classification classification.npz count=50 bad_label=17 bad_value=255
+    options=(classification.yaml loss=cross_entropy loss.ignore_index=255)
+    succeeds check "${options[@]}" --json
+    holds '.layers[0].output == [8, 4]'
+    exits 75 train "${options[@]}" run_dir=run max_wall_time_sec=1e-9
+    succeeds train --resume=run max_wall_time_sec=null
+    succeeds eval run --split train
+}
