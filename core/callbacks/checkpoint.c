@@ -29,7 +29,18 @@ static bool start(Callback *callback, Progress *progress, Error *error) {
     Memory *memory = callback->memory;
     memory->saved_at = NAN;
     progress->keep = (int)max_i64(progress->keep, self->keep);
-    return monitor_start(&memory->monitor, self->ranking, callback->instance, progress, error);
+    if (!monitor_start(&memory->monitor, self->ranking, callback->instance, progress, error))
+        return false;
+    Best own = memory->monitor.best, other = progress->best;
+    if (own.key && other.key &&
+        (!str_equal(own.key, other.key) || own.maximise != other.maximise)) {
+        instance_fail(callback->instance, "monitor", error,
+                      "there is one best.ckpt, and another callback picks it by the %s %s",
+                      other.maximise ? "highest" : "lowest", other.key);
+        return error_hint(error, "keep one: every run has callbacks.checkpoint, unless it is null");
+    }
+    if (own.key) progress->best = own;
+    return true;
 }
 
 static bool after_step(Callback *callback, Progress *progress, Error *error) {
@@ -51,7 +62,7 @@ static bool after_step(Callback *callback, Progress *progress, Error *error) {
 static void sync(Callback *callback, Progress *progress, State state) {
     Memory *memory = callback->memory;
     monitor_sync(&memory->monitor, state);
-    progress->best = memory->monitor.best;
+    if (memory->monitor.best.key) progress->best = memory->monitor.best;
 }
 
 const CallbackType checkpoint_callback = {

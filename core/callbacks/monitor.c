@@ -15,7 +15,7 @@ bool monitor_start(Monitor *monitor, MonitorFields fields, const Instance *insta
     if (!key) return true;
     const Scalar *logged = progress_require_key(progress, key, instance, error);
     if (!logged) return false;
-    monitor->maximise =
+    monitor->best.maximise =
         fields.mode == MODE_AUTO ? logged->higher_is_better : fields.mode == MODE_MAX;
     return true;
 }
@@ -28,7 +28,7 @@ bool monitor_improves(Monitor *monitor, const Progress *progress, double margin)
     if (!monitor_sees(monitor, progress)) return false;
     Best *best = &monitor->best;
     double value = row_find(progress->row, best->key)->value;
-    double gain = monitor->maximise ? value - best->value : best->value - value;
+    double gain = monitor->best.maximise ? value - best->value : best->value - value;
     if (!isfinite(value) || (best->step && gain <= margin)) return false;
     best->value = value;
     best->step = progress->step;
@@ -37,7 +37,8 @@ bool monitor_improves(Monitor *monitor, const Progress *progress, double margin)
 
 State monitor_sync(Monitor *monitor, State state) {
     if (!monitor->best.key) return state;
-    state = state_child(state_child(state, monitor->best.key), monitor->maximise ? "max" : "min");
+    state =
+        state_child(state_child(state, monitor->best.key), monitor->best.maximise ? "max" : "min");
     state_number(state, "best", &monitor->best.value);
     state_int(state, "step", &monitor->best.step);
     return state;

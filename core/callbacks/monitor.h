@@ -16,7 +16,6 @@ extern const Field monitor_fields[];
 
 typedef struct {
     Best best; // its key is NULL if the config names none and the task has no usual one
-    bool maximise;
 } Monitor;
 
 bool monitor_start(Monitor *monitor, MonitorFields fields, const Instance *instance,

@@ -10,6 +10,7 @@ enum { DEFAULT_CHECKPOINTS_KEPT = 2 };
 
 typedef struct {
     const char *key; // NULL if nothing is monitored
+    bool maximise;
     double value;
     int64_t step; // 0 until there is a value
 } Best;

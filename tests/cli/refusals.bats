@@ -191,3 +191,11 @@ COMMANDS
     samples classification classification.npz count=50 classes=2 bad_label=17 bad_value=2
     refused 3 "classification.npz: target[17] is the label 2" classification.yaml loss=bce_with_logits
 }
+
+@test "two callbacks cannot pick the best checkpoint in different ways" {
+    experiment classification
+    echo 'callbacks: {mine: {checkpoint: {monitor: val/accuracy}}}' >>classification.yaml
+    refused 2 "another callback picks it by the lowest val/loss" classification.yaml
+    succeeds check classification.yaml callbacks.checkpoint=null
+    succeeds check classification.yaml callbacks.checkpoint.monitor=val/accuracy
+}
