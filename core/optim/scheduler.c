@@ -57,9 +57,17 @@ void schedule_observe(Schedule *schedule, int64_t step, double value) {
     }
 }
 
+// What the state follows, as a new object; NULL if it follows nothing.
+static json_t *watched(const Schedule *schedule) {
+    if (!schedule->monitor) return NULL;
+    return json_pack("{s:o, s:s}", "monitor", json_from_text(schedule->monitor), "mode",
+                     schedule->maximises ? "max" : "min");
+}
+
 json_t *schedule_save(const Schedule *schedule) {
     const SchedulerType *type = schedule->scheduler->type;
     json_t *saved = json_object();
+    if (schedule->monitor) json_object_set_new(saved, "watched", watched(schedule));
     for (int i = 0; i < SCHEDULE_STATE_SIZE && type->state_names[i]; i++) {
         json_object_set_new(saved, type->state_names[i], json_from_number(schedule->state[i]));
     }
@@ -68,6 +76,10 @@ json_t *schedule_save(const Schedule *schedule) {
 
 void schedule_restore(Schedule *schedule, const json_t *saved) {
     const SchedulerType *type = schedule->scheduler->type;
+    json_t *now = watched(schedule);
+    bool differs = now && !json_equal(now, json_object_get(saved, "watched"));
+    json_decref(now);
+    if (differs) return;
     for (int i = 0; i < SCHEDULE_STATE_SIZE && type->state_names[i]; i++) {
         const json_t *value = json_object_get(saved, type->state_names[i]);
         if (json_is_number(value)) schedule->state[i] = json_number_value(value);

@@ -1,8 +1,8 @@
 // Schedules run on the host, and give the learning rate of each step.
 //
-//     Schedule schedule = {.scheduler = scheduler, .lr = 0.1, .steps = 900, .steps_per_epoch =
-//     300}; if (!schedule_start(&schedule, optimizer, error)) return false; double lr =
-//     schedule_at(&schedule, step).lr;
+//     Schedule schedule = {scheduler, .lr = 0.1, .steps = 900, .steps_per_epoch = 300};
+//     if (!schedule_start(&schedule, optimizer, error)) return false;
+//     double lr = schedule_at(&schedule, step).lr;
 //
 // A warm-up scales step s by (s + 1) / warmup_steps. Curves begin where it ends, and the lengths
 // that a config gives count from the start of the run.
@@ -26,6 +26,7 @@ typedef struct {
     bool cycles_momentum; // whether Rates.momentum is to replace the optimizer's
     bool ignores_lr;      // the scheduler has a rate of its own
     const char *monitor;  // the logged value that schedule_observe needs, or NULL
+    bool maximises;       // a higher one is better
     double state[SCHEDULE_STATE_SIZE];
 } Schedule;
 
@@ -42,7 +43,8 @@ void schedule_observe(Schedule *schedule, int64_t step, double value);
 
 // The state as a new JSON object, which is empty for most schedulers.
 json_t *schedule_save(const Schedule *schedule);
-// Follows schedule_start. State that was not saved, as under another scheduler, stays fresh.
+// Follows schedule_start. State that was saved under another scheduler, monitor or mode stays
+// fresh.
 void schedule_restore(Schedule *schedule, const json_t *saved);
 
 // For those who write schedulers.

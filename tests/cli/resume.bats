@@ -226,3 +226,12 @@ pause() {
     pause --resume "$(echo mine/regression/*/checkpoints/step-1.ckpt)"
     says "run folder: mine/regression/"
 }
+
+@test "a plateau that is given another value to watch forgets the best of the old one" {
+    experiment classification
+    pause classification.yaml scheduler=reduce_on_plateau scheduler.patience=0 \
+        validation_interval_steps=1 run_dir=run
+    pause --resume=run scheduler.monitor=val/accuracy scheduler.mode=max
+    never_says "the rate drops"
+    holds "$(entry run manifest.json | jq .state.schedule.best) == .final[\"val/accuracy\"]" run/summary.json
+}

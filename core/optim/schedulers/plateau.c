@@ -33,6 +33,7 @@ enum { SCALE, BEST, BAD_VALIDATIONS, COOLDOWN };
 static void start(const void *self, Schedule *schedule) {
     const Plateau *plateau = self;
     schedule->monitor = plateau->monitor;
+    schedule->maximises = plateau->mode == MODE_MAX;
     schedule->state[SCALE] = 1;
     schedule->state[BEST] = plateau->mode == MODE_MIN ? INFINITY : -INFINITY;
 }
