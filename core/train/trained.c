@@ -6,19 +6,23 @@
 #include "core/train/setup.h"
 
 static bool is_listed(const char *path, const char *const *keys) {
-    size_t length = strcspn(path, ".");
     for (; *keys; keys++)
-        if (strlen(*keys) == length && strncmp(path, *keys, length) == 0) return true;
+        if (key_is_within(path, *keys)) return true;
     return false;
 }
 
 static bool check_overrides(const Config *config, const char *const *uses, Error *error) {
     static const char *const always[] = {"model",   "use_ema",  "device",      "dtype",
                                          "threads", "winograd", "results_dir", NULL};
+    static const char *const normalization[] = {"dataset.scale", "dataset.mean", "dataset.std",
+                                                NULL};
     for (int i = 0; i < config->composition.typed.count; i++) {
         const TypedOverride *typed = &config->composition.typed.items[i];
-        if (is_listed(typed->path, always) || is_listed(typed->path, uses)) continue;
+        bool normalizes = is_listed(typed->path, normalization);
+        bool idle = normalizes || str_equal(typed->path, "dataset.sampler");
+        if (!idle && (is_listed(typed->path, always) || is_listed(typed->path, uses))) continue;
         fail_at(error, typed->origin, "%s would do nothing in this command", typed->path);
+        if (normalizes) error_hint(error, "data is normalised as the training data was");
         return error_hint(error, "--help lists the settings that it reads");
     }
     return true;

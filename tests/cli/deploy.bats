@@ -152,8 +152,10 @@ COMMANDS
     holds '.samples == 9 and has("test/loss")'
     run "$KILN" eval run --split test
     [[ $status -ne 0 && $output == *test* ]]
-    exits 2 eval run lr=0.1
-    says "lr would do nothing"
+    for change in lr=0.1 dataset.scale=2 dataset.mean=1 dataset.std=2 dataset.sampler=uniform; do
+        exits 2 eval run "$change"
+        says "${change%=*} would do nothing"
+    done
     exits 2 export safetensors run export.preprocess=true
 }
 
