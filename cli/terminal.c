@@ -16,12 +16,16 @@
 #define PLAIN "\033[0m"
 #define CLEAR_LINE "\r\033[K"
 
+enum { REMEMBERED_WARNINGS = 64 };
+
 static struct {
     pthread_mutex_t lock; // loaders log from their own threads
     bool is_live, has_color;
     char live_line[512];
     Text backlog; // until there is a file
     int file;
+    uint64_t warnings[REMEMBERED_WARNINGS]; // hashes of the latest, in a ring
+    unsigned warning_count;
 } terminal = {PTHREAD_MUTEX_INITIALIZER, .file = -1};
 
 // A terminal that has gone away must not end the run, so failures are ignored.
@@ -51,11 +55,20 @@ static void say(const char *color, const char *label, const char *message) {
     arena_free(arena);
 }
 
+// A command may compose its config, or compile its step, several times over.
+static bool is_new_warning(const char *message) {
+    uint64_t hash = str_hash(message);
+    for (int i = 0; i < REMEMBERED_WARNINGS; i++)
+        if (terminal.warnings[i] == hash) return false;
+    terminal.warnings[terminal.warning_count++ % REMEMBERED_WARNINGS] = hash;
+    return true;
+}
+
 static void sink(void *context, LogLevel level, const char *message) {
-    if (level == LOG_WARNING)
-        say(YELLOW, "warning: ", message);
-    else
+    if (level != LOG_WARNING)
         say(NULL, "", message);
+    else if (is_new_warning(message))
+        say(YELLOW, "warning: ", message);
 }
 
 static void release(void *unused) {

@@ -106,3 +106,12 @@ CASES
     run -1 bash -c '"$0" list >/dev/full' "$KILN"
     [[ $output == *"cannot write"* ]]
 }
+
+@test "a warning is given once" {
+    experiment regression
+    echo 'hydra: {verbose: true}' >>regression.yaml
+    for command in config check train; do
+        succeeds "$command" regression.yaml
+        [[ $(grep -c hydra.verbose <<<"$stderr") -eq 1 ]]
+    done
+}
