@@ -147,7 +147,6 @@ pause() {
 }
 
 @test "a checkpoint from a newer version is refused with that reason" {
-    command -v zip >/dev/null || skip "zip is not installed"
     experiment regression
     succeeds train regression.yaml run_dir=run
     manifest=$(entry run manifest.json)

@@ -164,7 +164,6 @@ YAML
 }
 
 @test "a terminal gets a live bar and colour, unless NO_COLOR is set; a pipe gets plain lines" {
-    command -v script >/dev/null || skip "script is not installed"
     experiment regression
     typed="regression.yaml micro_batch_size=4"
     TERM=xterm NO_COLOR='' run script -qec "'$KILN' train $typed" /dev/null

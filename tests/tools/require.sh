@@ -58,6 +58,8 @@ missing_for() {
         need bats command -v bats
         need jq command -v jq
         need unzip command -v unzip
+        need zip command -v zip
+        need bsdutils command -v script
         ;;
     test-long)
         missing_for test
