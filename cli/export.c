@@ -7,13 +7,6 @@
 #include "core/train/trained.h"
 #include "core/train/weights.h"
 
-static json_t *numbers_to_json(const double *numbers, int count) {
-    json_t *list = json_array();
-    for (int i = 0; i < count; i++)
-        json_array_append_new(list, json_from_number(numbers[i]));
-    return list;
-}
-
 static void set_as_text(Arena *arena, json_t *object, const char *key, json_t *value) {
     json_object_set_new(object, key, json_string(json_line(arena, json_own(arena, value))));
 }
@@ -31,8 +24,8 @@ static json_t *describe(const Trained *trained, bool normalized_in_graph) {
         set_as_text(arena, metadata, "preprocessing",
                     json_pack("{s:s, s:f, s:o, s:o, s:b}", "formula", "(x * scale - mean) / std",
                               "scale", steps->scale, "mean",
-                              numbers_to_json(steps->mean, steps->channels), "std",
-                              numbers_to_json(steps->std, steps->channels), "in_graph",
+                              json_from_numbers(steps->mean, steps->channels), "std",
+                              json_from_numbers(steps->std, steps->channels), "in_graph",
                               normalized_in_graph));
     return metadata;
 }

@@ -49,16 +49,6 @@ Arena *arena_new(void) {
     return or_abort(calloc(1, sizeof(Arena)), sizeof(Arena));
 }
 
-static void release_child(void *child) {
-    arena_free(child);
-}
-
-Arena *arena_child(Arena *parent) {
-    Arena *child = arena_new();
-    arena_defer(parent, release_child, child);
-    return child;
-}
-
 void arena_free(Arena *arena) {
     if (!arena) return;
     for (Deferred *call = arena->deferred; call; call = call->next)

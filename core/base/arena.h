@@ -7,8 +7,6 @@
 typedef struct Arena Arena;
 
 Arena *arena_new(void);
-// An arena that is freed with its parent, and only then.
-Arena *arena_child(Arena *parent);
 // Runs the deferred calls, newest first, and frees the memory. Accepts NULL.
 void arena_free(Arena *arena);
 // Calls `release(resource)` when the arena is freed: for mappings and libraries' handles.

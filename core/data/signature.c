@@ -27,24 +27,17 @@ ShortText sample_field_text(const SampleField *field) {
     return result;
 }
 
-static json_t *reals_to_json(const double *values, int count) {
-    json_t *array = json_array();
-    for (int i = 0; i < count; i++)
-        json_array_append_new(array, json_real(values[i]));
-    return array;
-}
-
 static json_t *field_to_json(const SampleField *field) {
     json_t *json = json_pack("{s:o, s:s, s:o, s:b}", "name", json_from_text(field->name), "dtype",
                              dtype_name(field->dtype), "shape", json_from_shape(field->shape),
                              "image", field->is_image);
     Normalization normalization = field->normalization;
     if (normalization.channels)
-        json_object_set_new(json, "normalization",
-                            json_pack("{s:f, s:o, s:o}", "scale", normalization.scale, "mean",
-                                      reals_to_json(normalization.mean, normalization.channels),
-                                      "std",
-                                      reals_to_json(normalization.std, normalization.channels)));
+        json_object_set_new(
+            json, "normalization",
+            json_pack("{s:f, s:o, s:o}", "scale", normalization.scale, "mean",
+                      json_from_numbers(normalization.mean, normalization.channels), "std",
+                      json_from_numbers(normalization.std, normalization.channels)));
     if (field->num_classes)
         json_object_set_new(json, "num_classes", json_integer(field->num_classes));
     if (field->class_names.count)

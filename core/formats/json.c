@@ -75,6 +75,13 @@ json_t *json_from_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *json_from_numbers(const double *values, int count) {
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(array, json_from_number(values[i]));
+    return array;
+}
+
 // The length of the UTF-8 character that starts `text`, as jansson judges it; 0 if none does.
 static size_t character_length(const char *text) {
     size_t most = strnlen(text, 4);

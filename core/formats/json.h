@@ -23,6 +23,7 @@ bool json_write_file(const char *path, const json_t *value, Error *error);
 // These return new references, as jansson's constructors do, and never NULL.
 // JSON has no NaN or infinity: they become null.
 json_t *json_from_number(double value);
+json_t *json_from_numbers(const double *values, int count);
 // Bytes that are not UTF-8, as in some paths, become U+FFFD. NULL becomes null.
 json_t *json_from_text(const char *text);
 json_t *json_from_strings(StringList strings);

@@ -55,7 +55,7 @@ typedef struct {
 
 typedef struct {
     int axis, count;
-} Split;
+} EqualParts;
 
 extern const Op op_stop_gradient;
 extern const Op op_copy;           // the same values in another layout
@@ -65,7 +65,7 @@ extern const Op op_broadcast;      // Shape
 extern const Op op_broadcast_like; // (x, like)
 extern const Op op_slice;          // Slice
 extern const Op op_slice_like;     // SliceLike; (x, like)
-extern const Op op_split;          // Split; one result per part
+extern const Op op_split;          // EqualParts; one result per part
 extern const Op op_rows;           // int64_t, the count; (x, start)
 extern const Op op_gather;         // (table, indices)
 extern const Op op_scatter_add;    // int64_t, the table's rows; (values, indices)

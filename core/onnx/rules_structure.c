@@ -144,7 +144,7 @@ static const char *lower_rows(Builder *builder, const char *type) {
 }
 
 static const char *lower_split(Builder *builder, const char *type) {
-    const Split *split = builder->node->attributes;
+    const EqualParts *split = builder->node->attributes;
     const char *first = EMIT(builder, type, input_name(builder, 0));
     set_int(builder, "axis", split->axis);
     for (int i = 1; i < split->count; i++)

@@ -27,9 +27,7 @@ static bool read_manifest(Arena *arena, Checkpoint *checkpoint, Error *error) {
     const char *path = checkpoint->path;
     if (!zipfile_has(checkpoint->zip, MANIFEST))
         return fail(error, ERROR_DATA,
-                    "%s has no " MANIFEST ": it is damaged, or not a kiln "
-                    "checkpoint",
-                    path);
+                    "%s has no " MANIFEST ": it is damaged, or not a kiln checkpoint", path);
     Bytes bytes;
     if (!zipfile_read(checkpoint->zip, MANIFEST, &bytes, error)) return false;
     checkpoint->manifest = json_parse(arena, bytes, entry_label(checkpoint, MANIFEST), error);
@@ -52,9 +50,7 @@ static bool read_manifest(Arena *arena, Checkpoint *checkpoint, Error *error) {
                     "is_best", &is_best, "finished", &finished) ||
         step < 0)
         return fail(error, ERROR_DATA,
-                    "%s is damaged: its manifest does not say where in the run "
-                    "it stands",
-                    path);
+                    "%s is damaged: its manifest does not say where in the run it stands", path);
     checkpoint->milestone = (Milestone){step, logged, is_best, finished};
     return true;
 }

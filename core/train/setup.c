@@ -100,7 +100,6 @@ static bool open_loader(Setup *setup, Error *error) {
     const Settings *settings = setup->settings;
     LoaderOptions options = {settings->batch_size, settings->shuffle, settings->drop_last,
                              (uint64_t)settings->seed, settings->num_workers};
-    if (!dataset_split(setup->dataset, "train", error)) return false;
     setup->loader = loader_for_training(setup->arena, setup->dataset, options, error);
     if (!setup->loader) return false;
     Progress *progress = &setup->progress;

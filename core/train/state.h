@@ -1,7 +1,7 @@
 // The one way in which anything with state is saved and restored. An owner names its state once, in
 // a function that serves both directions, so the two cannot drift apart:
 //
-//     static void sync(Callback *callback, State state) {
+//     static void sync(Callback *callback, Progress *progress, State state) {
 //         Patience *patience = callback->memory;
 //         state_number(state, "best", &patience->best);
 //         state_int(state, "waited", &patience->waited);

@@ -1,9 +1,11 @@
 // The one training loop.
 //
 //     Launch *launch = launch_prepare(arena, registry, &request, error);
-//     Setup *setup = setup_open(arena, registry, backend, launch->config, launch->checkpoint,
-//     error); Trainer *trainer = trainer_open(setup, launch, hooks, error); launch_claim(arena,
-//     launch, error); RunStatus status = trainer_run(trainer, error);
+//     const Checkpoint *resumed = launch->checkpoint;
+//     Setup *setup = setup_open(arena, registry, backend, launch->config, resumed, error);
+//     Trainer *trainer = trainer_open(setup, launch, hooks, error);
+//     launch_claim(arena, launch, error);
+//     RunStatus status = trainer_run(trainer, error);
 #pragma once
 
 #include "core/train/launch.h"

@@ -77,7 +77,7 @@ Tensor k_slice_like(Tensor x, int axis, Tensor like, int like_axis) {
 
 static int split_infer(Tensor node, TensorType *results) {
     Tensor x = node->inputs[0];
-    Split split = ATTRIBUTES(node, Split);
+    EqualParts split = ATTRIBUTES(node, EqualParts);
     if (split.count < 1 || split.count > MAX_RESULTS || x->shape.dims[split.axis] % split.count) {
         graph_fail(node->graph, "cannot split axis %d of %s into %d equal parts", split.axis,
                    shape_text(x->shape).text, split.count);
@@ -89,7 +89,7 @@ static int split_infer(Tensor node, TensorType *results) {
 }
 
 static void split_expand(Tensor node, Tensor *results) {
-    int axis = ATTRIBUTES(node, Split).axis;
+    int axis = ATTRIBUTES(node, EqualParts).axis;
     int64_t length = node->shape.dims[axis];
     for (int i = 0; i < node->result_count; i++)
         results[i] = k_slice(node->inputs[0], axis, i * length, length);
@@ -97,7 +97,7 @@ static void split_expand(Tensor node, Tensor *results) {
 
 // One pass over the data, where the gradients of separate slices would each be padded and added.
 static void split_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
-    int axis = ATTRIBUTES(node, Split).axis;
+    int axis = ATTRIBUTES(node, EqualParts).axis;
     Tensor parts[MAX_RESULTS] = {0};
     for (int i = 0; i < node->result_count; i++)
         parts[i] = seeds[i] ? seeds[i] : zeros_along(node, axis, node->shape.dims[axis]);
@@ -106,13 +106,13 @@ static void split_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
 
 const Op op_split = {"split",
                      OP_KERNEL,
-                     sizeof(Split),
+                     sizeof(EqualParts),
                      .infer = split_infer,
                      .gradient = split_gradient,
                      .expand = split_expand};
 
 void k_split(Tensor x, int axis, int count, Tensor *parts) {
-    Split split = {axis_of(x, axis), count};
+    EqualParts split = {axis_of(x, axis), count};
     Tensor node = K_OP(op_split, &split, x);
     for (int i = 0; i < count; i++)
         parts[i] = k_result(node, i);
