@@ -2,6 +2,7 @@
 #include "core/train/launch.h"
 
 #include "core/base/log.h"
+#include "core/config/scalar.h"
 #include "core/config/yaml.h"
 #include "core/formats/array_file.h"
 #include "core/registry/help.h"
@@ -52,8 +53,9 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     if (!signature) return false;
     checkpoint_close(checkpoint);
     // `latest`, or an experiment's name, means another run as soon as this one has begun.
-    value_set(arena, config->tree, "load_checkpoint_path",
-              value_string(arena, checkpoint->path, (Origin){0}));
+    if (text_is_utf8(checkpoint->path))
+        value_set(arena, config->tree, "load_checkpoint_path",
+                  value_string(arena, checkpoint->path, (Origin){0}));
     const SampleField *input = signature_find(signature, "input");
     if (lacks_normalization && input)
         adopt_normalization(arena, saved, input, value_get(config->tree, "dataset"));
@@ -62,13 +64,23 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     return true;
 }
 
+// A saved config that is not UTF-8 could never be read again.
+static bool name_experiment(Arena *arena, Config *config, Error *error) {
+    const char *name = config->composition.name;
+    if (!text_is_utf8(name)) {
+        fail(error, ERROR_CONFIG, "the experiment's name, %s, is not valid UTF-8", name);
+        return error_hint(error, "rename its file, or set experiment_name");
+    }
+    value_set(arena, config->tree, "experiment_name", value_string(arena, name, (Origin){0}));
+    return true;
+}
+
 Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error) {
     Config *config = config_load(arena, registry, &settings_record, request, error);
     if (!config || !adopt_from_source(arena, registry, request, config, error)) return NULL;
-    if (!settings_of(config)->experiment_name)
-        value_set(arena, config->tree, "experiment_name",
-                  value_string(arena, config->composition.name, (Origin){0}));
+    if (!settings_of(config)->experiment_name && !name_experiment(arena, config, error))
+        return NULL;
     config->settings =
         instantiate_record(arena, registry, &settings_record, config->tree, "", error);
     return config->settings ? config : NULL;

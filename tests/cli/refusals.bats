@@ -199,3 +199,11 @@ COMMANDS
     succeeds check classification.yaml callbacks.checkpoint=null
     succeeds check classification.yaml callbacks.checkpoint.monitor=val/accuracy
 }
+
+@test "a file name that a saved config could not hold is refused before the run, not after it" {
+    experiment regression
+    mv regression.yaml $'caf\xe9.yaml'
+    refused 2 "is not valid UTF-8" $'caf\xe9.yaml'
+    exits 75 train $'caf\xe9.yaml' experiment_name=cafe max_wall_time_sec=1e-9
+    exits 75 train --resume
+}
