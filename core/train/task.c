@@ -173,8 +173,14 @@ static bool add_metrics(Task *task, Error *error) {
         metric->name = usual;
         PUSH(task->arena, &task->metrics, metric);
     }
-    for (int i = 0; i < task->settings->metrics.count; i++)
-        PUSH(task->arena, &task->metrics, task->settings->metrics.items[i]);
+    for (int i = 0; i < task->settings->metrics.count; i++) {
+        Instance *metric = task->settings->metrics.items[i];
+        if (str_equal(metric->name, "loss") || str_starts_with(metric->name, "loss/")) {
+            instance_fail(metric, NULL, error, "the loss is logged under this name");
+            return error_hint(error, "give the metric another");
+        }
+        PUSH(task->arena, &task->metrics, metric);
+    }
     return true;
 }
 

@@ -207,3 +207,8 @@ COMMANDS
     exits 75 train $'caf\xe9.yaml' experiment_name=cafe max_wall_time_sec=1e-9
     exits 75 train --resume
 }
+
+@test "a metric cannot take the loss's name" {
+    experiment classification
+    refused 2 "the loss is logged under this name" classification.yaml metrics.loss=accuracy
+}
