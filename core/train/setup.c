@@ -66,6 +66,23 @@ static bool check_lr(const Setup *setup, Error *error) {
     return error_hint(error, "set %s.lr instead", owner->path);
 }
 
+static bool check_validation(const Setup *setup, Error *error) {
+    const struct {
+        const char *key;
+        int64_t value;
+    } intervals[] = {{"validation_interval", setup->settings->validation_interval},
+                     {"validation_interval_steps", setup->settings->validation_interval_steps}};
+    for (int i = 0; i < COUNT_OF(intervals) && !setup->dataset->splits[SPLIT_VAL]; i++) {
+        const TypedOverride *typed =
+            typed_for_itself(setup->arena, setup->config, intervals[i].key);
+        if (!typed || !intervals[i].value) continue;
+        fail_at(error, typed->origin, "%s would do nothing, since the data has no validation split",
+                intervals[i].key);
+        return error_hint(error, "hold one out with dataset.val_fraction=0.1");
+    }
+    return true;
+}
+
 static int64_t saved_choice(const Checkpoint *resumed, const char *key) {
     const json_t *choices = resumed ? json_object_get(resumed->manifest, "choices") : NULL;
     return max_i64(0, json_integer_value(json_object_get(choices, key)));
@@ -162,6 +179,6 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
                  task_check_labels(setup->task, setup->dataset, error) &&
                  open_device(setup, backend, resumed, error) && open_loader(setup, error) &&
                  fit_memory(setup, resumed, error) && check_lr(setup, error) &&
-                 start_observers(setup, error);
+                 check_validation(setup, error) && start_observers(setup, error);
     return ready ? setup : NULL;
 }

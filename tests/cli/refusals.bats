@@ -73,6 +73,8 @@ refused() {
     refused 2 "head matches no parameter" regression.yaml optimizer_groups.a.params=head
     refused 2 "earlier group" regression.yaml 'optimizer_groups.a.params="*"' optimizer_groups.b.params=0
     refused 2 "did you mean val/loss" regression.yaml callbacks.checkpoint.monitor=val_loss
+    refused 2 "no validation split" regression.yaml dataset.val=null validation_interval=2
+    refused 2 "no validation split" regression.yaml dataset.val=null validation_interval_steps=2
     refused 2 "no validation split" regression.yaml dataset.val=null callback=early_stopping
     refused 2 "no validation split" regression.yaml dataset.val=null scheduler=reduce_on_plateau
     printf 'defaults: [{optimizer: adam}, _self_]\noptimizer: rmsprop\n' >>regression.yaml
