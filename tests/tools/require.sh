@@ -54,7 +54,6 @@ missing_for() {
         ;;
     test)
         need check pkg-config check
-        need libsimde-dev has_header simde/simde-common.h
         need bats command -v bats
         need jq command -v jq
         need unzip command -v unzip
