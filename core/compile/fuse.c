@@ -44,6 +44,19 @@ static void close_producer(Fuser *fuser, Tensor input, const Cluster *except) {
     if (producer && producer != except) producer->open = false;
 }
 
+static void join_neighbours(Fuser *fuser, Tensor node, Cluster *cluster) {
+    for (int i = 0; i < node->input_count; i++) {
+        absorb(cluster, current(fuser->home[node->inputs[i]->id]));
+        close_producer(fuser, node->inputs[i], cluster);
+    }
+    for (int i = 0; i < node->input_count; i++) {
+        Tensor x = node->inputs[i];
+        if (!shape_equal(x->shape, cluster->shape) || view_root(x)->op == &op_constant) continue;
+        absorb(cluster, current(fuser->reader[x->id]));
+        fuser->reader[x->id] = cluster;
+    }
+}
+
 static void place_node(Fuser *fuser, Tensor node) {
     Cluster *cluster = fuser->home[node->id] = NEW(fuser->arena, Cluster);
     *cluster = (Cluster){
@@ -55,19 +68,9 @@ static void place_node(Fuser *fuser, Tensor node) {
     // A view or a reduction is complete only once its group has run.
     for (int i = 0; i < node->input_count; i++) {
         Tensor x = node->inputs[i];
-        if (x && (!cluster->open || x->op->kind != OP_POINTWISE)) close_producer(fuser, x, NULL);
+        if (cluster->open ? x->op->kind != OP_POINTWISE : x != NULL) close_producer(fuser, x, NULL);
     }
-    if (!cluster->open) return;
-    for (int i = 0; i < node->input_count; i++) {
-        absorb(cluster, current(fuser->home[node->inputs[i]->id]));
-        close_producer(fuser, node->inputs[i], cluster);
-    }
-    for (int i = 0; i < node->input_count; i++) {
-        Tensor x = node->inputs[i];
-        if (!shape_equal(x->shape, cluster->shape) || view_root(x)->op == &op_constant) continue;
-        absorb(cluster, current(fuser->reader[x->id]));
-        fuser->reader[x->id] = cluster;
-    }
+    if (cluster->open) join_neighbours(fuser, node, cluster);
 }
 
 GroupList pass_fuse(Arena *arena, const Graph *graph, bool fuse) {

@@ -149,7 +149,7 @@ static void find_escapes(Lowering *lowering, const Graph *graph, GroupList group
 
 // Whether `fresh` may take the memory of `old`, which is so once nothing more reads that.
 static bool can_overwrite(Schedule schedule, const Buffer *old, const Buffer *fresh) {
-    if (!old || old->last < fresh->first) return true;
+    if (!old || !schedule.count || old->last < fresh->first) return true;
     const Instruction *writer = &schedule.items[fresh->first];
     int result = writer->input_count;
     while (writer->locations[result].buffer != fresh)

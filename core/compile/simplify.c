@@ -13,8 +13,9 @@ typedef struct {
 
 static bool constant_value(Tensor x, double *value) {
     Tensor root = view_root(x);
-    if (root->op == &op_constant) *value = (float)ATTRIBUTES(root, double);
-    return root->op == &op_constant;
+    if (root->op != &op_constant) return false;
+    *value = (float)ATTRIBUTES(root, double);
+    return true;
 }
 
 static Tensor fold_constants(Graph *to, Tensor node, const Tensor *inputs) {

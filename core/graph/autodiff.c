@@ -83,18 +83,16 @@ void k_gradients(Tensor loss, const Tensor *sources, int count, Tensor *gradient
         gradients[i] = graph->poison;
     if (failed(&graph->error)) return;
 
-    Tape tape = {arena_new(), graph};
+    Arena *arena = arena_new();
     int end = graph->nodes.count;
-    bool *is_source = NEW_ARRAY(tape.arena, bool, end);
+    Tape tape = {arena, graph, {NEW_ARRAY(arena, Adjoint, end), end, end}};
     for (int i = 0; i < count; i++)
-        is_source[sources[i]->id] = true;
-    for (int id = 0; id < end; id++) {
-        extend(&tape, id + 1);
-        tape.adjoints.items[id].varies |= is_source[id];
-    }
+        tape.adjoints.items[sources[i]->id].varies = true;
+    for (int id = 0; id < end; id++)
+        tape.adjoints.items[id].varies |= varies(&tape, graph->nodes.items[id]);
     accumulate(&tape, loss, k_broadcast(k_scalar(graph, 1), loss->shape));
     propagate(&tape, 0, end);
     for (int i = 0; i < count && !failed(&graph->error); i++)
         gradients[i] = tape.adjoints.items[sources[i]->id].gradient;
-    arena_free(tape.arena);
+    arena_free(arena);
 }

@@ -112,7 +112,7 @@ static Box choose_parts(const ContractionPlan *plan) {
         for (int64_t depth = 1; depth <= min_i64(most.depth, threads / batch); depth++) {
             int64_t left = threads / batch / depth;
             for (int64_t columns = 1; columns <= min_i64(most.columns, left); columns++) {
-                Box parts = {batch, min_i64(most.rows, left / columns), columns, depth};
+                Box parts = {batch, max_i64(1, min_i64(most.rows, left / columns)), columns, depth};
                 if (cost(plan, parts) < cost(plan, best)) best = parts;
             }
         }

@@ -2,7 +2,7 @@
 // the last two axes: part of one long row, or several short ones.
 #include "backends/cpu/kernels/map_code.h"
 
-enum { TILE = 1024, MOST_SLOTS = MAX_MAP_STEPS + MAX_MAP_NODES };
+enum { TILE = 1024 };
 
 // An operand's strides along the last two axes, and the size of its elements.
 typedef struct {
@@ -19,10 +19,10 @@ typedef struct {
     int64_t row_tiles, column_tiles, tiles, totals;
     int parts;
     // Each part has its own scratch memory, with its own totals for each reduction.
-    int64_t part_bytes, *slot_offsets;
+    int64_t part_bytes, streams, cursors, *slot_offsets;
 } Map;
 
-// What one part knows about a slot.
+// What one part knows about an operand.
 typedef struct {
     char *plane;        // an operand's memory at the current index of the leading axes
     const char *loaded; // what its scratch tile was last filled from, as a whole tile
@@ -31,8 +31,8 @@ typedef struct {
 typedef struct {
     const Map *map;
     int64_t row, column, rows, columns; // of the current tile
-    Stream streams[MOST_SLOTS];
-    Cursor cursors[MOST_SLOTS];
+    Stream *streams;                    // by slot
+    Cursor *cursors;                    // by operand
 } Walk;
 
 static const Op *reduction_of(const Map *map, int operand) {
@@ -52,7 +52,6 @@ static void start_walk(Walk *walk, int part) {
         void *memory = slot_memory(map, part, i);
         walk->streams[i] =
             (Stream){memory, slot.kind != SLOT_UNIFORM && slot.kind != SLOT_CONSTANT};
-        walk->cursors[i] = (Cursor){0};
         if (slot.kind == SLOT_CONSTANT)
             map->kernel.cpu->isa->element->load(memory, &slot.constant, DTYPE_F32, 0, 0, 1,
                                                 LOOP_BLOCK);
@@ -67,6 +66,7 @@ static void enter_plane(Walk *walk, int part, int64_t plane) {
     const Map *map = walk->map;
     for (int i = 0; i < map->operand_count; i++) {
         const View *view = &map->kernel.instruction->views[i];
+        walk->cursors[i].loaded = NULL;
         char *start =
             map->code.slots.items[i].kind == SLOT_TOTALS ? slot_memory(map, part, i) : view->data;
         walk->cursors[i].plane =
@@ -135,8 +135,8 @@ static void run_tile(Walk *walk) {
 
 static void run_part(void *context, int part, int parts) {
     const Map *map = context;
-    Walk walk; // too large to clear; start_walk sets what is used
-    walk.map = map;
+    Walk walk = {map, .streams = scratch_at(&map->kernel, part * map->part_bytes + map->streams),
+                 .cursors = scratch_at(&map->kernel, part * map->part_bytes + map->cursors)};
     start_walk(&walk, part);
     Range tiles = share_of(map->tiles, part, parts);
     int64_t plane = tiles.first / map->column_tiles / map->row_tiles;
@@ -233,7 +233,9 @@ Kernel *prepare_map(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     map->slot_offsets = NEW_ARRAY(arena, int64_t, map->code.slots.count);
     for (int i = 0; i < map->code.slots.count; i++)
         map->slot_offsets[i] = reserve_scratch(instruction, slot_bytes(map, i));
+    map->streams = reserve_scratch(instruction, map->code.slots.count * (int64_t)sizeof(Stream));
+    map->cursors = reserve_scratch(instruction, map->operand_count * (int64_t)sizeof(Cursor));
     map->part_bytes = instruction->scratch.bytes;
-    instruction->scratch.bytes = max_i64(map->part_bytes * map->parts, 1);
+    instruction->scratch.bytes *= map->parts;
     return &map->kernel;
 }
