@@ -52,6 +52,15 @@ static inline void *scratch_at(const Kernel *kernel, int64_t offset) {
     return (char *)kernel->instruction->scratch_data + offset;
 }
 
+// Fills a table of offsets with 0, stride, 2 * stride, ..., and moves `*room` past it.
+static inline const int64_t *multiples(int64_t **room, int64_t stride, int64_t count) {
+    int64_t *table = *room;
+    for (int64_t i = 0; i < count; i++)
+        table[i] = i * stride;
+    *room += count;
+    return table;
+}
+
 // The offset, in elements, of position `index` in row-major order over a view's first `rank` axes.
 static inline int64_t leading_offset(const View *view, int rank, int64_t index) {
     int64_t offset = 0;

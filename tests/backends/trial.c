@@ -65,8 +65,7 @@ Trial trial_new(const OpCase *op_case, Device *device, bool with_gradients) {
     if (with_gradients) add_gradients(&trial, store, y);
     trial.plan = plan_compile(test_arena, device, graph, test_error);
     ck_assert_msg(trial.plan, "%s: %s", op_case->name, test_error->message);
-    // Twice, so that a kernel which counts on fresh, zeroed memory is caught.
-    ASSERT_OK(plan_run(trial.plan, test_error) && plan_run(trial.plan, test_error));
+    ASSERT_OK(plan_run(trial.plan, test_error));
     return trial;
 }
 
@@ -97,6 +96,8 @@ static void assert_matches(const OpCase *op_case, const Trial *want, const Backe
     Arena *arena = arena_new();
     Device *device = device_open(arena, backend, (DeviceOptions){threads}, test_error);
     Trial got = trial_new(op_case, device, true);
+    // A second run catches a kernel that counts on fresh, zeroed memory.
+    if (backend != &reference_backend) ASSERT_OK(plan_run(got.plan, test_error));
     for (int i = -1; i < MOST_INPUTS; i++) {
         Variable *mine = i < 0 ? got.output : got.gradients[i];
         if (!mine) continue;

@@ -70,36 +70,25 @@ static Matrix transposed(Matrix matrix) {
     return (Matrix){matrix.data, matrix.column_stride, matrix.row_stride};
 }
 
-static int64_t table_length(const Attend *attend) {
-    return max_i64(max_i64(attend->keys, attend->depth), QUERY_BLOCK);
-}
-
-// 0, stride, 2 * stride, ... in one of three tables.
-static const int64_t *multiples(const Task *task, int table, int64_t stride, int64_t count) {
-    int64_t *offsets =
-        (int64_t *)(task->scratch + task->attend->tables) + table * table_length(task->attend);
-    for (int64_t i = 0; i < count; i++)
-        offsets[i] = i * stride;
-    return offsets;
-}
-
 static Packed pack(const Task *task, int slot, Matrix b, int64_t depth, int64_t columns) {
     const MatrixLoops *loops = task->attend->kernel.cpu->isa->matrix;
     float *to = (float *)(task->scratch + task->attend->packed[slot]);
-    loops->pack_b(to, &(Unpacked){b.data, multiples(task, 0, b.row_stride, depth), depth, columns,
+    int64_t *room = (int64_t *)(task->scratch + task->attend->tables);
+    loops->pack_b(to, &(Unpacked){b.data, multiples(&room, b.row_stride, depth), depth, columns,
                                   b.column_stride});
     return (Packed){to, depth * loops->panel_width};
 }
 
 // `block` gives the sizes, and whether to add to c.
 static void multiply(const Task *task, Matrix c, Matrix a, Packed b, Block block) {
+    int64_t *room = (int64_t *)(task->scratch + task->attend->tables);
     block.a = a.data;
-    block.a_rows = multiples(task, 0, a.row_stride, block.rows);
-    block.a_steps = multiples(task, 1, a.column_stride, block.depth);
+    block.a_rows = multiples(&room, a.row_stride, block.rows);
+    block.a_steps = multiples(&room, a.column_stride, block.depth);
     block.b = b.data;
     block.b_panel = b.panel;
     block.c = c.data;
-    block.c_rows = multiples(task, 2, c.row_stride, block.rows);
+    block.c_rows = multiples(&room, c.row_stride, block.rows);
     task->attend->kernel.cpu->isa->matrix->multiply(&block);
 }
 
@@ -252,8 +241,8 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction, b
 
     int64_t panel = cpu->isa->matrix->panel_width, word = sizeof(float);
     int64_t width = round_up(attend->depth, panel);
-    attend->tables =
-        reserve_scratch(instruction, 3 * table_length(attend) * (int64_t)sizeof(int64_t));
+    int64_t longest = max_i64(max_i64(attend->keys, attend->depth), QUERY_BLOCK);
+    attend->tables = reserve_scratch(instruction, 3 * longest * (int64_t)sizeof(int64_t));
     for (int i = 0; i < (is_gradient ? 3 : 2); i++)
         attend->packed[i] =
             reserve_scratch(instruction, round_up(attend->keys, panel) * width * word);

@@ -149,8 +149,8 @@ ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contractio
     plan->depthwise = fold_batch_into_columns(&plan->of);
     plan->size = (Box){extent_count(&of->batch), extent_count(&of->rows), of->columns,
                        extent_count(&of->depth)};
-    plan->parts = choose_parts(plan);
-    Box box = largest_share(plan, plan->parts);
+    Box parts = choose_parts(plan), box = largest_share(plan, parts);
+    plan->parts = parts;
     plan->column_block = even_block(box.columns, MOST_COLUMNS, cpu->isa->matrix->panel_width);
     // Far-apart steps of A would each take a cache line, and compete for the same few sets.
     plan->packs_a =

@@ -77,14 +77,6 @@ static void transform_image(const Winograd *w, int part, Range tiles) {
     }
 }
 
-static const int64_t *multiples(int64_t **room, int64_t stride, int64_t count) {
-    int64_t *table = *room;
-    for (int64_t i = 0; i < count; i++)
-        table[i] = i * stride;
-    *room += count;
-    return table;
-}
-
 // Each point gets a packed matrix of [inputs, outputs].
 static void transform_filter(void *context, int part, int parts) {
     const Winograd *w = context;
