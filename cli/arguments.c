@@ -118,3 +118,13 @@ bool check_not_overwritten(const char *output, const char *input, Error *error) 
     fail(error, ERROR_CONFIG, "the output would overwrite %s", input);
     return error_hint(error, "give -o another name");
 }
+
+bool check_data_not_overwritten(Arena *arena, const char *output, const Value *dataset,
+                                Error *error) {
+    if (value_is(dataset, VALUE_STRING))
+        return check_not_overwritten(output, path_expand(arena, dataset->text), error);
+    for (int i = 0; dataset && i < dataset->children.count; i++)
+        if (!check_data_not_overwritten(arena, output, dataset->children.items[i], error))
+            return false;
+    return true;
+}

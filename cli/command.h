@@ -66,6 +66,9 @@ ConfigRequest call_request(const Invocation *call);
 bool call_experiment(const Invocation *call, bool required, ConfigRequest *request, Error *error);
 // Refuses an output path that names one of the command's inputs.
 bool check_not_overwritten(const char *output, const char *input, Error *error);
+// The same, for every file that the config of a dataset names.
+bool check_data_not_overwritten(Arena *arena, const char *output, const Value *dataset,
+                                Error *error);
 
 // NULL if there is no such command.
 const Command *command_find(const char *name);

@@ -7,6 +7,10 @@
 #include "core/train/trained.h"
 #include "core/train/weights.h"
 
+#include <strings.h>
+
+static const char *formats[] = {"onnx", "safetensors"};
+
 static void set_as_text(Arena *arena, json_t *object, const char *key, json_t *value) {
     json_object_set_new(object, key, json_string(json_line(arena, json_own(arena, value))));
 }
@@ -81,8 +85,21 @@ static bool write_safetensors(const Trained *trained, const char *path, Error *e
     return true;
 }
 
+// A slip after -o must not cost a file of another kind, or give a file a misleading name.
+static bool check_output(const char *output, const char *format, Error *error) {
+    const char *dot = strrchr(path_name(output), '.'), *extension = dot ? dot + 1 : format;
+    if (strcasecmp(extension, format) == 0) return true;
+    if (path_is_file(output))
+        fail(error, ERROR_CONFIG, "the output would overwrite %s, which is not named as a .%s file",
+             output, format);
+    for (int i = 0; i < COUNT_OF(formats); i++)
+        if (strcasecmp(extension, formats[i]) == 0)
+            fail(error, ERROR_CONFIG, "%s is named as a .%s file, but the format is %s", output,
+                 formats[i], format);
+    return !failed(error) || error_hint(error, "give -o a name that ends in .%s", format);
+}
+
 static bool run(Invocation *call, Error *error) {
-    static const char *formats[] = {"onnx", "safetensors"};
     Arena *arena = call->arena;
     const char *format = call->words.items[0], *output = option_value(call, "output");
     bool onnx = str_equal(format, formats[0]);
@@ -92,12 +109,16 @@ static bool run(Invocation *call, Error *error) {
     }
     const char *name = str_format(arena, "model.%s", format);
     output = output ? path_expand(arena, output) : name;
-    if (path_is_folder(output)) output = path_join(arena, output, name);
+    if (path_is_folder(output) || str_ends_with(output, "/"))
+        output = path_join(arena, output, name);
+    if (!check_output(output, format, error)) return false;
 
     const char *uses[] = {onnx ? "export" : NULL, NULL};
     const Trained *trained = trained_open(arena, call->registry, call->backend,
                                           call->words.items[1], call_request(call), uses, error);
     if (!trained || !check_not_overwritten(output, trained->checkpoint->path, error) ||
+        !check_data_not_overwritten(arena, output, value_get(trained->task->root->value, "dataset"),
+                                    error) ||
         !trained_check_finite(trained, error))
         return false;
     signals_hold();

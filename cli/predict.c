@@ -97,6 +97,8 @@ static bool run(Invocation *call, Error *error) {
     const Trained *trained = trained_open(arena, call->registry, call->backend,
                                           call->words.items[0], call_request(call), uses, error);
     if (!trained) return false;
+    const Value *dataset = value_get(trained->task->root->value, "dataset");
+    if (output && !check_data_not_overwritten(arena, output, dataset, error)) return false;
     PredictionsList all = {0};
     for (int i = 1; i < call->words.count; i++) {
         const char *path = path_expand(arena, call->words.items[i]);

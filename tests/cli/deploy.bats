@@ -177,3 +177,21 @@ COMMANDS
     mv results elsewhere
     succeeds eval latest results_dir=elsewhere
 }
+
+@test "an output never replaces the run's data, or a file of another kind" {
+    experiment regression
+    samples regression data.safetensors
+    succeeds train regression.yaml dataset.train=data.safetensors max_steps=1 run_dir=run
+    before=$(cksum regression* data.safetensors)
+    exits 2 export onnx run -o regression.npz
+    says "would overwrite regression.npz" "ends in .onnx"
+    exits 2 export safetensors run -o data.safetensors
+    says "would overwrite data.safetensors"
+    exits 2 predict run regression.npz -o regression-val.npz
+    says "would overwrite regression-val.npz"
+    exits 2 export onnx run -o model.safetensors
+    says "the format is onnx"
+    [[ $(cksum regression* data.safetensors) == "$before" && ! -e model.safetensors ]]
+    succeeds export onnx run
+    succeeds export onnx run
+}
