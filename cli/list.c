@@ -9,12 +9,19 @@ static void add_row(json_t *rows, const char *name, const char *summary) {
                                           json_from_text(summary)));
 }
 
-static json_t *experiment_rows(Arena *arena) {
+static json_t *config_rows(Arena *arena, ExperimentList configs) {
     json_t *rows = json_own(arena, json_array());
-    ExperimentList experiments = experiments_list(arena, builtin_configs);
-    for (int i = 0; i < experiments.count; i++)
-        add_row(rows, experiments.items[i].name, experiments.items[i].summary);
+    for (int i = 0; i < configs.count; i++)
+        add_row(rows, configs.items[i].name, configs.items[i].summary);
     return rows;
+}
+
+static json_t *experiment_rows(Arena *arena) {
+    return config_rows(arena, experiments_list(arena, builtin_configs));
+}
+
+static json_t *model_rows(Arena *arena) {
+    return config_rows(arena, options_list(arena, builtin_configs, "model"));
 }
 
 static json_t *component_rows(const Invocation *call, const Kind *kind) {
@@ -28,7 +35,8 @@ static json_t *component_rows(const Invocation *call, const Kind *kind) {
 static void list_everything(const Invocation *call) {
     Arena *arena = call->arena;
     KindList kinds = registry_kinds(call->registry);
-    json_t *all = json_own(arena, json_pack("{s:O}", "experiment", experiment_rows(arena)));
+    json_t *all = json_own(arena, json_pack("{s:O, s:O}", "experiment", experiment_rows(arena),
+                                            "model", model_rows(arena)));
     json_t *names = json_own(arena, json_object());
     for (int k = 0; k < kinds.count; k++) {
         json_object_set(all, kinds.items[k]->name, component_rows(call, kinds.items[k]));
@@ -40,6 +48,8 @@ static void list_everything(const Invocation *call) {
     }
     puts("Experiments, for `kiln train NAME`:\n");
     print_table(arena, json_object_get(all, "experiment"));
+    puts("\nModels, for `model=NAME`:\n");
+    print_table(arena, json_object_get(all, "model"));
     puts("\nKinds of component, for `kiln list KIND`:\n");
     print_pairs(arena, names);
 }
@@ -52,7 +62,9 @@ static bool run(Invocation *call, Error *error) {
     const char *word = call->words.items[0];
     const Kind *kind = kind_find(call->registry, word);
     if (kind || str_equal(word, "experiment") || str_equal(word, "experiments")) {
-        json_t *rows = kind ? component_rows(call, kind) : experiment_rows(call->arena);
+        json_t *rows = str_starts_with(word, "model") ? model_rows(call->arena)
+                       : kind                         ? component_rows(call, kind)
+                                                      : experiment_rows(call->arena);
         (option_given(call, "json") ? print_json : print_table)(call->arena, rows);
         return true;
     }
@@ -69,9 +81,9 @@ const Command list_command = {
     "list",
     "[KIND]",
     "the experiments, or the components of a kind",
-    "Experiments are those in ./experiments and the built-in ones. KIND is experiment, or a kind "
-    "of\n"
-    "component such as layer, loss or optimizer.\n",
+    "Experiments are those in ./experiments and the built-in ones. KIND is experiment, model, or "
+    "a\n"
+    "kind of component such as layer, loss or optimizer.\n",
     .options = {JSON_OPTION},
     .most_words = 1,
     .run = run,

@@ -27,10 +27,11 @@ static void announce(const Setup *setup, const RunFolder *folder) {
     int64_t parameters = 0;
     for (int i = 0; i < setup->task->models.count; i++)
         parameters += setup->task->models.items[i]->table.items[0].parameters;
-    log_info("training %s parameters on %s samples for %s steps, on %s",
+    log_info("training %s parameters on %s samples for %s step%s, on %s",
              count_text(parameters).text,
              count_text(setup->dataset->splits[SPLIT_TRAIN]->count).text,
-             count_text(setup->progress.total_steps).text, device_description(setup->device));
+             count_text(setup->progress.total_steps).text,
+             setup->progress.total_steps == 1 ? "" : "s", device_description(setup->device));
     if (!setup->validation.count) log_info("the data has no validation split");
     log_info("run folder: %s", folder->path);
 }

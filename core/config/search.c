@@ -165,15 +165,14 @@ static const char *opening_comment(Arena *arena, const char *text) {
     return "";
 }
 
-ExperimentList experiments_list(Arena *arena, const BuiltinFile *builtins) {
-    SearchPath search = {.arena = arena, .builtins = builtins};
-    search_add_usual_roots(&search);
-    StringList names = search_experiments(&search);
+// `names` are configs in `group`, or with `top`, first of all at the top of the search path.
+static ExperimentList summarize(SearchPath search, StringList names, const char *group, bool top) {
+    Arena *arena = search.arena;
     ExperimentList experiments = {0};
     for (int i = 0; i < names.count; i++) {
         const char *name = names.items[i], *path;
-        const SearchRoot *root = search_locate(&search, name, &path);
-        if (!root) root = search_locate(&search, path_join(arena, "experiment", name), &path);
+        const SearchRoot *root = top ? search_locate(&search, name, &path) : NULL;
+        if (!root) root = search_locate(&search, path_join(arena, group, name), &path);
         if (!root) continue;
         Error problem = {0};
         const ConfigFile *file = search_read(&search, *root, path, &problem);
@@ -182,4 +181,16 @@ ExperimentList experiments_list(Arena *arena, const BuiltinFile *builtins) {
         PUSH(arena, &experiments, (ExperimentEntry){name, summary, root->built_in ? NULL : path});
     }
     return experiments;
+}
+
+ExperimentList experiments_list(Arena *arena, const BuiltinFile *builtins) {
+    SearchPath search = {.arena = arena, .builtins = builtins};
+    search_add_usual_roots(&search);
+    return summarize(search, search_experiments(&search), "experiment", true);
+}
+
+ExperimentList options_list(Arena *arena, const BuiltinFile *builtins, const char *group) {
+    SearchPath search = {.arena = arena, .builtins = builtins};
+    search_add_usual_roots(&search);
+    return summarize(search, search_options(&search, group), group, false);
 }

@@ -60,3 +60,5 @@ typedef LIST(ExperimentEntry) ExperimentList;
 
 // Those in ./experiments and the built-in ones, sorted by name.
 ExperimentList experiments_list(Arena *arena, const BuiltinFile *builtins);
+// The same for the options of a group, in ./configs and built in.
+ExperimentList options_list(Arena *arena, const BuiltinFile *builtins, const char *group);

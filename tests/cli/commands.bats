@@ -47,6 +47,8 @@ CASES
     succeeds list --json
     holds '(.experiment | map(.name) | contains(["classification/fashion_cnn", "mine"])) and
            (.task | length) == 4'
+    succeeds list models --json
+    holds 'map(.name) | contains(["mlp", "resnet18"]) and (contains(["relu"]) | not)'
     succeeds list losses
     [[ $output == *cross_entropy* && $output != *adamw* ]]
 }
