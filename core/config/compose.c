@@ -78,12 +78,17 @@ static bool fail_no_experiment(Composer *composer, const char *name) {
     const char *stem = config_stem(composer->arena, name);
     if (stem == name) {
         fail(composer->error, ERROR_CONFIG, "there is no experiment named %s", name);
+        if (path_is_file(str_format(composer->arena, "%s.yaml", name)))
+            return error_hint(composer->error, "did you mean the file %s.yaml?", name);
         return hint_nearest(composer->error, name, search_experiments(&composer->search));
     }
     fail(composer->error, ERROR_CONFIG, "there is no file %s", name);
-    SearchPath nearby = {.arena = composer->arena};
-    PUSH(composer->arena, &nearby.roots, (SearchRoot){path_parent(composer->arena, name)});
-    return hint_nearest(composer->error, path_name(stem), search_options(&nearby, ""));
+    StringList entries = folder_list(composer->arena, path_parent(composer->arena, name));
+    StringList nearby = {0};
+    for (int i = 0; i < entries.count; i++)
+        if (config_stem(composer->arena, entries.items[i]) != entries.items[i])
+            PUSH(composer->arena, &nearby, entries.items[i]);
+    return hint_nearest(composer->error, path_name(name), nearby);
 }
 
 // The built-in base config, and over it the user's own if the search path has one.

@@ -96,12 +96,21 @@ int64_t loss_class_count(const LossTerm *term, const Container *container) {
     return classes;
 }
 
+const char loss_labels_hint[] = "store one-hot targets as class numbers, with argmax; for several "
+                                "yes-or-no targets, set loss=bce_with_logits";
+
 Tensor loss_labels_for(Tensor labels, Tensor pred, int axis) {
     Shape shape = {0};
     for (int i = 0; i < pred->shape.rank; i++) {
         if (i != axis) shape.dims[shape.rank++] = pred->shape.dims[i];
     }
-    return match_target(labels, shape, pred);
+    bool has_class_axis = labels->shape.rank == pred->shape.rank && k_dim(labels, axis) > 1;
+    if (!has_class_axis || failed(&labels->graph->error)) return match_target(labels, shape, pred);
+    Tensor poison = graph_fail(
+        labels->graph, "the prediction %s needs labels of shape %s, but they are %s",
+        shape_text(pred->shape).text, shape_text(shape).text, shape_text(labels->shape).text);
+    error_hint(&labels->graph->error, "%s", loss_labels_hint);
+    return poison;
 }
 
 Tensor loss_kept_labels(const LossTerm *term, Tensor labels) {
@@ -122,6 +131,7 @@ Tensor match_target(Tensor target, Shape shape, Tensor pred) {
     if (adds_unit_axis(target->shape, shape)) return k_squeeze(target, shape.rank);
     if (adds_unit_axis(shape, target->shape)) return k_unsqueeze(target, shape.rank - 1);
     Graph *graph = target->graph;
+    if (failed(&graph->error)) return graph->poison; // the hint below is not for that error
     Tensor poison = graph_fail(
         graph, "the prediction %s needs targets of shape %s, but they are %s",
         shape_text(pred->shape).text, shape_text(shape).text, shape_text(target->shape).text);

@@ -75,3 +75,6 @@ typedef struct {
 
 // Adds the terms of `term.loss`, which inherit the name, weight and keys of `term`.
 void loss_add_terms(Arena *arena, LossTerm term, LossTermList *terms);
+
+// What to do about targets that hold a number for each class where a label is due.
+extern const char loss_labels_hint[];

@@ -22,6 +22,11 @@ struct Kind {
     const char *const *inferred_fields;
 };
 
+// A name that other trainers have, and what to write in its place. A list of these ends with {0}.
+typedef struct {
+    const char *name, *hint;
+} ForeignName;
+
 // Also describes a record: a struct with fields that belongs to no kind, such as the settings.
 struct Component {
     const char *name;
@@ -31,6 +36,7 @@ struct Component {
 
     // Options.
     const char *torch_name; // also accepted as `_target_`: "torch.optim.AdamW", or "A, B"
+    const ForeignName *foreign_names;
     // Rules that span fields; runs once they are filled. Report with instance_fail.
     bool (*check)(const Instance *instance, Error *error);
 };

@@ -13,8 +13,10 @@ static bool setup(Task *task, Error *error) {
     const SampleField *target = task->target_field = task_require_field(task, "target", error);
     if (!target) return false;
     if (label_term(task) && target->dtype != DTYPE_I32) {
-        fail(error, ERROR_DATA, "classification needs whole numbers as labels, and `target` is %s",
+        fail(error, ERROR_DATA, "classification needs integers as labels, and `target` is %s",
              sample_field_text(target).text);
+        if (target->shape.rank == 1 && target->shape.dims[0] > 1)
+            return error_hint(error, "%s", loss_labels_hint);
         return error_hint(error, "store them as integers; or set task=regression, or "
                                  "loss=bce_with_logits for yes-or-no targets");
     }

@@ -136,8 +136,26 @@ static bool check(const Instance *instance, Error *error) {
            check_only_choice(instance, "dtype", settings->dtype, "float32", error);
 }
 
+static const ForeignName foreign_names[] = {
+    {"learning_rate", "did you mean lr?"},
+    {"weight_decay", "did you mean optimizer.weight_decay?"},
+    {"momentum", "did you mean optimizer.momentum?"},
+    {"warmup_steps", "did you mean scheduler.warmup_steps?"},
+    {"gradient_clip_val", "did you mean clip_grad_norm?"},
+    {"max_grad_norm", "did you mean clip_grad_norm?"},
+    {"precision", "did you mean dtype?"},
+    {"accelerator", "did you mean device?"},
+    {"criterion", "did you mean loss?"},
+    {"accumulate_grad_batches",
+     "set batch_size to the whole batch, and micro_batch_size to a part"},
+    {"ckpt_path", "--resume=RUN continues a run; load_checkpoint_path starts from its weights"},
+    {"trainer", "settings such as num_epochs stand at the top level: see `kiln help settings`"},
+    {0},
+};
+
 const Component settings_record =
-    COMPONENT("settings", Settings, fields, "the top level of a config", .check = check);
+    COMPONENT("settings", Settings, fields, "the top level of a config",
+              .foreign_names = foreign_names, .check = check);
 
 int64_t settings_memory_limit(const Settings *settings) {
     return settings->memory_limit ? parse_bytes(settings->memory_limit) : system_memory() / 5 * 4;

@@ -27,6 +27,31 @@ refused() {
     refused 2 "classification/fashion_cnn" classification/fashion_cmn
 }
 
+@test "a file's name and another trainer's setting get what kiln takes" {
+    experiment regression
+    refused 2 "did you mean regression.yaml?" regresion.yaml
+    refused 2 "did you mean the file regression.yaml?" regression
+    refused 2 "did you mean lr?" regression.yaml learning_rate=0.1
+    refused 2 "did you mean optimizer.weight_decay?" regression.yaml weight_decay=0.1
+    refused 2 "stand at the top level" regression.yaml trainer.max_epochs=1
+}
+
+@test "a layer's error does not get the loss's hint" {
+    experiment regression
+    refused 2 "layer 0 (conv2d): needs an input of the form" regression.yaml \
+        'model.layers=[{conv2d:{out_channels:2,kernel_size:1}}]'
+    never_says "last layers"
+}
+
+@test "one-hot targets are refused, with what to do" {
+    experiment classification
+    options=(classification.yaml model=mlp dataset.val=null dataset.train=odd.npz)
+    samples regression odd.npz outputs=3
+    refused 3 "one-hot targets as class numbers" "${options[@]}"
+    samples language_model odd.npz classes=2
+    refused 2 "one-hot targets as class numbers" "${options[@]}"
+}
+
 @test "a wrong type or value gets its file and line" {
     experiment regression
     refused 2 'log_interval' regression.yaml log_interval=0
