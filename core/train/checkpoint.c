@@ -69,7 +69,15 @@ bool checkpoint_peek(Arena *arena, const char *path, Checkpoint *checkpoint, Err
     *checkpoint = (Checkpoint){.path = str_copy(arena, path), .mapping = arena_new()};
     arena_defer(arena, release, checkpoint);
     checkpoint->zip = zipfile_open(checkpoint->mapping, path, error);
-    return checkpoint->zip && read_manifest(arena, checkpoint, error);
+    if (checkpoint->zip && read_manifest(arena, checkpoint, error)) return true;
+    if (str_ends_with(path, ".pt") || str_ends_with(path, ".pth") ||
+        (checkpoint->zip && !zipfile_has(checkpoint->zip, MANIFEST)))
+        return error_hint(error,
+                          "if it is PyTorch's, save its state_dict with "
+                          "safetensors.torch.save_file, and give that as load_checkpoint_path");
+    if (str_ends_with(path, ".ckpt")) return false;
+    return error_hint(error,
+                      "a RUN is a run's folder, a .ckpt file, an experiment's name or `latest`");
 }
 
 // No checksum covers an entry's name, so the manifest lists them.

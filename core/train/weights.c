@@ -52,6 +52,21 @@ static bool refuse(Arena *arena, StringList misfits, const char *source, Error *
                 str_join(arena, misfits, "; "));
 }
 
+// Wrappers such as DistributedDataParallel and Lightning's modules put a prefix before each name.
+static void hint_at_prefix(const Store *store, ArrayList arrays, Error *error) {
+    if (!store->variables.count) return;
+    const char *name = store->variables.items[0]->name, *shortest = NULL;
+    for (int i = 0; i < arrays.count; i++) {
+        const char *found = arrays.items[i].name;
+        if (str_ends_with(found, name) && (!shortest || strlen(found) < strlen(shortest)))
+            shortest = found;
+    }
+    int length = shortest ? (int)(strlen(shortest) - strlen(name)) : 0;
+    if (length && shortest[length - 1] == '.' && !store_find(store, shortest))
+        error_hint(error, "the file's names begin with `%.*s`: save them without it", length,
+                   shortest);
+}
+
 bool weights_load(Device *device, const Store *store, ArrayList arrays, const char *source,
                   bool strict, Error *error) {
     Arena *arena = arena_new();
@@ -65,6 +80,7 @@ bool weights_load(Device *device, const Store *store, ArrayList arrays, const ch
             loaded += device_upload(device, variable, *array, error);
     }
     if (!loaded && store->variables.count) refuse(arena, misfits, source, error);
+    if (error->kind == ERROR_CONFIG) hint_at_prefix(store, arrays, error);
     for (int i = 0; i < misfits.count && !failed(error); i++)
         log_warning("not loaded: %s", misfits.items[i]);
     arena_free(arena);
