@@ -124,19 +124,27 @@ static SampleField plain_field(const char *name, Array array) {
                          shape_tail(array.shape)};
 }
 
+static bool looks_channels_last(Shape row) {
+    return row.rank == 3 && row.dims[0] > MOST_CHANNELS && row.dims[2] <= MOST_CHANNELS;
+}
+
 static bool describe_input(const Instance *instance, Column *column, SampleField *field,
                            Error *error) {
     ImageLayout layout = ((const Arrays *)instance->self)->image_layout;
     *field = plain_field("input", column->array);
     Shape row = field->shape;
     bool could_be_image = column->array.dtype == DTYPE_U8 && (row.rank == 2 || row.rank == 3);
+    if (layout == LAYOUT_AUTO && !could_be_image && looks_channels_last(row))
+        log_warning("%s: each %s looks like [height, width, channels], but only uint8 images are "
+                    "transposed; "
+                    "save these as [N, C, H, W], or set image_layout=none to keep them",
+                    column->place, shape_text(row).text);
     if (layout == LAYOUT_NONE || (layout == LAYOUT_AUTO && !could_be_image)) return true;
     if (!could_be_image)
         return instance_fail(instance, "image_layout", error,
                              "is for uint8 images, but %s is %s %s", column->place,
                              dtype_name(column->array.dtype), shape_text(column->array.shape).text);
-    if (layout == LAYOUT_AUTO && row.rank == 3 && row.dims[0] > MOST_CHANNELS &&
-        row.dims[2] <= MOST_CHANNELS) {
+    if (layout == LAYOUT_AUTO && looks_channels_last(row)) {
         column->channels_last = true;
         log_info("%s: reading each %s as an image of [height, width, channels]", column->place,
                  shape_text(row).text);

@@ -1,6 +1,8 @@
 // Counts, groups and checks labels.
 #include "core/data/labels.h"
 
+#include "core/base/log.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -115,6 +117,21 @@ static const Split *with_check(Arena *arena, const Split *inner, int field, Labe
     return &checked->split;
 }
 
+// Labels that count from 1 train without complaint, but give the model a class that never occurs.
+static bool warn_if_no_zero(const Split *train, int field, LabelRange range, Error *error) {
+    if (!train || range.are_tokens || (range.has_ignore_index && range.ignore_index == 0) ||
+        shape_count(train->signature->fields[field].shape) != 1)
+        return true;
+    int32_t label = 1;
+    for (int64_t index = 0; label != 0 && index < train->count; index++)
+        if (!split_read_field(train, index, field, &label, error)) return false;
+    if (label != 0)
+        log_warning("no training sample has the label 0, the first of the model's %" PRId64
+                    " classes; if the labels count from 1, subtract 1",
+                    range.count);
+    return true;
+}
+
 bool dataset_check_labels(Dataset *dataset, const char *name, LabelRange range, Error *error) {
     int field = signature_index(&dataset->signature, name);
     if (field < 0 || dataset->signature.fields[field].dtype != DTYPE_I32)
@@ -126,7 +143,8 @@ bool dataset_check_labels(Dataset *dataset, const char *name, LabelRange range, 
             checked[id] = with_check(dataset->arena, dataset->splits[id], field, range);
     int64_t largest;
     if (is_scannable(dataset, field))
-        return scan(checked, &dataset->signature, field, -1, &largest, error);
+        return scan(checked, &dataset->signature, field, -1, &largest, error) &&
+               warn_if_no_zero(dataset->splits[SPLIT_TRAIN], field, range, error);
     memcpy(dataset->splits, checked, sizeof checked);
     return true;
 }

@@ -30,6 +30,7 @@ typedef struct {
     // statistics if its weight or its `running_mean` is frozen.
     bool (*is_frozen)(void *context, const char *name);
     void *freeze_context;
+    bool predicts_next; // a position's target is a later position's input
 
     // Found on the way; the strings lie in the graph's arena.
     LayerTable table;

@@ -19,6 +19,7 @@ static bool setup(Task *task, Error *error) {
         return false;
     Model *model = task->models.items[0];
     model->vocabulary_size = max_i64(input->num_classes, task->target_field->num_classes);
+    model->predicts_next = true;
     model->output_size = model->vocabulary_size;
     return true;
 }

@@ -96,6 +96,7 @@ Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
         .random_counter = pass->random_counter,
         .output_size = model->output_size,
         .vocabulary_size = model->vocabulary_size,
+        .predicts_next = model->predicts_next,
         .is_frozen = is_frozen,
         .freeze_context = &(Owner){pass->task, model},
     };

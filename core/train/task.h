@@ -17,6 +17,7 @@ typedef struct {
     const char *name; // also of its entry in a checkpoint
     const Instance *layers;
     int64_t output_size, vocabulary_size; // see Build
+    bool predicts_next;                   // likewise
 
     // Filled when the task is opened.
     Store *store;

@@ -114,6 +114,43 @@ assets/signature.json model.safetensors optimizer.safetensors" ]]
     [[ ! -e results ]]
 }
 
+@test "a PyTorch pickle, and names with a wrapper's prefix, get what to do" {
+    experiment regression
+    cp regression.npz weights.pth # a zip with no manifest, as torch.save writes
+    exits 3 train regression.yaml load_checkpoint_path=weights.pth
+    says "safetensors.torch.save_file"
+    samples regression new.npy
+    exits 3 predict new.npy latest
+    says "a RUN is"
+    sed -i 's/^model.*/model: {sequential: {layers: {module: {sequential: {layers: [linear]}}}}}/' regression.yaml
+    succeeds train regression.yaml max_steps=1 run_dir=wrapped
+    succeeds export safetensors wrapped
+    sed -i 's/^model.*/model: {sequential: {layers: [linear]}}/' regression.yaml
+    exits 2 train regression.yaml load_checkpoint_path=model.safetensors
+    says 'names begin with `module.`'
+}
+
+@test "data and models that train, but likely not as meant, get a warning" {
+    experiment classification
+    succeeds check classification.yaml
+    never_says warning
+    options=(classification.yaml model=mlp dataset.val=null dataset.train=odd.npz)
+    samples classification odd.npz count=1 bad_label=0 bad_value=1
+    succeeds check "${options[@]}"
+    says "no training sample has the label 0"
+    samples classification odd.npz float=1 channels=5 size=3
+    succeeds check "${options[@]}"
+    says "each [5, 3, 3] looks like [height, width, channels]"
+    succeeds check "${options[@]}" dataset.image_layout=none
+    never_says warning
+
+    experiment language_model
+    succeeds check language_model.yaml
+    never_says warning
+    succeeds check language_model.yaml model.layers.2.layers.1.causal=false
+    says "layer 2.1 sees the tokens that it is to predict"
+}
+
 @test "a language model without targets learns the next token of its input" {
     experiment language_model
     samples language_model tokens.npy count=50

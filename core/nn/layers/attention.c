@@ -1,4 +1,5 @@
 // Multi-head self-attention.
+#include "core/base/log.h"
 #include "core/nn/nn.h"
 
 typedef struct {
@@ -20,6 +21,11 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     if (width % heads != 0) {
         return graph_fail(x->graph, "%d heads do not divide the width of its input %s",
                           layer->num_heads, shape_text(x->shape).text);
+    }
+    if (scope.build->predicts_next && scope.build->training && !layer->causal) {
+        log_warning(
+            "the attention at layer %s sees the tokens that it is to predict; give it causal: true",
+            scope.path);
     }
     Tensor all = nn_linear(child(scope, "qkv"), x, (Linear){3 * width});
     Tensor qkv[3]; // each [batch, time, heads, depth]
