@@ -79,6 +79,7 @@ int64_t nn_output_size(Scope scope, int64_t given, const char *field) {
     if (given > 0) return given;
     if (build->output_size <= 0) {
         graph_fail(graph, "needs %s, which the data does not tell", field);
+        error_hint(&graph->error, "give it %s", field);
         return 1;
     }
     build->sized_by_data = graph->place;

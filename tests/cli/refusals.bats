@@ -239,3 +239,8 @@ COMMANDS
     experiment classification
     refused 2 "the loss is logged under this name" classification.yaml metrics.loss=accuracy
 }
+
+@test "a last layer that the data cannot size is told what it lacks" {
+    experiment classification
+    refused 2 "give it out_features" classification.yaml task=autoencoder
+}
