@@ -3,7 +3,6 @@
 
 #include "core/config/scalar.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,21 +10,6 @@
 Value *value_new(Arena *arena, ValueType type, Origin origin) {
     Value *value = NEW(arena, Value);
     *value = (Value){.type = type, .text = type == VALUE_NULL ? "null" : NULL, .origin = origin};
-    return value;
-}
-
-Value *value_bool(Arena *arena, bool boolean, Origin origin) {
-    Value *value = value_new(arena, VALUE_BOOL, origin);
-    value->boolean = boolean;
-    value->text = boolean ? "true" : "false";
-    return value;
-}
-
-Value *value_int(Arena *arena, int64_t integer, Origin origin) {
-    Value *value = value_new(arena, VALUE_INT, origin);
-    value->integer = integer;
-    value->number = (double)integer;
-    value->text = str_format(arena, "%" PRId64, integer);
     return value;
 }
 

@@ -40,8 +40,6 @@ struct Value {
 
 // A null, or an empty list or mapping.
 Value *value_new(Arena *arena, ValueType type, Origin origin);
-Value *value_bool(Arena *arena, bool boolean, Origin origin);
-Value *value_int(Arena *arena, int64_t integer, Origin origin);
 Value *value_float(Arena *arena, double number, Origin origin);
 // Copies `text`.
 Value *value_string(Arena *arena, const char *text, Origin origin);

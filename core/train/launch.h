@@ -20,6 +20,7 @@ typedef struct {
     const char *earlier_folder; // has the history up to there; may be NULL
     bool changed;               // the config differs from the checkpoint's
     bool reopened;              // in what decides when the run ends
+    bool loss_changed;
     bool nothing_to_do;         // the run is finished
 } Launch;
 

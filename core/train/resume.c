@@ -124,6 +124,7 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
+        launch->loss_changed |= key_is_within(path, "loss");
         launch->reopened |= str_equal(path, "num_epochs") || str_equal(path, "max_steps") ||
                             key_is_within(path, "callbacks");
     }

@@ -193,6 +193,18 @@ bool run_folder_inherit_best(const RunFolder *folder, const char *earlier_folder
     return !failed(error);
 }
 
+bool run_folder_retire_best(const RunFolder *folder, Error *error) {
+    Arena *arena = arena_new();
+    const char *best = path_join(arena, folder->path, RUN_CHECKPOINTS "/" BEST_CHECKPOINT);
+    const char *former = path_join(arena, folder->path, RUN_CHECKPOINTS "/former-best.ckpt");
+    if (rename(best, former) == 0)
+        log_info("the earlier best no longer counts, and is kept as %s", former);
+    else if (errno != ENOENT)
+        fail_errno(error, ERROR_RUN, "cannot rename %s", best);
+    arena_free(arena);
+    return !failed(error);
+}
+
 bool run_folder_repair(const RunFolder *folder, const Checkpoint *newest, Error *error) {
     if (str_equal(path_name(newest->path), LAST_CHECKPOINT)) return true;
     Arena *arena = arena_new();

@@ -38,5 +38,7 @@ bool run_folder_save(const RunFolder *folder, const CheckpointDraft *draft, Mile
 // Copies best.ckpt from the run that this one branches from, if it is the one of `step`.
 bool run_folder_inherit_best(const RunFolder *folder, const char *earlier_folder, int64_t step,
                              Error *error);
+// Renames best.ckpt, if there is one, so that it no longer stands for the run.
+bool run_folder_retire_best(const RunFolder *folder, Error *error);
 // Gives the folder's newest valid checkpoint the names that a kill or a damaged file left out.
 bool run_folder_repair(const RunFolder *folder, const Checkpoint *newest, Error *error);

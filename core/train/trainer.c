@@ -132,6 +132,9 @@ static bool begin(Trainer *trainer, Error *error) {
     if (earlier && !path_is_same(earlier, launch->folder->path) &&
         !run_folder_inherit_best(launch->folder, earlier, trainer->progress->best.step, error))
         return false;
+    if (launch->checkpoint && !trainer->progress->best.step &&
+        !run_folder_retire_best(launch->folder, error))
+        return false;
     double so_far = json_number_value(json_object_get(trainer->history->last_row, "time"));
     trainer->clock_zero = system_seconds() - so_far;
     trainer->window.began = so_far;

@@ -84,12 +84,18 @@ static void report_stretch(const Trainer *trainer, const json_t *manifest) {
 
 static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
     const Launch *launch = trainer->launch;
+    // Bests that were measured by another loss are no yardstick.
+    if (launch->loss_changed)
+        json_object_del(json_object_get(checkpoint->manifest, "state"), "callbacks");
     if (!check_continuation(trainer, checkpoint, error) ||
         !sync_all(trainer, state_restoring(checkpoint, trainer->setup->device, error)))
         return false;
     checkpoint_close(checkpoint);
     trainer->progress->step = checkpoint->milestone.step;
-    trainer->logged = checkpoint->milestone.logged;
+    // A run that is cut short to end right here still owes its last row and validation.
+    bool owes_row =
+        trainer->progress->step == trainer->progress->total_steps && trainer->window.counts[0];
+    trainer->logged = checkpoint->milestone.logged && !owes_row;
     trainer->unsaved = launch->changed || !launch->folder;
     if (launch->reopened) trainer->progress->stop = false;
     report_stretch(trainer, checkpoint->manifest);

@@ -234,3 +234,23 @@ pause() {
     never_says "the rate drops"
     holds "$(entry run manifest.json | jq .state.schedule.best) == .final[\"val/accuracy\"]" run/summary.json
 }
+
+@test "a best that no longer counts stops standing for the run, and is kept" {
+    experiment regression
+    for change in callbacks.checkpoint=null loss=l1; do
+        rm -rf run
+        pause regression.yaml validation_interval_steps=1 run_dir=run
+        cp run/checkpoints/best.ckpt first.ckpt
+        pause --resume=run "$change"
+        cmp first.ckpt run/checkpoints/former-best.ckpt
+        succeeds eval run --json
+        holds '.step == 2'
+    done
+}
+
+@test "a run that is cut short at its current step ends with a row and a validation" {
+    experiment regression
+    pause regression.yaml run_dir=run
+    succeeds train --resume=run max_steps=1
+    logged run 'length == 1 and .[0].step == 1 and .[0]["val/loss"] > 0 and .[0]["train/loss"] > 0'
+}

@@ -14,10 +14,10 @@ TEST(a_dotted_path_reaches_through_mappings_and_lists) {
 
 TEST(setting_a_path_makes_its_parents_and_keeps_the_order) {
     Value *root = tree("{a: 1, b: [x, y], c: null}");
-    value_set_path(test_arena, root, "c.d.e", value_int(test_arena, 2, (Origin){0}));
-    value_set_path(test_arena, root, "b.1", value_bool(test_arena, true, (Origin){0}));
+    value_set_path(test_arena, root, "c.d.e", value_string(test_arena, "two", (Origin){0}));
+    value_set_path(test_arena, root, "b.1", value_string(test_arena, "new", (Origin){0}));
     value_set(test_arena, root, "a", value_float(test_arena, 3, (Origin){0}));
-    ck_assert_str_eq(flat(root), "{a: 3.0, b: [x, true], c: {d: {e: 2}}}");
+    ck_assert_str_eq(flat(root), "{a: 3.0, b: [x, new], c: {d: {e: two}}}");
 }
 
 static const struct {
