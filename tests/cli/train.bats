@@ -127,7 +127,7 @@ assets/signature.json model.safetensors optimizer.safetensors" ]]
     succeeds export safetensors wrapped
     sed -i 's/^model.*/model: {sequential: {layers: [linear]}}/' regression.yaml
     exits 2 train regression.yaml load_checkpoint_path=model.safetensors
-    says 'names begin with `module.`'
+    says "names begin with \`module.\`"
 }
 
 @test "data and models that train, but likely not as meant, get a warning" {

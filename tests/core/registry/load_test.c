@@ -155,7 +155,7 @@ TEST(an_unknown_experiment_gets_the_nearest_name) {
                  "did you mean toy/more?");
     test_write("work/birds.yaml", "");
     ASSERT_FAILS(load_request((ConfigRequest){.experiment = "work/brids.yaml"}, ""), ERROR_CONFIG,
-                 "did you mean birds?");
+                 "did you mean birds.yaml?");
 }
 
 TEST(an_experiment_that_includes_another_gets_it_at_the_top_level) {
