@@ -36,9 +36,12 @@ bool cpu_open_with(const Isa *isa, Arena *arena, DeviceOptions options, OpenedBa
                    Error *error);
 
 // Into how many parts to cut `items` that together take about `cycles` on one core. Starting and
-// joining a part costs about a thousand.
+// joining a part costs about a thousand. Long jobs get several for each thread, so that faster
+// cores can take over from slower ones.
 static inline int parts_for(const Cpu *cpu, int64_t items, int64_t cycles) {
-    return (int)max_i64(1, min_i64(min_i64(cpu->threads, items), cycles / 4000));
+    int64_t threads = max_i64(1, min_i64(min_i64(cpu->threads, items), cycles / 4000));
+    int64_t each = min_i64(min_i64(items, cycles / 60000) / threads, PARTS_PER_THREAD);
+    return (int)(threads > 1 ? threads * max_i64(each, 1) : 1);
 }
 
 // Adds to the instruction's scratch memory, and returns the offset of what was added.

@@ -1,6 +1,6 @@
-// Worker i waits for part i of each job, so that it finds its data in its own cache. The caller
-// takes over any part that has not started when its own is done: a worker that sleeps, or has lost
-// its core, then holds nothing up.
+// Each thread starts on its own share of a job's parts, so that it finds its data in its own cache,
+// and then takes over the parts that others have not started. A thread that sleeps, has lost its
+// core or has a slower one then holds little up.
 #include "backends/cpu/pool.h"
 
 #include "core/base/system.h"
@@ -19,23 +19,23 @@ static const double SPIN_SECONDS = 500e-6;
 enum { SPINS_PER_LOOK = 256, CACHE_LINES = 128 };
 
 typedef struct {
-    atomic_bool pending, asleep;
+    atomic_bool called, asleep;
     Pool *pool;
     pthread_t thread;
     char padding[CACHE_LINES]; // keeps one worker's spinning off the next one's flags
 } Worker;
 
 struct Pool {
-    Worker *workers; // by part; the first is the caller, which has no thread
+    Worker *workers; // the first is the caller, which has no thread
     int started;
+    atomic_bool *pending; // by part
     pthread_mutex_t lock;
     pthread_cond_t wake;
     atomic_bool closing;
     char padding[CACHE_LINES];
     PoolTask *task;
     void *context;
-    int parts;
-    atomic_int unfinished;
+    atomic_int parts, unfinished;
 };
 
 #if defined(__x86_64__)
@@ -79,15 +79,33 @@ static void relax(void) {
 }
 #endif
 
+static _Thread_local int this_thread;
+
+int pool_thread(void) {
+    return this_thread;
+}
+
+// A worker may come so late that the next job has begun, so the job is read only after the claim.
 static void run_if_pending(Pool *pool, int part) {
-    atomic_bool *pending = &pool->workers[part].pending;
+    atomic_bool *pending = &pool->pending[part];
     if (!atomic_load(pending) || !atomic_exchange(pending, false)) return;
-    pool->task(pool->context, part, pool->parts);
+    pool->task(pool->context, part, atomic_load(&pool->parts));
     atomic_fetch_sub(&pool->unfinished, 1);
 }
 
+static void run_parts(Pool *pool) {
+    int parts = atomic_load(&pool->parts), threads = (int)min_i64(pool->started, parts);
+    if (this_thread >= threads) return;
+    Range own = share_of(parts, this_thread, threads);
+    for (int64_t part = own.first; part < own.end; part++)
+        run_if_pending(pool, (int)part);
+    if (this_thread > 0 && parts == threads) return;
+    for (int back = 1; back < parts; back++)
+        run_if_pending(pool, (int)(own.first + parts - back) % parts);
+}
+
 static bool is_wanted(Worker *worker) {
-    return atomic_load(&worker->pending) || atomic_load(&worker->pool->closing);
+    return atomic_load(&worker->called) || atomic_load(&worker->pool->closing);
 }
 
 static void wait_until_wanted(Worker *worker) {
@@ -109,10 +127,11 @@ static void wait_until_wanted(Worker *worker) {
 static void *work(void *context) {
     Worker *worker = context;
     Pool *pool = worker->pool;
+    this_thread = (int)(worker - pool->workers);
     denormals_flush();
     while (!atomic_load(&pool->closing)) {
         wait_until_wanted(worker);
-        run_if_pending(pool, (int)(worker - pool->workers));
+        if (atomic_exchange(&worker->called, false)) run_parts(pool);
     }
     return NULL;
 }
@@ -136,6 +155,7 @@ static void close_pool(void *resource) {
 Pool *pool_new(Arena *arena, int threads, Error *error) {
     Pool *pool = NEW(arena, Pool);
     pool->workers = NEW_ARRAY(arena, Worker, threads);
+    pool->pending = NEW_ARRAY(arena, atomic_bool, threads * PARTS_PER_THREAD);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
     arena_defer(arena, close_pool, pool);
@@ -154,17 +174,17 @@ void pool_run(Pool *pool, int parts, PoolTask *task, void *context) {
     }
     pool->task = task;
     pool->context = context;
-    pool->parts = parts;
-    atomic_store(&pool->unfinished, parts - 1);
+    atomic_store(&pool->parts, parts);
+    atomic_store(&pool->unfinished, parts);
+    for (int part = 0; part < parts; part++)
+        atomic_store_explicit(&pool->pending[part], true, memory_order_release);
     bool any_asleep = false;
-    for (int part = 1; part < parts; part++) {
-        atomic_store(&pool->workers[part].pending, true);
-        any_asleep |= atomic_load(&pool->workers[part].asleep);
+    for (int thread = 1; thread < min_i64(pool->started, parts); thread++) {
+        atomic_store(&pool->workers[thread].called, true);
+        any_asleep |= atomic_load(&pool->workers[thread].asleep);
     }
     if (any_asleep) wake_all(pool);
-    task(context, 0, parts);
-    for (int part = 1; part < parts; part++)
-        run_if_pending(pool, part);
+    run_parts(pool);
     for (unsigned spins = 1; atomic_load(&pool->unfinished); spins++) {
         relax();
         if (spins % SPINS_PER_LOOK == 0) sched_yield();

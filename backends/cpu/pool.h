@@ -6,14 +6,18 @@
 
 typedef struct Pool Pool;
 
+enum { PARTS_PER_THREAD = 6 };
+
 // One of the `parts` pieces of a job. What it computes must depend on `part` alone, never on the
 // thread that runs it or on when, so that results repeat.
 typedef void PoolTask(void *context, int part, int parts);
 
 // Its threads end with the arena.
 Pool *pool_new(Arena *arena, int threads, Error *error);
-// Runs all the parts, which are at most as many as the threads, and waits for them.
+// Runs all the parts, at most PARTS_PER_THREAD for each thread, and waits for them.
 void pool_run(Pool *pool, int parts, PoolTask *task, void *context);
+// Within a task, which of the pool's threads runs it, from 0: for memory that it uses in passing.
+int pool_thread(void);
 
 typedef struct {
     int64_t first, end;

@@ -13,8 +13,8 @@ typedef struct {
     int64_t queries, keys, depth, key_heads, heads_per_key;
     int64_t score_stride;
     int parts;
-    // Offsets in each part's scratch memory.
-    int64_t part_bytes, tables, packed[4], scores[2];
+    // Offsets in each thread's scratch memory.
+    int64_t thread_bytes, tables, packed[4], scores[2];
 } Attend;
 
 typedef struct {
@@ -218,7 +218,7 @@ static void run_part(void *context, int part, int parts) {
     const Attend *attend = context;
     Range tasks = share_of(task_count(attend), part, parts);
     for (int64_t i = tasks.first; i < tasks.end; i++) {
-        Task task = {attend, scratch_at(&attend->kernel, part * attend->part_bytes),
+        Task task = {attend, scratch_at(&attend->kernel, pool_thread() * attend->thread_bytes),
                      i / attend->key_heads, i % attend->key_heads};
         task.head = task.key_head * attend->heads_per_key;
         (attend->is_gradient ? backward : forward)(&task);
@@ -249,8 +249,8 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction, b
     if (is_gradient) attend->packed[3] = reserve_scratch(instruction, QUERY_BLOCK * width * word);
     for (int i = 0; i <= is_gradient; i++)
         attend->scores[i] = reserve_scratch(instruction, QUERY_BLOCK * attend->score_stride * word);
-    attend->part_bytes = instruction->scratch.bytes;
-    instruction->scratch.bytes *= attend->parts;
+    attend->thread_bytes = instruction->scratch.bytes;
+    instruction->scratch.bytes *= cpu->threads;
     return &attend->kernel;
 }
 

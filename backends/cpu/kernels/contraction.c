@@ -1,4 +1,4 @@
-// Cuts a contraction into one box per thread, and each box into blocks that fit the caches.
+// Cuts a contraction into boxes for the threads, and each box into blocks that fit the caches.
 #include "backends/cpu/kernels/contraction.h"
 
 #include <math.h>
@@ -19,7 +19,7 @@ struct ContractionPlan {
     Box size, parts;
     int64_t column_block, depth_block;
     bool depthwise, packs_a;
-    int64_t part_bytes; // of scratch
+    int64_t thread_bytes; // of scratch
 };
 
 void extent_add(Extent *extent, int64_t size, int64_t a_stride, int64_t b_stride,
@@ -102,11 +102,15 @@ static double cost(const ContractionPlan *plan, Box parts) {
     return (double)box.batch * each + summing + (threads > 1 ? 2000 + 50 * threads : 0);
 }
 
+static Box most_parts(const ContractionPlan *plan) {
+    return (Box){plan->size.batch, ceil_div(plan->size.rows, SLIVER),
+                 ceil_div(plan->size.columns, plan->cpu->isa->matrix->panel_width),
+                 plan->of.fills_c ? max_i64(plan->size.depth / 64, 1) : 1};
+}
+
 static Box choose_parts(const ContractionPlan *plan) {
     int64_t threads = plan->cpu->threads;
-    Box most = {plan->size.batch, ceil_div(plan->size.rows, SLIVER),
-                ceil_div(plan->size.columns, plan->cpu->isa->matrix->panel_width),
-                plan->of.fills_c ? max_i64(plan->size.depth / 64, 1) : 1};
+    Box most = most_parts(plan);
     Box best = {1, 1, 1, 1};
     for (int64_t batch = 1; batch <= min_i64(most.batch, threads); batch++) {
         for (int64_t depth = 1; depth <= min_i64(most.depth, threads / batch); depth++) {
@@ -116,6 +120,23 @@ static Box choose_parts(const ContractionPlan *plan) {
                 if (cost(plan, parts) < cost(plan, best)) best = parts;
             }
         }
+    }
+    return best;
+}
+
+// Cuts the threads' boxes further, for faster cores to take over, where that adds little work.
+static Box refine_parts(const ContractionPlan *plan, Box coarse) {
+    Box best = coarse, most = most_parts(plan);
+    double allowed = 1.03 * cost(plan, coarse);
+    for (int64_t cuts = 2; cuts <= PARTS_PER_THREAD && box_volume(coarse) > 1; cuts++) {
+        Box finer[] = {coarse, coarse, coarse};
+        finer[0].depth *= cuts;
+        finer[1].columns *= cuts;
+        finer[2].rows *= cuts;
+        for (int i = 0; i < COUNT_OF(finer); i++)
+            if (finer[i].rows <= most.rows && finer[i].columns <= most.columns &&
+                finer[i].depth <= most.depth && (double)cuts * cost(plan, finer[i]) <= allowed)
+                best = finer[i];
     }
     return best;
 }
@@ -149,7 +170,7 @@ ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contractio
     plan->depthwise = fold_batch_into_columns(&plan->of);
     plan->size = (Box){extent_count(&of->batch), extent_count(&of->rows), of->columns,
                        extent_count(&of->depth)};
-    Box parts = choose_parts(plan), box = largest_share(plan, parts);
+    Box parts = refine_parts(plan, choose_parts(plan)), box = largest_share(plan, parts);
     plan->parts = parts;
     plan->column_block = even_block(box.columns, MOST_COLUMNS, cpu->isa->matrix->panel_width);
     // Far-apart steps of A would each take a cache line, and compete for the same few sets.
@@ -160,12 +181,12 @@ ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contractio
     bool dense_steps = plan->packs_a || innermost_stride(&of->depth, OPERAND_A) == 1;
     plan->depth_block = even_block(box.depth, min_i64(deepest, dense_steps ? MOST_DEPTH : 128), 4);
     int64_t floats = packed_b_count(plan) + (plan->packs_a ? ROW_BLOCK * plan->depth_block : 0);
-    plan->part_bytes = round_up(floats * (int64_t)sizeof(float), BUFFER_ALIGNMENT);
+    plan->thread_bytes = round_up(floats * (int64_t)sizeof(float), BUFFER_ALIGNMENT);
     return plan;
 }
 
 int64_t contraction_scratch_bytes(const ContractionPlan *plan) {
-    return box_volume(plan->parts) * plan->part_bytes +
+    return plan->cpu->threads * plan->thread_bytes +
            (plan->parts.depth - 1) * c_count(plan) * (int64_t)sizeof(float);
 }
 
@@ -180,7 +201,7 @@ typedef struct {
 static float *copy_of_c(const Job *job, int64_t index) {
     const ContractionPlan *plan = job->plan;
     if (index == 0) return job->c;
-    return (float *)(job->scratch + box_volume(plan->parts) * plan->part_bytes) +
+    return (float *)(job->scratch + plan->cpu->threads * plan->thread_bytes) +
            (index - 1) * c_count(plan);
 }
 
@@ -256,7 +277,7 @@ static Range take_share(int *part, int64_t parts, int64_t count, int64_t unit) {
 static void run_part(void *context, int part, int parts) {
     const Job *job = context;
     const ContractionPlan *plan = job->plan;
-    Job own = {plan, .scratch = job->scratch + part * plan->part_bytes};
+    Job own = {plan, .scratch = job->scratch + pool_thread() * plan->thread_bytes};
     int64_t depth_part = part % plan->parts.depth;
     Share share;
     share.depth = take_share(&part, plan->parts.depth, plan->size.depth, 1);

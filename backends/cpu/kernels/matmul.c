@@ -51,7 +51,8 @@ static void blas_part(void *context, int part, int parts) {
 
 static int blas_parts(const Cpu *cpu, const View *views) {
     int64_t products = shape_count(views[C].shape) * views[A].shape.dims[1];
-    return parts_for(cpu, views[C].shape.dims[shared_axis(views)], products / 16);
+    int parts = parts_for(cpu, views[C].shape.dims[shared_axis(views)], products / 16);
+    return (int)min_i64(parts, cpu->threads);
 }
 
 static void run_blas(Kernel *kernel) {

@@ -21,19 +21,21 @@ typedef struct {
     int64_t inputs, outputs; // channels of the image and of the response
     int64_t padded_outputs;  // to whole panels
     int64_t padding[2], grid[2], tiles, points, block;
-    int parts;
+    int threads, parts;
     // Floats from one point to the next.
     int64_t image_plane, response_plane, filter_plane;
-    // Offsets in each part's scratch memory. Unless it is computed, the filter follows all parts.
-    int64_t image_points, response_points, filter_points, outside, taps, tables, part_bytes;
+    // Offsets in each thread's scratch memory. The filter's points follow that of all threads.
+    int64_t image_points, response_points, outside, taps, tables, thread_bytes;
 } Winograd;
 
-static float *scratch_of(const Winograd *w, int part, int64_t offset) {
-    return scratch_at(&w->kernel, part * w->part_bytes + offset);
+static float *scratch_of(const Winograd *w, int64_t offset) {
+    return scratch_at(&w->kernel, pool_thread() * w->thread_bytes + offset);
 }
 
+// While the filter is computed, each part has its own.
 static float *filter_points(const Winograd *w, int part) {
-    return scratch_of(w, w->computes_filter ? part : 0, w->filter_points);
+    float *first = scratch_at(&w->kernel, w->kernel.cpu->threads * w->thread_bytes);
+    return first + part * w->points * w->filter_plane;
 }
 
 static void point_addresses(const Winograd *w, float *first, int64_t plane, float **addresses) {
@@ -61,15 +63,15 @@ static void pixel_addresses(const Winograd *w, const View *view, int64_t tile, f
     }
 }
 
-static float *zeros(const Winograd *w, int part) {
-    return memset(scratch_of(w, part, w->outside), 0,
+static float *zeros(const Winograd *w) {
+    return memset(scratch_of(w, w->outside), 0,
                   (size_t)max_i64(w->inputs, w->outputs) * sizeof(float));
 }
 
 // Each point gets a matrix of [tiles, inputs].
-static void transform_image(const Winograd *w, int part, Range tiles) {
+static void transform_image(const Winograd *w, Range tiles) {
     Patches patches = {.channels = w->inputs};
-    float *outside = zeros(w, part), *to = scratch_of(w, part, w->image_points);
+    float *outside = zeros(w), *to = scratch_of(w, w->image_points);
     for (int64_t tile = tiles.first; tile < tiles.end; tile++, to += w->inputs) {
         pixel_addresses(w, w->image, tile, outside, patches.from);
         point_addresses(w, to, w->image_plane, patches.to);
@@ -83,7 +85,7 @@ static void transform_filter(void *context, int part, int parts) {
     const MatrixLoops *matrix = w->kernel.cpu->isa->matrix;
     const int64_t *strides = w->filter->strides;
     int64_t panel = matrix->panel_width, panels = w->padded_outputs / panel;
-    int64_t *room = (int64_t *)scratch_of(w, part, w->tables);
+    int64_t *room = (int64_t *)scratch_of(w, w->tables);
     const int64_t *rows = multiples(&room, strides[!w->mirrored], w->inputs);
     Range tasks = share_of(ceil_div(w->inputs, FILTER_ROWS) * panels, part, parts);
     for (int64_t task = tasks.first; task < tasks.end; task++) {
@@ -95,7 +97,7 @@ static void transform_filter(void *context, int part, int parts) {
             int64_t source = w->mirrored ? TAPS - 1 - i : i;
             tap.data = (const float *)w->filter->data + source / 3 * strides[2] +
                        source % 3 * strides[3] + column * tap.column_stride;
-            patches.from[i] = scratch_of(w, part, w->taps) + i * (FILTER_ROWS + 1) * panel;
+            patches.from[i] = scratch_of(w, w->taps) + i * (FILTER_ROWS + 1) * panel;
             matrix->pack_b(patches.from[i], &tap);
         }
         point_addresses(w, filter_points(w, 0) + column * w->inputs + row * panel, w->filter_plane,
@@ -114,8 +116,8 @@ static Range next_block(const Winograd *w, int part, Range block) {
 static void convolve_part(void *context, int part, int parts) {
     const Winograd *w = context;
     const MatrixLoops *matrix = w->kernel.cpu->isa->matrix;
-    float *sums = scratch_of(w, part, w->response_points);
-    int64_t *room = (int64_t *)scratch_of(w, part, w->tables);
+    float *sums = scratch_of(w, w->response_points);
+    int64_t *room = (int64_t *)scratch_of(w, w->tables);
     Block product = {
         .columns = w->outputs, .depth = w->inputs, .b_panel = w->inputs * matrix->panel_width};
     product.a_rows = multiples(&room, w->inputs, w->block);
@@ -123,18 +125,17 @@ static void convolve_part(void *context, int part, int parts) {
     product.c_rows = multiples(&room, w->padded_outputs, w->block);
     Patches patches = {.channels = w->outputs, .bias = w->kernel.instruction->views[2].data};
     for (Range tiles = {0}; tiles = next_block(w, part, tiles), tiles.first < tiles.end;) {
-        transform_image(w, part, tiles);
+        transform_image(w, tiles);
         product.rows = tiles.end - tiles.first;
         for (int64_t point = 0; point < w->points; point++) {
-            product.a = scratch_of(w, part, w->image_points) + point * w->image_plane;
+            product.a = scratch_of(w, w->image_points) + point * w->image_plane;
             product.b = filter_points(w, 0) + point * w->filter_plane;
             product.c = sums + point * w->response_plane;
             matrix->multiply(&product);
         }
         for (int64_t i = 0; i < product.rows; i++) {
             point_addresses(w, sums + product.c_rows[i], w->response_plane, patches.from);
-            pixel_addresses(w, w->response, tiles.first + i, scratch_of(w, part, w->outside),
-                            patches.to);
+            pixel_addresses(w, w->response, tiles.first + i, scratch_of(w, w->outside), patches.to);
             w->loops->to_result(&patches);
         }
     }
@@ -150,8 +151,8 @@ static void run_convolution(Kernel *kernel) {
 static void correlate_part(void *context, int part, int parts) {
     const Winograd *w = context;
     const MatrixLoops *matrix = w->kernel.cpu->isa->matrix;
-    float *packed = scratch_of(w, part, w->response_points);
-    int64_t *room = (int64_t *)scratch_of(w, part, w->tables);
+    float *packed = scratch_of(w, w->response_points);
+    int64_t *room = (int64_t *)scratch_of(w, w->tables);
     Block product = {
         .rows = w->inputs, .columns = w->outputs, .b_panel = w->block * matrix->panel_width};
     product.a_rows = multiples(&room, 1, w->inputs);
@@ -159,16 +160,16 @@ static void correlate_part(void *context, int part, int parts) {
     product.c_rows = multiples(&room, w->outputs, w->inputs);
     Patches patches = {.channels = w->outputs, .to_panel = product.b_panel};
     for (Range tiles = {0}; tiles = next_block(w, part, tiles), tiles.first < tiles.end;) {
-        transform_image(w, part, tiles);
+        transform_image(w, tiles);
         product.depth = tiles.end - tiles.first;
         for (int64_t i = 0; i < product.depth; i++) {
-            pixel_addresses(w, w->response, tiles.first + i, scratch_of(w, part, w->outside),
+            pixel_addresses(w, w->response, tiles.first + i, scratch_of(w, w->outside),
                             patches.from);
             point_addresses(w, packed + i * matrix->panel_width, w->response_plane, patches.to);
             w->loops->from_result(&patches);
         }
         for (int64_t point = 0; point < w->points; point++) {
-            product.a = scratch_of(w, part, w->image_points) + point * w->image_plane;
+            product.a = scratch_of(w, w->image_points) + point * w->image_plane;
             product.b = packed + point * w->response_plane;
             product.c = filter_points(w, part) + point * w->filter_plane;
             matrix->multiply(&product);
@@ -218,10 +219,13 @@ static Winograd with_tile(Winograd w, const WinogradLoops *loops) {
     for (int axis = 0; axis < 2; axis++)
         w.grid[axis] = ceil_div(w.response->shape.dims[2 + axis], loops->tile);
     w.tiles = w.response->shape.dims[0] * w.grid[0] * w.grid[1];
-    w.parts = (int)min_i64(cpu->threads, ceil_div(w.tiles, SLIVER));
+    w.threads = (int)min_i64(cpu->threads, ceil_div(w.tiles, SLIVER));
     // Each block takes a pass over the filter's points, so a large filter wants large blocks.
     int64_t fitting = cpu->cache_bytes / 2 / (w.points * (w.inputs + w.outputs) * 4);
     int64_t wanted = max_i64(fitting, w.computes_filter ? 72 : 36 + w.inputs * w.outputs / 2048);
+    // A part is at least one block, and enough work to repay its own copy of the filter.
+    int64_t each = w.tiles / w.threads / (w.computes_filter ? 256 : min_i64(wanted, MOST_BLOCK));
+    w.parts = w.threads * (w.threads > 1 ? (int)max_i64(1, min_i64(each, PARTS_PER_THREAD)) : 1);
     int64_t share = ceil_div(w.tiles, w.parts);
     w.block = round_up(ceil_div(share, ceil_div(share, min_i64(wanted, MOST_BLOCK))), SLIVER);
     w.image_plane = plane_of(w.block * w.inputs);
@@ -234,8 +238,8 @@ static Winograd with_tile(Winograd w, const WinogradLoops *loops) {
 static double cost(const Winograd *w) {
     double filter = (double)(w->inputs * w->padded_outputs),
            channels = (double)(w->inputs + w->outputs);
-    double tiles = (double)ceil_div(w->tiles, w->parts);
-    double on_filter = w->computes_filter ? 30 : 40.0 / w->parts + 5;
+    double tiles = (double)ceil_div(w->tiles, w->threads);
+    double on_filter = w->computes_filter ? 30 : 40.0 / w->threads + 5;
     return (double)w->points * (tiles * (1.15 * filter + 12 * channels) + on_filter * filter);
 }
 
@@ -245,14 +249,12 @@ static void reserve(Winograd *w, Instruction *instruction) {
     w->response_points = reserve_scratch(instruction, w->points * w->response_plane * word);
     w->outside = reserve_scratch(instruction, max_i64(w->inputs, w->outputs) * word);
     w->tables = reserve_scratch(instruction, 2 * (w->inputs + w->block) * (int64_t)sizeof(int64_t));
-    int64_t filter_bytes = w->points * w->filter_plane * word;
-    if (w->computes_filter)
-        w->filter_points = reserve_scratch(instruction, filter_bytes);
-    else
+    if (!w->computes_filter)
         w->taps = reserve_scratch(instruction, TAPS * (FILTER_ROWS + 1) * panel * word);
-    w->part_bytes = instruction->scratch.bytes;
-    instruction->scratch.bytes *= w->parts;
-    if (!w->computes_filter) w->filter_points = reserve_scratch(instruction, filter_bytes);
+    w->thread_bytes = instruction->scratch.bytes;
+    instruction->scratch.bytes *= w->kernel.cpu->threads;
+    reserve_scratch(instruction,
+                    (w->computes_filter ? w->parts : 1) * w->points * w->filter_plane * word);
 }
 
 static bool applies(const Winograd *w, const Convolution *geometry) {
