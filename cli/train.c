@@ -25,8 +25,12 @@ static bool make_request(const Invocation *call, LaunchRequest *request, Error *
 
 static void announce(const Setup *setup, const RunFolder *folder) {
     int64_t parameters = 0;
-    for (int i = 0; i < setup->task->models.count; i++)
-        parameters += setup->task->models.items[i]->table.items[0].parameters;
+    for (int i = 0; i < setup->task->models.count; i++) {
+        VariableList variables = setup->task->models.items[i]->store->variables;
+        for (int j = 0; j < variables.count; j++)
+            if (variables.items[j]->role == VARIABLE_PARAMETER && !variables.items[j]->frozen)
+                parameters += shape_count(variables.items[j]->shape);
+    }
     log_info("training %s parameters on %s samples for %s step%s, on %s",
              count_text(parameters).text,
              count_text(setup->dataset->splits[SPLIT_TRAIN]->count).text,

@@ -21,7 +21,7 @@ typedef struct {
     bool changed;               // the config differs from the checkpoint's
     bool reopened;              // in what decides when the run ends
     bool loss_changed;
-    bool nothing_to_do;         // the run is finished
+    bool nothing_to_do; // the run is finished
 } Launch;
 
 // Loads the config and, for a resume, locks the run, picks its checkpoint, and logs or refuses each

@@ -261,3 +261,34 @@ YAML
     succeeds train --resume=run max_wall_time_sec=null
     succeeds eval run --split train
 }
+
+@test "the opening line counts only the parameters that are trained" {
+    experiment regression
+    succeeds train regression.yaml max_steps=1 'freeze=[0,4]'
+    says "training 24 parameters"
+}
+
+@test "several threads give the same bytes in every run, with and without Winograd's method" {
+    "$MAKE_DATA" images wide.npz size=20 count=96
+    cat >wide.yaml <<YAML
+dataset: {arrays: {train: wide.npz}}
+batch_size: 96
+max_steps: 2
+threads: 3
+model:
+  sequential:
+    layers:
+      - repeat:
+          times: 2
+          layers: [conv2d: {out_channels: 64, kernel_size: 3, padding: 1}, batch_norm, relu]
+      - flatten
+      - linear
+YAML
+    for name in true-1 true-2 false-1 false-2; do
+        succeeds train wide.yaml "winograd=${name%-*}" "run_dir=$name"
+        entry "$name" model.safetensors >"$name.weights"
+    done
+    cmp true-1.weights true-2.weights
+    cmp false-1.weights false-2.weights
+    run ! cmp true-1.weights false-1.weights
+}
