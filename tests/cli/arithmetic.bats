@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Guarantees 5 to 8, and the settings that shape an update.
+# Micro-batches, step counts, evaluation, non-finite steps, and the settings that shape an update.
 load common
 
 SGD=(optimizer=sgd optimizer.momentum=0.9 lr=0.05)

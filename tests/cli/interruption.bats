@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Guarantees 1 to 4: a run survives being stopped, killed or crowded.
+# A run survives being stopped, killed or crowded.
 # shellcheck disable=SC2016,SC2154 # ${...} is for kiln, and common.bash sets the variables
 load common
 

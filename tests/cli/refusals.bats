@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Guarantees 9 to 11: bad input gets the right exit code and its cause, before a run folder exists.
+# Bad input gets the right exit code and its cause, before a run folder exists.
 # shellcheck disable=SC2016,SC2154 # ${...} is for kiln, and common.bash sets the variables
 load common
 
