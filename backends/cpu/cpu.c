@@ -4,6 +4,7 @@
 #include "backends/cpu/kernel.h"
 #include "core/base/system.h"
 
+#include <math.h>
 #include <unistd.h>
 
 // An instruction gets the first kernel for its op that does not decline it.
@@ -84,13 +85,34 @@ static void *prepare(void *self, Arena *arena, Schedule schedule, Error *error) 
     return prepared;
 }
 
-static bool run(void *self, void *prepared, Schedule schedule, Error *error) {
+static bool run(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error) {
     Kernel **list = prepared;
     uint64_t saved = denormals_flush();
-    for (int i = 0; i < schedule.count; i++)
+    for (int i = 0; i < schedule.count; i++) {
+        double began = timeline ? system_seconds() : 0;
         list[i]->run(list[i]);
+        if (timeline)
+            PUSH(timeline->arena, &timeline->spans,
+                 (Span){&schedule.items[i], ALL_THREADS, 1, began, system_seconds()});
+    }
     denormals_restore(saved);
     return true;
+}
+
+enum { PEAK_ROUNDS = 1 << 19 }; // a few milliseconds
+
+static void multiply_in_registers(void *context, int part, int parts) {
+    ((const Cpu *)context)->isa->matrix->spin(PEAK_ROUNDS);
+}
+
+static double peak_flops(void *self) {
+    const Cpu *cpu = self;
+    double best = INFINITY, start = system_seconds();
+    for (double began = start; began < start + 0.1; began = system_seconds()) {
+        pool_run(cpu->pool, cpu->threads, multiply_in_registers, self);
+        best = fmin(best, system_seconds() - began);
+    }
+    return 2.0 * PEAK_ROUNDS * SLIVER * cpu->isa->matrix->panel_width * cpu->threads / best;
 }
 
 const Backend cpu_backend = {
@@ -104,4 +126,5 @@ const Backend cpu_backend = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
+    .peak_flops = peak_flops,
 };

@@ -47,6 +47,8 @@ typedef struct {
     // to[j * to_stride + i] = from[i * from_stride + j], for any elements of four bytes.
     void (*transpose)(float *to, int64_t to_stride, const float *from, int64_t from_stride,
                       int64_t rows, int64_t columns);
+    // That many steps of a whole micro-kernel with no memory to read, for measuring the peak.
+    float (*spin)(int64_t steps);
 } MatrixLoops;
 
 // An argument of an elementwise loop: an array, or one value repeated LOOP_BLOCK times.

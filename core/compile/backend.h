@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/compile/device.h"
-#include "core/compile/schedule.h"
+#include "core/compile/timeline.h"
 
 // Every buffer starts on such a boundary.
 enum { BUFFER_ALIGNMENT = 64 };
@@ -30,8 +30,9 @@ struct Backend {
     bool (*supports)(Tensor node);
     // Chooses a kernel for each instruction. The schedule outlives what is returned.
     void *(*prepare)(void *self, Arena *arena, Schedule schedule, Error *error);
-    // May return before the work is done; `download` waits for it.
-    bool (*run)(void *self, void *prepared, Schedule schedule, Error *error);
+    // May return before the work is done; `download` waits for it. `timeline` may be NULL.
+    bool (*run)(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error);
+    double (*peak_flops)(void *self); // optional
 };
 
 // For back ends whose memory is the host's.

@@ -52,6 +52,14 @@ int device_threads(const Device *device) {
     return device->opened.threads;
 }
 
+double device_peak_flops(Device *device) {
+    return device->backend->peak_flops ? device->backend->peak_flops(device->opened.self) : 0;
+}
+
+void device_record(Device *device, Timeline *timeline) {
+    device->timeline = timeline;
+}
+
 static bool out_of_memory(const char *purpose, int64_t bytes, Error *error) {
     fail(error, ERROR_RUN, "out of memory: cannot allocate %s for %s", bytes_text(bytes).text,
          purpose);

@@ -7,6 +7,7 @@
 typedef struct Backend Backend;
 typedef struct Device Device;
 typedef struct Plan Plan;
+typedef struct Timeline Timeline;
 
 // The passes that a plan is correct without.
 typedef enum {
@@ -26,6 +27,11 @@ Device *device_open(Arena *arena, const Backend *backend, DeviceOptions options,
 // "cpu (avx2, 2 threads)"
 const char *device_description(const Device *device);
 int device_threads(const Device *device);
+// Measures the most floating-point operations per second that the device reaches, on all its
+// threads. It takes about a tenth of a second. 0 if the back end cannot tell.
+double device_peak_flops(Device *device);
+// From now on, plans add what they run to `timeline`. NULL ends that.
+void device_record(Device *device, Timeline *timeline);
 
 // Sets a variable from a host array of any type with the same number of elements, in logical
 // row-major order. Allocates nothing once the variable has memory, if the types agree and it is not

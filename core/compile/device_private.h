@@ -15,6 +15,7 @@ struct Device {
     unsigned skipped_passes;
     LIST(Allocation) variables;
     Allocation workspace;
+    Timeline *timeline;
 };
 
 // Gives the variable its memory and initial value, unless it has them.

@@ -39,8 +39,8 @@ static Instruction *emit(Lowering *lowering, const Op *op, const void *attribute
         op,
         attributes,
         place,
-        operands.count - result_count,
-        result_count,
+        .input_count = operands.count - result_count,
+        .result_count = result_count,
         .views = NEW_ARRAY(lowering->arena, View, operands.count),
         .locations = NEW_ARRAY(lowering->arena, Location, operands.count),
     };
@@ -74,7 +74,8 @@ static void lower_kernel(Lowering *lowering, Tensor node) {
         PUSH(lowering->arena, &operands, node->inputs[i]);
     for (int i = 0; i < node->result_count; i++)
         PUSH(lowering->arena, &operands, k_result(node, i));
-    emit(lowering, node->op, node->attributes, node->place, operands, node->result_count);
+    emit(lowering, node->op, node->attributes, node->place, operands, node->result_count)->flops =
+        node_flops(node);
 }
 
 // Reuses an equal step, unless the new one is to be a result of its own.

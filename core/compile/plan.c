@@ -86,5 +86,6 @@ static bool bind_memory(Plan *plan, Error *error) {
 bool plan_run(Plan *plan, Error *error) {
     const Device *device = plan->device;
     return bind_memory(plan, error) &&
-           device->backend->run(device->opened.self, plan->prepared, plan->schedule, error);
+           device->backend->run(device->opened.self, plan->prepared, plan->schedule,
+                                device->timeline, error);
 }

@@ -20,6 +20,7 @@ typedef struct {
     const Op *op;
     const void *attributes;
     Place place;
+    int64_t flops; // see node_flops
 
     // The inputs, then the results. A view's `data` is set before each run, not before.
     int input_count, result_count;

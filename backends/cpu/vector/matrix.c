@@ -199,4 +199,20 @@ static void pack_a(float *to, const Block *block) {
     }
 }
 
-const MatrixLoops FOR_ISA(matrix_loops) = {PANEL, multiply, pack_b, pack_a, transpose};
+static float spin(int64_t steps) {
+    Vec sums[SLIVER * PANEL_VECTORS], factor = vec_splat(1 / (float)steps), total = {0};
+    UNROLL
+    for (int i = 0; i < COUNT_OF(sums); i++)
+        sums[i] = vec_splat((float)i);
+    for (int64_t step = 0; step < steps; step++) {
+        UNROLL
+        for (int i = 0; i < COUNT_OF(sums); i++)
+            sums[i] = vec_fma(factor, sums[i], factor);
+    }
+    UNROLL
+    for (int i = 0; i < COUNT_OF(sums); i++)
+        total += sums[i];
+    return vec_sum_lanes(total);
+}
+
+const MatrixLoops FOR_ISA(matrix_loops) = {PANEL, multiply, pack_b, pack_a, transpose, spin};

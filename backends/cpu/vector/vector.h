@@ -36,7 +36,7 @@
 #define UNROLL_BY_4
 #else
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 32")
 #define UNROLL_BY_4 _Pragma("GCC unroll 4")
 #endif
 
