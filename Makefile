@@ -3,7 +3,7 @@
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
 # make test-peers    compares with PyTorch, ONNX Runtime and Hydra; PEER_ENV reuses an environment
 # make test-long     trains whole experiments and checks their quality
-# make bench-kernels times matmuls, beside OpenBLAS, and convolutions
+# make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
 # make lint, format  checks the sources; formats them
 #
 # On Debian and Ubuntu each installs what it lacks. BUILD names another output folder,

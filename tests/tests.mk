@@ -27,7 +27,7 @@ $(TOOLS) $(BUILD)/tests/bench_kernels: $(BUILD)/tests/%: \
 test-programs: $(PROGRAMS) $(BUILD)/tests/bench_kernels $(BUILD)/tests/unit
 
 bench-kernels: $(BUILD)/tests/bench_kernels
-	$<
+	$< $(if $(THREADS),--threads '$(THREADS)') $(if $(ONLY),'$(ONLY)')
 
 test: test-packages
 	@$(MAKE) -s $(ALL_CORES) test-programs
