@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
-#include "core/formats/safetensors.h"
 #include "core/train/trained.h"
 #include "core/train/weights.h"
 
@@ -76,10 +75,8 @@ static bool write_safetensors(const Trained *trained, const char *path, Error *e
     Arena *arena = trained->arena;
     json_t *metadata = describe(trained, false);
     json_object_set_new(metadata, "format", json_string("pt"));
-    ArrayList arrays;
-    if (!weights_fetch(arena, trained->device, trained->task->models.items[0]->store->variables,
-                       &arrays, error) ||
-        !pieces_write(path, safetensors_encode(arena, arrays, metadata), error))
+    VariableList variables = trained->task->models.items[0]->store->variables;
+    if (!pieces_write(path, weights_encode(arena, trained->device, variables, metadata), error))
         return false;
     log_info("wrote %s", path);
     return true;

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -116,35 +115,6 @@ bool file_read(Arena *arena, const char *path, Bytes *bytes, Error *error) {
     return got == 0;
 }
 
-static void unmap(void *mapping) {
-    const Bytes *bytes = mapping;
-    munmap((void *)bytes->data, bytes->size);
-}
-
-static bool map_descriptor(Arena *arena, int descriptor, const char *path, Bytes *bytes,
-                           Error *error) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        return fail_errno(error, ERROR_DATA, "cannot read %s", path);
-    if (!S_ISREG(status.st_mode))
-        return fail(error, ERROR_DATA, "%s is %s", path,
-                    S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
-    *bytes = (Bytes){(const uint8_t *)"", (size_t)status.st_size};
-    if (!bytes->size) return true;
-    bytes->data = mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes->data == MAP_FAILED) return fail_errno(error, ERROR_DATA, "cannot map %s", path);
-    arena_defer(arena, unmap, arena_copy(arena, bytes, sizeof *bytes));
-    return true;
-}
-
-bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) return fail_errno(error, ERROR_DATA, "cannot open %s", path);
-    bool mapped = map_descriptor(arena, descriptor, path, bytes, error);
-    close(descriptor);
-    return mapped;
-}
-
 static void release_atomic(void *resource) {
     const AtomicFile *file = resource;
     close(file->descriptor);
@@ -206,7 +176,11 @@ void atomic_sweep(const char *folder) {
 bool file_write(const char *path, const void *data, size_t size, Error *error) {
     Arena *arena = arena_new();
     AtomicFile *file = atomic_open(arena, path, error);
-    bool written = file && atomic_write(file, data, size, error) && atomic_commit(file, error);
+    bool written = file != NULL;
+    FOR_STRETCH(part, ((Bytes){data, size})) {
+        written = written && atomic_write(file, part.data, part.size, error);
+    }
+    written = written && atomic_commit(file, error);
     arena_free(arena);
     return written;
 }

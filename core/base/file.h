@@ -32,6 +32,18 @@ StringList folder_list(Arena *arena, const char *path);
 bool file_read(Arena *arena, const char *path, Bytes *bytes, Error *error);
 // Maps a regular file, read-only, until the arena is freed. Failures are ERROR_DATA.
 bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error);
+bool file_is_mapped(const void *data);
+// The pages of a mapped file count as the process's memory once they have been read. This gives
+// them back; the bytes stay valid. It does nothing to bytes that lie elsewhere.
+void file_release(Bytes bytes);
+
+// Goes through `whole` a stretch at a time, and releases each, so that little of it is in memory.
+#define FOR_STRETCH(part, whole)                                       \
+    for (Bytes part = file_next_stretch(whole, (Bytes){0}); part.size; \
+         part = file_next_stretch(whole, part))
+
+enum { FILE_STRETCH = 1 << 20 };
+Bytes file_next_stretch(Bytes whole, Bytes last);
 
 // A file that appears under its name only when it is whole and on disk. Write to it with
 // atomic_write, or have a library write to the path `temporary`. Unless it was committed, freeing

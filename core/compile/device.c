@@ -118,39 +118,52 @@ static bool upload_physical(Device *device, Variable *variable, const void *data
                                    variable_bytes(variable), error);
 }
 
+// A filter is rearranged on the host, which needs a copy unless the device's memory is the host's.
+static void *filter_on_host(Arena *arena, Device *device, Variable *variable, Error *error) {
+    if (device->backend->download != host_copy) return staging(arena, variable, error);
+    return allocate(device, variable, error) ? variable->memory : NULL;
+}
+
+static bool upload_filter(Arena *arena, Device *device, Variable *variable, void *data,
+                          Error *error) {
+    View physical = physical_view(device, variable, filter_on_host(arena, device, variable, error));
+    View logical = logical_view(variable, data);
+    if (!physical.data) return false;
+    view_copy(&physical, &logical);
+    return physical.data == variable->memory ||
+           upload_physical(device, variable, physical.data, error);
+}
+
 bool device_upload(Device *device, Variable *variable, Array array, Error *error) {
     int64_t count = shape_count(variable->shape);
     if (shape_count(array.shape) != count)
         return fail(error, ERROR_RUN, "cannot set %s, of shape %s, from an array of shape %s",
                     variable->name, shape_text(variable->shape).text, shape_text(array.shape).text);
-    if (array.dtype == variable->dtype && !variable->is_filter)
+    bool converts = array.dtype != variable->dtype;
+    if (!converts && !variable->is_filter)
         return upload_physical(device, variable, array.data, error);
     Arena *arena = arena_new();
-    void *data = staging(arena, variable, error);
-    if (data) dtype_convert(data, variable->dtype, array.data, array.dtype, count);
-    if (data && variable->is_filter) {
-        View logical = logical_view(variable, data);
-        data = staging(arena, variable, error);
-        View physical = physical_view(device, variable, data);
-        if (data) view_copy(&physical, &logical);
-    }
-    bool done = upload_physical(device, variable, data, error);
+    void *data = converts ? staging(arena, variable, error) : array.data;
+    if (data && converts) dtype_convert(data, variable->dtype, array.data, array.dtype, count);
+    bool done = data && (variable->is_filter ? upload_filter(arena, device, variable, data, error)
+                                             : upload_physical(device, variable, data, error));
     arena_free(arena);
     return done;
 }
 
-static bool download_physical(Device *device, Variable *variable, void *data, Error *error) {
-    return data && device_materialize(device, variable, error) &&
+static bool download_physical(Device *device, const Variable *variable, void *data, Error *error) {
+    return data == variable->memory ||
            device->backend->download(device->opened.self, data, variable->memory,
                                      variable_bytes(variable), error);
 }
 
 bool device_download(Device *device, Variable *variable, void *data, Error *error) {
+    if (!device_materialize(device, variable, error)) return false;
     if (!variable->is_filter) return download_physical(device, variable, data, error);
     Arena *arena = arena_new();
-    View physical = physical_view(device, variable, staging(arena, variable, error));
+    View physical = physical_view(device, variable, filter_on_host(arena, device, variable, error));
     View logical = logical_view(variable, data);
-    bool done = download_physical(device, variable, physical.data, error);
+    bool done = physical.data && download_physical(device, variable, physical.data, error);
     if (done) view_copy(&logical, &physical);
     arena_free(arena);
     return done;

@@ -24,10 +24,11 @@ static bool inflate_all(Arena *arena, z_stream *stream, Bytes rest, Bytes *conte
     uint8_t *data = content_alloc(arena, capacity, error);
     while (data) {
         stream->next_in = rest.data;
-        stream->avail_in = (uInt)min_i64((int64_t)rest.size, LARGEST_STEP);
+        stream->avail_in = (uInt)min_i64((int64_t)rest.size, FILE_STRETCH);
         stream->next_out = data + size;
         stream->avail_out = (uInt)min_i64((int64_t)(capacity - size), LARGEST_STEP);
         int status = inflate(stream, Z_NO_FLUSH);
+        file_release((Bytes){rest.data, (size_t)(stream->next_in - rest.data)});
         rest = (Bytes){stream->next_in, rest.size - (size_t)(stream->next_in - rest.data)};
         size = (size_t)(stream->next_out - data);
         if (status == Z_STREAM_END && !rest.size) {

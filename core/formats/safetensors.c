@@ -104,7 +104,18 @@ static Bytes encode_header(Arena *arena, const json_t *header) {
     return (Bytes){(const uint8_t *)text.data, text.length};
 }
 
-Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata) {
+typedef struct {
+    PieceSource arrays;
+    int *array_of; // by piece
+} Reordering;
+
+static bool fetch_piece(const void *context, int index, void *to, Error *error) {
+    const Reordering *order = context;
+    return order->arrays.fetch(order->arrays.context, order->array_of[index], to, error);
+}
+
+Pieces safetensors_stream(Arena *arena, ArrayList arrays, const json_t *metadata,
+                          PieceSource source) {
     json_t *header = json_object();
     if (metadata) json_object_set_new(header, METADATA_KEY, json_deep_copy(metadata));
     for (int i = 0; i < arrays.count; i++) {
@@ -115,6 +126,8 @@ Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata
     }
     // The widest types lie first, so that every tensor is aligned with no gaps between them.
     Pieces pieces = pieces_of(arena, NULL, 0);
+    Reordering order = {source, NEW_ARRAY(arena, int, 1 + arrays.count)};
+    pieces.source = (PieceSource){fetch_piece, arena_copy(arena, &order, sizeof order)};
     json_int_t offset = 0;
     for (int width = 8; width > 0; width /= 2) {
         for (int i = 0; i < arrays.count; i++) {
@@ -123,6 +136,7 @@ Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata
             json_int_t end = offset + array_bytes(array);
             json_object_set_new(json_object_get(header, arrays.items[i].name), "data_offsets",
                                 json_pack("[II]", offset, end));
+            order.array_of[pieces.count] = i;
             PUSH(arena, &pieces, (Bytes){array.data, (size_t)(end - offset)});
             offset = end;
         }
@@ -130,4 +144,8 @@ Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata
     pieces.items[0] = encode_header(arena, header);
     json_decref(header);
     return pieces;
+}
+
+Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata) {
+    return safetensors_stream(arena, arrays, metadata, (PieceSource){0});
 }

@@ -14,3 +14,7 @@ bool safetensors_parse(Arena *arena, Bytes bytes, const char *name, ArrayList *a
 // The pieces borrow the arrays' data; the same arrays always give the same bytes. Names must be
 // distinct. `metadata` is NULL or an object whose values are strings.
 Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata);
+// The same for arrays that have no data yet: `source` is asked for each, by its index in `arrays`,
+// when it is written.
+Pieces safetensors_stream(Arena *arena, ArrayList arrays, const json_t *metadata,
+                          PieceSource source);

@@ -108,6 +108,14 @@ static bool damaged(const char *cause, Error *error) {
     return fail(error, ERROR_DATA, "the entry is damaged: %s", cause);
 }
 
+static uLong checksum(Bytes content) {
+    uLong crc = 0;
+    FOR_STRETCH(part, content) {
+        crc = crc32_z(crc, part.data, part.size);
+    }
+    return crc;
+}
+
 // libzip does not tell where an entry's data lies, so read its first byte and see where that was.
 static bool map_stored(ZipFile *zip, zip_file_t *file, const zip_stat_t *status, bool check,
                        Bytes *content, Error *error) {
@@ -120,17 +128,21 @@ static bool map_stored(ZipFile *zip, zip_file_t *file, const zip_stat_t *status,
     }
     if (content->size > (size_t)(zip->bytes.data + zip->bytes.size - content->data))
         return damaged("it is cut short", error);
-    return !check || crc32_z(0, content->data, content->size) == status->crc ||
+    return !check || checksum(*content) == status->crc ||
            damaged("its checksum does not match", error);
 }
 
-static bool decompress(Arena *arena, zip_file_t *file, size_t size, Bytes *content, Error *error) {
-    uint8_t *data = content_alloc(arena, size, error), beyond;
+static bool decompress(ZipFile *zip, zip_file_t *file, size_t size, Bytes *content, Error *error) {
+    uint8_t *data = content_alloc(zip->arena, size, error), beyond;
     if (!data) return false;
     size_t done = 0;
     zip_int64_t got = 0;
-    while (done < size && (got = zip_fread(file, data + done, size - done)) > 0)
+    while (done < size) {
+        got = zip_fread(file, data + done, size - done < FILE_STRETCH ? size - done : FILE_STRETCH);
+        file_release(zip->last_read);
+        if (got <= 0) break;
         done += (size_t)got;
+    }
     // libzip checks the CRC only on a read past the end.
     if (got >= 0) got = zip_fread(file, &beyond, 1);
     if (got < 0) return damaged(zip_file_strerror(file), error);
@@ -150,7 +162,7 @@ bool zipfile_map(ZipFile *zip, const char *entry, size_t checked_size, Bytes *co
                     entry, zip_strerror(zip->archive));
     bool read = status.comp_method == ZIP_CM_STORE
                     ? map_stored(zip, file, &status, status.size <= checked_size, content, error)
-                    : decompress(zip->arena, file, status.size, content, error);
+                    : decompress(zip, file, status.size, content, error);
     zip_fclose(file);
     return read || error_context(error, "%s: %s", zip->name, entry);
 }

@@ -158,9 +158,8 @@ CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char 
     return draft;
 }
 
-void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, ArrayList arrays) {
-    add_entry(draft, tensor_entry(draft->arena, name),
-              safetensors_encode(draft->arena, arrays, NULL));
+void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, Pieces content) {
+    add_entry(draft, tensor_entry(draft->arena, name), content);
 }
 
 bool checkpoint_write(const CheckpointDraft *draft, const char *path, Error *error) {

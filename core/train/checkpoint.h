@@ -54,7 +54,7 @@ typedef struct {
 
 CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char *config_text,
                                   const Signature *signature);
-// Borrows the arrays' data.
-void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, ArrayList arrays);
+// The entry NAME.safetensors. Borrows its content.
+void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, Pieces content);
 // Atomic and durable. Failures are ERROR_RUN.
 bool checkpoint_write(const CheckpointDraft *draft, const char *path, Error *error);

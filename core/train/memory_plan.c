@@ -3,6 +3,17 @@
 
 enum { PART_ACTIVATIONS = 0 };
 
+// Saving and loading go through the host one tensor at a time.
+static int64_t largest_tensor(const Task *task) {
+    int64_t largest = 0;
+    for (int i = 0; i < task->models.count; i++) {
+        VariableList variables = task->models.items[i]->store->variables;
+        for (int j = 0; j < variables.count; j++)
+            largest = max_i64(largest, variable_bytes(variables.items[j]));
+    }
+    return largest;
+}
+
 static MemoryPlan measure(const Setup *setup) {
     const Step *step = setup->step;
     int64_t weights = 0, average = 0, gradients = 0, optimizer = 0;
@@ -27,7 +38,7 @@ static MemoryPlan measure(const Setup *setup) {
                 {"average", average},
                 {"batches",
                  step->batch_bytes + setup->evaluator->batch_bytes + loader_bytes(setup->loader)},
-                {"checkpoint", weights + optimizer + (average ? weights : 0)},
+                {"checkpoint", largest_tensor(setup->task)},
             },
         .limit = settings_memory_limit(setup->settings),
     };

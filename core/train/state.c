@@ -71,7 +71,7 @@ static void restore_tensors(State state, const char *name, VariableList variable
         const Array *array = array_find(arrays, variable->name);
         if (!array) continue;
         if (shape_equal(array->shape, variable->shape))
-            device_upload(state.device, variable, *array, state.error);
+            weights_upload(state.device, variable, *array, state.error);
         else
             fail(state.error, ERROR_DATA, "%s: %s.safetensors: %s is %s, but the run needs %s",
                  state.source->path, name, variable->name, shape_text(array->shape).text,
@@ -81,9 +81,9 @@ static void restore_tensors(State state, const char *name, VariableList variable
 
 void state_tensors(State state, const char *name, VariableList variables) {
     if (failed(state.error)) return;
-    ArrayList arrays;
     if (state.source)
         restore_tensors(state, name, variables);
-    else if (weights_fetch(state.draft->arena, state.device, variables, &arrays, state.error))
-        checkpoint_add_tensors(state.draft, name, arrays);
+    else
+        checkpoint_add_tensors(state.draft, name,
+                               weights_encode(state.draft->arena, state.device, variables, NULL));
 }

@@ -35,5 +35,6 @@ void state_number(State state, const char *key, double *value);
 // For owners that convert their own state: saves `current`, whose reference it takes, and returns
 // NULL; or returns what was saved, if anything was.
 const json_t *state_json(State state, const char *key, json_t *current);
-// The entry NAME.safetensors. A variable that it lacks keeps its value.
+// The entry NAME.safetensors. A variable that it lacks keeps its value. Saving reads the variables
+// only when the checkpoint is written.
 void state_tensors(State state, const char *name, VariableList variables);

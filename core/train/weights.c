@@ -2,18 +2,36 @@
 #include "core/train/weights.h"
 
 #include "core/base/log.h"
+#include "core/formats/safetensors.h"
 
 enum { MOST_NAMED = 12 };
 
-bool weights_fetch(Arena *arena, Device *device, VariableList variables, ArrayList *arrays,
-                   Error *error) {
-    *arrays = (ArrayList){0};
+typedef struct {
+    Device *device;
+    Variable **variables;
+} Downloads;
+
+static bool download(const void *context, int index, void *to, Error *error) {
+    const Downloads *downloads = context;
+    return device_download(downloads->device, downloads->variables[index], to, error);
+}
+
+Pieces weights_encode(Arena *arena, Device *device, VariableList variables,
+                      const json_t *metadata) {
+    Downloads *downloads = NEW(arena, Downloads);
+    *downloads = (Downloads){device, NEW_ARRAY(arena, Variable *, variables.count)};
+    ArrayList arrays = {0};
     for (int i = 0; i < variables.count; i++) {
-        NamedArray named = {.name = variables.items[i]->name};
-        if (!device_fetch(device, arena, variables.items[i], &named.array, error)) return false;
-        PUSH(arena, arrays, named);
+        const Variable *variable = downloads->variables[i] = variables.items[i];
+        PUSH(arena, &arrays, (NamedArray){variable->name, {variable->dtype, variable->shape}});
     }
-    return true;
+    return safetensors_stream(arena, arrays, metadata, (PieceSource){download, downloads});
+}
+
+bool weights_upload(Device *device, Variable *variable, Array array, Error *error) {
+    bool uploaded = device_upload(device, variable, array, error);
+    file_release((Bytes){array.data, (size_t)array_bytes(array)});
+    return uploaded;
 }
 
 // Many published files leave this counter out, and PyTorch does not miss it either.
@@ -77,7 +95,7 @@ bool weights_load(Device *device, const Store *store, ArrayList arrays, const ch
         Variable *variable = store->variables.items[i];
         const Array *array = array_find(arrays, variable->name);
         if (array && shape_equal(array->shape, variable->shape))
-            loaded += device_upload(device, variable, *array, error);
+            loaded += weights_upload(device, variable, *array, error);
     }
     if (!loaded && store->variables.count) refuse(arena, misfits, source, error);
     if (error->kind == ERROR_CONFIG) hint_at_prefix(store, arrays, error);

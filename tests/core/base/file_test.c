@@ -37,3 +37,17 @@ TEST(a_folder_is_neither_read_nor_replaced_as_a_file) {
     ASSERT_FAILS(file_map(test_arena, "a/b", &bytes, test_error), ERROR_DATA, "a/b is a folder");
     ASSERT_FAILS(file_write("a/b", "", 0, test_error), ERROR_RUN, "not a regular file");
 }
+
+TEST(released_bytes_keep_their_values_in_a_file_and_on_the_heap) {
+    enum { SIZE = 5 * FILE_STRETCH + 17 };
+    uint8_t *heap = arena_alloc(test_arena, SIZE);
+    for (int i = 0; i < SIZE; i++)
+        heap[i] = (uint8_t)(1 + i % 251);
+    Bytes mapped;
+    ASSERT_OK(file_write("file", heap, SIZE, test_error));
+    ASSERT_OK(file_map(test_arena, "file", &mapped, test_error));
+    ck_assert(file_is_mapped(mapped.data + SIZE - 1) && !file_is_mapped(heap));
+    file_release(mapped);
+    file_release((Bytes){heap, SIZE});
+    ck_assert(mapped.size == SIZE && heap[SIZE / 2] && memcmp(mapped.data, heap, SIZE) == 0);
+}

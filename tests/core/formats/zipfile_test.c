@@ -125,3 +125,23 @@ TEST(a_failed_zip_write_leaves_the_old_file_and_nothing_else) {
     ASSERT_OK(reads_rightly(test_read("a.zip")));
     ck_assert_int_eq(folder_list(test_arena, ".").count, 1);
 }
+
+// The context is the index of the piece that fails.
+static bool fetch_letters(const void *context, int index, void *to, Error *error) {
+    memset(to, 'a' + index, (size_t)index + 1);
+    return index != *(const int *)context || fail(error, ERROR_RUN, "the device is gone");
+}
+
+TEST(pieces_are_fetched_as_they_are_written_and_a_failure_leaves_the_old_file) {
+    int failing = -1;
+    Bytes items[] = {{NULL, 1}, {(const uint8_t *)"--", 2}, {NULL, 3}, {NULL, 0}}, content;
+    ZipEntry entry = {"letters", {items, COUNT_OF(items), .source = {fetch_letters, &failing}}};
+    ASSERT_OK(zipfile_write("a.zip", (ZipEntries){&entry, 1}, test_error));
+    failing = 2;
+    ASSERT_FAILS(zipfile_write("a.zip", (ZipEntries){&entry, 1}, test_error), ERROR_RUN,
+                 "the device is gone");
+    ck_assert_int_eq(folder_list(test_arena, ".").count, 1);
+    ASSERT_OK(zipfile_read(zipfile_open(test_arena, "a.zip", test_error), "letters", &content,
+                           test_error));
+    ck_assert_str_eq(str_copy_n(test_arena, (const char *)content.data, content.size), "a--ccc");
+}

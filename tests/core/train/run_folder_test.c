@@ -1,4 +1,5 @@
 // The names that a checkpoint gets, and what a kill between them leaves.
+#include "core/formats/safetensors.h"
 #include "core/train/lookup.h"
 #include "tests/support/test.h"
 
@@ -8,7 +9,8 @@ static void save(const RunFolder *folder, Milestone milestone, int64_t numbers) 
     static const Signature signature = {1, {{"input", DTYPE_F32, {1, {1}}}}};
     CheckpointDraft *draft = checkpoint_draft(test_arena, milestone, "{}", &signature);
     NamedArray tensor = {"w", array_new(test_arena, DTYPE_F32, SHAPE(numbers))};
-    checkpoint_add_tensors(draft, "model", (ArrayList){&tensor, 1});
+    checkpoint_add_tensors(draft, "model",
+                           safetensors_encode(test_arena, (ArrayList){&tensor, 1}, NULL));
     ASSERT_OK(run_folder_save(folder, draft, milestone, 2, test_error));
 }
 
