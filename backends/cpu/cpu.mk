@@ -1,8 +1,11 @@
 # The loops in vector/ are compiled once per instruction set. The tests add avx512_geometry: the
 # widths of AVX-512 in portable code, which runs on any processor.
-ISAS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+ISAS := baseline $(if $(filter x86_64%,$(MACHINE)),avx2 avx512) $(if $(filter aarch64%,$(MACHINE)),neon)
 ISA_FLAGS_avx2 := -mavx2 -mfma
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512dq -mavx512bw -mavx512vl
+# gcc's first scheduling pass hoists the micro-kernel's loads until its sums spill. clang has none.
+ISA_FLAGS_neon := -DNEON $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,-fno-schedule-insns)
 ISA_FLAGS_avx512_geometry := -DLANES=16 -DPANEL_VECTORS=4 -DROLLED -Wno-psabi
 
 VECTOR_SOURCES := $(wildcard backends/cpu/vector/*.c)

@@ -25,6 +25,10 @@ DEFINE_ISA(avx2, has_avx2, 1 << 20);
 DEFINE_ISA(avx512, has_avx512, INT64_MAX);
 
 static const Isa *const isas[] = {&isa_avx512, &isa_avx2, &isa_baseline};
+#elif defined(__aarch64__)
+DEFINE_ISA(neon, always, 1 << 20);
+
+static const Isa *const isas[] = {&isa_neon, &isa_baseline};
 #else
 static const Isa *const isas[] = {&isa_baseline};
 #endif

@@ -15,6 +15,9 @@
 #elif defined(__AVX2__)
 #define LANES 8
 #define PANEL_VECTORS 2
+#elif defined(NEON)
+#define LANES 4
+#define PANEL_VECTORS 4
 #else
 #define LANES 4
 #define PANEL_VECTORS 2
@@ -36,7 +39,13 @@
 #define UNROLL_BY_4
 #else
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+// Given a count, clang unrolls before inlining has made the bounds constant, and the arrays stay.
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 #define UNROLL_BY_4 _Pragma("GCC unroll 4")
 #endif
 
@@ -97,6 +106,26 @@ INLINE Vec vec_load_partial(const void *from, int count) {
     return _mm256_maskload_ps(from, (__m256i)(vec_lanes() < count));
 }
 #else
+#ifdef NEON
+#include <arm_neon.h>
+#define vec_sqrt vsqrtq_f32
+
+INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
+    return vfmaq_f32(c, a, b);
+}
+
+// A call of memcpy would cost its caller nearly every vector register.
+INLINE Vec vec_load_partial(const void *from, int count) {
+    Vec x = {0};
+    UNROLL
+    for (int i = 0; i < LANES; i++) {
+        float lane = 0;
+        if (i < count) memcpy(&lane, (const float *)from + i, sizeof lane);
+        x[i] = lane;
+    }
+    return x;
+}
+#else
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
     return a * b + c;
 }
@@ -107,18 +136,20 @@ static inline Vec vec_sqrt(Vec x) {
     return x;
 }
 
+static inline Vec vec_load_partial(const void *from, int count) {
+    Vec x = {0};
+    memcpy(&x, from, (size_t)count * sizeof(float));
+    return x;
+}
+#endif
+
+// NEON's own max and min treat NaN otherwise, so it takes these too.
 static inline Vec vec_max(Vec a, Vec b) {
     return vec_blend(a > b, a, b);
 }
 
 static inline Vec vec_min(Vec a, Vec b) {
     return vec_blend(a < b, a, b);
-}
-
-static inline Vec vec_load_partial(const void *from, int count) {
-    Vec x = {0};
-    memcpy(&x, from, (size_t)count * sizeof(float));
-    return x;
 }
 #endif
 
@@ -167,6 +198,10 @@ INLINE Mask vec_is_nan(Vec x) {
 }
 
 // NaN if either is.
+#ifdef NEON
+#define vec_maximum vmaxq_f32
+#define vec_minimum vminq_f32
+#else
 INLINE Vec vec_maximum(Vec a, Vec b) {
     return (Vec)((Mask)vec_max(a, b) | vec_is_nan(a));
 }
@@ -174,6 +209,7 @@ INLINE Vec vec_maximum(Vec a, Vec b) {
 INLINE Vec vec_minimum(Vec a, Vec b) {
     return (Vec)((Mask)vec_min(a, b) | vec_is_nan(a));
 }
+#endif
 
 INLINE float vec_sum_lanes(Vec x) {
     UNROLL
