@@ -72,11 +72,16 @@ static void print_cell(Column column, const char *text, bool last) {
 }
 
 void print_table(Arena *arena, const json_t *rows) {
+    print_figures(arena, rows, 0, 0);
+}
+
+void print_figures(Arena *arena, const json_t *rows, int first, int count) {
     LIST(Column) columns = {0};
     const char *key;
     json_t *value;
     json_object_foreach(json_array_get(rows, 0), key, value) {
-        Column column = {key, text_width(key), json_is_number(value)};
+        bool is_figure = columns.count >= first && columns.count < first + count;
+        Column column = {key, text_width(key), is_figure || json_is_number(value)};
         for (size_t i = 0; i < json_array_size(rows); i++) {
             const char *text = cell_text(arena, json_object_get(json_array_get(rows, i), key));
             column.width = (int)max_i64(column.width, text_width(text));

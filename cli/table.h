@@ -7,6 +7,8 @@
 void print_json(Arena *arena, const json_t *value);
 // An array of objects that have the same keys, as aligned columns under those keys.
 void print_table(Arena *arena, const json_t *rows);
+// The same, with `count` columns from `first` on aligned as numbers, though they hold text.
+void print_figures(Arena *arena, const json_t *rows, int first, int count);
 // An object, as a line for each key.
 void print_pairs(Arena *arena, const json_t *object);
 

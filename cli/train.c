@@ -1,6 +1,7 @@
 // kiln train: starts or resumes a run.
 #include "cli/command.h"
 #include "cli/display.h"
+#include "cli/profile.h"
 #include "cli/signals.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
@@ -40,12 +41,31 @@ static void announce(const Setup *setup, const RunFolder *folder) {
     log_info("run folder: %s", folder->path);
 }
 
-static void print_result(const Invocation *call, const char *folder) {
+typedef struct {
+    const Invocation *call;
+    const ProfilerSettings *settings;
+    json_t *extras; // for the result of --json
+} ProfileViewer;
+
+// With --json the output is one object, so the last report waits for that.
+static void show_profile(void *context, json_t *report) {
+    const ProfileViewer *viewer = context;
+    if (option_given(viewer->call, "json")) {
+        json_object_set(viewer->extras, "profile", report);
+        return;
+    }
+    terminal_show("");
+    print_profile(report, viewer->settings);
+    fflush(stdout);
+}
+
+static void print_result(const Invocation *call, const char *folder, json_t *extras) {
     Arena *arena = call->arena;
     json_t *summary = summary_read(arena, folder);
     json_t *result = json_own(arena, json_pack("{s:o}", "run", json_from_text(folder)));
     if (option_given(call, "json")) {
         json_object_update(result, summary);
+        json_object_update(result, extras);
         print_json(arena, result);
         return;
     }
@@ -70,16 +90,19 @@ static void print_result(const Invocation *call, const char *folder) {
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     Display display = {0};
-    TrainerHooks hooks = {signals_request_stop(), call->began, display_step, &display};
+    ProfileViewer viewer = {call, .extras = json_own(arena, json_object())};
+    TrainerHooks hooks = {signals_request_stop(), call->began, display_step, &display,
+                          show_profile,           &viewer};
     LaunchRequest request;
     if (!make_request(call, &request, error)) return false;
     Launch *launch = launch_prepare(arena, call->registry, &request, error);
     if (!launch) return false;
     if (launch->nothing_to_do) {
         log_info("the run is finished; raise num_epochs or max_steps to train it further");
-        print_result(call, launch->folder->path);
+        print_result(call, launch->folder->path, viewer.extras);
         return true;
     }
+    viewer.settings = &settings_of(launch->config)->profiler;
     Setup *setup =
         setup_open(arena, call->registry, call->backend, launch->config, launch->checkpoint, error);
     Trainer *trainer = setup ? trainer_open(setup, launch, hooks, error) : NULL;
@@ -96,7 +119,8 @@ static bool run(Invocation *call, Error *error) {
                  (long long)setup->progress.step, shell_word(arena, folder));
         call->exit_code = EXIT_STOPPED;
     }
-    if (status == RUN_FINISHED || option_given(call, "json")) print_result(call, folder);
+    if (status == RUN_FINISHED || option_given(call, "json"))
+        print_result(call, folder, viewer.extras);
     // The run is saved, whether or not anyone still reads its output.
     fflush(stdout);
     clearerr(stdout);
@@ -116,6 +140,7 @@ const Command train_command = {
     "continues the run that the same command started, or starts it.\n"
     "\n"
     "  kiln train classification/fashion_cnn lr=0.003 num_epochs=3\n"
+    "  kiln train classification/fashion_cnn profiler=default max_steps=20\n"
     "  kiln train --resume num_epochs=6\n",
     .options = {{"resume", "RUN", "continue a run", .optional = true},
                 CONFIG_DIR_OPTION,

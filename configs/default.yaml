@@ -43,3 +43,12 @@ resume_training: false
 strict: true
 export:
   preprocess: false
+profiler:
+  skip_first: 0
+  wait: 1
+  warmup: 2
+  active: null # off
+  repeat: 1
+  tables: [layers, kernels]
+  row_limit: 20
+  trace: true

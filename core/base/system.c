@@ -72,6 +72,15 @@ int64_t system_memory(void) {
     return (int64_t)fmin(bytes, cgroup_limit(memory_limit));
 }
 
+// getrusage would also count the peak of the program that started this one.
+int64_t system_peak_memory(void) {
+    Arena *arena = arena_new();
+    const char *line = strstr(read_text(arena, "/proc/self", "status"), "VmHWM:");
+    int64_t kibibytes = line ? strtoll(line + strlen("VmHWM:"), NULL, 10) : 0;
+    arena_free(arena);
+    return kibibytes * 1024;
+}
+
 ShortText system_cpu_name(void) {
     ShortText name = {"unknown"};
     Arena *arena = arena_new();

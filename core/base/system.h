@@ -10,6 +10,8 @@
 int system_core_count(void);
 // Bytes that the process may use, by installed memory, cgroup limit and address-space limit.
 int64_t system_memory(void);
+// The most bytes that the process has had in memory so far, mapped files included; 0 if unknown.
+int64_t system_peak_memory(void);
 // The processor's brand name, or "unknown".
 ShortText system_cpu_name(void);
 // Seconds on a clock that never goes back.

@@ -112,6 +112,7 @@ static void lay_out_writes(Graph *graph, const Backend *backend) {
         Tensor value = write->value, root = view_root(value);
         int64_t strides[MAX_RANK] = {0};
         variable_strides(backend, write->variable, strides);
+        graph_enter(graph, value->place);
         bool computed = root->op != &op_read && root->op != &op_constant;
         if (computed && !taken[root->id] && strides_equal(value->shape, value->strides, strides) &&
             shape_count(value->shape) == shape_count(root->shape))

@@ -17,12 +17,16 @@ typedef struct Op Op;
 typedef const Node *Tensor;
 typedef LIST(Tensor) TensorList;
 
+// The part of a training step that a node belongs to.
+typedef enum { PHASE_MODEL, PHASE_BATCH, PHASE_LOSS, PHASE_GRAD_NORM, PHASE_OPTIMIZER } StepPhase;
+
 // What a node was built for. The strings must outlive the graph.
 typedef struct {
     const char *path; // the layer's dotted path; NULL outside any layer
     const char *type; // the layer's name in the registry
     Origin origin;
-    bool backward; // part of the layer's gradient
+    bool backward;   // part of the layer's gradient
+    StepPhase phase; // after the model's, `path` may name a parameter
 } Place;
 
 struct Node {

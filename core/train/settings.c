@@ -33,6 +33,28 @@ static const Field export_fields[] = {
 static const Component export_record =
     COMPONENT("export", ExportSettings, export_fields, "how `kiln export onnx` writes a model");
 
+static const Field profiler_fields[] = {
+    FIELD_INT(ProfilerSettings, skip_first, 0, "steps before the first cycle", .min = 0,
+              .max = 1e12),
+    FIELD_INT(ProfilerSettings, wait, 1, "steps of a cycle that are left alone", .min = 0,
+              .max = 1e12),
+    FIELD_INT(ProfilerSettings, warmup, 2, "steps after those that are recorded and discarded",
+              .min = 0, .max = 1e12),
+    FIELD_INT(ProfilerSettings, active, null,
+              "steps after those that are reported; null switches the profiler off", .min = 1,
+              .max = 10000),
+    FIELD_INT(ProfilerSettings, repeat, 1, "cycles; 0 goes on until the run ends", .min = 0),
+    FIELD_STRINGS(ProfilerSettings, tables, "[layers, kernels]",
+                  "what is printed below the summary", WORDS("layers", "kernels", "instructions")),
+    FIELD_INT(ProfilerSettings, row_limit, 20, "print only so many of a table's slowest rows",
+              .min = 1, .nullable = true),
+    FIELD_BOOL(ProfilerSettings, trace, true, "also write a Chrome trace, which Perfetto opens"),
+    {0},
+};
+
+static const Component profiler_record = COMPONENT("profiler", ProfilerSettings, profiler_fields,
+                                                   "where the time of a training step goes");
+
 static const Field fields[] = {
     FIELD_COMPONENT(Settings, task, &task_kind, "classification", "what is learned"),
     FIELD_COMPONENT(Settings, model, &layer_kind, null,
@@ -92,6 +114,8 @@ static const Field fields[] = {
     FIELD_BOOL(Settings, resume_training, false, "continue that run, as --resume does"),
     FIELD_BOOL(Settings, strict, true, "false leaves missing or mis-shaped tensors fresh"),
     FIELD_RECORD(Settings, export, &export_record, "how models are exported"),
+    FIELD_RECORD(Settings, profiler, &profiler_record,
+                 "times layers and kernels; profiler=default switches it on"),
     {0},
 };
 

@@ -14,6 +14,16 @@ typedef struct {
     bool preprocess;
 } ExportSettings;
 
+// The schedule has the fields of torch.profiler.schedule.
+typedef struct {
+    int64_t skip_first, wait, warmup;
+    int64_t active; // 0: the profiler is off
+    int64_t repeat; // 0: until the run ends
+    StringList tables;
+    int64_t row_limit; // 0: none
+    bool trace;
+} ProfilerSettings;
+
 // A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
 typedef struct {
     const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
@@ -43,6 +53,7 @@ typedef struct {
     const char *load_checkpoint_path;
     bool resume_training, strict;
     ExportSettings export;
+    ProfilerSettings profiler;
 } Settings;
 
 extern const Component settings_record;

@@ -48,6 +48,19 @@ static bool check_length(Arena *arena, const Config *config, Error *error) {
     return error_hint(error, "change max_steps, or add max_steps=null");
 }
 
+static bool check_profiler(const Config *config, Error *error) {
+    const Composition *composition = &config->composition;
+    for (int i = 0; i < composition->typed.count && !settings_of(config)->profiler.active; i++) {
+        const TypedOverride *typed = &composition->typed.items[i];
+        if (!str_starts_with(typed->path, "profiler.") || str_equal(typed->path, "profiler.active"))
+            continue;
+        fail_at(error, typed->origin, "%s would do nothing, since the profiler is off",
+                typed->path);
+        return error_hint(error, "add profiler=default, or profiler.active=STEPS");
+    }
+    return true;
+}
+
 static bool check_lr(const Setup *setup, Error *error) {
     const TypedOverride *typed = typed_for_itself(setup->arena, setup->config, "lr");
     if (!typed || isnan(setup->settings->lr)) return true;
@@ -169,7 +182,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
     Setup *setup = NEW(arena, Setup);
     *setup = (Setup){.arena = arena, .config = config, .settings = settings_of(config)};
     if (!composition_check_choices(&config->composition, error) ||
-        !check_length(arena, config, error))
+        !check_length(arena, config, error) || !check_profiler(config, error))
         return NULL;
     setup->dataset = setup_dataset(arena, config, error);
     if (!setup->dataset || !discount_ignored_labels(setup, error)) return NULL;

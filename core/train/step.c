@@ -68,6 +68,7 @@ static Variable *keep_entry(Store *store, ContainerEntry entry) {
 
 static Graph *prepare_graph(Step *step, BatchPlans *plans) {
     Graph *graph = graph_new(step->arena);
+    graph_enter(graph, (Place){.phase = PHASE_BATCH});
     Store *store = store_new(step->arena, 0);
     TaskPass pass = feed_pass(plans->feed, step->clock, step->task, graph, true);
     task_prepare(&pass);
@@ -86,12 +87,14 @@ static Graph *gradient_graph(Arena *arena, const Step *step, const BatchPlans *p
                              Updater *updater, int64_t size, bool first) {
     Graph *graph = graph_new(arena);
     TaskPass pass = clock_pass(step->clock, step->task, graph, true);
+    Place outer = graph_enter(graph, (Place){.phase = PHASE_BATCH});
     for (int i = 0; i < plans->prepared.count; i++) {
         Tensor value = k_read(graph, plans->prepared.items[i].variable);
         if (plans->piece_count > 1)
             value = k_rows(value, k_read(graph, step->clock->first_row), size);
         container_set(&pass.container, plans->prepared.items[i].key, value);
     }
+    graph_enter(graph, outer);
     updater_accumulate(updater, &pass, first);
     return graph;
 }

@@ -38,8 +38,13 @@ static bool handle_skipped_step(Trainer *trainer, const Batch *batch, Error *err
 static bool take_step(Trainer *trainer, Error *error) {
     const Setup *setup = trainer->setup;
     Step *step = setup->step;
+    profiler_begin_step(trainer->profiler);
     const Batch *batch = loader_next(setup->loader, error);
-    if (!batch || !step_run(step, batch, trainer->progress->step, error)) return false;
+    if (!batch) return false;
+    profiler_note_batch(trainer->profiler, batch->size);
+    if (!step_run(step, batch, trainer->progress->step, error)) return false;
+    // The time that a report takes stays out of samples_per_sec.
+    trainer->window.began += profiler_end_step(trainer->profiler);
     if (!step->skipped)
         trainer->skipped_streak = 0;
     else if (!handle_skipped_step(trainer, batch, error))
@@ -153,13 +158,18 @@ static bool run_test(Trainer *trainer, Error *error) {
 
 static RunStatus train(Trainer *trainer, Error *error) {
     if (!begin(trainer, error)) return RUN_FAILED;
+    trainer->profiler = profiler_open(trainer->setup, trainer->launch->folder->path,
+                                      trainer->hooks.show_profile, trainer->hooks.profile_context);
     loop(trainer, error);
     // A sample that cannot be read leaves the state sound, and the work so far worth keeping.
     if (error->kind == ERROR_DATA && trainer->progress->step &&
         trainer_save(trainer, NEW(trainer->setup->arena, Error)))
         log_info("saved at step %lld: mend the data, then --resume",
                  (long long)trainer->progress->step);
-    if (failed(error) || !trainer_save(trainer, error)) return RUN_FAILED;
+    // The checkpoint comes first: after a signal, time may be short.
+    if (!failed(error)) trainer_save(trainer, error);
+    profiler_close(trainer->profiler);
+    if (failed(error)) return RUN_FAILED;
     if (trainer_is_finished(trainer) && run_test(trainer, error)) return RUN_FINISHED;
     return failed(error) ? RUN_FAILED : RUN_STOPPED;
 }

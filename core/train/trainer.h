@@ -9,6 +9,7 @@
 #pragma once
 
 #include "core/train/launch.h"
+#include "core/train/profiler.h"
 #include "core/train/setup.h"
 #include "core/train/summary.h"
 
@@ -22,6 +23,9 @@ typedef struct {
     // Optional: sees each step, after the callbacks.
     void (*watch)(void *context, const Progress *progress);
     void *context;
+    // Optional: sees each of the profiler's reports.
+    ProfileSink *show_profile;
+    void *profile_context;
 } TrainerHooks;
 
 // Restores the launch's checkpoint, or loads the initial weights. It writes no file.

@@ -11,6 +11,7 @@ struct Trainer {
     TrainerHooks hooks;
     Progress *progress;
     History *history;
+    Profiler *profiler;      // NULL if it is off
     const char *fingerprint; // of the data
 
     Window window;

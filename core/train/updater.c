@@ -42,7 +42,9 @@ void updater_count(const Updater *updater, const Container *whole_batch) {
 }
 
 static void accumulate(Variable *total, Tensor value, bool first) {
+    Place outer = graph_enter(value->graph, value->place);
     k_write(total, first ? value : k_add(k_read(value->graph, total), value));
+    graph_enter(value->graph, outer);
 }
 
 // Terms are logged without their weights.
@@ -95,7 +97,9 @@ static Variable *pending_of(Updater *updater, Variable *buffer) {
 void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
     Graph *graph = pass->container.graph;
     task_forward(pass, updater->update);
+    Place outer = graph_enter(graph, (Place){.phase = PHASE_LOSS});
     accumulate_gradients(updater, accumulate_loss(updater, &pass->container, first), first);
+    graph_enter(graph, outer);
     for (int i = 0; i < graph->writes.count; i++) {
         Variable *buffer = graph->writes.items[i].variable;
         if (buffer->role != VARIABLE_BUFFER) continue;
@@ -132,8 +136,13 @@ static void move_average(Commit *commit, const Variable *variable, Tensor value)
 static Tensor gradient_norm(const Updater *updater, Graph *graph) {
     Tensor squares = k_scalar(graph, 0);
     VariableList gradients = updater->gradients->variables;
-    for (int i = 0; i < gradients.count; i++)
-        squares = k_add(squares, k_sum_all(k_square(k_read(graph, gradients.items[i]))));
+    for (int i = 0; i < gradients.count; i++) {
+        Place outer =
+            graph_enter(graph, (Place){gradients.items[i]->name, .phase = PHASE_GRAD_NORM});
+        Tensor sum = k_sum_all(k_square(k_read(graph, gradients.items[i])));
+        graph_enter(graph, outer);
+        squares = k_add(squares, sum);
+    }
     return k_sqrt(squares);
 }
 
@@ -152,6 +161,8 @@ static void commit_parameter(const Updater *updater, Commit *commit, Variable *t
     Graph *graph = commit->graph;
     Variable *parameter = store_find(update->model->store, total->name);
     OptimizerGroup group = selection_group(updater->task, update->model, total->name);
+    graph_enter(graph,
+                (Place){total->name, update->optimizer->component->name, .phase = PHASE_OPTIMIZER});
     Tensor gradient = k_read(graph, total);
     ParameterGradient entry = {parameter, clip ? k_mul(gradient, clip) : gradient, group.lr_scale,
                                group.weight_decay};
@@ -168,6 +179,7 @@ static void commit_parameter(const Updater *updater, Commit *commit, Variable *t
 void updater_commit(const Updater *updater, Graph *graph) {
     const Settings *settings = updater->task->settings;
     const Model *model = updater->update->model;
+    graph_enter(graph, (Place){.phase = PHASE_GRAD_NORM});
     Tensor norm = gradient_norm(updater, graph), clip = NULL;
     Commit commit = {graph, model->average, settings->ema_decay, all_finite(updater, norm)};
     if (settings->clip_grad_norm) // as torch.nn.utils.clip_grad_norm_
@@ -177,6 +189,7 @@ void updater_commit(const Updater *updater, Graph *graph) {
         commit_parameter(updater, &commit, updater->gradients->variables.items[i], clip);
     for (int i = 0; i < updater->statistics.count; i++) {
         Pending statistic = updater->statistics.items[i];
+        graph_enter(graph, (Place){statistic.original->name, .phase = PHASE_OPTIMIZER});
         Tensor value = k_read(graph, statistic.pending);
         keep_if_finite(&commit, statistic.original, value);
         if (store_find(model->store, statistic.original->name) == statistic.original)
