@@ -4,7 +4,6 @@
 #include "cli/table.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { WIDEST_KERNEL = 36 };
 
@@ -112,28 +111,24 @@ static const Table optional_tables[] = {
     {"instructions", "instructions, in the order that they run", fill_kernel, 0, WORK_COLUMNS + 1},
 };
 
-static int larger_first(const void *a, const void *b) {
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first < second) - (first > second);
-}
-
-// The time of the last row that is among the `limit` slowest.
-static double least_shown(Arena *arena, const json_t *rows, size_t limit) {
-    size_t count = json_array_size(rows);
-    if (limit >= count) return 0;
-    double *seconds = NEW_ARRAY(arena, double, count);
-    for (size_t i = 0; i < count; i++)
-        seconds[i] = number_at(json_array_get(rows, i), "seconds");
-    qsort(seconds, count, sizeof(double), larger_first);
-    return seconds[limit - 1];
+// Of rows that tie, the earlier counts as the slower.
+static bool is_among_slowest(const json_t *rows, size_t index, size_t limit) {
+    if (limit >= json_array_size(rows)) return true;
+    double seconds = number_at(json_array_get(rows, index), "seconds");
+    size_t slower = 0;
+    for (size_t i = 0; i < json_array_size(rows) && slower < limit; i++) {
+        double other = number_at(json_array_get(rows, i), "seconds");
+        slower += other > seconds || (other == seconds && i < index);
+    }
+    return slower < limit;
 }
 
 static void print_rows(Printer *printer, const Table *table, const json_t *rows, size_t limit) {
     json_t *lines = json_own(printer->arena, json_array()), *row;
-    double least = least_shown(printer->arena, rows, limit), rest = 0;
+    double rest = 0;
     size_t i;
     json_array_foreach(rows, i, row) {
-        if (number_at(row, "seconds") < least || json_array_size(lines) == limit) {
+        if (!is_among_slowest(rows, i, limit)) {
             rest += number_at(row, "share_of_step");
             continue;
         }
