@@ -91,6 +91,17 @@ const char *change_text(Arena *arena, Change change) {
                       change.after ? yaml_format_inline(arena, change.after) : "unset");
 }
 
+// A group's choice that came with a resume was merged over all that the run had. A replay puts it
+// beneath the typed values and drops earlier choices, so what it covers cannot be compared.
+static bool was_chosen_later(const Recipe *recipe, const Config *replayed, const char *path) {
+    const Composition *composition = &replayed->composition;
+    for (int i = recipe->overrides.count; i < composition->typed.count; i++) {
+        const TypedOverride *typed = &composition->typed.items[i];
+        if (typed->is_group && key_is_within(path, typed->path)) return true;
+    }
+    return false;
+}
+
 void recipe_report_edits(const Recipe *recipe, const Registry *registry,
                          const BuiltinFile *builtins, const Config *in_effect) {
     if (!recipe->experiment && !recipe->config_name) return;
@@ -109,7 +120,8 @@ void recipe_report_edits(const Recipe *recipe, const Registry *registry,
         Change edit = edits.items[i];
         bool supplied = settings_of(now)->load_checkpoint_path && value_is_null(edit.after) &&
                         (str_equal(edit.path, "model") || str_starts_with(edit.path, "dataset."));
-        if (!is_whereabouts_key(edit.path) && !supplied)
+        if (!is_whereabouts_key(edit.path) && !supplied &&
+            !was_chosen_later(recipe, now, edit.path))
             log_warning("the config files have been edited since (%s), but the run keeps its own "
                         "value; type an override to change it",
                         change_text(arena, edit));
