@@ -77,22 +77,30 @@ static void propagate(Tape *tape, int first, int end) {
         through_node(tape, tape->graph->nodes.items[id]);
 }
 
-void k_gradients(Tensor loss, const Tensor *sources, int count, Tensor *gradients) {
+static void differentiate(Tensor loss, const Tensor *sources, int count, Tensor *totals) {
     Graph *graph = loss->graph;
-    for (int i = 0; i < count; i++)
-        gradients[i] = graph->poison;
-    if (failed(&graph->error)) return;
-
     Arena *arena = arena_new();
     int end = graph->nodes.count;
     Tape tape = {arena, graph, {NEW_ARRAY(arena, Adjoint, end), end, end}};
     for (int i = 0; i < count; i++)
-        tape.adjoints.items[sources[i]->id].varies = true;
+        tape.adjoints.items[sources[i]->id] = (Adjoint){true, totals[i]};
     for (int id = 0; id < end; id++)
         tape.adjoints.items[id].varies |= varies(&tape, graph->nodes.items[id]);
     accumulate(&tape, loss, k_broadcast(k_scalar(graph, 1), loss->shape));
     propagate(&tape, 0, end);
-    for (int i = 0; i < count && !failed(&graph->error); i++)
-        gradients[i] = tape.adjoints.items[sources[i]->id].gradient;
+    for (int i = 0; i < count; i++)
+        totals[i] = tape.adjoints.items[sources[i]->id].gradient;
     arena_free(arena);
+}
+
+void k_add_gradients(Tensor loss, const Tensor *sources, int count, Tensor *totals) {
+    if (!failed(&loss->graph->error)) differentiate(loss, sources, count, totals);
+    for (int i = 0; i < count && failed(&loss->graph->error); i++)
+        totals[i] = loss->graph->poison;
+}
+
+void k_gradients(Tensor loss, const Tensor *sources, int count, Tensor *gradients) {
+    for (int i = 0; i < count; i++)
+        gradients[i] = NULL;
+    k_add_gradients(loss, sources, count, gradients);
 }

@@ -72,14 +72,17 @@ static void accumulate_gradients(Updater *updater, Tensor loss, bool first) {
         PUSH(graph->arena, &moved, all.items[i]);
         PUSH(graph->arena, &sources, k_read(graph, all.items[i]));
     }
-    Tensor *gradients = NEW_ARRAY(graph->arena, Tensor, moved.count);
-    if (moved.count) k_gradients(loss, sources.items, moved.count, gradients);
+    Tensor *sums = NEW_ARRAY(graph->arena, Tensor, moved.count);
+    for (int i = 0; i < moved.count && !first; i++) {
+        Variable *total = store_find(updater->gradients, moved.items[i]->name);
+        if (total) sums[i] = k_read(graph, total);
+    }
+    if (moved.count) k_add_gradients(loss, sources.items, moved.count, sums);
     for (int i = 0; i < moved.count; i++) {
-        if (!gradients[i]) continue;
+        if (!sums[i]) continue;
         const char *name = moved.items[i]->name;
         Variable *total = store_find(updater->gradients, name);
-        if (!total) total = store_add_like(updater->gradients, name, moved.items[i]);
-        accumulate(total, gradients[i], first);
+        k_write(total ? total : store_add_like(updater->gradients, name, moved.items[i]), sums[i]);
     }
 }
 
