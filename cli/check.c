@@ -49,12 +49,13 @@ static json_t *describe_plan(const Setup *setup) {
             trainable += variable->frozen ? 0 : count;
         }
     }
-    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "task",
+    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:b, s:I, s:I}", "task",
                      setup->task->type->component.name, "device", device_description(setup->device),
                      "parameters", parameters, "trainable_parameters", trainable,
                      "forward_flops_per_batch", flops, "batch_size",
                      (json_int_t)setup->settings->batch_size, "micro_batch_size",
-                     (json_int_t)setup->step->options.micro_batch_size, "steps_per_epoch",
+                     (json_int_t)setup->step->options.micro_batch_size, "recompute",
+                     setup->step->options.recompute, "steps_per_epoch",
                      (json_int_t)setup->progress.steps_per_epoch, "total_steps",
                      (json_int_t)setup->progress.total_steps);
 }
@@ -64,6 +65,7 @@ static json_t *describe_memory(const MemoryPlan *plan) {
     for (int i = 0; i < MEMORY_PARTS; i++)
         json_object_set_new(bytes, plan->parts[i].name, json_integer(plan->parts[i].bytes));
     json_object_set_new(bytes, "total", json_integer(plan->total));
+    json_object_set_new(bytes, "required", json_integer(plan->required));
     json_object_set_new(bytes, "limit", json_integer(plan->limit));
     return bytes;
 }

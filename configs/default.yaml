@@ -19,6 +19,7 @@ use_ema: true
 batch_size: 64
 micro_batch_size: auto
 memory_limit: auto
+recompute: auto
 num_epochs: 10
 max_steps: null
 max_wall_time_sec: null

@@ -46,6 +46,13 @@ bool device_fetch(Device *device, Arena *arena, Variable *variable, Array *array
 // no tensor memory, so plans can be compiled just to compare their sizes. The graph and its
 // variables must outlive the plan. KILN_DUMP_PASSES=1 logs the result of each pass.
 Plan *plan_compile(Arena *arena, Device *device, const Graph *graph, Error *error);
+
+typedef struct {
+    bool recompute; // a smaller workspace for gradients, at the cost of up to one more forward pass
+} PlanOptions;
+
+Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOptions options,
+                        Error *error);
 // The workspace that the plan needs, beside its variables. A device holds the largest of them.
 int64_t plan_workspace_bytes(const Plan *plan);
 // The first run allocates; later ones do not.

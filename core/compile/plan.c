@@ -34,10 +34,16 @@ static const Graph *dumped(const char *pass, const Graph *graph) {
 }
 
 Plan *plan_compile(Arena *arena, Device *device, const Graph *graph, Error *error) {
+    return plan_compile_with(arena, device, graph, (PlanOptions){0}, error);
+}
+
+Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOptions options,
+                        Error *error) {
     const Backend *backend = device->backend;
     unsigned passes = ~device->skipped_passes;
     graph = dumped("expand", graph_expand(arena, graph, backend->supports));
     if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(arena, graph));
+    if (options.recompute) graph = dumped("recompute", pass_recompute(arena, graph));
     graph = dumped("layout", pass_layout(arena, graph, backend));
     if (!graph_check(graph, error)) return NULL;
 

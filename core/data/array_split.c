@@ -1,6 +1,7 @@
 // Delivers rows of arrays in the types and layout that graphs take.
 #include "core/data/array_split.h"
 
+#include "core/base/file.h"
 #include "core/base/system.h"
 
 #include <inttypes.h>
@@ -149,7 +150,8 @@ static const float *tabulate_halves(Arena *arena, DType dtype) {
 Split *array_split_new(Arena *arena, const Signature *signature, const Column *columns,
                        Error *error) {
     ArraySplit *arrays = NEW(arena, ArraySplit);
-    int64_t count = columns[0].array.shape.dims[0], bytes = 0;
+    int64_t count = columns[0].array.shape.dims[0];
+    Footprint bytes = {0};
     for (int i = 0; i < signature->count; i++) {
         Array array = columns[i].array;
         if (array.shape.dims[0] != count) {
@@ -159,10 +161,10 @@ Split *array_split_new(Arena *arena, const Signature *signature, const Column *c
         }
         arrays->fields[i] = (Rows){columns[i], shape_count(array.shape) / count,
                                    array_bytes(array) / count, tabulate_halves(arena, array.dtype)};
-        bytes += array_bytes(array);
+        *(file_is_mapped(array.data) ? &bytes.mapped : &bytes.resident) += array_bytes(array);
     }
     // Arrays that cannot stay in the page cache are read from the disk, which is worth a worker.
-    bool is_cheap = bytes < system_memory() / 2;
-    arrays->split = (Split){count, signature, is_cheap, read_sample, locate};
+    bool is_cheap = bytes.resident + bytes.mapped < system_memory() / 2;
+    arrays->split = (Split){count, signature, is_cheap, read_sample, locate, bytes};
     return &arrays->split;
 }

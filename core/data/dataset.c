@@ -93,6 +93,19 @@ const Split *dataset_split(const Dataset *dataset, const char *name, Error *erro
     return NULL;
 }
 
+Footprint dataset_footprint(const Dataset *dataset) {
+    Footprint total = {0};
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        const Split *split = dataset->splits[id];
+        if (!split) continue;
+        total.resident += split->footprint.resident;
+        total.mapped += split->footprint.mapped;
+        if (id == SPLIT_TRAIN && dataset->sampler == SAMPLER_BALANCED)
+            total.resident += split->count * (int64_t)sizeof(int64_t);
+    }
+    return total;
+}
+
 // Hashes one field of evenly spread samples, the first and the last among them: about a megabyte,
 // which covers all the labels of most data sets.
 static bool hash_field(Arena *arena, Sha256 *hash, const Split *split, int field, Error *error) {

@@ -45,6 +45,9 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, Error *error);
 // NULL, with an error that says how to get one, if the dataset has no such split.
 const Split *dataset_split(const Dataset *dataset, const char *name, Error *error);
 
+// Of all the splits, and of the sampler's index.
+Footprint dataset_footprint(const Dataset *dataset);
+
 // Counts a field's classes again without `label`, which a loss ignores.
 bool dataset_ignore_label(Dataset *dataset, const char *field, int64_t label, Error *error);
 

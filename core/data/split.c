@@ -1,6 +1,8 @@
 // Views of splits.
 #include "core/data/split.h"
 
+#include <math.h>
+
 typedef struct {
     Split split;
     const Split *whole;
@@ -21,6 +23,10 @@ Split *split_subset(Arena *arena, const Split *whole, const int64_t *indices, in
     Subset *subset = NEW(arena, Subset);
     *subset = (Subset){
         {count, whole->signature, whole->is_cheap, subset_read, subset_locate}, whole, indices};
+    double share = (double)count / (double)whole->count;
+    subset->split.footprint = (Footprint){llround(share * (double)whole->footprint.resident) +
+                                              count * (int64_t)sizeof *indices,
+                                          llround(share * (double)whole->footprint.mapped)};
     return &subset->split;
 }
 

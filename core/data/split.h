@@ -5,6 +5,12 @@
 
 typedef struct Split Split;
 
+// The bytes that data takes once all of it has been read.
+typedef struct {
+    int64_t resident;
+    int64_t mapped; // pages of files, which the system can drop and read again
+} Footprint;
+
 // A source embeds this as its first member.
 struct Split {
     int64_t count;
@@ -16,6 +22,7 @@ struct Split {
     bool (*read)(const Split *split, int64_t index, void *const *fields, Error *error);
     // Where the user finds a field of a sample: "train.npz: target[17]".
     char *(*locate)(const Split *split, Arena *arena, int64_t index, int field);
+    Footprint footprint; // of a subset, its share
 };
 
 // The samples of `whole` at `indices`, which it borrows.

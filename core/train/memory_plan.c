@@ -1,7 +1,11 @@
-// Compiles the step at one micro-batch size after another, until it fits.
+// Compiles the step in one way after another, until it fits.
 #include "core/train/memory_plan.h"
 
 enum { PART_ACTIVATIONS = 0 };
+
+// Code, libraries, stacks, the config and the plans, as measured on Linux. It is a constant so that
+// the same config always gets the same micro-batches.
+enum { PROGRAM_BYTES = 12 << 20 };
 
 // Saving and loading go through the host one tensor at a time.
 static int64_t largest_tensor(const Task *task) {
@@ -27,6 +31,7 @@ static MemoryPlan measure(const Setup *setup) {
         gradients += store_bytes(updater->gradients) + store_bytes(updater->scratch);
         optimizer += store_bytes(updater->optimizer_state);
     }
+    Footprint data = dataset_footprint(setup->dataset);
     MemoryPlan plan = {
         .parts =
             {
@@ -39,11 +44,15 @@ static MemoryPlan measure(const Setup *setup) {
                 {"batches",
                  step->batch_bytes + setup->evaluator->batch_bytes + loader_bytes(setup->loader)},
                 {"checkpoint", largest_tensor(setup->task)},
+                {"program", PROGRAM_BYTES},
+                {"data", data.resident},
+                {"mapped_data", data.mapped},
             },
         .limit = settings_memory_limit(setup->settings),
     };
     for (int i = 0; i < MEMORY_PARTS; i++)
         plan.total += plan.parts[i].bytes;
+    plan.required = plan.total - data.mapped;
     return plan;
 }
 
@@ -54,8 +63,14 @@ static int64_t short_batch_size(const Setup *setup) {
     return setup->dataset->splits[SPLIT_TRAIN]->count % setup->settings->batch_size;
 }
 
-static bool compile_all(Arena *arena, Setup *setup, int64_t batch, int64_t micro, Error *error) {
-    StepOptions options = {micro, setup->progress.total_steps, setup->progress.steps_per_epoch};
+static int64_t batch_size(const Setup *setup) {
+    return min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count);
+}
+
+static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *error) {
+    int64_t batch = batch_size(setup), micro = choice.micro_batch_size;
+    StepOptions options = {micro, setup->progress.total_steps, setup->progress.steps_per_epoch,
+                           choice.recompute};
     setup->step = step_new(arena, setup->task, setup->device, options, error);
     if (!setup->step) return false;
     if (!step_compile(setup->step, batch, error))
@@ -87,7 +102,7 @@ static bool compile_all(Arena *arena, Setup *setup, int64_t batch, int64_t micro
 // Activations shrink about in proportion to the micro-batch, and little else does.
 static int64_t next_size(const MemoryPlan *plan, int64_t batch, int64_t micro) {
     int64_t activations = plan->parts[PART_ACTIVATIONS].bytes;
-    int64_t room = plan->limit - (plan->total - activations);
+    int64_t room = plan->limit - (plan->required - activations);
     int64_t guess = room > 0 ? (int64_t)((double)micro * (double)room / (double)activations) : 1;
     return ceil_div(batch, ceil_div(batch, max_i64(1, min_i64(guess, micro - 1))));
 }
@@ -96,7 +111,10 @@ static bool refuse(const Setup *setup, const MemoryPlan *plan, int64_t micro, Er
     const Instance *root = setup->config->settings;
     instance_fail(root, "memory_limit", error,
                   "training needs %s with micro-batches of %lld, and the limit is %s",
-                  bytes_text(plan->total).text, (long long)micro, bytes_text(plan->limit).text);
+                  bytes_text(plan->required).text, (long long)micro, bytes_text(plan->limit).text);
+    if (dataset_footprint(setup->dataset).resident > plan->limit / 2)
+        error_hint(error, "most of that is the data: raise memory_limit, or save the arrays "
+                          "uncompressed, so that they are mapped");
     if (setup->settings->micro_batch_size && micro > 1)
         error_hint(error, "lower micro_batch_size, or set it to auto");
     return error_hint(error, "raise memory_limit, freeze layers, or use a smaller model");
@@ -106,26 +124,47 @@ static void free_arena(void *arena) {
     arena_free(arena);
 }
 
-bool memory_plan_fit(Setup *setup, int64_t largest, Error *error) {
-    int64_t batch =
-        min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count);
-    int64_t micro = min_i64(largest, batch), least = 1, measured = 0;
+typedef enum { FITS, TOO_LARGE, DOES_NOT_COMPILE } Outcome;
+
+// Leaves the memory plan in the setup if the step compiles, and the step too if it fits.
+static Outcome attempt(Setup *setup, MemoryChoice choice, Error *error) {
+    Arena *arena = arena_new();
+    Outcome outcome = DOES_NOT_COMPILE;
+    if (compile_all(arena, setup, choice, error)) {
+        setup->memory = measure(setup);
+        outcome = setup->memory.required <= setup->memory.limit ? FITS : TOO_LARGE;
+    }
+    if (outcome == FITS)
+        arena_defer(setup->arena, free_arena, arena);
+    else
+        arena_free(arena);
+    return outcome;
+}
+
+// If neither way fits, the smaller plan is left: recomputing does not help every model.
+static Outcome attempt_both_ways(Setup *setup, MemoryChoice choice, Error *error) {
+    Outcome outcome = attempt(setup, choice, error);
+    if (outcome != TOO_LARGE || setup->settings->recompute != RECOMPUTE_AUTO) return outcome;
+    MemoryPlan first = setup->memory;
+    choice.recompute = !choice.recompute;
+    outcome = attempt(setup, choice, error);
+    if (first.required < setup->memory.required) setup->memory = first;
+    return outcome;
+}
+
+bool memory_plan_fit(Setup *setup, MemoryChoice preferred, Error *error) {
+    int64_t batch = batch_size(setup), least = 1, measured = 0;
+    MemoryChoice choice = {min_i64(preferred.micro_batch_size, batch), preferred.recompute};
     for (;;) {
-        Arena *attempt = arena_new();
         // A later size that does not compile, as 1 under a batch norm, is just too small.
-        if (compile_all(attempt, setup, batch, micro, measured ? NEW(attempt, Error) : error)) {
-            setup->memory = measure(setup);
-            measured = micro;
-        } else {
-            least = micro + 1;
-        }
-        if (measured == micro && setup->memory.total <= setup->memory.limit) {
-            arena_defer(setup->arena, free_arena, attempt);
-            return true;
-        }
-        arena_free(attempt);
+        Outcome outcome = attempt_both_ways(setup, choice, measured ? &(Error){0} : error);
+        if (outcome == FITS) return true;
+        if (outcome == TOO_LARGE)
+            measured = choice.micro_batch_size;
+        else
+            least = choice.micro_batch_size + 1;
         if (measured <= least || setup->settings->micro_batch_size)
             return measured && refuse(setup, &setup->memory, measured, error);
-        micro = max_i64(least, next_size(&setup->memory, batch, measured));
+        choice.micro_batch_size = max_i64(least, next_size(&setup->memory, batch, measured));
     }
 }

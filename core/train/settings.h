@@ -24,6 +24,8 @@ typedef struct {
     bool trace;
 } ProfilerSettings;
 
+enum { RECOMPUTE_AUTO = -1 };
+
 // A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
 typedef struct {
     const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
@@ -38,6 +40,7 @@ typedef struct {
 
     int64_t batch_size, micro_batch_size;
     const char *memory_limit;
+    int recompute; // or RECOMPUTE_AUTO
     int64_t num_epochs, max_steps;
     double max_wall_time_sec;
 

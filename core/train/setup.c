@@ -96,9 +96,11 @@ static bool check_validation(const Setup *setup, Error *error) {
     return true;
 }
 
+// 0 if there is none, and 1 for true.
 static int64_t saved_choice(const Checkpoint *resumed, const char *key) {
     const json_t *choices = resumed ? json_object_get(resumed->manifest, "choices") : NULL;
-    return max_i64(0, json_integer_value(json_object_get(choices, key)));
+    const json_t *choice = json_object_get(choices, key);
+    return max_i64(json_is_true(choice), json_integer_value(choice));
 }
 
 // A value that the config fixed is no choice: setting it to `auto` later chooses afresh.
@@ -109,6 +111,8 @@ void setup_record_choices(const Setup *setup, CheckpointDraft *draft) {
     if (!setup->settings->micro_batch_size)
         json_object_set_new(choices, "micro_batch_size",
                             json_integer(setup->step->options.micro_batch_size));
+    if (setup->settings->recompute == RECOMPUTE_AUTO)
+        json_object_set_new(choices, "recompute", json_boolean(setup->step->options.recompute));
     json_object_set_new(draft->manifest, "choices", choices);
 }
 
@@ -143,7 +147,14 @@ static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
     int64_t largest = setup->settings->micro_batch_size;
     if (!largest) largest = saved_choice(resumed, "micro_batch_size");
     if (!largest) largest = setup->settings->batch_size;
-    if (!memory_plan_fit(setup, largest, error)) return false;
+    bool automatic = setup->settings->recompute == RECOMPUTE_AUTO;
+    bool recompute = automatic ? saved_choice(resumed, "recompute") : setup->settings->recompute;
+    if (!memory_plan_fit(setup, (MemoryChoice){largest, recompute}, error)) return false;
+    if (automatic && recompute && setup->step->options.recompute)
+        log_info("recomputing activations, as the run has so far");
+    else if (automatic && setup->step->options.recompute)
+        log_info("recomputing activations, which is slower, to keep training within %s",
+                 bytes_text(setup->memory.limit).text);
 
     int64_t micro = setup->step->options.micro_batch_size;
     if (micro >= min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count))

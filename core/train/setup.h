@@ -11,11 +11,13 @@ typedef struct {
     int64_t bytes;
 } MemoryPart;
 
-enum { MEMORY_PARTS = 7 };
+enum { MEMORY_PARTS = 10 };
 
 typedef struct {
     MemoryPart parts[MEMORY_PARTS];
-    int64_t total, limit;
+    int64_t total;    // the process's peak
+    int64_t required; // that without mapped files, whose pages the system can take back
+    int64_t limit;    // on what is required
 } MemoryPlan;
 
 typedef struct {

@@ -51,7 +51,8 @@ Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions optio
 }
 
 static Plan *compile(Step *step, const Graph *graph, Error *error) {
-    Plan *plan = plan_compile(step->arena, step->device, graph, error);
+    PlanOptions options = {.recompute = step->options.recompute};
+    Plan *plan = plan_compile_with(step->arena, step->device, graph, options, error);
     if (plan) step->workspace_bytes = max_i64(step->workspace_bytes, plan_workspace_bytes(plan));
     return plan;
 }

@@ -10,6 +10,7 @@ typedef struct BatchPlans BatchPlans;
 typedef struct {
     int64_t micro_batch_size; // a batch is cut into as few even pieces as are no larger
     int64_t total_steps, steps_per_epoch;
+    bool recompute; // see PlanOptions
 } StepOptions;
 
 typedef struct {

@@ -98,7 +98,7 @@ CASES
                           flops: (2 * 8 * 3 * 16 * 9)}'
     holds '.parameters == 232 and .trainable_parameters == 202 and .total_steps == 14'
     holds '.data.samples == {train: 50, val: 13, test: 0}'
-    holds '.memory | .total == (del(.total, .limit) | add) and .optimizer == 4 * (2 * 202 + 1)'
+    holds '.memory | .total == (del(.total, .required, .limit) | add) and .optimizer == 4 * (2 * 202 + 1)'
     succeeds check classification.yaml
     [[ $output == *"[8, 3, 4, 4]"* && $output == *"planned memory"* && ! -e results ]]
 }

@@ -116,14 +116,14 @@ refused() {
 @test "the micro-batch is chosen to fit, and what cannot fit is refused with both numbers" {
     for task in "${TASKS[@]}"; do
         experiment "$task" identity
-        options=("$task.yaml" batch_size=50 dataset.val=null max_steps=1)
+        options=("$task.yaml" batch_size=50 dataset.val=null max_steps=1 recompute=false)
         refused 2 "and the limit is 1.0 KiB" "${options[@]}" memory_limit=1KiB
         says "training needs" "micro-batches of 1"
         succeeds check "${options[@]}" --json
         holds '.micro_batch_size == 50'
-        limit=$(jq '.memory | .total - .activations / 2 | floor' <<<"$output")
+        limit=$(jq '.memory | .required - .activations / 2 | floor' <<<"$output")
         succeeds check "${options[@]}" memory_limit="$limit" --json
-        holds '.memory.total <= .memory.limit and .micro_batch_size > 4 and .micro_batch_size < 50'
+        holds '.memory.required <= .memory.limit and .micro_batch_size > 4 and .micro_batch_size < 50'
         refused 2 "lower micro_batch_size" "${options[@]}" memory_limit="$limit" micro_batch_size=50
         succeeds train "${options[@]}" memory_limit="$limit" run_dir="$task"
         says "micro-batches of"

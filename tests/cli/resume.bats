@@ -139,8 +139,8 @@ pause() {
     experiment classification identity
     sed -i 's/batch_size: 8/batch_size: 25/; s/out_channels: 3/out_channels: 30/' classification.yaml
     succeeds check classification.yaml --json
-    tight=$(jq '.memory | .total - .activations / 3 | floor' <<<"$output")
-    pause classification.yaml run_dir=run memory_limit="$tight" threads=auto
+    tight=$(jq '.memory | .required - .activations / 3 | floor' <<<"$output")
+    pause classification.yaml run_dir=run memory_limit="$tight" threads=auto recompute=false
     chosen=$(entry run manifest.json | jq -c .choices)
     holds '.micro_batch_size < 25 and .threads > 0' <(echo "$chosen")
     pause --resume=run memory_limit=auto

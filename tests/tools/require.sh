@@ -59,6 +59,7 @@ missing_for() {
         need unzip command -v unzip
         need zip command -v zip
         need bsdutils command -v script
+        need time test -x /usr/bin/time
         ;;
     test-long)
         missing_for test

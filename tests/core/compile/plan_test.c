@@ -225,6 +225,30 @@ TEST(the_dump_shows_a_layer_norm_gradient_as_two_passes_over_the_data) {
                   strstr(dump.data, "after fuse"));
 }
 
+TEST_CASES(recomputing_does_not_change_the_gradient_of_a_random_graph, 40) {
+    Bench bench = bench_new(0);
+    Variable *x = filled(bench, "x", SHAPE(2, 5, 9, 9), 0);
+    x->init = init_normal(0, 1);
+    Tensor input = k_read(bench.graph, x), y = input, gradient;
+    for (int i = 0; i < 3; i++)
+        y = random_graph(&(OpCase){.number = 3 * _i + i}, (Tensor[]){input, k_tanh(y), y});
+    k_gradients(k_square(y), &input, 1, &gradient);
+    Variable *output = k_output(bench.store, "gradient", gradient);
+    Array results[2];
+    for (int i = 0; i < 2; i++) {
+        Plan *plan = plan_compile_with(test_arena, bench.device, bench.graph,
+                                       (PlanOptions){.recompute = i}, test_error);
+        ASSERT_OK(plan && plan_run(plan, test_error) &&
+                  device_fetch(bench.device, test_arena, output, &results[i], test_error));
+    }
+    double difference = 0, norm = 0;
+    for (int64_t i = 0; i < shape_count(x->shape); i++) {
+        difference = hypot(difference, array_get(results[0], i) - array_get(results[1], i));
+        norm = hypot(norm, array_get(results[0], i));
+    }
+    ck_assert_double_le(difference, 1e-5 * norm);
+}
+
 TEST(an_unknown_pass_is_refused) {
     setenv("KILN_SKIP_PASSES", "simplify,fuze", 1);
     ASSERT_FAILS(bench_new(0).device, ERROR_CONFIG, "did you mean fuse?");
