@@ -108,8 +108,9 @@ static const Cut *choose_cuts(Arena *arena, ActivationList all) {
 // By id: whether the backward pass is to use a copy of the node.
 static bool *choose_dropped(Arena *arena, const Graph *graph, int turn) {
     ActivationList all = find_activations(arena, graph, turn);
-    const Cut *cuts = choose_cuts(arena, all);
     bool *dropped = NEW_ARRAY(arena, bool, graph->nodes.count);
+    if (!all.items) return dropped;
+    const Cut *cuts = choose_cuts(arena, all);
     for (int end = cuts[all.count].previous; end > 0; end = cuts[end].previous)
         for (int i = cuts[end].previous; i < end; i++)
             dropped[all.items[i].id] = all.items[i].last_reader < end;
