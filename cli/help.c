@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 typedef struct {
-    const Kind *kind; // NULL for the settings
+    const Kind *kind; // NULL for the settings, or a record among them
     const Component *component;
 } Topic;
 
@@ -90,6 +90,9 @@ static bool run(Invocation *call, Error *error) {
     Topics topics = find_components(call, kind, alone && kind ? NULL : name, &known);
     if (alone && str_equal(name, "settings"))
         PUSH(call->arena, &topics, (Topic){NULL, &settings_record});
+    for (const Field *field = settings_record.fields; alone && field->type; field++)
+        if (field->type == FIELD_TYPE_RECORD && str_equal(field->name, name))
+            PUSH(call->arena, &topics, (Topic){NULL, field->record});
     if (topics.count) print_topics(call, topics);
     if (topics.count || (alone && print_setting(call, name, &known))) return true;
     for (const Command *const *command = commands; alone && *command; command++)

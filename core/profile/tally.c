@@ -64,6 +64,6 @@ TallyList tally_instructions(Arena *arena, const Recording *recording) {
         tally.work = sum_spans(recording, &tally);
         PUSH(arena, &tallies, tally);
     }
-    if (count) qsort(tallies.items, (size_t)tallies.count, sizeof(Tally), by_first_run);
+    if (tallies.count) qsort(tallies.items, (size_t)tallies.count, sizeof(Tally), by_first_run);
     return tallies;
 }

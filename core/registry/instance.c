@@ -75,6 +75,9 @@ static Instance *make_record(Maker maker, const Component *record, const Value *
     if (value->type == VALUE_MAP) return new_instance(maker, NULL, record, value, path);
     fail_at(maker.error, value->origin, "%s: expected a mapping, but got %s",
             *path ? path : record->name, value_describe(value).text);
+    if (*path)
+        error_hint(maker.error,
+                   "set its fields, as in %s.FIELD=VALUE; `kiln help settings` lists them", path);
     return NULL;
 }
 

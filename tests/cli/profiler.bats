@@ -122,7 +122,14 @@ prints() {
     says "did you mean layers"
     exits 2 train regression.yaml profiler.wait=3
     says "profiler.wait would do nothing" "profiler=default"
+    exits 2 train regression.yaml profiler=true
+    says "profiler.FIELD=VALUE"
     [[ ! -e results ]]
     succeeds train regression.yaml max_steps=1
     exits 2 eval latest profiler=default
+}
+
+@test "kiln help lists the profiler's fields" {
+    succeeds help profiler --json
+    holds '.[0].fields | map(.name) | contains(["wait", "warmup", "active", "repeat"])'
 }
