@@ -81,11 +81,36 @@ int64_t system_peak_memory(void) {
     return kibibytes * 1024;
 }
 
+// What follows the colon on the first line that has the key; "" if there is none.
+static ShortText cpuinfo_value(const char *cpuinfo, const char *key) {
+    ShortText value = {""};
+    const char *line = strstr(cpuinfo, key);
+    if (line) sscanf(line, "%*[^:]:%*[ ]%95[^\n]", value.text);
+    return value;
+}
+
+ShortText cpu_name_in(const char *cpuinfo) {
+    static const char *const arm_cores[][2] = {
+        {"0xd08", "Cortex-A72"},  {"0xd0b", "Cortex-A76"},  {"0xd0c", "Neoverse-N1"},
+        {"0xd40", "Neoverse-V1"}, {"0xd49", "Neoverse-N2"}, {"0xd4f", "Neoverse-V2"},
+    };
+    ShortText name = cpuinfo_value(cpuinfo, "model name");
+    if (name.text[0]) return name;
+    // On aarch64 Linux gives only the numbers of the core's designer, and of the design.
+    ShortText designer = cpuinfo_value(cpuinfo, "CPU implementer");
+    ShortText part = cpuinfo_value(cpuinfo, "CPU part");
+    if (!part.text[0]) return (ShortText){"unknown"};
+    snprintf(name.text, sizeof name.text, "Arm (implementer %.8s, part %.8s)", designer.text,
+             part.text);
+    for (int i = 0; i < COUNT_OF(arm_cores); i++)
+        if (str_equal(designer.text, "0x41") && str_equal(part.text, arm_cores[i][0]))
+            snprintf(name.text, sizeof name.text, "Arm %s", arm_cores[i][1]);
+    return name;
+}
+
 ShortText system_cpu_name(void) {
-    ShortText name = {"unknown"};
     Arena *arena = arena_new();
-    const char *line = strstr(read_text(arena, "/proc", "cpuinfo"), "model name");
-    if (line) sscanf(line, "%*[^:]: %95[^\n]", name.text);
+    ShortText name = cpu_name_in(read_text(arena, "/proc", "cpuinfo"));
     arena_free(arena);
     return name;
 }

@@ -14,6 +14,8 @@ int64_t system_memory(void);
 int64_t system_peak_memory(void);
 // The processor's brand name, or "unknown".
 ShortText system_cpu_name(void);
+// The same from the text of /proc/cpuinfo.
+ShortText cpu_name_in(const char *cpuinfo);
 // Seconds on a clock that never goes back.
 double system_seconds(void);
 

@@ -108,7 +108,7 @@ INLINE Vec vec_load_partial(const void *from, int count) {
 #else
 #ifdef NEON
 #include <arm_neon.h>
-#define vec_sqrt vsqrtq_f32
+#define vec_sqrt (Vec) vsqrtq_f32
 
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
     return vfmaq_f32(c, a, b);
@@ -199,8 +199,8 @@ INLINE Mask vec_is_nan(Vec x) {
 
 // NaN if either is.
 #ifdef NEON
-#define vec_maximum vmaxq_f32
-#define vec_minimum vminq_f32
+#define vec_maximum (Vec) vmaxq_f32
+#define vec_minimum (Vec) vminq_f32
 #else
 INLINE Vec vec_maximum(Vec a, Vec b) {
     return (Vec)((Mask)vec_max(a, b) | vec_is_nan(a));
