@@ -2,7 +2,9 @@
 # make demo          trains a Fashion-MNIST classifier and exports it to ONNX
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
 # make test-peers    compares with PyTorch, ONNX Runtime and Hydra; PEER_ENV reuses an environment
-# make test-long     trains whole experiments and checks their quality
+# make test-long     trains whole experiments and checks their quality, then runs test-arm
+# make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
+# make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
 # make lint, format  checks the sources; formats them
 #
@@ -54,7 +56,7 @@ clean:
 # Make builds this file, and starts again, before anything else. So the packages are there by the
 # time that pkg-config is asked, and those of the goals are installed in the same go.
 $(BUILD)/libraries.mk: Makefile
-	@$(REQUIRE) build $(filter demo test test-long test-peers lint,$(MAKECMDGOALS))
+	@$(REQUIRE) build $(filter demo test test-long test-arm test-peers bench lint,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@flags=$$(pkg-config --cflags $(LINKED_LIBRARIES) $(LOADED_LIBRARIES)) && \
 	libs=$$(pkg-config --libs $(LINKED_LIBRARIES)) && \

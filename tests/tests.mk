@@ -1,5 +1,6 @@
 # The Makefile's rules for tests and lint.
 export PEER_ENV ?= build-env/peers
+ARM_SYSROOT ?= build-env/arm64
 
 TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops
 PROGRAMS := $(BUILD)/kiln $(TOOLS)
@@ -7,9 +8,11 @@ TEST_ENV := KILN="$(abspath $(BUILD)/kiln)" MAKE_DATA="$(abspath $(BUILD)/tests/
 # Ubuntu 22.04's bats lacks the option.
 BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-on-failure) \
 	$(if $(ONLY),--filter '$(ONLY)')
+BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
+	$(if $(ONLY),'$(ONLY)')
 
-.PHONY: test test-unit test-cli test-long test-peers test-programs test-packages \
-	bench-kernels lint format
+.PHONY: test test-unit test-cli test-long test-arm test-peers test-programs test-packages \
+	bench bench-kernels lint format
 
 test-packages:
 	@$(REQUIRE) test
@@ -26,8 +29,16 @@ $(TOOLS) $(BUILD)/tests/bench_kernels: $(BUILD)/tests/%: \
 
 test-programs: $(PROGRAMS) $(BUILD)/tests/bench_kernels $(BUILD)/tests/unit
 
+# A ratio that falls short fails the goal, but only after the table of kernels.
+bench:
+	@$(REQUIRE) bench
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln $(BUILD)/tests/bench_kernels
+	"$(PEER_ENV)/bin/python" tests/peers/compare.py speed $(BUILD)/kiln $(COMPARE); status=$$?; \
+		echo && $(BENCH_KERNELS) && exit $$status
+
 bench-kernels: $(BUILD)/tests/bench_kernels
-	$< $(if $(THREADS),--threads '$(THREADS)') $(if $(ONLY),'$(ONLY)')
+	$(BENCH_KERNELS)
 
 test: test-packages
 	@$(MAKE) -s $(ALL_CORES) test-programs
@@ -43,6 +54,20 @@ test-long:
 	@$(REQUIRE) test-long
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(BATS) tests/long
+	@$(MAKE) --no-print-directory test-arm
+
+# arm_sysroot.sh stands in for the packages that the inner make would ask for.
+test-arm: ARM_ROOT = $(abspath $(ARM_SYSROOT))
+test-arm:
+	@$(REQUIRE) test-arm
+	@sh tests/tools/arm_sysroot.sh "$(ARM_ROOT)"
+	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
+	@PKG_CONFIG_PATH= PKG_CONFIG_SYSROOT_DIR="$(ARM_ROOT)" \
+		PKG_CONFIG_LIBDIR="$(ARM_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig" \
+		$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)/arm64 REQUIRE=true SANITIZE= AR=aarch64-linux-gnu-ar \
+		CC="aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)" $(BUILD)/arm64/kiln $(BUILD)/arm64/tests/unit
+	ARM_BUILD="$(abspath $(BUILD)/arm64)" QEMU_LD_PREFIX="$(ARM_ROOT)" $(BATS) tests/arm
+	@echo "skipped on aarch64: the other unit tests, tests/cli, the peers, and all timing"
 
 test-peers:
 	@$(REQUIRE) test-peers

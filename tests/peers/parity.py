@@ -15,12 +15,12 @@ WORKLOADS = sorted(Path(__file__).with_name("workloads").glob("**/*.yaml"))
 LR, SGD = 0.02, {"momentum": 0.9, "weight_decay": 0.01}
 
 
-def load_workload(path: Path, batch_size: int | None = None) -> Experiment:
+def load_workload(path: Path, batch_size: int | None = None, batches: int = BATCHES) -> Experiment:
     """A workload is an experiment whose `synthetic` key describes the data to make."""
     config = yaml.safe_load(path.read_text())
     data = config.pop("synthetic")
     config["batch_size"] = batch_size or config["batch_size"]
-    shape = (BATCHES * config["batch_size"], *data["shape"])
+    shape = (batches * config["batch_size"], *data["shape"])
     torch.manual_seed(0)
     if config["task"] == "language_model":
         inputs, targets = torch.randint(data["classes"], (2, *shape))
@@ -81,7 +81,7 @@ def parity(path: Path, folder: Path) -> tuple[bool, str]:
     allowed = max(0.02, min(5 * rounding, 0.3))  # one flipped ReLU moves a small tensor's gradient
     exported = export_error(work, run)
     line = (
-        f"{path.stem:14} update error {error:.1e} at {where} (allowed {allowed:.1e}, "
+        f"update error {error:.1e} at {where} (allowed {allowed:.1e}, "
         f"rounding alone {rounding:.1e}); ONNX error {exported:.1e}"
     )
     return error <= allowed and exported <= 1e-4, line

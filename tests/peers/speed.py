@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,6 +23,24 @@ from harness import Run, kiln_path
 from parity import BATCHES, load_workload
 
 MODES = ("eager", "channels_last", "compile")
+# What holds each library to an instruction set. Either side may call OpenBLAS.
+ISAS = {
+    "avx2": {
+        "KILN_ISA": "avx2",
+        "OPENBLAS_CORETYPE": "Haswell",
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    },
+}
+
+
+class Score(NamedTuple):
+    """Of one workload: a figure for speed that should be high, and one for memory, low."""
+
+    speed: float
+    memory: float
+    line: str
 
 
 def measure(command: list[str], env: dict[str, str] | None = None) -> tuple[str, float]:
@@ -73,9 +92,14 @@ def time_peer(mode: str, path: Path) -> tuple[float, float, str]:
     return float(out), peak, mode
 
 
-def time_kiln(path: Path, parent: Path, steps: int) -> tuple[float, float]:
+def steps_for(step_seconds: float) -> int:
+    return max(8, round(5 / step_seconds))
+
+
+def time_kiln(path: Path, parent: Path, steps: int, **settings: object) -> tuple[float, float]:
+    """Median seconds per step, and the peak memory in MiB."""
     folder, window = Path(tempfile.mkdtemp(dir=parent)), max(1, steps // 20)
-    experiment = load_workload(path).write(folder, max_steps=steps, log_interval=window)
+    experiment = load_workload(path).write(folder, max_steps=steps, log_interval=window, **settings)
     began = time.perf_counter()
     _, peak = measure([kiln_path(), "train", str(experiment)])
     wall = time.perf_counter() - began
@@ -87,18 +111,19 @@ def time_kiln(path: Path, parent: Path, steps: int) -> tuple[float, float]:
     return statistics.median((t1 - t0) / (s1 - s0) for (s0, t0), (s1, t1) in pairs), peak
 
 
-def speed(path: Path, folder: Path, modes: list[str]) -> tuple[float, str]:
-    """kiln's speed over PyTorch's, and a line. Each side runs twice and keeps its better median."""
+def speed(path: Path, folder: Path, modes: list[str]) -> Score:
+    """kiln's speed and memory over PyTorch's. Each side runs twice and keeps its better median."""
     first = min(time_peer(mode, path) for mode in modes)
-    steps = max(8, round(5 / first[0]))
+    steps = steps_for(first[0])
     mine = time_kiln(path, folder, steps)
     theirs, their_peak, mode = min(first, time_peer(first[2], path))
     ours, our_peak = min(mine, time_kiln(path, folder, steps))
     line = (
-        f"{path.stem:14} kiln {ours * 1e3:8.2f} ms {our_peak:5.0f} MiB | PyTorch {mode:13} "
-        f"{theirs * 1e3:8.2f} ms {their_peak:5.0f} MiB | {theirs / ours:.2f}x"
+        f"kiln {ours * 1e3:8.2f} ms {our_peak:5.0f} MiB | PyTorch {mode:13} "
+        f"{theirs * 1e3:8.2f} ms {their_peak:5.0f} MiB | {theirs / ours:.2f}x, "
+        f"in {our_peak / their_peak:.2f} of the memory"
     )
-    return theirs / ours, line
+    return Score(theirs / ours, our_peak / their_peak, line)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 # Makes sure that the packages which the named make goals need are installed.
 #
 # On Debian and Ubuntu it installs the missing ones, and asks first if there is a terminal.
-# Elsewhere it lists them and fails.
+# Elsewhere it lists them and fails. With --list before the goals, it only prints them.
 set -eu
 
 # Prints the Debian package if the probe that follows it fails.
@@ -38,6 +38,11 @@ missing_for() {
         need gcc ${CC:-cc} --version
         need libc6-dev has_header stdio.h
         need pkg-config command -v pkg-config
+        missing_for libraries
+        need protobuf-c-compiler command -v protoc-c
+        need libonnx-dev test -f "${ONNX_PROTO:-/usr/include/onnx/onnx.proto}"
+        ;;
+    libraries)
         need libyaml-dev pkg-config yaml-0.1
         need libjansson-dev pkg-config jansson
         need libzip-dev pkg-config libzip
@@ -46,14 +51,15 @@ missing_for() {
         need libcurl4-openssl-dev pkg-config libcurl
         need libopenblas-dev pkg-config openblas
         need libprotobuf-c-dev pkg-config libprotobuf-c
-        need protobuf-c-compiler command -v protoc-c
-        need libonnx-dev test -f "${ONNX_PROTO:-/usr/include/onnx/onnx.proto}"
+        ;;
+    test-libraries)
+        need check pkg-config check
         ;;
     demo)
         need dataset-fashion-mnist can_find_fashion_mnist
         ;;
     test)
-        need check pkg-config check
+        missing_for test-libraries
         need bats command -v bats
         need jq command -v jq
         need unzip command -v unzip
@@ -61,12 +67,22 @@ missing_for() {
         need bsdutils command -v script
         need time test -x /usr/bin/time
         ;;
-    test-long)
+    test-arm)
         missing_for test
+        need gcc-aarch64-linux-gnu command -v aarch64-linux-gnu-gcc
+        need qemu-user command -v qemu-aarch64
+        ;;
+    test-long)
+        missing_for test-arm
         missing_for demo
         ;;
     test-peers)
         need python3-venv can_make_peer_env
+        ;;
+    bench)
+        missing_for test-peers
+        need time test -x /usr/bin/time
+        need g++ command -v g++ # for torch.compile
         ;;
     format)
         need clang-format command -v clang-format
@@ -101,6 +117,12 @@ give_up() {
     exit 1
 }
 
+if [ "${1:-}" = --list ]; then
+    shift
+    all_missing "$@"
+    exit
+fi
+
 missing=$(all_missing "$@")
 [ -n "$missing" ] || exit 0
 
@@ -128,9 +150,10 @@ fi
 
 # One broken source among the user's fails the update, but need not stop the installation.
 $sudo apt-get update -qq || true
+# A cross compiler conflicts with gcc-multilib, and removing that is for the user to decide.
 # shellcheck disable=SC2086 # a word for each package
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing \
-    </dev/null || give_up "the installation failed; $by_hand"
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-remove \
+    --no-install-recommends $missing </dev/null || give_up "the installation failed; $by_hand"
 
 missing=$(all_missing "$@")
 [ -z "$missing" ] || give_up "installed, but still not found: $missing"

@@ -47,3 +47,12 @@ TEST(other_threads_take_over_the_parts_of_a_slow_one) {
     pool_run(pool_new(test_arena, 2, test_error), 2 * PARTS_PER_THREAD, stall, &done);
     ck_assert_int_eq(done, 2 * PARTS_PER_THREAD);
 }
+
+TEST(denormals_are_zero_until_the_mode_is_restored) {
+    volatile float smallest = 0x1p-126F, denormal = 0x1p-130F;
+    uint64_t saved = denormals_flush();
+    volatile float as_result = smallest / 2, as_operand = denormal * 1024;
+    denormals_restore(saved);
+    ck_assert(as_result == 0 && as_operand == 0);
+    ck_assert(smallest / 2 > 0);
+}
