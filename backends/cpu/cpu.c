@@ -7,29 +7,26 @@
 #include <math.h>
 #include <unistd.h>
 
-// An instruction gets the first kernel for its op that does not decline it.
+// An instruction gets the first method for its op that does not decline it.
 static const struct {
     const Op *op;
-    Prepare *prepare;
+    const Method *methods[3];
 } kernels[] = {
-    {&op_map, prepare_map},
-    {&op_copy, prepare_copy},
-    {&op_random, prepare_random},
-    {&op_matmul, prepare_matmul},
-    {&op_conv, prepare_winograd},
-    {&op_conv_transpose, prepare_winograd},
-    {&op_conv_filter_grad, prepare_winograd},
-    {&op_conv, prepare_conv},
-    {&op_conv_transpose, prepare_conv_transpose},
-    {&op_conv_filter_grad, prepare_conv_filter_grad},
-    {&op_max_pool, prepare_max_pool},
-    {&op_max_pool_grad, prepare_max_pool_grad},
-    {&op_resample, prepare_resample},
-    {&op_attention, prepare_attention},
-    {&op_attention_grad, prepare_attention_grad},
-    {&op_gather, prepare_gather},
-    {&op_scatter_add, prepare_scatter_add},
-    {&op_argmax, prepare_argmax},
+    {&op_map, {&map_method}},
+    {&op_copy, {&copy_method}},
+    {&op_random, {&random_method}},
+    {&op_matmul, {&blas_method, &matmul_method}},
+    {&op_conv, {&depthwise_method, &winograd_method, &conv_method}},
+    {&op_conv_transpose, {&depthwise_method, &winograd_method, &conv_transpose_method}},
+    {&op_conv_filter_grad, {&depthwise_method, &winograd_method, &conv_filter_grad_method}},
+    {&op_max_pool, {&max_pool_method}},
+    {&op_max_pool_grad, {&max_pool_grad_method}},
+    {&op_resample, {&resample_method}},
+    {&op_attention, {&attention_method}},
+    {&op_attention_grad, {&attention_method}},
+    {&op_gather, {&gather_method}},
+    {&op_scatter_add, {&scatter_add_method}},
+    {&op_argmax, {&argmax_method}},
 };
 
 static int64_t second_level_cache(void) {
@@ -48,7 +45,7 @@ bool cpu_open_with(const Isa *isa, Arena *arena, DeviceOptions options, OpenedBa
                  !options.direct_convolution};
     *opened = (OpenedBackend){
         cpu, str_format(arena, "cpu (%s, %d thread%s)", isa->name, threads, threads > 1 ? "s" : ""),
-        threads};
+        threads, cpu->cache_bytes};
     return cpu->pool != NULL;
 }
 
@@ -63,25 +60,50 @@ static bool supports(Tensor node) {
     return false;
 }
 
-static void run_reference(Kernel *kernel) {
-    const Instruction *instruction = kernel->instruction;
-    instruction->op->reference(instruction->attributes, instruction->views,
-                               instruction_results(instruction));
+static void run_reference(const Job *job) {
+    const Instruction *instruction = job->kernel->instruction;
+    instruction->op->reference(instruction->attributes, job->views,
+                               job->views + instruction->input_count);
 }
 
-static Kernel *choose_kernel(const Cpu *cpu, Arena *arena, Instruction *instruction) {
-    for (int i = 0; i < COUNT_OF(kernels); i++) {
-        Kernel *kernel =
-            kernels[i].op == instruction->op ? kernels[i].prepare(cpu, arena, instruction) : NULL;
-        if (kernel) return kernel;
-    }
+static Kernel *prepare_reference(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     return arena_copy(arena, &(Kernel){run_reference, cpu, instruction}, sizeof(Kernel));
+}
+
+static void choose_method(const Cpu *cpu, Arena *arena, Instruction instruction, Schedule *to) {
+    static const Method reference_method = {.prepare = prepare_reference};
+    for (int i = 0; i < COUNT_OF(kernels); i++) {
+        if (kernels[i].op != instruction.op) continue;
+        for (int j = 0; j < COUNT_OF(kernels[i].methods) && kernels[i].methods[j]; j++) {
+            instruction.method = kernels[i].methods[j];
+            if (!instruction.method->adopt) PUSH(arena, to, instruction);
+            if (!instruction.method->adopt ||
+                instruction.method->adopt(cpu, arena, instruction, to))
+                return;
+        }
+    }
+    instruction.method = &reference_method;
+    PUSH(arena, to, instruction);
+}
+
+static Schedule choose(void *self, Arena *arena, Schedule schedule) {
+    Schedule chosen = {0};
+    for (int i = 0; i < schedule.count; i++)
+        choose_method(self, arena, schedule.items[i], &chosen);
+    return chosen;
+}
+
+static void cut_by_method(void *self, const Instruction *instruction, RowCut *cut) {
+    if (instruction->method->cut) instruction->method->cut(self, instruction, cut);
 }
 
 static void *prepare(void *self, Arena *arena, Schedule schedule, Error *error) {
     Kernel **prepared = NEW_ARRAY(arena, Kernel *, schedule.count);
-    for (int i = 0; i < schedule.count; i++)
-        prepared[i] = choose_kernel(self, arena, &schedule.items[i]);
+    for (int i = 0; i < schedule.count; i++) {
+        Instruction *instruction = &schedule.items[i];
+        if (instruction->op == &op_chain) instruction->method = &chain_method;
+        prepared[i] = instruction->method->prepare(self, arena, instruction);
+    }
     return prepared;
 }
 
@@ -89,11 +111,13 @@ static bool run(void *self, void *prepared, Schedule schedule, Timeline *timelin
     Kernel **list = prepared;
     uint64_t saved = denormals_flush();
     for (int i = 0; i < schedule.count; i++) {
+        const Instruction *instruction = &schedule.items[i];
         double began = timeline ? system_seconds() : 0;
-        list[i]->run(list[i]);
-        if (timeline)
+        list[i]->run(
+            &(Job){list[i], instruction->views, instruction->scratch_data, .timeline = timeline});
+        if (timeline && instruction->op != &op_chain)
             PUSH(timeline->arena, &timeline->spans,
-                 (Span){&schedule.items[i], ALL_THREADS, 1, began, system_seconds()});
+                 (Span){instruction, ALL_THREADS, 1, began, system_seconds()});
     }
     denormals_restore(saved);
     return true;
@@ -124,6 +148,8 @@ const Backend cpu_backend = {
     .upload = host_copy,
     .download = host_copy,
     .supports = supports,
+    .choose = choose,
+    .cut = cut_by_method,
     .prepare = prepare,
     .run = run,
     .peak_flops = peak_flops,

@@ -13,7 +13,7 @@ isa_objects = $(foreach isa,$(1),$(VECTOR_SOURCES:%.c=$(BUILD)/objects/%.$(isa).
 
 # Unrolling only costs compile time under the sanitizers.
 define isa_rule
-$(BUILD)/objects/%.$(1).o: KILN_CFLAGS += -DISA=$(1) $(ISA_FLAGS_$(1)) -fno-math-errno \
+$(BUILD)/objects/%.$(1).o: KILN_CFLAGS += -DISA=$(1) $(ISA_FLAGS_$(1)) -fno-math-errno -ffp-contract=off \
 	$(if $(SANITIZE),-DROLLED)
 $(BUILD)/objects/%.$(1).o: %.c $(BUILD)/toolchain.txt
 	$$(compile)

@@ -21,12 +21,12 @@ static bool has_avx512(void) {
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
 
-DEFINE_ISA(avx2, has_avx2, 1 << 20);
+DEFINE_ISA(avx2, has_avx2, INT64_MAX);
 DEFINE_ISA(avx512, has_avx512, INT64_MAX);
 
 static const Isa *const isas[] = {&isa_avx512, &isa_avx2, &isa_baseline};
 #elif defined(__aarch64__)
-DEFINE_ISA(neon, always, 1 << 20);
+DEFINE_ISA(neon, always, INT64_MAX);
 
 static const Isa *const isas[] = {&isa_neon, &isa_baseline};
 #else

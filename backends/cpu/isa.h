@@ -2,32 +2,37 @@
 // instruction set; the kernels around them cut up the work and are compiled once.
 #pragma once
 
+#include "backends/cpu/pool.h"
 #include "core/graph/op_table.h"
 
 enum {
     SLIVER = 6,      // rows of the micro-kernel
     MOST_LANES = 16, // of any instruction set
     LOOP_BLOCK = 4 * MOST_LANES,
-    MOST_ARGUMENTS = 4, // of an elementwise loop
+    FEW_COLUMNS = 4,    // a product of no more has loops of its own
+    MOST_ARGUMENTS = 8, // of an elementwise loop
 };
 
 // C(m, n) = bias[n] + sum over k of A(m, k) * B(k, n), where
 //     A(m, k) = a[a_rows[m] + a_steps[k]]
-//     B(k, n) = b[n / panel_width * b_panel + k * panel_width + n % panel_width]
+//     B(k, n) = b[n / panel_width * b_panel + k * b_step + n % panel_width]
 //     C(m, n) = c[c_rows[m] + n]
 // Since A is addressed through two tables, it can be a strided matrix, a transposed one, or the
-// patches of an image.
+// patches of an image. B is read in whole vectors, also past its last column.
 typedef struct {
     int64_t rows, columns, depth;
     const float *a;
     const int64_t *a_rows, *a_steps;
     const float *b;
-    int64_t b_panel;
+    int64_t b_step, b_panel;
     float *c;
     const int64_t *c_rows;
     const float *bias; // may be NULL
     bool accumulate;   // add to C instead
-    bool depthwise;    // each column has an A of its own, which starts at a + n
+    // What makes it faster, where it is so.
+    bool a_in_fours; // each four steps of A, from the first on, lie side by side
+    bool c_is_cached;
+    const float *wanted_next; // if not NULL, about as much memory as B has, which is wanted next
 } Block;
 
 // X(k, n) = data[rows[k] + n * column_stride]
@@ -38,18 +43,21 @@ typedef struct {
 } Unpacked;
 
 typedef struct {
-    int panel_width;
+    int lanes, panel_width;
     void (*multiply)(const Block *block);
-    // Lays a matrix out as B, with b_panel = depth * panel_width. `to` is aligned.
-    void (*pack_b)(float *to, const Unpacked *from);
-    // Copies the block's A to to[m / SLIVER * SLIVER * depth + k * SLIVER + m % SLIVER].
-    void (*pack_a)(float *to, const Block *block);
-    // to[j * to_stride + i] = from[i * from_stride + j], for any elements of four bytes.
-    void (*transpose)(float *to, int64_t to_stride, const float *from, int64_t from_stride,
-                      int64_t rows, int64_t columns);
     // That many steps of a whole micro-kernel with no memory to read, for measuring the peak.
     float (*spin)(int64_t steps);
 } MatrixLoops;
+
+typedef struct {
+    // Lays a matrix out as B, with b_step = panel_width and b_panel = depth * panel_width.
+    void (*pack_b)(float *to, const Unpacked *from);
+    // Copies the block's A to to[m / SLIVER * SLIVER * depth + k * SLIVER + m % SLIVER].
+    void (*pack_a)(float *to, int64_t depth, const Block *block);
+    // to[j * to_stride + i] = from[i * from_stride + j], for any elements of four bytes.
+    void (*transpose)(float *to, int64_t to_stride, const float *from, int64_t from_stride,
+                      int64_t rows, int64_t columns);
+} PackLoops;
 
 // An argument of an elementwise loop: an array, or one value repeated LOOP_BLOCK times.
 typedef struct {
@@ -60,56 +68,118 @@ typedef struct {
 // `out` may be one of the arguments.
 typedef void ElementLoop(float *out, const Stream *x, int64_t count);
 
-// Folds a dense tile into totals[row * row_stride + column * column_stride].
-typedef void ReductionLoop(double *totals, int64_t row_stride, int64_t column_stride,
-                           const float *tile, int64_t rows, int64_t columns);
+// An element of a tile is folded into data[row * row_stride + column * column_stride].
+typedef struct {
+    double *data;
+    int64_t row_stride, column_stride;
+} Totals;
+
+typedef void ReductionLoop(Totals totals, const Stream *x, int64_t rows, int64_t columns);
 
 typedef struct {
-    // NULL for an op that the back end does not know.
-    ElementLoop *(*element_loop)(const Op *op);
-    ReductionLoop *(*reduction_loop)(const Op *op);
-    // One loop that does what `outer` does with the result of `inner` as that argument, or NULL. It
-    // takes the arguments of `inner`, and then the others of `outer`.
-    ElementLoop *(*joined_loop)(ElementLoop *outer, int argument, ElementLoop *inner);
+    const char *formula; // "add(mul(a, b), c)"
+    int arity;
+    ElementLoop *element; // or else
+    ReductionLoop *reduction;
+} Loop;
+
+typedef struct {
+    ElementLoop *add;
+    const Loop *loops;
+    int count;
+} ElementLoops;
+
+typedef struct {
     // Fills a dense tile from an input of any type and strides.
     void (*load)(float *tile, const void *from, DType dtype, int64_t row_stride,
                  int64_t column_stride, int64_t rows, int64_t columns);
     // op_random's numbers for the elements first, first + step, ...
     void (*random)(float *out, int64_t count, uint64_t key, uint64_t first, uint64_t step);
-} ElementLoops;
+} SourceLoops;
 
-// Each computes row `row` of the N * H rows of its result. Views are an instruction's, in order.
+// Each computes row `y` of one sample of its result. Views are an instruction's, in order.
 typedef struct {
-    void (*max_pool)(const Pooling *pooling, const View *views, int64_t row);
-    void (*max_pool_grad)(const Pooling *pooling, const View *views, int64_t row);
+    void (*max_pool)(const Pooling *pooling, const View *views, int64_t sample, int64_t y);
+    void (*max_pool_grad)(const Pooling *pooling, const View *views, int64_t sample, int64_t y);
     // `taps` has a table for the height and one for the width.
-    void (*resample)(Taps *const *taps, const View *views, int64_t row);
-    void (*resample_transposed)(Taps *const *taps, const View *views, int64_t row);
+    void (*resample)(Taps *const *taps, const View *views, int64_t sample, int64_t y);
+    void (*resample_transposed)(Taps *const *taps, const View *views, int64_t sample, int64_t y);
 } ImageLoops;
 
+enum { PIXEL_GROUP = 8 };
+
+// One vector of channels of one image, and of a depthwise filter. Offsets are in floats.
 typedef struct {
-    // x = softmax(x * scale), for a positive scale; returns the logsumexp. All -inf gives zeros.
-    float (*softmax)(float *x, int64_t count, float scale);
+    float *values;           // [padded height, padded width, lanes]
+    float *filter;           // [taps, lanes]
+    int64_t channels, lanes; // of an image, and those of them that are in the plane
+    int64_t height, width, row_length, origin; // where the image lies in the plane
+    // Where the window of each of the response's pixels starts, for whole groups of them, and where
+    // each tap lies in a window.
+    int64_t pixels, tap_count;
+    const int64_t *windows, *taps;
+} Plane;
+
+// Images and responses are channels last, and start at the plane's first channel.
+typedef struct {
+    void (*fill)(const Plane *plane, const float *image);
+    void (*empty)(const Plane *plane, float *image, const float *bias);
+    void (*gather)(const Plane *plane, float *response, const float *bias); // the convolution
+    void (*scatter)(const Plane *plane, const float *response);   // adds its transpose to the plane
+    void (*correlate)(const Plane *plane, const float *response); // adds its gradient to the filter
+} DepthwiseLoops;
+
+enum { QUERY_BLOCK = 4 * MOST_LANES };
+
+// Query i sees the keys before limits[i] that are in segments[i].
+typedef struct {
+    int64_t count;
+    int32_t limits[QUERY_BLOCK], segments[QUERY_BLOCK];
+    // Going forward, the greatest score so far and the sum of the weights. Going back, the
+    // logsumexp and the mean of the weights' gradient.
+    float tops[QUERY_BLOCK], sums[QUERY_BLOCK];
+} Queries;
+
+// Of some keys, for a block of queries. Matrices have QUERY_BLOCK columns.
+typedef struct {
+    float *scores; // [keys], not yet scaled
+    float *other;  // going forward, the results so far: [depth]; going back, a gradient: [keys]
+    Queries *queries;
+    int64_t first_query; // earlier ones see none of the keys
+    int64_t first_key, keys, depth;
+    const int32_t *segments; // of the keys; may be NULL
+    bool masked;             // some query does not see some key
+    float scale;
+} Scores;
+
+typedef struct {
+    // Turns scores into weights, and scales the results so far down to match.
+    void (*weigh)(const Scores *tile);
+    // Divides the results by their weights, and leaves the logsumexp in `tops`.
+    void (*normalise)(Queries *queries, float *results, int64_t depth);
+    // Sets `sums` for the way back.
+    void (*expect)(Queries *queries, const float *results, const float *seeds, int64_t depth);
     // Turns scores into probabilities, and the gradient of those into that of the scores.
-    void (*softmax_grad)(float *scores, float *gradient, int64_t count, float scale,
-                         float logsumexp, float expected);
-    float (*dot)(const float *a, const float *b, int64_t count);
-} RowLoops;
+    void (*differentiate)(const Scores *tile);
+} AttentionLoops;
 
-// A square of vectors over channels, row by row, and the square that it is transformed into.
+enum { WINOGRAD_FORMS = 3, MOST_POINTS = 36, MOST_TAPS = 25 };
+
+// Channel c of point p is data[p * plane + c / group * group_stride + c % group]. `group` is a
+// power of two, or 0 if the channels are all together.
 typedef struct {
-    float *from[36], *to[36];
-    int64_t channels;
-    int64_t to_panel;  // if not 0, the channels of `to` are columns of a B with that b_panel
-    const float *bias; // added by to_result; may be NULL
-} Patches;
+    float *data;
+    int64_t plane, group, group_stride;
+} Points;
+
+// Between a square of pixels or taps, row by row, and its points. Only to_result takes a bias.
+typedef void Transform(float *const *pixels, int64_t channels, const Points *points,
+                       const float *bias);
 
 typedef struct {
-    int64_t tile; // the side of a tile of the result; that of its points is 2 more
-    void (*from_image)(const Patches *), (*from_filter)(const Patches *),
-        (*to_result)(const Patches *);
-    // The transposes of the last two, for the filter's gradient.
-    void (*from_result)(const Patches *), (*to_filter)(const Patches *);
+    int64_t tile, kernel; // the sides of a tile of the result and of the filter
+    Transform *from_image, *from_filter, *to_result;
+    Transform *from_result, *to_filter; // the transposes of the last two, for the filter's gradient
 } WinogradLoops;
 
 typedef struct {
@@ -117,26 +187,35 @@ typedef struct {
     bool (*available)(void);
     int64_t blas_from; // the size of B from which a matmul is faster on OpenBLAS
     const MatrixLoops *matrix;
+    const PackLoops *pack;
     const ElementLoops *element;
+    const SourceLoops *source;
     const ImageLoops *image;
-    const RowLoops *row;
-    const WinogradLoops *winograd; // for tiles of 2, and of 4
+    const DepthwiseLoops *depthwise;
+    const AttentionLoops *attention;
+    const WinogradLoops *winograd;
 } Isa;
 
 // Defines `const Isa isa_NAME` from the objects that were compiled with -DISA=NAME.
-#define DEFINE_ISA(name, is_available, blas_from)         \
-    extern const MatrixLoops matrix_loops_##name;         \
-    extern const ElementLoops element_loops_##name;       \
-    extern const ImageLoops image_loops_##name;           \
-    extern const RowLoops row_loops_##name;               \
-    extern const WinogradLoops winograd_loops_##name[2];  \
-    static const Isa isa_##name = {#name,                 \
-                                   is_available,          \
-                                   blas_from,             \
-                                   &matrix_loops_##name,  \
-                                   &element_loops_##name, \
-                                   &image_loops_##name,   \
-                                   &row_loops_##name,     \
+#define DEFINE_ISA(name, is_available, blas_from)                     \
+    extern const MatrixLoops matrix_loops_##name;                     \
+    extern const PackLoops pack_loops_##name;                         \
+    extern const ElementLoops element_loops_##name;                   \
+    extern const SourceLoops source_loops_##name;                     \
+    extern const ImageLoops image_loops_##name;                       \
+    extern const DepthwiseLoops depthwise_loops_##name;               \
+    extern const AttentionLoops attention_loops_##name;               \
+    extern const WinogradLoops winograd_loops_##name[WINOGRAD_FORMS]; \
+    static const Isa isa_##name = {#name,                             \
+                                   is_available,                      \
+                                   blas_from,                         \
+                                   &matrix_loops_##name,              \
+                                   &pack_loops_##name,                \
+                                   &element_loops_##name,             \
+                                   &source_loops_##name,              \
+                                   &image_loops_##name,               \
+                                   &depthwise_loops_##name,           \
+                                   &attention_loops_##name,           \
                                    winograd_loops_##name}
 
 // The one that KILN_ISA names, else the best that this processor has.

@@ -1,6 +1,7 @@
 // What a back end provides. `self` is what its `open` returned.
 #pragma once
 
+#include "core/compile/chain.h"
 #include "core/compile/device.h"
 #include "core/compile/timeline.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     void *self;
     const char *description;
     int threads;
+    int64_t cache_bytes; // that a thread has to itself
 } OpenedBackend;
 
 struct Backend {
@@ -28,7 +30,11 @@ struct Backend {
 
     // Asked of nodes that have an expansion, which is used if the answer is no.
     bool (*supports)(Tensor node);
-    // Chooses a kernel for each instruction. The schedule outlives what is returned.
+    // Optional. Sets the instructions' methods, and adds what those need done before or after them.
+    Schedule (*choose)(void *self, Arena *arena, Schedule schedule);
+    // Optional. A back end that has it gets chains.
+    void (*cut)(void *self, const Instruction *instruction, RowCut *cut);
+    // Makes the instructions ready to run. The schedule outlives what is returned.
     void *(*prepare)(void *self, Arena *arena, Schedule schedule, Error *error);
     // May return before the work is done; `download` waits for it. `timeline` may be NULL.
     bool (*run)(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error);

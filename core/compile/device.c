@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 static bool read_skipped_passes(Arena *arena, unsigned *skipped, Error *error) {
-    static const char *names[] = {"simplify", "fuse", "reuse_memory"}; // in the order of Pass
+    static const char *names[] = {"simplify", "fuse", "reuse_memory", "chain"}; // as in Pass
     const char *setting = getenv("KILN_SKIP_PASSES");
     char *rest = setting && setting[0] ? str_copy(arena, setting) : NULL;
     for (const char *name; (name = strsep(&rest, ","));) {

@@ -14,6 +14,7 @@ typedef enum {
     PASS_SIMPLIFY = 1 << 0,
     PASS_FUSE = 1 << 1,
     PASS_REUSE_MEMORY = 1 << 2,
+    PASS_CHAIN = 1 << 3,
 } Pass;
 
 typedef struct {

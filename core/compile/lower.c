@@ -149,13 +149,13 @@ static void find_escapes(Lowering *lowering, const Graph *graph, GroupList group
 }
 
 // Whether `fresh` may take the memory of `old`, which is so once nothing more reads that.
-static bool can_overwrite(Schedule schedule, const Buffer *old, const Buffer *fresh) {
+static bool can_replace(Schedule schedule, const Buffer *old, const Buffer *fresh) {
     if (!old || !schedule.count || old->last < fresh->first) return true;
     const Instruction *writer = &schedule.items[fresh->first];
     int result = writer->input_count;
     while (writer->locations[result].buffer != fresh)
         result++;
-    return old->last == fresh->first && map_can_overwrite(writer, result, old);
+    return old->last == fresh->first && can_overwrite(writer, result, old);
 }
 
 // A value that cannot be computed in its variable is copied there at the end.
@@ -167,12 +167,12 @@ static void lower_writes(Lowering *lowering, const Graph *graph) {
         for (int j = 0; j < graph->reads.count; j++)
             if (graph->reads.items[j].variable == write.variable)
                 old = lowering->buffers[graph->reads.items[j].value->id];
-        if (can_overwrite(lowering->schedule, old, fresh)) {
-            fresh->variable = write.variable;
-        } else {
-            Instruction *copy = emit_copy(lowering, write.value, write.value);
-            copy->locations[1].buffer = old;
+        if (!can_replace(lowering->schedule, old, fresh)) {
+            fresh = arena_copy(lowering->arena, old, sizeof *old);
+            emit_copy(lowering, write.value, write.value)->locations[1].buffer = fresh;
         }
+        fresh->variable = write.variable;
+        fresh->overwrites = old != NULL;
     }
 }
 

@@ -6,24 +6,34 @@
 
 typedef LIST(Buffer *) BufferList;
 
-static int operand_count(const Instruction *instruction) {
-    return instruction->input_count + instruction->result_count;
+static bool in_workspace(const Buffer *buffer) {
+    return !buffer->variable && !buffer->outside;
 }
 
 void schedule_find_lifetimes(Schedule schedule) {
-    for (int i = schedule.count - 1; i >= 0; i--)
-        for (int j = 0; j < operand_count(&schedule.items[i]); j++)
-            if (schedule.items[i].locations[j].buffer)
-                schedule.items[i].locations[j].buffer->first = i;
+    for (int i = schedule.count - 1; i >= 0; i--) {
+        for (int j = 0; j < operand_count(&schedule.items[i]); j++) {
+            Buffer *buffer = schedule.items[i].locations[j].buffer;
+            if (!buffer) continue;
+            buffer->first = i;
+            buffer->written = -1;
+            buffer->uses = 0;
+        }
+    }
     for (int i = 0; i < schedule.count; i++) {
-        for (int j = 0; j < operand_count(&schedule.items[i]); j++)
-            if (schedule.items[i].locations[j].buffer)
-                schedule.items[i].locations[j].buffer->last = i;
+        for (int j = 0; j < operand_count(&schedule.items[i]); j++) {
+            Buffer *buffer = schedule.items[i].locations[j].buffer;
+            if (!buffer) continue;
+            buffer->last = i;
+            buffer->uses++;
+            if (j >= schedule.items[i].input_count) buffer->written = i;
+        }
         schedule.items[i].scratch.first = schedule.items[i].scratch.last = i;
     }
 }
 
-bool map_can_overwrite(const Instruction *instruction, int result, const Buffer *buffer) {
+bool can_overwrite(const Instruction *instruction, int result, const Buffer *buffer) {
+    if (instruction->op == &op_chain) return chain_can_overwrite(instruction, result, buffer);
     if (instruction->op != &op_map) return false;
     const MapProgram *program = instruction->attributes;
     int step = program->results.items[result - instruction->input_count];
@@ -48,23 +58,25 @@ static void replace_buffer(Schedule schedule, const Buffer *fresh, Buffer *old) 
                 schedule.items[i].locations[j].buffer = old;
 }
 
-void pass_reuse_inputs(Schedule schedule) {
-    schedule_find_lifetimes(schedule);
-    for (int i = 0; i < schedule.count; i++) {
-        const Instruction *map = &schedule.items[i];
-        for (int result = map->input_count; map->op == &op_map && result < operand_count(map);
-             result++) {
-            const Buffer *fresh = map->locations[result].buffer;
-            for (int input = 0; input < map->input_count && !fresh->variable; input++) {
-                Buffer *old = map->locations[input].buffer;
-                if (old->variable || old->last != i || old->bytes != fresh->bytes ||
-                    !map_can_overwrite(map, result, old))
-                    continue;
-                replace_buffer(schedule, fresh, old);
-                break;
-            }
+static void reuse_an_input(Schedule schedule, int index, int result) {
+    const Instruction *instruction = &schedule.items[index];
+    const Buffer *fresh = instruction->locations[result].buffer;
+    if (!in_workspace(fresh) || fresh->first != index) return;
+    for (int input = 0; input < instruction->input_count; input++) {
+        Buffer *old = instruction->locations[input].buffer;
+        if (old && in_workspace(old) && old->last == index && old->bytes == fresh->bytes &&
+            can_overwrite(instruction, result, old)) {
+            replace_buffer(schedule, fresh, old);
+            return;
         }
     }
+}
+
+void pass_reuse_inputs(Schedule schedule) {
+    schedule_find_lifetimes(schedule);
+    for (int i = 0; i < schedule.count; i++)
+        for (int j = schedule.items[i].input_count; j < operand_count(&schedule.items[i]); j++)
+            reuse_an_input(schedule, i, j);
 }
 
 static BufferList workspace_buffers(Arena *arena, Schedule schedule) {
@@ -73,7 +85,7 @@ static BufferList workspace_buffers(Arena *arena, Schedule schedule) {
         Instruction *instruction = &schedule.items[i];
         for (int j = instruction->input_count; j < operand_count(instruction); j++) {
             Buffer *buffer = instruction->locations[j].buffer;
-            if (!buffer->variable && buffer->first == i) PUSH(arena, &buffers, buffer);
+            if (in_workspace(buffer) && buffer->first == i) PUSH(arena, &buffers, buffer);
         }
         if (instruction->scratch.bytes) PUSH(arena, &buffers, &instruction->scratch);
     }

@@ -1,7 +1,10 @@
-// The compiler's passes, in the order in which plan_compile runs them after graph_expand.
+// The compiler's passes, in the order in which plan_compile runs them.
 #pragma once
 
 #include "core/compile/backend.h"
+
+// Puts a batch norm by given statistics into its convolution. It alone comes before graph_expand.
+Graph *pass_fold_norms(Arena *arena, const Graph *graph);
 
 // Folds constants, drops operations that change nothing, and shares small repeated ones.
 Graph *pass_simplify(Arena *arena, const Graph *graph);
@@ -9,6 +12,9 @@ Graph *pass_simplify(Arena *arena, const Graph *graph);
 // Has the backward pass compute most activations again, from a few that are kept. It repeats nodes
 // on purpose, so no later pass may share them.
 const Graph *pass_recompute(Arena *arena, const Graph *graph);
+
+// Has maps compute cheap values again, in place of reading them back.
+Graph *pass_repeat(Arena *arena, const Graph *graph);
 
 // Gives every node its strides, and adds the copies that kernels and writes need. Afterwards only
 // maps read constants, and each written value fills a buffer of its own, laid out as its variable.
@@ -30,7 +36,10 @@ GroupList pass_fuse(Arena *arena, const Graph *graph, bool fuse);
 // Turns groups into instructions, and has them write variables in place where that is safe.
 Schedule pass_lower(Arena *arena, const Graph *graph, GroupList groups);
 
-// Lets maps put a result over an input that is not needed again.
+// Gathers instructions into chains, and orders the others around those.
+Schedule pass_link(Arena *arena, Schedule schedule, const Backend *backend, OpenedBackend device);
+
+// Lets maps and chains put a result over an input that is not needed again.
 void pass_reuse_inputs(Schedule schedule);
 
 // Places each buffer in the workspace, and returns the workspace's size. With `reuse`, buffers that
@@ -43,7 +52,7 @@ int64_t pass_plan_memory(Schedule schedule, bool reuse);
 Tensor view_root(Tensor x);
 bool runs_in_map(const Op *op);
 void variable_strides(const Backend *backend, const Variable *variable, int64_t *strides);
-// Sets `first` and `last` of every buffer.
+// Sets `first`, `last`, `uses` and `written` of every buffer.
 void schedule_find_lifetimes(Schedule schedule);
-// Whether the instruction is a map that reads `buffer` only where it writes operand `result`.
-bool map_can_overwrite(const Instruction *instruction, int result, const Buffer *buffer);
+// Whether the instruction reads each part of `buffer` before it writes that of operand `result`.
+bool can_overwrite(const Instruction *instruction, int result, const Buffer *buffer);

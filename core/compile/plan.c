@@ -41,8 +41,10 @@ Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOp
                         Error *error) {
     const Backend *backend = device->backend;
     unsigned passes = ~device->skipped_passes;
+    if (passes & PASS_SIMPLIFY) graph = dumped("fold norms", pass_fold_norms(arena, graph));
     graph = dumped("expand", graph_expand(arena, graph, backend->supports));
     if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(arena, graph));
+    if (passes & PASS_FUSE) graph = dumped("repeat", pass_repeat(arena, graph));
     if (options.recompute) graph = dumped("recompute", pass_recompute(arena, graph));
     graph = dumped("layout", pass_layout(arena, graph, backend));
     if (!graph_check(graph, error)) return NULL;
@@ -50,6 +52,10 @@ Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOp
     Plan *plan = NEW(arena, Plan);
     plan->device = device;
     plan->schedule = pass_lower(arena, graph, pass_fuse(arena, graph, passes & PASS_FUSE));
+    if (backend->choose)
+        plan->schedule = backend->choose(device->opened.self, arena, plan->schedule);
+    if (backend->cut && passes & PASS_CHAIN)
+        plan->schedule = pass_link(arena, plan->schedule, backend, device->opened);
     if (passes & PASS_REUSE_MEMORY) pass_reuse_inputs(plan->schedule);
     plan->prepared = backend->prepare(device->opened.self, arena, plan->schedule, error);
     if (!plan->prepared) return NULL;

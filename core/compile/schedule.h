@@ -9,12 +9,19 @@ typedef struct {
     int64_t bytes;
     int64_t offset;  // in the workspace
     int first, last; // the instructions between which it is in use
+    int uses;        // as an operand
+    int written;     // the last that writes it, or -1; all from `first` to that one do
+    bool overwrites; // it replaces a value of its variable that earlier instructions read
+    bool outside;    // in a piece of a chain: it is not the piece's to place
 } Buffer;
 
 typedef struct {
     Buffer *buffer; // NULL for an input that is left out
     int64_t offset; // in elements
 } Location;
+
+// A back end's way of running an instruction. Each back end defines it for itself.
+typedef struct Method Method;
 
 typedef struct {
     const Op *op;
@@ -27,12 +34,17 @@ typedef struct {
     View *views;
     Location *locations;
 
+    const Method *method;
     // A back end asks for scratch memory by setting `scratch.bytes` as it prepares.
     Buffer scratch;
     void *scratch_data;
 } Instruction;
 
 typedef LIST(Instruction) Schedule;
+
+static inline int operand_count(const Instruction *instruction) {
+    return instruction->input_count + instruction->result_count;
+}
 
 static inline const View *instruction_results(const Instruction *instruction) {
     return instruction->views + instruction->input_count;
@@ -59,6 +71,8 @@ typedef struct {
     LIST(int) results; // the step that each result holds
 } MapProgram;
 
+// With views and locations of its own.
+Instruction instruction_copy(Arena *arena, const Instruction *instruction);
 // Whether operands `a` and `b` of an instruction lie in the same memory.
 bool operands_overlap(const Instruction *instruction, int a, int b);
 const char *schedule_text(Arena *arena, Schedule schedule);

@@ -49,6 +49,19 @@ static Tensor skip_identity(Tensor node, const Tensor *inputs) {
     return NULL;
 }
 
+// A pooled ReLU is positive where its winner is, so the ReLU's gradient can be masked while it is
+// still small, and the ReLU's own result need not be kept.
+static Tensor mask_before_unpooling(Tensor node, const Tensor *inputs) {
+    double otherwise;
+    if (node->op != &op_where || inputs[1]->op != &op_max_pool_grad ||
+        !constant_value(inputs[2], &otherwise) || otherwise != 0)
+        return NULL;
+    Tensor seed = inputs[1]->inputs[0], winners = inputs[1]->inputs[1], pooled = winners->inputs[0];
+    if (pooled->inputs[0] != inputs[0] || inputs[0]->op != &op_relu) return NULL;
+    return K_OP(op_max_pool_grad, inputs[1]->attributes,
+                k_where(pooled, seed, k_scalar(seed->graph, 0)), winners);
+}
+
 static bool same_computation(Tensor earlier, Tensor node, const Tensor *inputs) {
     return earlier->op == node->op &&
            memcmp(earlier->attributes, node->attributes, node->op->attributes_size) == 0 &&
@@ -72,6 +85,7 @@ static void simplify_node(void *context, Graph *to, Tensor node, const Tensor *i
                           Tensor *results) {
     results[0] = fold_constants(to, node, inputs);
     if (!results[0]) results[0] = skip_identity(node, inputs);
+    if (!results[0]) results[0] = mask_before_unpooling(node, inputs);
     if (!results[0]) results[0] = share(context, to, node, inputs);
     if (!results[0]) rewrite_copy(NULL, to, node, inputs, results);
 }

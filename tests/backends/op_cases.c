@@ -133,6 +133,47 @@ static Tensor packed_attention(const OpCase *c, const Tensor *x) {
     return k_attention(qkv[0], qkv[1], qkv[2], (Attention){.causal = true, .scale = 0.4});
 }
 
+static void fill_documents(const Init *init, uint64_t key, Array array) {
+    for (int64_t i = 0; i < shape_count(array.shape); i++)
+        ((int32_t *)array.data)[i] = (int32_t)i / 50;
+}
+
+// Each 50 tokens attend among themselves, so whole tiles are hidden.
+static Tensor documents(const OpCase *c, const Tensor *x) {
+    Variable *variable =
+        store_add(store_new(x[0]->graph->arena, 0),
+                  (Variable){"segments", DTYPE_I32, SHAPE(2, 229), .init = {fill_documents}});
+    return k_attention(x[0], x[0], x[0], (Attention){.segments = k_read(x[0]->graph, variable)});
+}
+
+static Tensor convolutional_block(const OpCase *c, const Tensor *x) {
+    Tensor y = k_conv2d(x[0], x[1], NULL, (Convolution){.pad_before = {1, 1}, .pad_after = {1, 1}});
+    y = k_avg_pool2d(k_silu(k_batch_norm(y, x[2], x[3], 1e-5)), (Pooling){{2, 2}});
+    return k_linear(k_flatten(y, 1, -1), x[4], NULL);
+}
+
+static Tensor frozen_block(const OpCase *c, const Tensor *x) {
+    Tensor y = (c->number ? k_conv_transpose2d : k_conv2d)(x[0], x[1], c->number ? NULL : x[3],
+                                                           (Convolution){0});
+    Graph *graph = y->graph;
+    Tensor counts = k_array(
+        graph, (Array){DTYPE_I32, SHAPE(13), (int32_t[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 8, 7, 6, 5}});
+    return k_batch_norm_with(y, k_sqrt(counts), x[2], k_neg(counts), counts, 1e-5);
+}
+
+static Tensor transformer_block(const OpCase *c, const Tensor *x) {
+    Tensor y = k_gather(x[0], x[1]), qkv[3];
+    Tensor mixed = k_mul_scalar(k_linear(k_layer_norm(y, 1, x[3], NULL, 0.1), x[2], NULL), 0.2);
+    k_split(k_unflatten(mixed, 2, SHAPE(6, 7)), 2, 3, qkv);
+    Tensor seen = k_flatten(k_attention(qkv[0], qkv[1], qkv[2], (Attention){.causal = true}), 2, 3);
+    y = k_add(y, k_mul(k_gelu(seen, true), k_random_like(seen, x[5], 3)));
+    return k_cross_entropy(k_linear(y, x[0], NULL), x[4], -1);
+}
+
+static Tensor last_projection(const OpCase *c, const Tensor *x) {
+    return k_cross_entropy(k_linear(k_mul_scalar(x[0], 0.2), x[1], NULL), x[2], -1);
+}
+
 // clang-format off
 #define DIMS(...) {sizeof((int[]){__VA_ARGS__}) / sizeof(int), {__VA_ARGS__}}
 #define X(...) {NORMAL, DIMS(__VA_ARGS__)}
@@ -207,6 +248,12 @@ const OpCase op_cases[] = {
     {"conv in tiles of 2", conv, {NHWC(83, 67, 2, 2), W(61, 67, 3, 3)}, .convolution = {PAD(1, 1)}},
     {"transposed conv in tiles", deconv, {NHWC(2, 31, 17, 29), W(31, 61, 3, 3), X(61)},
      .convolution = {.pad_before = {0, 3}, .pad_after = {2, 1}}},
+    {"5x5 conv in tiles", conv, {NHWC(3, 37, 13, 11), W(41, 37, 5, 5), X(41)}, .convolution = {PAD(2, 1)}},
+    {"conv by a large filter in tiles", conv, {NHWC(3, 131, 7, 11), W(149, 131, 3, 3), X(149)}, .convolution = {PAD(1, 1)}},
+    {"conv to three channels", conv, {NHWC(3, 29, 13, 17), W(3, 29, 5, 3), X(3)}, .convolution = {PAD(2, 1)}},
+    {"transposed conv to one channel", deconv, {NHWC(2, 37, 7, 11), W(37, 1, 4, 4), X(1)}, .convolution = {{2, 2}, PAD(1, 1)}},
+    {"transposed depthwise conv", deconv, {NHWC(3, 19, 7, 5), W(19, 1, 3, 4), X(19)},
+     .convolution = {{2, 3}, {2, 1}, PAD(1, 2), {1, 2}, 19}},
     {"1x1 conv", conv, {NHWC(2, 67, 7, 5), W(71, 67, 1, 1), X(71)}},
     {"strided 1x1 conv", conv, {NHWC(2, 13, 8, 9), W(17, 13, 1, 1)}, .convolution = {{2, 3}}},
     {"grouped conv", conv, {NHWC(2, 15, 11, 7), W(21, 5, 2, 3), X(21)},
@@ -220,6 +267,7 @@ const OpCase op_cases[] = {
      .convolution = {{3, 2}, {1, 4}, PAD(0, 3), {2, 3}, 2}},
 
     {"max pool", max_pool, {NHWC(5, 37, 14, 11)}, .pooling = {{2, 2}}},
+    {"max pool that tiles its image", max_pool, {NHWC(3, 67, 6, 9)}, .pooling = {{2, 3}}},
     {"overlapping max pool", max_pool, {X(3, 19, 13, 11)}, .pooling = {{3, 3}, {2, 2}, {1, 1}}},
     {"dilated max pool", max_pool, {NHWC(2, 5, 12, 11)}, .pooling = {{3, 2}, {2, 3}, {1, 0}, {2, 3}, true}},
     {"average pool", avg_pool, {NHWC(5, 37, 14, 11)}, .pooling = {{2, 3}}},
@@ -253,6 +301,16 @@ const OpCase op_cases[] = {
      {X(11, 3, 2, 5), X(11, 17, 1, 5), X(11, 17, 1, 5), NONE, INT(17, 11), INT(9, 11)}, .number = 1},
     {"attention with every mask", attention,
      {X(7, 5, 2, 5), X(7, 7, 2, 5), X(7, 7, 2, 5), INT(1, 7, 7), INT(4, 7), INT(8, 7)}},
+    {"long attention", attention, {X(1, 269, 2, 7), X(1, 269, 1, 7), X(1, 269, 1, 7)}, .number = 1},
+    {"long attention with every mask", attention,
+     {X(3, 83, 1, 5), X(3, 211, 1, 5), X(3, 211, 1, 5), INT(1, 3, 211), INT(150, 3), INT(250, 3)}, .number = 1},
+    {"attention to packed documents", documents, {X(2, 229, 1, 5)}},
+
+    {"convolutional block", convolutional_block, {X(7, 2, 14, 12), W(19, 2, 3, 3), X(19), X(19), X(5, 19 * 7 * 6)}},
+    {"frozen block", frozen_block, {NHWC(5, 7, 9, 11), W(13, 7, 3, 3), X(13), X(13)}},
+    {"frozen transposed block", frozen_block, {NHWC(5, 7, 9, 11), W(7, 13, 3, 3), X(13), X(13)}, .number = 1},
+    {"transformer block", transformer_block, {X(31, 14), INT(30, 7, 23), X(42, 14), X(14), INT(31, 7, 23), INT(1 << 30, 3)}},
+    {"last projection", last_projection, {X(211, 37), X(53, 37), INT(53, 211)}},
 };
 // clang-format on
 

@@ -116,6 +116,19 @@ static bool open_avx512_geometry(Arena *arena, DeviceOptions options, OpenedBack
     return cpu_open_with(&isa_avx512_geometry, arena, options, opened, error);
 }
 
+// With a tiny cache, small cases are cut into the chains and blocks that large ones are.
+static bool open_cramped(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error) {
+    if (!cpu_backend.open(arena, options, opened, error)) return false;
+    ((Cpu *)opened->self)->cache_bytes = 32 << 10;
+    opened->cache_bytes = 32;
+    return true;
+}
+
+static void cut_finely(void *self, const Instruction *instruction, RowCut *cut) {
+    cpu_backend.cut(self, instruction, cut);
+    cut->least_rows = 1;
+}
+
 void assert_back_ends_agree(const OpCase *op_case) {
     DeviceOptions plain = {.skipped_passes = PASS_SIMPLIFY | PASS_FUSE | PASS_REUSE_MEMORY};
     Trial want =
@@ -123,6 +136,9 @@ void assert_back_ends_agree(const OpCase *op_case) {
     assert_matches(op_case, &want, &reference_backend, 1);
     Backend wide = cpu_backend;
     wide.open = open_avx512_geometry;
+    Backend cramped = cpu_backend;
+    cramped.open = open_cramped;
+    cramped.cut = cut_finely;
     StringList isas = cpu_instruction_sets(test_arena);
     static const int thread_counts[] = {1, 2, 7};
     for (int t = 0; t < COUNT_OF(thread_counts); t++) {
@@ -131,5 +147,7 @@ void assert_back_ends_agree(const OpCase *op_case) {
             setenv("KILN_ISA", isas.items[i], 1);
             assert_matches(op_case, &want, &cpu_backend, thread_counts[t]);
         }
+        unsetenv("KILN_ISA");
+        assert_matches(op_case, &want, &cramped, thread_counts[t]);
     }
 }

@@ -1,263 +1,352 @@
-// Attention and its gradient. A task is one key head of one sample. Its queries go in blocks, so
-// only a block of the scores exists at a time, and keys that no query of the block sees are
-// skipped.
+// Attention and its gradient, one block of queries against one tile of keys at a time. The softmax
+// is corrected from tile to tile (Milakov and Gimelshein 2018), and a tile that no query of the
+// block sees is skipped.
+//
+// Scores are kept transposed, with a query in each lane. Keys and values are then read where they
+// lie, and a head of any depth fills the vectors.
 #include "backends/cpu/kernel.h"
 
 #include <math.h>
 
-enum { QUERY_BLOCK = 4 * SLIVER };
+enum {
+    KEY_TILE = 16 * SLIVER,
+    DIAGONAL_TILE = QUERY_BLOCK / 2, // a causal mask hides half of the block from the second one
+};
+
+// A matrix that the micro-kernel reads as A, or writes as C, through its tables.
+typedef struct {
+    const int64_t *rows, *columns;
+} Tables;
+
+// Each thread's matrices. Those up to the last two have QUERY_BLOCK columns.
+enum { QUERIES, SEEDS, RESULTS, SCORES, OF_SCORES, QUERY_ROWS, SEED_ROWS, MATRICES };
 
 typedef struct {
     Kernel kernel;
     bool is_gradient;
     int64_t queries, keys, depth, key_heads, heads_per_key;
-    int64_t score_stride;
+    // A task is one key head of one sample, or one of that many `splits` of its query blocks. Each
+    // split but the first has its own copy of the keys' and values' gradients.
+    int64_t blocks, splits, tasks;
     int parts;
-    // Offsets in each thread's scratch memory.
-    int64_t thread_bytes, tables, packed[4], scores[2];
+    Tables of_operand[ATTENTION_SEED + 1], of_result, of_block;
+    int64_t matrices[MATRICES], thread_bytes, copies; // in scratch memory
 } Attend;
 
 typedef struct {
-    float *data;
-    int64_t row_stride, column_stride;
-} Matrix;
-
-typedef struct {
-    const float *data;
-    int64_t panel;
-} Packed;
-
-// One task, and the current block of its queries.
-typedef struct {
     const Attend *attend;
+    const Job *job;
     char *scratch;
-    int64_t sample, key_head, head;
-    int64_t first, rows; // the queries
-    int64_t seen;        // how many keys any of them sees
+    int64_t sample, key_head, split;
+    // The current block.
+    int64_t head, first;
+    Queries queries;
+    int32_t least_segment, greatest_segment;
 } Task;
 
-static const View *operand(const Task *task, int index) {
-    return &task->attend->kernel.instruction->views[index];
+static float *matrix(const Task *task, int which) {
+    return (float *)(task->scratch + task->attend->matrices[which]);
 }
 
 static int result_index(const Task *task, int result) {
     return task->attend->kernel.instruction->input_count + result;
 }
 
-// [time, depth] of one head, from row `first` on.
-static Matrix head_of(const Task *task, int index, int64_t head, int64_t first) {
-    const View *view = operand(task, index);
+// One row of [batch, time, heads, depth].
+static float *row_of(const Task *task, int operand, int64_t head, int64_t time) {
+    const View *view = &task->job->views[operand];
     const int64_t *strides = view->strides;
-    return (Matrix){(float *)view->data + task->sample * strides[0] + first * strides[1] +
-                        head * strides[2],
-                    strides[1], 1};
+    return (float *)view->data + task->sample * strides[0] + time * strides[1] + head * strides[2];
 }
 
-static Matrix query_block(const Task *task, int index) {
-    return head_of(task, index, task->head, task->first);
+static float *key_gradient(const Attend *attend, const Job *job, int64_t split, int which) {
+    const View *result = &job->views[attend->kernel.instruction->input_count + which];
+    if (split == 0) return result->data;
+    return (float *)(job->scratch + attend->copies) +
+           (2 * (split - 1) + which - ATTENTION_K) * shape_count(result->shape);
 }
 
-static Matrix key_rows(const Task *task, int index) {
-    return head_of(task, index, task->key_head, 0);
-}
-
-static Matrix score_block(const Task *task, int index) {
-    return (Matrix){(float *)(task->scratch + task->attend->scores[index]),
-                    task->attend->score_stride, 1};
-}
-
-static Matrix transposed(Matrix matrix) {
-    return (Matrix){matrix.data, matrix.column_stride, matrix.row_stride};
-}
-
-static Packed pack(const Task *task, int slot, Matrix b, int64_t depth, int64_t columns) {
-    const MatrixLoops *loops = task->attend->kernel.cpu->isa->matrix;
-    float *to = (float *)(task->scratch + task->attend->packed[slot]);
-    int64_t *room = (int64_t *)(task->scratch + task->attend->tables);
-    loops->pack_b(to, &(Unpacked){b.data, multiples(&room, b.row_stride, depth), depth, columns,
-                                  b.column_stride});
-    return (Packed){to, depth * loops->panel_width};
-}
-
-// `block` gives the sizes, and whether to add to c.
-static void multiply(const Task *task, Matrix c, Matrix a, Packed b, Block block) {
-    int64_t *room = (int64_t *)(task->scratch + task->attend->tables);
-    block.a = a.data;
-    block.a_rows = multiples(&room, a.row_stride, block.rows);
-    block.a_steps = multiples(&room, a.column_stride, block.depth);
-    block.b = b.data;
-    block.b_panel = b.panel;
-    block.c = c.data;
-    block.c_rows = multiples(&room, c.row_stride, block.rows);
-    task->attend->kernel.cpu->isa->matrix->multiply(&block);
-}
-
-static int64_t per_sample(const Task *task, int index, int64_t absent) {
-    const int32_t *values = operand(task, index)->data;
-    return values ? values[task->sample] : absent;
-}
-
-static int64_t key_of_query(const Task *task, int64_t row) {
-    return per_sample(task, ATTENTION_QUERY_OFFSET, 0) + task->first + row;
-}
-
-static int64_t keys_seen_by(const Task *task, int64_t row) {
-    const AttentionRule *rule = task->attend->kernel.instruction->attributes;
-    int64_t count = min_i64(task->attend->keys, per_sample(task, ATTENTION_KEY_LENGTH, INT64_MAX));
-    return max_i64(rule->causal ? min_i64(count, key_of_query(task, row) + 1) : count, 0);
-}
-
-// Hides other segments' keys in a row of scores, and returns how many keys are left to look at.
-static int64_t mask_row(const Task *task, int64_t row, float *scores) {
-    const View *view = operand(task, ATTENTION_SEGMENTS);
-    int64_t count = keys_seen_by(task, row), own = key_of_query(task, row);
-    if (!view->data) return count;
-    const int32_t *segments = (const int32_t *)view->data + task->sample * view->strides[0];
-    int32_t segment = own >= 0 && own < task->attend->keys ? segments[own] : 0;
-    for (int64_t key = 0; key < count; key++)
-        if (segments[key] != segment) scores[key] = -INFINITY;
-    return count;
-}
-
-static float *logsumexp_at(const Task *task, int index, int64_t row) {
-    const View *view = operand(task, index);
-    return (float *)view->data + task->sample * view->strides[0] + task->head * view->strides[1] +
-           task->first + row;
-}
-
-static float scale_of(const Task *task) {
-    return (float)((const AttentionRule *)task->attend->kernel.instruction->attributes)->scale;
-}
-
-static void clear(float *x, int64_t from, int64_t to) {
-    memset(x + from, 0, (size_t)(to - from) * sizeof *x);
-}
-
-// Moves to the task's next block of queries; false after the last.
-static bool next_block(Task *task) {
+static float *key_gradient_row(const Task *task, int which, int64_t key) {
     const Attend *attend = task->attend;
-    task->first += task->rows;
-    if (task->first == attend->queries) {
-        task->first = 0;
-        task->head++;
+    return key_gradient(attend, task->job, task->split, which) +
+           ((task->sample * attend->keys + key) * attend->key_heads + task->key_head) *
+               attend->depth;
+}
+
+static const MatrixLoops *matrix_loops(const Task *task) {
+    return task->attend->kernel.cpu->isa->matrix;
+}
+
+static void load_transposed(const Task *task, int which, int operand) {
+    task->attend->kernel.cpu->isa->pack->transpose(
+        matrix(task, which), QUERY_BLOCK, row_of(task, operand, task->head, task->first),
+        task->job->views[operand].strides[1], task->queries.count, task->attend->depth);
+}
+
+static void store_transposed(const Task *task, int operand) {
+    task->attend->kernel.cpu->isa->pack->transpose(
+        row_of(task, operand, task->head, task->first), task->job->views[operand].strides[1],
+        matrix(task, RESULTS), QUERY_BLOCK, task->attend->depth, task->queries.count);
+}
+
+static void load_packed(const Task *task, int which, int operand) {
+    Unpacked rows = {row_of(task, operand, task->head, task->first),
+                     task->attend->of_operand[operand].rows, task->queries.count,
+                     task->attend->depth, 1};
+    task->attend->kernel.cpu->isa->pack->pack_b(matrix(task, which), &rows);
+}
+
+static float *logsumexp_at(const Task *task, int operand) {
+    const View *view = &task->job->views[operand];
+    return (float *)view->data + task->sample * view->strides[0] + task->head * view->strides[1] +
+           task->first;
+}
+
+static int64_t per_sample(const Task *task, int operand, int64_t absent) {
+    const View *view = &task->job->views[operand];
+    return view->data ? ((const int32_t *)view->data)[task->sample * view->strides[0]] : absent;
+}
+
+static const int32_t *key_segments(const Task *task) {
+    const View *view = &task->job->views[ATTENTION_SEGMENTS];
+    return view->data ? (const int32_t *)view->data + task->sample * view->strides[0] : NULL;
+}
+
+static const AttentionRule *rule_of(const Task *task) {
+    return task->attend->kernel.instruction->attributes;
+}
+
+static void start_block(Task *task, int64_t block) {
+    const Attend *attend = task->attend;
+    Queries *queries = &task->queries;
+    task->head = task->key_head * attend->heads_per_key + block % attend->heads_per_key;
+    task->first = block / attend->heads_per_key * QUERY_BLOCK;
+    queries->count = min_i64(QUERY_BLOCK, attend->queries - task->first);
+    int64_t keys = min_i64(attend->keys, per_sample(task, ATTENTION_KEY_LENGTH, INT64_MAX));
+    int64_t own = per_sample(task, ATTENTION_QUERY_OFFSET, 0) + task->first;
+    const int32_t *segments = key_segments(task);
+    task->least_segment = INT32_MAX;
+    task->greatest_segment = INT32_MIN;
+    for (int64_t i = 0; i < queries->count; i++, own++) {
+        queries->limits[i] =
+            (int32_t)max_i64(rule_of(task)->causal ? min_i64(keys, own + 1) : keys, 0);
+        if (!segments) continue;
+        int32_t segment = queries->segments[i] = own >= 0 && own < attend->keys ? segments[own] : 0;
+        if (segment < task->least_segment) task->least_segment = segment;
+        if (segment > task->greatest_segment) task->greatest_segment = segment;
     }
-    task->rows = min_i64(QUERY_BLOCK, attend->queries - task->first);
-    task->seen = keys_seen_by(task, task->rows - 1);
-    return task->head < (task->key_head + 1) * attend->heads_per_key;
+    load_transposed(task, QUERIES, ATTENTION_Q);
+}
+
+static bool is_other_segments(const Task *task, const Scores *tile) {
+    for (int64_t i = 0; tile->segments && i < tile->keys; i++)
+        if (tile->segments[i] >= task->least_segment && tile->segments[i] <= task->greatest_segment)
+            return false;
+    return tile->segments;
+}
+
+// Moves to the next tile that the block sees; start with a zeroed one. False after the last.
+static bool next_tile(Task *task, Scores *tile) {
+    const int32_t *limits = task->queries.limits, *segments = key_segments(task);
+    int64_t end = limits[task->queries.count - 1], common = limits[0] == end ? end : limits[0] - 1;
+    do {
+        int64_t key = tile->first_key + tile->keys, first_query = 0;
+        if (key >= end) return false;
+        while (first_query + MOST_LANES < task->queries.count &&
+               limits[first_query + MOST_LANES - 1] <= key)
+            first_query += MOST_LANES;
+        *tile = (Scores){
+            .scores = matrix(task, SCORES),
+            .queries = &task->queries,
+            .first_query = first_query,
+            .first_key = key,
+            .keys = key < common ? even_block(common - key, KEY_TILE, 1)
+                                 : min_i64(DIAGONAL_TILE, end - key),
+            .segments = segments ? segments + key : NULL,
+            .masked = segments || key >= common,
+            .scale = (float)rule_of(task)->scale,
+            .depth = task->attend->depth,
+        };
+    } while (is_other_segments(task, tile));
+    return true;
+}
+
+// to = rows * by, or to += rows' * by, with the tile's rows of the keys or the values.
+static void multiply_by_block(const Task *task, const Scores *tile, int to, int operand,
+                              bool transposed, int by) {
+    const Attend *attend = task->attend;
+    Tables a = attend->of_operand[operand];
+    matrix_loops(task)->multiply(&(Block){
+        .rows = transposed ? attend->depth : tile->keys,
+        .columns = task->queries.count - tile->first_query,
+        .depth = transposed ? tile->keys : attend->depth,
+        .a = row_of(task, operand, task->key_head, tile->first_key),
+        .a_rows = transposed ? a.columns : a.rows,
+        .a_steps = transposed ? a.rows : a.columns,
+        .b = matrix(task, by) + tile->first_query,
+        .b_step = QUERY_BLOCK,
+        .b_panel = matrix_loops(task)->panel_width,
+        .c = matrix(task, to) + tile->first_query,
+        .c_rows = attend->of_block.rows,
+        .accumulate = transposed,
+        .a_in_fours = !transposed,
+        .c_is_cached = true,
+    });
+}
+
+static void add_to_keys(const Task *task, const Scores *tile, int which, int weights, int rows) {
+    const Attend *attend = task->attend;
+    int64_t panel = matrix_loops(task)->panel_width;
+    matrix_loops(task)->multiply(&(Block){
+        .rows = tile->keys,
+        .columns = attend->depth,
+        .depth = task->queries.count - tile->first_query,
+        .a = matrix(task, weights) + tile->first_query,
+        .a_rows = attend->of_block.rows,
+        .a_steps = attend->of_block.columns,
+        .b = matrix(task, rows) + tile->first_query * panel,
+        .b_step = panel,
+        .b_panel = task->queries.count * panel,
+        .c = key_gradient_row(task, which, tile->first_key),
+        .c_rows = attend->of_result.rows,
+        .accumulate = true,
+        .a_in_fours = true,
+    });
+}
+
+static void clear(float *x, int64_t count) {
+    memset(x, 0, (size_t)count * sizeof *x);
 }
 
 static void forward(Task *task) {
-    const Attend *attend = task->attend;
-    int64_t depth = attend->depth;
-    Packed keys = pack(task, 0, transposed(key_rows(task, ATTENTION_K)), depth, attend->keys);
-    Packed values = pack(task, 1, key_rows(task, ATTENTION_V), attend->keys, depth);
-    Matrix scores = score_block(task, 0);
-    while (next_block(task)) {
-        multiply(task, scores, query_block(task, ATTENTION_Q), keys,
-                 (Block){task->rows, task->seen, depth});
-        for (int64_t row = 0; row < task->rows; row++) {
-            float *x = scores.data + row * scores.row_stride;
-            int64_t count = mask_row(task, row, x);
-            *logsumexp_at(task, result_index(task, 1), row) =
-                attend->kernel.cpu->isa->row->softmax(x, count, scale_of(task));
-            clear(x, count, task->seen);
-        }
-        multiply(task, query_block(task, result_index(task, 0)), scores, values,
-                 (Block){task->rows, depth, task->seen});
+    const AttentionLoops *loops = task->attend->kernel.cpu->isa->attention;
+    Queries *queries = &task->queries;
+    for (int i = 0; i < QUERY_BLOCK; i++) {
+        queries->tops[i] = -INFINITY;
+        queries->sums[i] = 0;
     }
-}
-
-static void differentiate_softmax(const Task *task) {
-    const RowLoops *loops = task->attend->kernel.cpu->isa->row;
-    Matrix y = query_block(task, ATTENTION_Y), seed = query_block(task, ATTENTION_SEED);
-    for (int64_t row = 0; row < task->rows; row++) {
-        float *scores = score_block(task, 0).data + row * task->attend->score_stride;
-        float *gradient = score_block(task, 1).data + row * task->attend->score_stride;
-        float logsumexp = *logsumexp_at(task, ATTENTION_LOGSUMEXP, row);
-        int64_t count = logsumexp == -INFINITY ? 0 : mask_row(task, row, scores);
-        float expected = loops->dot(y.data + row * y.row_stride, seed.data + row * seed.row_stride,
-                                    task->attend->depth);
-        loops->softmax_grad(scores, gradient, count, scale_of(task), logsumexp, expected);
-        clear(scores, count, task->seen);
-        clear(gradient, count, task->seen);
+    clear(matrix(task, RESULTS), task->attend->depth * QUERY_BLOCK);
+    for (Scores tile = {0}; next_tile(task, &tile);) {
+        multiply_by_block(task, &tile, SCORES, ATTENTION_K, false, QUERIES);
+        tile.other = matrix(task, RESULTS);
+        loops->weigh(&tile);
+        multiply_by_block(task, &tile, RESULTS, ATTENTION_V, true, SCORES);
     }
+    loops->normalise(queries, matrix(task, RESULTS), task->attend->depth);
+    store_transposed(task, result_index(task, 0));
+    memcpy(logsumexp_at(task, result_index(task, 1)), queries->tops,
+           (size_t)queries->count * sizeof(float));
 }
 
 static void backward(Task *task) {
-    int64_t depth = task->attend->depth, key_count = task->attend->keys;
-    Packed key_columns = pack(task, 0, transposed(key_rows(task, ATTENTION_K)), depth, key_count);
-    Packed value_columns = pack(task, 1, transposed(key_rows(task, ATTENTION_V)), depth, key_count);
-    Packed keys = pack(task, 2, key_rows(task, ATTENTION_K), key_count, depth);
-    Matrix of_keys = key_rows(task, result_index(task, ATTENTION_K));
-    Matrix of_values = key_rows(task, result_index(task, ATTENTION_V));
-    for (int64_t key = 0; key < key_count; key++) {
-        clear(of_keys.data + key * of_keys.row_stride, 0, depth);
-        clear(of_values.data + key * of_values.row_stride, 0, depth);
+    const AttentionLoops *loops = task->attend->kernel.cpu->isa->attention;
+    Queries *queries = &task->queries;
+    memcpy(queries->tops, logsumexp_at(task, ATTENTION_LOGSUMEXP),
+           (size_t)queries->count * sizeof(float));
+    load_transposed(task, SEEDS, ATTENTION_SEED);
+    load_transposed(task, RESULTS, ATTENTION_Y);
+    loops->expect(queries, matrix(task, RESULTS), matrix(task, SEEDS), task->attend->depth);
+    load_packed(task, QUERY_ROWS, ATTENTION_Q);
+    load_packed(task, SEED_ROWS, ATTENTION_SEED);
+    clear(matrix(task, RESULTS), task->attend->depth * QUERY_BLOCK);
+    for (Scores tile = {0}; next_tile(task, &tile);) {
+        multiply_by_block(task, &tile, SCORES, ATTENTION_K, false, QUERIES);
+        multiply_by_block(task, &tile, OF_SCORES, ATTENTION_V, false, SEEDS);
+        tile.other = matrix(task, OF_SCORES);
+        loops->differentiate(&tile);
+        multiply_by_block(task, &tile, RESULTS, ATTENTION_K, true, OF_SCORES);
+        add_to_keys(task, &tile, ATTENTION_K, OF_SCORES, QUERY_ROWS);
+        add_to_keys(task, &tile, ATTENTION_V, SCORES, SEED_ROWS);
     }
-    Matrix weights = score_block(task, 0), of_scores = score_block(task, 1);
-    while (next_block(task)) {
-        Matrix q = query_block(task, ATTENTION_Q), seed = query_block(task, ATTENTION_SEED);
-        multiply(task, weights, q, key_columns, (Block){task->rows, task->seen, depth});
-        multiply(task, of_scores, seed, value_columns, (Block){task->rows, task->seen, depth});
-        differentiate_softmax(task);
-        multiply(task, query_block(task, result_index(task, ATTENTION_Q)), of_scores, keys,
-                 (Block){task->rows, depth, task->seen});
-        Block per_key = {task->seen, depth, task->rows, .accumulate = true};
-        multiply(task, of_values, transposed(weights), pack(task, 3, seed, task->rows, depth),
-                 per_key);
-        multiply(task, of_keys, transposed(of_scores), pack(task, 3, q, task->rows, depth),
-                 per_key);
-    }
+    store_transposed(task, result_index(task, ATTENTION_Q));
 }
 
-static int64_t task_count(const Attend *attend) {
-    return attend->kernel.instruction->views[ATTENTION_K].shape.dims[0] * attend->key_heads;
+// Blocks are dealt back and forth, since a causal mask makes the later ones longer.
+static void run_task(Task *task) {
+    const Attend *attend = task->attend;
+    for (int64_t key = 0; attend->is_gradient && key < attend->keys; key++)
+        for (int which = ATTENTION_K; which <= ATTENTION_V; which++)
+            clear(key_gradient_row(task, which, key), attend->depth);
+    for (int64_t block = 0; block < attend->blocks; block++) {
+        int64_t turn = block % (2 * attend->splits);
+        if (min_i64(turn, 2 * attend->splits - 1 - turn) != task->split) continue;
+        start_block(task, block);
+        (attend->is_gradient ? backward : forward)(task);
+    }
 }
 
 static void run_part(void *context, int part, int parts) {
-    const Attend *attend = context;
-    Range tasks = share_of(task_count(attend), part, parts);
+    const Job *job = context;
+    const Attend *attend = (const Attend *)job->kernel;
+    Task task = {attend, job, job->scratch + cpu_thread(job->kernel->cpu) * attend->thread_bytes};
+    Range tasks = share_of(attend->tasks, part, parts);
     for (int64_t i = tasks.first; i < tasks.end; i++) {
-        Task task = {attend, scratch_at(&attend->kernel, pool_thread() * attend->thread_bytes),
-                     i / attend->key_heads, i % attend->key_heads};
-        task.head = task.key_head * attend->heads_per_key;
-        (attend->is_gradient ? backward : forward)(&task);
+        task.split = i % attend->splits;
+        task.key_head = i / attend->splits % attend->key_heads;
+        task.sample = i / attend->splits / attend->key_heads;
+        run_task(&task);
     }
 }
 
-static void run_attention(Kernel *kernel) {
-    pool_run(kernel->cpu->pool, ((Attend *)kernel)->parts, run_part, kernel);
+static void sum_copies(void *context, int part, int parts) {
+    const Job *job = context;
+    const Attend *attend = (const Attend *)job->kernel;
+    Range range = share_of(shape_count(job->views[ATTENTION_K].shape), part, parts);
+    for (int which = ATTENTION_K; which <= ATTENTION_V; which++)
+        for (int64_t split = 1; split < attend->splits; split++)
+            add_floats(job->kernel->cpu, key_gradient(attend, job, 0, which) + range.first,
+                       key_gradient(attend, job, split, which) + range.first,
+                       range.end - range.first);
 }
 
-static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction, bool is_gradient) {
+static void run_attention(const Job *job) {
+    const Attend *attend = (const Attend *)job->kernel;
+    job_share(job, attend->parts, run_part);
+    if (attend->is_gradient && attend->splits > 1) job_share(job, attend->parts, sum_copies);
+}
+
+static void make_tables(Attend *attend, Arena *arena) {
+    const Instruction *instruction = attend->kernel.instruction;
+    int64_t longest = max_i64(KEY_TILE, attend->depth);
+    const int64_t *dense = multiples(arena, 1, longest);
+    for (int i = 0; i < instruction->input_count; i++)
+        if (instruction->views[i].shape.rank == 4)
+            attend->of_operand[i] =
+                (Tables){multiples(arena, instruction->views[i].strides[1], KEY_TILE), dense};
+    attend->of_result = (Tables){multiples(arena, attend->key_heads * attend->depth, KEY_TILE)};
+    attend->of_block = (Tables){multiples(arena, QUERY_BLOCK, longest), dense};
+}
+
+static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     const int64_t *q = instruction->views[ATTENTION_Q].shape.dims,
                   *k = instruction->views[ATTENTION_K].shape.dims;
     Attend *attend = NEW(arena, Attend);
-    *attend = (Attend){
-        {run_attention, cpu, instruction}, is_gradient, q[1], k[1], q[3], k[2], q[2] / k[2]};
-    // An odd number of cache lines, so that a column of scores is spread over all the cache's sets.
-    attend->score_stride = (ceil_div(attend->keys, 16) | 1) * 16;
-    attend->parts = parts_for(cpu, task_count(attend), q[0] * q[1] * q[2] * q[3] * k[1] / 8);
+    *attend = (Attend){{run_attention, cpu, instruction},
+                       instruction->op == &op_attention_grad,
+                       q[1],
+                       k[1],
+                       q[3],
+                       k[2],
+                       q[2] / k[2]};
+    int64_t heads = k[0] * k[2];
+    attend->blocks = attend->heads_per_key * ceil_div(attend->queries, QUERY_BLOCK);
+    bool enough = heads % cpu->threads == 0 || heads >= 4 * cpu->threads;
+    attend->splits =
+        enough ? 1 : min_i64(ceil_div(4 * cpu->threads, heads), ceil_div(attend->blocks, 2));
+    attend->tasks = heads * attend->splits;
+    attend->parts = parts_for(cpu, attend->tasks, q[0] * q[1] * q[2] * q[3] * k[1] / 8);
+    make_tables(attend, arena);
 
-    int64_t panel = cpu->isa->matrix->panel_width, word = sizeof(float);
-    int64_t width = round_up(attend->depth, panel);
-    int64_t longest = max_i64(max_i64(attend->keys, attend->depth), QUERY_BLOCK);
-    attend->tables = reserve_scratch(instruction, 3 * longest * (int64_t)sizeof(int64_t));
-    for (int i = 0; i < (is_gradient ? 3 : 2); i++)
-        attend->packed[i] =
-            reserve_scratch(instruction, round_up(attend->keys, panel) * width * word);
-    if (is_gradient) attend->packed[3] = reserve_scratch(instruction, QUERY_BLOCK * width * word);
-    for (int i = 0; i <= is_gradient; i++)
-        attend->scores[i] = reserve_scratch(instruction, QUERY_BLOCK * attend->score_stride * word);
+    int64_t depth = round_up(attend->depth, cpu->isa->matrix->panel_width);
+    for (int i = 0; i < MATRICES; i++)
+        attend->matrices[i] = reserve_floats(
+            instruction, QUERY_BLOCK * (i == SCORES || i == OF_SCORES ? KEY_TILE : depth));
     attend->thread_bytes = instruction->scratch.bytes;
     instruction->scratch.bytes *= cpu->threads;
+    if (attend->is_gradient)
+        attend->copies =
+            reserve_floats(instruction, 2 * (attend->splits - 1) * heads * k[1] * k[3]);
     return &attend->kernel;
 }
 
-Kernel *prepare_attention(const Cpu *cpu, Arena *arena, Instruction *instruction) {
-    return prepare(cpu, arena, instruction, false);
-}
-
-Kernel *prepare_attention_grad(const Cpu *cpu, Arena *arena, Instruction *instruction) {
-    return prepare(cpu, arena, instruction, true);
-}
+const Method attention_method = {NULL, cut_samples, prepare};

@@ -1,270 +1,135 @@
-// Cuts a contraction into boxes for the threads, and each box into blocks that fit the caches.
+// Runs a contraction, block by block, on the micro-kernel.
 #include "backends/cpu/kernels/contraction.h"
-
-#include <math.h>
-
-enum {
-    ROW_BLOCK = 16 * SLIVER,
-    MOST_COLUMNS = 256,
-    MOST_DEPTH = 768, // a sliver of A must stay in the first-level cache
-};
-
-typedef struct {
-    int64_t batch, rows, columns, depth;
-} Box;
-
-struct ContractionPlan {
-    const Cpu *cpu;
-    Contraction of;
-    Box size, parts;
-    int64_t column_block, depth_block;
-    bool depthwise, packs_a;
-    int64_t thread_bytes; // of scratch
-};
-
-void extent_add(Extent *extent, int64_t size, int64_t a_stride, int64_t b_stride,
-                int64_t c_stride) {
-    if (size == 1) return;
-    int64_t strides[] = {a_stride, b_stride, c_stride};
-    bool merges = extent->rank > 0;
-    for (int operand = 0; merges && operand < 3; operand++)
-        merges = extent->strides[operand][extent->rank - 1] == size * strides[operand];
-    if (!merges) extent->sizes[extent->rank++] = 1;
-    extent->sizes[extent->rank - 1] *= size;
-    for (int operand = 0; operand < 3; operand++)
-        extent->strides[operand][extent->rank - 1] = strides[operand];
-}
-
-static int64_t extent_count(const Extent *extent) {
-    int64_t count = 1;
-    for (int axis = 0; axis < extent->rank; axis++)
-        count *= extent->sizes[axis];
-    return count;
-}
-
-static int64_t innermost_stride(const Extent *extent, int operand) {
-    return extent->rank ? extent->strides[operand][extent->rank - 1] : 1;
-}
-
-// The operand's offset at each of `count` positions from `first`.
-static void extent_offsets(const Extent *extent, int operand, int64_t first, int64_t count,
-                           int64_t *offsets) {
-    const int64_t *sizes = extent->sizes, *strides = extent->strides[operand];
-    int64_t at[MAX_RANK] = {0}, offset = 0;
-    int last = extent->rank - 1;
-    for (int axis = last; axis >= 0 && count; axis--) {
-        at[axis] = first % sizes[axis];
-        first /= sizes[axis];
-        offset += at[axis] * strides[axis];
-    }
-    if (last < 0 && count) offsets[0] = 0;
-    for (int64_t done = 0; done < count && last >= 0;) {
-        int64_t run = min_i64(sizes[last] - at[last], count - done), stride = strides[last];
-        for (int64_t i = 0; i < run; i++, offset += stride)
-            offsets[done++] = offset;
-        at[last] += run;
-        for (int axis = last; axis > 0 && at[axis] == sizes[axis]; axis--) {
-            offset += strides[axis - 1] - sizes[axis] * strides[axis];
-            at[axis] = 0;
-            at[axis - 1]++;
-        }
-    }
-}
-
-static int64_t box_volume(Box box) {
-    return box.batch * box.rows * box.columns * box.depth;
-}
-
-static int64_t c_count(const ContractionPlan *plan) {
-    return plan->size.batch * plan->size.rows * plan->size.columns;
-}
-
-// The largest box that a thread gets.
-static Box largest_share(const ContractionPlan *plan, Box parts) {
-    Box size = plan->size;
-    return (Box){
-        ceil_div(size.batch, parts.batch), round_up(ceil_div(size.rows, parts.rows), 2),
-        round_up(ceil_div(size.columns, parts.columns), plan->cpu->isa->matrix->panel_width),
-        ceil_div(size.depth, parts.depth)};
-}
-
-// Rough cycles until the last thread is done: products, reading A, packing B, writing C, and
-// summing the copies of C if the depth is shared. The kernels around this one share out whole rows,
-// so a C that is cut by columns has to move between caches.
-static double cost(const ContractionPlan *plan, Box parts) {
-    Box box = largest_share(plan, parts);
-    double rows = (double)box.rows, columns = (double)box.columns, depth = (double)box.depth;
-    double threads = (double)box_volume(parts), packing = plan->of.b_column_stride == 1 ? 0.4 : 0.7;
-    double each = rows * columns * depth / 16 + 0.3 * rows * depth * ceil(columns / MOST_COLUMNS) +
-                  packing * depth * columns + (parts.columns > 1 ? 1 : 0.3) * rows * columns;
-    double summing =
-        parts.depth > 1 ? 4000 + 1.5 * (double)(c_count(plan) * parts.depth) / threads : 0;
-    return (double)box.batch * each + summing + (threads > 1 ? 2000 + 50 * threads : 0);
-}
-
-static Box most_parts(const ContractionPlan *plan) {
-    return (Box){plan->size.batch, ceil_div(plan->size.rows, SLIVER),
-                 ceil_div(plan->size.columns, plan->cpu->isa->matrix->panel_width),
-                 plan->of.fills_c ? max_i64(plan->size.depth / 64, 1) : 1};
-}
-
-static Box choose_parts(const ContractionPlan *plan) {
-    int64_t threads = plan->cpu->threads;
-    Box most = most_parts(plan);
-    Box best = {1, 1, 1, 1};
-    for (int64_t batch = 1; batch <= min_i64(most.batch, threads); batch++) {
-        for (int64_t depth = 1; depth <= min_i64(most.depth, threads / batch); depth++) {
-            int64_t left = threads / batch / depth;
-            for (int64_t columns = 1; columns <= min_i64(most.columns, left); columns++) {
-                Box parts = {batch, max_i64(1, min_i64(most.rows, left / columns)), columns, depth};
-                if (cost(plan, parts) < cost(plan, best)) best = parts;
-            }
-        }
-    }
-    return best;
-}
-
-// Cuts the threads' boxes further, for faster cores to take over, where that adds little work.
-static Box refine_parts(const ContractionPlan *plan, Box coarse) {
-    Box best = coarse, most = most_parts(plan);
-    double allowed = 1.03 * cost(plan, coarse);
-    for (int64_t cuts = 2; cuts <= PARTS_PER_THREAD && box_volume(coarse) > 1; cuts++) {
-        Box finer[] = {coarse, coarse, coarse};
-        finer[0].depth *= cuts;
-        finer[1].columns *= cuts;
-        finer[2].rows *= cuts;
-        for (int i = 0; i < COUNT_OF(finer); i++)
-            if (finer[i].rows <= most.rows && finer[i].columns <= most.columns &&
-                finer[i].depth <= most.depth && (double)cuts * cost(plan, finer[i]) <= allowed)
-                best = finer[i];
-    }
-    return best;
-}
-
-// The size of the fewest equal blocks, of at most `most`, that cover `total`.
-static int64_t even_block(int64_t total, int64_t most, int64_t multiple) {
-    total = max_i64(total, 1);
-    return round_up(ceil_div(total, ceil_div(total, most)), multiple);
-}
-
-static int64_t packed_b_count(const ContractionPlan *plan) {
-    return round_up(plan->depth_block * plan->column_block, MOST_LANES);
-}
-
-// A batch of single columns that lie side by side in A and C is one product with vectors of them.
-static bool fold_batch_into_columns(Contraction *contraction) {
-    const Extent *batch = &contraction->batch;
-    if (contraction->columns != 1 || batch->rank != 1 || batch->strides[OPERAND_A][0] != 1 ||
-        batch->strides[OPERAND_C][0] != 1 || contraction->bias_batch_stride != 1)
-        return false;
-    contraction->columns = batch->sizes[0];
-    contraction->b_column_stride = batch->strides[OPERAND_B][0];
-    contraction->batch = (Extent){0};
-    return true;
-}
-
-ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contraction *contraction) {
-    ContractionPlan *plan = NEW(arena, ContractionPlan);
-    *plan = (ContractionPlan){cpu, *contraction};
-    const Contraction *of = &plan->of;
-    plan->depthwise = fold_batch_into_columns(&plan->of);
-    plan->size = (Box){extent_count(&of->batch), extent_count(&of->rows), of->columns,
-                       extent_count(&of->depth)};
-    Box parts = refine_parts(plan, choose_parts(plan)), box = largest_share(plan, parts);
-    plan->parts = parts;
-    plan->column_block = even_block(box.columns, MOST_COLUMNS, cpu->isa->matrix->panel_width);
-    // Far-apart steps of A would each take a cache line, and compete for the same few sets.
-    plan->packs_a =
-        innermost_stride(&of->depth, OPERAND_A) >= 64 && box.columns >= 64 && !plan->depthwise;
-    int64_t room = cpu->cache_bytes / 2 / (int64_t)sizeof(float);
-    int64_t deepest = room / (plan->column_block + (plan->packs_a ? ROW_BLOCK : 0));
-    bool dense_steps = plan->packs_a || innermost_stride(&of->depth, OPERAND_A) == 1;
-    plan->depth_block = even_block(box.depth, min_i64(deepest, dense_steps ? MOST_DEPTH : 128), 4);
-    int64_t floats = packed_b_count(plan) + (plan->packs_a ? ROW_BLOCK * plan->depth_block : 0);
-    plan->thread_bytes = round_up(floats * (int64_t)sizeof(float), BUFFER_ALIGNMENT);
-    return plan;
-}
-
-int64_t contraction_scratch_bytes(const ContractionPlan *plan) {
-    return plan->cpu->threads * plan->thread_bytes +
-           (plan->parts.depth - 1) * c_count(plan) * (int64_t)sizeof(float);
-}
 
 typedef struct {
     const ContractionPlan *plan;
-    const float *a, *b, *bias;
-    float *c;
-    char *scratch;
-} Job;
-
-// Where the threads with share `index` of the depth put their sums.
-static float *copy_of_c(const Job *job, int64_t index) {
-    const ContractionPlan *plan = job->plan;
-    if (index == 0) return job->c;
-    return (float *)(job->scratch + plan->cpu->threads * plan->thread_bytes) +
-           (index - 1) * c_count(plan);
-}
-
-// Multiplies all the rows by one packed block of B.
-static void run_rows(const ContractionPlan *plan, Block block, Range rows, float *packed_a) {
-    const MatrixLoops *loops = plan->cpu->isa->matrix;
-    int64_t a_rows[ROW_BLOCK], c_rows[ROW_BLOCK], packed_rows[ROW_BLOCK], packed_steps[MOST_DEPTH];
-    for (int64_t m = 0; plan->packs_a && m < ROW_BLOCK; m++)
-        packed_rows[m] = m / SLIVER * SLIVER * block.depth + m % SLIVER;
-    for (int64_t k = 0; plan->packs_a && k < block.depth; k++)
-        packed_steps[k] = k * SLIVER;
-    block.a_rows = a_rows;
-    block.c_rows = c_rows;
-    for (int64_t row = rows.first; row < rows.end; row += ROW_BLOCK) {
-        block.rows = min_i64(ROW_BLOCK, rows.end - row);
-        extent_offsets(&plan->of.rows, OPERAND_A, row, block.rows, a_rows);
-        extent_offsets(&plan->of.rows, OPERAND_C, row, block.rows, c_rows);
-        Block ready = block;
-        if (plan->packs_a) {
-            loops->pack_a(packed_a, &block);
-            ready.a = packed_a;
-            ready.a_rows = packed_rows;
-            ready.a_steps = packed_steps;
-        }
-        loops->multiply(&ready);
-    }
-}
+    Operands operands;
+} Product;
 
 typedef struct {
     Range rows, columns, depth;
 } Share;
 
-// `job` points at one matrix of the batch.
-static void run_share(const Job *job, Share share) {
-    const ContractionPlan *plan = job->plan;
-    float *packed_b = (float *)job->scratch;
-    int64_t a_steps[MOST_DEPTH], b_rows[MOST_DEPTH], stride = plan->of.b_column_stride;
-    int64_t k = share.depth.first;
+static int64_t c_count(const ContractionPlan *plan) {
+    return plan->size.batch * plan->size.rows * plan->size.columns;
+}
+
+// Where the threads with share `index` of the depth put their sums.
+static float *copy_of_c(const Product *product, int64_t index) {
+    const ContractionPlan *plan = product->plan;
+    if (index == 0) return product->operands.c;
+    return (float *)(product->operands.scratch + plan->cpu->threads * plan->thread_bytes) +
+           (index - 1) * c_count(plan);
+}
+
+// A B that was packed beforehand comes from far, so each of its panels fetches the next.
+static void multiply_by_panels(const MatrixLoops *loops, Block block) {
+    const float *after = block.wanted_next;
+    for (int64_t left = block.columns, panel = loops->panel_width; left > 0; left -= panel) {
+        block.columns = min_i64(panel, left);
+        block.wanted_next = left > panel ? block.b + block.b_panel : after;
+        loops->multiply(&block);
+        if (left <= panel) return;
+        block.b += block.b_panel;
+        block.c += panel;
+        if (block.bias) block.bias += panel;
+    }
+}
+
+// Multiplies all the rows by one block of B.
+static void run_rows(const ContractionPlan *plan, Block block, Range rows, float *packed_a) {
+    const MatrixLoops *loops = plan->cpu->isa->matrix;
+    int64_t a_rows[MOST_BLOCK_ROWS], c_rows[MOST_BLOCK_ROWS];
+    block.a_rows = a_rows;
+    block.c_rows = c_rows;
+    const float *after = block.wanted_next;
+    for (int64_t row = rows.first; row < rows.end; row += plan->block.rows) {
+        block.rows = min_i64(plan->block.rows, rows.end - row);
+        extent_offsets(&plan->of.rows, OPERAND_A, row, block.rows, a_rows);
+        extent_offsets(&plan->of.rows, OPERAND_C, row, block.rows, c_rows);
+        Block ready = block;
+        if (plan->packs_a) {
+            plan->cpu->isa->pack->pack_a(packed_a, plan->block.depth, &block);
+            ready.a = packed_a;
+            ready.a_rows = plan->packed_rows;
+            ready.a_steps = plan->packed_steps;
+            ready.a_in_fours = false;
+        }
+        if (after && row + block.rows < rows.end) ready.wanted_next = block.b;
+        if (after)
+            multiply_by_panels(loops, ready);
+        else
+            loops->multiply(&ready);
+    }
+}
+
+// Points the block at B from step `k` and column `n` on.
+static void find_b(const ContractionPlan *plan, const Operands *operands, int64_t k, int64_t n,
+                   Block *block) {
+    const MatrixLoops *loops = plan->cpu->isa->matrix;
+    int64_t rows[MOST_BLOCK_DEPTH], stride = plan->of.b_column_stride, panel = loops->panel_width;
+    block->b_step = panel;
+    if (plan->b_source == B_PACKED) {
+        block->b = operands->b + n * plan->size.depth + k * panel;
+        block->b_panel = plan->size.depth * panel;
+        bool is_last = k + block->depth == plan->size.depth;
+        block->wanted_next = block->b + (is_last ? -k : block->depth) * panel;
+    } else if (plan->b_source == B_IN_PLACE) {
+        block->b_step = plan->b_step;
+        block->b = operands->b + k * block->b_step + n;
+        block->b_panel = panel;
+    } else {
+        extent_offsets(&plan->of.depth, OPERAND_B, k, block->depth, rows);
+        plan->cpu->isa->pack->pack_b(
+            (float *)operands->scratch,
+            &(Unpacked){operands->b + n * stride, rows, block->depth, block->columns, stride});
+        block->b = (const float *)operands->scratch;
+        block->b_panel = block->depth * panel;
+    }
+}
+
+static bool is_in_fours(const int64_t *steps, int64_t count) {
+    for (int64_t k = 0; k + 3 < count; k += 4)
+        if (steps[k + 1] != steps[k] + 1 || steps[k + 2] != steps[k] + 2 ||
+            steps[k + 3] != steps[k] + 3)
+            return false;
+    return true;
+}
+
+// `operands` are those of one matrix of the batch, with one thread's scratch memory.
+static void run_share(const ContractionPlan *plan, const Operands *operands, Share share) {
+    int64_t a_steps[MOST_BLOCK_DEPTH], k = share.depth.first;
     do { // once even with no depth, to write the bias
-        int64_t depth = min_i64(plan->depth_block, share.depth.end - k);
+        int64_t depth = min_i64(plan->block.depth, share.depth.end - k);
         extent_offsets(&plan->of.depth, OPERAND_A, k, depth, a_steps);
-        extent_offsets(&plan->of.depth, OPERAND_B, k, depth, b_rows);
-        for (int64_t n = share.columns.first; n < share.columns.end; n += plan->column_block) {
-            int64_t columns = min_i64(plan->column_block, share.columns.end - n);
-            const MatrixLoops *loops = plan->cpu->isa->matrix;
-            loops->pack_b(packed_b,
-                          &(Unpacked){job->b + n * stride, b_rows, depth, columns, stride});
+        for (int64_t n = share.columns.first; n < share.columns.end; n += plan->block.columns) {
             Block block = {
-                .columns = columns,
+                .columns = min_i64(plan->block.columns, share.columns.end - n),
                 .depth = depth,
-                .a = job->a + (plan->depthwise ? n : 0),
+                .a = operands->a,
                 .a_steps = a_steps,
-                .b = packed_b,
-                .b_panel = depth * loops->panel_width,
-                .c = job->c + n,
-                .bias = job->bias ? job->bias + n : NULL,
-                .accumulate = k > share.depth.first,
-                .depthwise = plan->depthwise,
+                .c = operands->c + n,
+                .bias = operands->bias ? operands->bias + n : NULL,
+                .a_in_fours = is_in_fours(a_steps, depth),
+                .accumulate = operands->adds || k > share.depth.first,
             };
-            run_rows(plan, block, share.rows, packed_b + packed_b_count(plan));
+            find_b(plan, operands, k, n, &block);
+            run_rows(plan, block, share.rows, (float *)(operands->scratch + plan->packed_a_offset));
         }
         k += depth;
     } while (k < share.depth.end);
+}
+
+// With B packed, all the depth of some rows comes before the next rows, whose C is then written to
+// memory once.
+static void run_bands(const ContractionPlan *plan, const Operands *operands, Share share) {
+    Range rows = share.rows;
+    bool whole = plan->b_source != B_PACKED || plan->block.depth >= plan->size.depth;
+    int64_t band = whole ? plan->size.rows : plan->block.rows;
+    for (int64_t row = rows.first; row < rows.end; row += band) {
+        share.rows = (Range){row, min_i64(row + band, rows.end)};
+        run_share(plan, operands, share);
+    }
 }
 
 // Takes the next digit of `*part`, and returns that share of `count`, cut at multiples of `unit`.
@@ -274,10 +139,20 @@ static Range take_share(int *part, int64_t parts, int64_t count, int64_t unit) {
     return (Range){units.first * unit, min_i64(units.end * unit, count)};
 }
 
+static int64_t batch_offset(const Contraction *of, int operand, int64_t index) {
+    int64_t offset = 0;
+    extent_offsets(&of->batch, operand, index, 1, &offset);
+    return offset + of->offsets[operand];
+}
+
+static int64_t packed_matrix_floats(const Cpu *cpu, const Contraction *of) {
+    return round_up(of->columns, cpu->isa->matrix->panel_width) * extent_count(&of->depth);
+}
+
 static void run_part(void *context, int part, int parts) {
-    const Job *job = context;
-    const ContractionPlan *plan = job->plan;
-    Job own = {plan, .scratch = job->scratch + pool_thread() * plan->thread_bytes};
+    const Product *product = context;
+    const ContractionPlan *plan = product->plan;
+    const Contraction *of = &plan->of;
     int64_t depth_part = part % plan->parts.depth;
     Share share;
     share.depth = take_share(&part, plan->parts.depth, plan->size.depth, 1);
@@ -286,34 +161,79 @@ static void run_part(void *context, int part, int parts) {
     share.rows = take_share(&part, plan->parts.rows, plan->size.rows, 2);
     Range batch = take_share(&part, plan->parts.batch, plan->size.batch, 1);
     for (int64_t i = batch.first; i < batch.end; i++) {
-        int64_t at[3] = {0};
-        for (int operand = 0; operand < 3; operand++) {
-            extent_offsets(&plan->of.batch, operand, i, 1, &at[operand]);
-            at[operand] += plan->of.offsets[operand];
-        }
-        own.a = job->a + at[OPERAND_A];
-        own.b = job->b + at[OPERAND_B];
-        own.c = copy_of_c(job, depth_part) + at[OPERAND_C];
-        own.bias = job->bias && !depth_part ? job->bias + i * plan->of.bias_batch_stride : NULL;
-        run_share(&own, share);
+        Operands own = product->operands;
+        own.a += batch_offset(of, OPERAND_A, i);
+        own.b +=
+            of->b_packed ? i * packed_matrix_floats(plan->cpu, of) : batch_offset(of, OPERAND_B, i);
+        own.c = copy_of_c(product, depth_part) + batch_offset(of, OPERAND_C, i);
+        own.bias = own.bias && !depth_part ? own.bias + i * of->bias_batch_stride : NULL;
+        own.scratch += cpu_thread(plan->cpu) * plan->thread_bytes;
+        own.adds &= !depth_part;
+        run_bands(plan, &own, share);
     }
 }
 
 static void sum_copies(void *context, int part, int parts) {
-    const Job *job = context;
-    ElementLoop *add = job->plan->cpu->isa->element->element_loop(&op_add);
-    Range range = share_of(c_count(job->plan), part, parts);
-    float *c = job->c + range.first;
-    for (int64_t i = 1; i < job->plan->parts.depth; i++)
-        add(c, (Stream[]){{c, 1}, {copy_of_c(job, i) + range.first, 1}}, range.end - range.first);
+    const Product *product = context;
+    Range range = share_of(c_count(product->plan), part, parts);
+    for (int64_t i = 1; i < product->plan->parts.depth; i++)
+        add_floats(product->plan->cpu, product->operands.c + range.first,
+                   copy_of_c(product, i) + range.first, range.end - range.first);
 }
 
-void contraction_run(const ContractionPlan *plan, const float *a, const float *b, const float *bias,
-                     float *c, void *scratch) {
-    Job job = {plan, a, b, bias, c, scratch};
+void contraction_run(const ContractionPlan *plan, Operands operands) {
+    Product product = {plan, operands};
     const Cpu *cpu = plan->cpu;
-    pool_run(cpu->pool, (int)box_volume(plan->parts), run_part, &job);
-    if (plan->parts.depth > 1)
-        pool_run(cpu->pool, parts_for(cpu, c_count(plan), c_count(plan) * plan->parts.depth / 4),
-                 sum_copies, &job);
+    Box parts = plan->parts;
+    pool_run(cpu->pool, (int)(parts.batch * parts.rows * parts.columns * parts.depth), run_part,
+             &product);
+    if (parts.depth > 1)
+        pool_run(cpu->pool, parts_for(cpu, c_count(plan), c_count(plan) * parts.depth / 4),
+                 sum_copies, &product);
+}
+
+const Op op_pack = {"pack", OP_BUILT_IN};
+
+int64_t contraction_packed_floats(const Cpu *cpu, const Contraction *contraction) {
+    return extent_count(&contraction->batch) * packed_matrix_floats(cpu, contraction);
+}
+
+typedef struct {
+    const Cpu *cpu;
+    const Contraction *of;
+    const float *b;
+    float *to;
+    int64_t stretches, panels, tasks;
+} Packing;
+
+enum { STRETCH = 256 }; // of the depth
+
+static void pack_part(void *context, int part, int parts) {
+    const Packing *packing = context;
+    const Contraction *of = packing->of;
+    const MatrixLoops *loops = packing->cpu->isa->matrix;
+    int64_t rows[STRETCH], depth = extent_count(&of->depth), width = loops->panel_width;
+    Range tasks = share_of(packing->tasks, part, parts);
+    for (int64_t task = tasks.first; task < tasks.end; task++) {
+        int64_t panel = task / packing->stretches, k = task % packing->stretches * STRETCH;
+        int64_t n = panel % packing->panels * width;
+        Unpacked from = {packing->b + batch_offset(of, OPERAND_B, panel / packing->panels) +
+                             n * of->b_column_stride,
+                         rows, min_i64(STRETCH, depth - k), min_i64(width, of->columns - n),
+                         of->b_column_stride};
+        extent_offsets(&of->depth, OPERAND_B, k, from.depth, rows);
+        packing->cpu->isa->pack->pack_b(packing->to + (panel * depth + k) * width, &from);
+    }
+}
+
+void contraction_pack(const Cpu *cpu, const Contraction *contraction, const float *b, float *to) {
+    Packing packing = {cpu,
+                       contraction,
+                       b,
+                       to,
+                       ceil_div(extent_count(&contraction->depth), STRETCH),
+                       ceil_div(contraction->columns, cpu->isa->matrix->panel_width)};
+    packing.tasks = extent_count(&contraction->batch) * packing.panels * packing.stretches;
+    pool_run(cpu->pool, parts_for(cpu, packing.tasks, contraction_packed_floats(cpu, contraction)),
+             pack_part, &packing);
 }

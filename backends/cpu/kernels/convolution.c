@@ -2,6 +2,9 @@
 // patch is ever copied: the micro-kernel reads them in place through its offset tables.
 #include "backends/cpu/kernels/contraction.h"
 
+// The second operand is the filter, or the response if the result is the filter.
+enum { IMAGE, SECOND, BIAS };
+
 typedef struct {
     Kernel kernel;
     // The first input as the contractions see it: itself, or a padded copy in scratch memory.
@@ -12,8 +15,7 @@ typedef struct {
     LIST(ContractionPlan *) plans;
 } Conv;
 
-static void pad_row(const Conv *conv, float *to, int64_t sample, int64_t y) {
-    const View *x = &conv->kernel.instruction->views[0];
+static void pad_row(const Conv *conv, const View *x, float *to, int64_t sample, int64_t y) {
     int64_t channels = x->shape.dims[1], width = x->shape.dims[3];
     int64_t left = conv->before[1] * channels, length = conv->image.strides[2];
     if (y < 0 || y >= x->shape.dims[2]) {
@@ -28,30 +30,36 @@ static void pad_row(const Conv *conv, float *to, int64_t sample, int64_t y) {
 }
 
 static void pad_part(void *context, int part, int parts) {
-    const Conv *conv = context;
+    const Job *job = context;
+    const Conv *conv = (const Conv *)job->kernel;
     int64_t height = conv->image.shape.dims[2];
     Range rows = share_of(conv->image.shape.dims[0] * height, part, parts);
-    float *padded = scratch_at(&conv->kernel, 0);
     for (int64_t row = rows.first; row < rows.end; row++)
-        pad_row(conv, padded + row * conv->image.strides[2], row / height,
-                row % height - conv->before[0]);
+        pad_row(conv, &job->views[IMAGE], (float *)job->scratch + row * conv->image.strides[2],
+                row / height, row % height - conv->before[0]);
 }
 
-static void run_conv(Kernel *kernel) {
-    Conv *conv = (Conv *)kernel;
-    const Instruction *instruction = kernel->instruction;
-    const View *views = instruction->views;
-    const float *image = conv->copies ? scratch_at(kernel, 0) : views[0].data;
-    const float *bias = instruction->input_count > 2 ? views[2].data : NULL;
+static void run_conv(const Job *job) {
+    const Conv *conv = (const Conv *)job->kernel;
+    const Cpu *cpu = job->kernel->cpu;
+    int inputs = job->kernel->instruction->input_count;
+    Operands operands = {
+        .a = conv->copies ? (void *)job->scratch : job->views[IMAGE].data,
+        .b = job->views[SECOND].data,
+        .bias = inputs > BIAS ? job->views[BIAS].data : NULL,
+        .c = job->views[inputs].data,
+        .scratch = job->scratch + conv->work_offset,
+        .adds = job->adds,
+    };
     const int64_t *dims = conv->image.shape.dims;
     if (conv->copies)
-        pool_run(kernel->cpu->pool,
-                 parts_for(kernel->cpu, dims[0] * dims[2], shape_count(conv->image.shape) / 4),
-                 pad_part, conv);
-    for (int i = 0; i < conv->plans.count; i++)
-        contraction_run(conv->plans.items[i], image, views[1].data, bias,
-                        instruction_results(instruction)->data,
-                        scratch_at(kernel, conv->work_offset));
+        job_share(job, parts_for(cpu, dims[0] * dims[2], shape_count(conv->image.shape) / 4),
+                  pad_part);
+    for (int i = 0; i < conv->plans.count; i++) {
+        const ContractionPlan *plan = conv->plans.items[i];
+        contraction_run(plan, operands);
+        if (plan->of.b_packed) operands.b += contraction_packed_floats(cpu, &plan->of);
+    }
 }
 
 static Conv *conv_new(const Cpu *cpu, Arena *arena, Instruction *instruction, const int *before,
@@ -76,19 +84,22 @@ static void conv_add(Conv *conv, Arena *arena, Instruction *instruction,
     ContractionPlan *plan = contraction_plan(conv->kernel.cpu, arena, contraction);
     PUSH(arena, &conv->plans, plan);
     instruction->scratch.bytes =
-        max_i64(instruction->scratch.bytes, conv->work_offset + contraction_scratch_bytes(plan));
+        max_i64(instruction->scratch.bytes, conv->work_offset + plan->scratch_bytes);
 }
 
 // Rows are output pixels, and the depth runs over taps and input channels.
-Kernel *prepare_conv(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Kernel *prepare_conv(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     const Convolution *geometry = instruction->attributes;
     Conv *conv = conv_new(cpu, arena, instruction, geometry->pad_before, geometry->pad_after);
     const View *filter = &instruction->views[1], *response = instruction_results(instruction);
     const int64_t *x = conv->image.strides, *w = filter->strides, *y = response->strides;
     int64_t inputs = filter->shape.dims[1], outputs = filter->shape.dims[0] / geometry->groups;
 
-    Contraction product = {
-        .columns = outputs, .b_column_stride = w[0], .bias_batch_stride = outputs, .fills_c = true};
+    Contraction product = {.columns = outputs,
+                           .b_column_stride = w[0],
+                           .bias_batch_stride = outputs,
+                           .fills_c = true,
+                           .b_packed = true};
     extent_add(&product.batch, geometry->groups, inputs * x[1], outputs * w[0], outputs);
     extent_add(&product.rows, response->shape.dims[0], x[0], 0, y[0]);
     for (int i = 0; i < 2; i++) {
@@ -103,7 +114,7 @@ Kernel *prepare_conv(const Cpu *cpu, Arena *arena, Instruction *instruction) {
 }
 
 // Rows are taps and input channels, and the depth runs over output pixels.
-Kernel *prepare_conv_filter_grad(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Kernel *prepare_conv_filter_grad(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     const Convolution *geometry = &((const FilterGradient *)instruction->attributes)->convolution;
     Conv *conv = conv_new(cpu, arena, instruction, geometry->pad_before, geometry->pad_after);
     const View *response = &instruction->views[1], *filter = instruction_results(instruction);
@@ -168,7 +179,8 @@ static Contraction phase_product(const Conv *conv, Index phases) {
     Contraction product = {.columns = outputs,
                            .b_column_stride = w[1],
                            .bias_batch_stride = outputs,
-                           .fills_c = geometry->stride[0] == 1 && geometry->stride[1] == 1};
+                           .fills_c = geometry->stride[0] == 1 && geometry->stride[1] == 1,
+                           .b_packed = true};
     extent_add(&product.batch, geometry->groups, inputs * x[1], inputs * w[0], outputs);
     extent_add(&product.rows, result->shape.dims[0], x[0], 0, y[0]);
     for (int i = 0; i < 2; i++) {
@@ -185,7 +197,7 @@ static Contraction phase_product(const Conv *conv, Index phases) {
     return product;
 }
 
-Kernel *prepare_conv_transpose(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Kernel *prepare_conv_transpose(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     int before[2] = {0}, after[2] = {0};
     for (int axis = 0; axis < 2; axis++) {
         for (int64_t i = 0; i < phase_count(instruction, axis); i++) {
@@ -204,3 +216,59 @@ Kernel *prepare_conv_transpose(const Cpu *cpu, Arena *arena, Instruction *instru
     }
     return &conv->kernel;
 }
+
+// The contractions that will read the packed filter say how to pack it.
+static const Conv *rehearse(const Cpu *cpu, Arena *arena, const Instruction *served) {
+    return (const Conv *)served->method->prepare(cpu, arena,
+                                                 arena_copy(arena, served, sizeof *served));
+}
+
+typedef struct {
+    Kernel kernel;
+    const Conv *conv;
+} FilterPacking;
+
+static void run_pack(const Job *job) {
+    const Conv *conv = ((const FilterPacking *)job->kernel)->conv;
+    float *to = job->views[1].data;
+    for (int i = 0; i < conv->plans.count; i++) {
+        const Contraction *product = &conv->plans.items[i]->of;
+        contraction_pack(job->kernel->cpu, product, job->views[0].data, to);
+        to += contraction_packed_floats(job->kernel->cpu, product);
+    }
+}
+
+static Kernel *prepare_pack(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    FilterPacking packing = {{run_pack, cpu, instruction},
+                             rehearse(cpu, arena, instruction->attributes)};
+    return arena_copy(arena, &packing, sizeof packing);
+}
+
+static bool adopt_with_packing(const Cpu *cpu, Arena *arena, Instruction instruction,
+                               Schedule *to) {
+    static const Method pack_method = {.prepare = prepare_pack};
+    const Conv *conv = rehearse(cpu, arena, &instruction);
+    int64_t floats = 0;
+    for (int i = 0; i < conv->plans.count; i++)
+        floats += contraction_packed_floats(cpu, &conv->plans.items[i]->of);
+    PUSH(arena, to,
+         stage_new(arena, &op_pack, &pack_method, &instruction, SECOND, max_i64(floats, 1)));
+    PUSH(arena, to, instruction);
+    return true;
+}
+
+void cut_convolution(const Cpu *cpu, const Instruction *instruction, RowCut *cut) {
+    int result = instruction->input_count;
+    bool makes_filter = instruction->op == &op_conv_filter_grad;
+    int other = makes_filter ? SECOND : result, filter = makes_filter ? result : SECOND;
+    cut->axes[IMAGE] = cut->axes[other] = 0;
+    const int64_t *dims =
+        instruction->views[instruction->op == &op_conv_transpose ? IMAGE : other].shape.dims;
+    cut->least_rows =
+        ceil_div(contraction_least_rows(cpu, instruction->locations[filter].buffer->bytes),
+                 dims[2] * dims[3]);
+}
+
+const Method conv_method = {adopt_with_packing, cut_convolution, prepare_conv};
+const Method conv_transpose_method = {adopt_with_packing, cut_convolution, prepare_conv_transpose};
+const Method conv_filter_grad_method = {NULL, cut_convolution, prepare_conv_filter_grad};

@@ -7,9 +7,9 @@ typedef struct {
     int parts;
 } Shared;
 
-static void run_shared(Kernel *kernel) {
-    const Shared *shared = (Shared *)kernel;
-    pool_run(kernel->cpu->pool, shared->parts, shared->task, (void *)kernel->instruction);
+static void run_shared(const Job *job) {
+    const Shared *shared = (const Shared *)job->kernel;
+    job_share(job, shared->parts, shared->task);
 }
 
 static Kernel *shared_new(const Cpu *cpu, Arena *arena, const Instruction *instruction,
@@ -20,7 +20,7 @@ static Kernel *shared_new(const Cpu *cpu, Arena *arena, const Instruction *instr
 
 // Each part is the reference kernel on its own indices, which already copies whole rows.
 static void gather_part(void *context, int part, int parts) {
-    const View *views = ((const Instruction *)context)->views;
+    const View *views = ((const Job *)context)->views;
     Range range = share_of(shape_count(views[1].shape), part, parts);
     if (range.first == range.end) return;
     int64_t row_bytes = shape_count(shape_tail(views[0].shape)) * dtype_size(views[0].dtype);
@@ -30,37 +30,30 @@ static void gather_part(void *context, int part, int parts) {
                         &(View){(char *)views[2].data + range.first * row_bytes});
 }
 
-Kernel *prepare_gather(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Kernel *prepare_gather(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     const View *views = instruction->views;
     return shared_new(cpu, arena, instruction, gather_part,
                       parts_for(cpu, shape_count(views[1].shape), shape_count(views[2].shape) / 4));
 }
 
-static void add_row(float *restrict to, const float *restrict from, int64_t count) {
-    enum { PIECE = 8 }; // a fixed count, so that the compiler vectorises it
-    for (; count >= PIECE; count -= PIECE, to += PIECE, from += PIECE)
-        for (int i = 0; i < PIECE; i++)
-            to[i] += from[i];
-    for (int64_t i = 0; i < count; i++)
-        to[i] += from[i];
-}
-
 // Each part owns some rows of the table, so no two write the same one.
 static void scatter_add_part(void *context, int part, int parts) {
-    const View *views = ((const Instruction *)context)->views;
+    const Job *job = context;
+    const View *views = job->views;
     const float *values = views[0].data;
     const int32_t *indices = views[1].data;
     float *table = views[2].data;
     int64_t width = shape_count(shape_tail(views[2].shape));
     Range rows = share_of(views[2].shape.dims[0], part, parts);
-    memset(table + rows.first * width, 0,
-           (size_t)((rows.end - rows.first) * width) * sizeof *table);
+    if (!job->adds)
+        memset(table + rows.first * width, 0,
+               (size_t)((rows.end - rows.first) * width) * sizeof *table);
     for (int64_t i = 0, count = shape_count(views[1].shape); i < count; i++)
         if (indices[i] >= rows.first && indices[i] < rows.end)
-            add_row(table + indices[i] * width, values + i * width, width);
+            add_floats(job->kernel->cpu, table + indices[i] * width, values + i * width, width);
 }
 
-Kernel *prepare_scatter_add(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Kernel *prepare_scatter_add(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     const View *views = instruction->views;
     int64_t touched = shape_count(views[0].shape) + shape_count(views[2].shape);
     return shared_new(cpu, arena, instruction, scatter_add_part,
@@ -68,9 +61,9 @@ Kernel *prepare_scatter_add(const Cpu *cpu, Arena *arena, Instruction *instructi
 }
 
 static void argmax_part(void *context, int part, int parts) {
-    const Instruction *instruction = context;
-    const View *views = instruction->views;
-    int axis = *(const int *)instruction->attributes;
+    const Job *job = context;
+    const View *views = job->views;
+    int axis = *(const int *)job->kernel->instruction->attributes;
     int64_t length = views[0].shape.dims[axis], inner = 1;
     for (int later = axis + 1; later < views[0].shape.rank; later++)
         inner *= views[0].shape.dims[later];
@@ -84,8 +77,24 @@ static void argmax_part(void *context, int part, int parts) {
     }
 }
 
-Kernel *prepare_argmax(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Kernel *prepare_argmax(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     const View *views = instruction->views;
     return shared_new(cpu, arena, instruction, argmax_part,
                       parts_for(cpu, shape_count(views[1].shape), shape_count(views[0].shape)));
 }
+
+static void cut_gather(const Cpu *cpu, const Instruction *instruction, RowCut *cut) {
+    if (instruction->views[1].shape.rank) cut->axes[1] = cut->axes[2] = 0;
+}
+
+static void cut_scatter_add(const Cpu *cpu, const Instruction *instruction, RowCut *cut) {
+    if (instruction->views[1].shape.rank) cut->axes[0] = cut->axes[1] = 0;
+}
+
+static void cut_argmax(const Cpu *cpu, const Instruction *instruction, RowCut *cut) {
+    if (*(const int *)instruction->attributes) cut_samples(cpu, instruction, cut);
+}
+
+const Method gather_method = {NULL, cut_gather, prepare_gather};
+const Method scatter_add_method = {NULL, cut_scatter_add, prepare_scatter_add};
+const Method argmax_method = {NULL, cut_argmax, prepare_argmax};

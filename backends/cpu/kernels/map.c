@@ -30,6 +30,7 @@ typedef struct {
 
 typedef struct {
     const Map *map;
+    const Job *job;
     int64_t row, column, rows, columns; // of the current tile
     Stream *streams;                    // by slot
     Cursor *cursors;                    // by operand
@@ -41,20 +42,21 @@ static const Op *reduction_of(const Map *map, int operand) {
     return program->steps.items[program->results.items[operand - instruction->input_count]].op;
 }
 
-static void *slot_memory(const Map *map, int part, int slot) {
-    return scratch_at(&map->kernel, part * map->part_bytes + map->slot_offsets[slot]);
+static void *slot_memory(const Job *job, int part, int slot) {
+    const Map *map = (const Map *)job->kernel;
+    return job->scratch + part * map->part_bytes + map->slot_offsets[slot];
 }
 
 static void start_walk(Walk *walk, int part) {
     const Map *map = walk->map;
     for (int i = 0; i < map->code.slots.count; i++) {
         Slot slot = map->code.slots.items[i];
-        void *memory = slot_memory(map, part, i);
+        void *memory = slot_memory(walk->job, part, i);
         walk->streams[i] =
             (Stream){memory, slot.kind != SLOT_UNIFORM && slot.kind != SLOT_CONSTANT};
         if (slot.kind == SLOT_CONSTANT)
-            map->kernel.cpu->isa->element->load(memory, &slot.constant, DTYPE_F32, 0, 0, 1,
-                                                LOOP_BLOCK);
+            map->kernel.cpu->isa->source->load(memory, &slot.constant, DTYPE_F32, 0, 0, 1,
+                                               LOOP_BLOCK);
         if (slot.kind != SLOT_TOTALS) continue;
         double identity = reduction_of(map, i)->identity;
         for (int64_t j = 0, count = view_span(&map->kernel.instruction->views[i]); j < count; j++)
@@ -65,10 +67,10 @@ static void start_walk(Walk *walk, int part) {
 static void enter_plane(Walk *walk, int part, int64_t plane) {
     const Map *map = walk->map;
     for (int i = 0; i < map->operand_count; i++) {
-        const View *view = &map->kernel.instruction->views[i];
+        const View *view = &walk->job->views[i];
         walk->cursors[i].loaded = NULL;
-        char *start =
-            map->code.slots.items[i].kind == SLOT_TOTALS ? slot_memory(map, part, i) : view->data;
+        char *start = map->code.slots.items[i].kind == SLOT_TOTALS ? slot_memory(walk->job, part, i)
+                                                                   : view->data;
         walk->cursors[i].plane =
             start + leading_offset(view, view->shape.rank - 2, plane) * map->steps[i].size;
     }
@@ -91,7 +93,7 @@ static void load_operands(Walk *walk) {
         if ((kind != SLOT_LOADED && kind != SLOT_UNIFORM) || walk->cursors[i].loaded == address)
             continue;
         bool uniform = kind == SLOT_UNIFORM;
-        map->kernel.cpu->isa->element->load(
+        map->kernel.cpu->isa->source->load(
             (float *)walk->streams[i].data, address, map->kernel.instruction->views[i].dtype,
             map->steps[i].row, map->steps[i].column, uniform ? 1 : walk->rows,
             uniform ? LOOP_BLOCK : walk->columns);
@@ -119,14 +121,15 @@ static void run_tile(Walk *walk) {
         const Call *call = &map->code.calls.items[i];
         const Stream *in = walk->streams;
         Stream x[MOST_ARGUMENTS];
-        for (int j = 0; j < MOST_ARGUMENTS; j++)
+        for (int j = 0; j < call->loop->arity; j++)
             x[j] = in[call->arguments[j]];
         void *out = (void *)in[call->result].data;
-        if (call->element) {
-            call->element(out, x, walk->rows * walk->columns);
+        if (call->loop->element) {
+            call->loop->element(out, x, walk->rows * walk->columns);
         } else {
             Steps steps = map->steps[call->result];
-            call->reduction(out, steps.row, steps.column, x[0].data, walk->rows, walk->columns);
+            call->loop->reduction((Totals){out, steps.row, steps.column}, x, walk->rows,
+                                  walk->columns);
         }
     }
     for (int i = map->kernel.instruction->input_count; i < map->operand_count; i++)
@@ -134,9 +137,11 @@ static void run_tile(Walk *walk) {
 }
 
 static void run_part(void *context, int part, int parts) {
-    const Map *map = context;
-    Walk walk = {map, .streams = scratch_at(&map->kernel, part * map->part_bytes + map->streams),
-                 .cursors = scratch_at(&map->kernel, part * map->part_bytes + map->cursors)};
+    const Job *job = context;
+    const Map *map = (const Map *)job->kernel;
+    char *own = job->scratch + part * map->part_bytes;
+    Walk walk = {map, job, .streams = (Stream *)(own + map->streams),
+                 .cursors = (Cursor *)(own + map->cursors)};
     start_walk(&walk, part);
     Range tiles = share_of(map->tiles, part, parts);
     int64_t plane = tiles.first / map->column_tiles / map->row_tiles;
@@ -154,33 +159,34 @@ static void run_part(void *context, int part, int parts) {
 }
 
 static void merge_totals(void *context, int part, int parts) {
-    const Map *map = context;
+    const Job *job = context;
+    const Map *map = (const Map *)job->kernel;
     for (int i = map->kernel.instruction->input_count; i < map->operand_count; i++) {
         if (map->code.slots.items[i].kind != SLOT_TOTALS) continue;
-        const View *result = &map->kernel.instruction->views[i];
+        const View *result = &job->views[i];
         const Op *op = reduction_of(map, i);
         Range range = share_of(view_span(result), part, parts);
-        double *totals = slot_memory(map, 0, i);
+        double *totals = slot_memory(job, 0, i);
         for (int other = 1; other < map->parts; other++) {
-            const double *more = slot_memory(map, other, i);
+            const double *more = slot_memory(job, other, i);
             for (int64_t j = range.first; j < range.end; j++)
                 totals[j] = op == &op_sum ? totals[j] + more[j]
                                           : op->scalar((double[]){totals[j], more[j]});
         }
+        float *to = result->data;
+        bool adds = job->adds && link_sums(job->link, i);
         for (int64_t j = range.first; j < range.end; j++)
-            ((float *)result->data)[j] = (float)totals[j];
+            to[j] = (float)(adds ? totals[j] + to[j] : totals[j]);
     }
 }
 
-static void run_map(Kernel *kernel) {
-    Map *map = (Map *)kernel;
-    const Cpu *cpu = kernel->cpu;
-    if (map->code.guard >= 0 && view_get(&kernel->instruction->views[map->code.guard], AT(0)) == 0)
-        return;
-    pool_run(cpu->pool, map->parts, run_part, map);
+static void run_map(const Job *job) {
+    const Map *map = (const Map *)job->kernel;
+    if (map->code.guard >= 0 && view_get(&job->views[map->code.guard], AT(0)) == 0) return;
+    job_share(job, map->parts, run_part);
     if (map->totals)
-        pool_run(cpu->pool, parts_for(cpu, map->totals, map->totals * map->parts), merge_totals,
-                 map);
+        job_share(job, parts_for(job->kernel->cpu, map->totals, map->totals * map->parts),
+                  merge_totals);
 }
 
 static void describe_operands(Map *map, Arena *arena) {
@@ -208,7 +214,7 @@ static int64_t slot_bytes(const Map *map, int slot) {
     }
 }
 
-Kernel *prepare_map(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     Shape shape = instruction->views[0].shape;
     Map *map = NEW(arena, Map);
     *map = (Map){{run_map, cpu, instruction},
@@ -221,9 +227,7 @@ Kernel *prepare_map(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     map->column_tiles = ceil_div(map->width, map->columns);
     int64_t count = shape_count(shape);
     map->tiles = count / (map->height * map->width) * map->row_tiles * map->column_tiles;
-    if (!map_code_build(arena, cpu->isa, instruction, map->rows, map->columns, &map->code))
-        return NULL;
-
+    map->code = map_code_build(arena, cpu->isa, instruction, map->rows, map->columns);
     describe_operands(map, arena);
 
     // More parts than there are elements per total would spend their time on the totals.
@@ -239,3 +243,23 @@ Kernel *prepare_map(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     instruction->scratch.bytes *= map->parts;
     return &map->kernel;
 }
+
+static bool adopt(const Cpu *cpu, Arena *arena, Instruction instruction, Schedule *to) {
+    if (!map_code_has_loops(cpu->isa, instruction.attributes)) return false;
+    PUSH(arena, to, instruction);
+    return true;
+}
+
+// Along the outermost axis, unless a maximum is taken over it.
+static void cut_map(const Cpu *cpu, const Instruction *instruction, RowCut *cut) {
+    const MapProgram *program = instruction->attributes;
+    int axis = instruction->views[0].shape.dims[0] == 1;
+    for (int i = 0; i < instruction->result_count; i++)
+        if (instruction_results(instruction)[i].strides[axis] == 0 &&
+            program->steps.items[program->results.items[i]].op != &op_sum)
+            return;
+    for (int i = 0; i < operand_count(instruction); i++)
+        cut->axes[i] = axis;
+}
+
+const Method map_method = {adopt, cut_map, prepare};

@@ -3,13 +3,13 @@
 
 typedef struct {
     Arena *arena;
-    const ElementLoops *loops;
+    const Isa *isa;
     const Instruction *map;
     MapCode *code;
     MapProgram program;
     // By step.
     Call calls[MAX_MAP_STEPS]; // with steps for arguments; no loop for a step that needs no call
-    int uses[MAX_MAP_STEPS], last_use[MAX_MAP_STEPS], slot[MAX_MAP_STEPS];
+    int last_use[MAX_MAP_STEPS], slot[MAX_MAP_STEPS];
     LIST(int) free_slots;
 } Builder;
 
@@ -51,44 +51,19 @@ static int hoist_guard(Builder *builder) {
     return guard;
 }
 
-// From the results back, so that steps which nothing uses get no call.
-static bool choose_loops(Builder *builder) {
+// From the results back, so that steps which nothing wants get no call.
+static void choose_loops(Builder *builder) {
+    bool wanted[MAX_MAP_STEPS] = {0};
+    for (int i = 0; i < builder->program.results.count; i++)
+        wanted[builder->program.results.items[i]] = true;
     for (int i = builder->program.steps.count - 1; i >= 0; i--) {
-        const MapStep *step = step_at(builder, i);
-        if (!step->argument_count || (!builder->uses[i] && result_operand(builder, i) < 0))
-            continue;
-        Call *call = &builder->calls[i];
-        *call = (Call){builder->loops->element_loop(step->op),
-                       builder->loops->reduction_loop(step->op), step->argument_count};
-        if (!call->element && !call->reduction) return false;
-        for (int j = 0; j < step->argument_count; j++)
-            builder->uses[call->arguments[j] = step->arguments[j]]++;
+        if (!wanted[i] || !step_at(builder, i)->argument_count) continue;
+        Call call = builder->calls[i] = map_match(builder->isa, &builder->program, i, wanted);
+        for (int j = 0; j < call.loop->arity; j++) {
+            if (!builder->last_use[call.arguments[j]]) builder->last_use[call.arguments[j]] = i;
+            wanted[call.arguments[j]] = true;
+        }
     }
-    return true;
-}
-
-// Makes the call behind one argument part of this one, if nothing else needs it and there is a loop
-// for the two together.
-static bool absorb_argument(Builder *builder, Call *call, int argument) {
-    int step = call->arguments[argument];
-    if (builder->uses[step] != 1 || result_operand(builder, step) >= 0) return false;
-    Call joined = builder->calls[step];
-    joined.element = builder->loops->joined_loop(call->element, argument, joined.element);
-    if (!joined.element) return false;
-    for (int j = 0; j < call->argument_count; j++)
-        if (j != argument) joined.arguments[joined.argument_count++] = call->arguments[j];
-    *call = joined;
-    builder->calls[step] = (Call){0};
-    return true;
-}
-
-static void join_calls(Builder *builder) {
-    for (int i = 0; i < builder->program.steps.count; i++)
-        for (int j = 0; j < builder->calls[i].argument_count; j++)
-            if (absorb_argument(builder, &builder->calls[i], j)) j = -1;
-    for (int i = 0; i < builder->program.steps.count; i++)
-        for (int j = 0; j < builder->calls[i].argument_count; j++)
-            builder->last_use[builder->calls[i].arguments[j]] = i;
 }
 
 static SlotKind operand_kind(const Instruction *map, int operand, int64_t rows, int64_t columns) {
@@ -123,7 +98,7 @@ static int result_slot(Builder *builder, int step) {
         return builder->free_slots.items[--builder->free_slots.count];
     if (operand < 0) return add_slot(builder, (Slot){SLOT_TEMPORARY});
     Slot *slot = &builder->code->slots.items[operand];
-    if (builder->calls[step].reduction)
+    if (builder->calls[step].loop->reduction)
         slot->kind = SLOT_TOTALS;
     else if (is_still_read(builder, operand, step))
         slot->kind = SLOT_STAGED;
@@ -133,17 +108,9 @@ static int result_slot(Builder *builder, int step) {
 static void emit_call(Builder *builder, int step) {
     MapCode *code = builder->code;
     Call call = builder->calls[step];
-    for (int j = 0; j < call.argument_count; j++) {
+    for (int j = 0; j < call.loop->arity; j++) {
         int argument = call.arguments[j], slot = call.arguments[j] = builder->slot[argument];
-        Slot *source = &code->slots.items[slot];
-        // Reductions read whole tiles.
-        if (call.reduction && source->kind == SLOT_UNIFORM) source->kind = SLOT_LOADED;
-        if (call.reduction && source->kind == SLOT_CONSTANT) {
-            call.arguments[j] = add_slot(builder, (Slot){SLOT_TEMPORARY});
-            PUSH(builder->arena, &code->calls,
-                 (Call){
-                     builder->loops->element_loop(&op_float), NULL, 1, {slot}, call.arguments[j]});
-        } else if (source->kind == SLOT_TEMPORARY && builder->last_use[argument] == step) {
+        if (code->slots.items[slot].kind == SLOT_TEMPORARY && builder->last_use[argument] == step) {
             builder->last_use[argument] = -1; // it may be an argument twice
             PUSH(builder->arena, &builder->free_slots, slot);
         }
@@ -152,13 +119,21 @@ static void emit_call(Builder *builder, int step) {
     PUSH(builder->arena, &code->calls, call);
 }
 
-bool map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
-                    int64_t columns, MapCode *code) {
+bool map_code_has_loops(const Isa *isa, const MapProgram *program) {
+    bool wanted[MAX_MAP_STEPS] = {0};
+    for (int i = 0; i < program->steps.count; i++)
+        if (program->steps.items[i].argument_count && !map_match(isa, program, i, wanted).loop)
+            return false;
+    return true;
+}
+
+MapCode map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
+                       int64_t columns) {
     const MapProgram *program = map->attributes;
-    Builder builder = {arena, isa->element, map, code, *program};
-    code->guard = hoist_guard(&builder);
-    if (!choose_loops(&builder)) return false;
-    join_calls(&builder);
+    MapCode code = {0};
+    Builder builder = {arena, isa, map, &code, *program};
+    code.guard = hoist_guard(&builder);
+    choose_loops(&builder);
     for (int i = 0; i < map->input_count + map->result_count; i++)
         add_slot(&builder, (Slot){operand_kind(map, i, rows, columns)});
     for (int i = 0; i < program->steps.count; i++) {
@@ -167,8 +142,8 @@ bool map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_
             builder.slot[i] = step->arguments[0];
         else if (step->op == &op_constant)
             builder.slot[i] = add_slot(&builder, (Slot){SLOT_CONSTANT, (float)step->constant});
-        else if (builder.calls[i].argument_count)
+        else if (builder.calls[i].loop)
             emit_call(&builder, i);
     }
-    return true;
+    return code;
 }

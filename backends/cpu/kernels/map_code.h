@@ -20,9 +20,8 @@ typedef struct {
 } Slot;
 
 typedef struct {
-    ElementLoop *element; // or else
-    ReductionLoop *reduction;
-    int argument_count, arguments[MOST_ARGUMENTS], result; // slots
+    const Loop *loop;
+    int arguments[MOST_ARGUMENTS], result; // slots
 } Call;
 
 typedef struct {
@@ -32,6 +31,11 @@ typedef struct {
     int guard;
 } MapCode;
 
-// For tiles of that size. Returns false if an op has no loop.
-bool map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
-                    int64_t columns, MapCode *code);
+// The loop that does the most steps of the program at once and ends with `step`; the arguments are
+// steps. It has no loop if the op has none. `wanted` marks the steps that have a loop of their own.
+Call map_match(const Isa *isa, const MapProgram *program, int step, const bool *wanted);
+
+bool map_code_has_loops(const Isa *isa, const MapProgram *program);
+// For tiles of that size.
+MapCode map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
+                       int64_t columns);

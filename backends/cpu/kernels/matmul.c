@@ -1,8 +1,5 @@
-// Matrix products: on the micro-kernel, or on OpenBLAS for the shapes where that is faster.
-#include "backends/cpu/blas.h"
+// Matrix products, as contractions.
 #include "backends/cpu/kernels/contraction.h"
-
-#include <limits.h>
 
 enum { A, B, BIAS, C };
 
@@ -11,81 +8,85 @@ typedef struct {
     ContractionPlan *plan;
 } Matmul;
 
-static void run_matmul(Kernel *kernel) {
-    const View *views = kernel->instruction->views;
-    contraction_run(((Matmul *)kernel)->plan, views[A].data, views[B].data, views[BIAS].data,
-                    views[C].data, scratch_at(kernel, 0));
-}
+static const Method packed_method;
 
-// False if BLAS cannot describe the view.
-static bool as_blas_matrix(const View *view, BlasMatrix *matrix) {
-    bool transposed = view->strides[1] != 1;
-    int64_t stride = view->strides[transposed];
-    *matrix = (BlasMatrix){view->data, transposed, (int)stride};
-    return view->shape.rank == 2 && view_span(view) < INT_MAX && view->strides[!transposed] == 1 &&
-           stride >= view->shape.dims[!transposed];
-}
-
-// Each part packs the whole of one operand, so the parts share out the longer side of C.
-static int shared_axis(const View *views) {
-    return views[C].shape.dims[1] > views[C].shape.dims[0];
-}
-
-static void blas_part(void *context, int part, int parts) {
-    const View *views = ((const Kernel *)context)->instruction->views;
-    const int64_t *sizes = views[C].shape.dims;
-    Range box[] = {{0, sizes[0]}, {0, sizes[1]}};
-    box[shared_axis(views)] = share_of(sizes[shared_axis(views)], part, parts);
-    int rows = (int)(box[0].end - box[0].first), columns = (int)(box[1].end - box[1].first);
-    const float *bias = views[BIAS].data;
-    float *c = (float *)views[C].data + box[0].first * sizes[1] + box[1].first;
-    for (int64_t row = 0; bias && row < rows; row++)
-        memcpy(c + row * sizes[1], bias + box[1].first, (size_t)columns * sizeof *c);
-    BlasMatrix a, b;
-    as_blas_matrix(&views[A], &a);
-    as_blas_matrix(&views[B], &b);
-    a.data += box[0].first * views[A].strides[0];
-    b.data += box[1].first * views[B].strides[1];
-    blas_multiply(rows, columns, (int)views[A].shape.dims[1], a, b, bias != NULL, c, (int)sizes[1]);
-}
-
-static int blas_parts(const Cpu *cpu, const View *views) {
-    int64_t products = shape_count(views[C].shape) * views[A].shape.dims[1];
-    int parts = parts_for(cpu, views[C].shape.dims[shared_axis(views)], products / 16);
-    return (int)min_i64(parts, cpu->threads);
-}
-
-static void run_blas(Kernel *kernel) {
-    pool_run(kernel->cpu->pool, blas_parts(kernel->cpu, kernel->instruction->views), blas_part,
-             kernel);
-}
-
-// With many threads the shares get thin, and the contraction's boxes are the better cut.
-static bool prefers_blas(const Cpu *cpu, const View *views) {
-    enum { THINNEST_SHARE = 32 };
-    BlasMatrix matrix;
-    return shape_count(views[B].shape) >= cpu->isa->blas_from &&
-           as_blas_matrix(&views[A], &matrix) && as_blas_matrix(&views[B], &matrix) &&
-           as_blas_matrix(&views[C], &matrix) &&
-           views[C].shape.dims[shared_axis(views)] / blas_parts(cpu, views) >= THINNEST_SHARE &&
-           blas_available();
-}
-
-Kernel *prepare_matmul(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+static Contraction product_of(const Instruction *instruction) {
     const View *views = instruction->views;
-    Matmul *matmul = NEW(arena, Matmul);
-    matmul->kernel = (Kernel){prefers_blas(cpu, views) ? run_blas : run_matmul, cpu, instruction};
-    if (matmul->kernel.run == run_blas) return &matmul->kernel;
-
     const int64_t *a = views[A].strides, *b = views[B].strides, *c = views[C].strides;
     const int64_t *sizes = views[C].shape.dims;
     int last = views[C].shape.rank - 1;
-    Contraction product = {.columns = sizes[last], .b_column_stride = b[last], .fills_c = true};
+    Contraction product = {.columns = sizes[last],
+                           .b_column_stride = b[last],
+                           .fills_c = true,
+                           .b_packed = instruction->method == &packed_method};
     for (int axis = 0; axis < last - 1; axis++)
         extent_add(&product.batch, sizes[axis], a[axis], b[axis], c[axis]);
     extent_add(&product.rows, sizes[last - 1], a[last - 1], 0, c[last - 1]);
     extent_add(&product.depth, views[A].shape.dims[last], a[last], b[last - 1], 0);
-    matmul->plan = contraction_plan(cpu, arena, &product);
-    reserve_scratch(instruction, contraction_scratch_bytes(matmul->plan));
-    return &matmul->kernel;
+    return product;
 }
+
+static void run_matmul(const Job *job) {
+    const View *views = job->views;
+    contraction_run(((const Matmul *)job->kernel)->plan,
+                    (Operands){views[A].data, views[B].data, views[BIAS].data, views[C].data,
+                               job->scratch, job->adds});
+}
+
+static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    Contraction product = product_of(instruction);
+    Matmul matmul = {{run_matmul, cpu, instruction}, contraction_plan(cpu, arena, &product)};
+    reserve_scratch(instruction, matmul.plan->scratch_bytes);
+    return arena_copy(arena, &matmul, sizeof matmul);
+}
+
+// As in a weight's gradient, where the samples are the depth.
+static bool depth_is_outermost(const Instruction *instruction) {
+    const View *a = &instruction->views[A];
+    return a->shape.rank == 2 && a->strides[0] == 1 && a->strides[1] >= a->shape.dims[0] &&
+           a->shape.dims[1] > 1 && !instruction->locations[BIAS].buffer;
+}
+
+static void cut_matmul(const Cpu *cpu, const Instruction *instruction, RowCut *cut) {
+    if (instruction->views[C].shape.rank > 2) {
+        cut->axes[A] = cut->axes[B] = cut->axes[C] = 0;
+    } else if (depth_is_outermost(instruction)) {
+        cut->axes[A] = 1;
+        cut->axes[B] = 0;
+        cut->least_rows = contraction_least_rows(cpu, instruction->locations[C].buffer->bytes);
+    } else {
+        cut->axes[A] = cut->axes[C] = 0;
+        int64_t bytes = shape_count(instruction->views[B].shape) * (int64_t)sizeof(float);
+        cut->least_rows = instruction->method == &packed_method
+                              ? contraction_least_rows(cpu, bytes)
+                              : instruction->views[A].shape.dims[0];
+    }
+}
+
+static void run_pack(const Job *job) {
+    Contraction product = product_of(job->kernel->instruction->attributes);
+    contraction_pack(job->kernel->cpu, &product, job->views[0].data, job->views[1].data);
+}
+
+static Kernel *prepare_pack(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    return arena_copy(arena, &(Kernel){run_pack, cpu, instruction}, sizeof(Kernel));
+}
+
+static bool adopt(const Cpu *cpu, Arena *arena, Instruction instruction, Schedule *to) {
+    static const Method pack_method = {.prepare = prepare_pack};
+    const View *a = &instruction.views[A];
+    int64_t bytes = shape_count(instruction.views[B].shape) * (int64_t)sizeof(float);
+    if (a->shape.rank == 2 && !depth_is_outermost(&instruction) &&
+        a->shape.dims[0] >= 4 * contraction_least_rows(cpu, bytes)) {
+        Contraction product = product_of(&instruction);
+        instruction.method = &packed_method;
+        PUSH(arena, to,
+             stage_new(arena, &op_pack, &pack_method, &instruction, B,
+                       contraction_packed_floats(cpu, &product)));
+    }
+    PUSH(arena, to, instruction);
+    return true;
+}
+
+static const Method packed_method = {NULL, cut_matmul, prepare};
+const Method matmul_method = {adopt, cut_matmul, prepare};

@@ -165,6 +165,17 @@ INLINE void vec_store_partial(void *to, Vec x, int count) {
 }
 #endif
 
+// sum += a * b, in the register that has the sum. Left to itself, gcc moves a micro-kernel's sums
+// from register to register and to the stack, which costs a quarter of the speed.
+INLINE Vec vec_accumulate(Vec sum, Vec a, Vec b) {
+#if defined(__FMA__) && LANES >= 8
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return vec_fma(a, b, sum);
+#endif
+}
+
 // The next min(count, LANES) floats, for a positive count.
 INLINE Vec vec_load_some(const void *from, int64_t count) {
     return count >= LANES ? vec_load(from) : vec_load_partial(from, (int)count);
@@ -175,13 +186,6 @@ INLINE void vec_store_some(void *to, Vec x, int64_t count) {
         vec_store(to, x);
     else
         vec_store_partial(to, x, (int)count);
-}
-
-// The same load, with `filler` in the other lanes.
-INLINE Vec vec_load_padded(const float *from, int64_t count, float filler) {
-    if (count >= LANES) return vec_load(from);
-    return vec_blend(vec_lanes() < (int)count, vec_load_partial(from, (int)count),
-                     vec_splat(filler));
 }
 
 INLINE Vec vec_abs(Vec x) {
@@ -211,21 +215,47 @@ INLINE Vec vec_minimum(Vec a, Vec b) {
 }
 #endif
 
+// SHUFFLE(a, b, EACH_LANE(F, h)) puts lane F(i, h) of a and b, counted as one, in each lane i.
+#if LANES == 16
+#define EACH_LANE(F, h)                                                                       \
+    F(0, h), F(1, h), F(2, h), F(3, h), F(4, h), F(5, h), F(6, h), F(7, h), F(8, h), F(9, h), \
+        F(10, h), F(11, h), F(12, h), F(13, h), F(14, h), F(15, h)
+#elif LANES == 8
+#define EACH_LANE(F, h) F(0, h), F(1, h), F(2, h), F(3, h), F(4, h), F(5, h), F(6, h), F(7, h)
+#else
+#define EACH_LANE(F, h) F(0, h), F(1, h), F(2, h), F(3, h)
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (Mask){__VA_ARGS__})
+#endif
+
+#define OPPOSITE(i, h) (((i) ^ (h)) % LANES)
+#define FOLD_HALVES(x, combine, h) \
+    if (LANES > (h)) (x) = combine(x, SHUFFLE(x, x, EACH_LANE(OPPOSITE, h)))
+
+INLINE Vec vec_add(Vec a, Vec b) {
+    return a + b;
+}
+
 INLINE float vec_sum_lanes(Vec x) {
-    UNROLL
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL
-        for (int i = 0; i < half; i++)
-            x[i] += x[i + half];
-    }
+    FOLD_HALVES(x, vec_add, 8);
+    FOLD_HALVES(x, vec_add, 4);
+    FOLD_HALVES(x, vec_add, 2);
+    FOLD_HALVES(x, vec_add, 1);
     return x[0];
 }
 
 // NaN if any lane is.
 INLINE float vec_max_lanes(Vec x) {
-    float top = x[0];
-    UNROLL
-    for (int i = 1; i < LANES; i++)
-        top = top > x[i] ? top : x[i];
-    return vec_sum_lanes(vec_from_mask(vec_is_nan(x))) > 0 ? NAN : top;
+    FOLD_HALVES(x, vec_maximum, 8);
+    FOLD_HALVES(x, vec_maximum, 4);
+    FOLD_HALVES(x, vec_maximum, 2);
+    FOLD_HALVES(x, vec_maximum, 1);
+    return x[0];
 }
+
+// In narrow.c, for at most FEW_COLUMNS. Returns false, and does nothing, if that would not pay.
+bool FOR_ISA(multiply_narrow)(const Block *block);

@@ -1,5 +1,5 @@
 // The transforms of Winograd's minimal filtering (Lavin and Gray 2016): with d a patch of the image
-// and g a 3x3 filter, a tile of the result is A' ((G g G') * (B' d B)) A.
+// and g a filter, a tile of the result is A' ((G g G') * (B' d B)) A.
 #include "backends/cpu/vector/vector.h"
 
 enum { WIDEST = 6 };
@@ -24,8 +24,11 @@ static const Matrix result_2 = {2, 4, {{1, 1, 1, 0}, {0, 1, -1, 1}}};
 #define IMAGE_ROW(x, yy) \
     { 0, -(x) * (yy), -(yy), x, 1, 0 }
 #define WEIGHT(x, yy) (1 / (2 * (x) * (x) * ((x) * (x) - (yy))))
-#define FILTER_ROW(x, yy) \
-    { WEIGHT(x, yy), WEIGHT(x, yy) * (x), WEIGHT(x, yy) * (x) * (x) }
+#define FILTER_ROW(x, yy)                                                          \
+    {                                                                              \
+        WEIGHT(x, yy), WEIGHT(x, yy) * (x), WEIGHT(x, yy) * (x) * (x),             \
+            WEIGHT(x, yy) * (x) * (x) * (x), WEIGHT(x, yy) * (x) * (x) * (x) * (x) \
+    }
 
 // clang-format off
 static const Matrix image_4 = {6, 6, {
@@ -44,6 +47,13 @@ static const Matrix result_4 = {4, 6, {
     {0, PP,     PP,      QQ,     QQ,      0},
     {0, PP * P, -PP * P, QQ * Q, -QQ * Q, 1},
 }};
+// F(2, 5) has the same points, and so the same transform of the image.
+static const Matrix filter_5x5 = {6, 5, {
+    {1 / (PP * QQ), 0, 0, 0, 0},
+    FILTER_ROW(P, QQ), FILTER_ROW(-P, QQ), FILTER_ROW(Q, PP), FILTER_ROW(-Q, PP),
+    {0, 0, 0, 0, 1},
+}};
+static const Matrix result_5x5 = {2, 6, {{1, 1, 1, 1, 1, 0}, {0, P, -P, Q, -Q, 1}}};
 // clang-format on
 
 // One row of the matrix, or of its transpose, times x. The tests on constants fold away.
@@ -60,56 +70,70 @@ INLINE Vec row_times(const Matrix *matrix, bool transposed, int row, const Vec *
     return sum;
 }
 
-INLINE void transform_vector(const Matrix *matrix, bool transposed, const Patches *patches,
-                             int64_t c, int64_t count) {
-    enum { PANEL = PANEL_VECTORS * LANES };
+// Points are whole vectors, so only the pixels need `count`.
+INLINE void transform_vector(const Matrix *matrix, bool transposed, float *const *pixels, int64_t c,
+                             int64_t count, float *points, int64_t plane, const float *bias) {
     int inputs = transposed ? matrix->rows : matrix->columns;
     int outputs = transposed ? matrix->columns : matrix->rows;
-    float *const *from = patches->from, *const *to = patches->to;
-    int64_t target = patches->to_panel ? c / PANEL * patches->to_panel + c % PANEL : c;
-    Vec half[WIDEST][WIDEST], column[WIDEST];
+    bool to_points = outputs >= inputs;
+    Vec half[WIDEST][WIDEST], row[WIDEST];
     UNROLL
-    for (int j = 0; j < inputs; j++) {
+    for (int i = 0; i < inputs; i++) {
         UNROLL
-        for (int i = 0; i < inputs; i++)
-            column[i] = vec_load_some(from[i * inputs + j] + c, count);
+        for (int j = 0; j < inputs; j++)
+            row[j] = to_points ? vec_load_some(pixels[i * inputs + j] + c, count)
+                               : vec_load(points + (i * inputs + j) * plane);
         UNROLL
-        for (int i = 0; i < outputs; i++)
-            half[i][j] = row_times(matrix, transposed, i, column);
+        for (int j = 0; j < outputs; j++)
+            half[j][i] = row_times(matrix, transposed, j, row);
     }
-    bool takes_bias = !transposed && outputs < inputs;
-    Vec bias = takes_bias && patches->bias ? vec_load_some(patches->bias + c, count) : (Vec){0};
+    bool takes_bias = !transposed && !to_points;
+    Vec start = takes_bias && bias ? vec_load_some(bias + c, count) : (Vec){0};
     UNROLL
-    for (int i = 0; i < outputs; i++) {
+    for (int j = 0; j < outputs; j++) {
         UNROLL
-        for (int j = 0; j < outputs; j++) {
-            Vec y = row_times(matrix, transposed, j, half[i]);
-            vec_store_some(to[i * outputs + j] + target, takes_bias ? y + bias : y, count);
+        for (int i = 0; i < outputs; i++) {
+            Vec y = row_times(matrix, transposed, i, half[j]);
+            if (to_points)
+                vec_store(points + (i * outputs + j) * plane, y);
+            else
+                vec_store_some(pixels[i * outputs + j] + c, takes_bias ? y + start : y, count);
         }
     }
 }
 
-#define DEFINE_TRANSFORM(name, matrix, transposed)                                      \
-    static void name(const Patches *patches) {                                          \
-        for (int64_t c = 0, end = patches->channels; c < end; c += LANES) {             \
-            if (end - c >= LANES)                                                       \
-                transform_vector(&(matrix), transposed, patches, c, LANES);             \
-            else                                                                        \
-                transform_vector(&(matrix), transposed, patches, c, (end - c) % LANES); \
-        }                                                                               \
+INLINE void transform(const Matrix *matrix, bool transposed, float *const *pixels, int64_t channels,
+                      Points points, const float *bias) {
+    for (int64_t c = 0; c < channels; c += LANES, points.data += LANES) {
+        if (c && !(c & (points.group - 1))) points.data += points.group_stride - points.group;
+        if (channels - c >= LANES)
+            transform_vector(matrix, transposed, pixels, c, LANES, points.data, points.plane, bias);
+        else
+            transform_vector(matrix, transposed, pixels, c, (channels - c) % LANES, points.data,
+                             points.plane, bias);
+    }
+}
+
+#define DEFINE_TRANSFORM(name, matrix, transposed)                                 \
+    static void name(float *const *pixels, int64_t channels, const Points *points, \
+                     const float *bias) {                                          \
+        transform(&(matrix), transposed, pixels, channels, *points, bias);         \
     }
 
-#define DEFINE_TRANSFORMS(size)                                \
-    DEFINE_TRANSFORM(from_image_##size, image_##size, false)   \
-    DEFINE_TRANSFORM(from_filter_##size, filter_##size, false) \
-    DEFINE_TRANSFORM(to_result_##size, result_##size, false)   \
-    DEFINE_TRANSFORM(from_result_##size, result_##size, true)  \
-    DEFINE_TRANSFORM(to_filter_##size, filter_##size, true)
+#define DEFINE_TRANSFORMS(form)                                \
+    DEFINE_TRANSFORM(from_filter_##form, filter_##form, false) \
+    DEFINE_TRANSFORM(to_result_##form, result_##form, false)   \
+    DEFINE_TRANSFORM(from_result_##form, result_##form, true)  \
+    DEFINE_TRANSFORM(to_filter_##form, filter_##form, true)
 
+DEFINE_TRANSFORM(from_image_2, image_2, false)
+DEFINE_TRANSFORM(from_image_4, image_4, false)
 DEFINE_TRANSFORMS(2)
 DEFINE_TRANSFORMS(4)
+DEFINE_TRANSFORMS(5x5)
 
-const WinogradLoops FOR_ISA(winograd_loops)[2] = {
-    {2, from_image_2, from_filter_2, to_result_2, from_result_2, to_filter_2},
-    {4, from_image_4, from_filter_4, to_result_4, from_result_4, to_filter_4},
+const WinogradLoops FOR_ISA(winograd_loops)[WINOGRAD_FORMS] = {
+    {2, 3, from_image_2, from_filter_2, to_result_2, from_result_2, to_filter_2},
+    {4, 3, from_image_4, from_filter_4, to_result_4, from_result_4, to_filter_4},
+    {2, 5, from_image_4, from_filter_5x5, to_result_5x5, from_result_5x5, to_filter_5x5},
 };

@@ -96,10 +96,21 @@ static int norm_infer(Tensor node, TensorType *results) {
     return 3;
 }
 
+// The statistics of a batch of images come from those of each image (Chan, Golub and LeVeque 1979),
+// which are complete while the image is still in the cache.
+static void batch_statistics(Tensor x, Tensor *mean, Tensor *variance) {
+    Axes pixels = k_axes_from(x, 2);
+    Tensor means = k_mean(x, pixels), variances = k_mean(k_square(k_sub(x, means)), pixels);
+    *mean = k_mean(means, AXES(0));
+    *variance = k_mean(k_add(variances, k_square(k_sub(means, *mean))), AXES(0));
+}
+
 static void norm_expand(Tensor node, Tensor *results) {
     const Norm *norm = node->attributes;
     Tensor x = node->inputs[0], weight = aligned_input(node, 1), bias = aligned_input(node, 2);
     Tensor mean = set_mean(norm, x), variance = set_mean(norm, k_square(k_sub(x, mean)));
+    if (norm->kind == NORM_BATCH && shape_count(x->shape) >= 16 * k_dim(x, 0) * k_dim(x, 1))
+        batch_statistics(x, &mean, &variance);
     Tensor scale = k_rsqrt(k_add_scalar(variance, norm->eps));
     results[0] = scale_and_shift(k_sub(x, mean), scale, weight, bias, norm->kind != NORM_LAYER);
     results[1] = mean;

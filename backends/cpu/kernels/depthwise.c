@@ -1,0 +1,161 @@
+// Convolutions with one input and one output in each group, in all three directions. A task copies
+// one vector of channels of one image to a padded plane, which is aligned and stays in the cache.
+#include "backends/cpu/kernel.h"
+
+typedef struct {
+    Kernel kernel;
+    int image, filter, response; // operands; a transposed convolution's result is the image
+    Plane plane;                 // without its memory
+    int64_t plane_floats, samples, vectors;
+    int64_t batches; // of samples; each has its own sums for the filter's gradient
+    int parts;
+    int64_t filter_offset, thread_bytes, sums_offset;
+} Depthwise;
+
+static void copy_taps(float *to, int64_t to_step, const float *from, int64_t from_step,
+                      const Plane *plane) {
+    for (int64_t tap = 0; tap < plane->tap_count; tap++)
+        memcpy(to + tap * to_step, from + tap * from_step, (size_t)plane->lanes * sizeof *to);
+}
+
+static float *sums_of(const Job *job, int64_t batch) {
+    const Depthwise *d = (const Depthwise *)job->kernel;
+    return (float *)(job->scratch + d->sums_offset) +
+           batch * d->plane.tap_count * d->plane.channels;
+}
+
+static void run_sample(const Job *job, const Plane *plane, int64_t sample, int64_t channel) {
+    const Depthwise *d = (const Depthwise *)job->kernel;
+    const Instruction *instruction = job->kernel->instruction;
+    const DepthwiseLoops *loops = job->kernel->cpu->isa->depthwise;
+    const View *x = &job->views[d->image], *y = &job->views[d->response];
+    float *image = (float *)x->data + sample * x->strides[0] + channel;
+    float *response = (float *)y->data + sample * y->strides[0] + channel;
+    const float *bias = instruction->input_count > 2 ? job->views[2].data : NULL;
+    if (instruction->op == &op_conv_transpose) {
+        memset(plane->values, 0, (size_t)d->plane_floats * sizeof(float));
+        loops->scatter(plane, response);
+        loops->empty(plane, image, bias ? bias + channel : NULL);
+        return;
+    }
+    loops->fill(plane, image);
+    if (instruction->op == &op_conv)
+        loops->gather(plane, response, bias ? bias + channel : NULL);
+    else
+        loops->correlate(plane, response);
+}
+
+static void run_part(void *context, int part, int parts) {
+    const Job *job = context;
+    const Depthwise *d = (const Depthwise *)job->kernel;
+    bool makes_filter = job->kernel->instruction->op == &op_conv_filter_grad;
+    int64_t lanes = job->kernel->cpu->isa->matrix->lanes;
+    char *own = job->scratch + cpu_thread(job->kernel->cpu) * d->thread_bytes;
+    Plane plane = d->plane;
+    plane.values = memset(own, 0, (size_t)d->thread_bytes);
+    plane.filter = (float *)(own + d->filter_offset);
+    Range tasks = share_of(d->batches * d->vectors, part, parts);
+    for (int64_t task = tasks.first; task < tasks.end; task++) {
+        int64_t channel = task % d->vectors * lanes, batch = task / d->vectors;
+        plane.lanes = min_i64(lanes, plane.channels - channel);
+        if (makes_filter)
+            memset(plane.filter, 0, (size_t)(plane.tap_count * lanes) * sizeof(float));
+        else
+            copy_taps(plane.filter, lanes, (const float *)job->views[d->filter].data + channel,
+                      plane.channels, &plane);
+        Range samples = share_of(d->samples, batch, d->batches);
+        for (int64_t sample = samples.first; sample < samples.end; sample++)
+            run_sample(job, &plane, sample, channel);
+        if (makes_filter)
+            copy_taps(sums_of(job, batch) + channel, plane.channels, plane.filter, lanes, &plane);
+    }
+}
+
+static void run_depthwise(const Job *job) {
+    const Depthwise *d = (const Depthwise *)job->kernel;
+    job_share(job, d->parts, run_part);
+    if (job->kernel->instruction->op != &op_conv_filter_grad) return;
+    float *filter = job->views[d->filter].data;
+    int64_t count = d->plane.tap_count * d->plane.channels;
+    if (!job->adds) memset(filter, 0, (size_t)count * sizeof *filter);
+    for (int64_t batch = 0; batch < d->batches; batch++)
+        add_floats(job->kernel->cpu, filter, sums_of(job, batch), count);
+}
+
+// A grid of `counts` positions, `steps` apart, as offsets in the plane. The last is repeated to
+// fill a group.
+static const int64_t *grid_offsets(Arena *arena, const int64_t *counts, const int *steps,
+                                   int64_t row_length, int64_t lanes) {
+    int64_t count = counts[0] * counts[1],
+            *offsets = NEW_ARRAY(arena, int64_t, count + PIXEL_GROUP);
+    for (int64_t i = 0; i < count + PIXEL_GROUP; i++) {
+        int64_t at = min_i64(i, count - 1);
+        offsets[i] = at / counts[1] * steps[0] * row_length + at % counts[1] * steps[1] * lanes;
+    }
+    return offsets;
+}
+
+static void lay_out_plane(Depthwise *d, Arena *arena) {
+    const Instruction *instruction = d->kernel.instruction;
+    const Convolution *geometry = instruction->attributes; // a FilterGradient begins with one
+    const int64_t *image = instruction->views[d->image].shape.dims + 2,
+                  *taps = instruction->views[d->filter].shape.dims + 2,
+                  *response = instruction->views[d->response].shape.dims + 2;
+    int64_t lanes = d->kernel.cpu->isa->matrix->lanes, size[2];
+    for (int i = 0; i < 2; i++)
+        size[i] = max_i64(geometry->pad_before[i] + image[i],
+                          (response[i] - 1) * geometry->stride[i] +
+                              (taps[i] - 1) * geometry->dilation[i] + 1);
+    int64_t row_length = size[1] * lanes;
+    d->plane_floats = size[0] * row_length;
+    d->plane = (Plane){
+        .channels = geometry->groups,
+        .height = image[0],
+        .width = image[1],
+        .row_length = row_length,
+        .origin = geometry->pad_before[0] * row_length + geometry->pad_before[1] * lanes,
+        .pixels = response[0] * response[1],
+        .windows = grid_offsets(arena, response, geometry->stride, row_length, lanes),
+        .tap_count = taps[0] * taps[1],
+        .taps = grid_offsets(arena, taps, geometry->dilation, row_length, lanes),
+    };
+}
+
+static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    bool makes_filter = instruction->op == &op_conv_filter_grad;
+    int result = instruction->input_count, transposed = instruction->op == &op_conv_transpose;
+    Depthwise *d = NEW(arena, Depthwise);
+    *d = (Depthwise){{run_depthwise, cpu, instruction},
+                     .image = transposed ? result : 0,
+                     .filter = makes_filter ? result : 1,
+                     .response = makes_filter ? 1
+                                 : transposed ? 0
+                                              : result,
+                     .samples = instruction->views[0].shape.dims[0]};
+    lay_out_plane(d, arena);
+    int64_t lanes = cpu->isa->matrix->lanes;
+    d->vectors = ceil_div(d->plane.channels, lanes);
+    d->batches = d->samples;
+    int64_t tasks = d->batches * d->vectors;
+    d->parts = parts_for(cpu, tasks, tasks * d->plane.pixels * (d->plane.tap_count + 8));
+    reserve_floats(instruction, d->plane_floats);
+    d->filter_offset = reserve_floats(instruction, d->plane.tap_count * lanes);
+    d->thread_bytes = instruction->scratch.bytes;
+    instruction->scratch.bytes *= cpu->threads;
+    if (makes_filter)
+        d->sums_offset =
+            reserve_floats(instruction, d->batches * d->plane.tap_count * d->plane.channels);
+    return &d->kernel;
+}
+
+static bool adopt(const Cpu *cpu, Arena *arena, Instruction instruction, Schedule *to) {
+    int64_t groups = ((const Convolution *)instruction.attributes)->groups;
+    int other = instruction.op == &op_conv_filter_grad ? 1 : instruction.input_count;
+    if (groups == 1 || instruction.views[0].shape.dims[1] != groups ||
+        instruction.views[other].shape.dims[1] != groups)
+        return false;
+    PUSH(arena, to, instruction);
+    return true;
+}
+
+const Method depthwise_method = {adopt, cut_convolution, prepare};
