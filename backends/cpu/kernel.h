@@ -35,6 +35,7 @@ struct Kernel {
     void (*run)(const Job *job);
     const Cpu *cpu;
     const Instruction *instruction;
+    int parts; // even ones, that its main work is cut into
 };
 
 struct Method {

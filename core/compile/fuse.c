@@ -10,6 +10,7 @@ struct Cluster {
     Cluster *merged_into;
     Shape shape;
     int size, last;
+    int stage; // of a scalar: the most reductions that lead up to it; else 0
     bool open;
     TensorList nodes;
 };
@@ -18,6 +19,7 @@ typedef struct {
     Arena *arena;
     bool fuse;
     Cluster **home;   // by node id
+    int *stages;      // by node id
     Cluster **reader; // by node id: the latest map to read the whole node
 } Fuser;
 
@@ -31,9 +33,11 @@ static bool computes(const Op *op) {
     return op->kind != OP_VIEW && op != &op_read && op != &op_constant && op != &op_result;
 }
 
+// Scalars of different stages stay apart: the scale of a loss's gradient would otherwise have to
+// wait for the loss, and so would the whole backward pass.
 static void absorb(Cluster *into, Cluster *other) {
     if (!other || other == into || !other->open || !shape_equal(other->shape, into->shape) ||
-        other->size + into->size > MAX_MAP_NODES)
+        other->stage != into->stage || other->size + into->size > MAX_MAP_NODES)
         return;
     other->merged_into = into;
     into->size += other->size;
@@ -65,6 +69,7 @@ static void place_node(Fuser *fuser, Tensor node) {
         .last = node->id,
         .open = fuser->fuse && runs_in_map(node->op),
     };
+    if (shape_count(cluster->shape) == 1) cluster->stage = fuser->stages[node->id];
     // A view or a reduction is complete only once its group has run.
     for (int i = 0; i < node->input_count; i++) {
         Tensor x = node->inputs[i];
@@ -73,11 +78,22 @@ static void place_node(Fuser *fuser, Tensor node) {
     if (cluster->open) join_neighbours(fuser, node, cluster);
 }
 
+static int *count_stages(Arena *arena, const Graph *graph) {
+    int *stages = NEW_ARRAY(arena, int, graph->nodes.count);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        Tensor node = graph->nodes.items[id];
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i]) stages[id] = (int)max_i64(stages[id], stages[node->inputs[i]->id]);
+        stages[id] += node->op->kind == OP_REDUCTION;
+    }
+    return stages;
+}
+
 GroupList pass_fuse(Arena *arena, const Graph *graph, bool fuse) {
     int count = graph->nodes.count;
     Arena *scratch = arena_new();
     Fuser fuser = {scratch, fuse, NEW_ARRAY(scratch, Cluster *, count),
-                   NEW_ARRAY(scratch, Cluster *, count)};
+                   count_stages(scratch, graph), NEW_ARRAY(scratch, Cluster *, count)};
     const bool *live = graph_live_nodes(scratch, graph);
     for (int id = 0; id < count; id++)
         if (live[id] && computes(graph->nodes.items[id]->op))

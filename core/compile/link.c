@@ -7,9 +7,9 @@
 
 // Sizes in caches. A link of a piece should touch half of one.
 enum {
-    LARGEST_PIECE = 4, // what a link may touch, where other links want larger pieces
+    LARGEST_PIECE = 8, // what a link may touch, where other links want larger pieces
     SERIAL_PIECE = 32, // what it touches when the threads share it
-    MOST_HELD = 16,    // the uncut memory at which a chain stops growing
+    ALWAYS_HELD = 4,   // the uncut memory that any chain may keep
 };
 
 typedef enum { DONE, LINKED, WAITING } State;
@@ -34,7 +34,8 @@ typedef struct {
     // Of the open chain.
     Indices linked, waiting;
     Fit fit;
-    int64_t held_bytes; // that it must keep in memory for its own sake or for those that wait
+    int64_t cut_bytes;  // that its links touch, all together
+    int64_t held_bytes; // that it keeps in memory whole, for its links or for those that wait
 } Linker;
 
 static int64_t common_divisor(int64_t a, int64_t b) {
@@ -82,7 +83,7 @@ static Fit examine(const Linker *linker, Link *link) {
                  ceil_div(2 * bytes, cache),
                  most,
                  bytes,
-                 .parallel = (linker->device.threads - 1) * summed <= bytes};
+                 .parallel = 3 * (linker->device.threads - 1) * summed <= bytes};
 }
 
 static Fit combined(Fit a, Fit b) {
@@ -136,7 +137,7 @@ static void close_chain(Linker *linker) {
         emit(linker, linker->waiting.items[i]);
     }
     linker->linked.count = linker->waiting.count = 0;
-    linker->held_bytes = 0;
+    linker->cut_bytes = linker->held_bytes = 0;
 }
 
 // What an instruction needs from the open chain.
@@ -184,35 +185,47 @@ static bool shares_rows(const Linker *linker, const Link *link) {
 }
 
 // Packed weights and the threads' sums are all in memory for as long as the chain runs.
-static int64_t uncut_bytes(const Linker *linker, const Link *link) {
-    int64_t bytes = 0;
+static int64_t uncut_bytes(const Linker *linker, const Link *link, Fit chain) {
+    int64_t bytes = 0, copies = is_parallel(linker, chain) ? linker->device.threads - 1 : 0;
     for (int i = 0; i < operand_count(&link->instruction); i++) {
         const Buffer *buffer = link->instruction.locations[i].buffer;
         if (!buffer || link_stride(link, i)) continue;
-        bytes +=
-            buffer->bytes * (!buffer->variable + link_sums(link, i) * (linker->device.threads - 1));
+        bytes += buffer->bytes * (!buffer->variable + link_sums(link, i) * copies);
     }
     return bytes;
 }
 
-static void add_link(Linker *linker, int index, Fit fit) {
+// `chain` is the fit of all the links, with this one.
+static void add_link(Linker *linker, int index, Fit own, Fit chain) {
     PUSH(linker->arena, &linker->linked, index);
     linker->states[index] = LINKED;
-    linker->fit = fit;
-    linker->held_bytes += uncut_bytes(linker, &linker->links[index]);
+    linker->fit = chain;
+    linker->cut_bytes += own.bytes;
+    linker->held_bytes += uncut_bytes(linker, &linker->links[index], chain);
+}
+
+// To keep a huge value out of memory, a chain gives up pieces that fit the cache, and threads that
+// work side by side.
+static bool join(Linker *linker, int index, Fit fit, Need need) {
+    const Link *link = &linker->links[index];
+    if (!fit.units || need.all || !(need.rows || shares_rows(linker, link))) return false;
+    int64_t cache = linker->device.cache_bytes;
+    bool huge = need.bytes >= SERIAL_PIECE * cache;
+    if (huge) fit.fewest = min_i64(fit.fewest, linker->fit.most);
+    Fit both = combined(linker->fit, fit);
+    int64_t room = max_i64(ALWAYS_HELD * cache, (linker->cut_bytes + fit.bytes) / 3);
+    if (!is_worthwhile(linker, both) ||
+        linker->held_bytes + uncut_bytes(linker, link, both) > room ||
+        (!huge && is_parallel(linker, both) != is_parallel(linker, linker->fit)))
+        return false;
+    add_link(linker, index, fit, both);
+    return true;
 }
 
 // Returns false if the chain must be closed first.
 static bool place_by_open_chain(Linker *linker, int index, Fit fit) {
-    const Link *link = &linker->links[index];
-    Need need = need_of(linker, link);
-    Fit both = combined(linker->fit, fit);
-    int64_t room = max_i64(MOST_HELD * linker->device.cache_bytes, both.bytes) - linker->held_bytes;
-    if (fit.units && !need.all && (need.rows || shares_rows(linker, link)) &&
-        is_worthwhile(linker, both) && (room > 0 || need.bytes > linker->held_bytes)) {
-        add_link(linker, index, both);
-        return true;
-    }
+    Need need = need_of(linker, &linker->links[index]);
+    if (join(linker, index, fit, need)) return true;
     if (is_worthwhile(linker, fit) && fit.bytes >= linker->fit.bytes / 8) return false;
     if (!need.rows && !need.all) {
         emit(linker, index);
@@ -239,7 +252,7 @@ Schedule pass_link(Arena *arena, Schedule schedule, const Backend *backend, Open
         if (linker.linked.count && place_by_open_chain(&linker, i, fit)) continue;
         close_chain(&linker);
         if (is_worthwhile(&linker, fit))
-            add_link(&linker, i, fit);
+            add_link(&linker, i, fit, fit);
         else
             emit(&linker, i);
     }

@@ -101,7 +101,7 @@ static const Field fields[] = {
     FIELD_INT(Settings, threads, auto, "threads that compute; auto is one per core", .min = 1,
               .max = 1024),
     FIELD_BOOL(Settings, winograd, true,
-               "use Winograd's method for 3x3 convolutions where it is faster"),
+               "use Winograd's method for 3x3 and 5x5 filters where it is faster"),
 
     FIELD_INT(Settings, log_interval, 50, "steps between rows of metrics.jsonl", .min = 1),
     FIELD_INT(Settings, validation_interval, auto,

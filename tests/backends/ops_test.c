@@ -71,7 +71,8 @@ TEST_CASES(convolutions_of_any_geometry_agree_with_the_reference_kernels, 48) {
             conv->output_padding[axis] =
                 DRAW(0, (int)max_i64(conv->stride[axis], conv->dilation[axis]) - 1);
         image.dims[2 + axis] =
-            DRAW(0, 4) + (c.number ? 7 : (filter.dims[2 + axis] - 1) * conv->dilation[axis] + 1);
+            DRAW(0, _i % 3 ? 4 : 19) +
+            (c.number ? 7 : (filter.dims[2 + axis] - 1) * conv->dilation[axis] + 1);
     }
     c.inputs[0] = (CaseInput){DRAW(0, 1) ? NORMAL : CHANNELS_LAST, image};
     c.inputs[1] = (CaseInput){FILTER, filter};

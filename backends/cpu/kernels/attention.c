@@ -28,7 +28,6 @@ typedef struct {
     // A task is one key head of one sample, or one of that many `splits` of its query blocks. Each
     // split but the first has its own copy of the keys' and values' gradients.
     int64_t blocks, splits, tasks;
-    int parts;
     Tables of_operand[ATTENTION_SEED + 1], of_result, of_block;
     int64_t matrices[MATRICES], thread_bytes, copies; // in scratch memory
 } Attend;
@@ -301,8 +300,8 @@ static void sum_copies(void *context, int part, int parts) {
 
 static void run_attention(const Job *job) {
     const Attend *attend = (const Attend *)job->kernel;
-    job_share(job, attend->parts, run_part);
-    if (attend->is_gradient && attend->splits > 1) job_share(job, attend->parts, sum_copies);
+    job_share(job, attend->kernel.parts, run_part);
+    if (attend->is_gradient && attend->splits > 1) job_share(job, attend->kernel.parts, sum_copies);
 }
 
 static void make_tables(Attend *attend, Arena *arena) {
@@ -315,6 +314,13 @@ static void make_tables(Attend *attend, Arena *arena) {
                 (Tables){multiples(arena, instruction->views[i].strides[1], KEY_TILE), dense};
     attend->of_result = (Tables){multiples(arena, attend->key_heads * attend->depth, KEY_TILE)};
     attend->of_block = (Tables){multiples(arena, QUERY_BLOCK, longest), dense};
+}
+
+static int64_t matrix_floats(const Attend *attend, int which) {
+    if (which == SCORES || which == OF_SCORES) return min_i64(attend->keys, KEY_TILE) * QUERY_BLOCK;
+    if (which < QUERY_ROWS) return attend->depth * QUERY_BLOCK;
+    int64_t panel = attend->kernel.cpu->isa->matrix->panel_width;
+    return min_i64(attend->queries, QUERY_BLOCK) * round_up(attend->depth, panel);
 }
 
 static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
@@ -334,13 +340,11 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     attend->splits =
         enough ? 1 : min_i64(ceil_div(4 * cpu->threads, heads), ceil_div(attend->blocks, 2));
     attend->tasks = heads * attend->splits;
-    attend->parts = parts_for(cpu, attend->tasks, q[0] * q[1] * q[2] * q[3] * k[1] / 8);
+    attend->kernel.parts = parts_for(cpu, attend->tasks, q[0] * q[1] * q[2] * q[3] * k[1] / 8);
     make_tables(attend, arena);
 
-    int64_t depth = round_up(attend->depth, cpu->isa->matrix->panel_width);
     for (int i = 0; i < MATRICES; i++)
-        attend->matrices[i] = reserve_floats(
-            instruction, QUERY_BLOCK * (i == SCORES || i == OF_SCORES ? KEY_TILE : depth));
+        attend->matrices[i] = reserve_floats(instruction, matrix_floats(attend, i));
     attend->thread_bytes = instruction->scratch.bytes;
     instruction->scratch.bytes *= cpu->threads;
     if (attend->is_gradient)

@@ -45,7 +45,7 @@ static int blas_parts(const Cpu *cpu, const View *views) {
 }
 
 static void run_blas(const Job *job) {
-    job_share(job, blas_parts(job->kernel->cpu, job->views), blas_part);
+    job_share(job, job->kernel->parts, blas_part);
 }
 
 // With many threads the shares get thin, and the contraction's boxes are the better cut.
@@ -66,7 +66,9 @@ static bool adopt(const Cpu *cpu, Arena *arena, Instruction instruction, Schedul
 }
 
 static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
-    return arena_copy(arena, &(Kernel){run_blas, cpu, instruction}, sizeof(Kernel));
+    return arena_copy(arena,
+                      &(Kernel){run_blas, cpu, instruction, blas_parts(cpu, instruction->views)},
+                      sizeof(Kernel));
 }
 
 const Method blas_method = {adopt, .prepare = prepare};

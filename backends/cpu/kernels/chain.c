@@ -155,7 +155,7 @@ static void run_chain(const Job *job) {
         PUSH(job->timeline->arena, &job->timeline->spans, (Span){0});
     for (int lane = 0; lane < kernel->lanes; lane++)
         atomic_init(&next_pieces(job)[lane], lane);
-    job_share(job, (int)min_i64(kernel->lanes, job->kernel->cpu->threads), run_lanes);
+    job_share(job, job->kernel->parts, run_lanes);
     if (kernel->lanes == 1 || !kernel->sums_bytes) return;
     double began = job->timeline ? system_seconds() : 0;
     int64_t added = kernel->sums_bytes * (kernel->lanes - 1);
@@ -215,6 +215,7 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     *kernel = (ChainKernel){{run_chain, cpu, instruction}, chain};
     place_sums(kernel, arena, instruction);
     choose_pieces(kernel);
+    kernel->kernel.parts = (int)min_i64(kernel->lanes, cpu->threads);
 
     Cpu *for_links = arena_copy(arena, cpu, sizeof *cpu);
     if (chain->parallel) for_links->threads = 1;

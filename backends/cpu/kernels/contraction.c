@@ -184,11 +184,9 @@ static void sum_copies(void *context, int part, int parts) {
 void contraction_run(const ContractionPlan *plan, Operands operands) {
     Product product = {plan, operands};
     const Cpu *cpu = plan->cpu;
-    Box parts = plan->parts;
-    pool_run(cpu->pool, (int)(parts.batch * parts.rows * parts.columns * parts.depth), run_part,
-             &product);
-    if (parts.depth > 1)
-        pool_run(cpu->pool, parts_for(cpu, c_count(plan), c_count(plan) * parts.depth / 4),
+    pool_run(cpu->pool, plan->part_count, run_part, &product);
+    if (plan->parts.depth > 1)
+        pool_run(cpu->pool, parts_for(cpu, c_count(plan), c_count(plan) * plan->parts.depth / 4),
                  sum_copies, &product);
 }
 

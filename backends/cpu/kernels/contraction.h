@@ -43,6 +43,7 @@ typedef struct {
     const Cpu *cpu;
     Contraction of;
     Box size, parts, block;
+    int part_count;
     BSource b_source;
     int64_t b_step; // from each step of B to the next, or 0 if that varies
     bool packs_a;

@@ -127,6 +127,7 @@ ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contractio
     plan->size = (Box){extent_count(&of->batch), extent_count(&of->rows), of->columns,
                        extent_count(&of->depth)};
     plan->parts = refine_parts(plan, choose_parts(plan));
+    plan->part_count = (int)box_volume(plan->parts);
     plan->b_step = even_step(&of->depth, OPERAND_B);
     plan->b_source = source_of_b(plan);
     choose_blocks(plan, largest_share(plan, plan->parts));

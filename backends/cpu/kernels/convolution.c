@@ -83,6 +83,7 @@ static void conv_add(Conv *conv, Arena *arena, Instruction *instruction,
                      const Contraction *contraction) {
     ContractionPlan *plan = contraction_plan(conv->kernel.cpu, arena, contraction);
     PUSH(arena, &conv->plans, plan);
+    conv->kernel.parts = (int)max_i64(conv->kernel.parts, plan->part_count);
     instruction->scratch.bytes =
         max_i64(instruction->scratch.bytes, conv->work_offset + plan->scratch_bytes);
 }

@@ -1,5 +1,6 @@
 // Convolutions with one input and one output in each group, in all three directions. A task copies
-// one vector of channels of one image to a padded plane, which is aligned and stays in the cache.
+// one vector of channels of some rows of an image to a padded plane, which is aligned and stays in
+// the cache.
 #include "backends/cpu/kernel.h"
 
 typedef struct {
@@ -7,8 +8,7 @@ typedef struct {
     int image, filter, response; // operands; a transposed convolution's result is the image
     Plane plane;                 // without its memory
     int64_t plane_floats, samples, vectors;
-    int64_t batches; // of samples; each has its own sums for the filter's gradient
-    int parts;
+    int64_t bands; // of the rows of a sample; each has its own sums for the filter's gradient
     int64_t filter_offset, thread_bytes, sums_offset;
 } Depthwise;
 
@@ -18,31 +18,64 @@ static void copy_taps(float *to, int64_t to_step, const float *from, int64_t fro
         memcpy(to + tap * to_step, from + tap * from_step, (size_t)plane->lanes * sizeof *to);
 }
 
-static float *sums_of(const Job *job, int64_t batch) {
+static float *sums_of(const Job *job, int64_t band) {
     const Depthwise *d = (const Depthwise *)job->kernel;
-    return (float *)(job->scratch + d->sums_offset) +
-           batch * d->plane.tap_count * d->plane.channels;
+    return (float *)(job->scratch + d->sums_offset) + band * d->plane.tap_count * d->plane.channels;
 }
 
-static void run_sample(const Job *job, const Plane *plane, int64_t sample, int64_t channel) {
+static Range clamped(Range range, int64_t count) {
+    return (Range){min_i64(max_i64(range.first, 0), count), min_i64(max_i64(range.end, 0), count)};
+}
+
+// A band's share of the rows that are written, and the rows of the other side that those involve.
+static void rows_of_band(const Depthwise *d, int64_t band, Range *image, Range *response) {
+    const Instruction *instruction = d->kernel.instruction;
+    const Convolution *geometry = instruction->attributes;
+    int64_t stride = geometry->stride[0], above = geometry->pad_before[0];
+    int64_t reach = (instruction->views[d->filter].shape.dims[2] - 1) * geometry->dilation[0];
+    int64_t responses = instruction->views[d->response].shape.dims[2];
+    if (instruction->op == &op_conv_transpose) {
+        *image = share_of(d->plane.height, band, d->bands);
+        *response = clamped(
+            (Range){(image->first + above - reach) / stride, (image->end - 1 + above) / stride + 1},
+            responses);
+    } else {
+        *response = share_of(responses, band, d->bands);
+        *image = clamped((Range){response->first * stride - above,
+                                 (response->end - 1) * stride - above + reach + 1},
+                         d->plane.height);
+    }
+}
+
+static void run_band(const Job *job, Plane plane, int64_t sample, int64_t band, int64_t channel) {
     const Depthwise *d = (const Depthwise *)job->kernel;
     const Instruction *instruction = job->kernel->instruction;
     const DepthwiseLoops *loops = job->kernel->cpu->isa->depthwise;
     const View *x = &job->views[d->image], *y = &job->views[d->response];
-    float *image = (float *)x->data + sample * x->strides[0] + channel;
-    float *response = (float *)y->data + sample * y->strides[0] + channel;
+    Range of_x, of_y;
+    rows_of_band(d, band, &of_x, &of_y);
+    int64_t width = y->shape.dims[3];
+    float *image = (float *)x->data + sample * x->strides[0] +
+                   of_x.first * plane.width * plane.channels + channel;
+    float *response =
+        (float *)y->data + sample * y->strides[0] + of_y.first * width * plane.channels + channel;
+    plane.origin += of_x.first * plane.row_length;
+    plane.height = of_x.end - of_x.first;
+    plane.windows += of_y.first * width;
+    plane.pixels = (of_y.end - of_y.first) * width;
     const float *bias = instruction->input_count > 2 ? job->views[2].data : NULL;
     if (instruction->op == &op_conv_transpose) {
-        memset(plane->values, 0, (size_t)d->plane_floats * sizeof(float));
-        loops->scatter(plane, response);
-        loops->empty(plane, image, bias ? bias + channel : NULL);
+        float *rows = plane.values + plane.origin / plane.row_length * plane.row_length;
+        memset(rows, 0, (size_t)(plane.height * plane.row_length) * sizeof *rows);
+        loops->scatter(&plane, response);
+        loops->empty(&plane, image, bias ? bias + channel : NULL);
         return;
     }
-    loops->fill(plane, image);
+    loops->fill(&plane, image);
     if (instruction->op == &op_conv)
-        loops->gather(plane, response, bias ? bias + channel : NULL);
+        loops->gather(&plane, response, bias ? bias + channel : NULL);
     else
-        loops->correlate(plane, response);
+        loops->correlate(&plane, response);
 }
 
 static void run_part(void *context, int part, int parts) {
@@ -54,32 +87,30 @@ static void run_part(void *context, int part, int parts) {
     Plane plane = d->plane;
     plane.values = memset(own, 0, (size_t)d->thread_bytes);
     plane.filter = (float *)(own + d->filter_offset);
-    Range tasks = share_of(d->batches * d->vectors, part, parts);
+    Range tasks = share_of(d->samples * d->bands * d->vectors, part, parts);
     for (int64_t task = tasks.first; task < tasks.end; task++) {
-        int64_t channel = task % d->vectors * lanes, batch = task / d->vectors;
+        int64_t channel = task % d->vectors * lanes, band = task / d->vectors;
         plane.lanes = min_i64(lanes, plane.channels - channel);
         if (makes_filter)
             memset(plane.filter, 0, (size_t)(plane.tap_count * lanes) * sizeof(float));
         else
             copy_taps(plane.filter, lanes, (const float *)job->views[d->filter].data + channel,
                       plane.channels, &plane);
-        Range samples = share_of(d->samples, batch, d->batches);
-        for (int64_t sample = samples.first; sample < samples.end; sample++)
-            run_sample(job, &plane, sample, channel);
+        run_band(job, plane, band / d->bands, band % d->bands, channel);
         if (makes_filter)
-            copy_taps(sums_of(job, batch) + channel, plane.channels, plane.filter, lanes, &plane);
+            copy_taps(sums_of(job, band) + channel, plane.channels, plane.filter, lanes, &plane);
     }
 }
 
 static void run_depthwise(const Job *job) {
     const Depthwise *d = (const Depthwise *)job->kernel;
-    job_share(job, d->parts, run_part);
+    job_share(job, d->kernel.parts, run_part);
     if (job->kernel->instruction->op != &op_conv_filter_grad) return;
     float *filter = job->views[d->filter].data;
     int64_t count = d->plane.tap_count * d->plane.channels;
     if (!job->adds) memset(filter, 0, (size_t)count * sizeof *filter);
-    for (int64_t batch = 0; batch < d->batches; batch++)
-        add_floats(job->kernel->cpu, filter, sums_of(job, batch), count);
+    for (int64_t band = 0; band < d->samples * d->bands; band++)
+        add_floats(job->kernel->cpu, filter, sums_of(job, band), count);
 }
 
 // A grid of `counts` positions, `steps` apart, as offsets in the plane. The last is repeated to
@@ -135,16 +166,22 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     lay_out_plane(d, arena);
     int64_t lanes = cpu->isa->matrix->lanes;
     d->vectors = ceil_div(d->plane.channels, lanes);
-    d->batches = d->samples;
-    int64_t tasks = d->batches * d->vectors;
-    d->parts = parts_for(cpu, tasks, tasks * d->plane.pixels * (d->plane.tap_count + 8));
+    // Enough for the threads, and for a band's channels to stay in the cache from plane to plane.
+    int64_t planes = d->samples * d->vectors,
+            bytes = d->plane_floats * d->vectors * (int64_t)sizeof(float);
+    int64_t rows = min_i64(d->plane.height, instruction->views[d->response].shape.dims[2]);
+    d->bands = max_i64(cpu->threads > 1 ? ceil_div(2 * cpu->threads, planes) : 1,
+                       ceil_div(4 * bytes, cpu->cache_bytes));
+    d->bands = min_i64(d->bands, ceil_div(rows, 4));
+    d->kernel.parts =
+        parts_for(cpu, planes * d->bands, planes * d->plane.pixels * (d->plane.tap_count + 8));
     reserve_floats(instruction, d->plane_floats);
     d->filter_offset = reserve_floats(instruction, d->plane.tap_count * lanes);
     d->thread_bytes = instruction->scratch.bytes;
     instruction->scratch.bytes *= cpu->threads;
     if (makes_filter)
-        d->sums_offset =
-            reserve_floats(instruction, d->batches * d->plane.tap_count * d->plane.channels);
+        d->sums_offset = reserve_floats(instruction, d->samples * d->bands * d->plane.tap_count *
+                                                         d->plane.channels);
     return &d->kernel;
 }
 

@@ -4,17 +4,16 @@
 typedef struct {
     Kernel kernel;
     PoolTask *task;
-    int parts;
 } Shared;
 
 static void run_shared(const Job *job) {
     const Shared *shared = (const Shared *)job->kernel;
-    job_share(job, shared->parts, shared->task);
+    job_share(job, shared->kernel.parts, shared->task);
 }
 
 static Kernel *shared_new(const Cpu *cpu, Arena *arena, const Instruction *instruction,
                           PoolTask *task, int parts) {
-    return arena_copy(arena, &(Shared){{run_shared, cpu, instruction}, task, parts},
+    return arena_copy(arena, &(Shared){{run_shared, cpu, instruction, parts}, task},
                       sizeof(Shared));
 }
 

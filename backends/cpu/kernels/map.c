@@ -17,7 +17,6 @@ typedef struct {
     int64_t height, width; // of the last two axes
     int64_t rows, columns; // of a whole tile
     int64_t row_tiles, column_tiles, tiles, totals;
-    int parts;
     // Each part has its own scratch memory, with its own totals for each reduction.
     int64_t part_bytes, streams, cursors, *slot_offsets;
 } Map;
@@ -167,7 +166,7 @@ static void merge_totals(void *context, int part, int parts) {
         const Op *op = reduction_of(map, i);
         Range range = share_of(view_span(result), part, parts);
         double *totals = slot_memory(job, 0, i);
-        for (int other = 1; other < map->parts; other++) {
+        for (int other = 1; other < map->kernel.parts; other++) {
             const double *more = slot_memory(job, other, i);
             for (int64_t j = range.first; j < range.end; j++)
                 totals[j] = op == &op_sum ? totals[j] + more[j]
@@ -183,9 +182,9 @@ static void merge_totals(void *context, int part, int parts) {
 static void run_map(const Job *job) {
     const Map *map = (const Map *)job->kernel;
     if (map->code.guard >= 0 && view_get(&job->views[map->code.guard], AT(0)) == 0) return;
-    job_share(job, map->parts, run_part);
+    job_share(job, map->kernel.parts, run_part);
     if (map->totals)
-        job_share(job, parts_for(job->kernel->cpu, map->totals, map->totals * map->parts),
+        job_share(job, parts_for(job->kernel->cpu, map->totals, map->totals * map->kernel.parts),
                   merge_totals);
 }
 
@@ -232,7 +231,7 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
 
     // More parts than there are elements per total would spend their time on the totals.
     int64_t most_parts = min_i64(map->tiles, count / (map->totals + 1));
-    map->parts =
+    map->kernel.parts =
         parts_for(cpu, most_parts, count * (map->code.calls.count + map->operand_count) / 8);
     map->slot_offsets = NEW_ARRAY(arena, int64_t, map->code.slots.count);
     for (int i = 0; i < map->code.slots.count; i++)
@@ -240,7 +239,7 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     map->streams = reserve_scratch(instruction, map->code.slots.count * (int64_t)sizeof(Stream));
     map->cursors = reserve_scratch(instruction, map->operand_count * (int64_t)sizeof(Cursor));
     map->part_bytes = instruction->scratch.bytes;
-    instruction->scratch.bytes *= map->parts;
+    instruction->scratch.bytes *= map->kernel.parts;
     return &map->kernel;
 }
 

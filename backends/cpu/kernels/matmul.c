@@ -36,6 +36,7 @@ static void run_matmul(const Job *job) {
 static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     Contraction product = product_of(instruction);
     Matmul matmul = {{run_matmul, cpu, instruction}, contraction_plan(cpu, arena, &product)};
+    matmul.kernel.parts = matmul.plan->part_count;
     reserve_scratch(instruction, matmul.plan->scratch_bytes);
     return arena_copy(arena, &matmul, sizeof matmul);
 }

@@ -13,7 +13,6 @@ typedef struct {
     int64_t rows, columns, row_blocks, tasks;
     int64_t sums_plane, filter_plane;
     const int64_t *dense, *by_group, *by_columns; // tables
-    int parts;
     // Offsets in each thread's scratch memory, and then in what they share.
     int64_t sums, filter_points, spare, thread_bytes, image_points, response_points;
 } ByChannels;
@@ -145,7 +144,7 @@ static void run_by_channels(const Job *job) {
     const Cpu *cpu = job->kernel->cpu;
     job_share(job, parts_for(cpu, k->w.tiles, k->w.tiles * k->w.points * k->w.inputs / 2),
               transform_tiles);
-    job_share(job, k->parts, run_part);
+    job_share(job, k->w.kernel.parts, run_part);
 }
 
 // Tasks shrink until the threads get even shares. Inputs and outputs stay within a group.
@@ -160,7 +159,7 @@ static void choose_tasks(ByChannels *k) {
         if (k->tasks % threads == 0 || k->tasks >= 4 * threads) return;
         if (k->columns > lanes && (k->columns >= k->rows || k->rows <= 16))
             k->columns /= 2;
-        else if (k->rows > 16)
+        else if (k->rows > 8)
             k->rows = round_up(ceil_div(k->rows, 2), 2);
         else
             return;
@@ -174,7 +173,8 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
         winograd_of(cpu, arena, instruction, ((const WinogradMethod *)instruction->method)->loops);
     k->w.kernel.run = run_by_channels;
     choose_tasks(k);
-    k->parts = parts_for(cpu, k->tasks, w->tiles * w->points * w->inputs * w->outputs / 32);
+    k->w.kernel.parts =
+        parts_for(cpu, k->tasks, w->tiles * w->points * w->inputs * w->outputs / 32);
     k->plane = plane_of(w->tiles * GROUP);
     k->sums_plane = plane_of(k->rows * k->columns);
     k->filter_plane = plane_of(GROUP * round_up(k->columns, cpu->isa->matrix->panel_width));

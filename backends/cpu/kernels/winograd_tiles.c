@@ -5,8 +5,7 @@
 
 typedef struct {
     Winograd w;
-    int64_t block; // tiles
-    int parts;
+    int64_t block;                       // tiles
     int64_t image_plane, response_plane; // floats from one point to the next
     Block product;                       // at one point, but for its addresses
     // Offsets in each thread's scratch memory. Then come the parts' copies of a gradient's points.
@@ -36,7 +35,7 @@ static float *filter_points(const Job *job, int part) {
 
 // A part's next block of tiles; start with a zeroed one. Empty after the last.
 static Range next_block(const ByTiles *k, int part, Range block) {
-    Range all = share_of(k->w.tiles, part, k->parts);
+    Range all = share_of(k->w.tiles, part, k->w.kernel.parts);
     int64_t first = max_i64(block.end, all.first);
     return (Range){first, min_i64(first + k->block, all.end)};
 }
@@ -107,15 +106,15 @@ static void sum_copies(void *context, int part, int parts) {
     const Job *job = context;
     const ByTiles *k = (const ByTiles *)job->kernel;
     Range range = share_of(k->w.points * filter_plane(&k->w), part, parts);
-    for (int other = 1; other < k->parts; other++)
+    for (int other = 1; other < k->w.kernel.parts; other++)
         add_floats(job->kernel->cpu, filter_points(job, 0) + range.first,
                    filter_points(job, other) + range.first, range.end - range.first);
 }
 
 static void run_by_tiles(const Job *job) {
     const ByTiles *k = (const ByTiles *)job->kernel;
-    job_share(job, k->parts, k->w.makes_filter ? correlate_part : convolve_part);
-    if (k->w.makes_filter && k->parts > 1) job_share(job, k->parts, sum_copies);
+    job_share(job, k->w.kernel.parts, k->w.makes_filter ? correlate_part : convolve_part);
+    if (k->w.makes_filter && k->w.kernel.parts > 1) job_share(job, k->w.kernel.parts, sum_copies);
 }
 
 // Each block takes a pass over the filter's points, so a filter that is too large for the cache
@@ -165,9 +164,10 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     // A part is at least one block, and enough work to repay its own copy of a gradient.
     int64_t threads = min_i64(cpu->threads, ceil_div(w->tiles, SLIVER)), wanted = wanted_block(w);
     int64_t each = w->tiles / threads / (w->makes_filter ? 512 : wanted);
-    k->parts = (int)(threads * (threads > 1 ? max_i64(1, min_i64(each, PARTS_PER_THREAD)) : 1));
-    k->block =
-        even_block(ceil_div(w->tiles, k->parts), wanted + wanted / 8, w->makes_filter ? 1 : SLIVER);
+    k->w.kernel.parts =
+        (int)(threads * (threads > 1 ? max_i64(1, min_i64(each, PARTS_PER_THREAD)) : 1));
+    k->block = even_block(ceil_div(w->tiles, k->w.kernel.parts), wanted + wanted / 8,
+                          w->makes_filter ? 1 : SLIVER);
     k->image_plane = plane_of(k->block * round_up(w->inputs, MOST_LANES));
     k->response_plane = plane_of(k->block * round_up(padded_outputs(w), MOST_LANES));
     k->product = product_at_a_point(k, arena);
@@ -176,7 +176,8 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     k->spare = reserve_floats(instruction, w->outputs);
     k->thread_bytes = instruction->scratch.bytes;
     instruction->scratch.bytes *= cpu->threads;
-    if (w->makes_filter) reserve_floats(instruction, (k->parts - 1) * w->points * filter_plane(w));
+    if (w->makes_filter)
+        reserve_floats(instruction, (k->w.kernel.parts - 1) * w->points * filter_plane(w));
     return &k->w.kernel;
 }
 

@@ -63,9 +63,10 @@ INLINE void micro_kernel(const Block *block, Tile tile, Ahead *ahead) {
     FOR_TILE(tile, i, j) sums[i][j] = (Vec){0};
     if (!block->c_is_cached) {
         FOR_TILE(tile, i, j)
-        if (j * LANES % MOST_LANES == 0) __builtin_prefetch(
-            block->c + tile.column + block->c_rows[row_of(block, tile, i)] + j * LANES + LANES - 1,
-            1);
+        if (j * LANES % MOST_LANES == 0)
+            __builtin_prefetch(block->c + tile.column + block->c_rows[row_of(block, tile, i)] +
+                                   j * LANES + LANES - 1,
+                               1);
     }
     const float *b = block->b + (uint64_t)tile.column / PANEL * block->b_panel;
     const int64_t *step = block->a_steps, *end = step + (block->depth & ~3);

@@ -5,11 +5,14 @@
 #include <math.h>
 
 static Tensor convolve(const OpCase *c, const Tensor *x) {
-    return k_conv2d(x[0], x[1], NULL, (Convolution){.pad_before = {1, 1}, .pad_after = {1, 1}});
+    int pad = (int)k_dim(x[1], 2) / 2;
+    return k_conv2d(x[0], x[1], NULL,
+                    (Convolution){.pad_before = {pad, pad}, .pad_after = {pad, pad}});
 }
 
-// Batch, channels and image size.
-static const int shapes[][3] = {{4, 64, 28}, {16, 128, 14}, {128, 64, 2}};
+// Batch, channels, and the sizes of the image and the filter.
+static const int shapes[][4] = {
+    {4, 64, 28, 3}, {16, 128, 14, 3}, {128, 64, 2, 3}, {4, 256, 7, 3}, {4, 64, 14, 5}};
 
 static double relative_error(Array got, Array want) {
     double errors = 0, squares = 0;
@@ -26,7 +29,7 @@ TEST_EACH(winograd_can_be_switched_off_and_is_within_three_millionths_in_each_di
     OpCase c = {"conv",
                 convolve,
                 {{CHANNELS_LAST, SHAPE(batch, channels, size, size)},
-                 {FILTER, SHAPE(channels, channels, 3, 3)}}};
+                 {FILTER, SHAPE(channels, channels, shapes[_i][3], shapes[_i][3])}}};
     Array results[2][3];
     for (int direct = 0; direct < 2; direct++) {
         DeviceOptions options = {2, .direct_convolution = direct};
