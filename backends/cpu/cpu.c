@@ -5,7 +5,6 @@
 #include "core/base/system.h"
 
 #include <math.h>
-#include <unistd.h>
 
 // An instruction gets the first method for its op that does not decline it.
 static const struct {
@@ -29,12 +28,10 @@ static const struct {
     {&op_argmax, {&argmax_method}},
 };
 
+// Larger caches are shared, or too slow to plan for.
 static int64_t second_level_cache(void) {
-    int64_t bytes = 0;
-#ifdef _SC_LEVEL2_CACHE_SIZE
-    bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#endif
-    return bytes > 0 ? min_i64(max_i64(bytes, 256 << 10), 1 << 20) : 512 << 10;
+    int64_t bytes = system_second_level_cache();
+    return bytes ? min_i64(max_i64(bytes, 256 << 10), 1 << 20) : 512 << 10;
 }
 
 bool cpu_open_with(const Isa *isa, Arena *arena, DeviceOptions options, OpenedBackend *opened,

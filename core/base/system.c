@@ -65,6 +65,19 @@ int system_core_count(void) {
     return (int)fmax(1, fmin(cores, round(cgroup_limit(core_limit))));
 }
 
+// glibc knows it on x86 alone. Linux lists the two first-level caches before it.
+int64_t system_second_level_cache(void) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    int64_t known = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    if (known > 0) return known;
+#endif
+    Arena *arena = arena_new();
+    const char *kib = read_text(arena, "/sys/devices/system/cpu/cpu0/cache/index2", "size");
+    int64_t bytes = strtoll(kib, NULL, 10) * 1024;
+    arena_free(arena);
+    return bytes;
+}
+
 int64_t system_memory(void) {
     double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     struct rlimit space;

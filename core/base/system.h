@@ -12,6 +12,8 @@ int system_core_count(void);
 int64_t system_memory(void);
 // The most bytes that the process has had in memory so far, mapped files included; 0 if unknown.
 int64_t system_peak_memory(void);
+// The bytes of one core's second-level cache, or 0 if the system does not say.
+int64_t system_second_level_cache(void);
 // The processor's brand name, or "unknown".
 ShortText system_cpu_name(void);
 // The same from the text of /proc/cpuinfo.
