@@ -52,7 +52,9 @@ typedef struct {
 typedef struct {
     // Lays a matrix out as B, with b_step = panel_width and b_panel = depth * panel_width.
     void (*pack_b)(float *to, const Unpacked *from);
-    // Copies the block's A to to[m / SLIVER * SLIVER * depth + k * SLIVER + m % SLIVER].
+    // Copies the block's A, whose rows must ascend, so that its steps lie in fours: with g = lanes
+    // / 4, to to[m / g * g * depth + m % g * 4 + k / 4 * lanes + k % 4]. `depth` is a multiple of
+    // 4, and `to` has room for whole vectors of rows.
     void (*pack_a)(float *to, int64_t depth, const Block *block);
     // to[j * to_stride + i] = from[i * from_stride + j], for any elements of four bytes.
     void (*transpose)(float *to, int64_t to_stride, const float *from, int64_t from_stride,

@@ -49,11 +49,11 @@ static void run_rows(const ContractionPlan *plan, Block block, Range rows, float
         extent_offsets(&plan->of.rows, OPERAND_C, row, block.rows, c_rows);
         Block ready = block;
         if (plan->packs_a) {
-            plan->cpu->isa->pack->pack_a(packed_a, plan->block.depth, &block);
+            plan->cpu->isa->pack->pack_a(packed_a, plan->packed_depth, &block);
             ready.a = packed_a;
             ready.a_rows = plan->packed_rows;
             ready.a_steps = plan->packed_steps;
-            ready.a_in_fours = false;
+            ready.a_in_fours = true;
         }
         if (after && row + block.rows < rows.end) ready.wanted_next = block.b;
         if (after)

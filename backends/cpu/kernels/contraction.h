@@ -47,6 +47,7 @@ typedef struct {
     BSource b_source;
     int64_t b_step; // from each step of B to the next, or 0 if that varies
     bool packs_a;
+    int64_t packed_depth;
     const int64_t *packed_rows, *packed_steps; // of A
     int64_t packed_a_offset, thread_bytes;     // in each thread's scratch memory
     int64_t scratch_bytes;

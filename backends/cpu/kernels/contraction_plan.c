@@ -95,8 +95,17 @@ static BSource source_of_b(const ContractionPlan *plan) {
     if (of->b_packed) return B_PACKED;
     int64_t step = plan->b_step;
     bool whole = of->b_column_stride == 1 && of->columns % plan->cpu->isa->matrix->lanes == 0;
-    bool near = step <= 2 * plan->cpu->isa->matrix->panel_width || plan->size.rows <= 2 * SLIVER;
+    bool near = step <= plan->cpu->isa->matrix->panel_width || plan->size.rows <= 2 * SLIVER;
     return step && whole && near ? B_IN_PLACE : B_BY_BLOCKS;
+}
+
+static bool rows_ascend(const Extent *rows) {
+    int64_t reach = 0;
+    for (int axis = rows->rank - 1; axis >= 0; axis--) {
+        if (rows->strides[OPERAND_A][axis] <= reach) return false;
+        reach += (rows->sizes[axis] - 1) * rows->strides[OPERAND_A][axis];
+    }
+    return true;
 }
 
 // A block of A stays in the second-level cache while the panels of B pass by.
@@ -105,7 +114,9 @@ static void choose_blocks(ContractionPlan *plan, Box box) {
     int64_t room = plan->cpu->cache_bytes / 2 / (int64_t)sizeof(float);
     int64_t a_step = innermost_stride(&plan->of.depth, OPERAND_A);
     // Far-apart steps of A would each take a cache line, and compete for the same few sets.
-    plan->packs_a = a_step >= 64 && box.columns > panel;
+    const Extent *rows = &plan->of.rows;
+    bool tall = innermost_stride(rows, OPERAND_A) == 1 && rows_ascend(rows);
+    plan->packs_a = tall && a_step >= 64 && box.columns > panel;
     Box *block = &plan->block;
     block->rows = even_block(box.rows, MOST_BLOCK_ROWS, SLIVER);
     block->columns = even_block(
@@ -118,6 +129,21 @@ static void choose_blocks(ContractionPlan *plan, Box box) {
 
 static int64_t bytes_of(int64_t floats) {
     return round_up(floats * (int64_t)sizeof(float), BUFFER_ALIGNMENT);
+}
+
+// As PackLoops has it, with an odd number of fours so that the rows fall into different sets.
+static void lay_out_packed_a(ContractionPlan *plan, Arena *arena) {
+    int64_t lanes = plan->cpu->isa->matrix->lanes, group = lanes / 4;
+    int64_t depth = plan->packed_depth = plan->block.depth | 4;
+    int64_t *rows = NEW_ARRAY(arena, int64_t, plan->block.rows),
+            *steps = NEW_ARRAY(arena, int64_t, depth);
+    for (int64_t m = 0; m < plan->block.rows; m++)
+        rows[m] = m / group * group * depth + m % group * 4;
+    for (int64_t k = 0; k < depth; k++)
+        steps[k] = k / 4 * lanes + k % 4;
+    plan->packed_rows = rows;
+    plan->packed_steps = steps;
+    plan->thread_bytes += bytes_of(round_up(plan->block.rows, lanes) * depth);
 }
 
 ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contraction *contraction) {
@@ -135,14 +161,7 @@ ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contractio
     if (plan->b_source == B_BY_BLOCKS)
         plan->packed_a_offset = bytes_of(block.depth * block.columns);
     plan->thread_bytes = plan->packed_a_offset;
-    if (plan->packs_a) {
-        int64_t *rows = NEW_ARRAY(arena, int64_t, block.rows);
-        for (int64_t m = 0; m < block.rows; m++)
-            rows[m] = m / SLIVER * SLIVER * block.depth + m % SLIVER;
-        plan->packed_rows = rows;
-        plan->packed_steps = multiples(arena, SLIVER, block.depth);
-        plan->thread_bytes += bytes_of(block.rows * block.depth);
-    }
+    if (plan->packs_a) lay_out_packed_a(plan, arena);
     plan->scratch_bytes =
         cpu->threads * plan->thread_bytes + bytes_of((plan->parts.depth - 1) * c_count(plan));
     return plan;

@@ -103,30 +103,59 @@ static void pack_b(float *to, const Unpacked *from) {
         pack_strided_panel(to + column * from->depth, from, column);
 }
 
-static bool sliver_is_dense(const Block *block, int64_t row) {
-    for (int i = 1; i < SLIVER; i++)
-        if (row + i >= block->rows || block->a_rows[row + i] != block->a_rows[row] + i)
-            return false;
-    return true;
+#define LOW_HALVES(i, h) ((i) / 2 + (i) % 2 * LANES)
+#define HIGH_HALVES(i, h) ((i) / 2 + (i) % 2 * LANES + LANES / 2)
+
+// Takes turns from four vectors.
+INLINE void interleave(Vec *x) {
+    UNROLL
+    for (int round = 0; round < 2; round++) {
+        Vec y[4];
+        UNROLL
+        for (int i = 0; i < 2; i++) {
+            y[2 * i] = SHUFFLE(x[i], x[i + 2], EACH_LANE(LOW_HALVES, 0));
+            y[2 * i + 1] = SHUFFLE(x[i], x[i + 2], EACH_LANE(HIGH_HALVES, 0));
+        }
+        UNROLL
+        for (int i = 0; i < 4; i++)
+            x[i] = y[i];
+    }
 }
 
-// A few steps at a time across all slivers, which share cache lines.
+// Four steps of a vector of rows that lie side by side become four vectors of a few rows each.
+INLINE void pack_fours(float *to, int64_t depth, const float *a, const int64_t *steps,
+                       int64_t count, int64_t rows) {
+    Vec x[4];
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        x[i] = i < count ? vec_load_some(a + steps[i], rows) : (Vec){0};
+    interleave(x);
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        vec_store(to + i * (LANES / 4) * depth, x[i]);
+}
+
+// A few steps at a time across all the rows, which share cache lines.
 static void pack_a(float *to, int64_t depth, const Block *block) {
-    enum { STEPS = 16 };
-    const int64_t *steps = block->a_steps;
+    enum { STEPS = 16, GROUP = LANES / 4 };
+    const int64_t *steps = block->a_steps, *rows = block->a_rows;
     for (int64_t first = 0; first < block->depth; first += STEPS) {
         int64_t end = min_i64(first + STEPS, block->depth);
-        for (int64_t row = 0; row < block->rows; row += SLIVER) {
-            float *sliver = to + row * depth;
-            if (sliver_is_dense(block, row)) {
-                const float *a = block->a + block->a_rows[row];
-                for (int64_t k = first; k < end; k++)
-                    memcpy(sliver + k * SLIVER, a + steps[k], SLIVER * sizeof(float));
+        for (int64_t m = 0; m < block->rows; m += LANES) {
+            int64_t count = min_i64(LANES, block->rows - m), k = first;
+            float *groups = to + m * depth;
+            if (rows[m + count - 1] - rows[m] != count - 1) {
+                for (int64_t i = 0; i < count; i++)
+                    for (k = first; k < end; k++)
+                        groups[i / GROUP * GROUP * depth + k / 4 * LANES + i % GROUP * 4 + k % 4] =
+                            block->a[rows[m + i] + steps[k]];
                 continue;
             }
-            for (int64_t i = 0; i < min_i64(SLIVER, block->rows - row); i++)
-                for (int64_t k = first; k < end; k++)
-                    sliver[k * SLIVER + i] = block->a[block->a_rows[row + i] + steps[k]];
+            for (; k + 4 <= end && count == LANES; k += 4)
+                pack_fours(groups + k * GROUP, depth, block->a + rows[m], steps + k, 4, LANES);
+            for (; k < end; k += 4)
+                pack_fours(groups + k * GROUP, depth, block->a + rows[m], steps + k, end - k,
+                           count);
         }
     }
 }
