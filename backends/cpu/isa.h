@@ -9,8 +9,9 @@ enum {
     SLIVER = 6,      // rows of the micro-kernel
     MOST_LANES = 16, // of any instruction set
     LOOP_BLOCK = 4 * MOST_LANES,
-    FEW_COLUMNS = 4,    // a product of no more has loops of its own
-    MOST_ARGUMENTS = 8, // of an elementwise loop
+    MOST_BLOCK_DEPTH = 512, // that a contraction gives the micro-kernel at once
+    FEW_COLUMNS = 4,        // a product of no more has loops of its own
+    MOST_ARGUMENTS = 8,     // of an elementwise loop
 };
 
 // C(m, n) = bias[n] + sum over k of A(m, k) * B(k, n), where

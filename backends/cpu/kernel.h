@@ -5,7 +5,7 @@
 #include "backends/cpu/pool.h"
 #include "core/compile/backend.h"
 
-// A kernel that runs on a piece of a chain gets a Cpu of one thread.
+// A kernel that runs on one thread's piece of a chain gets a Cpu of one thread.
 typedef struct {
     const Isa *isa;
     Pool *pool;
@@ -35,7 +35,7 @@ struct Kernel {
     void (*run)(const Job *job);
     const Cpu *cpu;
     const Instruction *instruction;
-    int parts; // even ones, that its main work is cut into
+    int parts; // even ones, that its main work is cut into; light kernels decide as they run
 };
 
 struct Method {

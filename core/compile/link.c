@@ -10,16 +10,21 @@ enum {
     LARGEST_PIECE = 8, // what a link may touch, where other links want larger pieces
     SERIAL_PIECE = 32, // what it touches when the threads share it
     ALWAYS_HELD = 4,   // the uncut memory that any chain may keep
+    MOST_COPIED = 128, // the threads' copies of one link's sums
 };
+
+enum { MOST_LINKS = 1024 }; // planning a piece takes time by the square of this
 
 typedef enum { DONE, LINKED, WAITING } State;
 
 // The counts of pieces that suit a link, or all the links of a chain.
 typedef struct {
     int64_t units;
-    int64_t fewest, best, most;
-    int64_t bytes; // that are cut; of a chain, the most in any link
-    bool parallel;
+    int64_t fewest;        // with fewer, a piece is far too large for the cache
+    int64_t best;          // with that many, it fits
+    int64_t most;          // with more, it has too few rows to be efficient
+    int64_t bytes;         // that are cut; of a chain, the most in any link
+    bool copies_are_cheap; // of the sums, one for each thread
 } Fit;
 
 typedef LIST(int) Indices;
@@ -78,12 +83,13 @@ static Fit examine(const Linker *linker, Link *link) {
         bytes += buffer->bytes;
     }
     int64_t most = max_i64(link->rows / cut.least_rows, 1), cache = linker->device.cache_bytes;
+    int64_t copied = (linker->device.threads - 1) * summed;
     return (Fit){link->rows,
                  min_i64(bytes / (LARGEST_PIECE * cache), most),
                  ceil_div(2 * bytes, cache),
                  most,
                  bytes,
-                 .parallel = 3 * (linker->device.threads - 1) * summed <= bytes};
+                 copied <= min_i64(bytes / 3, MOST_COPIED * cache)};
 }
 
 static Fit combined(Fit a, Fit b) {
@@ -93,20 +99,22 @@ static Fit combined(Fit a, Fit b) {
                  max_i64(a.best, b.best),
                  min_i64(units, min_i64(a.most, b.most)),
                  max_i64(a.bytes, b.bytes),
-                 a.parallel && b.parallel};
+                 a.copies_are_cheap && b.copies_are_cheap};
 }
 
+// Whole units must share out among the threads with little left over.
 static bool is_parallel(const Linker *linker, Fit fit) {
     int64_t threads = linker->device.threads;
     bool even = (double)round_up(fit.units, threads) <= 1.15 * (double)fit.units;
-    return fit.parallel && fit.most >= threads && even;
+    return fit.copies_are_cheap && fit.most >= threads && even;
 }
 
 static int64_t serial_pieces(const Linker *linker, Fit fit) {
     return min_i64(fit.most, fit.bytes / (SERIAL_PIECE * linker->device.cache_bytes));
 }
 
-// Threads that share each link gain no speed from a chain, so it has to save much memory.
+// Threads that share each link gain no speed from a chain, so it has to save much memory. Nor
+// does one pay whose pieces are over in less time than it takes to start a thread.
 static bool is_worthwhile(const Linker *linker, Fit fit) {
     if (!fit.units || fit.fewest > fit.most) return false;
     if (!is_parallel(linker, fit)) return serial_pieces(linker, fit) >= 4;
@@ -208,6 +216,7 @@ static void add_link(Linker *linker, int index, Fit own, Fit chain) {
 // work side by side.
 static bool join(Linker *linker, int index, Fit fit, Need need) {
     const Link *link = &linker->links[index];
+    if (linker->linked.count == MOST_LINKS) return false;
     if (!fit.units || need.all || !(need.rows || shares_rows(linker, link))) return false;
     int64_t cache = linker->device.cache_bytes;
     bool huge = need.bytes >= SERIAL_PIECE * cache;
@@ -222,7 +231,8 @@ static bool join(Linker *linker, int index, Fit fit, Need need) {
     return true;
 }
 
-// Returns false if the chain must be closed first.
+// Returns false if the chain must be closed first: for the sake of a new chain that is not tiny
+// beside it, or because waiting would push the values that the instruction reads out of the caches.
 static bool place_by_open_chain(Linker *linker, int index, Fit fit) {
     Need need = need_of(linker, &linker->links[index]);
     if (join(linker, index, fit, need)) return true;

@@ -9,12 +9,12 @@ Graph *pass_fold_norms(Arena *arena, const Graph *graph);
 // Folds constants, drops operations that change nothing, and shares small repeated ones.
 Graph *pass_simplify(Arena *arena, const Graph *graph);
 
+// Has maps compute cheap values again, in place of reading them back.
+Graph *pass_repeat(Arena *arena, const Graph *graph);
+
 // Has the backward pass compute most activations again, from a few that are kept. It repeats nodes
 // on purpose, so no later pass may share them.
 const Graph *pass_recompute(Arena *arena, const Graph *graph);
-
-// Has maps compute cheap values again, in place of reading them back.
-Graph *pass_repeat(Arena *arena, const Graph *graph);
 
 // Gives every node its strides, and adds the copies that kernels and writes need. Afterwards only
 // maps read constants, and each written value fills a buffer of its own, laid out as its variable.

@@ -61,6 +61,13 @@ static Tensor repeat(Repeater *repeater, Graph *to, Tensor x, int steps) {
     return graph_add(to, x->op, inputs, x->input_count, x->attributes);
 }
 
+// One that leaves the samples apart can be done piece by piece, inside a chain.
+static bool ends_a_pass(Tensor x) {
+    enum { SAMPLE_AXIS = 1 << 0 };
+    return x->op->kind == OP_REDUCTION && ATTRIBUTES(x, unsigned) & SAMPLE_AXIS &&
+           shape_count(x->inputs[0]->shape) >= LARGE;
+}
+
 static void repeat_inputs(void *context, Graph *to, Tensor node, const Tensor *inputs,
                           Tensor *results) {
     Repeater *repeater = context;
@@ -84,8 +91,7 @@ static void repeat_inputs(void *context, Graph *to, Tensor node, const Tensor *i
     // The pass ends where something needs the reduction.
     for (int i = 0; i < node->input_count; i++) {
         Tensor x = node->inputs[i] ? view_root(node->inputs[i]) : node;
-        if (x != node && x->op->kind == OP_REDUCTION && shape_count(x->inputs[0]->shape) >= LARGE &&
-            repeater->values[x->id].pass == repeater->pass && ATTRIBUTES(x, unsigned) & 1)
+        if (x != node && ends_a_pass(x) && repeater->values[x->id].pass == repeater->pass)
             repeater->pass++;
     }
 }

@@ -8,4 +8,5 @@
 void k_gradients(Tensor loss, const Tensor *sources, int count, Tensor *gradients);
 // The same, but adds to the totals that are not NULL. Each sum stands right where its gradient
 // arises, so a gradient's memory is free again before the next one is computed.
+// A source that has a total must not be computed from another source.
 void k_add_gradients(Tensor loss, const Tensor *sources, int count, Tensor *totals);

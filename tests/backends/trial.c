@@ -119,7 +119,7 @@ static bool open_avx512_geometry(Arena *arena, DeviceOptions options, OpenedBack
 // With a tiny cache, small cases are cut into the chains and blocks that large ones are.
 static bool open_cramped(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error) {
     if (!cpu_backend.open(arena, options, opened, error)) return false;
-    ((Cpu *)opened->self)->cache_bytes = 32 << 10;
+    ((Cpu *)opened->self)->cache_bytes = 8 << 10;
     opened->cache_bytes = 32;
     return true;
 }

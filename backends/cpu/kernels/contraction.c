@@ -10,10 +10,6 @@ typedef struct {
     Range rows, columns, depth;
 } Share;
 
-static int64_t c_count(const ContractionPlan *plan) {
-    return plan->size.batch * plan->size.rows * plan->size.columns;
-}
-
 // Where the threads with share `index` of the depth put their sums.
 static float *copy_of_c(const Product *product, int64_t index) {
     const ContractionPlan *plan = product->plan;

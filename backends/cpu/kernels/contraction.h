@@ -53,7 +53,11 @@ typedef struct {
     int64_t scratch_bytes;
 } ContractionPlan;
 
-enum { MOST_BLOCK_ROWS = 16 * SLIVER, MOST_BLOCK_DEPTH = 512 };
+enum { MOST_BLOCK_ROWS = 16 * SLIVER };
+
+static inline int64_t c_count(const ContractionPlan *plan) {
+    return plan->size.batch * plan->size.rows * plan->size.columns;
+}
 
 // Chooses the blocks and each thread's share.
 ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contraction *contraction);

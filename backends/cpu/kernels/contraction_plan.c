@@ -13,10 +13,6 @@ static int64_t box_volume(Box box) {
     return box.batch * box.rows * box.columns * box.depth;
 }
 
-static int64_t c_count(const ContractionPlan *plan) {
-    return plan->size.batch * plan->size.rows * plan->size.columns;
-}
-
 // The largest box that a thread gets.
 static Box largest_share(const ContractionPlan *plan, Box parts) {
     Box size = plan->size;

@@ -2,7 +2,7 @@
 // order.
 #include "backends/cpu/kernel.h"
 
-enum { CHUNK = 1 << 14 };
+enum { LEAST_PATCH = 1024, CHUNK = 1 << 14 };
 
 typedef struct {
     Kernel kernel;
@@ -35,7 +35,7 @@ static Walk *walk_new(Kernel kernel, Arena *arena, View to, View from) {
     }
     Walk *walk = NEW(arena, Walk);
     const int64_t *dims = views[0].shape.dims + rows;
-    int64_t band = round_up(ceil_div(1024, dims[1]), 16);
+    int64_t band = round_up(ceil_div(LEAST_PATCH, dims[1]), MOST_LANES);
     *walk =
         (Walk){kernel, views[0], views[1], band, ceil_div(dims[0], band), ceil_div(dims[1], CHUNK)};
     walk->tasks =

@@ -52,6 +52,7 @@ static void run_band(const Job *job, Plane plane, int64_t sample, int64_t band, 
     const Instruction *instruction = job->kernel->instruction;
     const DepthwiseLoops *loops = job->kernel->cpu->isa->depthwise;
     const View *x = &job->views[d->image], *y = &job->views[d->response];
+    const Convolution *geometry = instruction->attributes;
     Range of_x, of_y;
     rows_of_band(d, band, &of_x, &of_y);
     int64_t width = y->shape.dims[3];
@@ -59,14 +60,11 @@ static void run_band(const Job *job, Plane plane, int64_t sample, int64_t band, 
                    of_x.first * plane.width * plane.channels + channel;
     float *response =
         (float *)y->data + sample * y->strides[0] + of_y.first * width * plane.channels + channel;
-    plane.origin += of_x.first * plane.row_length;
+    plane.origin += (of_x.first - of_y.first * geometry->stride[0]) * plane.row_length;
     plane.height = of_x.end - of_x.first;
-    plane.windows += of_y.first * width;
     plane.pixels = (of_y.end - of_y.first) * width;
     const float *bias = instruction->input_count > 2 ? job->views[2].data : NULL;
     if (instruction->op == &op_conv_transpose) {
-        float *rows = plane.values + plane.origin / plane.row_length * plane.row_length;
-        memset(rows, 0, (size_t)(plane.height * plane.row_length) * sizeof *rows);
         loops->scatter(&plane, response);
         loops->empty(&plane, image, bias ? bias + channel : NULL);
         return;
@@ -85,12 +83,16 @@ static void run_part(void *context, int part, int parts) {
     int64_t lanes = job->kernel->cpu->isa->matrix->lanes;
     char *own = job->scratch + cpu_thread(job->kernel->cpu) * d->thread_bytes;
     Plane plane = d->plane;
-    plane.values = memset(own, 0, (size_t)d->thread_bytes);
-    plane.filter = (float *)(own + d->filter_offset);
+    plane.values = (float *)own;
+    plane.filter = memset(own + d->filter_offset, 0, (size_t)(d->thread_bytes - d->filter_offset));
+    bool scatters = job->kernel->instruction->op == &op_conv_transpose;
     Range tasks = share_of(d->samples * d->bands * d->vectors, part, parts);
     for (int64_t task = tasks.first; task < tasks.end; task++) {
         int64_t channel = task % d->vectors * lanes, band = task / d->vectors;
         plane.lanes = min_i64(lanes, plane.channels - channel);
+        // The padding lies elsewhere in another band.
+        if (scatters || task == tasks.first || (channel == 0 && d->bands > 1))
+            memset(plane.values, 0, (size_t)d->filter_offset);
         if (makes_filter)
             memset(plane.filter, 0, (size_t)(plane.tap_count * lanes) * sizeof(float));
         else
@@ -126,30 +128,43 @@ static const int64_t *grid_offsets(Arena *arena, const int64_t *counts, const in
     return offsets;
 }
 
+// The plane holds the tallest band, from the top of its first window on.
 static void lay_out_plane(Depthwise *d, Arena *arena) {
     const Instruction *instruction = d->kernel.instruction;
     const Convolution *geometry = instruction->attributes; // a FilterGradient begins with one
-    const int64_t *image = instruction->views[d->image].shape.dims + 2,
-                  *taps = instruction->views[d->filter].shape.dims + 2,
-                  *response = instruction->views[d->response].shape.dims + 2;
-    int64_t lanes = d->kernel.cpu->isa->matrix->lanes, size[2];
+    const int64_t *taps = instruction->views[d->filter].shape.dims + 2;
+    int64_t windows[] = {1, instruction->views[d->response].shape.dims[3]};
+    int64_t size[] = {0, geometry->pad_before[1] + d->plane.width};
+    for (int64_t band = 0; band < d->bands; band++) {
+        Range image, response;
+        rows_of_band(d, band, &image, &response);
+        windows[0] = max_i64(windows[0], response.end - response.first);
+        size[0] = max_i64(size[0], geometry->pad_before[0] + image.end -
+                                       response.first * geometry->stride[0]);
+    }
     for (int i = 0; i < 2; i++)
-        size[i] = max_i64(geometry->pad_before[i] + image[i],
-                          (response[i] - 1) * geometry->stride[i] +
-                              (taps[i] - 1) * geometry->dilation[i] + 1);
-    int64_t row_length = size[1] * lanes;
+        size[i] = max_i64(size[i], (windows[i] - 1) * geometry->stride[i] +
+                                       (taps[i] - 1) * geometry->dilation[i] + 1);
+    int64_t lanes = d->kernel.cpu->isa->matrix->lanes, row_length = size[1] * lanes;
     d->plane_floats = size[0] * row_length;
-    d->plane = (Plane){
-        .channels = geometry->groups,
-        .height = image[0],
-        .width = image[1],
-        .row_length = row_length,
-        .origin = geometry->pad_before[0] * row_length + geometry->pad_before[1] * lanes,
-        .pixels = response[0] * response[1],
-        .windows = grid_offsets(arena, response, geometry->stride, row_length, lanes),
-        .tap_count = taps[0] * taps[1],
-        .taps = grid_offsets(arena, taps, geometry->dilation, row_length, lanes),
-    };
+    d->plane.row_length = row_length;
+    d->plane.origin = geometry->pad_before[0] * row_length + geometry->pad_before[1] * lanes;
+    d->plane.windows = grid_offsets(arena, windows, geometry->stride, row_length, lanes);
+    d->plane.tap_count = taps[0] * taps[1];
+    d->plane.taps = grid_offsets(arena, taps, geometry->dilation, row_length, lanes);
+}
+
+// Enough for the threads, and for a band's channels to stay in the cache from plane to plane.
+static int64_t choose_bands(const Depthwise *d) {
+    enum { FEWEST_ROWS = 4 }; // or the rows that bands share would be most of the work
+    const Cpu *cpu = d->kernel.cpu;
+    int64_t bytes = d->plane.height * d->plane.width * d->plane.channels * (int64_t)sizeof(float);
+    int64_t rows =
+        min_i64(d->plane.height, d->kernel.instruction->views[d->response].shape.dims[2]);
+    int64_t for_threads =
+        cpu->threads > 1 ? ceil_div(2 * cpu->threads, d->samples * d->vectors) : 1;
+    return min_i64(max_i64(for_threads, ceil_div(bytes, cpu->cache_bytes / 4)),
+                   ceil_div(rows, FEWEST_ROWS));
 }
 
 static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
@@ -163,18 +178,15 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
                                  : transposed ? 0
                                               : result,
                      .samples = instruction->views[0].shape.dims[0]};
-    lay_out_plane(d, arena);
+    const int64_t *image = instruction->views[d->image].shape.dims;
     int64_t lanes = cpu->isa->matrix->lanes;
+    d->plane = (Plane){.channels = image[1], .height = image[2], .width = image[3]};
     d->vectors = ceil_div(d->plane.channels, lanes);
-    // Enough for the threads, and for a band's channels to stay in the cache from plane to plane.
-    int64_t planes = d->samples * d->vectors,
-            bytes = d->plane_floats * d->vectors * (int64_t)sizeof(float);
-    int64_t rows = min_i64(d->plane.height, instruction->views[d->response].shape.dims[2]);
-    d->bands = max_i64(cpu->threads > 1 ? ceil_div(2 * cpu->threads, planes) : 1,
-                       ceil_div(4 * bytes, cpu->cache_bytes));
-    d->bands = min_i64(d->bands, ceil_div(rows, 4));
+    d->bands = choose_bands(d);
+    lay_out_plane(d, arena);
+    int64_t vectors = shape_count(instruction->views[d->response].shape) / lanes;
     d->kernel.parts =
-        parts_for(cpu, planes * d->bands, planes * d->plane.pixels * (d->plane.tap_count + 8));
+        parts_for(cpu, d->samples * d->bands * d->vectors, vectors * (d->plane.tap_count + 8));
     reserve_floats(instruction, d->plane_floats);
     d->filter_offset = reserve_floats(instruction, d->plane.tap_count * lanes);
     d->thread_bytes = instruction->scratch.bytes;

@@ -1,11 +1,13 @@
 // Finds the formulas of the vector loops in a map's program.
 #include "backends/cpu/kernels/map_code.h"
 
+enum { LONGEST_FORMULA = 64 }; // in ops
+
 typedef struct {
     const MapProgram *program;
     const char *at; // in the formula
     Call call;
-    int done[64], done_count; // the steps that the loop does; some twice
+    int done[LONGEST_FORMULA], done_count; // the steps that the loop does; some twice
 } Match;
 
 static bool match_step(Match *match, int step);
@@ -30,6 +32,7 @@ static bool match_step(Match *match, int index) {
         return *argument == index;
     }
     if (strncmp(step->op->name, name, length) != 0 || step->op->name[length]) return false;
+    if (match->done_count == LONGEST_FORMULA) return false;
     match->done[match->done_count++] = index;
     Match before = *match;
     if (match_arguments(match, step, false)) return true;

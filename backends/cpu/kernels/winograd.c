@@ -105,13 +105,15 @@ static bool applies(const Winograd *w, const Convolution *geometry) {
            min_i64(w->inputs, w->outputs) >= FEWEST_CHANNELS && w->tiles <= UINT32_MAX;
 }
 
-// In the time of one product of the micro-kernel.
+// In the time of one product of the direct method: for each point, the products, the transforms of
+// the tiles and that of the filter. The factors are rough measurements.
 static double cost(const Winograd *w) {
     double filter = (double)(w->inputs * w->outputs), channels = (double)(w->inputs + w->outputs);
     return (double)w->points * ((double)w->tiles * (1.15 * filter + 12 * channels) + 25 * filter);
 }
 
-// Every thread passes over all of the filter's points, or over its share of the image's.
+// Every thread passes over all of the filter's points, or over its share of the image's. A
+// gradient's points are written, read again and summed, and so count twice.
 static bool filter_is_larger(const Winograd *w) {
     int64_t filter = w->inputs * w->outputs, threads = w->kernel.cpu->threads;
     return w->points * filter * (int64_t)sizeof(float) > w->kernel.cpu->cache_bytes &&

@@ -1,13 +1,15 @@
-// Winograd's method for filters that are large beside the image, as in a network's last stages. All
-// the tiles are transformed first. Each task then takes a block of the filter, whose points never
-// leave its thread's cache.
+// Winograd's method for filters that are large beside the image, as in a network's last stages. A
+// large round of tiles is transformed first. Each task then takes a block of the filter, whose
+// points never leave its thread's cache.
 #include "backends/cpu/kernels/winograd.h"
 
 // The stored points are cut into groups of channels, each a matrix of [tiles, GROUP] at each point.
 enum { GROUP = 64, MOST_TILES = 16 * SLIVER };
+enum { MOST_STORED = 64 }; // caches of points in one round
 
 typedef struct {
     Winograd w;
+    int64_t round; // tiles; a job's `first_row` is its round's first
     int64_t plane; // of the stored points
     // A task has `rows` tiles, or inputs for a gradient, by `columns` outputs.
     int64_t rows, columns, row_blocks, tasks;
@@ -30,18 +32,25 @@ static Points stored_points(const Job *job, int64_t offset, int64_t tile, int64_
     return (Points){data + tile * GROUP, k->plane, GROUP, group_stride};
 }
 
+static int64_t tiles_in_round(const Job *job) {
+    const ByChannels *k = (const ByChannels *)job->kernel;
+    return min_i64(k->round, k->w.tiles - job->first_row);
+}
+
 static void transform_tiles(void *context, int part, int parts) {
     const Job *job = context;
     const ByChannels *k = (const ByChannels *)job->kernel;
     const Winograd *w = &k->w;
-    Range tiles = share_of(w->tiles, part, parts);
+    Range tiles = share_of(tiles_in_round(job), part, parts);
     for (int64_t c = 0; c < w->inputs; c += GROUP)
         for (int64_t tile = tiles.first; tile < tiles.end; tile++)
-            winograd_from_image(w, job->views, tile, (Range){c, min_i64(c + GROUP, w->inputs)},
+            winograd_from_image(w, job->views, job->first_row + tile,
+                                (Range){c, min_i64(c + GROUP, w->inputs)},
                                 stored_points(job, k->image_points, tile, c));
     for (int64_t c = 0; w->makes_filter && c < w->outputs; c += GROUP)
         for (int64_t tile = tiles.first; tile < tiles.end; tile++)
-            winograd_from_response(w, job->views, tile, (Range){c, min_i64(c + GROUP, w->outputs)},
+            winograd_from_response(w, job->views, job->first_row + tile,
+                                   (Range){c, min_i64(c + GROUP, w->outputs)},
                                    stored_points(job, k->response_points, tile, c));
 }
 
@@ -88,22 +97,34 @@ static void convolve(const Job *job, Range tiles, Range outputs) {
         }
     }
     for (int64_t i = 0; i < product.rows; i++)
-        winograd_to_response(w, job->views, tiles.first + i, outputs,
+        winograd_to_response(w, job->views, job->first_row + tiles.first + i, outputs,
                              (Points){sums + i * k->columns, k->sums_plane},
                              scratch_of(job, k->spare));
 }
 
-// The filter is dense, with its taps outermost.
+// The filter is dense, with its taps outermost. Later rounds add to it.
+static void store_filter_row(const Job *job, int64_t input, Range outputs, Points points) {
+    const Winograd *w = (const Winograd *)job->kernel;
+    float *row = (float *)job->views[w->filter].data + input * w->outputs + outputs.first;
+    float *taps[MOST_TAPS], more[MOST_TAPS][GROUP];
+    int64_t count = outputs.end - outputs.first, stride = w->inputs * w->outputs;
+    for (int64_t tap = 0; tap < w->taps; tap++)
+        taps[tap] = job->first_row ? more[tap] : row + tap * stride;
+    w->loops->to_filter(taps, count, &points, NULL);
+    for (int64_t tap = 0; job->first_row && tap < w->taps; tap++)
+        add_floats(job->kernel->cpu, row + tap * stride, more[tap], count);
+}
+
 static void correlate(const Job *job, Range inputs, Range outputs) {
     const ByChannels *k = (const ByChannels *)job->kernel;
     const Winograd *w = &k->w;
     const MatrixLoops *matrix = job->kernel->cpu->isa->matrix;
-    float *sums = scratch_of(job, k->sums), *taps[MOST_TAPS];
+    float *sums = scratch_of(job, k->sums);
     const float *image = stored_points(job, k->image_points, 0, inputs.first).data;
     const float *response = stored_points(job, k->response_points, 0, outputs.first).data;
     Block product = {inputs.end - inputs.first,
                      outputs.end - outputs.first,
-                     w->tiles,
+                     tiles_in_round(job),
                      .a_rows = k->dense,
                      .a_steps = k->by_group,
                      .b_step = GROUP,
@@ -116,45 +137,41 @@ static void correlate(const Job *job, Range inputs, Range outputs) {
         product.c = sums + point * k->sums_plane;
         matrix->multiply(&product);
     }
-    for (int64_t i = 0; i < product.rows; i++) {
-        for (int64_t tap = 0; tap < w->taps; tap++)
-            taps[tap] = (float *)job->views[w->filter].data +
-                        (tap * w->inputs + inputs.first + i) * w->outputs + outputs.first;
-        w->loops->to_filter(taps, product.columns, &(Points){sums + i * k->columns, k->sums_plane},
-                            NULL);
-    }
-}
-
-static int64_t row_count(const Winograd *w) {
-    return w->makes_filter ? w->inputs : w->tiles;
+    for (int64_t i = 0; i < product.rows; i++)
+        store_filter_row(job, inputs.first + i, outputs,
+                         (Points){sums + i * k->columns, k->sums_plane});
 }
 
 static void run_part(void *context, int part, int parts) {
     const Job *job = context;
     const ByChannels *k = (const ByChannels *)job->kernel;
+    int64_t row_count = k->w.makes_filter ? k->w.inputs : tiles_in_round(job);
     Range tasks = share_of(k->tasks, part, parts);
-    for (int64_t task = tasks.first; task < tasks.end; task++)
-        (k->w.makes_filter ? correlate : convolve)(
-            job, block_of(task % k->row_blocks, k->rows, row_count(&k->w)),
-            block_of(task / k->row_blocks, k->columns, k->w.outputs));
+    for (int64_t task = tasks.first; task < tasks.end; task++) {
+        Range rows = block_of(task % k->row_blocks, k->rows, row_count);
+        Range outputs = block_of(task / k->row_blocks, k->columns, k->w.outputs);
+        if (rows.first < rows.end) (k->w.makes_filter ? correlate : convolve)(job, rows, outputs);
+    }
 }
 
 static void run_by_channels(const Job *job) {
     const ByChannels *k = (const ByChannels *)job->kernel;
     const Cpu *cpu = job->kernel->cpu;
-    job_share(job, parts_for(cpu, k->w.tiles, k->w.tiles * k->w.points * k->w.inputs / 2),
-              transform_tiles);
-    job_share(job, k->w.kernel.parts, run_part);
+    int parts = parts_for(cpu, k->round, k->round * k->w.points * k->w.inputs / 2);
+    for (Job round = *job; round.first_row < k->w.tiles; round.first_row += k->round) {
+        job_share(&round, parts, transform_tiles);
+        job_share(&round, job->kernel->parts, run_part);
+    }
 }
 
 // Tasks shrink until the threads get even shares. Inputs and outputs stay within a group.
 static void choose_tasks(ByChannels *k) {
     const Winograd *w = &k->w;
     int64_t threads = w->kernel.cpu->threads, lanes = w->kernel.cpu->isa->matrix->lanes;
-    k->rows = w->makes_filter ? GROUP : even_block(w->tiles, MOST_TILES, 2);
+    k->rows = w->makes_filter ? GROUP : even_block(k->round, MOST_TILES, 2);
     k->columns = GROUP;
     for (;;) {
-        k->row_blocks = ceil_div(row_count(w), k->rows);
+        k->row_blocks = ceil_div(w->makes_filter ? w->inputs : k->round, k->rows);
         k->tasks = k->row_blocks * ceil_div(w->outputs, k->columns);
         if (k->tasks % threads == 0 || k->tasks >= 4 * threads) return;
         if (k->columns > lanes && (k->columns >= k->rows || k->rows <= 16))
@@ -172,14 +189,17 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     k->w =
         winograd_of(cpu, arena, instruction, ((const WinogradMethod *)instruction->method)->loops);
     k->w.kernel.run = run_by_channels;
+    int64_t tile_bytes = w->points * (w->inputs + w->outputs) * (int64_t)sizeof(float);
+    k->round =
+        even_block(w->tiles, max_i64(MOST_STORED * cpu->cache_bytes / tile_bytes, SLIVER), 1);
     choose_tasks(k);
     k->w.kernel.parts =
-        parts_for(cpu, k->tasks, w->tiles * w->points * w->inputs * w->outputs / 32);
-    k->plane = plane_of(w->tiles * GROUP);
+        parts_for(cpu, k->tasks, k->round * w->points * w->inputs * w->outputs / 32);
+    k->plane = plane_of(k->round * GROUP);
     k->sums_plane = plane_of(k->rows * k->columns);
     k->filter_plane = plane_of(GROUP * round_up(k->columns, cpu->isa->matrix->panel_width));
     k->dense = multiples(arena, 1, GROUP);
-    k->by_group = multiples(arena, GROUP, w->tiles);
+    k->by_group = multiples(arena, GROUP, k->round);
     k->by_columns = multiples(arena, k->columns, k->rows);
     k->sums = reserve_floats(instruction, w->points * k->sums_plane);
     if (!w->makes_filter) {

@@ -3,6 +3,8 @@
 // time, so that their points stay in its cache.
 #include "backends/cpu/kernels/winograd.h"
 
+enum { MOST_SLIVERS = 8 }; // of tiles in a block
+
 typedef struct {
     Winograd w;
     int64_t block;                       // tiles
@@ -123,8 +125,9 @@ static int64_t wanted_block(const Winograd *w) {
     int64_t floats = w->kernel.cpu->cache_bytes / (int64_t)sizeof(float) / w->points;
     int64_t room = floats * 7 / 8 - filter_plane(w),
             fitting = room / (w->inputs + w->outputs) / SLIVER;
-    int64_t least = w->makes_filter ? (room > 0 ? 4 : 8) : fitting < 2 ? 4 : 2;
-    return min_i64(max_i64(fitting, least), 8) * SLIVER;
+    int64_t slivers = w->makes_filter ? 4 : 2; // the fewest that are efficient
+    if (room <= 0 || (!w->makes_filter && fitting < slivers)) slivers *= 2;
+    return min_i64(max_i64(fitting, slivers), MOST_SLIVERS) * SLIVER;
 }
 
 static Block product_at_a_point(const ByTiles *k, Arena *arena) {

@@ -1,5 +1,5 @@
 // The expressions that have a loop. Each is both the C code of its loop and, as text, the pattern
-// that map_code.c looks for in a map: ops by their names, and arguments from a to h.
+// that map_match.c looks for in a map: ops by their names, and arguments from a to h.
 //
 // Any map runs on the single ops alone. The longer expressions are what norms, activations, losses
 // and optimizers are made of, and save their stores and loads. They round as their ops would one by

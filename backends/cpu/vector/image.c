@@ -24,16 +24,17 @@ INLINE void clear_row(Image image, int64_t y) {
 typedef struct {
     int64_t origin; // where tap 0 would be
     int first, end;
-} Span;
+} Window;
 
-INLINE Span span_of(const Pooling *pooling, int axis, int64_t output, int64_t size) {
-    Span span = {output * pooling->stride[axis] - pooling->padding[axis], 0, pooling->kernel[axis]};
+INLINE Window window_of(const Pooling *pooling, int axis, int64_t output, int64_t size) {
+    Window window = {output * pooling->stride[axis] - pooling->padding[axis], 0,
+                     pooling->kernel[axis]};
     int64_t dilation = pooling->dilation[axis];
-    while (span.origin + span.first * dilation < 0)
-        span.first++;
-    while (span.origin + (span.end - 1) * dilation >= size)
-        span.end--;
-    return span;
+    while (window.origin + window.first * dilation < 0)
+        window.first++;
+    while (window.origin + (window.end - 1) * dilation >= size)
+        window.end--;
+    return window;
 }
 
 // The outputs of a row whose windows lie wholly inside it.
@@ -44,14 +45,14 @@ INLINE Range inner_outputs(const Pooling *pooling, int64_t width, int64_t output
                    room > 0 ? min_i64(ceil_div(room, stride), outputs) : 0};
 }
 
-INLINE Span span_across(const Pooling *pooling, Range inner, int64_t x, int64_t width) {
-    if (x < inner.first || x >= inner.end) return span_of(pooling, 1, x, width);
-    return (Span){x * pooling->stride[1] - pooling->padding[1], 0, pooling->kernel[1]};
+INLINE Window window_across(const Pooling *pooling, Range inner, int64_t x, int64_t width) {
+    if (x < inner.first || x >= inner.end) return window_of(pooling, 1, x, width);
+    return (Window){x * pooling->stride[1] - pooling->padding[1], 0, pooling->kernel[1]};
 }
 
 // One or two vectors of channels of one window, whose tap 0 would be at `origin`.
-INLINE void pool_window(const Pooling *pooling, Image in, int64_t origin, Span down, Span across,
-                        int vectors, int64_t count, float *out, float *winners) {
+INLINE void pool_window(const Pooling *pooling, Image in, int64_t origin, Window down,
+                        Window across, int vectors, int64_t count, float *out, float *winners) {
     int64_t step = pooling->dilation[1] * in.channels,
             row_step = pooling->dilation[0] * in.width * in.channels;
     Vec best[] = {vec_splat(-INFINITY), vec_splat(-INFINITY)};
@@ -63,7 +64,7 @@ INLINE void pool_window(const Pooling *pooling, Image in, int64_t origin, Span d
             UNROLL
             for (int v = 0; v < vectors; v++) {
                 Vec value = vec_load_some(at + v * LANES, count);
-                Mask wins = (value > best[v]) | (value != value);
+                Mask wins = (value > best[v]) | vec_is_nan(value);
                 best[v] = vec_blend(wins, value, best[v]);
                 winner[v] = (Mask)vec_blend(wins, (Vec)tap, (Vec)winner[v]);
             }
@@ -80,10 +81,10 @@ static void max_pool(const Pooling *shared, const View *views, int64_t sample, i
     const Pooling pooling = *shared;
     Image in = image_of(&views[0], sample), out = image_of(&views[1], sample);
     float *to = pixel(out, y, 0), *winners = pixel(image_of(&views[2], sample), y, 0);
-    Span down = span_of(&pooling, 0, y, in.height);
+    Window down = window_of(&pooling, 0, y, in.height);
     Range inner = inner_outputs(&pooling, in.width, out.width);
     for (int64_t x = 0; x < out.width; x++, to += in.channels, winners += in.channels) {
-        Span across = span_across(&pooling, inner, x, in.width);
+        Window across = window_across(&pooling, inner, x, in.width);
         int64_t origin = (down.origin * in.width + across.origin) * in.channels, c = 0;
         for (; c + 2 * LANES <= in.channels; c += 2 * LANES)
             pool_window(&pooling, in, origin + c, down, across, 2, LANES, to + c, winners + c);

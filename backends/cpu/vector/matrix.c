@@ -1,8 +1,6 @@
 // The register-blocked micro-kernel behind matmul, convolution and attention.
 #include "backends/cpu/vector/vector.h"
 
-enum { PANEL = PANEL_VECTORS * LANES };
-
 // The part of C whose sums stay in registers. All but `row` and `column` are constants once the
 // micro-kernel is inlined. `rows` may exceed what the block has left by one; the last row is then
 // computed twice.

@@ -2,7 +2,7 @@
 // of the micro-kernel empty. Here the lanes run along A, where it is dense.
 #include "backends/cpu/vector/vector.h"
 
-enum { DEEPEST = 512, HEIGHT = PANEL_VECTORS == 4 ? 6 : 3 };
+enum { HEIGHT = PANEL_VECTORS == 4 ? 6 : 3 };
 
 // The length of the run of neighbours that starts at `first`.
 static int64_t run_length(const int64_t *offsets, int64_t first, int64_t count) {
@@ -19,10 +19,10 @@ INLINE void store_sum(const Block *block, int64_t row, int column, float sum) {
 
 // B's columns, one after another, and the vectors that the depth is cut into.
 typedef struct {
-    float b[FEW_COLUMNS][DEEPEST + LANES];
+    float b[FEW_COLUMNS][MOST_BLOCK_DEPTH + LANES];
     struct {
         int32_t step, lanes;
-    } vectors[DEEPEST];
+    } vectors[MOST_BLOCK_DEPTH];
     int count;
 } Columns;
 
@@ -123,7 +123,7 @@ bool FOR_ISA(multiply_narrow)(const Block *block) {
                                                          {along_depth_2, along_rows_2},
                                                          {along_depth_3, along_rows_3},
                                                          {along_depth_4, along_rows_4}};
-    if (block->columns * 2 > LANES || block->depth < 2 * LANES || block->depth > DEEPEST)
+    if (block->columns * 2 > LANES || block->depth < 2 * LANES || block->depth > MOST_BLOCK_DEPTH)
         return false;
     bool deep = run_length(block->a_steps, 0, LANES) == LANES ||
                 run_length(block->a_steps, LANES, 2 * LANES) == LANES;

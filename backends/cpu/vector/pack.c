@@ -1,8 +1,6 @@
 // Transposes matrices, and lays them out for the micro-kernel.
 #include "backends/cpu/vector/vector.h"
 
-enum { PANEL = PANEL_VECTORS * LANES };
-
 // In each square of 2h rows and lanes, swaps the two quarters off the diagonal.
 #define UPPER(i, h) ((i) & (h) ? LANES + (i) - (h) : (i))
 #define LOWER(i, h) ((i) & (h) ? LANES + (i) : (i) + (h))

@@ -23,6 +23,8 @@
 #define PANEL_VECTORS 2
 #endif
 
+enum { PANEL = PANEL_VECTORS * LANES };
+
 // FOR_ISA(matrix_loops) is matrix_loops_avx2 under -DISA=avx2.
 #ifndef ISA
 #define ISA baseline

@@ -109,7 +109,9 @@ static void norm_expand(Tensor node, Tensor *results) {
     const Norm *norm = node->attributes;
     Tensor x = node->inputs[0], weight = aligned_input(node, 1), bias = aligned_input(node, 2);
     Tensor mean = set_mean(norm, x), variance = set_mean(norm, k_square(k_sub(x, mean)));
-    if (norm->kind == NORM_BATCH && shape_count(x->shape) >= 16 * k_dim(x, 0) * k_dim(x, 1))
+    enum { FEWEST_PIXELS = 16 }; // or each image's statistics are nearly as large as it is
+    if (norm->kind == NORM_BATCH &&
+        shape_count(x->shape) >= FEWEST_PIXELS * k_dim(x, 0) * k_dim(x, 1))
         batch_statistics(x, &mean, &variance);
     Tensor scale = k_rsqrt(k_add_scalar(variance, norm->eps));
     results[0] = scale_and_shift(k_sub(x, mean), scale, weight, bias, norm->kind != NORM_LAYER);

@@ -9,6 +9,7 @@ enum { THREADS = 64 };
 
 static Schedule planned;
 static Kernel **kernels;
+static int64_t workspace;
 
 static void *prepare_and_watch(void *self, Arena *arena, Schedule schedule, Error *error) {
     planned = schedule;
@@ -30,7 +31,9 @@ static void plan(Tensor y, bool with_y, const Tensor *sources, int count) {
     watched->prepare = prepare_and_watch;
     Device *device =
         device_open(test_arena, watched, (DeviceOptions){THREADS, PASS_CHAIN}, test_error);
-    ASSERT_OK(plan_compile(test_arena, device, y->graph, test_error));
+    Plan *compiled = plan_compile(test_arena, device, y->graph, test_error);
+    ASSERT_OK(compiled);
+    workspace = plan_workspace_bytes(compiled);
 }
 
 static void assert_all_threads_work(int heavy_kernels) {
@@ -46,13 +49,14 @@ static void assert_all_threads_work(int heavy_kernels) {
 static const struct {
     int batch, inputs, size, outputs, kernel, stride, groups;
 } convolutions[] = {
-    {2, 3, 224, 64, 7, 2, 1},    {2, 64, 56, 64, 3, 1, 1},     {2, 64, 56, 128, 3, 2, 1},
-    {2, 128, 28, 128, 3, 1, 1},  {2, 256, 14, 256, 3, 1, 1},   {2, 512, 7, 512, 3, 1, 1},
-    {2, 1024, 14, 256, 1, 1, 1}, {2, 144, 56, 144, 3, 1, 144}, {2, 128, 28, 128, 3, 1, 32},
-    {1, 64, 256, 3, 3, 1, 1},    {3, 75, 23, 51, 5, 1, 1},
+    {2, 3, 224, 64, 7, 2, 1},     {2, 64, 56, 64, 3, 1, 1},     {2, 64, 56, 128, 3, 2, 1},
+    {2, 128, 28, 128, 3, 1, 1},   {2, 256, 14, 256, 3, 1, 1},   {2, 512, 7, 512, 3, 1, 1},
+    {2, 1024, 14, 256, 1, 1, 1},  {2, 144, 56, 144, 3, 1, 144}, {2, 128, 28, 128, 3, 1, 32},
+    {1, 64, 256, 3, 3, 1, 1},     {3, 75, 23, 51, 5, 1, 1},     {1, 16, 1024, 16, 3, 1, 16},
+    {256, 512, 14, 512, 3, 1, 1},
 };
 
-TEST_EACH(convolutions_of_a_small_batch_have_work_for_64_threads, convolutions) {
+TEST_EACH(convolutions_have_work_for_64_threads_in_little_memory, convolutions) {
     __typeof__(*convolutions) c = convolutions[_i];
     Graph *graph = graph_new(test_arena);
     Tensor x[] = {input(graph, SHAPE(c.batch, c.inputs, c.size, c.size), false),
@@ -63,6 +67,8 @@ TEST_EACH(convolutions_of_a_small_batch_have_work_for_64_threads, convolutions) 
                       {c.stride, c.stride}, {1, 1}, {pad, pad}, {pad, pad}, .groups = c.groups}),
          true, x, 2);
     assert_all_threads_work(3);
+    int64_t bytes = 4 * shape_count(x[0]->shape) * (c.inputs + c.outputs) / c.inputs;
+    ck_assert_int_lt(workspace, 2 * bytes + THREADS * (3 << 20));
 }
 
 // Rows, inputs and outputs.

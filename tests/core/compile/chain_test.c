@@ -45,7 +45,7 @@ static Tensor language_head(Net *net, int64_t tokens, int64_t width, int64_t cla
     return k_cross_entropy(logits, input(net, DTYPE_I32, SHAPE(tokens)), -1);
 }
 
-static const int thread_counts[] = {1, 2, 7, 16, 64};
+static const int thread_counts[] = {1, 2, 3, 4, 7, 11, 16, 64};
 
 TEST_EACH(the_logits_of_a_last_projection_are_never_stored_whole, thread_counts) {
     enum { TOKENS = 8192, CLASSES = 50257 };
@@ -53,7 +53,7 @@ TEST_EACH(the_logits_of_a_last_projection_are_never_stored_whole, thread_counts)
     Device *device;
     Plan *plan = compile(&net, language_head(&net, TOKENS, 256, CLASSES),
                          (DeviceOptions){thread_counts[_i]}, &device);
-    ck_assert_int_lt(plan_workspace_bytes(plan), (int64_t)TOKENS * CLASSES * 4 / 2);
+    ck_assert_int_lt(plan_workspace_bytes(plan), (int64_t)TOKENS * CLASSES * 4 / 4);
 }
 
 static Array gradient_with(DeviceOptions options, int runs, Timeline *timeline) {
