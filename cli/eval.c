@@ -29,7 +29,7 @@ const Command eval_command = {
     "measure a trained model on a split, or on other data",
     RUN_HELP
     "It reads the settings dataset, loss, metrics, use_ema, batch_size, micro_batch_size,\n"
-    "num_workers and threads.\n"
+    "num_workers, threads and winograd.\n"
     "\n"
     "  kiln eval latest --split val\n"
     "  kiln eval latest dataset.test=new.npz\n",

@@ -122,7 +122,8 @@ const Command predict_command = {
     "  .csv .json .jsonl    rows\n"
     "  .npy                 the array `pred`\n"
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
-    "It reads the settings use_ema, batch_size, micro_batch_size, num_workers and threads.\n",
+    "It reads the settings use_ema, batch_size, micro_batch_size, num_workers, threads\n"
+    "and winograd.\n",
     .options = {{"output", "FILE", "where to write", 'o'}, JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,

@@ -128,8 +128,9 @@ static void multiply_in_registers(void *context, int part, int parts) {
 
 static double peak_flops(void *self) {
     const Cpu *cpu = self;
-    double best = INFINITY, start = system_seconds();
-    for (double began = start; began < start + 0.1; began = system_seconds()) {
+    double best = INFINITY, deadline = system_seconds() + 0.1;
+    while (system_seconds() < deadline) {
+        double began = system_seconds();
         pool_run(cpu->pool, cpu->threads, multiply_in_registers, self);
         best = fmin(best, system_seconds() - began);
     }

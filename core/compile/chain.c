@@ -25,6 +25,7 @@ static int find_use(Arena *arena, UseList *uses, Buffer *buffer) {
 // Leaves each link's `operands` as indices of the uses.
 static UseList gather_uses(Arena *arena, const Chain *chain) {
     UseList uses = {0};
+    PUSH(arena, &uses, (Use){NULL, .operand = INSIDE}); // for inputs that are left out
     for (int i = 0; i < chain->links.count; i++) {
         Link *link = &chain->links.items[i];
         link->operands = NEW_ARRAY(arena, int, operand_count(&link->instruction));

@@ -56,8 +56,8 @@ static inline bool link_sums(const Link *link, int operand) {
 Instruction chain_close(Arena *arena, Chain chain);
 // The links as instructions on a piece of that many units, ready for a back end to prepare. The
 // buffers that are not `outside` are the piece's own.
-Schedule chain_piece(Arena *arena, const Instruction *chain, int64_t units);
+Schedule chain_piece(Arena *arena, const Instruction *instruction, int64_t units);
 // Places a prepared piece's own buffers, and returns the bytes that they take.
 int64_t chain_plan_piece(Schedule piece);
 // Whether result `result` of the chain may lie on its input `buffer`.
-bool chain_can_overwrite(const Instruction *chain, int result, const Buffer *buffer);
+bool chain_can_overwrite(const Instruction *instruction, int result, const Buffer *buffer);

@@ -33,20 +33,30 @@ static const Graph *dumped(const char *pass, const Graph *graph) {
     return graph;
 }
 
-Plan *plan_compile(Arena *arena, Device *device, const Graph *graph, Error *error) {
-    return plan_compile_with(arena, device, graph, (PlanOptions){0}, error);
+// How hard a plan tries to be small.
+typedef struct {
+    bool recompute;
+    unsigned skipped_passes;
+} Way;
+
+// The last graph is kept, and the expanded one, whose arena has any literals that expansions made.
+static const Graph *rewrite(Arena *arena, const Backend *backend, const Graph *graph,
+                            unsigned passes, bool recompute) {
+    Arena *scratch = arena_new();
+    if (passes & PASS_SIMPLIFY) graph = dumped("fold norms", pass_fold_norms(scratch, graph));
+    graph = dumped("expand", graph_expand(arena, graph, backend->supports));
+    if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(scratch, graph));
+    if (passes & PASS_FUSE) graph = dumped("repeat", pass_repeat(scratch, graph));
+    if (recompute) graph = dumped("recompute", pass_recompute(scratch, graph));
+    graph = dumped("layout", pass_layout(arena, graph, backend));
+    arena_free(scratch);
+    return graph;
 }
 
-Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOptions options,
-                        Error *error) {
+static Plan *compile(Arena *arena, Device *device, const Graph *graph, Way way, Error *error) {
     const Backend *backend = device->backend;
-    unsigned passes = ~device->skipped_passes;
-    if (passes & PASS_SIMPLIFY) graph = dumped("fold norms", pass_fold_norms(arena, graph));
-    graph = dumped("expand", graph_expand(arena, graph, backend->supports));
-    if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(arena, graph));
-    if (passes & PASS_FUSE) graph = dumped("repeat", pass_repeat(arena, graph));
-    if (options.recompute) graph = dumped("recompute", pass_recompute(arena, graph));
-    graph = dumped("layout", pass_layout(arena, graph, backend));
+    unsigned passes = ~(device->skipped_passes | way.skipped_passes);
+    graph = rewrite(arena, backend, graph, passes, way.recompute);
     if (!graph_check(graph, error)) return NULL;
 
     Plan *plan = NEW(arena, Plan);
@@ -62,6 +72,34 @@ Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOp
     plan->workspace_bytes = pass_plan_memory(plan->schedule, passes & PASS_REUSE_MEMORY);
     if (dumping()) dump("fuse and plan memory", schedule_text(arena, plan->schedule));
     return plan;
+}
+
+Plan *plan_compile(Arena *arena, Device *device, const Graph *graph, Error *error) {
+    return compile(arena, device, graph, (Way){0}, error);
+}
+
+// Chains and recomputing both save activations, and each can be in the other's way: a chain holds
+// copies of its sums, and recomputing makes chains longer.
+static Way smallest_way(Device *device, const Graph *graph) {
+    static const Way ways[] = {{false}, {true}, {true, PASS_CHAIN}};
+    Way best = ways[0];
+    int64_t least = INT64_MAX;
+    for (int i = 0; i < COUNT_OF(ways); i++) {
+        Arena *arena = arena_new();
+        const Plan *plan = compile(arena, device, graph, ways[i], NEW(arena, Error));
+        if (plan && plan->workspace_bytes < least) {
+            least = plan->workspace_bytes;
+            best = ways[i];
+        }
+        arena_free(arena);
+    }
+    return best;
+}
+
+Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOptions options,
+                        Error *error) {
+    return compile(arena, device, graph, options.recompute ? smallest_way(device, graph) : (Way){0},
+                   error);
 }
 
 int64_t plan_workspace_bytes(const Plan *plan) {

@@ -54,11 +54,18 @@ static int steps_from_kept(const Repeater *repeater, Tensor x, Tensor reader) {
 }
 
 static Tensor repeat(Repeater *repeater, Graph *to, Tensor x, int steps) {
-    Tensor inputs[2], large = sole_large_input(x);
-    for (int i = 0; i < x->input_count; i++)
-        inputs[i] = x->inputs[i] == large && steps > 1 ? repeat(repeater, to, large, steps - 1)
-                                                       : repeater->values[x->inputs[i]->id].copy;
-    return graph_add(to, x->op, inputs, x->input_count, x->attributes);
+    Tensor inputs[2] = {0};
+    for (int i = 0; i < x->input_count; i++) {
+        Tensor input = x->inputs[i];
+        bool is_repeated = steps > 1 && is_as_large(input, x);
+        inputs[i] =
+            is_repeated ? repeat(repeater, to, input, steps - 1) : repeater->values[input->id].copy;
+    }
+    // Arithmetic fuses into its reader, but a kernel still counts for its own layer.
+    Place place = graph_enter(to, runs_in_map(x->op) ? to->place : x->place);
+    Tensor again = graph_add(to, x->op, inputs, x->input_count, x->attributes);
+    graph_enter(to, place);
+    return again;
 }
 
 // One that leaves the samples apart can be done piece by piece, inside a chain.

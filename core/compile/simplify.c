@@ -58,8 +58,9 @@ static Tensor mask_before_unpooling(Tensor node, const Tensor *inputs) {
         return NULL;
     Tensor seed = inputs[1]->inputs[0], winners = inputs[1]->inputs[1], pooled = winners->inputs[0];
     if (pooled->inputs[0] != inputs[0] || inputs[0]->op != &op_relu) return NULL;
-    return K_OP(op_max_pool_grad, inputs[1]->attributes,
-                k_where(pooled, seed, k_scalar(seed->graph, 0)), winners);
+    Tensor masked = k_where(pooled, seed, k_scalar(seed->graph, 0));
+    graph_enter(seed->graph, inputs[1]->place);
+    return K_OP(op_max_pool_grad, inputs[1]->attributes, masked, winners);
 }
 
 static bool same_computation(Tensor earlier, Tensor node, const Tensor *inputs) {

@@ -6,6 +6,8 @@
 #include "core/profile/report.h"
 #include "core/profile/trace.h"
 
+enum { MOST_SPANS = 100000 }; // with their report, about 30 MiB
+
 typedef enum { ACTION_NONE, ACTION_WARM_UP, ACTION_RECORD } Action;
 
 struct Profiler {
@@ -134,7 +136,12 @@ double profiler_end_step(Profiler *profiler) {
     profiler->step.ended = system_seconds();
     if (profiler->action == ACTION_RECORD) recording_keep(recording, profiler->step);
     pause_recording(profiler);
-    if (recording->steps.count < profiler->schedule.active) return 0;
+    if (recording->steps.count < profiler->schedule.active) {
+        if (recording->kept_spans < MOST_SPANS) return 0;
+        profiler->schedule.active = recording->steps.count;
+        log_warning("the profiler's recording is full after %d steps, so its cycles end there",
+                    recording->steps.count);
+    }
     end_cycle(profiler);
     return system_seconds() - profiler->step.ended;
 }

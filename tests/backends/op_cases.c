@@ -249,7 +249,7 @@ const OpCase op_cases[] = {
     {"transposed conv in tiles", deconv, {NHWC(2, 31, 17, 29), W(31, 61, 3, 3), X(61)},
      .convolution = {.pad_before = {0, 3}, .pad_after = {2, 1}}},
     {"5x5 conv in tiles", conv, {NHWC(3, 37, 13, 11), W(41, 37, 5, 5), X(41)}, .convolution = {PAD(2, 1)}},
-    {"conv by a large filter in tiles", conv, {NHWC(3, 131, 7, 11), W(149, 131, 3, 3), X(149)}, .convolution = {PAD(1, 1)}},
+    {"conv by a large filter in tiles", conv, {NHWC(2, 67, 7, 11), W(71, 67, 3, 3), X(71)}, .convolution = {PAD(1, 1)}},
     {"conv to three channels", conv, {NHWC(3, 29, 13, 17), W(3, 29, 5, 3), X(3)}, .convolution = {PAD(2, 1)}},
     {"transposed conv to one channel", deconv, {NHWC(2, 37, 7, 11), W(37, 1, 4, 4), X(1)}, .convolution = {{2, 2}, PAD(1, 1)}},
     {"transposed depthwise conv", deconv, {NHWC(3, 19, 7, 5), W(19, 1, 3, 4), X(19)},

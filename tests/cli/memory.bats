@@ -178,3 +178,10 @@ backward_layers() {
     KILN_DUMP_PASSES=1 succeeds check classification.yaml 'freeze=[0,1]'
     run ! grep -qE "$input_gradient" <<<"$stderr"
 }
+
+@test "recomputing never plans more activations than going without" {
+    for task in "${TASKS[@]}"; do
+        experiment "$task"
+        (($(planned activations "$task.yaml" recompute=true) <= $(planned activations "$task.yaml")))
+    done
+}

@@ -133,3 +133,10 @@ prints() {
     succeeds help profiler --json
     holds '.[0].fields | map(.name) | contains(["wait", "warmup", "active", "repeat"])'
 }
+
+@test "a recording that grows too large ends its cycle early, and says so" {
+    experiment language_model
+    succeeds train language_model.yaml max_steps=2000 micro_batch_size=1 dataset.val=null \
+        profiler=layers profiler.active=1990
+    says "recording is full after"
+}

@@ -148,11 +148,12 @@ ContractionPlan *contraction_plan(const Cpu *cpu, Arena *arena, const Contractio
     const Contraction *of = &plan->of;
     plan->size = (Box){extent_count(&of->batch), extent_count(&of->rows), of->columns,
                        extent_count(&of->depth)};
-    plan->parts = refine_parts(plan, choose_parts(plan));
-    plan->part_count = (int)box_volume(plan->parts);
+    Box parts = refine_parts(plan, choose_parts(plan));
+    plan->parts = parts;
+    plan->part_count = (int)box_volume(parts);
     plan->b_step = even_step(&of->depth, OPERAND_B);
     plan->b_source = source_of_b(plan);
-    choose_blocks(plan, largest_share(plan, plan->parts));
+    choose_blocks(plan, largest_share(plan, parts));
     Box block = plan->block;
     if (plan->b_source == B_BY_BLOCKS)
         plan->packed_a_offset = bytes_of(block.depth * block.columns);

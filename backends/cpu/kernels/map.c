@@ -226,7 +226,7 @@ static Kernel *prepare(const Cpu *cpu, Arena *arena, Instruction *instruction) {
     map->column_tiles = ceil_div(map->width, map->columns);
     int64_t count = shape_count(shape);
     map->tiles = count / (map->height * map->width) * map->row_tiles * map->column_tiles;
-    map->code = map_code_build(arena, cpu->isa, instruction, map->rows, map->columns);
+    map_code_build(arena, cpu->isa, instruction, map->rows, map->columns, &map->code);
     describe_operands(map, arena);
 
     // More parts than there are elements per total would spend their time on the totals.

@@ -127,12 +127,11 @@ bool map_code_has_loops(const Isa *isa, const MapProgram *program) {
     return true;
 }
 
-MapCode map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
-                       int64_t columns) {
+void map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
+                    int64_t columns, MapCode *code) {
     const MapProgram *program = map->attributes;
-    MapCode code = {0};
-    Builder builder = {arena, isa, map, &code, *program};
-    code.guard = hoist_guard(&builder);
+    Builder builder = {arena, isa, map, code, *program};
+    code->guard = hoist_guard(&builder);
     choose_loops(&builder);
     for (int i = 0; i < map->input_count + map->result_count; i++)
         add_slot(&builder, (Slot){operand_kind(map, i, rows, columns)});
@@ -145,5 +144,4 @@ MapCode map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int
         else if (builder.calls[i].loop)
             emit_call(&builder, i);
     }
-    return code;
 }

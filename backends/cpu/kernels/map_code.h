@@ -37,5 +37,5 @@ Call map_match(const Isa *isa, const MapProgram *program, int step, const bool *
 
 bool map_code_has_loops(const Isa *isa, const MapProgram *program);
 // For tiles of that size.
-MapCode map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
-                       int64_t columns);
+void map_code_build(Arena *arena, const Isa *isa, const Instruction *map, int64_t rows,
+                    int64_t columns, MapCode *code);

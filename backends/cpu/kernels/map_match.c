@@ -10,7 +10,7 @@ typedef struct {
     int done[LONGEST_FORMULA], done_count; // the steps that the loop does; some twice
 } Match;
 
-static bool match_step(Match *match, int step);
+static bool match_step(Match *match, int index);
 
 static bool match_arguments(Match *match, const MapStep *step, bool swapped) {
     for (int i = 0; i < step->argument_count; i++) {

@@ -114,7 +114,8 @@ TEST_EACH(an_activation_and_its_gradient_are_one_loop_each, activations) {
         Tensor x = input(graph_new(test_arena), SHAPE(4096), false);
         plan(activations[_i](x), !backward, &x, backward);
         ck_assert_int_eq(planned.count, 1);
-        MapCode code = map_code_build(test_arena, kernels[0]->cpu->isa, planned.items, 1, 1024);
+        MapCode code = {0};
+        map_code_build(test_arena, kernels[0]->cpu->isa, planned.items, 1, 1024, &code);
         ck_assert_int_eq(code.calls.count, 1);
     }
 }
