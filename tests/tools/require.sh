@@ -24,10 +24,17 @@ can_make_peer_env() {
     [ -d "${PEER_ENV:-}" ] || command -v micromamba || has_venv
 }
 
+# A download that failed leaves the folder with some of the four files, or none.
+has_fashion_mnist() {
+    for file in train-images-idx3 train-labels-idx1 t10k-images-idx3 t10k-labels-idx1; do
+        [ -f "$1/$file-ubyte.gz" ] || [ -f "$1/$file-ubyte" ] || return
+    done
+}
+
 # kiln downloads the data where there is no package of it.
 can_find_fashion_mnist() {
-    [ -d /usr/share/datasets/fashion-mnist ] ||
-        [ -d "${KILN_DATA:-${HOME:-}/.cache/kiln}/fashion_mnist" ] || ! command -v apt-get
+    [ -d /usr/share/datasets/fashion-mnist ] || ! command -v apt-get ||
+        has_fashion_mnist "${KILN_DATA:-${HOME:-}/.cache/kiln}/fashion_mnist"
 }
 
 missing_for() {
