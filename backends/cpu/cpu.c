@@ -51,6 +51,27 @@ static bool open_cpu(Arena *arena, DeviceOptions options, OpenedBackend *opened,
     return isa && cpu_open_with(isa, arena, options, opened, error);
 }
 
+typedef struct {
+    char *to;
+    const char *from;
+    int64_t bytes;
+} Transfer;
+
+static void transfer_part(void *context, int part, int parts) {
+    const Transfer *transfer = context;
+    Range range = share_of(transfer->bytes, part, parts);
+    memcpy(transfer->to + range.first, transfer->from + range.first,
+           (size_t)(range.end - range.first));
+}
+
+// Each thread copies the samples that it is likely to work on next.
+static bool upload(void *self, void *to, const void *from, int64_t bytes, Error *error) {
+    const Cpu *cpu = self;
+    pool_run(cpu->pool, parts_for(cpu, bytes, bytes / 16), transfer_part,
+             &(Transfer){to, from, bytes});
+    return true;
+}
+
 static bool supports(Tensor node) {
     for (int i = 0; i < COUNT_OF(kernels); i++)
         if (kernels[i].op == node->op) return true;
@@ -140,10 +161,11 @@ static double peak_flops(void *self) {
 const Backend cpu_backend = {
     .name = "cpu",
     .filter_order = {2, 3, 1, 0}, // output channels innermost, as the micro-kernel's columns
+    .has_host_memory = true,
     .open = open_cpu,
     .alloc = host_alloc,
     .free = host_free,
-    .upload = host_copy,
+    .upload = upload,
     .download = host_copy,
     .supports = supports,
     .choose = choose,

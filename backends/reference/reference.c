@@ -34,6 +34,7 @@ static bool run(void *self, void *prepared, Schedule schedule, Timeline *timelin
 const Backend reference_backend = {
     .name = "reference",
     .filter_order = {0, 1, 2, 3},
+    .has_host_memory = true,
     .open = open_reference,
     .alloc = host_alloc,
     .free = host_free,

@@ -17,7 +17,8 @@ typedef struct {
 
 struct Backend {
     const char *name;
-    int filter_order[4]; // the axes of a convolution's weight in memory, outermost first
+    int filter_order[4];  // the axes of a convolution's weight in memory, outermost first
+    bool has_host_memory; // what `alloc` returns can be read and written in place
 
     // What it opens is closed with the arena.
     bool (*open)(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error);

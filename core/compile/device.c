@@ -120,7 +120,7 @@ static bool upload_physical(Device *device, Variable *variable, const void *data
 
 // A filter is rearranged on the host, which needs a copy unless the device's memory is the host's.
 static void *filter_on_host(Arena *arena, Device *device, Variable *variable, Error *error) {
-    if (device->backend->download != host_copy) return staging(arena, variable, error);
+    if (!device->backend->has_host_memory) return staging(arena, variable, error);
     return allocate(device, variable, error) ? variable->memory : NULL;
 }
 

@@ -28,9 +28,8 @@ static Box largest_share(const ContractionPlan *plan, Box parts) {
 static double cost(const ContractionPlan *plan, Box parts) {
     Box box = largest_share(plan, parts);
     double rows = (double)box.rows, columns = (double)box.columns, depth = (double)box.depth;
-    double threads = (double)box_volume(parts), packing = plan->of.b_packed               ? 0.1
-                                                          : plan->of.b_column_stride == 1 ? 0.4
-                                                                                          : 0.7;
+    double threads = (double)box_volume(parts);
+    double packing = plan->of.b_packed ? 0.1 : plan->of.b_column_stride == 1 ? 1.4 : 1.7;
     double each = rows * columns * depth / 16 +
                   0.3 * rows * depth * ceil(columns / MOST_PACKED_COLUMNS) +
                   packing * depth * columns + (parts.columns > 1 ? 1 : 0.3) * rows * columns;
