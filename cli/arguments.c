@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "core/base/file.h"
+#include "core/config/hydra_block.h"
 
 static int option_index(const Command *command, const char *name) {
     for (int i = 0; command->options[i].name; i++)
@@ -93,7 +94,9 @@ bool arguments_parse(Invocation *call, int count, char **arguments, Error *error
 }
 
 ConfigRequest call_request(const Invocation *call) {
-    ConfigRequest request = {.overrides = call->overrides, .builtins = builtin_configs};
+    ConfigRequest request = {.overrides = call->overrides,
+                             .builtins = builtin_configs,
+                             .occasion.in_sweep = option_given(call, "multirun")};
     if (option_given(call, "config-dir"))
         request.config_dirs = call->values[option_index(call->command, "config-dir")];
     return request;
@@ -111,6 +114,16 @@ bool call_experiment(const Invocation *call, bool required, ConfigRequest *reque
     if (request->experiment || request->config_name || !required) return true;
     fail(error, ERROR_CONFIG, "name an experiment");
     return error_hint(error, "`kiln list` shows them; a YAML file's path is one too");
+}
+
+bool call_sweeps(const Invocation *call, const ConfigRequest *request) {
+    ConfigRequest rough = *request;
+    rough.outline = true;
+    Composition outline;
+    return request->occasion.in_sweep ||
+           (config_compose(call->arena, call->registry, &settings_record, &rough, &outline,
+                           &(Error){0}) &&
+            hydra_block_sweeps(call->arena, &outline));
 }
 
 bool check_not_overwritten(const char *output, const char *input, Error *error) {

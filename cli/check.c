@@ -1,6 +1,7 @@
 // kiln check: a dry run that reports the data, the layers and the planned memory.
-#include "cli/command.h"
+#include "cli/sweep.h"
 #include "cli/table.h"
+#include "cli/train.h"
 #include "core/train/trainer.h"
 
 #include <stdio.h>
@@ -89,17 +90,21 @@ static void print_report(Arena *arena, json_t *plan, json_t *data, json_t *layer
     print_pairs(arena, sizes);
 }
 
+Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error) {
+    Setup *setup =
+        setup_open(arena, call->registry, call->backend, launch->config, launch->checkpoint, error);
+    bool has_weights = setup && (setup->settings->load_checkpoint_path || launch->checkpoint);
+    return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
+}
+
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     ConfigRequest request;
     if (!call_experiment(call, true, &request, error)) return false;
+    if (call_sweeps(call, &request)) return sweep_check(call, &request, error);
     Launch launch = {.config = launch_config(arena, call->registry, &request, error)};
-    if (!launch.config) return false;
-    Setup *setup = setup_open(arena, call->registry, call->backend, launch.config, NULL, error);
+    const Setup *setup = launch.config ? check_launch(arena, call, &launch, error) : NULL;
     if (!setup) return false;
-    if (setup->settings->load_checkpoint_path &&
-        !trainer_open(setup, &launch, (TrainerHooks){0}, error))
-        return false;
 
     json_t *report = json_own(arena, describe_plan(setup));
     json_t *data = json_own(arena, describe_data(setup->dataset));
@@ -118,11 +123,12 @@ static bool run(Invocation *call, Error *error) {
 
 const Command check_command = {
     "check",
-    "EXPERIMENT [OVERRIDE...]",
+    "EXPERIMENT [OVERRIDE...] [-m]",
     "dry run: the data, the layers with their shapes, and the planned memory",
     "It makes every check that `kiln train` makes before its first step, and starts no run.\n"
-    "Shapes and FLOPs are those of the forward pass on one batch.\n",
-    .options = {CONFIG_DIR_OPTION, CONFIG_NAME_OPTION, JSON_OPTION},
+    "Shapes and FLOPs are those of the forward pass on one batch. With -m it checks and lists a "
+    "sweep's jobs.\n",
+    .options = {MULTIRUN_OPTION, CONFIG_DIR_OPTION, CONFIG_NAME_OPTION, JSON_OPTION},
     .most_words = 1,
     .takes_overrides = true,
     .run = run,

@@ -4,7 +4,7 @@
 #include "core/compile/device.h"
 #include "core/train/settings.h"
 
-enum { EXIT_STOPPED = 75, MAX_OPTIONS = 8 };
+enum { EXIT_STOPPED = 75, MAX_OPTIONS = 12 };
 
 typedef struct {
     const char *name;  // without its dashes
@@ -50,9 +50,12 @@ extern const Command *const commands[];
     { "config-dir", "DIR", "look for configs here first" }
 #define CONFIG_NAME_OPTION \
     { "config-name", "NAME", "a primary config as Hydra takes it, for EXPERIMENT" }
+#define MULTIRUN_OPTION \
+    { "multirun", NULL, "a job for each combination of values, as in lr=0.1,0.01", 'm' }
 #define RUN_HELP                                                                                 \
     "RUN is a run folder, a checkpoint file, an experiment's name (its newest run) or latest.\n" \
-    "A folder means its best checkpoint if it has one, else its last.\n"
+    "A folder means its best checkpoint if it has one, else its last. A sweep means its best "   \
+    "job.\n"
 
 // Fills in the call's words, overrides and values from the arguments after the command's name.
 bool arguments_parse(Invocation *call, int count, char **arguments, Error *error);
@@ -60,10 +63,12 @@ bool option_given(const Invocation *call, const char *name);
 // The last value given; NULL if there is none.
 const char *option_value(const Invocation *call, const char *name);
 
-// The overrides and the search path.
+// The overrides, the search path and -m.
 ConfigRequest call_request(const Invocation *call);
 // The same with the EXPERIMENT or --config-name, of which there may be none unless `required`.
 bool call_experiment(const Invocation *call, bool required, ConfigRequest *request, Error *error);
+// Whether -m or the config's `hydra.mode` asks for a sweep.
+bool call_sweeps(const Invocation *call, const ConfigRequest *request);
 // Refuses an output path that names one of the command's inputs.
 bool check_not_overwritten(const char *output, const char *input, Error *error);
 // The same, for every file that the config of a dataset names.

@@ -57,6 +57,23 @@ void print_json(Arena *arena, const json_t *value) {
     printf("%s%s", text, str_ends_with(text, "\n") ? "" : "\n");
 }
 
+json_t *json_from_value(const Value *value) {
+    if (value_is_null(value)) return json_null();
+    if (value->type == VALUE_BOOL) return json_boolean(value->boolean);
+    if (value->type == VALUE_INT) return json_integer(value->integer);
+    if (value->type == VALUE_FLOAT && isfinite(value->number)) return json_real(value->number);
+    if (!value_is_container(value)) return json_from_text(value->text);
+    json_t *json = value->type == VALUE_MAP ? json_object() : json_array();
+    for (int i = 0; i < value->children.count; i++) {
+        const Value *child = value->children.items[i];
+        if (value->type == VALUE_MAP)
+            json_object_set_new(json, child->key, json_from_value(child));
+        else
+            json_array_append_new(json, json_from_value(child));
+    }
+    return json;
+}
+
 typedef struct {
     const char *key;
     int width;

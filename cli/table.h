@@ -2,9 +2,12 @@
 // cannot disagree.
 #pragma once
 
+#include "core/config/value.h"
 #include "core/formats/json.h"
 
 void print_json(Arena *arena, const json_t *value);
+// A new reference to the config value as JSON.
+json_t *json_from_value(const Value *value);
 // An array of objects that have the same keys, as aligned columns under those keys.
 void print_table(Arena *arena, const json_t *rows);
 // The same, with `count` columns from `first` on aligned as numbers, though they hold text.

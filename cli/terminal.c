@@ -20,13 +20,14 @@ enum { REMEMBERED_WARNINGS = 64 };
 
 static struct {
     pthread_mutex_t lock; // loaders log from their own threads
-    bool is_live, has_color;
+    bool is_live, has_color, is_quiet;
+    const char *label;
     char live_line[512];
     Text backlog; // until there is a file
     int file;
     uint64_t warnings[REMEMBERED_WARNINGS]; // hashes of the latest, in a ring
     unsigned warning_count;
-} terminal = {PTHREAD_MUTEX_INITIALIZER, .file = -1};
+} terminal = {PTHREAD_MUTEX_INITIALIZER, .label = "", .file = -1};
 
 // A terminal that has gone away must not end the run, so failures are ignored.
 static void put(const char *text) {
@@ -48,8 +49,10 @@ static void say(const char *color, const char *label, const char *message) {
         if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\177') *c = '?';
     bool colored = terminal.has_color && color;
     pthread_mutex_lock(&terminal.lock);
-    put(str_format(arena, "%s%s%s%s%s%s", terminal.live_line[0] ? CLEAR_LINE : "",
-                   colored ? color : "", label, colored ? PLAIN : "", text, terminal.live_line));
+    if (color || !terminal.is_quiet)
+        put(str_format(arena, "%s%s%s%s%s%s%s", terminal.live_line[0] ? CLEAR_LINE : "",
+                       colored ? color : "", label, colored ? PLAIN : "",
+                       color ? terminal.label : "", text, terminal.live_line));
     record(str_format(arena, "%s%s", label, text));
     pthread_mutex_unlock(&terminal.lock);
     arena_free(arena);
@@ -86,7 +89,20 @@ void terminal_open(Arena *arena) {
     arena_defer(arena, release, NULL);
 }
 
+void terminal_set_quiet(bool quiet) {
+    terminal.is_quiet = quiet;
+}
+
+void terminal_restart(const char *label) {
+    if (terminal.file >= 0) close(terminal.file);
+    terminal.file = -1;
+    terminal.label = label;
+    terminal.backlog = (Text){.arena = terminal.backlog.arena};
+    terminal.is_live &= !terminal.is_quiet;
+}
+
 void terminal_copy_to(const char *path) {
+    if (terminal.file >= 0) return;
     pthread_mutex_lock(&terminal.lock);
     terminal.file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666);
     bool opened = terminal.file >= 0;

@@ -6,10 +6,16 @@
 // Takes the library's log until the arena is freed.
 void terminal_open(Arena *arena);
 // From now on, also appends all that is said to a file, starting with what has been said so far.
+// The first file stays.
 void terminal_copy_to(const char *path);
 // Adds a line to that file alone.
 void terminal_record(const char *line);
 void terminal_error(const Error *error);
+// While it is quiet, only warnings and errors are shown. The file still gets all.
+void terminal_set_quiet(bool quiet);
+// For a forked process: forgets the file and what has been said, and puts `label` before warnings
+// and errors.
+void terminal_restart(const char *label);
 
 // The columns of a live line; 0 if the stream is no terminal, and has none.
 int terminal_width(void);

@@ -1,8 +1,10 @@
 // kiln train: starts or resumes a run.
-#include "cli/command.h"
+#include "cli/train.h"
+
 #include "cli/display.h"
 #include "cli/profile.h"
 #include "cli/signals.h"
+#include "cli/sweep.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/base/log.h"
@@ -17,7 +19,8 @@ static bool make_request(const Invocation *call, LaunchRequest *request, Error *
     // `--resume RUN`, with a space.
     const char *word = request->config.experiment;
     if (request->resume && !request->run && word &&
-        (run_folder_exists(word) || str_ends_with(word, ".ckpt") || str_equal(word, "latest"))) {
+        (run_folder_exists(word) || sweep_folder_exists(word) || str_ends_with(word, ".ckpt") ||
+         str_equal(word, "latest"))) {
         request->run = word;
         request->config.experiment = NULL;
     }
@@ -87,16 +90,12 @@ static void print_result(const Invocation *call, const char *folder, json_t *ext
     terminal_record(json_line(arena, result));
 }
 
-static bool run(Invocation *call, Error *error) {
+bool train_launch(Invocation *call, Launch *launch, Error *error) {
     Arena *arena = call->arena;
     Display display = {0};
     ProfileViewer viewer = {call, .extras = json_own(arena, json_object())};
     TrainerHooks hooks = {signals_request_stop(), call->began, display_step, &display,
                           show_profile,           &viewer};
-    LaunchRequest request;
-    if (!make_request(call, &request, error)) return false;
-    Launch *launch = launch_prepare(arena, call->registry, &request, error);
-    if (!launch) return false;
     if (launch->nothing_to_do) {
         log_info("the run is finished; raise num_epochs or max_steps to train it further");
         print_result(call, launch->folder->path, viewer.extras);
@@ -127,10 +126,22 @@ static bool run(Invocation *call, Error *error) {
     return true;
 }
 
+static bool run(Invocation *call, Error *error) {
+    signals_request_stop();
+    LaunchRequest request;
+    if (!make_request(call, &request, error)) return false;
+    Launch *launch = launch_prepare(call->arena, call->registry, &request, error);
+    if (!launch) return false;
+    if (launch->is_sweep) return sweep_run(call, &request.config, launch->earlier_folder, error);
+    if (!option_given(call, "jobs")) return train_launch(call, launch, error);
+    fail(error, ERROR_CONFIG, "--jobs would do nothing, since this is no sweep");
+    return error_hint(error, "add -m; threads=N sets the threads of one run");
+}
+
 const Command train_command = {
     "train",
-    "EXPERIMENT [OVERRIDE...] [--resume[=RUN]]",
-    "train a model, or continue a run",
+    "EXPERIMENT [OVERRIDE...] [--resume[=RUN]] [-m] [--jobs N]",
+    "train a model or a sweep of them, or continue one",
     "EXPERIMENT is a YAML file, or a name from `kiln list`. An OVERRIDE is key=value, as in "
     "Hydra;\n"
     "`kiln help settings` lists the keys. Ctrl-C, SIGTERM and SIGUSR1 save and exit with code 75.\n"
@@ -139,10 +150,17 @@ const Command train_command = {
     "with its saved config and the overrides typed now. --resume=auto is for job scripts: it\n"
     "continues the run that the same command started, or starts it.\n"
     "\n"
+    "-m makes a sweep of values such as a,b or range(3). It checks all jobs first, and ends with "
+    "a\n"
+    "ranked table. --resume skips its finished jobs and continues the others.\n"
+    "\n"
     "  kiln train classification/fashion_cnn lr=0.003 num_epochs=3\n"
     "  kiln train classification/fashion_cnn profiler=default max_steps=20\n"
+    "  kiln train classification/fashion_cnn -m lr=0.001,0.003 'seed=range(3)' --jobs 2\n"
     "  kiln train --resume num_epochs=6\n",
     .options = {{"resume", "RUN", "continue a run", .optional = true},
+                MULTIRUN_OPTION,
+                {"jobs", "N", "run that many jobs of a sweep side by side", 'j'},
                 CONFIG_DIR_OPTION,
                 CONFIG_NAME_OPTION,
                 JSON_OPTION},

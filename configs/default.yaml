@@ -53,3 +53,7 @@ profiler:
   tables: [layers, kernels]
   row_limit: 20
   trace: true
+sweep:
+  mode: grid
+  trials: null
+  seed: 0

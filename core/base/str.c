@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 bool str_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -57,6 +58,20 @@ char *str_join(Arena *arena, StringList parts, const char *separator) {
 }
 
 // FNV-1a. Random streams are named by it, so it is part of what makes a run repeatable.
+bool strings_contain(StringList list, const char *text) {
+    for (int i = 0; i < list.count; i++)
+        if (str_equal(list.items[i], text)) return true;
+    return false;
+}
+
+static int compare_strings(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(StringList list) {
+    if (list.count) qsort(list.items, (size_t)list.count, sizeof *list.items, compare_strings);
+}
+
 uint64_t str_hash(const char *text) {
     uint64_t hash = 0xcbf29ce484222325;
     for (; *text; text++)

@@ -18,6 +18,9 @@ char *str_copy(Arena *arena, const char *text);
 char *str_copy_n(Arena *arena, const char *text, size_t length);
 char *str_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *str_join(Arena *arena, StringList parts, const char *separator);
+bool strings_contain(StringList list, const char *text);
+// By their bytes.
+void strings_sort(StringList list);
 uint64_t str_hash(const char *text);
 
 // A short string returned by value, for use inside a call: printf("%s", bytes_text(n).text).

@@ -58,11 +58,17 @@ static double cgroup_limit(double (*limit_of)(Arena *, const char *folder)) {
     return limit;
 }
 
+static int sharers = 1;
+
+void system_share_among(int count) {
+    sharers = count;
+}
+
 int system_core_count(void) {
     cpu_set_t allowed;
     bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     double cores = known ? CPU_COUNT(&allowed) : (double)sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin(cores, round(cgroup_limit(core_limit))));
+    return (int)fmax(1, fmin(cores, round(cgroup_limit(core_limit))) / sharers);
 }
 
 // glibc knows it on x86 alone. Linux lists the two first-level caches before it.
@@ -80,9 +86,10 @@ int64_t system_second_level_cache(void) {
 
 int64_t system_memory(void) {
     double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    bytes = fmin(bytes, cgroup_limit(memory_limit)) / sharers;
     struct rlimit space;
     if (getrlimit(RLIMIT_AS, &space) == 0) bytes = fmin(bytes, (double)space.rlim_cur);
-    return (int64_t)fmin(bytes, cgroup_limit(memory_limit));
+    return (int64_t)bytes;
 }
 
 // getrusage would also count the peak of the program that started this one.
@@ -132,6 +139,14 @@ double system_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+int64_t system_start_time(void) {
+    static int64_t start;
+    struct timespec now;
+    if (!start && clock_gettime(CLOCK_REALTIME, &now) == 0)
+        start = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return start;
 }
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error) {

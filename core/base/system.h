@@ -10,6 +10,8 @@
 int system_core_count(void);
 // Bytes that the process may use, by installed memory, cgroup limit and address-space limit.
 int64_t system_memory(void);
+// From now on, those two give this process's share when `count` like it run side by side.
+void system_share_among(int count);
 // The most bytes that the process has had in memory so far, mapped files included; 0 if unknown.
 int64_t system_peak_memory(void);
 // The bytes of one core's second-level cache, or 0 if the system does not say.
@@ -20,6 +22,8 @@ ShortText system_cpu_name(void);
 ShortText cpu_name_in(const char *cpuinfo);
 // Seconds on a clock that never goes back.
 double system_seconds(void);
+// The date at the first call, in microseconds since 1970, so that a command has one time.
+int64_t system_start_time(void);
 
 // Starts a thread with signals blocked, so that the main thread alone receives them.
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error);

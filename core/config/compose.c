@@ -1,154 +1,21 @@
-// Finds the primary config, sorts the overrides into group choices and values, and merges it all.
+// Sorts the overrides into group choices and values, and merges them with the defaults lists.
 #include "core/config/compose.h"
 
 #include "core/base/file.h"
-#include "core/base/log.h"
-#include "core/config/defaults.h"
+#include "core/base/system.h"
+#include "core/config/hydra_block.h"
 #include "core/config/merge.h"
-
-#define BASE_CONFIG "default"
+#include "core/config/primary.h"
 
 typedef struct {
     Arena *arena;
     const ConfigRequest *request;
     Composition *result;
     Error *error;
-    SearchPath search;
     DefaultsPlan plan;
-    LIST(Override) values; // the overrides that are not about groups
+    LIST(Override) overrides; // as the request has them
+    LIST(Override) values;    // those that are not about groups
 } Composer;
-
-static const char *without_prefix(const char *text, const char *prefix) {
-    return str_starts_with(text, prefix) ? text + strlen(prefix) : text;
-}
-
-static bool is_experiment_argument(const char *argument) {
-    return str_starts_with(without_prefix(argument, "+"), "experiment=");
-}
-
-bool argument_is_override(const char *argument) {
-    if (is_experiment_argument(argument) || path_is_file(argument)) return false;
-    if (*argument == '~') return argument[1] != '/';
-    return *argument == '+' || strchr(argument, '=');
-}
-
-// `own` is the experiment's folder, or NULL.
-static void set_roots(Composer *composer, const SearchRoot *own) {
-    SearchPath *search = &composer->search;
-    StringList folders = composer->request->config_dirs;
-    search->roots.count = 0;
-    for (int i = 0; i < folders.count; i++)
-        PUSH(composer->arena, &search->roots,
-             (SearchRoot){path_expand(composer->arena, folders.items[i])});
-    if (own && !own->built_in) PUSH(composer->arena, &search->roots, *own);
-    search_add_usual_roots(search);
-    if (own && own->built_in) PUSH(composer->arena, &search->roots, *own);
-}
-
-static bool set_primary(Composer *composer, SearchRoot root, const char *path, const Entry *entry) {
-    const ConfigFile *file = search_read(&composer->search, root, path, composer->error);
-    if (!file) return false;
-    if (file->body->type != VALUE_MAP)
-        return fail_at(composer->error, file->body->origin,
-                       "a config is a mapping of keys to values, but this is %s",
-                       value_describe(file->body).text);
-    Owner top = {"", ""};
-    composer->plan.primary = file;
-    composer->plan.primary_place =
-        (Owner){entry_group(composer->arena, entry, top),
-                entry_package(composer->arena, entry, top, file->package)};
-    composer->result->file = root.built_in ? NULL : path;
-    return true;
-}
-
-static bool open_named_config(Composer *composer) {
-    const char *name = composer->request->config_name, *path;
-    const SearchRoot *root = search_locate(&composer->search, name, &path);
-    if (!root) {
-        fail(composer->error, ERROR_CONFIG, "there is no config named %s", name);
-        hint_nearest(composer->error, name, search_options(&composer->search, ""));
-        return error_hint(composer->error, "give its folder with --config-dir");
-    }
-    composer->result->name = config_stem(composer->arena, name);
-    Entry entry = {.option = value_string(composer->arena, name, (Origin){0})};
-    return set_primary(composer, *root, path, &entry);
-}
-
-static bool fail_no_experiment(Composer *composer, const char *name) {
-    const char *stem = config_stem(composer->arena, name);
-    if (stem == name) {
-        fail(composer->error, ERROR_CONFIG, "there is no experiment named %s", name);
-        if (path_is_file(str_format(composer->arena, "%s.yaml", name)))
-            return error_hint(composer->error, "did you mean the file %s.yaml?", name);
-        return hint_nearest(composer->error, name, search_experiments(&composer->search));
-    }
-    fail(composer->error, ERROR_CONFIG, "there is no file %s", name);
-    StringList entries = folder_list(composer->arena, path_parent(composer->arena, name));
-    StringList nearby = {0};
-    for (int i = 0; i < entries.count; i++)
-        if (config_stem(composer->arena, entries.items[i]) != entries.items[i])
-            PUSH(composer->arena, &nearby, entries.items[i]);
-    return hint_nearest(composer->error, path_name(name), nearby);
-}
-
-// The built-in base config, and over it the user's own if the search path has one.
-static bool open_base(Composer *composer) {
-    SearchPath built_in = {.arena = composer->arena, .builtins = composer->search.builtins};
-    if (built_in.builtins) PUSH(composer->arena, &built_in.roots, (SearchRoot){"configs", true});
-    const SearchPath *paths[] = {&built_in, &composer->search};
-    for (int i = 0; i < COUNT_OF(paths); i++) {
-        const char *path;
-        const SearchRoot *root = search_locate(paths[i], BASE_CONFIG, &path);
-        if (!root || (i > 0 && root->built_in)) continue;
-        const ConfigFile *file = search_read(&composer->search, *root, path, composer->error);
-        if (!file) return false;
-        PUSH(composer->arena, &composer->plan.beneath, file);
-    }
-    return true;
-}
-
-static bool open_experiment(Composer *composer) {
-    Arena *arena = composer->arena;
-    const char *name = composer->request->experiment;
-    if (is_experiment_argument(name)) name = strchr(name, '=') + 1;
-    const char *path = without_prefix(path_expand(arena, name), "./");
-    SearchRoot root = {0};
-    if (path_is_file(path)) {
-        root.holds_experiments = str_starts_with(path, "experiments/");
-        name = root.holds_experiments ? without_prefix(path, "experiments/") : path_name(path);
-    } else {
-        name = without_prefix(without_prefix(name, "experiment/"), "experiments/");
-        const SearchRoot *found = search_locate(&composer->search, name, &path);
-        if (!found)
-            found = search_locate(&composer->search, path_join(arena, "experiment", name), &path);
-        if (!found) return fail_no_experiment(composer, composer->request->experiment);
-        root = *found;
-    }
-    composer->result->name = config_stem(arena, name);
-    // Only experiments/ itself makes its subfolders global, so this root does not claim to.
-    set_roots(composer,
-              &(SearchRoot){strchr(path, '/') ? path_parent(arena, path) : "", root.built_in});
-    Entry entry = {.option = value_string(arena, path_name(path), (Origin){0})};
-    return set_primary(composer, root, path, &entry) && open_base(composer);
-}
-
-static bool open_primary(Composer *composer) {
-    const ConfigRequest *request = composer->request;
-    for (int i = 0; i < request->config_dirs.count; i++)
-        if (!path_is_folder(path_expand(composer->arena, request->config_dirs.items[i])))
-            return fail(composer->error, ERROR_CONFIG, "--config-dir: there is no folder %s",
-                        request->config_dirs.items[i]);
-    set_roots(composer, NULL);
-    if (request->config_name) return open_named_config(composer);
-    if (request->experiment) return open_experiment(composer);
-    if (!value_is(request->saved, VALUE_MAP))
-        return fail(composer->error, ERROR_CONFIG, "the saved config is not a mapping");
-    ConfigFile *file = NEW(composer->arena, ConfigFile);
-    *file = (ConfigFile){.path = "the saved config", .body = request->saved};
-    composer->plan.primary = file;
-    composer->plan.primary_place = (Owner){"", ""};
-    return true;
-}
 
 // With a schema, a key may be both a group and a setting, and what cannot be a choice is a value.
 static bool is_about_group(Composer *composer, const Override *override) {
@@ -156,7 +23,7 @@ static bool is_about_group(Composer *composer, const Override *override) {
     const Value *value = override->value;
     if (value_is(value, VALUE_MAP)) return false;
     if (str_starts_with(override->key, "hydra/")) return true;
-    bool has_folder = search_has_group(&composer->search, override->key);
+    bool has_folder = search_has_group(composer->plan.search, override->key);
     Error ignored = {0};
     KeyKnowledge knowledge =
         schema ? schema->know(schema, NULL, override->key, (Origin){0}, &ignored) : KEY_UNKNOWN;
@@ -166,7 +33,7 @@ static bool is_about_group(Composer *composer, const Override *override) {
     if (value_is(value, VALUE_LIST)) value = value_get(value, "0");
     if (!value_is(value, VALUE_STRING) || value_is_missing(value)) return false;
     const char *path, *name = path_join(composer->arena, override->key, value->text);
-    if (has_folder && search_locate(&composer->search, name, &path)) return true;
+    if (has_folder && search_locate(composer->plan.search, name, &path)) return true;
     // Dotted PyTorch names and interpolations are not options.
     return knowledge == KEY_KNOWN && !strpbrk(value->text, ".$") &&
            defaults_options(composer->arena, &composer->plan, override->key).count;
@@ -181,6 +48,7 @@ static bool add_group_override(Composer *composer, const Override *override, int
                        "%s is a config group, which takes one + or none", override->key);
     // Hydra has `~group` alone for this.
     bool empties = composer->plan.schema && value_is(option, VALUE_NULL);
+    if (deletes && value_is(option, VALUE_NULL)) option = NULL;
     if (option && option->type != VALUE_STRING && option->type != VALUE_LIST && !empties)
         return fail_at(composer->error, option->origin,
                        "%s is a config group, and takes a name or a list of names, but got %s",
@@ -199,21 +67,70 @@ static bool add_group_override(Composer *composer, const Override *override, int
     return true;
 }
 
-static bool sort_overrides(Composer *composer) {
-    Arena *arena = composer->arena;
+// An outline goes on past an override that fails, so that gets an error of its own.
+static Error *error_for_override(const Composer *composer) {
+    return composer->request->outline ? NEW(composer->arena, Error) : composer->error;
+}
+
+static bool parse_overrides(Composer *composer) {
     StringList texts = composer->request->overrides;
     for (int i = 0; i < texts.count; i++) {
         Override override;
-        if (!override_parse(arena, texts.items[i], &override, composer->error)) return false;
+        Error *error = error_for_override(composer);
+        if (override_parse(composer->arena, texts.items[i], &override, error) &&
+            override_check_single(&override, error))
+            PUSH(composer->arena, &composer->overrides, override);
+    }
+    return !failed(composer->error);
+}
+
+// Only the primary config and the command line can extend the search path.
+static bool extend_search(Composer *composer) {
+    const Value *primary = composer->plan.primary->body;
+    const Value *paths = value_find(primary, "hydra.searchpath");
+    for (int i = 0; i < composer->overrides.count; i++)
+        if (str_equal(composer->overrides.items[i].key, "hydra.searchpath"))
+            paths = composer->overrides.items[i].value;
+    return hydra_block_search(composer->plan.search, primary, paths, composer->error);
+}
+
+static bool sort_overrides(Composer *composer) {
+    Arena *arena = composer->arena;
+    for (int i = 0; i < composer->overrides.count; i++) {
+        Override override = composer->overrides.items[i];
         bool is_group = is_about_group(composer, &override);
         PUSH(arena, &composer->result->typed,
              (TypedOverride){override.text, override.key, is_group, override.origin});
         if (is_group && !add_group_override(composer, &override, i + 1)) return false;
-        if (str_starts_with(override.key, "hydra.")) override.action = OVERRIDE_FORCE;
-        if (!is_group && (override.value || override.action == OVERRIDE_DELETE))
-            PUSH(arena, &composer->values, override);
+        if (key_is_for_hydra(override.key) && override.action != OVERRIDE_DELETE)
+            override.action = OVERRIDE_FORCE;
+        if (!is_group) PUSH(arena, &composer->values, override);
     }
     return true;
+}
+
+static bool has_watched(const Composer *composer) {
+    const char *key = composer->request->watched;
+    return key && value_find(composer->result->tree, key);
+}
+
+// Adds to the history what a value that went to `step.path` did to the watched key. `had` is
+// whether the key was there before.
+static void watch(Composer *composer, Assignment step, bool had) {
+    const char *key = composer->request->watched;
+    if (!key) return;
+    if (*step.path && key_is_within(step.path, key)) {
+        PUSH(composer->arena, &composer->result->history, step);
+        return;
+    }
+    if (*step.path && !key_is_within(key, step.path)) return;
+    StringList rest = key_split(composer->arena, key + strlen(step.path) + (*step.path != '\0'));
+    for (int i = 0; step.value && i < rest.count; i++)
+        if ((step.value = value_get(step.value, rest.items[i])) && step.origin.line)
+            step.origin = step.value->key_origin.line ? step.value->key_origin : step.value->origin;
+    step.path = key;
+    if (step.value || (had && !has_watched(composer)))
+        PUSH(composer->arena, &composer->result->history, step);
 }
 
 // The value that took the place of all that `chosen` said, or of its `_target_`; else NULL.
@@ -234,6 +151,7 @@ static bool merge_layers(Composer *composer, Merger *merger, LayerList layers) {
     for (int i = 0; i < layers.count; i++) {
         Layer *layer = &layers.items[i];
         Value *body = value_copy(composer->arena, layer->body);
+        bool had = has_watched(composer);
         if (schema && !schema->prepare(schema, merger->root, layer->package, body, layer->replaces,
                                        composer->error))
             return false;
@@ -243,6 +161,8 @@ static bool merge_layers(Composer *composer, Merger *merger, LayerList layers) {
                            value_describe(body).text);
         if (!merge_config(merger, layer->package, body)) return false;
         layer->body = body;
+        const char *cause = layer->typed ? composer->overrides.items[layer->typed - 1].text : NULL;
+        watch(composer, (Assignment){layer->package, body, body->origin, cause}, had);
     }
     for (int i = 0; i < layers.count; i++) {
         Layer layer = layers.items[i];
@@ -255,32 +175,52 @@ static bool merge_layers(Composer *composer, Merger *merger, LayerList layers) {
     return true;
 }
 
-static void drop_hydra_block(Arena *arena, Value *root) {
-    StringList keys = value_keys(arena, value_remove(root, "hydra"));
-    for (int i = 0; i < keys.count; i++)
-        log_warning("hydra.%s is one of Hydra's own settings, and has no effect", keys.items[i]);
+static bool merge_values(Composer *composer, Merger *merger) {
+    for (int i = 0; i < composer->values.count && !failed(composer->error); i++) {
+        const Override *override = &composer->values.items[i];
+        bool had = has_watched(composer), deletes = override->action == OVERRIDE_DELETE;
+        merger->error = error_for_override(composer);
+        merge_override(merger, override);
+        watch(composer,
+              (Assignment){override->key, deletes ? NULL : override->value, override->origin,
+                           override->text},
+              had);
+    }
+    return !failed(composer->error) &&
+           (composer->request->outline || merge_check_additions(merger));
 }
 
 bool compose(Arena *arena, const ConfigRequest *request, const Schema *schema,
              Composition *composition, Error *error) {
-    *composition = (Composition){0};
-    Composer composer = {arena, request, composition, error};
-    composer.search =
-        (SearchPath){.arena = arena, .builtins = request->config_name ? NULL : request->builtins};
-    composer.plan = (DefaultsPlan){.search = &composer.search, .schema = schema};
-    LayerList layers = {0};
-    if (!open_primary(&composer) || !sort_overrides(&composer) ||
-        !defaults_expand(arena, composer.plan, &layers, error))
+    SearchPath *search = NEW(arena, SearchPath);
+    *search = (SearchPath){arena, request->config_name ? NULL : request->builtins};
+    Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
+    Occasion occasion = request->occasion;
+    *composition = (Composition){
+        .tree = tree,
+        .context = {tree, .now = occasion.now ? occasion.now : system_start_time()},
+        .in_sweep = occasion.in_sweep,
+        .search = search,
+        .schema = schema,
+    };
+    Composer composer = {arena, request, composition, error,
+                         .plan = {search, schema, .is_outline = request->outline}};
+    Expansion expansion;
+    Merger merger = {arena, schema, tree, .error = error};
+    if (!primary_open(arena, request, &composer.plan, composition, error) ||
+        !parse_overrides(&composer) || !extend_search(&composer) || !sort_overrides(&composer) ||
+        !defaults_expand(arena, composer.plan, &expansion, error) ||
+        !merge_layers(&composer, &merger, expansion.layers))
         return false;
+    composition->layers = expansion.layers;
+    tree->origin = composer.plan.primary->body->origin;
+    return merge_values(&composer, &merger) &&
+           hydra_block_take(arena, request, expansion.choices, composition, error);
+}
 
-    Merger merger = {arena, schema, value_new(arena, VALUE_MAP, (Origin){0}), .error = error};
-    if (!merge_layers(&composer, &merger, layers)) return false;
-    merger.root->origin = composer.plan.primary->body->origin;
-    for (int i = 0; i < composer.values.count; i++)
-        if (!merge_override(&merger, &composer.values.items[i])) return false;
-    drop_hydra_block(arena, merger.root);
-    composition->tree = merger.root;
-    return merge_check_additions(&merger);
+StringList composition_options(Arena *arena, const Composition *composition, const char *group) {
+    return defaults_options(arena, &(DefaultsPlan){composition->search, composition->schema},
+                            group);
 }
 
 const TypedOverride *composition_typed(const Composition *composition, const char *path) {

@@ -1,8 +1,16 @@
 // Composes a config from files, defaults lists and overrides, as Hydra does.
 #pragma once
 
-#include "core/config/schema.h"
-#include "core/config/search.h"
+#include "core/config/defaults.h"
+#include "core/config/resolve.h"
+
+// When a config is composed, and for which job. A zeroed one is a single run, now.
+typedef struct {
+    int64_t now; // see ResolveContext
+    bool in_sweep;
+    int job;
+    const char *sweep_dir; // the sweep's folder, if that is known
+} Occasion;
 
 // Exactly one of the first three is set.
 typedef struct {
@@ -16,6 +24,12 @@ typedef struct {
     StringList overrides;
     StringList config_dirs;
     const BuiltinFile *builtins; // may be NULL
+    Occasion occasion;
+
+    // Asks for as much as can be composed, to learn where runs go and what a sweep is made of.
+    // Sweeps, and overrides and options that cannot be applied, are passed over.
+    bool outline;
+    const char *watched; // a key whose history is wanted; may be NULL
 } ConfigRequest;
 
 // One override, as it was understood.
@@ -28,17 +42,33 @@ typedef struct {
     const Value *undone_by;
 } TypedOverride;
 
+// What one file or override did to the watched key.
+typedef struct {
+    const char *path;   // that key, or one beneath it
+    const Value *value; // NULL if it was removed
+    Origin origin;
+    const char *cause; // the override that did it, or chose the file; else NULL
+} Assignment;
+
 typedef struct {
     Value *tree;
+    ResolveContext context; // for resolving the tree
+    bool in_sweep;
     const char *name; // "classification/fashion_cnn", or a file's name without its extension
     const char *file; // the primary config's path; NULL if it is built in or saved
     LIST(TypedOverride) typed;
+    LayerList layers;         // in the order in which they were merged
+    LIST(Assignment) history; // likewise
+    SearchPath *search;
+    const Schema *schema;
 } Composition;
 
 // Without a schema, no key is known and nothing is rewritten. Failures are ERROR_CONFIG.
 bool compose(Arena *arena, const ConfigRequest *request, const Schema *schema,
              Composition *composition, Error *error);
 
+// The options of a group, sorted, and then those that the schema adds.
+StringList composition_options(Arena *arena, const Composition *composition, const char *group);
 // The last override that set exactly this key; NULL if none did.
 const TypedOverride *composition_typed(const Composition *composition, const char *path);
 // Fails if a typed group choice was undone by a file.
@@ -46,3 +76,5 @@ bool composition_check_choices(const Composition *composition, Error *error);
 // Whether a command-line argument is an override rather than an experiment. `experiment=NAME` is an
 // experiment.
 bool argument_is_override(const char *argument);
+// Whether it is a sweep such as `experiment=a,b`; it may be NULL.
+bool argument_sweeps_experiments(const char *argument);

@@ -4,6 +4,7 @@
 
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/config/override.h"
 #include "core/config/resolve.h"
 
 enum { MOST_ENTRIES = 2000 };
@@ -13,9 +14,10 @@ typedef struct Frame Frame;
 
 struct Frame {
     const ConfigFile *file;
-    Owner place;
+    ListOwner place;
     const Entry *entry; // that included it
     const Frame *parent;
+    const Inclusion *inclusion;
     bool beneath;      // see DefaultsPlan
     bool interpolated; // it was reached through an interpolated option
 };
@@ -34,12 +36,6 @@ typedef struct {
 
 static bool expand(Walk *walk, const Frame *frame, EntryList extra, LayerList *layers);
 
-static bool contains(StringList list, const char *text) {
-    for (int i = 0; i < list.count; i++)
-        if (str_equal(list.items[i], text)) return true;
-    return false;
-}
-
 static StringList schema_options(const DefaultsPlan *plan, const char *group) {
     return plan->schema ? plan->schema->group_options(plan->schema, group) : (StringList){0};
 }
@@ -47,7 +43,7 @@ static StringList schema_options(const DefaultsPlan *plan, const char *group) {
 StringList defaults_options(Arena *arena, const DefaultsPlan *plan, const char *group) {
     StringList options = search_options(plan->search, group), more = schema_options(plan, group);
     for (int i = 0; i < more.count; i++)
-        if (!contains(options, more.items[i])) PUSH(arena, &options, more.items[i]);
+        if (!strings_contain(options, more.items[i])) PUSH(arena, &options, more.items[i]);
     return options;
 }
 
@@ -83,16 +79,37 @@ static bool check_room(Walk *walk, const Frame *frame, const ConfigFile *file, O
     return true;
 }
 
+// `entry` is NULL for a config that no list names.
+static const Inclusion *inclusion_of(Arena *arena, const Frame *parent, const Entry *entry,
+                                     const char *file) {
+    Inclusion inclusion = {.file = file, .parent = parent ? parent->inclusion : NULL};
+    if (!entry)
+        inclusion.name = config_stem(arena, path_name(file));
+    else if (entry->group)
+        inclusion.name = str_format(arena, "%s: %s", entry_key(arena, entry, parent->place),
+                                    entry->option->text);
+    else
+        inclusion.name = entry_config(arena, entry, parent->place);
+    return arena_copy(arena, &inclusion, sizeof inclusion);
+}
+
+static void warn_of_hydra_group(const char *group) {
+    log_warning("%s is one of Hydra's own groups, and has no effect", group);
+}
+
 static bool include_absent(Walk *walk, const Frame *frame, const Entry *entry, LayerList *layers) {
     Arena *arena = walk->arena;
     const char *group = entry_group(arena, entry, frame->place);
     const char *name = entry->group ? entry->option->text : path_name(entry->option->text);
-    if (contains(schema_options(walk->plan, group), name)) {
+    if (strings_contain(schema_options(walk->plan, group), name)) {
         PUSH(arena, layers,
              (Layer){value_string(arena, name, entry->option->origin),
-                     entry_package(arena, entry, frame->place, NULL), .typed = entry->typed});
+                     entry_package(arena, entry, frame->place, NULL), .typed = entry->typed,
+                     .source = inclusion_of(arena, frame, entry, NULL)});
         return true;
     }
+    if (key_is_for_hydra(group)) warn_of_hydra_group(group);
+    if (key_is_for_hydra(group) || walk->plan->is_outline) return true;
     if (value_is_missing(entry->option)) {
         fail_at(walk->error, entry->origin, "choose an option for %s by adding %s=OPTION", group,
                 entry_key(arena, entry, frame->place));
@@ -128,9 +145,13 @@ static bool include(Walk *walk, const Frame *frame, const Entry *entry, bool int
     if (key_split(arena, package).count > VALUE_MAX_DEPTH)
         return fail_at(walk->error, entry->origin,
                        "the package is nested deeper than the limit of %d levels", VALUE_MAX_DEPTH);
-    Frame inner = {file,           {entry_group(arena, entry, frame->place), package},
-                   entry,          frame,
-                   frame->beneath, frame->interpolated || interpolated};
+    Frame inner = {file,
+                   {entry_group(arena, entry, frame->place), package},
+                   entry,
+                   frame,
+                   inclusion_of(arena, frame, entry, file->path),
+                   frame->beneath,
+                   frame->interpolated || interpolated};
     return expand(walk, &inner, (EntryList){0}, layers);
 }
 
@@ -164,7 +185,7 @@ static bool settle(Walk *walk, const Frame *frame, const Entry *entry, bool *ski
     const Choice *deletion = find_choice(walk, key, true);
     *skip = deletion && (!deletion->option || value_equal(deletion->option, entry->option));
     if (*skip) use_choice(walk, deletion);
-    *skip |= frame->beneath && contains(walk->listed_keys, key);
+    *skip |= frame->beneath && strings_contain(walk->listed_keys, key);
     if (*skip) return true;
     if (!entry->appended) PUSH(walk->arena, &walk->listed_keys, key);
     const Value *earlier = value_get(walk->chosen, key);
@@ -181,8 +202,10 @@ static bool settle(Walk *walk, const Frame *frame, const Entry *entry, bool *ski
 static bool visit(Walk *walk, const Frame *frame, Entry entry, LayerList *layers) {
     bool interpolated = value_is_interpolated(entry.option), skip = false;
     if (interpolated) {
-        Value *option = resolve_within(walk->arena, walk->chosen, entry.option, walk->error);
-        if (!option) return error_context(walk->error, "defaults");
+        bool may_fail = walk->plan->is_outline;
+        Value *option = resolve_within(walk->arena, walk->chosen, entry.option,
+                                       may_fail ? NEW(walk->arena, Error) : walk->error);
+        if (!option) return may_fail || error_context(walk->error, "defaults");
         if (option->type != VALUE_STRING)
             return fail_at(walk->error, entry.origin, "defaults: %s is %s, not a name",
                            entry.option->text, value_describe(option).text);
@@ -237,7 +260,7 @@ static bool expand(Walk *walk, const Frame *frame, EntryList extra, LayerList *l
         if (entry_is_self(entry)) {
             PUSH(arena, &parts[i],
                  (Layer){frame->file->body, frame->place.package, entry->replaces,
-                         frame->entry ? frame->entry->typed : 0});
+                         frame->entry ? frame->entry->typed : 0, frame->inclusion});
         } else if (!entry->overrides) {
             apply_choice(walk, frame, entry);
             if (!value_is_interpolated(entry->option) && !visit(walk, frame, *entry, &parts[i]))
@@ -266,12 +289,14 @@ static bool expand_all(Walk *walk, EntryList inserted, LayerList *layers) {
     const DefaultsPlan *plan = walk->plan;
     int count = plan->beneath.count;
     LayerList *parts = NEW_ARRAY(walk->arena, LayerList, count + 2);
-    Frame primary = {plan->primary, plan->primary_place};
+    Frame primary = {plan->primary, plan->primary_place,
+                     .inclusion = inclusion_of(walk->arena, NULL, NULL, plan->primary->path)};
     if (!expand(walk, &primary, plan->appended, &parts[count + 1])) return false;
     ConfigFile empty = {.body = value_new(walk->arena, VALUE_MAP, (Origin){0})};
     if (!expand(walk, &(Frame){&empty, {"", ""}}, inserted, &parts[count])) return false;
     for (int i = count - 1; i >= 0; i--) {
         Frame frame = {plan->beneath.items[i], {"", ""}, .beneath = true};
+        frame.inclusion = inclusion_of(walk->arena, NULL, NULL, frame.file->path);
         if (!was_included(walk, frame.file) && !expand(walk, &frame, (EntryList){0}, &parts[i]))
             return false;
     }
@@ -279,17 +304,12 @@ static bool expand_all(Walk *walk, EntryList inserted, LayerList *layers) {
     return true;
 }
 
-// Hydra's own groups choose its logging and launchers, which have no meaning here.
-static bool is_for_hydra(const Choice *choice) {
-    return str_starts_with(choice->key, "hydra/");
-}
-
 // The outermost goes first, since it may bring the lists that the others are for.
 static const Choice *first_unused(const Walk *walk) {
     const Choice *first = NULL;
     for (int i = 0; i < walk->choices.count; i++) {
         const Choice *choice = &walk->choices.items[i];
-        if (choice->used || is_for_hydra(choice)) continue;
+        if (choice->used || key_is_for_hydra(choice->key)) continue;
         if (!first || (strchr(first->key, '/') && !strchr(choice->key, '/'))) first = choice;
     }
     return first;
@@ -329,24 +349,24 @@ static Entry entry_for(Arena *arena, const Choice *choice) {
     };
 }
 
-bool defaults_expand(Arena *arena, DefaultsPlan plan, LayerList *layers, Error *error) {
+// With a schema, a choice that no list has adds its group, and the lists are walked again.
+bool defaults_expand(Arena *arena, DefaultsPlan plan, Expansion *expansion, Error *error) {
     EntryList inserted = {0};
     StringList added = {0};
     for (;;) {
         Walk walk = {arena, &plan, error, .chosen = value_new(arena, VALUE_MAP, (Origin){0})};
         for (int i = 0; i < plan.choices.count; i++)
             PUSH(arena, &walk.choices, plan.choices.items[i]);
-        layers->count = 0;
-        if (!expand_all(&walk, inserted, layers)) return false;
+        *expansion = (Expansion){.choices = walk.chosen};
+        if (!expand_all(&walk, inserted, &expansion->layers)) return false;
         const Choice *unused = first_unused(&walk);
         for (int i = 0; !unused && i < walk.choices.count; i++)
-            if (is_for_hydra(&walk.choices.items[i]))
-                log_warning("%s is one of Hydra's own groups, and has no effect",
-                            walk.choices.items[i].key);
+            if (key_is_for_hydra(walk.choices.items[i].key))
+                warn_of_hydra_group(walk.choices.items[i].key);
         if (!unused) return true;
         bool elsewhere = !strchr(unused->key, '@') && keys_of_group(&walk, unused).count;
-        if (!plan.schema || unused->deletes || elsewhere || contains(added, unused->key))
-            return fail_unused(&walk, unused);
+        if (!plan.schema || unused->deletes || elsewhere || strings_contain(added, unused->key))
+            return plan.is_outline || fail_unused(&walk, unused);
         PUSH(arena, &added, unused->key);
         EntryList *list = unused->typed ? &plan.appended : &inserted;
         PUSH(arena, list, entry_for(arena, unused));

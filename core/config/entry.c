@@ -95,19 +95,19 @@ static const char *dotted(Arena *arena, const char *group) {
     return package;
 }
 
-const char *entry_group(Arena *arena, const Entry *entry, Owner owner) {
+const char *entry_group(Arena *arena, const Entry *entry, ListOwner owner) {
     const char *group = written_group(arena, entry);
     if (*(entry->group ? entry->group : entry->option->text) == '/') return group;
     return *group ? path_join(arena, owner.group, group) : owner.group;
 }
 
-const char *entry_config(Arena *arena, const Entry *entry, Owner owner) {
+const char *entry_config(Arena *arena, const Entry *entry, ListOwner owner) {
     const char *name = entry->option->text;
     return path_join(arena, entry_group(arena, entry, owner),
                      entry->group ? name : path_name(name));
 }
 
-const char *entry_package(Arena *arena, const Entry *entry, Owner owner, const char *header) {
+const char *entry_package(Arena *arena, const Entry *entry, ListOwner owner, const char *header) {
     const char *package = entry->package, *keyword;
     if (!package && header) {
         package = key_join(arena, GLOBAL, header);
@@ -126,7 +126,7 @@ const char *entry_package(Arena *arena, const Entry *entry, Owner owner, const c
     return package;
 }
 
-const char *entry_key(Arena *arena, const Entry *entry, Owner owner) {
+const char *entry_key(Arena *arena, const Entry *entry, ListOwner owner) {
     const char *group = entry_group(arena, entry, owner);
     const char *package = entry_package(arena, entry, owner, NULL);
     if (str_equal(package, dotted(arena, group))) return group;

@@ -6,7 +6,7 @@
 // The config whose defaults list an entry is in.
 typedef struct {
     const char *group, *package;
-} Owner;
+} ListOwner;
 
 typedef struct {
     const char *group;   // as written, with `/` in front if it is absolute; NULL for a config
@@ -26,10 +26,10 @@ typedef LIST(Entry) EntryList;
 bool entries_parse(Arena *arena, const Value *defaults, EntryList *entries, Error *error);
 bool entry_is_self(const Entry *entry);
 // The folder, from a root of the search path: "net/attn".
-const char *entry_group(Arena *arena, const Entry *entry, Owner owner);
+const char *entry_group(Arena *arena, const Entry *entry, ListOwner owner);
 // The config's name, for an entry whose option is a string: "net/attn/sliding".
-const char *entry_config(Arena *arena, const Entry *entry, Owner owner);
+const char *entry_config(Arena *arena, const Entry *entry, ListOwner owner);
 // Where its config goes; `header` is the config's own `@package`, or NULL.
-const char *entry_package(Arena *arena, const Entry *entry, Owner owner, const char *header);
+const char *entry_package(Arena *arena, const Entry *entry, ListOwner owner, const char *header);
 // What an override calls a group's entry: "net", or "net@teacher" away from its usual package.
-const char *entry_key(Arena *arena, const Entry *entry, Owner owner);
+const char *entry_key(Arena *arena, const Entry *entry, ListOwner owner);

@@ -116,7 +116,7 @@ static Expression *unwrap(Expression *text) {
 }
 
 static bool is_word_character(char c, bool in_key) {
-    return isalnum((unsigned char)c) || (c && strchr("_/-\\+.$%*@?|", c)) || (c == ':' && !in_key);
+    return isalnum((unsigned char)c) || (c && strchr(WORD_PUNCTUATION, c)) || (c == ':' && !in_key);
 }
 
 // An unquoted value or key, without the blanks around it.
@@ -138,7 +138,7 @@ static Expression *parse_word(Parser *parser, bool is_key) {
             text_append_n(&pending, next, (size_t)(close + 1 - next));
             parser->at = close + 1;
         } else {
-            if (*next == '\\' && next[1] && strchr("\\()[]{}:=, \t", next[1])) parser->at++;
+            if (*next == '\\' && next[1] && strchr(ESCAPABLE, next[1])) parser->at++;
             text_append_n(&pending, parser->at++, 1);
         }
     }
@@ -213,6 +213,7 @@ static Expression *parse_element(Parser *parser) {
         element = parse_parts(parser, EXPRESSION_MAP, '}');
     } else if (accept(parser, '\'') || accept(parser, '"')) {
         element = parse_text(parser, parser->at[-1]);
+        if (element && element->scalar) element->scalar->quoted = true;
     } else {
         element = parse_word(parser, false);
     }
@@ -271,12 +272,18 @@ Expression *parse_override_value(Arena *arena, const char *text, Origin origin, 
     skip_blanks(&parser);
     if (!*parser.at) return new_scalar(&parser, VALUE_STRING, "");
     Expression *sweep = new_expression(&parser, EXPRESSION_CALL);
-    sweep->name = new_scalar(&parser, VALUE_STRING, "choice");
     do {
         if (!add_part(&parser, sweep, parse_element(&parser))) return NULL;
     } while (accept_spaced(&parser, ','));
     skip_blanks(&parser);
     return *parser.at ? expected(&parser, "the end of the value") : unwrap(sweep);
+}
+
+Expression *parse_argument(Arena *arena, const char *text, Origin origin, Error *error) {
+    Parser parser = {.arena = arena, .at = text, .origin = origin, .error = error};
+    Expression *element = parse_element(&parser);
+    skip_blanks(&parser);
+    return element && *parser.at ? expected(&parser, "the end of the value") : element;
 }
 
 void expression_place(Arena *arena, Value *container, const Expression *part, Value *child) {

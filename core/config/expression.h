@@ -4,6 +4,10 @@
 
 #include "core/config/value.h"
 
+// What an unquoted word may hold beside letters and digits; and what it may after a backslash.
+#define WORD_PUNCTUATION "_/-\\+.$%*@?|"
+#define ESCAPABLE "\\()[]{}:=, \t"
+
 typedef enum {
     EXPRESSION_SCALAR,    // `scalar`
     EXPRESSION_TEXT,      // the parts, joined as text
@@ -19,15 +23,16 @@ struct Expression {
     ExpressionType type;
     Value *scalar;
     const Value *key;
-    const Expression *name; // of a call
+    const Expression *name; // of a call; NULL for a sweep such as `1,2`
     int dots;               // that lead a relative reference
     LIST(Expression *) parts;
 };
 
 // A string with interpolations. One that fills the whole string is returned as itself.
 Expression *parse_interpolated(Arena *arena, const char *text, Origin origin, Error *error);
-// What follows the `=` of an override; interpolations in it stay text. A sweep such as `1,2` is a
-// call of `choice`.
+// What follows the `=` of an override; interpolations in it stay text.
 Expression *parse_override_value(Arena *arena, const char *text, Origin origin, Error *error);
+// The whole text as one argument of a resolver.
+Expression *parse_argument(Arena *arena, const char *text, Origin origin, Error *error);
 // Adds `child` to a list, or to a mapping under the part's key.
 void expression_place(Arena *arena, Value *container, const Expression *part, Value *child);

@@ -141,6 +141,7 @@ static void write_block(Text *out, const Value *value, int indent) {
     }
 }
 
+// A negative `indent` keeps to one line.
 static void write_json(Text *out, const Value *value, int indent) {
     if (value_is(value, VALUE_STRING)) {
         write_quoted(out, value->text);
@@ -150,12 +151,13 @@ static void write_json(Text *out, const Value *value, int indent) {
         bool map = value->type == VALUE_MAP;
         text_append(out, map ? "{" : "[");
         for (int i = 0; i < value->children.count; i++) {
-            text_printf(out, "%s\n%*s", i ? "," : "", indent + 2, "");
+            if (i) text_append(out, indent < 0 ? ", " : ",");
+            if (indent >= 0) text_printf(out, "\n%*s", indent + 2, "");
             if (map) write_quoted(out, value->children.items[i]->key);
             if (map) text_append(out, ": ");
-            write_json(out, value->children.items[i], indent + 2);
+            write_json(out, value->children.items[i], indent < 0 ? indent : indent + 2);
         }
-        if (value->children.count) text_printf(out, "\n%*s", indent, "");
+        if (value->children.count && indent >= 0) text_printf(out, "\n%*s", indent, "");
         text_append(out, map ? "}" : "]");
     }
 }
@@ -176,5 +178,11 @@ const char *json_format(Arena *arena, const Value *value) {
     Text out = {.arena = arena};
     write_json(&out, value, 0);
     text_append(&out, "\n");
+    return text_string(&out);
+}
+
+const char *json_format_inline(Arena *arena, const Value *value) {
+    Text out = {.arena = arena};
+    write_json(&out, value, -1);
     return text_string(&out);
 }

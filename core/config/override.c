@@ -1,59 +1,38 @@
 // Reads an override's key, and evaluates its value.
 #include "core/config/override.h"
 
-#include "core/config/expression.h"
+#include "core/config/python.h"
 #include "core/config/scalar.h"
 
 #include <ctype.h>
 
-static const char *const sweeps[] = {"choice", "range", "interval", "glob", "tag", NULL};
-static const char *const other_functions[] = {"int",  "float",   "str", "bool",
-                                              "sort", "shuffle", NULL};
-
-static bool is_among(const char *name, const char *const *names) {
-    while (*names && !str_equal(name, *names))
-        names++;
-    return *names;
-}
-
-// `unsupported` is set for what Hydra's grammar accepts, and so is never taken as text.
-static Value *evaluate(Arena *arena, const Expression *expression, Origin origin, bool *unsupported,
-                       Error *error) {
-    if (expression->type == EXPRESSION_SCALAR) return expression->scalar;
-    if (expression->type == EXPRESSION_CALL) {
-        const char *name = expression->name->scalar->text;
-        *unsupported = is_among(name, sweeps) || is_among(name, other_functions);
-        if (is_among(name, sweeps)) {
-            fail_at(error, origin, "this is a sweep over several values, which is not supported");
-            error_hint(error, "write [a,b] for a list, or \"'a,b'\" for text");
-        } else {
-            fail_at(error, origin, "the function %s is not supported", name);
-        }
-        return NULL;
-    }
-    Value *container =
-        value_new(arena, expression->type == EXPRESSION_MAP ? VALUE_MAP : VALUE_LIST, origin);
-    for (int i = 0; i < expression->parts.count; i++) {
-        Value *child = evaluate(arena, expression->parts.items[i], origin, unsupported, error);
-        if (!child) return NULL;
-        expression_place(arena, container, expression->parts.items[i], child);
-    }
-    return container;
+// A call of one of Hydra's functions is never meant as text, even if it fails.
+static bool calls_function(const Expression *expression) {
+    if (expression->type == EXPRESSION_CALL &&
+        (!expression->name || domain_has_function(expression->name->scalar->text)))
+        return true;
+    for (int i = 0; i < expression->parts.count; i++)
+        if (calls_function(expression->parts.items[i])) return true;
+    return false;
 }
 
 static bool read_value(Arena *arena, const char *text, Override *override, Error *error) {
     Error problem = {0};
     Origin origin = override->origin;
-    origin.column = (int)(text - override->text) + 1;
-    bool unsupported = false;
+    if (!origin.line) origin.column = (int)(text - override->text) + 1;
     const Expression *expression = parse_override_value(arena, text, origin, &problem);
-    if (expression) override->value = evaluate(arena, expression, origin, &unsupported, &problem);
-    if (override->value) return true;
-
+    Domain domain;
+    if (expression && domain_evaluate(arena, expression, origin, &domain, &problem)) {
+        if (domain.type == DOMAIN_ONE)
+            override->value = domain.value;
+        else
+            override->sweep = domain;
+        return true;
+    }
     error_context(&problem, "%s", override->key);
     error_hint(&problem, "quote text that has punctuation or other letters: \"%s='TEXT'\"",
                override->key);
-    if (unsupported || *text == '\'' || *text == '"') {
+    if ((expression && calls_function(expression)) || *text == '\'' || *text == '"') {
         if (!failed(error)) *error = problem;
         return false;
     }
@@ -92,6 +71,11 @@ static bool check_key(Arena *arena, const Override *override, Error *error) {
 }
 
 bool override_parse(Arena *arena, const char *text, Override *override, Error *error) {
+    return override_parse_at(arena, text, (Origin){0}, override, error);
+}
+
+bool override_parse_at(Arena *arena, const char *text, Origin origin, Override *override,
+                       Error *error) {
     Source *source = NEW(arena, Source);
     text = str_copy(arena, text);
     *source = (Source){"command line", text};
@@ -106,7 +90,7 @@ bool override_parse(Arena *arena, const char *text, Override *override, Error *e
                                 : OVERRIDE_SET,
         .key = key,
         .package = at ? at + 1 : NULL,
-        .origin = {source, .column = (int)prefix + 1},
+        .origin = origin.source ? origin : (Origin){source, .column = (int)prefix + 1},
     };
     if (!text_is_utf8(text))
         return fail(error, ERROR_CONFIG, "the override of %s is not valid UTF-8", key);
@@ -116,4 +100,67 @@ bool override_parse(Arena *arena, const char *text, Override *override, Error *e
     fail_at(error, override->origin, "%s is not an override: expected '=' after %s", text, key);
     if (text[end] == '[') return error_hint(error, "an index is written with a dot: %s.0", key);
     return error_hint(error, "write %s=VALUE, with no spaces around the =", key);
+}
+
+bool override_check_single(const Override *override, Error *error) {
+    if (override->sweep.type == DOMAIN_ONE) return true;
+    fail_at(error, override->origin, "%s: this is a sweep over several values", override->key);
+    return error_hint(error, "add -m to run a job for each; write [a,b] for a list, or \"'a,b'\" "
+                             "for text");
+}
+
+static void write_quoted(Text *out, const char *text) {
+    text_append(out, "'");
+    while (*text) {
+        size_t slashes = strspn(text, "\\");
+        if (text[slashes] == '\'' || !text[slashes]) text_append_n(out, text, slashes);
+        text_append_n(out, text, slashes);
+        text += slashes;
+        if (*text) text_printf(out, *text == '\'' ? "\\%c" : "%c", *text);
+        text += *text != '\0';
+    }
+    text_append(out, "'");
+}
+
+static void write_text(Text *out, const char *text, bool quoted) {
+    for (const char *c = text; *c; c++)
+        quoted |= !isalnum((unsigned char)*c) && !strchr(WORD_PUNCTUATION ESCAPABLE, *c);
+    if (quoted) write_quoted(out, text);
+    for (const char *c = text; *c && !quoted; c++)
+        text_printf(out, strchr(ESCAPABLE, *c) ? "\\%c" : "%c", *c);
+}
+
+static void write_value(Text *out, const Value *value) {
+    if (value->type == VALUE_STRING) {
+        write_text(out, value->text, value->quoted || !*value->text);
+    } else if (value->type == VALUE_NULL) {
+        text_append(out, "null");
+    } else if (!value_is_container(value)) {
+        python_write(out, value);
+    } else {
+        bool map = value->type == VALUE_MAP;
+        text_append(out, map ? "{" : "[");
+        for (int i = 0; i < value->children.count; i++) {
+            if (i) text_append(out, ",");
+            if (map) write_text(out, value->children.items[i]->key, false);
+            if (map) text_append(out, ":");
+            write_value(out, value->children.items[i]);
+        }
+        text_append(out, map ? "}" : "]");
+    }
+}
+
+const char *override_format(Arena *arena, const Value *value) {
+    Text out = {.arena = arena};
+    if (value->quoted || !value_is_text(value, "")) write_value(&out, value);
+    return text_string(&out);
+}
+
+const char *override_key(Arena *arena, const char *override) {
+    override += strspn(override, "+~");
+    return str_copy_n(arena, override, strcspn(override, "="));
+}
+
+bool key_is_for_hydra(const char *key) {
+    return str_starts_with(key, "hydra.") || str_starts_with(key, "hydra/");
 }

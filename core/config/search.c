@@ -4,8 +4,6 @@
 #include "core/base/file.h"
 #include "core/config/yaml.h"
 
-#include <stdlib.h>
-
 enum { DEEPEST_FOLDER = 4 };
 
 static const char *const extensions[] = {".yaml", ".yml"};
@@ -109,13 +107,9 @@ static void collect(const SearchPath *search, SearchRoot root, const char *folde
     }
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static StringList sorted_set(StringList names) {
     if (!names.count) return names;
-    qsort(names.items, (size_t)names.count, sizeof *names.items, compare_names);
+    strings_sort(names);
     int kept = 1;
     for (int i = 1; i < names.count; i++)
         if (!str_equal(names.items[i], names.items[kept - 1])) names.items[kept++] = names.items[i];

@@ -13,6 +13,21 @@ Value *value_new(Arena *arena, ValueType type, Origin origin) {
     return value;
 }
 
+Value *value_bool(Arena *arena, bool boolean, Origin origin) {
+    Value *value = value_new(arena, VALUE_BOOL, origin);
+    value->boolean = boolean;
+    value->text = boolean ? "true" : "false";
+    return value;
+}
+
+Value *value_int(Arena *arena, int64_t integer, Origin origin) {
+    Value *value = value_new(arena, VALUE_INT, origin);
+    value->integer = integer;
+    value->number = (double)integer;
+    value->text = str_format(arena, "%lld", (long long)integer);
+    return value;
+}
+
 Value *value_float(Arena *arena, double number, Origin origin) {
     Value *value = value_new(arena, VALUE_FLOAT, origin);
     value->number = number;
@@ -24,6 +39,13 @@ Value *value_string(Arena *arena, const char *text, Origin origin) {
     Value *value = value_new(arena, VALUE_STRING, origin);
     value->text = str_copy(arena, text);
     return value;
+}
+
+Value *value_from_strings(Arena *arena, StringList strings) {
+    Value *list = value_new(arena, VALUE_LIST, (Origin){0});
+    for (int i = 0; i < strings.count; i++)
+        value_append(arena, list, value_string(arena, strings.items[i], (Origin){0}));
+    return list;
 }
 
 Value *value_copy(Arena *arena, const Value *value) {
@@ -123,6 +145,10 @@ StringList key_split(Arena *arena, const char *path) {
         path += length + (path[length] == '.');
     }
     return keys;
+}
+
+bool key_is_within(const char *key, const char *outer) {
+    return str_starts_with(key, outer) && (!key[strlen(outer)] || key[strlen(outer)] == '.');
 }
 
 void value_put(Arena *arena, Value *map, Value *entry) {

@@ -30,6 +30,7 @@ struct Value {
     ValueList children; // of a list or mapping, in order
     Origin origin;
     bool aliased; // it has a YAML anchor that an alias uses
+    bool quoted;  // it stood in quotes in an override
 
     // Set while the value is an entry of a mapping. Keys that are not strings, as in `{1: a}`, are
     // found by their text.
@@ -40,9 +41,13 @@ struct Value {
 
 // A null, or an empty list or mapping.
 Value *value_new(Arena *arena, ValueType type, Origin origin);
+Value *value_bool(Arena *arena, bool boolean, Origin origin);
+Value *value_int(Arena *arena, int64_t integer, Origin origin);
 Value *value_float(Arena *arena, double number, Origin origin);
 // Copies `text`.
 Value *value_string(Arena *arena, const char *text, Origin origin);
+// A list of them.
+Value *value_from_strings(Arena *arena, StringList strings);
 // A deep copy, which shares its strings and sources with the original.
 Value *value_copy(Arena *arena, const Value *value);
 // What a value counts for against VALUE_MAX_COUNT: one, and more if its text or key is long.
@@ -86,6 +91,8 @@ const char *value_child_name(Arena *arena, const Value *container, int index);
 // "PATH.KEY", or "KEY" if the path is empty.
 const char *key_join(Arena *arena, const char *path, const char *key);
 StringList key_split(Arena *arena, const char *path);
+// Whether the dotted `key` is `outer`, or lies beneath it.
+bool key_is_within(const char *key, const char *outer);
 
 // Makes `child`, which must be in no other container, an entry of the mapping. An entry that is
 // replaced keeps its place.

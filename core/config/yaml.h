@@ -14,3 +14,5 @@ const char *yaml_format(Arena *arena, const Value *value);
 const char *yaml_format_inline(Arena *arena, const Value *value);
 // Indented, ending in a line break. Floats that are not finite are written as Python writes them.
 const char *json_format(Arena *arena, const Value *value);
+// The same on one line, with no line break.
+const char *json_format_inline(Arena *arena, const Value *value);

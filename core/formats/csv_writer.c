@@ -1,6 +1,8 @@
 // Quotes and separates CSV cells.
 #include "core/formats/csv_writer.h"
 
+#include "core/config/scalar.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -21,8 +23,8 @@ static bool looks_like_formula(const char *text) {
 
 void csv_write_text(CsvWriter *csv, const char *text) {
     start_cell(csv);
-    // Some spreadsheets split at semicolons and tabs, and a bare empty cell can be a blank line.
-    bool quoted = !text[0] || strpbrk(text, ",;\t\"\r\n");
+    // Some spreadsheets split at semicolons and tabs, and a bare first cell can be a blank line.
+    bool quoted = (!text[0] && csv->column == 1) || strpbrk(text, ",;\t\"\r\n");
     if (quoted) text_append(&csv->text, "\"");
     if (looks_like_formula(text)) text_append(&csv->text, "'");
     for (; *text; text++) {
@@ -41,6 +43,11 @@ void csv_write_float(CsvWriter *csv, float value) {
         if (strtof(digits, NULL) == value) break;
     }
     text_append(&csv->text, digits);
+}
+
+void csv_write_double(CsvWriter *csv, double value) {
+    start_cell(csv);
+    text_append(&csv->text, float_text(value).text);
 }
 
 void csv_write_integer(CsvWriter *csv, int64_t value) {

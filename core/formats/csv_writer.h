@@ -13,8 +13,9 @@ typedef struct {
 // Each adds one cell to the current row.
 // Text that a spreadsheet would run as a formula gets a leading apostrophe.
 void csv_write_text(CsvWriter *csv, const char *text);
-// The fewest digits that read back as the same float.
+// The fewest digits that read back as the same number.
 void csv_write_float(CsvWriter *csv, float value);
+void csv_write_double(CsvWriter *csv, double value);
 void csv_write_integer(CsvWriter *csv, int64_t value);
 
 void csv_end_row(CsvWriter *csv);

@@ -2,6 +2,7 @@
 #include "core/registry/help.h"
 
 #include "core/config/yaml.h"
+#include "core/registry/schema.h"
 #include "core/registry/table.h"
 
 static const char *base_type(Arena *arena, const Field *field) {
@@ -54,6 +55,14 @@ FieldHelpList help_fields(Arena *arena, const Kind *kind, const Component *compo
     FieldHelpList rows = {0};
     add_rows(arena, kind, component, "", &rows);
     return rows;
+}
+
+const Value *help_default(Arena *arena, const Composition *composition, const char *path) {
+    const Field *field =
+        composition->schema ? schema_field(composition->schema, composition->tree, path) : NULL;
+    return field && !field_is_required(field)
+               ? field_default(arena, field, (Origin){0}, &(Error){0})
+               : NULL;
 }
 
 const char *help_text(Arena *arena, const Kind *kind, const Component *component) {

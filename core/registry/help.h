@@ -1,6 +1,7 @@
 // Describes components and records to users, from their field tables.
 #pragma once
 
+#include "core/config/compose.h"
 #include "core/registry/registry.h"
 
 typedef struct {
@@ -14,5 +15,8 @@ typedef LIST(FieldHelp) FieldHelpList;
 
 // A row for each field, shared ones included. `kind` is NULL for a record.
 FieldHelpList help_fields(Arena *arena, const Kind *kind, const Component *component);
+// The default of the field at a path of a composed tree. NULL if there is no such field, or it
+// has no default.
+const Value *help_default(Arena *arena, const Composition *composition, const char *path);
 // A title line and the rows, aligned, ending in a line break.
 const char *help_text(Arena *arena, const Kind *kind, const Component *component);

@@ -1,7 +1,7 @@
 // Composes, resolves and checks a config.
 #include "core/registry/load.h"
 
-#include "core/config/resolve.h"
+#include "core/config/hydra_block.h"
 #include "core/config/yaml.h"
 #include "core/registry/schema.h"
 
@@ -25,11 +25,19 @@ static bool check_complete(Arena *arena, const Value *value, const char *path, E
 
 Config *config_load(Arena *arena, const Registry *registry, const Component *settings,
                     const ConfigRequest *request, Error *error) {
+    Composition composition;
+    return config_compose(arena, registry, settings, request, &composition, error)
+               ? config_finish(arena, registry, settings, &composition, error)
+               : NULL;
+}
+
+Config *config_finish(Arena *arena, const Registry *registry, const Component *settings,
+                      const Composition *composition, Error *error) {
     Config *config = NEW(arena, Config);
-    if (!config_compose(arena, registry, settings, request, &config->composition, error) ||
-        !check_complete(arena, config->composition.tree, "", error))
-        return NULL;
-    config->tree = resolve(arena, config->composition.tree, &config->targets, error);
+    config->composition = *composition;
+    if (!check_complete(arena, composition->tree, "", error)) return NULL;
+    config->tree = resolve(arena, composition->context, &config->targets, error);
+    hydra_block_targets(arena, composition, &config->targets);
     const Schema *schema = schema_new(arena, registry, settings);
     if (!config->tree || !schema_finish(schema, config->tree, config->targets, error)) return NULL;
     config->settings = instantiate_record(arena, registry, settings, config->tree, "", error);

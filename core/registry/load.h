@@ -25,5 +25,8 @@ Config *config_load(Arena *arena, const Registry *registry, const Component *set
 // `config_name` set in the request, this is plain Hydra composition.
 bool config_compose(Arena *arena, const Registry *registry, const Component *settings,
                     const ConfigRequest *request, Composition *composition, Error *error);
+// Resolves and checks what has been composed.
+Config *config_finish(Arena *arena, const Registry *registry, const Component *settings,
+                      const Composition *composition, Error *error);
 // A resolved tree as YAML that loads to the same tree: text that looks like `${this}` is escaped.
 const char *config_format(Arena *arena, const Value *tree);

@@ -199,6 +199,12 @@ const Schema *schema_new(Arena *arena, const Registry *registry, const Component
     return &tables->schema;
 }
 
+const Field *schema_field(const Schema *schema, const Value *root, const char *path) {
+    Spot spot = locate((const Tables *)schema, root, path, (Origin){0}, &(Error){0});
+    const char *dot = strrchr(path, '.');
+    return spot.field && str_equal(spot.field->name, dot ? dot + 1 : path) ? spot.field : NULL;
+}
+
 static bool holds_used_anchor(const Value *value) {
     for (int i = 0; i < value->children.count; i++)
         if (holds_used_anchor(value->children.items[i])) return true;

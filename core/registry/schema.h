@@ -6,6 +6,8 @@
 
 // `settings` is the record that describes the top level.
 const Schema *schema_new(Arena *arena, const Registry *registry, const Component *settings);
+// The field at a path of the tree; NULL if there is none.
+const Field *schema_field(const Schema *schema, const Value *root, const char *path);
 // Gives a resolved tree its final form: components are written in full, and a number or bool in a
 // field that holds text becomes that text. Unknown keys are removed if they are among `targets`,
 // or hold an anchor that is used.

@@ -68,6 +68,17 @@ bool history_append(History *history, const Progress *progress, Error *error) {
     return written;
 }
 
+json_t *history_row_at(Arena *arena, const char *path, int64_t step) {
+    Arena *scratch = arena_new();
+    History history = {0};
+    Bytes bytes;
+    if (path_is_file(path) && file_map(scratch, path, &bytes, &(Error){0}) && bytes.size)
+        find_cut(&history, bytes, (Milestone){.step = step, .logged = true});
+    arena_free(scratch);
+    json_t *row = json_own(arena, history.last_row);
+    return json_integer_value(json_object_get(row, "step")) == step ? row : NULL;
+}
+
 bool history_flush(const History *history, Error *error) {
     return fdatasync(history->descriptor) == 0 || errno == EINVAL ||
            fail_errno(error, ERROR_RUN, "cannot write %s", history->path);

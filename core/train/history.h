@@ -15,5 +15,7 @@ History *history_open(Arena *arena, const char *path, const char *source, Milest
                       Error *error);
 // Writes `step`, `epoch`, `time` and the row.
 bool history_append(History *history, const Progress *progress, Error *error);
+// The row of a step in the file at `path`; NULL if there is none.
+json_t *history_row_at(Arena *arena, const char *path, int64_t step);
 // Puts the rows so far on disk, as they must be before a checkpoint that follows them.
 bool history_flush(const History *history, Error *error);

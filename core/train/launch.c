@@ -8,7 +8,6 @@
 #include "core/registry/help.h"
 #include "core/train/lookup.h"
 #include "core/train/resume.h"
-#include "core/train/summary.h"
 
 static bool has_field(Arena *arena, const Instance *instance, const char *name) {
     FieldHelpList fields = help_fields(arena, instance->kind, instance->component);
@@ -77,7 +76,7 @@ static bool name_experiment(Arena *arena, Config *config, Error *error) {
 
 Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error) {
-    Config *config = config_load(arena, registry, &settings_record, request, error);
+    Config *config = settings_load(arena, registry, request, error);
     if (!config || !adopt_from_source(arena, registry, request, config, error)) return NULL;
     if (!settings_of(config)->experiment_name && !name_experiment(arena, config, error))
         return NULL;
@@ -94,30 +93,50 @@ static Launch *start_anew(Arena *arena, const Registry *registry, const ConfigRe
         return NULL;
     }
     Launch *launch = NEW(arena, Launch);
+    launch->is_sweep = request->occasion.in_sweep;
+    if (launch->is_sweep) return launch;
     launch->config = launch_config(arena, registry, request, error);
     if (!launch->config) return NULL;
-    launch->recipe = recipe_new(arena, request, launch->config);
+    launch->recipe = recipe_new(arena, request, launch->config->composition.file);
     const char *run_dir = settings_of(launch->config)->run_dir;
     return !run_dir || run_folder_check_unused(run_dir, error) ? launch : NULL;
 }
 
-Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *request,
+Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *typed,
                        Error *error) {
     // Without --resume, what is wrong with the config is best told by loading all of it.
+    Error *outline_error = typed->resume ? error : NEW(arena, Error);
+    LaunchRequest request = *typed;
     Whereabouts whereabouts = {0};
+    whereabouts_load(arena, registry, request.config, &whereabouts, outline_error);
+    if (whereabouts.sweeps && !request.config.occasion.in_sweep) {
+        request.config.occasion.in_sweep = true;
+        whereabouts_load(arena, registry, request.config, &whereabouts, outline_error);
+    }
     const char *source = NULL;
-    whereabouts_load(arena, registry, request->config, &whereabouts,
-                     request->resume ? error : NEW(arena, Error));
-    if (!failed(error) && (request->resume || whereabouts.resume_training))
-        resume_find(arena, registry, request, &whereabouts, &source, error);
+    if (!failed(error) && (request.resume || whereabouts.resume_training))
+        resume_find(arena, registry, &request, &whereabouts, &source, error);
     if (failed(error)) return NULL;
-    return source ? resume_open(arena, registry, request, &whereabouts, source, error)
-                  : start_anew(arena, registry, &request->config, error);
+    if (!source) return start_anew(arena, registry, &request.config, error);
+    if (!sweep_folder_exists(source))
+        return resume_open(arena, registry, &request, &whereabouts, source, error);
+    return arena_copy(arena, &(Launch){.is_sweep = true, .earlier_folder = source}, sizeof(Launch));
 }
 
 static bool write_text(Arena *arena, const RunFolder *folder, const char *name, const char *text,
                        Error *error) {
     return file_write(path_join(arena, folder->path, name), text, strlen(text), error);
+}
+
+bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *config,
+                  RunStatus status, Error *error) {
+    Arena *arena = arena_new();
+    const Value *overrides = value_from_strings(arena, recipe_overrides(arena, recipe));
+    bool written = write_text(arena, folder, RUN_OVERRIDES, yaml_format(arena, overrides), error) &&
+                   summary_mark(folder, recipe, status, error) &&
+                   write_text(arena, folder, RUN_CONFIG, config, error);
+    arena_free(arena);
+    return written;
 }
 
 bool launch_claim(Arena *arena, Launch *launch, Error *error) {
@@ -126,15 +145,10 @@ bool launch_claim(Arena *arena, Launch *launch, Error *error) {
         launch->folder = run_folder_create(arena, settings->run_dir, error);
     } else if (!launch->folder) {
         Whereabouts whereabouts = {settings->results_dir, settings->experiment_name};
-        launch->folder = run_folder_create_dated(arena, lookup_folder(arena, &whereabouts), error);
+        launch->folder =
+            run_folder_create_dated(arena, whereabouts_folder(arena, &whereabouts), error);
     }
-    if (!launch->folder) return false;
-    StringList typed = recipe_overrides(arena, &launch->recipe);
-    Value *overrides = value_new(arena, VALUE_LIST, (Origin){0});
-    for (int i = 0; i < typed.count; i++)
-        value_append(arena, overrides, value_string(arena, typed.items[i], (Origin){0}));
-    return write_text(arena, launch->folder, RUN_OVERRIDES, yaml_format(arena, overrides), error) &&
-           summary_begin(launch->folder, &launch->recipe, error) &&
-           write_text(arena, launch->folder, RUN_CONFIG, config_format(arena, launch->config->tree),
-                      error);
+    return launch->folder &&
+           launch_write(launch->folder, &launch->recipe, config_format(arena, launch->config->tree),
+                        RUN_RUNNING, error);
 }

@@ -1,16 +1,17 @@
 // From what was typed to the run that it means: a new one, or one that continues.
 #pragma once
 
-#include "core/train/recipe.h"
-#include "core/train/run_folder.h"
+#include "core/train/summary.h"
+#include "core/train/whereabouts.h"
 
 typedef struct {
-    ConfigRequest config; // need name no experiment when resuming
+    ConfigRequest config; // need name no experiment when resuming; -m sets `occasion.in_sweep`
     bool resume;
     const char *run; // with `resume`: a RUN, "auto", or NULL for the newest
 } LaunchRequest;
 
 typedef struct {
+    bool is_sweep; // then only `earlier_folder` is set, if it is resumed; see sweep.h
     Config *config;
     Recipe recipe;
     // Locked. It is NULL, until launch_claim, for a run that needs a new folder.
@@ -30,6 +31,9 @@ Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchReque
                        Error *error);
 // Makes the run's folder if it has none, and writes its config and overrides.
 bool launch_claim(Arena *arena, Launch *launch, Error *error);
+// That writing alone; `config` is the text of config.yaml.
+bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *config,
+                  RunStatus status, Error *error);
 
 // The config of a new run, with the model and the normalisation of `load_checkpoint_path` if it
 // states none.

@@ -2,71 +2,15 @@
 #include "core/train/lookup.h"
 
 #include "core/base/log.h"
+#include "core/config/yaml.h"
+#include "core/train/ranking.h"
 
+#include <glob.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 // results_dir/EXPERIMENT/DATE_TIME, where an experiment's name may have slashes.
 enum { DEEPEST_RUN = 8 };
-
-static const char *const whereabouts_keys[] = {"results_dir", "experiment_name", "run_dir",
-                                               "load_checkpoint_path", "resume_training"};
-
-const char *override_key(Arena *arena, const char *override) {
-    override += strspn(override, "+~");
-    return str_copy_n(arena, override, strcspn(override, "="));
-}
-
-bool key_is_within(const char *key, const char *outer) {
-    return str_starts_with(key, outer) && (!key[strlen(outer)] || key[strlen(outer)] == '.');
-}
-
-bool is_whereabouts_key(const char *key) {
-    for (int i = 0; i < COUNT_OF(whereabouts_keys); i++)
-        if (str_equal(key, whereabouts_keys[i])) return true;
-    return false;
-}
-
-// What can be known of a config that does not load: the values that are plainly written.
-static const Settings *plain_settings(Arena *arena, const Registry *registry, ConfigRequest request,
-                                      const char **name, Error *error) {
-    StringList overrides = {0};
-    for (int i = 0; i < request.overrides.count; i++)
-        if (is_whereabouts_key(override_key(arena, request.overrides.items[i])))
-            PUSH(arena, &overrides, request.overrides.items[i]);
-    request.overrides = overrides;
-    Composition composition;
-    if (!config_compose(arena, registry, &settings_record, &request, &composition, error))
-        return NULL;
-    *name = composition.name;
-    Value *plain = value_new(arena, VALUE_MAP, (Origin){0});
-    for (int i = 0; i < COUNT_OF(whereabouts_keys); i++) {
-        const Value *value = value_get(composition.tree, whereabouts_keys[i]);
-        if (value && value->text && !strstr(value->text, "${") && !value_is_missing(value))
-            value_set(arena, plain, whereabouts_keys[i], value_copy(arena, value));
-    }
-    const Instance *instance =
-        instantiate_record(arena, registry, &settings_record, plain, "", error);
-    return instance ? instance->self : NULL;
-}
-
-bool whereabouts_load(Arena *arena, const Registry *registry, ConfigRequest request,
-                      Whereabouts *whereabouts, Error *error) {
-    bool named = request.experiment || request.config_name;
-    if (!named && !request.saved) request.saved = value_new(arena, VALUE_MAP, (Origin){0});
-    const Config *config =
-        named ? config_load(arena, registry, &settings_record, &request, NEW(arena, Error)) : NULL;
-    const char *name = config ? config->composition.name : NULL;
-    const Settings *settings =
-        config ? settings_of(config) : plain_settings(arena, registry, request, &name, error);
-    if (!settings) return false;
-    *whereabouts =
-        (Whereabouts){settings->results_dir, settings->experiment_name, settings->run_dir,
-                      settings->load_checkpoint_path, settings->resume_training};
-    whereabouts->file = config ? config->composition.file : NULL;
-    if (named && !whereabouts->experiment_name) whereabouts->experiment_name = name;
-    return true;
-}
 
 typedef struct {
     const char *path;
@@ -76,7 +20,7 @@ typedef struct {
 typedef LIST(FoundRun) FoundRuns;
 
 static void find_runs(Arena *arena, const char *folder, int depth, FoundRuns *found) {
-    if (run_folder_exists(folder)) {
+    if (run_folder_exists(folder) || sweep_folder_exists(folder)) {
         struct stat status = {0};
         if (stat(path_join(arena, folder, RUN_SUMMARY), &status) != 0) stat(folder, &status);
         PUSH(arena, found, (FoundRun){folder, status.st_mtim});
@@ -97,9 +41,7 @@ static int newest_run_first(const void *first, const void *second) {
     return strcmp(b->path, a->path);
 }
 
-static StringList runs_within(Arena *arena, const char *folder, int depth) {
-    FoundRuns found = {0};
-    find_runs(arena, folder, depth, &found);
+static StringList newest_first(Arena *arena, FoundRuns found) {
     if (found.count) qsort(found.items, (size_t)found.count, sizeof *found.items, newest_run_first);
     StringList paths = {0};
     for (int i = 0; i < found.count; i++)
@@ -107,15 +49,38 @@ static StringList runs_within(Arena *arena, const char *folder, int depth) {
     return paths;
 }
 
-const char *lookup_folder(Arena *arena, const Whereabouts *whereabouts) {
-    if (whereabouts->run_dir) return whereabouts->run_dir;
-    if (!whereabouts->experiment_name) return whereabouts->results_dir;
-    return path_join(arena, whereabouts->results_dir, whereabouts->experiment_name);
+static StringList runs_within(Arena *arena, const char *folder, int depth) {
+    FoundRuns found = {0};
+    find_runs(arena, folder, depth, &found);
+    return newest_first(arena, found);
+}
+
+// A pattern such as outputs/*/* holds the runs of every experiment.
+static bool is_of_experiment(Arena *arena, const char *folder, const Whereabouts *whereabouts) {
+    Recipe recipe = summary_recipe(arena, folder);
+    if (!whereabouts->run_dir || !whereabouts->experiment_name) return true;
+    if (whereabouts->file && recipe.experiment &&
+        path_is_same(recipe.experiment, whereabouts->file))
+        return true;
+    const SweepFolder *sweep =
+        sweep_folder_exists(folder) ? sweep_folder_read(arena, folder, &(Error){0}) : NULL;
+    if (sweep) folder = sweep_job_path(arena, sweep, 0);
+    const Value *config = yaml_read(arena, path_join(arena, folder, RUN_CONFIG), &(Error){0});
+    return value_is_text(value_get(config, "experiment_name"), whereabouts->experiment_name);
 }
 
 StringList lookup_runs(Arena *arena, const Whereabouts *whereabouts) {
     int depth = whereabouts->run_dir ? 0 : whereabouts->experiment_name ? 1 : DEEPEST_RUN;
-    return runs_within(arena, lookup_folder(arena, whereabouts), depth);
+    if (!whereabouts->pattern)
+        return runs_within(arena, whereabouts_folder(arena, whereabouts), depth);
+    FoundRuns found = {0};
+    glob_t matches = {0};
+    glob(whereabouts->pattern, 0, NULL, &matches);
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        if (is_of_experiment(arena, matches.gl_pathv[i], whereabouts))
+            find_runs(arena, str_copy(arena, matches.gl_pathv[i]), depth, &found);
+    globfree(&matches);
+    return newest_first(arena, found);
 }
 
 static bool fail_no_run(Arena *arena, const char *run, const char *results_dir, Error *error) {
@@ -151,9 +116,11 @@ bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
     request.experiment = run;
     request.config_name = NULL;
     request.saved = NULL;
-    if (!folders->count && !latest &&
-        whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error)))
-        *folders = lookup_runs(arena, &experiment);
+    for (int in_sweep = 0; in_sweep < 2 && !folders->count && !latest; in_sweep++) {
+        request.occasion.in_sweep = in_sweep;
+        if (whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error)))
+            *folders = lookup_runs(arena, &experiment);
+    }
     return folders->count || fail_no_run(arena, run, typed.results_dir, error);
 }
 
@@ -199,6 +166,24 @@ static Checkpoint *best_or_newest(Arena *arena, const char *folder, Error *error
     return lookup_newest(arena, folder, &checkpoint, error) ? checkpoint : NULL;
 }
 
+// The sweep's own path if no job has a checkpoint.
+static const char *best_job(Arena *arena, const char *path, Error *error) {
+    const SweepFolder *sweep = sweep_folder_read(arena, path, error);
+    if (!sweep) return NULL;
+    Ranking ranking = ranking_read(arena, sweep);
+    for (int i = 0; i < ranking.standings.count; i++) {
+        Standing standing = ranking.standings.items[i];
+        const char *folder = sweep_job_path(arena, sweep, standing.job);
+        if (!run_folder_checkpoints(arena, folder).count) continue;
+        if (i || summary_status(path) != RUN_FINISHED)
+            log_warning(
+                "not all jobs of %s have finished with a checkpoint; job %d is the best so far",
+                path, standing.job);
+        return folder;
+    }
+    return path;
+}
+
 Checkpoint *lookup_checkpoint(Arena *arena, const Registry *registry, const char *run,
                               ConfigRequest request, Error *error) {
     const char *path = path_expand(arena, run);
@@ -208,8 +193,10 @@ Checkpoint *lookup_checkpoint(Arena *arena, const Registry *registry, const char
     StringList folders;
     if (!lookup_named_runs(arena, registry, run, request, &folders, error)) return NULL;
     for (int i = 0; i < folders.count; i++) {
-        if (run_folder_checkpoints(arena, folders.items[i]).count)
-            return best_or_newest(arena, folders.items[i], error);
+        const char *folder = folders.items[i];
+        if (sweep_folder_exists(folder) && !(folder = best_job(arena, folder, error))) return NULL;
+        if (run_folder_checkpoints(arena, folder).count)
+            return best_or_newest(arena, folder, error);
         if (i + 1 < folders.count)
             log_warning("%s has no checkpoint yet", folders.items[i]);
         else

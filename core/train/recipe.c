@@ -2,25 +2,40 @@
 #include "core/train/recipe.h"
 
 #include "core/base/log.h"
+#include "core/base/system.h"
+#include "core/config/override.h"
 #include "core/config/yaml.h"
-#include "core/train/lookup.h"
+#include "core/train/whereabouts.h"
 
-Recipe recipe_new(Arena *arena, const ConfigRequest *request, const Config *config) {
-    Recipe recipe = {request->experiment, request->config_name, .overrides = request->overrides};
-    if (request->experiment && config->composition.file)
-        recipe.experiment = path_absolute(arena, config->composition.file);
+Recipe recipe_new(Arena *arena, const ConfigRequest *request, const char *file) {
+    Recipe recipe = {request->experiment, request->config_name, .overrides = request->overrides,
+                     .occasion = request->occasion};
+    if (!recipe.occasion.now) recipe.occasion.now = system_start_time();
+    if (request->experiment && file) recipe.experiment = path_absolute(arena, file);
     for (int i = 0; i < request->config_dirs.count; i++)
         PUSH(arena, &recipe.config_dirs,
              path_absolute(arena, path_expand(arena, request->config_dirs.items[i])));
     return recipe;
 }
 
+ConfigRequest recipe_request(const Recipe *recipe, const BuiltinFile *builtins) {
+    return (ConfigRequest){.experiment = recipe->experiment,
+                           .config_name = recipe->experiment ? NULL : recipe->config_name,
+                           .overrides = recipe->overrides,
+                           .config_dirs = recipe->config_dirs,
+                           .builtins = builtins,
+                           .occasion = recipe->occasion};
+}
+
 json_t *recipe_to_json(const Recipe *recipe) {
-    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "experiment", json_from_text(recipe->experiment),
-                     "config_name", json_from_text(recipe->config_name), "config_dirs",
-                     json_from_strings(recipe->config_dirs), "overrides",
-                     json_from_strings(recipe->overrides), "later_overrides",
-                     json_from_strings(recipe->later_overrides));
+    Occasion occasion = recipe->occasion;
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:I, s:o}", "experiment", json_from_text(recipe->experiment),
+        "config_name", json_from_text(recipe->config_name), "config_dirs",
+        json_from_strings(recipe->config_dirs), "overrides", json_from_strings(recipe->overrides),
+        "later_overrides", json_from_strings(recipe->later_overrides), "start_time_us",
+        (json_int_t)occasion.now, "job",
+        occasion.in_sweep ? json_integer(occasion.job) : json_null());
 }
 
 static const char *text_at(Arena *arena, const json_t *json, const char *key) {
@@ -34,9 +49,13 @@ static StringList strings_at(Arena *arena, const json_t *json, const char *key) 
 }
 
 Recipe recipe_from_json(Arena *arena, const json_t *json) {
-    return (Recipe){text_at(arena, json, "experiment"), text_at(arena, json, "config_name"),
-                    strings_at(arena, json, "config_dirs"), strings_at(arena, json, "overrides"),
-                    strings_at(arena, json, "later_overrides")};
+    const json_t *job = json_object_get(json, "job");
+    Occasion occasion = {max_i64(json_integer_value(json_object_get(json, "start_time_us")), 0),
+                         json_is_integer(job), (int)json_integer_value(job)};
+    return (Recipe){
+        text_at(arena, json, "experiment"),         text_at(arena, json, "config_name"),
+        strings_at(arena, json, "config_dirs"),     strings_at(arena, json, "overrides"),
+        strings_at(arena, json, "later_overrides"), occasion};
 }
 
 StringList recipe_overrides(Arena *arena, const Recipe *recipe) {
@@ -49,12 +68,8 @@ StringList recipe_overrides(Arena *arena, const Recipe *recipe) {
 }
 
 static bool includes(StringList list, StringList part) {
-    for (int i = 0; i < part.count; i++) {
-        bool found = false;
-        for (int j = 0; j < list.count; j++)
-            found |= str_equal(list.items[j], part.items[i]);
-        if (!found) return false;
-    }
+    for (int i = 0; i < part.count; i++)
+        if (!strings_contain(list, part.items[i])) return false;
     return true;
 }
 
@@ -106,13 +121,10 @@ void recipe_report_edits(const Recipe *recipe, const Registry *registry,
                          const BuiltinFile *builtins, const Config *in_effect) {
     if (!recipe->experiment && !recipe->config_name) return;
     Arena *arena = arena_new();
-    ConfigRequest request = {.experiment = recipe->experiment,
-                             .config_name = recipe->experiment ? NULL : recipe->config_name,
-                             .overrides = recipe_overrides(arena, recipe),
-                             .config_dirs = recipe->config_dirs,
-                             .builtins = builtins};
+    ConfigRequest request = recipe_request(recipe, builtins);
+    request.overrides = recipe_overrides(arena, recipe);
     Error *error = NEW(arena, Error);
-    const Config *now = config_load(arena, registry, &settings_record, &request, error);
+    const Config *now = settings_load(arena, registry, &request, error);
     if (!now)
         log_info("the run's config files cannot be compared with its config: %s", error->message);
     ChangeList edits = now ? value_diff(arena, in_effect->tree, now->tree) : (ChangeList){0};

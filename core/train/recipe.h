@@ -10,9 +10,13 @@ typedef struct {
     StringList config_dirs;
     StringList overrides;       // at the start
     StringList later_overrides; // when it was resumed
+    Occasion occasion;
 } Recipe;
 
-Recipe recipe_new(Arena *arena, const ConfigRequest *request, const Config *config);
+// `file` is the experiment's, or NULL.
+Recipe recipe_new(Arena *arena, const ConfigRequest *request, const char *file);
+// What was asked for at the start.
+ConfigRequest recipe_request(const Recipe *recipe, const BuiltinFile *builtins);
 // A new reference.
 json_t *recipe_to_json(const Recipe *recipe);
 // What is missing or malformed is left empty.

@@ -2,8 +2,11 @@
 #include "core/train/resume.h"
 
 #include "core/base/log.h"
+#include "core/config/override.h"
 #include "core/config/yaml.h"
 #include "core/train/summary.h"
+
+#include <fnmatch.h>
 
 // What the saved state is made of, or the position in the data depends on.
 static const char *const fixed_keys[] = {
@@ -14,8 +17,10 @@ static const char *const fixed_keys[] = {
 // A run that has not saved yet comes first only if the newest one that has is finished.
 static const char *pick_run(Arena *arena, StringList folders) {
     for (int i = 0; i < folders.count; i++)
-        if (run_folder_checkpoints(arena, folders.items[i]).count)
-            return summary_is_finished(folders.items[i]) ? folders.items[0] : folders.items[i];
+        if (run_folder_checkpoints(arena, folders.items[i]).count ||
+            sweep_folder_exists(folders.items[i]))
+            return summary_status(folders.items[i]) == RUN_FINISHED ? folders.items[0]
+                                                                    : folders.items[i];
     return folders.count ? folders.items[0] : NULL;
 }
 
@@ -40,6 +45,15 @@ static const char *pick_same_command(Arena *arena, StringList folders, const cha
     return NULL;
 }
 
+static StringList only_of_kind(StringList folders, bool sweeps) {
+    int kept = 0;
+    for (int i = 0; i < folders.count; i++)
+        if (sweep_folder_exists(folders.items[i]) == sweeps)
+            folders.items[kept++] = folders.items[i];
+    folders.count = kept;
+    return folders;
+}
+
 bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *request,
                  const Whereabouts *whereabouts, const char **source, Error *error) {
     const char *run = request->resume ? request->run : whereabouts->load_checkpoint_path;
@@ -48,24 +62,29 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
     StringList folders;
     if (automatic || newest) {
         folders = lookup_runs(arena, whereabouts);
-    } else if (str_ends_with(run, ".ckpt")) {
+    } else if (str_ends_with(run, ".ckpt") && !request->config.occasion.in_sweep) {
         *source = path_expand(arena, run);
         return true;
     } else if (!lookup_named_runs(arena, registry, run, request->config, &folders, error)) {
         return false;
     }
-    *source = automatic && !whereabouts->run_dir
+    bool sweeps = request->config.occasion.in_sweep;
+    if (sweeps || automatic) folders = only_of_kind(folders, sweeps);
+    *source = automatic && (!whereabouts->run_dir || whereabouts->pattern)
                   ? pick_same_command(arena, folders, whereabouts->file, request->config.overrides)
                   : pick_run(arena, folders);
     if (*source || automatic) return true;
-    fail(error, ERROR_DATA, "there is no checkpoint to resume from in %s",
-         lookup_folder(arena, whereabouts));
+    fail(error, ERROR_DATA, "there is no %s in %s",
+         sweeps ? "sweep to resume" : "checkpoint to resume from",
+         !automatic && !newest  ? run
+         : whereabouts->pattern ? whereabouts->pattern
+                                : whereabouts_folder(arena, whereabouts));
     return error_hint(error, "name a run with --resume=FOLDER, or use --resume=auto, which starts "
                              "one if there is none");
 }
 
 // Picks the checkpoint, and locks its run's folder if that is where it continues.
-static bool open_source(Arena *arena, Launch *launch, const char *source, const char *run_dir,
+static bool open_source(Arena *arena, Launch *launch, const char *source, const Whereabouts *typed,
                         Error *error) {
     bool is_file = !path_is_folder(source);
     const char *parent = path_parent(arena, source);
@@ -74,7 +93,8 @@ static bool open_source(Arena *arena, Launch *launch, const char *source, const 
                      path_is_file(path_join(arena, folder, RUN_CONFIG))))
         folder = NULL;
     launch->earlier_folder = folder;
-    bool in_place = folder && (!run_dir || path_is_same(run_dir, folder));
+    bool in_place = folder && (!typed->run_dir || path_is_same(typed->run_dir, folder) ||
+                               (typed->pattern && fnmatch(typed->pattern, folder, 0) == 0));
 
     if (is_file && !(folder && str_equal(path_name(source), LAST_CHECKPOINT))) {
         Checkpoint *newest;
@@ -128,7 +148,7 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
         launch->reopened |= str_equal(path, "num_epochs") || str_equal(path, "max_steps") ||
                             key_is_within(path, "callbacks");
     }
-    bool finished = launch->folder && summary_is_finished(launch->folder->path) &&
+    bool finished = launch->folder && summary_status(launch->folder->path) == RUN_FINISHED &&
                     (!launch->checkpoint || launch->checkpoint->milestone.finished);
     launch->nothing_to_do = finished && !launch->reopened;
     for (int i = 0; i < changes.count; i++) {
@@ -185,7 +205,7 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
         .saved = saved,
         .config_dirs = config_dirs(arena, request->config.config_dirs, launch->recipe.config_dirs),
         .builtins = request->config.builtins};
-    const Config *before = config_load(arena, registry, &settings_record, &again, error);
+    const Config *before = settings_load(arena, registry, &again, error);
     if (!before) return false;
     Recipe compared = launch->recipe;
     if (request->config.experiment) compared.experiment = request->config.experiment;
@@ -194,7 +214,7 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     for (int i = 0; i < request->config.overrides.count; i++)
         if (is_new(arena, launch, request, request->config.overrides.items[i]))
             PUSH(arena, &again.overrides, request->config.overrides.items[i]);
-    launch->config = config_load(arena, registry, &settings_record, &again, error);
+    launch->config = settings_load(arena, registry, &again, error);
     if (!launch->config) return false;
     for (int i = 0; i < again.overrides.count; i++)
         PUSH(arena, &launch->recipe.later_overrides, again.overrides.items[i]);
@@ -210,14 +230,15 @@ Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest 
     Whereabouts typed;
     if (!whereabouts_load(arena, registry, (ConfigRequest){.overrides = request->config.overrides},
                           &typed, error) ||
-        !open_source(arena, launch, source, typed.run_dir, error))
+        !open_source(arena, launch, source, &typed, error))
         return NULL;
     const Checkpoint *checkpoint = launch->checkpoint;
-    bool emptied = !checkpoint && launch->folder && summary_is_finished(launch->folder->path);
+    bool emptied =
+        !checkpoint && launch->folder && summary_status(launch->folder->path) == RUN_FINISHED;
     if (checkpoint)
         log_info("resuming from %s (step %lld)%s", checkpoint->path,
                  (long long)checkpoint->milestone.step, launch->folder ? "" : " in a new folder");
-    else if (!emptied)
+    else if (!emptied && summary_status(source) != RUN_PENDING)
         log_info("%s has no checkpoint yet, so it starts again from step 0", source);
     if (!load_config(arena, registry, request, whereabouts, launch, error)) return NULL;
     if (emptied && !launch->nothing_to_do) {

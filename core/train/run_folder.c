@@ -2,6 +2,7 @@
 #include "core/train/run_folder.h"
 
 #include "core/base/log.h"
+#include "core/config/resolve.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LOCK_FILE ".lock"
@@ -46,6 +46,14 @@ bool run_folder_exists(const char *path) {
     return exists;
 }
 
+bool sweep_folder_exists(const char *path) {
+    Arena *arena = arena_new();
+    bool exists = path_is_file(path_join(arena, path, SWEEP_FILE)) &&
+                  path_is_file(path_join(arena, path, RUN_SUMMARY));
+    arena_free(arena);
+    return exists;
+}
+
 static bool refuse_in_use(const char *path, int descriptor, Error *error) {
     char holder[32] = "";
     bool known = pread(descriptor, holder, sizeof holder - 1, 0) > 0;
@@ -54,25 +62,26 @@ static bool refuse_in_use(const char *path, int descriptor, Error *error) {
     return error_hint(error, "wait for it, stop it, or choose another run_dir");
 }
 
-static bool refuse_existing(Arena *arena, const char *path, Error *error) {
+static bool refuse_existing(Arena *arena, const char *path, const char *what, Error *error) {
     int descriptor = open(path_join(arena, path, LOCK_FILE), O_RDONLY | O_CLOEXEC);
     if (descriptor >= 0) {
         if (flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
             refuse_in_use(path, descriptor, error);
         close(descriptor);
     }
-    fail(error, ERROR_CONFIG, "%s already holds a run", path);
+    fail(error, ERROR_CONFIG, "%s already holds a %s", path, what);
     return error_hint(error, "continue it with --resume, or choose another run_dir");
 }
 
 // config.yaml is the last file of a run's start, so with a lock file and without it, the others are
 // what a killed start left.
 bool run_folder_check_unused(const char *path, Error *error) {
-    static const char *const files[] = {RUN_CONFIG, RUN_OVERRIDES, RUN_METRICS, RUN_SUMMARY,
-                                        RUN_LOG};
+    static const char *const files[] = {RUN_CONFIG,  RUN_OVERRIDES, RUN_METRICS,
+                                        RUN_SUMMARY, RUN_LOG,       SWEEP_FILE};
     Arena *arena = arena_new();
     int guarded = path_is_file(path_join(arena, path, LOCK_FILE)) ? 1 : COUNT_OF(files);
-    if (run_folder_exists(path)) refuse_existing(arena, path, error);
+    if (run_folder_exists(path)) refuse_existing(arena, path, "run", error);
+    if (sweep_folder_exists(path)) refuse_existing(arena, path, "sweep", error);
     for (int i = 0; i < guarded && !failed(error); i++) {
         if (!path_is_file(path_join(arena, path, files[i]))) continue;
         fail(error, ERROR_CONFIG, "%s has a %s, which a run would overwrite", path, files[i]);
@@ -105,7 +114,7 @@ RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error) {
     if (ftruncate(descriptor, 0) == 0) dprintf(descriptor, "%d\n", (int)getpid());
     atomic_sweep(path);
     atomic_sweep(path_join(arena, path, RUN_CHECKPOINTS));
-    return arena_copy(arena, &(RunFolder){str_copy(arena, path)}, sizeof(RunFolder));
+    return arena_copy(arena, &(RunFolder){str_copy(arena, path), descriptor}, sizeof(RunFolder));
 }
 
 // The second check is for a run that began and ended between the first and the lock.
@@ -117,14 +126,18 @@ RunFolder *run_folder_create(Arena *arena, const char *path, Error *error) {
     return ready ? folder : NULL;
 }
 
+const char *run_folder_dated_name(Arena *arena, const char *parent) {
+    const char *first = path_join(arena, parent, resolve_time(arena, 0, RUN_DATE_FORMAT)),
+               *path = first;
+    for (int attempt = 2; lstat(path, &(struct stat){0}) == 0; attempt++)
+        path = str_format(arena, "%s_%d", first, attempt);
+    return path;
+}
+
 RunFolder *run_folder_create_dated(Arena *arena, const char *parent, Error *error) {
     if (!folder_make(parent, error)) return NULL;
-    char date[32];
-    time_t now = time(NULL);
-    strftime(date, sizeof date, "%Y-%m-%d_%H-%M-%S", localtime_r(&now, &(struct tm){0}));
-    for (int attempt = 1;; attempt++) {
-        const char *name = attempt == 1 ? date : str_format(arena, "%s_%d", date, attempt);
-        const char *path = path_join(arena, parent, name);
+    for (;;) {
+        const char *path = run_folder_dated_name(arena, parent);
         if (mkdir(path, 0777) == 0) return run_folder_create(arena, path, error);
         if (errno == EEXIST) continue;
         fail_errno(error, ERROR_RUN, "cannot make the folder %s", path);

@@ -10,23 +10,29 @@
 #define RUN_SUMMARY "summary.json"
 #define RUN_LOG "log.txt"
 #define RUN_CHECKPOINTS "checkpoints"
+#define RUN_DATE_FORMAT "%Y-%m-%d_%H-%M-%S"
+#define SWEEP_FILE "sweep.yaml"
 #define LAST_CHECKPOINT "last.ckpt"
 #define BEST_CHECKPOINT "best.ckpt"
 
 typedef struct {
     const char *path;
+    int lock; // a descriptor, for a forked process to close
 } RunFolder;
 
 // Whether a run has started in the folder.
 bool run_folder_exists(const char *path);
-// The paths of its checkpoints: last.ckpt first, if it is there.
+bool sweep_folder_exists(const char *path);
+// The paths of a run's checkpoints: last.ckpt first, if it is there.
 StringList run_folder_checkpoints(Arena *arena, const char *path);
 // Fails with ERROR_CONFIG if a new run in `path` would overwrite something.
 bool run_folder_check_unused(const char *path, Error *error);
 
 // Makes and locks the folder for a new run.
 RunFolder *run_folder_create(Arena *arena, const char *path, Error *error);
-// The same for PARENT/DATE_TIME, with a suffix if another run took that name.
+// PARENT/DATE_TIME of the program's start, with a suffix if another run has taken that name.
+const char *run_folder_dated_name(Arena *arena, const char *parent);
+// Makes and locks that folder.
 RunFolder *run_folder_create_dated(Arena *arena, const char *parent, Error *error);
 // Locks a run's folder, and removes what killed writers left in it.
 RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error);

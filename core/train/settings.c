@@ -55,6 +55,28 @@ static const Field profiler_fields[] = {
 static const Component profiler_record = COMPONENT("profiler", ProfilerSettings, profiler_fields,
                                                    "where the time of a training step goes");
 
+static const Field sweep_fields[] = {
+    FIELD_CHOICE(SweepOptions, mode, "grid",
+                 "every combination; the first values together, then the second; or random ones",
+                 WORDS("grid", "zip", "random")),
+    FIELD_INT(SweepOptions, trials, null, "the number of jobs of a random sweep", .min = 1),
+    FIELD_INT(SweepOptions, seed, 0, "of a random sweep's values, and of shuffle(...)"),
+    {0},
+};
+
+static bool check_sweep(const Instance *instance, Error *error) {
+    const SweepOptions *sweep = instance->self;
+    if ((sweep->mode == SWEEP_RANDOM) == (sweep->trials > 0)) return true;
+    if (sweep->trials)
+        instance_fail(instance, "trials", error, "only a random sweep has trials");
+    else
+        instance_fail(instance, "mode", error, "a random sweep needs its number of jobs");
+    return error_hint(error, "add %s", sweep->trials ? "sweep.mode=random" : "sweep.trials=N");
+}
+
+const Component sweep_record = COMPONENT("sweep", SweepOptions, sweep_fields,
+                                         "how -m makes jobs of the values", .check = check_sweep);
+
 static const Field fields[] = {
     FIELD_COMPONENT(Settings, task, &task_kind, "classification", "what is learned"),
     FIELD_COMPONENT(Settings, model, &layer_kind, null,
@@ -119,6 +141,7 @@ static const Field fields[] = {
     FIELD_RECORD(Settings, export, &export_record, "how models are exported"),
     FIELD_RECORD(Settings, profiler, &profiler_record,
                  "times layers and kernels; profiler=default switches it on"),
+    FIELD_RECORD(Settings, sweep, &sweep_record, "how -m makes jobs of the values"),
     {0},
 };
 

@@ -1,7 +1,10 @@
 // The top level of a config. configs/default.yaml spells out the same defaults.
 #pragma once
 
+#include "core/config/sweep.h"
 #include "core/registry/load.h"
+
+#define USUAL_RESULTS_DIR "results"
 
 // An entry of `optimizer_groups`.
 typedef struct {
@@ -57,9 +60,10 @@ typedef struct {
     bool resume_training, strict;
     ExportSettings export;
     ProfilerSettings profiler;
+    SweepOptions sweep;
 } Settings;
 
-extern const Component settings_record;
+extern const Component settings_record, sweep_record;
 
 static inline const Settings *settings_of(const Config *config) {
     return config->settings->self;

@@ -33,7 +33,7 @@ static bool discount_ignored_labels(const Setup *setup, Error *error) {
 static const TypedOverride *typed_for_itself(Arena *arena, const Config *config, const char *key) {
     const TypedOverride *typed = composition_typed(&config->composition, key);
     StringList targets = {0};
-    if (typed) resolve(arena, config->composition.tree, &targets, NEW(arena, Error));
+    if (typed) resolve(arena, config->composition.context, &targets, NEW(arena, Error));
     for (int i = 0; i < targets.count; i++)
         if (str_equal(targets.items[i], key)) return NULL;
     return typed;
@@ -48,15 +48,21 @@ static bool check_length(Arena *arena, const Config *config, Error *error) {
     return error_hint(error, "change max_steps, or add max_steps=null");
 }
 
-static bool check_profiler(const Config *config, Error *error) {
+static bool check_switched_on(const Config *config, Error *error) {
     const Composition *composition = &config->composition;
-    for (int i = 0; i < composition->typed.count && !settings_of(config)->profiler.active; i++) {
+    for (int i = 0; i < composition->typed.count; i++) {
         const TypedOverride *typed = &composition->typed.items[i];
-        if (!str_starts_with(typed->path, "profiler.") || str_equal(typed->path, "profiler.active"))
-            continue;
-        fail_at(error, typed->origin, "%s would do nothing, since the profiler is off",
-                typed->path);
-        return error_hint(error, "add profiler=default, or profiler.active=STEPS");
+        if (!settings_of(config)->profiler.active && str_starts_with(typed->path, "profiler.") &&
+            !str_equal(typed->path, "profiler.active")) {
+            fail_at(error, typed->origin, "%s would do nothing, since the profiler is off",
+                    typed->path);
+            return error_hint(error, "add profiler=default, or profiler.active=STEPS");
+        }
+        if (!composition->in_sweep && key_is_within(typed->path, "sweep")) {
+            fail_at(error, typed->origin, "%s would do nothing, since this is no sweep",
+                    typed->path);
+            return error_hint(error, "add -m");
+        }
     }
     return true;
 }
@@ -193,7 +199,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
     Setup *setup = NEW(arena, Setup);
     *setup = (Setup){.arena = arena, .config = config, .settings = settings_of(config)};
     if (!composition_check_choices(&config->composition, error) ||
-        !check_length(arena, config, error) || !check_profiler(config, error))
+        !check_length(arena, config, error) || !check_switched_on(config, error))
         return NULL;
     setup->dataset = setup_dataset(arena, config, error);
     if (!setup->dataset || !discount_ignored_labels(setup, error)) return NULL;

@@ -5,11 +5,11 @@
 
 enum { SUMMARY_FORMAT_VERSION = 1 };
 
-static const char *const status_names[] = {"running", "finished", "stopped", "failed"};
+const char *const run_status_names[] = {"running", "finished", "stopped", "failed", "pending"};
 
 static json_t *common_part(Arena *arena, RunStatus status) {
     return json_own(arena, json_pack("{s:i, s:s}", "format_version", SUMMARY_FORMAT_VERSION,
-                                     "status", status_names[status]));
+                                     "status", run_status_names[status]));
 }
 
 static bool finish(Arena *arena, const RunFolder *folder, const Recipe *recipe, json_t *json,
@@ -22,15 +22,16 @@ static bool finish(Arena *arena, const RunFolder *folder, const Recipe *recipe, 
     return written;
 }
 
-bool summary_begin(const RunFolder *folder, const Recipe *recipe, Error *error) {
+bool summary_mark(const RunFolder *folder, const Recipe *recipe, RunStatus status, Error *error) {
     Arena *arena = arena_new();
-    return finish(arena, folder, recipe, common_part(arena, RUN_RUNNING), error);
+    return finish(arena, folder, recipe, common_part(arena, status), error);
 }
 
 static json_t *best_to_json(Best best) {
     if (!best.step) return json_null();
-    return json_pack("{s:o, s:o, s:I}", "monitor", json_from_text(best.key), "value",
-                     json_from_number(best.value), "step", (json_int_t)best.step);
+    return json_pack("{s:o, s:s, s:o, s:I}", "monitor", json_from_text(best.key), "mode",
+                     best.maximise ? "max" : "min", "value", json_from_number(best.value), "step",
+                     (json_int_t)best.step);
 }
 
 bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *summary,
@@ -59,12 +60,14 @@ json_t *summary_read(Arena *arena, const char *folder) {
     return json_read_file(arena, path_join(arena, folder, RUN_SUMMARY), NEW(arena, Error));
 }
 
-bool summary_is_finished(const char *folder) {
+RunStatus summary_status(const char *folder) {
     Arena *arena = arena_new();
-    const char *status = json_string_value(json_object_get(summary_read(arena, folder), "status"));
-    bool finished = status && str_equal(status, status_names[RUN_FINISHED]);
+    const char *name = json_string_value(json_object_get(summary_read(arena, folder), "status"));
+    RunStatus status = RUN_PENDING;
+    while (status != RUN_RUNNING && !(name && str_equal(name, run_status_names[status])))
+        status--;
     arena_free(arena);
-    return finished;
+    return status;
 }
 
 Recipe summary_recipe(Arena *arena, const char *folder) {

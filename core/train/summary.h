@@ -5,7 +5,10 @@
 #include "core/train/recipe.h"
 #include "core/train/run_folder.h"
 
-typedef enum { RUN_RUNNING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED } RunStatus;
+// A pending run is a job of a sweep that has yet to start.
+typedef enum { RUN_RUNNING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED, RUN_PENDING } RunStatus;
+
+extern const char *const run_status_names[];
 
 typedef struct {
     RunStatus status;
@@ -16,12 +19,13 @@ typedef struct {
     const char *failure; // NULL unless it failed
 } Summary;
 
-// Marks the run as running, which it stays if it is killed.
-bool summary_begin(const RunFolder *folder, const Recipe *recipe, Error *error);
+// Writes a summary with no results. A run that is killed stays marked as running.
+bool summary_mark(const RunFolder *folder, const Recipe *recipe, RunStatus status, Error *error);
 bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *summary,
                  Error *error);
 
 // NULL if the folder has no readable summary.
 json_t *summary_read(Arena *arena, const char *folder);
-bool summary_is_finished(const char *folder);
+// RUN_RUNNING if it has none.
+RunStatus summary_status(const char *folder);
 Recipe summary_recipe(Arena *arena, const char *folder);

@@ -43,7 +43,7 @@ Trained *trained_open(Arena *arena, const Registry *registry, const Backend *bac
     Checkpoint *checkpoint = lookup_checkpoint(arena, registry, run, request, error);
     request.saved = checkpoint ? checkpoint_config(arena, checkpoint, error) : NULL;
     if (!request.saved) return NULL;
-    const Config *config = config_load(arena, registry, &settings_record, &request, error);
+    const Config *config = settings_load(arena, registry, &request, error);
     if (!config || !check_overrides(config, uses, error)) return NULL;
     const Signature *signature = checkpoint_signature(arena, checkpoint, error);
     // Two samples are a batch that every layer can train on, whatever `batch_size` is now.

@@ -2,28 +2,16 @@
 #include "core/config/compose.h"
 
 #include "core/base/file.h"
-#include "core/config/resolve.h"
+#include "core/config/sweep.h"
 #include "tests/core/config/trees.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-// Cases that need what kiln does not have. They must be refused as such, never answered wrongly.
-static const char *const unsupported[] = {
-    "override/cast-",  "override/sort-", "resolver/select",   "resolver/decode",
-    "resolver/create", "resolver/dict-", "resolver/runtime-",
-};
-
 static char project_folder[4096];
 
 __attribute__((constructor)) static void remember_project_folder(void) {
     if (!getcwd(project_folder, sizeof project_folder)) abort();
-}
-
-static bool is_unsupported(const char *id) {
-    for (int i = 0; i < COUNT_OF(unsupported); i++)
-        if (str_starts_with(id, unsupported[i])) return true;
-    return false;
 }
 
 // JSON is YAML, but for these three words.
@@ -41,6 +29,27 @@ static ValueList children(const Value *parent, const char *path) {
     return value ? value->children : (ValueList){0};
 }
 
+static Value *run_job(const ConfigRequest *request, Error *error) {
+    Composition composition;
+    return compose(test_arena, request, NULL, &composition, error)
+               ? resolve(test_arena, composition.context, NULL, error)
+               : NULL;
+}
+
+static Value *run_sweep(const ConfigRequest *request, Error *error) {
+    ConfigRequest whole = *request;
+    whole.outline = whole.occasion.in_sweep = true;
+    Composition outline;
+    SweepJobList jobs = {0};
+    if (!compose(test_arena, &whole, NULL, &outline, error) ||
+        !sweep_expand(test_arena, request, &outline, (SweepOptions){0}, &jobs, error))
+        return NULL;
+    Value *results = tree("[]");
+    for (int i = 0; i < jobs.count; i++)
+        value_append(test_arena, results, run_job(&jobs.items[i].request, error));
+    return failed(error) ? NULL : results;
+}
+
 static const Value *run_case(const Value *example, Error *error) {
     ConfigRequest request = {.config_name = value_get(example, "config_name")->text};
     PUSH(test_arena, &request.config_dirs, value_get(example, "tree")->text);
@@ -49,10 +58,7 @@ static const Value *run_case(const Value *example, Error *error) {
         PUSH(test_arena, &request.overrides, overrides.items[i]->text);
     for (int i = 0; i < variables.count; i++)
         setenv(variables.items[i]->key, variables.items[i]->text, true);
-    Composition composition;
-    const Value *result = compose(test_arena, &request, NULL, &composition, error)
-                              ? resolve(test_arena, composition.tree, NULL, error)
-                              : NULL;
+    const Value *result = (value_get(example, "multirun") ? run_sweep : run_job)(&request, error);
     for (int i = 0; i < variables.count; i++)
         unsetenv(variables.items[i]->key);
     return result;
@@ -62,8 +68,6 @@ static const Value *run_case(const Value *example, Error *error) {
 static const char *fault_in(const Value *example) {
     Error error = {0};
     const Value *result = run_case(example, &error);
-    if (is_unsupported(value_get(example, "id")->text))
-        return strstr(error.message, "not supported") ? NULL : "it is not refused as unsupported";
     Value *expected = value_get(example, "expect");
     if (expected && !result) return str_copy(test_arena, error.message);
     if (expected) {
@@ -92,7 +96,7 @@ TEST(each_recorded_case_composes_or_fails_as_in_hydra) {
     }
     Text faults = {.arena = test_arena};
     for (int i = 0; i < cases.count; i++) {
-        const char *fault = value_get(cases.items[i], "multirun") ? NULL : fault_in(cases.items[i]);
+        const char *fault = fault_in(cases.items[i]);
         if (fault) text_printf(&faults, "\n%s: %s", value_get(cases.items[i], "id")->text, fault);
     }
     ck_assert_int_gt(cases.count, 250);

@@ -30,7 +30,7 @@ static void assert_round_trip(const Value *value) {
     const Value *escaped = resolve_escape(test_arena, value);
     const char *texts[] = {yaml_format(test_arena, escaped), flat(escaped)};
     for (int i = 0; i < COUNT_OF(texts); i++) {
-        const Value *read = resolve(test_arena, tree(texts[i]), NULL, test_error);
+        const Value *read = resolve(test_arena, (ResolveContext){tree(texts[i])}, NULL, test_error);
         ASSERT_OK(read);
         ck_assert_msg(str_equal(json_format(test_arena, read), json_format(test_arena, value)),
                       "changed by reading: %s", texts[i]);

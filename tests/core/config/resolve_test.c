@@ -5,7 +5,7 @@
 TEST(a_reference_takes_the_origin_of_its_target_and_is_listed) {
     StringList targets = {0};
     const Value *root = tree("a: ${b.c}\nb:\n  c: 1\nd: x${a}\n");
-    const Value *resolved = resolve(test_arena, root, &targets, test_error);
+    const Value *resolved = resolve(test_arena, (ResolveContext){root}, &targets, test_error);
     ck_assert_str_eq(flat(resolved), "{a: 1, b: {c: 1}, d: x1}");
     ck_assert_int_eq(value_get(resolved, "a")->origin.line, 3);
     ck_assert_int_eq(value_get(resolved, "a")->key_origin.line, 1);
@@ -14,7 +14,7 @@ TEST(a_reference_takes_the_origin_of_its_target_and_is_listed) {
 
 TEST(an_empty_argument_is_empty_text_and_question_marks_in_text_are_not_missing) {
     const Value *root = tree("a: ${oc.env:KILN_TEST_UNSET,}\nb: ${a}??\?!\nc: ${b}${a}???");
-    ck_assert_str_eq(flat(resolve(test_arena, root, NULL, test_error)),
+    ck_assert_str_eq(flat(resolve(test_arena, (ResolveContext){root}, NULL, test_error)),
                      "{a: \"\", b: \"??\?!\", c: \"??\?!???\"}");
 }
 
@@ -27,14 +27,14 @@ static const struct {
     {"a: ${b c}", "invalid interpolation"},
     {"a: ${a.b}", "cycle"},
     {"a:\n  b: x${a}", "cycle"},
-    {"a: ${now:%H}", "the resolver now is not supported"},
+    {"a: ${oc.envv:A}", "did you mean oc.env?"},
     {"a: ${oc.env:}", "takes a variable's name"},
     {"a: ${oc.env:KILN_TEST_UNSET}", "give a default"},
 };
 
 TEST_EACH(a_bad_interpolation_is_explained, refused) {
-    ASSERT_FAILS(resolve(test_arena, tree(refused[_i].yaml), NULL, test_error), ERROR_CONFIG,
-                 refused[_i].words);
+    ASSERT_FAILS(resolve(test_arena, (ResolveContext){tree(refused[_i].yaml)}, NULL, test_error),
+                 ERROR_CONFIG, refused[_i].words);
 }
 
 static const struct {
@@ -52,16 +52,17 @@ TEST_EACH(interpolations_that_double_at_each_line_are_refused, runaways) {
     for (int i = 1; i < runaways[_i].lines; i++)
         text_printf(&text, "a%d: %s${a%d}%s${a%d}%s\n", i, runaways[_i].before, i - 1,
                     runaways[_i].between, i - 1, runaways[_i].after);
-    ASSERT_FAILS(resolve(test_arena, tree(text.data), NULL, test_error), ERROR_CONFIG,
-                 runaways[_i].words);
+    ASSERT_FAILS(resolve(test_arena, (ResolveContext){tree(text.data)}, NULL, test_error),
+                 ERROR_CONFIG, runaways[_i].words);
 }
 
 TEST(endless_chains_and_nests_are_refused) {
     Text text = {.arena = test_arena};
     for (int i = 0; i < 1000; i++)
         text_printf(&text, "a%d: ${a%d}\n", i, i + 1);
-    ASSERT_FAILS(resolve(test_arena, tree(text.data), NULL, test_error), ERROR_CONFIG,
-                 "limit of 256");
+    ASSERT_FAILS(resolve(test_arena, (ResolveContext){tree(text.data)}, NULL, test_error),
+                 ERROR_CONFIG, "limit of 256");
     const Value *nested = value_string(test_arena, repeated("${", 100000), (Origin){0});
-    ASSERT_FAILS(resolve(test_arena, nested, NULL, test_error), ERROR_CONFIG, "64 levels");
+    ASSERT_FAILS(resolve(test_arena, (ResolveContext){nested}, NULL, test_error), ERROR_CONFIG,
+                 "64 levels");
 }

@@ -1,0 +1,122 @@
+// Checks a sweep's jobs, has them run, and reports how it ended.
+#include "cli/sweep.h"
+
+#include "cli/jobs.h"
+#include "cli/signals.h"
+#include "cli/standings.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+#include "cli/train.h"
+#include "core/base/log.h"
+#include "core/base/system.h"
+
+#include <stdlib.h>
+
+static const volatile sig_atomic_t never;
+
+// A job that has a folder is checked as it would be resumed.
+static bool check_job(const Invocation *call, const Sweep *sweep, int job, Error *error) {
+    Arena *arena = arena_new();
+    LaunchRequest request = sweep_job_request(sweep, job);
+    if (sweep->folder && run_folder_exists(request.run)) {
+        Launch *launch = launch_prepare(arena, call->registry, &request, error);
+        if (launch && !launch->nothing_to_do) check_launch(arena, call, launch, error);
+    } else {
+        Launch launch = {.config = launch_config(arena, call->registry,
+                                                 &sweep->planned.items[job].request, error)};
+        if (launch.config) check_launch(arena, call, &launch, error);
+    }
+    arena_free(arena);
+    return !failed(error) || sweep_blame(job, sweep->record.jobs.items[job].swept, error);
+}
+
+static bool check_jobs(const Invocation *call, const Sweep *sweep,
+                       const volatile sig_atomic_t *stop, Error *error) {
+    int count = sweep->record.jobs.count;
+    terminal_set_quiet(true);
+    for (int job = 0; job < count && !*stop && !failed(error); job++) {
+        if (terminal_width())
+            terminal_show(str_format(call->arena, "checking job %d of %d", job + 1, count));
+        check_job(call, sweep, job, error);
+    }
+    terminal_set_quiet(false);
+    terminal_show("");
+    return !failed(error);
+}
+
+bool sweep_check(Invocation *call, const ConfigRequest *request, Error *error) {
+    const Sweep *sweep = sweep_plan(call->arena, call->registry, request, error);
+    if (!sweep || !check_jobs(call, sweep, &never, error)) return false;
+    print_jobs(call, &sweep->record);
+    return true;
+}
+
+static bool read_parallel(const Invocation *call, SweepFolder *record, Error *error) {
+    const char *text = option_value(call, "jobs");
+    if (!text) return true;
+    char *end;
+    long long count = strtoll(text, &end, 10);
+    if (*end || count < 1)
+        return fail(error, ERROR_CONFIG, "--jobs takes a whole number above 0, but got %s", text);
+    record->parallel = (int)min_i64(count, record->jobs.count);
+    if (record->parallel > system_core_count())
+        log_warning("%d jobs side by side are more than the %d cores", record->parallel,
+                    system_core_count());
+    return true;
+}
+
+static int count_with(Ranking ranking, RunStatus status) {
+    int count = 0;
+    for (int i = 0; i < ranking.standings.count; i++)
+        count += ranking.standings.items[i].status == status;
+    return count;
+}
+
+static bool conclude(Invocation *call, const Sweep *sweep, JobTally tally, Error *error) {
+    const SweepFolder *record = &sweep->record;
+    Ranking ranking = ranking_read(call->arena, record);
+    bool is_whole = !tally.stopped && count_with(ranking, RUN_FINISHED) == record->jobs.count;
+    RunStatus status = tally.stopped               ? RUN_STOPPED
+                       : is_whole && !tally.failed ? RUN_FINISHED
+                                                   : RUN_FAILED;
+    print_standings(call, record, ranking, status);
+    if (!write_standings(call->arena, record, ranking, error) ||
+        !summary_mark(sweep->folder, &sweep->recipe, status, error))
+        return false;
+    const char *command =
+        str_format(call->arena, "kiln train --resume=%s", shell_word(call->arena, record->path));
+    if (tally.stopped) {
+        log_info("stopped and saved with %d of %d jobs finished; continue with\n  %s",
+                 count_with(ranking, RUN_FINISHED), record->jobs.count, command);
+        call->exit_code = EXIT_STOPPED;
+    }
+    if (status != RUN_FAILED) return true;
+    fail(error, ERROR_RUN, "%d of %d jobs failed", tally.failed, record->jobs.count);
+    return error_hint(error, "each has its " RUN_LOG "; `%s` tries them again", command);
+}
+
+bool sweep_run(Invocation *call, const ConfigRequest *request, const char *folder, Error *error) {
+    Arena *arena = call->arena;
+    const volatile sig_atomic_t *stop = signals_request_stop();
+    Sweep *sweep = folder ? sweep_open(arena, call->registry, folder, request, error)
+                          : sweep_plan(arena, call->registry, request, error);
+    if (!sweep || !read_parallel(call, &sweep->record, error)) return false;
+    if (!folder && !sweep->parent && !run_folder_check_unused(sweep->record.path, error))
+        return false;
+    if (folder && !jobs_await_strays(arena, folder, stop, error)) return false;
+    system_share_among(sweep->record.parallel);
+    if ((!folder || sweep->changed) && !check_jobs(call, sweep, stop, error)) return false;
+    if (*stop) {
+        log_info("stopped before any job had started");
+        call->exit_code = EXIT_STOPPED;
+        return true;
+    }
+    if (!sweep_claim(sweep, error) ||
+        (!folder && !jobs_await_strays(arena, sweep->record.path, stop, error)))
+        return false;
+    terminal_copy_to(path_join(arena, sweep->record.path, RUN_LOG));
+    log_info("%s sweep of %d job%s: %s", folder ? "resuming a" : "starting a",
+             sweep->record.jobs.count, sweep->record.jobs.count == 1 ? "" : "s",
+             sweep->record.path);
+    return conclude(call, sweep, jobs_run(call, sweep, stop), error);
+}

@@ -1,0 +1,11 @@
+// What `train` and `check` do for one run, which a sweep does for each job.
+#pragma once
+
+#include "cli/command.h"
+#include "core/train/launch.h"
+#include "core/train/setup.h"
+
+// Trains, and prints the result. Sets the call's exit code if the run stops early.
+bool train_launch(Invocation *call, Launch *launch, Error *error);
+// Makes every check that comes before the first step, and writes nothing.
+Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error);

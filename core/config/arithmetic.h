@@ -1,0 +1,10 @@
+// The expressions of `${eval:...}`: Python's arithmetic, comparisons and conditionals on numbers,
+// text and lists, and a fixed set of functions. There are no variables, attributes or loops, so an
+// expression can run no code.
+#pragma once
+
+#include "core/config/value.h"
+
+enum { ARITHMETIC_MAX_LENGTH = 10000 };
+
+Value *arithmetic_evaluate(Arena *arena, const char *text, Error *error);
