@@ -151,7 +151,7 @@ static Operand to_whole(Arena *arena, const Function *function, ValueList x) {
 
 static Operand round_to(Arena *arena, const Function *function, ValueList x) {
     if (x.count == 1) return to_whole(arena, function, x);
-    const Value *first = x.items[0], *digits = x.items[1];
+    const Value *first = python_number(arena, x.items[0]), *digits = x.items[1];
     if (!value_is_number(first) || digits->type != VALUE_INT) return (Operand){0};
     if (digits->integer >= 0 && first->type == VALUE_INT) return (Operand){first};
     int places = (int)min_i64(digits->integer, 400);

@@ -60,3 +60,11 @@ require_format() {
     [ "$status" -eq 0 ]
     [[ $output == *"through sudo"* ]]
 }
+
+@test "the folder of a failed download does not count as the demo's data" {
+    [[ ! -d /usr/share/datasets/fashion-mnist ]] || skip "the system has the data"
+    with_apt
+    mkdir "$bin/fashion_mnist"
+    run env PATH="$bin" KILN_DATA="$bin" sh "$BATS_TEST_DIRNAME/../tools/require.sh" demo </dev/null
+    [[ $output == *dataset-fashion-mnist* ]]
+}

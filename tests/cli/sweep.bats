@@ -1,0 +1,228 @@
+#!/usr/bin/env bats
+# Sweeps: their jobs, their table, and what survives a failure or a kill.
+# shellcheck disable=SC2016,SC2154 # ${...} is for kiln, and common.bash sets the variables
+load common
+
+TWELVE=(regression.yaml -m "lr=0.001,0.01,0.03" "optimizer=sgd,adam" "seed=range(2)" max_steps=150
+    log_interval=1 validation_interval_steps=25 callbacks.checkpoint.every_steps=20)
+
+# swept FILTER OVERRIDE...: the filter holds of the list of each job's swept values.
+swept() {
+    succeeds check regression.yaml -m --json "${@:2}"
+    holds "map(.swept) | $1"
+}
+
+@test "a sweep trains each job as a single run would, and ranks them in a table and a CSV file" {
+    experiment classification
+    succeeds train classification.yaml -m lr=0,0.02 optimizer=sgd,adam --json
+    holds '.status == "finished" and .monitor == "val/loss" and (.jobs | map(.rank) == [1, 2, 3, 4] and
+           (map(.metrics["val/loss"]) | . == sort) and .[0].swept == {lr: 0.02, optimizer: "adam"})'
+    local folder
+    folder=$(jq -r .sweep <<<"$output")
+    [[ $folder == results/classification/20* ]]
+    [[ $(head -n 1 "$folder/sweep.csv") == rank,job,lr,optimizer,status,step,val/loss,val/accuracy ]]
+    [[ $(sed -n 2p "$folder/sweep.csv") == 1,3,0.02,adam,finished,* ]]
+    succeeds train classification.yaml lr=0.02 optimizer=adam run_dir=single
+    same_run single "$folder/3"
+}
+
+@test "a sweep's folder, its experiment and latest mean its best job, by the monitor's direction" {
+    experiment classification
+    succeeds train classification.yaml -m lr=0,0.02,0.0001 callbacks.checkpoint.monitor=val/accuracy --json
+    holds '.jobs | map(.metrics["val/accuracy"]) | . == (sort | reverse) and .[0] > .[2]'
+    local best run
+    best=$(jq -r '.jobs[0].run' <<<"$output")
+    for run in "${best%/*}" classification latest; do
+        succeeds eval "$run" --json
+        holds ".checkpoint == \"$best/checkpoints/best.ckpt\""
+    done
+}
+
+@test "without validation, jobs are ranked by their last training loss" {
+    experiment regression
+    succeeds train regression.yaml -m dataset.val=null lr=0,0.01 --json
+    holds '.monitor == "train/loss" and (.jobs | map(.job)) == [1, 0]'
+}
+
+@test "a sweep that is killed half way and resumed ends with the table of an unbroken one" {
+    experiment regression
+    succeeds train "${TWELVE[@]}" run_dir=whole
+    local table=$output
+    start "${TWELVE[@]}" run_dir=broken --jobs 2 --resume=auto
+    wait_until has_more_rows_than broken/5 30
+    kill -KILL "$trainer"
+    finish 137
+    local untouched
+    untouched=$(stat -c %y broken/0/summary.json)
+    succeeds train "${TWELVE[@]}" run_dir=broken --resume=auto
+    says "resuming a sweep of 12 jobs"
+    [[ $output == "$table" && $(stat -c %y broken/0/summary.json) == "$untouched" ]]
+    cmp whole/sweep.csv broken/sweep.csv
+    same_run whole/5 broken/5
+}
+
+@test "a signal saves the jobs that run, and the rest start with the config that they were given" {
+    experiment regression
+    start regression.yaml -m 'seed=range(3)' max_steps=1000000000 log_interval=1 run_dir=all --jobs 2
+    wait_until has_more_rows_than all/0 0
+    wait_until has_more_rows_than all/1 0
+    exits 2 train --resume=all
+    says "in use by another trainer"
+    kill -TERM "$trainer"
+    finish 75
+    says "0 of 3 jobs finished" "kiln train --resume=all"
+    holds '.status == "stopped"' all/1/summary.json
+    holds '.status == "pending"' all/2/summary.json
+    sed -i 's/lr: 0.01/lr: 0.5/' regression.yaml
+    exits 75 train all --resume max_wall_time_sec=0.001 --json
+    says "edited since (lr: 0.01 -> 0.5)"
+    holds '.jobs | map(.status) == ["stopped", "stopped", "stopped"]'
+    grep -qx "lr: 0.01" all/2/config.yaml
+}
+
+@test "a job that fails or crashes does not end the others, and is tried again" {
+    experiment regression
+    exits 1 train regression.yaml -m optimizer=sgd lr=1e30,0.01 run_dir=one --json
+    says "error: job 0: the loss or gradient is not finite" "1 of 2 jobs failed"
+    holds '.jobs | map([.job, .rank, .status]) == [[1, 1, "finished"], [0, null, "failed"]]'
+
+    start regression.yaml -m max_steps=1000000000,3 log_interval=1 run_dir=two
+    wait_until has_more_rows_than two/0 0
+    kill -KILL "$(<two/0/.lock)"
+    finish 1
+    says "job 0 failed: Killed" "job 1 finished"
+    holds '.status == "failed"' two/0/summary.json
+    exits 75 train --resume=two max_wall_time_sec=0.001
+}
+
+@test "jobs side by side share out the cores and the memory" {
+    experiment regression
+    succeeds train regression.yaml -m threads=auto seed=1,2 run_dir=both --jobs 2
+    succeeds train regression.yaml threads=auto run_dir=alone
+    holds '.[0].cores == ([.[1].cores / 2 | floor, 1] | max) and .[0].memory <= .[1].memory / 2' \
+        <(jq -s 'map(.hardware)' both/1/summary.json alone/summary.json)
+}
+
+@test "overrides that come with a resume are for all jobs, and cannot change what is swept" {
+    experiment regression
+    succeeds train regression.yaml -m lr=0.01,0.02 +callbacks.early_stopping.patience=9
+    succeeds train regression.yaml -m lr=0.01,0.02 +callbacks.early_stopping.patience=9 num_epochs=3 --resume
+    holds '.step == 21' results/regression/*/1/summary.json
+    for change in lr=0.1 lr=0.01,0.03 seed=1,2 sweep.mode=zip; do
+        exits 2 train --resume "$change"
+        says "a resumed sweep keeps its jobs"
+    done
+    exits 2 train --resume batch_size=4
+    says "job 0 (lr=0.01): a resumed run cannot change batch_size"
+    succeeds train --resume
+}
+
+@test "a job whose folder is missing is made again" {
+    experiment regression
+    succeeds train regression.yaml -m lr=0.01,0.02 run_dir=all
+    local table=$output
+    rm -r all/1
+    succeeds train --resume=all
+    [[ $output == "$table" ]]
+}
+
+@test "every job is checked before the first starts" {
+    experiment regression
+    while IFS='|' read -r code override words; do
+        exits "$code" train regression.yaml -m "$override"
+        says "$words"
+    done <<'CASES'
+2|batch_size=8,0|job 1 (batch_size=0): batch_size: must be
+2|optimizer=sgd,adma|there is no optimizer named adma
+2|model.layers.4.out_features=1,7|job 1 (model.layers.4.out_features=7)
+3|dataset.val=regression-val.npz,gone.npz|gone.npz
+2|lr=interval(0,1)|add sweep.mode=random
+2|seed=range(3,3)|has no values
+2|seed=range(1000000)|more than the limit of 10000
+2|lr=range(0,1,1e-9)|limit of 10000
+2|run_dir=a,b|cannot be swept
+2|sweep.mode=random|sweep.trials=N
+2|--jobs=0|above 0
+CASES
+    exits 2 train regression.yaml -m seed=1,2 hydra.sweep.subdir=same
+    says "two jobs into the folder same"
+    exits 2 train regression.yaml -m seed=1,2 'hydra.sweep.subdir=../${seed}'
+    [[ ! -e results ]]
+}
+
+@test "what belongs to a sweep is refused without one, and a sweep's folder is never reused" {
+    experiment regression
+    for idle in seed=1,2 sweep.mode=zip --jobs=2; do
+        exits 2 train regression.yaml "$idle"
+        says "add -m"
+    done
+    succeeds train regression.yaml -m seed=1,2 run_dir=all
+    exits 2 train regression.yaml run_dir=all
+    says "all already holds a sweep"
+    exits 2 train regression.yaml -m seed=1,2 run_dir=all
+    sed -i 's/format_version: 1/format_version: 2/' all/sweep.yaml
+    exits 3 train --resume=all
+    says "newer kiln"
+    printf 'format_version: 1\nparallel: 1\njobs: [{folder: ../x, swept: {}}]\n' >all/sweep.yaml
+    exits 3 eval all
+    says "is damaged"
+}
+
+@test "zip pairs values up, and shuffle keeps them all" {
+    experiment regression
+    swept '. == [{lr: 1, seed: 0}, {lr: 2, seed: 1}]' sweep.mode=zip lr=1,2 'seed=range(2)'
+    exits 2 check regression.yaml -m sweep.mode=zip lr=1,2 'seed=range(3)'
+    says "lr has 2 and seed has 3"
+    swept 'map(.seed) | . != sort and sort == [range(20)]' 'seed=shuffle(range(20))'
+}
+
+@test "a random sweep samples intervals evenly, on a log scale if tagged, and repeats with its seed" {
+    experiment regression
+    local random=(regression.yaml -m --json sweep.mode=random sweep.trials=400
+        'lr=tag(log,interval(1e-4,1))' 'clip_grad_norm=interval(1,3)' 'batch_size=int(interval(2,6))'
+        'optimizer=sgd,adam')
+    succeeds config "${random[@]}"
+    local first=$output
+    holds 'def half(f): map(select(f)) | length | . > 160 and . < 240;
+           length == 400 and all(.lr >= 1e-4 and .lr < 1) and half(.lr < 0.01) and
+           half(.clip_grad_norm < 2) and half(.optimizer._target_ == "sgd") and
+           half((.lr < 0.01) == (.clip_grad_norm < 2)) and (map(.batch_size) | unique == [2, 3, 4, 5])' \
+        <(jq -s . <<<"$output")
+    succeeds config "${random[@]}"
+    [[ $output == "$first" ]]
+    succeeds config "${random[@]}" sweep.seed=1
+    [[ $(jq .lr <<<"$output") != "$(jq .lr <<<"$first")" ]]
+    swept 'unique | length == 6' sweep.mode=random sweep.trials=6 lr=1,2 'seed=range(3)'
+    swept 'length == 2' sweep.mode=random sweep.trials=2 'seed=range(1000000000000)'
+}
+
+@test "the hydra block gives a sweep its values and folders" {
+    experiment regression
+    cat >>regression.yaml <<'YAML'
+project: birds
+hydra:
+  mode: MULTIRUN
+  sweeper: {params: {lr: '0.01,0.02'}}
+  sweep:
+    dir: multirun/${project}/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+    subdir: ${hydra.job.num}_${hydra.job.override_dirname}
+YAML
+    succeeds train regression.yaml seed=3 --resume=auto
+    [[ -f $(echo multirun/birds/20*/*/1_lr=0.02,seed=3/checkpoints/last.ckpt) ]]
+    succeeds train regression.yaml seed=3 --resume=auto
+    says "resuming a sweep"
+    never_says "edited since"
+    succeeds eval regression.yaml
+}
+
+@test "experiments can be swept over" {
+    mkdir experiments
+    for task in regression autoencoder; do
+        experiment $task
+        mv $task.yaml experiments
+    done
+    succeeds train -m 'experiment=glob(*,exclude=*/*)' num_epochs=1 --json
+    holds '(.sweep | startswith("results/sweep/")) and
+           (.jobs | map(.swept.experiment) | sort == ["autoencoder", "regression"])'
+    grep -q "_target_: regression" results/sweep/*/1/config.yaml
+}
