@@ -35,6 +35,7 @@ bench:
 	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln $(BUILD)/tests/bench_kernels
 	"$(PEER_ENV)/bin/python" tests/peers/compare.py speed $(BUILD)/kiln $(COMPARE); status=$$?; \
+		echo && "$(PEER_ENV)/bin/python" tests/peers/config_time.py $(BUILD)/kiln && \
 		echo && $(BENCH_KERNELS) && exit $$status
 
 bench-kernels: $(BUILD)/tests/bench_kernels
@@ -106,9 +107,12 @@ lint-python: ruff
 lint-gcc: lint-packages
 	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=gcc CFLAGS=-O2 WERROR=1 test-programs
 
+# The analyser's default budget of paths for each function takes five times as long.
+TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000
+
 lint-clang: lint-packages
 	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=clang CFLAGS=-O0 WERROR=1 \
-		TIDY='clang-tidy --quiet --extra-arg=-fno-caret-diagnostics' test-programs
+		TIDY='clang-tidy --quiet $(TIDY_FLAGS:%=--extra-arg=%)' test-programs
 
 format: ruff
 	@clang-format -i $(C_FILES)
