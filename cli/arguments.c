@@ -22,8 +22,19 @@ const char *option_value(const Invocation *call, const char *name) {
     return last[0] ? last : NULL;
 }
 
+static const ForeignName hydra_options[] = {
+    {"--cfg", "`kiln config` prints the config"},
+    {"--info", "`kiln config --tree` prints the defaults tree"},
+    {"--config-path", "write --config-dir"},
+    {"-cp", "write --config-dir"},
+    {"-cd", "write --config-dir"},
+    {"-cn", "write --config-name"},
+};
+
 static bool refuse_option(Invocation *call, const char *typed, const char *value, Error *error) {
     fail(error, ERROR_CONFIG, "%s has no option %s", call->command->name, typed);
+    for (int i = 0; i < COUNT_OF(hydra_options); i++)
+        if (str_equal(typed, hydra_options[i].name)) error_hint(error, "%s", hydra_options[i].hint);
     char *key = str_copy(call->arena, typed + strspn(typed, "-"));
     for (char *dash; (dash = strchr(key, '-'));)
         *dash = '_';

@@ -257,11 +257,13 @@ Value *arithmetic_evaluate(Arena *arena, const char *text, Error *error) {
     Operand result = parse_conditional(&parser);
     skip_blanks(&parser);
     if (*parser.at) result = expected(&parser, "an operator");
-    if (result.fault)
-        fail(error, ERROR_CONFIG, "%s in `%.200s`", result.fault, text);
+    Value *value = NULL;
+    if (!result.value || failed(error))
+        fail(error, ERROR_CONFIG, "%s in `%.200s`", result.fault ? result.fault : "", text);
     else if (value_count(result.value) > VALUE_MAX_KEYS + 1)
         fail(error, ERROR_CONFIG, "a list grows past the limit of %d values", VALUE_MAX_KEYS);
-    Value *value = failed(error) ? NULL : kept(arena, result.value);
+    else
+        value = kept(arena, result.value);
     arena_free(parser.arena);
     return value;
 }

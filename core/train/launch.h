@@ -27,7 +27,7 @@ typedef struct {
 
 // Loads the config and, for a resume, locks the run, picks its checkpoint, and logs or refuses each
 // change. It creates no folder.
-Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *request,
+Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *typed,
                        Error *error);
 // Makes the run's folder if it has none, and writes its config and overrides.
 bool launch_claim(Arena *arena, Launch *launch, Error *error);

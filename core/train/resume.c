@@ -180,6 +180,7 @@ static const char *text_of(const Value *map, const char *key) {
 static void place_new_folder(Arena *arena, Value *saved, const char *earlier_folder,
                              const char *results_dir) {
     value_set(arena, saved, "run_dir", value_new(arena, VALUE_NULL, (Origin){0}));
+    value_remove(saved, "hydra");
     const char *name = text_of(saved, "experiment_name");
     const char *home = path_join(arena, path_expand(arena, text_of(saved, "results_dir")), name);
     if (earlier_folder && path_is_same(home, path_join(arena, earlier_folder, ".."))) return;

@@ -193,12 +193,22 @@ static bool plan_again(Sweep *sweep, Error *error) {
                          recorded.path);
 }
 
+// The folder may be someone else's, whose record must not send the jobs elsewhere.
+static StringList without_whereabouts(Arena *arena, StringList overrides) {
+    StringList others = {0};
+    for (int i = 0; i < overrides.count; i++)
+        if (!is_whereabouts_key(override_key(arena, overrides.items[i])))
+            PUSH(arena, &others, overrides.items[i]);
+    return others;
+}
+
 Sweep *sweep_open(Arena *arena, const Registry *registry, const char *path,
                   const ConfigRequest *typed, Error *error) {
     RunFolder *folder = run_folder_lock(arena, path, error);
     const SweepFolder *record = folder ? sweep_folder_read(arena, path, error) : NULL;
     if (!record) return NULL;
     Recipe recipe = summary_recipe(arena, path);
+    recipe.later_overrides = without_whereabouts(arena, recipe.later_overrides);
     Sweep *sweep = NEW(arena, Sweep);
     *sweep = (Sweep){arena,  registry, recipe_request(&recipe, typed->builtins),
                      recipe, *record,  .folder = folder};

@@ -11,7 +11,7 @@ static const char *const whereabouts_keys[] = {"results_dir", "experiment_name",
 bool is_whereabouts_key(const char *key) {
     for (int i = 0; i < COUNT_OF(whereabouts_keys); i++)
         if (str_equal(key, whereabouts_keys[i])) return true;
-    return str_equal(key, "hydra.run.dir") || str_equal(key, "hydra.sweep.dir");
+    return key_is_within("hydra.run.dir", key) || key_is_within("hydra.sweep.dir", key);
 }
 
 const char *whereabouts_folder(Arena *arena, const Whereabouts *whereabouts) {

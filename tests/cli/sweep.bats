@@ -126,6 +126,16 @@ swept() {
     [[ $output == "$table" ]]
 }
 
+@test "a sweep's record cannot send its jobs to another folder" {
+    experiment regression
+    exits 75 train regression.yaml -m seed=1,2 run_dir=all max_wall_time_sec=1e-9
+    jq '.recipe.later_overrides = ["run_dir=out", "hydra.run={dir:out}", "max_wall_time_sec=null"]' \
+        all/summary.json >edited.json
+    mv edited.json all/summary.json
+    succeeds train --resume=all
+    [[ ! -e out ]]
+}
+
 @test "every job is checked before the first starts" {
     experiment regression
     while IFS='|' read -r code override words; do
