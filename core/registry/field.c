@@ -18,8 +18,12 @@ static bool fail_type(Place place, const Value *value, const char *expected) {
     fail_at(place.error, value->origin, "%s: expected %s%s%s, but got %s", place.path, expected,
             field_takes_auto(field) ? " or auto" : "", field_takes_null(field) ? " or null" : "",
             value_describe(value).text);
-    if (value->type == VALUE_STRING && scalar_type(value->text) != VALUE_STRING && *value->text)
-        error_hint(place.error, "write it without quotes");
+    if (value->type != VALUE_STRING || !*value->text) return false;
+    // An override, which has no lines, reads fewer words as bools and numbers than a file does.
+    ValueType bare = (value->origin.line ? scalar_type : scalar_word_type)(value->text);
+    if (bare != VALUE_STRING) return error_hint(place.error, "write it without quotes");
+    if (field->type == FIELD_TYPE_BOOL && scalar_type(value->text) == VALUE_BOOL)
+        error_hint(place.error, "on the command line, write true or false");
     return false;
 }
 
@@ -104,7 +108,7 @@ static bool read_item(Place place, const Value *item, void *member) {
 }
 
 static bool read_list(Place place, const Value *value, void *member) {
-    if (value->type == VALUE_NULL && str_equal(place.field->default_text, "\"[]\"")) return true;
+    if (value->type == VALUE_NULL && field_null_is_empty(place.field)) return true;
     if (value->type == VALUE_MAP || value->type == VALUE_NULL)
         return fail_type(place, value, "a list");
     int count = value->type == VALUE_LIST ? value->children.count : 1;

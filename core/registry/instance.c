@@ -68,22 +68,21 @@ static Instance *make_component(Maker maker, const Kind *kind, const Value *valu
     return NULL;
 }
 
+// `help` is that of the field that holds the record.
 static Instance *make_record(Maker maker, const Component *record, const Value *value,
-                             const char *path) {
+                             const char *path, const char *help) {
     if (value_is_null(value))
         value = value_new(maker.arena, VALUE_MAP, value ? value->origin : (Origin){0});
     if (value->type == VALUE_MAP) return new_instance(maker, NULL, record, value, path);
     fail_at(maker.error, value->origin, "%s: expected a mapping, but got %s",
             *path ? path : record->name, value_describe(value).text);
-    if (*path)
-        error_hint(maker.error,
-                   "set its fields, as in %s.FIELD=VALUE; `kiln help settings` lists them", path);
+    if (*path) error_hint(maker.error, "set its fields, as in %s.FIELD=VALUE (%s)", path, help);
     return NULL;
 }
 
 static Instance *make_entry(Maker maker, const Field *field, const Value *entry, bool keyed,
                             const char *path) {
-    if (!field->kind) return make_record(maker, field->record, entry, path);
+    if (!field->kind) return make_record(maker, field->record, entry, path, field->record->help);
     const Component *usual = keyed ? registry_find(maker.registry, field->kind, entry->key) : NULL;
     if (keyed && !usual && entry->type == VALUE_MAP && !value_get(entry, TARGET_KEY) &&
         !component_long_form(maker.arena, field->kind, entry, NULL)) {
@@ -138,7 +137,7 @@ static bool store(Maker maker, const Field *field, const Value *value, const cha
     case FIELD_TYPE_NAMED_COMPONENTS:
     case FIELD_TYPE_RECORDS: return store_entries(maker, field, value, path, member);
     case FIELD_TYPE_RECORD: {
-        const Instance *record = make_record(maker, field->record, value, path);
+        const Instance *record = make_record(maker, field->record, value, path, field->help);
         if (record) memcpy(member, record->self, field->record->size);
         return record != NULL;
     }
@@ -190,7 +189,7 @@ Instance *instantiate_text(Arena *arena, const Registry *registry, const Kind *k
 
 Instance *instantiate_record(Arena *arena, const Registry *registry, const Component *record,
                              const Value *value, const char *path, Error *error) {
-    return make_record((Maker){arena, registry, error}, record, value, path);
+    return make_record((Maker){arena, registry, error}, record, value, path, record->help);
 }
 
 bool instance_has(const Instance *instance, const char *field) {

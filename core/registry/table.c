@@ -67,6 +67,10 @@ bool field_takes_auto(const Field *field) {
     return field->automatic || str_equal(field->default_text, "auto");
 }
 
+bool field_null_is_empty(const Field *field) {
+    return str_equal(field->default_text, "\"[]\"");
+}
+
 Value *field_default(Arena *arena, const Field *field, Origin origin, Error *error) {
     bool is_text = field->type == FIELD_TYPE_STRING || field->type == FIELD_TYPE_PATH ||
                    field->type == FIELD_TYPE_CHOICE;

@@ -25,6 +25,8 @@ bool table_fail_unknown(Arena *arena, const Kind *kind, const Component *compone
 bool field_is_required(const Field *field);
 bool field_takes_null(const Field *field);
 bool field_takes_auto(const Field *field);
+// Whether null is another way to write the empty list that is the field's default.
+bool field_null_is_empty(const Field *field);
 // Of a field that is not required.
 Value *field_default(Arena *arena, const Field *field, Origin origin, Error *error);
 StringList field_words(Arena *arena, const Field *field);

@@ -123,7 +123,7 @@ prints() {
     exits 2 train regression.yaml profiler.wait=3
     says "profiler.wait would do nothing" "profiler=default"
     exits 2 train regression.yaml profiler=true
-    says "profiler.FIELD=VALUE"
+    says "profiler.FIELD=VALUE" "profiler=default"
     [[ ! -e results ]]
     succeeds train regression.yaml max_steps=1
     exits 2 eval latest profiler=default
