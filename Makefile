@@ -6,6 +6,7 @@
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
+# make reference     rewrites docs/reference.md from the field tables
 # make lint, format  checks the sources; formats them
 #
 # On Debian and Ubuntu each installs what it lacks. BUILD names another output folder,
@@ -38,7 +39,7 @@ LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
 include backends/cpu/cpu.mk
 
-.PHONY: all demo clean always
+.PHONY: all demo reference clean always
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/kiln
@@ -49,6 +50,10 @@ demo:
 	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
 	$(BUILD)/kiln train classification/fashion_cnn
 	$(BUILD)/kiln export onnx classification/fashion_cnn -o fashion_cnn.onnx export.preprocess=true
+
+reference: $(BUILD)/kiln
+	$< help --reference > $(BUILD)/reference.md
+	mv $(BUILD)/reference.md docs/reference.md
 
 clean:
 	rm -rf $(BUILD)

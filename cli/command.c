@@ -4,13 +4,33 @@
 #include <stdio.h>
 
 const Command *const commands[] = {
-    &train_command,  &check_command, &config_command, &eval_command,   &predict_command,
-    &export_command, &list_command,  &help_command,   &doctor_command, NULL,
+    &train_command,
+    &check_command,
+    &config_command,
+    &eval_command,
+    &predict_command,
+    &export_command,
+    &list_command,
+    &help_command,
+    &doctor_command,
+    &completion_command,
+    NULL,
 };
 
 const Command *command_find(const char *name) {
     for (const Command *const *command = commands; *command; command++)
         if (str_equal((*command)->name, name)) return *command;
+    return NULL;
+}
+
+const Option *command_option(const Command *command, const char *argument) {
+    size_t length = strcspn(argument, "=");
+    if (length < 2 || argument[0] != '-') return NULL;
+    for (const Option *option = command->options; option->name; option++)
+        if (argument[1] == '-'
+                ? length == 2 + strlen(option->name) && str_starts_with(argument + 2, option->name)
+                : length == 2 && argument[1] == option->letter)
+            return option;
     return NULL;
 }
 
@@ -34,7 +54,7 @@ void commands_print_overview(void) {
     printf("kiln trains deep-learning models from Hydra-style YAML.\n\n"
            "usage: kiln COMMAND [ARGUMENT...]\n\n");
     for (const Command *const *command = commands; *command; command++)
-        printf("  %-9s %s\n", (*command)->name, (*command)->summary);
+        printf("  %-11s %s\n", (*command)->name, (*command)->summary);
     printf(
         "\n`kiln COMMAND --help` says more, and `kiln --version` gives the version. To begin:\n\n"
         "  kiln train classification/fashion_cnn\n"

@@ -31,6 +31,8 @@ typedef struct {
 } Invocation;
 
 struct Command {
+    // Completion reads `usage` up to the first OVERRIDE or option, and the options' values: see
+    // complete.c for the placeholders that it knows.
     const char *name, *usage, *summary;
     const char *details; // for --help: whole lines
     Option options[MAX_OPTIONS];
@@ -40,7 +42,7 @@ struct Command {
 };
 
 extern const Command train_command, check_command, config_command, eval_command, predict_command,
-    export_command, list_command, help_command, doctor_command;
+    export_command, list_command, help_command, doctor_command, completion_command;
 // Ends with NULL.
 extern const Command *const commands[];
 
@@ -77,6 +79,8 @@ bool check_data_not_overwritten(Arena *arena, const char *output, const Value *d
 
 // NULL if there is no such command.
 const Command *command_find(const char *name);
+// The option that an argument such as `-o`, `--json` or `--jobs=2` names; NULL if there is none.
+const Option *command_option(const Command *command, const char *argument);
 void command_print_help(const Command *command);
 void commands_print_overview(void);
 

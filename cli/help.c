@@ -1,16 +1,28 @@
-// kiln help: the fields of a component or of the settings, or a command's usage.
+// kiln help: the fields of a component or of the settings, a group's option, or a command's usage.
 #include "core/registry/help.h"
-#include "cli/command.h"
+#include "cli/completion.h"
 #include "cli/table.h"
+#include "core/base/file.h"
+#include "core/config/yaml.h"
 
 #include <stdio.h>
 
 typedef struct {
-    const Kind *kind; // NULL for the settings, or a record among them
-    const Component *component;
+    const Kind *kind;           // NULL for the settings, or a record among them
+    const Component *component; // NULL for an option that names none
+    // Of a group's option.
+    const char *group;
+    ExperimentEntry option;
+    const ConfigFile *file;
 } Topic;
 
 typedef LIST(Topic) Topics;
+
+static SearchPath usual_search(Arena *arena) {
+    SearchPath search = {arena, builtin_configs};
+    search_add_usual_roots(&search);
+    return search;
+}
 
 static json_t *field_to_json(FieldHelp field) {
     return json_pack("{s:s, s:s, s:s?, s:b, s:s}", "name", field.name, "type", field.type,
@@ -18,50 +30,114 @@ static json_t *field_to_json(FieldHelp field) {
                      field.help);
 }
 
+static json_t *topic_to_json(Arena *arena, Topic topic) {
+    FieldHelpList fields =
+        topic.component ? help_fields(arena, topic.kind, topic.component) : (FieldHelpList){0};
+    json_t *rows = json_array();
+    for (int i = 0; i < fields.count; i++)
+        json_array_append_new(rows, field_to_json(fields.items[i]));
+    const Component *component = topic.component;
+    json_t *json =
+        json_pack("{s:s?, s:s?, s:s?, s:o}", "kind", topic.kind ? topic.kind->name : NULL, "name",
+                  component ? component->name : NULL, "help", component ? component->help : NULL,
+                  "fields", rows);
+    if (topic.file)
+        json_object_update_new(json, json_pack("{s:o, s:o, s:o, s:o, s:o}", "group",
+                                               json_from_text(topic.group), "name",
+                                               json_from_text(topic.option.name), "help",
+                                               json_from_text(topic.option.summary), "file",
+                                               json_from_text(topic.file->path), "config",
+                                               json_from_value(topic.file->body)));
+    return json;
+}
+
+// Those that are more than a component's name.
+static void print_options(const Invocation *call, const char *group, bool after_text) {
+    Arena *arena = call->arena;
+    const Kind *kind = kind_find(call->registry, group);
+    ExperimentList options = options_list(arena, builtin_configs, group);
+    json_t *summaries = json_own(arena, json_object());
+    for (int i = 0; i < options.count; i++)
+        if (!kind || !registry_find(call->registry, kind, options.items[i].name))
+            json_object_set_new(summaries, options.items[i].name,
+                                json_from_text(options.items[i].summary));
+    if (!json_object_size(summaries)) return;
+    printf("%sReady made, for `%s=NAME`:\n\n", after_text ? "\n" : "", group);
+    print_pairs(arena, summaries);
+}
+
 static void print_topics(const Invocation *call, Topics topics) {
     Arena *arena = call->arena;
     json_t *all = json_own(arena, json_array());
     for (int i = 0; i < topics.count; i++) {
         Topic topic = topics.items[i];
-        if (!option_given(call, "json")) {
-            printf("%s%s", i ? "\n" : "", help_text(arena, topic.kind, topic.component));
+        if (option_given(call, "json")) {
+            json_array_append_new(all, topic_to_json(arena, topic));
             continue;
         }
-        FieldHelpList fields = help_fields(arena, topic.kind, topic.component);
-        json_t *rows = json_array();
-        for (int f = 0; f < fields.count; f++)
-            json_array_append_new(rows, field_to_json(fields.items[f]));
-        json_array_append_new(all, json_pack("{s:s?, s:s, s:s, s:o}", "kind",
-                                             topic.kind ? topic.kind->name : NULL, "name",
-                                             topic.component->name, "help", topic.component->help,
-                                             "fields", rows));
+        if (i) putchar('\n');
+        if (topic.file) {
+            const char *text = topic.file->body->origin.source->text;
+            printf("%s=%s merges %s:\n\n%s%s%s", topic.group, topic.option.name, topic.file->path,
+                   text, str_ends_with(text, "\n") ? "" : "\n", topic.component ? "\n" : "");
+        }
+        if (topic.component) fputs(help_text(arena, topic.kind, topic.component), stdout);
     }
     if (option_given(call, "json")) print_json(arena, all);
 }
 
 // The components of that name, or all if `name` is NULL; of one kind, or of any if `only` is NULL.
-static Topics find_components(const Invocation *call, const Kind *only, const char *name,
-                              StringList *known) {
+static Topics find_components(const Invocation *call, const Kind *only, const char *name) {
     Topics topics = {0};
     KindList kinds = registry_kinds(call->registry);
     for (int k = 0; k < kinds.count; k++) {
         const Kind *kind = kinds.items[k];
         if (only && kind != only) continue;
         ComponentList components = registry_components(call->registry, kind);
-        for (int i = 0; i < components.count; i++) {
-            const Component *component = components.items[i];
-            PUSH(call->arena, known, component->name);
-            if (!name || registry_find(call->registry, kind, name) == component)
-                PUSH(call->arena, &topics, (Topic){kind, component});
+        for (int i = 0; i < components.count; i++)
+            if (!name || registry_find(call->registry, kind, name) == components.items[i])
+                PUSH(call->arena, &topics, (Topic){kind, components.items[i]});
+    }
+    return topics;
+}
+
+// The options of that name, or all if `name` is NULL; of one group, or of any if `only` is NULL.
+static Topics find_options(const Invocation *call, const char *only, const char *name) {
+    Arena *arena = call->arena;
+    SearchPath search = usual_search(arena);
+    StringList groups = search_groups(&search, "");
+    Topics topics = {0};
+    for (int g = 0; g < groups.count; g++) {
+        const char *group = groups.items[g], *path;
+        if (only && !str_equal(group, only)) continue;
+        ExperimentList options = options_list(arena, builtin_configs, group);
+        for (int i = 0; i < options.count; i++) {
+            Topic topic = {kind_find(call->registry, group), NULL, group, options.items[i]};
+            if (name && !str_equal(topic.option.name, name)) continue;
+            const SearchRoot *root =
+                search_locate(&search, path_join(arena, group, topic.option.name), &path);
+            if (!root || !(topic.file = search_read(&search, *root, path, &(Error){0}))) continue;
+            const Value *target = value_get(topic.file->body, "_target_");
+            if (topic.kind && value_is(target, VALUE_STRING))
+                topic.component = registry_find(call->registry, topic.kind, target->text);
+            PUSH(arena, &topics, topic);
         }
     }
     return topics;
 }
 
-static bool print_setting(const Invocation *call, const char *name, StringList *known) {
+static Topics find_record(const Invocation *call, const char *name) {
+    Topics topics = {0};
+    if (str_equal(name, "settings")) PUSH(call->arena, &topics, (Topic){NULL, &settings_record});
+    for (const Field *field = settings_record.fields; field->type; field++)
+        if (field->type == FIELD_TYPE_RECORD && str_equal(field->name, name))
+            PUSH(call->arena, &topics, (Topic){NULL, field->record});
+    return topics;
+}
+
+static bool print_setting(const Invocation *call, const char *name) {
     FieldHelpList fields = help_fields(call->arena, NULL, &settings_record);
     for (int i = 0; i < fields.count; i++) {
-        PUSH(call->arena, known, fields.items[i].name);
         if (!str_equal(fields.items[i].name, name)) continue;
         json_t *field = json_own(call->arena, field_to_json(fields.items[i]));
         (option_given(call, "json") ? print_json : print_pairs)(call->arena, field);
@@ -70,48 +146,117 @@ static bool print_setting(const Invocation *call, const char *name, StringList *
     return false;
 }
 
-static bool run(Invocation *call, Error *error) {
-    if (!call->words.count) {
-        commands_print_overview();
-        return true;
+SuggestionList help_topics(const Invocation *call, const char *first) {
+    Arena *arena = call->arena;
+    const Kind *kind = first ? kind_find(call->registry, first) : NULL;
+    Topics components = kind || !first ? find_components(call, kind, NULL) : (Topics){0};
+    Topics options = find_options(call, first, NULL);
+    SuggestionList names = {0};
+    for (int i = 0; i < components.count; i++) {
+        const Component *component = components.items[i].component;
+        PUSH(arena, &names, (Suggestion){component->name, component->help});
     }
-    const char *first = call->words.items[0], *name = call->words.items[call->words.count - 1];
-    const Kind *kind = kind_find(call->registry, first);
-    bool alone = call->words.count == 1;
-    if (!alone && !kind) {
-        fail(error, ERROR_CONFIG, "there is no kind %s", first);
+    for (int i = 0; i < options.count; i++) {
+        ExperimentEntry option = options.items[i].option;
+        PUSH(arena, &names, (Suggestion){option.name, option.summary});
+    }
+    if (first) return names;
+    PUSH(arena, &names, (Suggestion){"settings", settings_record.help});
+    for (const Field *field = settings_record.fields; field->type; field++)
+        PUSH(arena, &names, (Suggestion){field->name, field->help});
+    FieldHelpList nested = help_fields(arena, NULL, &settings_record);
+    for (int i = 0; i < nested.count; i++)
+        PUSH(arena, &names, (Suggestion){nested.items[i].name, nested.items[i].help});
+    KindList kinds = registry_kinds(call->registry);
+    for (int i = 0; i < kinds.count; i++)
+        PUSH(arena, &names, (Suggestion){kinds.items[i]->name, kinds.items[i]->help});
+    for (const Command *const *command = commands; *command; command++)
+        PUSH(arena, &names, (Suggestion){(*command)->name, (*command)->summary});
+    return names;
+}
+
+static bool fail_no_topic(const Invocation *call, const char *first, const char *name,
+                          Error *error) {
+    SuggestionList topics = help_topics(call, first);
+    if (!topics.count) {
+        fail(error, ERROR_CONFIG, "there is no kind or group %s", first);
         return error_hint(error, "`kiln list` shows the kinds");
     }
-    if (alone && command_find(name)) {
-        command_print_help(command_find(name));
+    StringList known = {0};
+    for (int i = 0; i < topics.count; i++)
+        if (!strings_contain(known, topics.items[i].word))
+            PUSH(call->arena, &known, topics.items[i].word);
+    fail(error, ERROR_CONFIG, "there is no %s named %s",
+         first ? first : "command, setting or component", name);
+    return hint_nearest(error, name, known);
+}
+
+static bool explain_within(const Invocation *call, const char *first, const char *name,
+                           Error *error) {
+    const Kind *kind = kind_find(call->registry, first);
+    Topics topics = kind ? find_components(call, kind, name) : (Topics){0};
+    if (!topics.count) topics = find_options(call, first, name);
+    if (topics.count) print_topics(call, topics);
+    return topics.count || fail_no_topic(call, first, name, error);
+}
+
+static bool explain(const Invocation *call, const char *name, Error *error) {
+    const Kind *kind = kind_find(call->registry, name);
+    const Command *command = command_find(name);
+    bool as_json = option_given(call, "json");
+    Topics topics = find_record(call, name);
+    if (!topics.count && !command) topics = find_components(call, kind, kind ? NULL : name);
+    // `export` is a command, a record and a group.
+    if (command && !(as_json && topics.count)) {
+        command_print_help(command);
+        if (!topics.count) return true;
+        putchar('\n');
+    }
+    if (!topics.count && print_setting(call, name)) return true;
+    if (!topics.count) topics = find_options(call, NULL, name);
+    if (!topics.count && as_json) topics = find_options(call, name, NULL);
+    if (!topics.count && !find_options(call, name, NULL).count)
+        return fail_no_topic(call, NULL, name, error);
+    print_topics(call, topics);
+    if (!as_json) print_options(call, name, topics.count);
+    return true;
+}
+
+static bool run(Invocation *call, Error *error) {
+    StringList words = call->words;
+    bool schema = option_given(call, "schema"), reference = option_given(call, "reference");
+    if (schema || reference) {
+        if (words.count || (reference && (schema || option_given(call, "json")))) {
+            fail(error, ERROR_CONFIG, "--%s takes no name and no other option",
+                 reference ? "reference" : "schema");
+            return error_hint(error, "it describes every setting and component; give it alone");
+        }
+        fputs((schema ? help_json_schema : help_reference)(call->arena, call->registry,
+                                                           &settings_record),
+              stdout);
         return true;
     }
-    StringList known = {0};
-    Topics topics = find_components(call, kind, alone && kind ? NULL : name, &known);
-    if (alone && str_equal(name, "settings"))
-        PUSH(call->arena, &topics, (Topic){NULL, &settings_record});
-    for (const Field *field = settings_record.fields; alone && field->type; field++)
-        if (field->type == FIELD_TYPE_RECORD && str_equal(field->name, name))
-            PUSH(call->arena, &topics, (Topic){NULL, field->record});
-    if (topics.count) print_topics(call, topics);
-    if (topics.count || (alone && print_setting(call, name, &known))) return true;
-    for (const Command *const *command = commands; alone && *command; command++)
-        PUSH(call->arena, &known, (*command)->name);
-    if (alone) PUSH(call->arena, &known, "settings");
-    fail(error, ERROR_CONFIG, "there is no %s named %s",
-         alone ? "command, setting or component" : kind->name, name);
-    return hint_nearest(error, name, known);
+    if (words.count == 2) return explain_within(call, words.items[0], words.items[1], error);
+    if (words.count == 1) return explain(call, words.items[0], error);
+    commands_print_overview();
+    return true;
 }
 
 const Command help_command = {
     "help",
-    "[KIND] NAME",
+    "[KIND] NAME | --schema | --reference",
     "the fields of a component, or the settings",
+    "NAME is a component, a kind, a setting, a config group or one of its options, or a command.\n"
+    "\n"
     "  kiln help conv2d\n"
     "  kiln help scheduler linear\n"
     "  kiln help optimizer\n"
-    "  kiln help settings\n",
-    .options = {JSON_OPTION},
+    "  kiln help resnet18\n"
+    "  kiln help settings\n"
+    "  kiln help --schema > kiln.schema.json\n",
+    .options = {{"schema", NULL, "a JSON Schema of experiments, for editors"},
+                {"reference", NULL, "every setting and component, as Markdown"},
+                JSON_OPTION},
     .most_words = 2,
     .run = run,
 };

@@ -1,5 +1,5 @@
 // kiln list: experiments and components.
-#include "cli/command.h"
+#include "cli/completion.h"
 #include "cli/table.h"
 
 #include <stdio.h>
@@ -54,6 +54,16 @@ static void list_everything(const Invocation *call) {
     print_pairs(arena, names);
 }
 
+SuggestionList list_topics(const Invocation *call) {
+    SuggestionList topics = {0};
+    PUSH(call->arena, &topics, (Suggestion){"experiment", "what `kiln train NAME` takes"});
+    PUSH(call->arena, &topics, (Suggestion){"model", "what `model=NAME` takes"});
+    KindList kinds = registry_kinds(call->registry);
+    for (int i = 0; i < kinds.count; i++)
+        PUSH(call->arena, &topics, (Suggestion){kinds.items[i]->name, kinds.items[i]->help});
+    return topics;
+}
+
 static bool run(Invocation *call, Error *error) {
     if (!call->words.count) {
         list_everything(call);
@@ -68,11 +78,10 @@ static bool run(Invocation *call, Error *error) {
         (option_given(call, "json") ? print_json : print_table)(call->arena, rows);
         return true;
     }
-    KindList kinds = registry_kinds(call->registry);
+    SuggestionList topics = list_topics(call);
     StringList names = {0};
-    PUSH(call->arena, &names, "experiment");
-    for (int i = 0; i < kinds.count; i++)
-        PUSH(call->arena, &names, kinds.items[i]->name);
+    for (int i = 0; i < topics.count; i++)
+        PUSH(call->arena, &names, topics.items[i].word);
     fail(error, ERROR_CONFIG, "there is no kind %s", word);
     return hint_nearest(error, word, names);
 }

@@ -1,6 +1,6 @@
 // The program: runs one command, and turns its result into an exit code.
 #include "backends/cpu/cpu.h"
-#include "cli/command.h"
+#include "cli/completion.h"
 #include "cli/terminal.h"
 #include "core/base/system.h"
 
@@ -11,6 +11,10 @@ static bool dispatch(Invocation *call, int count, char **arguments, Error *error
     const char *name = count ? arguments[0] : "--help";
     if (str_equal(name, "--version") || str_equal(name, "-V")) {
         printf("kiln %s\n", KILN_VERSION);
+        return true;
+    }
+    if (str_equal(name, COMPLETE_WORD) && count >= 3) {
+        completion_answer(call, arguments[1], arguments[2], count > 3 ? arguments[3] : "");
         return true;
     }
     if (str_equal(name, "--help") || str_equal(name, "-h")) {

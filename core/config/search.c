@@ -137,6 +137,24 @@ StringList search_options(const SearchPath *search, const char *group) {
     return sorted_set(names);
 }
 
+StringList search_groups(const SearchPath *search, const char *parent) {
+    StringList groups = {0};
+    for (int i = 0; i < search->roots.count; i++) {
+        SearchRoot root = search->roots.items[i];
+        if (root.holds_experiments) continue;
+        StringList names = {0};
+        collect(search, root, path_join(search->arena, root.folder, parent), "", 1, &names);
+        for (int n = 0; n < names.count; n++) {
+            const char *slash = strchr(names.items[n], '/');
+            if (!slash) continue;
+            const char *name =
+                str_copy_n(search->arena, names.items[n], (size_t)(slash - names.items[n]));
+            PUSH(search->arena, &groups, path_join(search->arena, parent, name));
+        }
+    }
+    return sorted_set(groups);
+}
+
 StringList search_experiments(const SearchPath *search) {
     StringList names = {0};
     for (int i = 0; i < search->roots.count; i++) {

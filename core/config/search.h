@@ -45,6 +45,8 @@ const ConfigFile *search_read(SearchPath *search, SearchRoot root, const char *p
 bool search_has_group(const SearchPath *search, const char *group);
 // The sorted names of the configs directly in a group; "" is the top.
 StringList search_options(const SearchPath *search, const char *group);
+// The sorted groups directly in `parent` that hold configs, as PARENT/NAME; "" is the top.
+StringList search_groups(const SearchPath *search, const char *parent);
 // The names of all experiments under the roots that hold them, and in the group `experiment`.
 StringList search_experiments(const SearchPath *search);
 // The name without ".yaml" or ".yml".

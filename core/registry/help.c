@@ -27,7 +27,7 @@ static const char *base_type(Arena *arena, const Field *field) {
     }
 }
 
-static FieldHelp describe(Arena *arena, const Field *field, const char *name) {
+FieldHelp help_field(Arena *arena, const Field *field, const char *name) {
     const char *range = field_range(arena, field);
     FieldHelp row = {.name = name, .help = field->help};
     row.type = str_format(arena, "%s%s%s%s%s", base_type(arena, field), *range ? " " : "", range,
@@ -45,7 +45,7 @@ static void add_rows(Arena *arena, const Kind *kind, const Component *component,
     for (int i = 0; i < slots.count; i++) {
         const Field *field = slots.items[i].field;
         const char *name = key_join(arena, prefix, field->name);
-        if (field->type != FIELD_TYPE_RECORD) PUSH(arena, rows, describe(arena, field, name));
+        if (field->type != FIELD_TYPE_RECORD) PUSH(arena, rows, help_field(arena, field, name));
         if (field->type == FIELD_TYPE_RECORDS) name = key_join(arena, name, "NAME");
         if (field->record) add_rows(arena, NULL, field->record, name, rows);
     }

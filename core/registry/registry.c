@@ -45,6 +45,16 @@ ComponentList registry_components(const Registry *registry, const Kind *kind) {
     return list ? *list : (ComponentList){0};
 }
 
+StringList component_spellings(Arena *arena, const Component *component) {
+    StringList spellings = {0};
+    PUSH(arena, &spellings, component->name);
+    for (const char *rest = component->torch_name; rest && *rest; rest += strspn(rest, ", ")) {
+        PUSH(arena, &spellings, str_copy_n(arena, rest, strcspn(rest, ",")));
+        rest += strcspn(rest, ",");
+    }
+    return spellings;
+}
+
 static bool is_listed(const char *name, const char *names) {
     while (names && *names) {
         size_t length = strcspn(names, ",");

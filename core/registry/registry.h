@@ -74,6 +74,8 @@ void registry_add(Registry *registry, const Kind *kind, const void *const *descr
 // Both in the order in which they were added.
 KindList registry_kinds(const Registry *registry);
 ComponentList registry_components(const Registry *registry, const Kind *kind);
+// A component's name, and then its PyTorch names.
+StringList component_spellings(Arena *arena, const Component *component);
 // By name or PyTorch name; NULL if there is none.
 const Component *registry_find(const Registry *registry, const Kind *kind, const char *name);
 

@@ -205,6 +205,49 @@ const Field *schema_field(const Schema *schema, const Value *root, const char *p
     return spot.field && str_equal(spot.field->name, dot ? dot + 1 : path) ? spot.field : NULL;
 }
 
+static void suggest_components(const Tables *tables, const Kind *kind, SuggestionList *list) {
+    ComponentList components = registry_components(tables->registry, kind);
+    for (int i = 0; i < components.count; i++)
+        PUSH(tables->arena, list,
+             (Suggestion){components.items[i]->name, components.items[i]->help});
+}
+
+SuggestionList schema_keys(const Schema *schema, const Value *root, const char *path) {
+    const Tables *tables = (const Tables *)schema;
+    Spot spot = locate(tables, root, path, (Origin){0}, &(Error){0});
+    SuggestionList keys = {0};
+    if (spot.type == SPOT_ENTRIES && spot.field->type == FIELD_TYPE_NAMED_COMPONENTS)
+        suggest_components(tables, spot.field->kind, &keys);
+    const Component *owner = owner_at(tables, spot, value_find(root, path));
+    SlotList slots = owner ? table_slots(tables->arena, kind_at(spot), owner) : (SlotList){0};
+    for (int i = 0; i < slots.count; i++)
+        PUSH(tables->arena, &keys,
+             (Suggestion){slots.items[i].field->name, slots.items[i].field->help});
+    return keys;
+}
+
+SuggestionList schema_values(const Schema *schema, const Value *root, const char *path) {
+    const Tables *tables = (const Tables *)schema;
+    Arena *arena = tables->arena;
+    bool is_target = str_ends_with(path, "." TARGET_KEY);
+    if (is_target) path = str_copy_n(arena, path, strlen(path) - strlen("." TARGET_KEY));
+    Spot spot = locate(tables, root, path, (Origin){0}, &(Error){0});
+    SuggestionList values = {0};
+    const Field *field = spot.field;
+    if (field && field->kind) suggest_components(tables, field->kind, &values);
+    if (!field || is_target || field != schema_field(schema, root, path)) return values;
+    StringList words = field_words(arena, field);
+    if (field->type == FIELD_TYPE_BOOL) {
+        PUSH(arena, &words, "true");
+        PUSH(arena, &words, "false");
+    }
+    if (field_takes_auto(field)) PUSH(arena, &words, "auto");
+    if (field_takes_null(field)) PUSH(arena, &words, "null");
+    for (int i = 0; i < words.count; i++)
+        PUSH(arena, &values, (Suggestion){words.items[i], ""});
+    return values;
+}
+
 static bool holds_used_anchor(const Value *value) {
     for (int i = 0; i < value->children.count; i++)
         if (holds_used_anchor(value->children.items[i])) return true;

@@ -6,7 +6,7 @@ load common
 @test "every command has --help, and is in the overview" {
     succeeds --help
     overview=$output
-    for command in train check config eval predict export list help doctor; do
+    for command in train check config eval predict export list help doctor completion; do
         [[ $overview == *"  $command "* ]]
         succeeds "$command" --help
         [[ $output == *"usage: kiln $command"* ]]
@@ -36,6 +36,11 @@ export onxx latest|did you mean onnx?
 list optimiser|did you mean optimizer?
 help conv2|did you mean conv2d?
 help loss adamw|no loss named adamw
+help model resnt18|did you mean resnet18?
+help optimiser sgd|no kind or group optimiser
+help --schema conv2d|takes no name
+help --reference --json|no other option
+completion bsh|did you mean bash
 doctor --json=1|takes no value
 CASES
     exits 2
@@ -62,6 +67,44 @@ CASES
     [[ $output == *start_factor* && $output != *out_features* ]]
     succeeds help batch_size
     [[ $output == *"samples per optimizer step"* ]]
+}
+
+@test "help describes a group's options, and a record with its group" {
+    succeeds help resnet18
+    [[ $output == *model=resnet18*"depth: 18"*zero_init_residual* ]]
+    succeeds help profiler
+    [[ $output == *skip_first*profiler=NAME*Perfetto* ]]
+    succeeds help sweep
+    [[ $output == *trials* ]]
+    succeeds help export
+    [[ $output == *"usage: kiln export"*"default false"* ]]
+    succeeds help profiler trace --json
+    holds '.[0] | .group == "profiler" and .config.active == 3'
+    mkdir -p configs/size
+    printf '# A small one.\nwidth: 1\n' >configs/size/small.yaml
+    succeeds help size
+    [[ $output == *"small  A small one."* ]]
+}
+
+@test "help prints a JSON Schema whose references all lead somewhere" {
+    succeeds help --schema
+    holds '[.. | ."$ref"? | strings | ltrimstr("#/definitions/")] - (.definitions | keys) == []'
+    holds '.definitions."optimizer.sgd".properties.momentum | .default == 0 and .anyOf[0].minimum == 0'
+}
+
+@test "help --reference is what docs/reference.md holds" {
+    kiln help --reference | diff "$BATS_TEST_DIRNAME/../../docs/reference.md" - ||
+        complain "docs/reference.md is stale: run make reference"
+}
+
+@test "the hint for a bool fits where it was written" {
+    echo 'shuffle: "yes"' >mine.yaml
+    exits 2 config mine.yaml
+    says "without quotes"
+    exits 2 config mine.yaml shuffle=true recompute=yes
+    says "write true or false"
+    exits 2 config mine.yaml 'shuffle="true"'
+    says "without quotes"
 }
 
 @test "doctor reports the processor and the libraries" {

@@ -6,8 +6,8 @@ folder=$2
 
 case $kind in
 peers)
-    modules="torch, torchvision, onnx, onnxruntime, safetensors, hydra, yaml, pytest"
-    set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml pytest
+    modules="torch, torchvision, onnx, onnxruntime, safetensors, hydra, yaml, jsonschema, pytest"
+    set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml jsonschema pytest
     ;;
 lint)
     modules=ruff

@@ -71,6 +71,8 @@ missing_for() {
         need jq command -v jq
         need unzip command -v unzip
         need zip command -v zip
+        need zsh command -v zsh
+        need fish command -v fish
         need bsdutils command -v script
         need time test -x /usr/bin/time
         ;;
