@@ -3,6 +3,9 @@
 
 #include "core/base/file.h"
 #include "core/config/hydra_block.h"
+#include "core/train/run_folder.h"
+
+#include <ctype.h>
 
 static int option_index(const Command *command, const char *name) {
     for (int i = 0; command->options[i].name; i++)
@@ -15,9 +18,14 @@ bool option_given(const Invocation *call, const char *name) {
     return index >= 0 && call->values[index].count;
 }
 
+StringList option_values(const Invocation *call, const char *name) {
+    int index = option_index(call->command, name);
+    return index < 0 ? (StringList){0} : call->values[index];
+}
+
 const char *option_value(const Invocation *call, const char *name) {
-    if (!option_given(call, name)) return NULL;
-    StringList values = call->values[option_index(call->command, name)];
+    StringList values = option_values(call, name);
+    if (!values.count) return NULL;
     const char *last = values.items[values.count - 1];
     return last[0] ? last : NULL;
 }
@@ -53,6 +61,10 @@ static bool parse_option(Invocation *call, const char *argument, int count, char
                          int *next, Error *error) {
     const char *typed = str_copy_n(call->arena, argument, strcspn(argument, "="));
     const char *value = argument[strlen(typed)] ? argument + strlen(typed) + 1 : NULL;
+    if (argument[1] == 'j' && isdigit((unsigned char)argument[2])) { // as for make
+        typed = "-j";
+        value = argument + 2;
+    }
     const Option *option = call->command->options;
     while (option->name && !(typed[1] == '-' ? str_equal(typed + 2, option->name)
                                              : typed[1] && typed[1] == option->letter && !typed[2]))
@@ -108,8 +120,7 @@ ConfigRequest call_request(const Invocation *call) {
     ConfigRequest request = {.overrides = call->overrides,
                              .builtins = builtin_configs,
                              .occasion.in_sweep = option_given(call, "multirun")};
-    if (option_given(call, "config-dir"))
-        request.config_dirs = call->values[option_index(call->command, "config-dir")];
+    request.config_dirs = option_values(call, "config-dir");
     return request;
 }
 
@@ -125,6 +136,11 @@ bool call_experiment(const Invocation *call, bool required, ConfigRequest *reque
     if (request->experiment || request->config_name || !required) return true;
     fail(error, ERROR_CONFIG, "name an experiment");
     return error_hint(error, "`kiln list` shows them; a YAML file's path is one too");
+}
+
+bool word_names_run(const char *word) {
+    return word && (str_equal(word, "latest") || str_ends_with(word, ".ckpt") ||
+                    run_folder_exists(word) || sweep_folder_exists(word));
 }
 
 bool call_sweeps(const Invocation *call, const ConfigRequest *request) {

@@ -90,13 +90,6 @@ static void print_report(Arena *arena, json_t *plan, json_t *data, json_t *layer
     print_pairs(arena, sizes);
 }
 
-Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error) {
-    Setup *setup =
-        setup_open(arena, call->registry, call->backend, launch->config, launch->checkpoint, error);
-    bool has_weights = setup && (setup->settings->load_checkpoint_path || launch->checkpoint);
-    return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
-}
-
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     ConfigRequest request;

@@ -27,6 +27,7 @@ typedef struct {
     StringList overrides;           // in the order typed
     StringList values[MAX_OPTIONS]; // of each of the command's options; "" where there is none
     bool wants_help;
+    bool is_job;   // of a sweep, in a process of its own
     int exit_code; // for a command that neither succeeds nor fails
 } Invocation;
 
@@ -69,6 +70,10 @@ const char *option_value(const Invocation *call, const char *name);
 ConfigRequest call_request(const Invocation *call);
 // The same with the EXPERIMENT or --config-name, of which there may be none unless `required`.
 bool call_experiment(const Invocation *call, bool required, ConfigRequest *request, Error *error);
+// Whether the word, which may be NULL, is a RUN that cannot be an experiment.
+bool word_names_run(const char *word);
+// The values of an option that may be repeated.
+StringList option_values(const Invocation *call, const char *name);
 // Whether -m or the config's `hydra.mode` asks for a sweep.
 bool call_sweeps(const Invocation *call, const ConfigRequest *request);
 // Refuses an output path that names one of the command's inputs.

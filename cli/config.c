@@ -1,5 +1,6 @@
 // kiln config: prints the composed config, or how it came to be.
-#include "cli/explain.h"
+#include "cli/config_views.h"
+#include "core/base/log.h"
 #include "core/config/yaml.h"
 #include "core/train/lookup.h"
 #include "core/train/sweep.h"
@@ -57,12 +58,6 @@ static bool print_jobs(const Invocation *call, const ConfigRequest *request, boo
     return true;
 }
 
-// A name means the experiment here, and not its newest run.
-static bool names_run(const char *word) {
-    return word && (str_equal(word, "latest") || str_ends_with(word, ".ckpt") ||
-                    run_folder_exists(word) || sweep_folder_exists(word));
-}
-
 static const Value *saved_config(const Invocation *call, const char *run, Error *error) {
     Arena *arena = call->arena;
     StringList folders = {0};
@@ -77,7 +72,7 @@ static const Value *saved_config(const Invocation *call, const char *run, Error 
 }
 
 static bool open_run(const Invocation *call, ConfigRequest *request, Error *error) {
-    if (!names_run(request->experiment)) return true;
+    if (!word_names_run(request->experiment)) return true;
     request->saved = saved_config(call, request->experiment, error);
     request->experiment = NULL;
     return request->saved;
@@ -103,7 +98,7 @@ static bool print_diff(const Invocation *call, const ConfigRequest *first, bool 
     const char *names[] = {first->config_name ? first->config_name : call->words.items[0],
                            option_value(call, "diff")};
     ConfigRequest second = {.config_dirs = first->config_dirs, .builtins = first->builtins};
-    if (first->config_name && !names_run(names[1]))
+    if (first->config_name && !word_names_run(names[1]))
         second.config_name = names[1];
     else
         second.experiment = names[1];
@@ -116,7 +111,7 @@ static bool print_diff(const Invocation *call, const ConfigRequest *first, bool 
 
 static bool check_options(const Invocation *call, Error *error) {
     static const char *formats[] = {"yaml", "json"};
-    static const char *const views[] = {"explain", "tree", "diff", "multirun"};
+    static const char *const views[] = {"explain", "tree", "diff"};
     const char *format = option_value(call, "format"), *view = NULL;
     if (format && !strings_contain((StringList){formats, COUNT_OF(formats)}, format)) {
         fail(error, ERROR_CONFIG, "--format: there is no format %s", format);
@@ -132,6 +127,15 @@ static bool check_options(const Invocation *call, Error *error) {
     return true;
 }
 
+static bool take_first_job(const Invocation *call, ConfigRequest *request, Error *error) {
+    SweepJobList jobs = {0};
+    if (!sweep_jobs(call->arena, call->registry, *request, request->config_name, &jobs, error))
+        return false;
+    log_info("this is job 0 of %d: %s", jobs.count, sweep_label(call->arena, jobs.items[0].swept));
+    *request = jobs.items[0].request;
+    return true;
+}
+
 static bool run(Invocation *call, Error *error) {
     ConfigRequest request;
     if (!check_options(call, error) || !call_experiment(call, true, &request, error) ||
@@ -139,8 +143,14 @@ static bool run(Invocation *call, Error *error) {
         return false;
     const char *format = option_value(call, "format");
     bool as_json = option_given(call, "json") || (format && str_equal(format, "json"));
+    if (call_sweeps(call, &request)) {
+        if (!option_given(call, "explain") && !option_given(call, "diff") &&
+            !option_given(call, "tree"))
+            return print_jobs(call, &request, as_json, error);
+        if (!take_first_job(call, &request, error)) return false;
+    }
     if (option_given(call, "explain"))
-        return print_explanation(call, request, option_value(call, "explain"), as_json, error);
+        return print_explanation(call, request, option_values(call, "explain"), as_json, error);
     if (option_given(call, "diff")) return print_diff(call, &request, as_json, error);
     if (option_given(call, "tree")) {
         Composition composition;
@@ -148,7 +158,7 @@ static bool run(Invocation *call, Error *error) {
             print_defaults_tree(call->arena, &composition, as_json);
         return !failed(error);
     }
-    if (call_sweeps(call, &request)) return print_jobs(call, &request, as_json, error);
+
     const Value *tree = load_tree(call->arena, call, &request, error);
     if (tree) fputs((as_json ? json_format : yaml_format)(call->arena, tree), stdout);
     return tree;

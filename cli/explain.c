@@ -1,5 +1,5 @@
-// Explains a key, the defaults tree, and the difference between two configs.
-#include "cli/explain.h"
+// Says where the value of a key came from.
+#include "cli/config_views.h"
 
 #include "cli/table.h"
 #include "core/base/log.h"
@@ -13,7 +13,7 @@ enum { MOST_EXPLAINED = 20 };
 typedef struct {
     const Invocation *call;
     ConfigRequest request;
-    StringList keys; // the one that was asked for, and those that it has turned out to read
+    StringList keys; // those that were asked for, and those that they have turned out to read
     json_t *explanations;
 } Explainer;
 
@@ -26,16 +26,19 @@ static json_t *describe_step(Assignment step) {
                      !step.value, "value", json_from_value(step.value));
 }
 
+static const char *place_of(Arena *arena, Assignment step) {
+    if (!step.origin.line)
+        return str_format(arena, "command line: %s", step.cause ? step.cause : "");
+    const char *line = str_format(arena, "%s:%d", step.origin.source->name, step.origin.line);
+    return step.cause ? str_format(arena, "%s, chosen by %s", line, step.cause) : line;
+}
+
 static void print_step(Arena *arena, Assignment step, const char *key, json_t *lines) {
-    const char *place =
-        !step.origin.line
-            ? str_format(arena, "command line: %s", step.cause ? step.cause : "")
-            : str_format(arena, step.cause ? "%s:%d, chosen by %s" : "%s:%d%.0s",
-                         step.origin.source->name, step.origin.line, step.cause ? step.cause : "");
     const char *what = step.value ? yaml_format_inline(arena, step.value) : "(removed)";
     if (!str_equal(step.path, key)) what = str_format(arena, "%s: %s", step.path, what);
-    json_array_append_new(lines, json_pack("{s:o, s:o}", "set by", json_from_text(place), "to",
-                                           json_from_text(what)));
+    json_array_append_new(lines,
+                          json_pack("{s:o, s:o}", "set by", json_from_text(place_of(arena, step)),
+                                    "to", json_from_text(what)));
 }
 
 static bool fail_unknown(Arena *arena, const Composition *composition, const char *key,
@@ -50,14 +53,33 @@ static bool fail_unknown(Arena *arena, const Composition *composition, const cha
     return hint_nearest(error, dot ? dot + 1 : key, value_keys(arena, parent));
 }
 
+static void note_key(Explainer *explainer, const char *key) {
+    if (!strings_contain(explainer->keys, key)) PUSH(explainer->call->arena, &explainer->keys, key);
+}
+
+// The default of a field. One of a component that was removed has none, and that removal is shown.
+static const Value *default_of(Explainer *explainer, const Composition *composition,
+                               const char *key) {
+    Arena *arena = explainer->call->arena;
+    const Value *usual = help_default(arena, composition, key);
+    const char *dot = strrchr(key, '.'),
+               *parent = str_copy_n(arena, key, dot ? (size_t)(dot - key) : 0);
+    if (usual && value_is_null(value_find(composition->tree, parent)) &&
+        !help_default(arena, composition, parent)) {
+        note_key(explainer, parent);
+        return NULL;
+    }
+    if (usual && str_equal(key, "optimizer.lr")) note_key(explainer, "lr");
+    return usual;
+}
+
 // A reference to a.b reads a on its way, which is of no interest.
-static void note_targets(Explainer *explainer, StringList targets) {
+static void note_targets(Explainer *explainer, const char *reader, StringList targets) {
     for (int i = 0; i < targets.count && explainer->keys.count < MOST_EXPLAINED; i++) {
         const char *key = targets.items[i];
         bool is_on_the_way = i + 1 < targets.count && key_is_within(targets.items[i + 1], key);
-        if (!is_on_the_way && !key_is_within(key, "hydra") &&
-            !key_is_within(key, explainer->keys.items[0]) && !strings_contain(explainer->keys, key))
-            PUSH(explainer->call->arena, &explainer->keys, key);
+        if (!is_on_the_way && !key_is_within(key, "hydra") && !key_is_within(key, reader))
+            note_key(explainer, key);
     }
 }
 
@@ -70,11 +92,13 @@ static bool explain_key(Explainer *explainer, const char *key, bool as_json, Err
     StringList targets = {0};
     Error problem = {0};
     const Value *value = resolve_at(arena, composition.context, key, &targets, &problem);
-    const Value *usual = value || failed(&problem) ? NULL : help_default(arena, &composition, key);
-    if (!value && !usual && !failed(&problem) && !composition.history.count)
+    const Value *usual =
+        value || failed(&problem) ? NULL : default_of(explainer, &composition, key);
+    if (!value && !failed(&problem) && !composition.history.count &&
+        !help_default(arena, &composition, key))
         return fail_unknown(arena, &composition, key, error);
     if (failed(&problem)) log_warning("%s", problem.message);
-    note_targets(explainer, targets);
+    note_targets(explainer, key, targets);
 
     json_t *steps = json_own(arena, json_array());
     for (int i = 0; i < composition.history.count; i++) {
@@ -96,90 +120,21 @@ static bool explain_key(Explainer *explainer, const char *key, bool as_json, Err
     return true;
 }
 
-bool print_explanation(const Invocation *call, ConfigRequest request, const char *key, bool as_json,
+// "a[0].b" is "a.0.b".
+static const char *dotted(Arena *arena, const char *key) {
+    Text text = {.arena = arena};
+    for (const char *c = key; *c; c++)
+        if (*c != ']') text_append_n(&text, *c == '[' ? "." : c, 1);
+    return text_string(&text);
+}
+
+bool print_explanation(const Invocation *call, ConfigRequest request, StringList keys, bool as_json,
                        Error *error) {
     Explainer explainer = {call, request, .explanations = json_own(call->arena, json_array())};
-    PUSH(call->arena, &explainer.keys, key);
+    for (int i = 0; i < keys.count; i++)
+        note_key(&explainer, dotted(call->arena, keys.items[i]));
     for (int i = 0; i < explainer.keys.count; i++)
         if (!explain_key(&explainer, explainer.keys.items[i], as_json, error)) return false;
     if (as_json) print_json(call->arena, explainer.explanations);
     return true;
-}
-
-typedef struct {
-    Arena *arena;
-    bool as_json;
-    json_t *rows;
-    LIST(const Inclusion *) shown;
-} TreePrinter;
-
-static int depth_of(const Inclusion *inclusion) {
-    return inclusion ? 1 + depth_of(inclusion->parent) : 0;
-}
-
-// `package` is NULL for a config whose own keys come in a later row.
-static void add_node(TreePrinter *printer, int depth, const char *name, const char *package,
-                     const char *file) {
-    if (package && !*package) package = "_global_";
-    json_t *row =
-        printer->as_json
-            ? json_pack("{s:i, s:o}", "depth", depth, "config", json_from_text(name))
-            : json_pack("{s:o}", "config",
-                        json_from_text(str_format(printer->arena, "%*s%s", 2 * depth, "", name)));
-    json_object_set_new(row, "package", json_from_text(package));
-    json_object_set_new(row, "file", json_from_text(file));
-    json_array_append_new(printer->rows, row);
-}
-
-static void open_config(TreePrinter *printer, const Inclusion *inclusion) {
-    for (int i = 0; i < printer->shown.count; i++)
-        if (printer->shown.items[i] == inclusion) return;
-    if (inclusion->parent) open_config(printer, inclusion->parent);
-    PUSH(printer->arena, &printer->shown, inclusion);
-    add_node(printer, depth_of(inclusion->parent), inclusion->name, NULL, inclusion->file);
-}
-
-static bool includes_others(LayerList layers, const Inclusion *inclusion) {
-    for (int i = 0; i < layers.count; i++)
-        if (layers.items[i].source && layers.items[i].source->parent == inclusion) return true;
-    return false;
-}
-
-void print_defaults_tree(Arena *arena, const Composition *composition, bool as_json) {
-    TreePrinter printer = {arena, as_json, json_own(arena, json_array())};
-    for (int i = 0; i < composition->layers.count; i++) {
-        Layer layer = composition->layers.items[i];
-        if (!layer.source) continue;
-        bool has_list = includes_others(composition->layers, layer.source);
-        const Inclusion *above = has_list ? layer.source : layer.source->parent;
-        if (above) open_config(&printer, above);
-        add_node(&printer, depth_of(above), has_list ? "_self_" : layer.source->name, layer.package,
-                 layer.source->file);
-    }
-    (as_json ? print_json : print_table)(arena, printer.rows);
-}
-
-void print_differences(Arena *arena, const char *const names[2], const Value *const trees[2],
-                       bool as_json) {
-    ChangeList changes = value_diff(arena, trees[0], trees[1]);
-    json_t *rows = json_own(arena, json_array());
-    const char *columns[] = {as_json ? "first" : names[0], as_json ? "second" : names[1]};
-    if (str_equal(columns[0], columns[1]) || str_equal(columns[0], "key"))
-        columns[0] = str_format(arena, "%s with the overrides", columns[0]);
-    for (int i = 0; i < changes.count; i++) {
-        const Value *sides[] = {changes.items[i].before, changes.items[i].after};
-        json_t *row = json_pack("{s:o}", "key", json_from_text(changes.items[i].path));
-        for (int side = 0; side < 2; side++) {
-            if (!as_json)
-                json_object_set_new_nocheck(
-                    row, columns[side],
-                    json_from_text(sides[side] ? yaml_format_inline(arena, sides[side])
-                                               : "(unset)"));
-            else if (sides[side])
-                json_object_set_new(row, columns[side], json_from_value(sides[side]));
-        }
-        json_array_append_new(rows, row);
-    }
-    if (!changes.count && !as_json) log_info("the two configs are the same");
-    (as_json ? print_json : print_table)(arena, rows);
 }

@@ -46,10 +46,11 @@ static int be_job(const Runner *runner, int job, pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) return EXIT_STOPPED;
     close(runner->sweep->folder->lock);
-    dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+    if (!freopen("/dev/null", "w", stdout)) return ERROR_RUN;
     Invocation call = *runner->call;
     call.arena = arena_new();
     call.began = system_seconds();
+    call.is_job = true;
     terminal_set_quiet(runner->sweep->record.parallel > 1);
     terminal_restart(str_format(call.arena, "job %d: ", job));
 
@@ -69,8 +70,7 @@ static void mark_failed(const char *path) {
     const RunFolder *folder = status == RUN_FAILED || status == RUN_FINISHED
                                   ? NULL
                                   : run_folder_lock(arena, path, &(Error){0});
-    Recipe recipe = summary_recipe(arena, path);
-    if (folder) summary_mark(folder, &recipe, RUN_FAILED, &(Error){0});
+    if (folder) summary_set_status(folder, RUN_FAILED, &(Error){0});
     arena_free(arena);
 }
 
@@ -91,9 +91,8 @@ static void end_job(Runner *runner, int job, bool stopped, const char *why) {
 static void start_job(Runner *runner, int job) {
     Arena *arena = runner->call->arena;
     const Sweep *sweep = runner->sweep;
-    bool may_go_further = sweep->recipe.later_overrides.count;
-    if (summary_status(sweep_job_path(arena, &sweep->record, job)) == RUN_FINISHED &&
-        !may_go_further) {
+    LaunchRequest request = sweep_job_request(sweep, job);
+    if (summary_status(request.run) == RUN_FINISHED && !request.config.overrides.count) {
         runner->ended++;
         return;
     }

@@ -56,7 +56,7 @@ static json_t *flat_rows(Arena *arena, const SweepFolder *sweep, Ranking ranking
     return rows;
 }
 
-void print_jobs(const Invocation *call, const SweepFolder *sweep) {
+void print_swept_values(const Invocation *call, const SweepFolder *sweep) {
     json_t *rows = json_own(call->arena, json_array());
     bool as_json = option_given(call, "json");
     for (int i = 0; i < sweep->jobs.count; i++) {

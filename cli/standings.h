@@ -5,7 +5,7 @@
 #include "core/train/ranking.h"
 
 // The jobs and their values alone.
-void print_jobs(const Invocation *call, const SweepFolder *sweep);
+void print_swept_values(const Invocation *call, const SweepFolder *sweep);
 void print_standings(const Invocation *call, const SweepFolder *sweep, Ranking ranking,
                      RunStatus status);
 bool write_standings(Arena *arena, const SweepFolder *sweep, Ranking ranking, Error *error);

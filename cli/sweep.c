@@ -12,13 +12,16 @@
 
 #include <stdlib.h>
 
+enum { SECONDS_BETWEEN_LINES = 5 };
+
 static const volatile sig_atomic_t never;
 
 // A job that has a folder is checked as it would be resumed.
 static bool check_job(const Invocation *call, const Sweep *sweep, int job, Error *error) {
     Arena *arena = arena_new();
+    terminal_set_quiet(true);
     LaunchRequest request = sweep_job_request(sweep, job);
-    if (sweep->folder && run_folder_exists(request.run)) {
+    if (sweep->folder && sweep_job_has_folder(sweep, job) && !sweep->starts_over) {
         Launch *launch = launch_prepare(arena, call->registry, &request, error);
         if (launch && !launch->nothing_to_do) check_launch(arena, call, launch, error);
     } else {
@@ -26,28 +29,47 @@ static bool check_job(const Invocation *call, const Sweep *sweep, int job, Error
                                                  &sweep->planned.items[job].request, error)};
         if (launch.config) check_launch(arena, call, &launch, error);
     }
+    terminal_set_quiet(false);
     arena_free(arena);
     return !failed(error) || sweep_blame(job, sweep->record.jobs.items[job].swept, error);
 }
 
 static bool check_jobs(const Invocation *call, const Sweep *sweep,
                        const volatile sig_atomic_t *stop, Error *error) {
-    int count = sweep->record.jobs.count;
-    terminal_set_quiet(true);
-    for (int job = 0; job < count && !*stop && !failed(error); job++) {
-        if (terminal_width())
-            terminal_show(str_format(call->arena, "checking job %d of %d", job + 1, count));
+    double shown = system_seconds();
+    for (int job = 0; job < sweep->record.jobs.count && !*stop && !failed(error); job++) {
+        const char *line =
+            str_format(call->arena, "checking job %d of %d", job + 1, sweep->record.jobs.count);
+        if (terminal_width()) {
+            terminal_show(line);
+        } else if (system_seconds() > shown + SECONDS_BETWEEN_LINES) {
+            log_info("%s", line);
+            shown = system_seconds();
+        }
         check_job(call, sweep, job, error);
     }
-    terminal_set_quiet(false);
     terminal_show("");
+    return !failed(error);
+}
+
+// What fails every job, such as data that is not found from this folder, is told once.
+static bool check_any_job_can_go_on(const Invocation *call, const Sweep *sweep, Error *error) {
+    Error first = {0};
+    for (int job = 0; job < sweep->record.jobs.count; job++) {
+        Error problem = {0};
+        if (summary_status(sweep_job_path(call->arena, &sweep->record, job)) == RUN_FINISHED)
+            continue;
+        if (check_job(call, sweep, job, &problem)) return true;
+        if (!failed(&first)) first = problem;
+    }
+    *error = first;
     return !failed(error);
 }
 
 bool sweep_check(Invocation *call, const ConfigRequest *request, Error *error) {
     const Sweep *sweep = sweep_plan(call->arena, call->registry, request, error);
     if (!sweep || !check_jobs(call, sweep, &never, error)) return false;
-    print_jobs(call, &sweep->record);
+    print_swept_values(call, &sweep->record);
     return true;
 }
 
@@ -80,8 +102,12 @@ static bool conclude(Invocation *call, const Sweep *sweep, JobTally tally, Error
                        : is_whole && !tally.failed ? RUN_FINISHED
                                                    : RUN_FAILED;
     print_standings(call, record, ranking, status);
+    for (int i = 0; i < ranking.standings.count; i++)
+        if (ranking.standings.items[i].status == RUN_FINISHED && !ranking.standings.items[i].rank)
+            log_warning("some finished jobs have no best %s of the same kind, and no rank",
+                        ranking.monitor);
     if (!write_standings(call->arena, record, ranking, error) ||
-        !summary_mark(sweep->folder, &sweep->recipe, status, error))
+        !summary_reset(sweep->folder, &sweep->recipe, status, error))
         return false;
     const char *command =
         str_format(call->arena, "kiln train --resume=%s", shell_word(call->arena, record->path));
@@ -95,17 +121,20 @@ static bool conclude(Invocation *call, const Sweep *sweep, JobTally tally, Error
     return error_hint(error, "each has its " RUN_LOG "; `%s` tries them again", command);
 }
 
-bool sweep_run(Invocation *call, const ConfigRequest *request, const char *folder, Error *error) {
+bool sweep_run(Invocation *call, const LaunchRequest *request, const char *folder, Error *error) {
     Arena *arena = call->arena;
     const volatile sig_atomic_t *stop = signals_request_stop();
     Sweep *sweep = folder ? sweep_open(arena, call->registry, folder, request, error)
-                          : sweep_plan(arena, call->registry, request, error);
+                          : sweep_plan(arena, call->registry, &request->config, error);
     if (!sweep || !read_parallel(call, &sweep->record, error)) return false;
-    if (!folder && !sweep->parent && !run_folder_check_unused(sweep->record.path, error))
+    if (!folder && !sweep->dated && !run_folder_check_unused(sweep->record.path, error))
         return false;
     if (folder && !jobs_await_strays(arena, folder, stop, error)) return false;
     system_share_among(sweep->record.parallel);
-    if ((!folder || sweep->changed) && !check_jobs(call, sweep, stop, error)) return false;
+    bool is_new = !folder || sweep->changed || sweep->starts_over;
+    if (!(is_new ? check_jobs(call, sweep, stop, error)
+                 : check_any_job_can_go_on(call, sweep, error)))
+        return false;
     if (*stop) {
         log_info("stopped before any job had started");
         call->exit_code = EXIT_STOPPED;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
+#include "core/train/launch.h"
 
 // Continues the sweep in `folder`, or starts one if that is NULL.
-bool sweep_run(Invocation *call, const ConfigRequest *request, const char *folder, Error *error);
+bool sweep_run(Invocation *call, const LaunchRequest *request, const char *folder, Error *error);
 bool sweep_check(Invocation *call, const ConfigRequest *request, Error *error);

@@ -47,12 +47,12 @@ static void say(const char *color, const char *label, const char *message) {
     char *text = str_format(arena, "%s\n", message);
     for (char *c = text; *c; c++)
         if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\177') *c = '?';
-    bool colored = terminal.has_color && color;
+    bool is_trouble = *label, colored = terminal.has_color && is_trouble;
     pthread_mutex_lock(&terminal.lock);
-    if (color || !terminal.is_quiet)
+    if (is_trouble || !terminal.is_quiet)
         put(str_format(arena, "%s%s%s%s%s%s%s", terminal.live_line[0] ? CLEAR_LINE : "",
                        colored ? color : "", label, colored ? PLAIN : "",
-                       color ? terminal.label : "", text, terminal.live_line));
+                       is_trouble ? terminal.label : "", text, terminal.live_line));
     record(str_format(arena, "%s%s", label, text));
     pthread_mutex_unlock(&terminal.lock);
     arena_free(arena);

@@ -18,9 +18,7 @@ static bool make_request(const Invocation *call, LaunchRequest *request, Error *
     if (!call_experiment(call, false, &request->config, error)) return false;
     // `--resume RUN`, with a space.
     const char *word = request->config.experiment;
-    if (request->resume && !request->run && word &&
-        (run_folder_exists(word) || sweep_folder_exists(word) || str_ends_with(word, ".ckpt") ||
-         str_equal(word, "latest"))) {
+    if (request->resume && !request->run && word_names_run(word)) {
         request->run = word;
         request->config.experiment = NULL;
     }
@@ -90,6 +88,13 @@ static void print_result(const Invocation *call, const char *folder, json_t *ext
     terminal_record(json_line(arena, result));
 }
 
+Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error) {
+    Setup *setup =
+        setup_open(arena, call->registry, call->backend, launch->config, launch->checkpoint, error);
+    bool has_weights = setup && (setup->settings->load_checkpoint_path || launch->checkpoint);
+    return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
+}
+
 bool train_launch(Invocation *call, Launch *launch, Error *error) {
     Arena *arena = call->arena;
     Display display = {0};
@@ -114,8 +119,9 @@ bool train_launch(Invocation *call, Launch *launch, Error *error) {
     terminal_show("");
     if (status == RUN_FAILED) return false;
     if (status == RUN_STOPPED) {
-        log_info("stopped and saved at step %lld; continue with\n  kiln train --resume=%s",
-                 (long long)setup->progress.step, shell_word(arena, folder));
+        if (!call->is_job)
+            log_info("stopped and saved at step %lld; continue with\n  kiln train --resume=%s",
+                     (long long)setup->progress.step, shell_word(arena, folder));
         call->exit_code = EXIT_STOPPED;
     }
     if (status == RUN_FINISHED || option_given(call, "json"))
@@ -132,7 +138,7 @@ static bool run(Invocation *call, Error *error) {
     if (!make_request(call, &request, error)) return false;
     Launch *launch = launch_prepare(call->arena, call->registry, &request, error);
     if (!launch) return false;
-    if (launch->is_sweep) return sweep_run(call, &request.config, launch->earlier_folder, error);
+    if (launch->is_sweep) return sweep_run(call, &request, launch->earlier_folder, error);
     if (!option_given(call, "jobs")) return train_launch(call, launch, error);
     fail(error, ERROR_CONFIG, "--jobs would do nothing, since this is no sweep");
     return error_hint(error, "add -m; threads=N sets the threads of one run");

@@ -10,7 +10,7 @@
 typedef struct {
     Arena *arena;
     const char *text, *at;
-    int depth;
+    int depth, *work;
     Error *error; // of the syntax; once it is set, the text is at its end
 } Parser;
 
@@ -26,6 +26,18 @@ static Operand expected(Parser *parser, const char *what) {
     fail(parser->error, ERROR_CONFIG, "expected %s at %s%.40s%s in `%.200s`", what,
          *parser->at ? "`" : "the end", parser->at, *parser->at ? "`" : "", parser->text);
     return give_up(parser);
+}
+
+static Operand counted(Parser *parser, Operand x) {
+    if (x.fault || (*parser->work += (int)value_count(x.value)) <= VALUE_MAX_COUNT) return x;
+    fail(parser->error, ERROR_CONFIG,
+         "the config's expressions go through more than the limit of %d values", VALUE_MAX_COUNT);
+    return give_up(parser);
+}
+
+static Operand apply(Parser *parser, const char *symbol, Operand a, Operand b) {
+    return counted(parser,
+                   operator_apply(parser->arena, symbol, counted(parser, a), counted(parser, b)));
 }
 
 static bool is_word_character(char c) {
@@ -95,7 +107,7 @@ static Operand parse_number(Parser *parser) {
                                       value_string(parser->arena, word, (Origin){0}));
     if (number) return (Operand){number};
     parser->at -= strlen(word);
-    return expected(parser, "a number of at most 64 bits");
+    return expected(parser, "a decimal number of at most 64 bits");
 }
 
 static const Value *constant_named(Arena *arena, const char *name) {
@@ -123,9 +135,9 @@ static Operand parse_name(Parser *parser) {
         return give_up(parser);
     }
     StringList functions = operator_functions(parser->arena);
-    for (int i = 0; i < functions.count; i++)
-        if (str_equal(name, functions.items[i]))
-            return operator_call(parser->arena, name, parse_items(parser, ")"));
+    if (str_equal(written, "math.pow")) name = written;
+    if (strings_contain(functions, name))
+        return operator_call(parser->arena, name, counted(parser, parse_items(parser, ")")));
     fail(parser->error, ERROR_CONFIG, "there is no function named %.60s", written);
     hint_nearest(parser->error, name, functions);
     return give_up(parser);
@@ -143,10 +155,8 @@ static Operand parse_atom(Parser *parser) {
 static Operand parse_power(Parser *parser) {
     Operand base = parse_atom(parser);
     while (accept(parser, "["))
-        base = operator_apply(parser->arena, "[", base,
-                              closed(parser, parse_conditional(parser), "]"));
-    return accept(parser, "**") ? operator_apply(parser->arena, "**", base, parse_signed(parser))
-                                : base;
+        base = apply(parser, "[", base, closed(parser, parse_conditional(parser), "]"));
+    return accept(parser, "**") ? apply(parser, "**", base, parse_signed(parser)) : base;
 }
 
 static Operand nested(Parser *parser, Operand (*parse)(Parser *parser)) {
@@ -168,15 +178,14 @@ static Operand parse_signed(Parser *parser) {
     Operand x = nested(parser, parse_power);
     if (!sign || x.fault) return x;
     if (x.value->type == VALUE_LIST) return (Operand){.fault = "a list has no sign"};
-    return operator_apply(parser->arena, "*",
-                          (Operand){value_int(parser->arena, sign, (Origin){0})}, x);
+    return apply(parser, "*", (Operand){value_int(parser->arena, sign, (Origin){0})}, x);
 }
 
 static Operand parse_series(Parser *parser, Operand (*parse)(Parser *parser),
                             const char *const *symbols) {
     Operand result = parse(parser);
     for (const char *symbol; (symbol = accept_any(parser, symbols));)
-        result = operator_apply(parser->arena, symbol, result, parse(parser));
+        result = apply(parser, symbol, result, parse(parser));
     return result;
 }
 
@@ -199,8 +208,7 @@ static Operand parse_comparison(Parser *parser) {
     bool is_first = true;
     for (const char *symbol; (symbol = accept_any(parser, symbols)); is_first = false) {
         Operand right = parse_sum(parser);
-        if (is_first || has_truth(result, true))
-            result = operator_apply(parser->arena, symbol, left, right);
+        if (is_first || has_truth(result, true)) result = apply(parser, symbol, left, right);
         left = right;
     }
     return result;
@@ -247,13 +255,13 @@ static Value *kept(Arena *arena, const Value *value) {
     return copy;
 }
 
-Value *arithmetic_evaluate(Arena *arena, const char *text, Error *error) {
+Value *arithmetic_evaluate(Arena *arena, const char *text, int *work, Error *error) {
     if (strlen(text) > ARITHMETIC_MAX_LENGTH) {
         fail(error, ERROR_CONFIG, "the expression is longer than the limit of %d characters",
              ARITHMETIC_MAX_LENGTH);
         return NULL;
     }
-    Parser parser = {arena_new(), text, text, .error = error};
+    Parser parser = {arena_new(), text, text, .work = work, .error = error};
     Operand result = parse_conditional(&parser);
     skip_blanks(&parser);
     if (*parser.at) result = expected(&parser, "an operator");

@@ -77,7 +77,8 @@ static bool parse_overrides(Composer *composer) {
     for (int i = 0; i < texts.count; i++) {
         Override override;
         Error *error = error_for_override(composer);
-        if (override_parse(composer->arena, texts.items[i], &override, error) &&
+        Origin origin = composer->request->origins ? composer->request->origins[i] : (Origin){0};
+        if (override_parse_at(composer->arena, texts.items[i], origin, &override, error) &&
             override_check_single(&override, error))
             PUSH(composer->arena, &composer->overrides, override);
     }

@@ -22,6 +22,7 @@ typedef struct {
     const Value *saved;
 
     StringList overrides;
+    const Origin *origins; // optional: for each override, its place in a file, or else zeros
     StringList config_dirs;
     const BuiltinFile *builtins; // may be NULL
     Occasion occasion;

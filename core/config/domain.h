@@ -17,7 +17,8 @@ typedef struct {
     DomainType type;
     Value *value;
     bool shuffled;
-    bool logarithmic; // it has the tag `log`
+    bool logarithmic;      // it has the tag `log`
+    const char *other_tag; // NULL if it has none
 } Domain;
 
 // Whether Hydra's grammar has a function of this name.

@@ -152,7 +152,9 @@ static bool tag(Call *call, Domain *result) {
     result->logarithmic = false;
     for (int i = 0; i < tags; i++) {
         if (!value_is(call->positional.items[i].value, VALUE_STRING)) return misused(call);
-        result->logarithmic |= value_is_text(call->positional.items[i].value, "log");
+        const char *name = call->positional.items[i].value->text;
+        result->logarithmic |= str_equal(name, "log");
+        if (!str_equal(name, "log")) result->other_tag = name;
     }
     return (result->type != DOMAIN_ONE && result->type != DOMAIN_GLOB) || misused(call);
 }

@@ -138,7 +138,7 @@ static Operand of_real(Arena *arena, const Function *function, ValueList x) {
     const Value *first = python_number(arena, x.items[0]), *base = x.items[x.count - 1];
     if (!value_is_number(first) || (x.count > 1 && !value_is_number(base))) return (Operand){0};
     double result = function->math(first->number);
-    if (x.count > 1) result /= function->math(base->number);
+    if (x.count > 1) result /= base->number > 0 ? function->math(base->number) : NAN;
     return checked(arena, function->name, first->number, result);
 }
 
@@ -170,9 +170,12 @@ static Operand absolute(Arena *arena, const Function *function, ValueList x) {
                           integer(arena, signbit(first->number) ? -1 : 1));
 }
 
+// That of `math` always gives a float.
 static Operand power(Arena *arena, const Function *function, ValueList x) {
-    return x.count == 2 ? operator_apply(arena, "**", (Operand){x.items[0]}, (Operand){x.items[1]})
-                        : (Operand){0};
+    const Value *base = x.items[0];
+    if (x.count != 2 || !value_is_number(base)) return (Operand){0};
+    Operand first = str_equal(function->name, "pow") ? (Operand){base} : real(arena, base->number);
+    return operator_apply(arena, "**", first, (Operand){x.items[1]});
 }
 
 static Operand extreme(Arena *arena, const Function *function, ValueList x) {
@@ -211,6 +214,7 @@ static const Function functions[] = {
     {"sum", sum, NULL, 1},
     {"len", length, NULL, 1},
     {"pow", power, NULL, 2},
+    {"math.pow", power, NULL, 2},
     {"sqrt", of_real, sqrt, 1},
     {"exp", of_real, exp, 1},
     {"log", of_real, log, 2},

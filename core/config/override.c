@@ -30,6 +30,9 @@ static bool read_value(Arena *arena, const char *text, Override *override, Error
         return true;
     }
     error_context(&problem, "%s", override->key);
+    if (str_starts_with(text, "${"))
+        error_hint(&problem, "a nested interpolation needs quotes, as in '%s=\"${eval:${a} * 2}\"'",
+                   override->key);
     error_hint(&problem, "quote text that has punctuation or other letters: \"%s='TEXT'\"",
                override->key);
     if ((expression && calls_function(expression)) || *text == '\'' || *text == '"') {

@@ -192,7 +192,8 @@ static Cell *absolute(const Call *call) {
 static Cell *eval(const Call *call) {
     if (call->first->type != VALUE_STRING) return cell_computed(call->resolver, call->first);
     Error problem = {0};
-    Value *result = arithmetic_evaluate(call->arena, call->first->text, &problem);
+    Value *result =
+        arithmetic_evaluate(call->arena, call->first->text, &call->resolver->copied, &problem);
     if (!result) return pass_on(call, &problem);
     value_place(result, call->holder->value->origin);
     return cell_computed(call->resolver, result);

@@ -2,6 +2,7 @@
 #include "core/config/scalar.h"
 
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <pthread.h>
 #include <regex.h>
@@ -131,11 +132,15 @@ ShortText float_text(double number) {
     if (isnan(number)) return (ShortText){"nan"};
     if (isinf(number)) return number > 0 ? (ShortText){"inf"} : (ShortText){"-inf"};
     ShortText result;
-    int decimals = 0;
+    // A normal number that fewer than 15 digits give has zeros for the rest.
+    int decimals = isnormal(number) ? DBL_DIG - 1 : 0;
     for (; decimals <= 16; decimals++) {
         snprintf(result.text, sizeof result.text, "%.*e", decimals, number);
         if (strtod(result.text, NULL) == number) break;
     }
+    for (const char *last = strchr(result.text, 'e') - 1; decimals && *last == '0'; last--)
+        decimals--;
+    snprintf(result.text, sizeof result.text, "%.*e", decimals, number);
     int exponent = (int)strtol(strchr(result.text, 'e') + 1, NULL, 10);
     if (exponent >= -4 && exponent < 16)
         snprintf(result.text, sizeof result.text, "%.*f", (int)max_i64(decimals - exponent, 1),

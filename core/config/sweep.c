@@ -1,6 +1,7 @@
 // Makes an axis of each override, and picks each job's point on them.
 #include "core/config/sweep.h"
 
+#include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/config/hydra_block.h"
 #include "core/config/override.h"
@@ -74,7 +75,13 @@ static bool measure(Grid *grid, Axis *axis) {
     if (key_is_for_hydra(override->key))
         return fail_at(grid->error, override->origin, "%s: Hydra's own settings cannot be swept",
                        override->key);
-    if (override->sweep.type == DOMAIN_INTERVAL) {
+    bool is_interval = override->sweep.type == DOMAIN_INTERVAL;
+    const char *tag =
+        override->sweep.logarithmic && !is_interval ? "log" : override->sweep.other_tag;
+    if (tag)
+        log_warning("%s: the tag %s has no effect; only `log` on an interval has", override->key,
+                    tag);
+    if (is_interval) {
         grid->has_interval = true;
         return check_interval(grid, override);
     }
@@ -100,11 +107,12 @@ static double zip_length(const Grid *grid) {
         const Axis *axis = &grid->axes.items[i];
         if (!is_swept(axis)) continue;
         if (!first) first = axis;
-        if (axis->count != first->count)
-            return fail_at(grid->error, axis->override.origin,
-                           "sweep.mode=zip pairs values up, but %s has %lld and %s has %lld",
-                           first->override.key, (long long)first->count, axis->override.key,
-                           (long long)axis->count);
+        if (axis->count == first->count) continue;
+        fail_at(grid->error, axis->override.origin,
+                "sweep.mode=zip pairs values up, but %s has %lld and %s has %lld",
+                first->override.key, (long long)first->count, axis->override.key,
+                (long long)axis->count);
+        return 0;
     }
     return first ? (double)first->count : 1;
 }
@@ -118,12 +126,16 @@ static int count_jobs(const Grid *grid) {
     if (count > SWEEP_MAX_JOBS) {
         fail(grid->error, ERROR_CONFIG, "the sweep has %.15g jobs, more than the limit of %d",
              count, SWEEP_MAX_JOBS);
-        return error_hint(grid->error, "try some of them with sweep.mode=random sweep.trials=N");
+        error_hint(grid->error, options.mode == SWEEP_RANDOM
+                                    ? "lower sweep.trials"
+                                    : "try some of them with sweep.mode=random sweep.trials=N");
+        return 0;
     }
     if (grid->has_interval || count <= grid->points) return (int)count;
     fail(grid->error, ERROR_CONFIG, "sweep.trials is %.0f, but there are only %.0f different jobs",
          count, grid->points);
-    return error_hint(grid->error, "lower it, or sweep over an interval(START,END)");
+    error_hint(grid->error, "lower it, or sweep over an interval(START,END)");
+    return 0;
 }
 
 // The job's place in the grid; negative if each axis is drawn by itself. So that no trial comes
@@ -164,10 +176,14 @@ static SweepJob make_job(const Grid *grid, const ConfigRequest *request, int num
 
     SweepJob job = {*request, value_new(arena, VALUE_MAP, (Origin){0})};
     job.request.overrides = (StringList){0};
+    Origin *origins = NEW_ARRAY(arena, Origin, grid->axes.count);
+    job.request.origins = origins;
     job.request.occasion = (Occasion){grid->outline->context.now, true, number};
     for (int i = 0; i < grid->axes.count; i++) {
         const Axis *axis = &grid->axes.items[i];
         const char *text = text_for(arena, axis, values[i]);
+        if (axis->override.origin.line)
+            origins[job.request.overrides.count] = axis->override.origin;
         if (axis->is_experiment)
             job.request.experiment = text;
         else

@@ -86,7 +86,7 @@ Config *launch_config(Arena *arena, const Registry *registry, const ConfigReques
 }
 
 static Launch *start_anew(Arena *arena, const Registry *registry, const ConfigRequest *request,
-                          Error *error) {
+                          const Whereabouts *whereabouts, Error *error) {
     if (!request->experiment && !request->config_name) {
         fail(error, ERROR_CONFIG, "name an experiment to train");
         error_hint(error, "`kiln list` shows them; `kiln train --resume` continues the last run");
@@ -99,7 +99,9 @@ static Launch *start_anew(Arena *arena, const Registry *registry, const ConfigRe
     if (!launch->config) return NULL;
     launch->recipe = recipe_new(arena, request, launch->config->composition.file);
     const char *run_dir = settings_of(launch->config)->run_dir;
-    return !run_dir || run_folder_check_unused(run_dir, error) ? launch : NULL;
+    launch->run_dir_is_dated = whereabouts->pattern;
+    return !run_dir || launch->run_dir_is_dated || run_folder_check_unused(run_dir, error) ? launch
+                                                                                           : NULL;
 }
 
 Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *typed,
@@ -117,7 +119,7 @@ Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchReque
     if (!failed(error) && (request.resume || whereabouts.resume_training))
         resume_find(arena, registry, &request, &whereabouts, &source, error);
     if (failed(error)) return NULL;
-    if (!source) return start_anew(arena, registry, &request.config, error);
+    if (!source) return start_anew(arena, registry, &request.config, &whereabouts, error);
     if (!sweep_folder_exists(source))
         return resume_open(arena, registry, &request, &whereabouts, source, error);
     return arena_copy(arena, &(Launch){.is_sweep = true, .earlier_folder = source}, sizeof(Launch));
@@ -133,7 +135,7 @@ bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *con
     Arena *arena = arena_new();
     const Value *overrides = value_from_strings(arena, recipe_overrides(arena, recipe));
     bool written = write_text(arena, folder, RUN_OVERRIDES, yaml_format(arena, overrides), error) &&
-                   summary_mark(folder, recipe, status, error) &&
+                   summary_reset(folder, recipe, status, error) &&
                    write_text(arena, folder, RUN_CONFIG, config, error);
     arena_free(arena);
     return written;
@@ -141,12 +143,14 @@ bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *con
 
 bool launch_claim(Arena *arena, Launch *launch, Error *error) {
     const Settings *settings = settings_of(launch->config);
-    if (!launch->folder && settings->run_dir) {
-        launch->folder = run_folder_create(arena, settings->run_dir, error);
-    } else if (!launch->folder) {
-        Whereabouts whereabouts = {settings->results_dir, settings->experiment_name};
+    if (!launch->folder) {
+        Whereabouts whereabouts = {settings->results_dir, settings->experiment_name,
+                                   settings->run_dir};
+        bool is_dated;
+        const char *path = whereabouts_new_folder(arena, &whereabouts, &is_dated);
         launch->folder =
-            run_folder_create_dated(arena, whereabouts_folder(arena, &whereabouts), error);
+            (is_dated || launch->run_dir_is_dated ? run_folder_create_free
+                                                  : run_folder_create)(arena, path, error);
     }
     return launch->folder &&
            launch_write(launch->folder, &launch->recipe, config_format(arena, launch->config->tree),

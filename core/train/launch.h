@@ -16,6 +16,7 @@ typedef struct {
     Recipe recipe;
     // Locked. It is NULL, until launch_claim, for a run that needs a new folder.
     RunFolder *folder;
+    bool run_dir_is_dated; // so that another run of the same second gets a suffix
 
     Checkpoint *checkpoint;     // where to continue from; NULL to start at step 0
     const char *earlier_folder; // has the history up to there; may be NULL

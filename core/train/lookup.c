@@ -69,17 +69,24 @@ static bool is_of_experiment(Arena *arena, const char *folder, const Whereabouts
     return value_is_text(value_get(config, "experiment_name"), whereabouts->experiment_name);
 }
 
-StringList lookup_runs(Arena *arena, const Whereabouts *whereabouts) {
+static void find_at(Arena *arena, const Whereabouts *whereabouts, FoundRuns *found) {
     int depth = whereabouts->run_dir ? 0 : whereabouts->experiment_name ? 1 : DEEPEST_RUN;
-    if (!whereabouts->pattern)
-        return runs_within(arena, whereabouts_folder(arena, whereabouts), depth);
-    FoundRuns found = {0};
+    if (!whereabouts->pattern) {
+        find_runs(arena, whereabouts_folder(arena, whereabouts), depth, found);
+        return;
+    }
     glob_t matches = {0};
     glob(whereabouts->pattern, 0, NULL, &matches);
     for (size_t i = 0; i < matches.gl_pathc; i++)
         if (is_of_experiment(arena, matches.gl_pathv[i], whereabouts))
-            find_runs(arena, str_copy(arena, matches.gl_pathv[i]), depth, &found);
+            find_runs(arena, str_copy(arena, matches.gl_pathv[i]), depth, found);
     globfree(&matches);
+}
+
+StringList lookup_runs(Arena *arena, const Whereabouts *whereabouts) {
+    FoundRuns found = {0};
+    for (; whereabouts; whereabouts = whereabouts->of_sweeps)
+        find_at(arena, whereabouts, &found);
     return newest_first(arena, found);
 }
 
@@ -116,11 +123,9 @@ bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
     request.experiment = run;
     request.config_name = NULL;
     request.saved = NULL;
-    for (int in_sweep = 0; in_sweep < 2 && !folders->count && !latest; in_sweep++) {
-        request.occasion.in_sweep = in_sweep;
-        if (whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error)))
-            *folders = lookup_runs(arena, &experiment);
-    }
+    if (!latest && whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error)) &&
+        (!folders->count || experiment.of_sweeps))
+        *folders = lookup_runs(arena, &experiment);
     return folders->count || fail_no_run(arena, run, typed.results_dir, error);
 }
 
@@ -175,7 +180,9 @@ static const char *best_job(Arena *arena, const char *path, Error *error) {
         Standing standing = ranking.standings.items[i];
         const char *folder = sweep_job_path(arena, sweep, standing.job);
         if (!run_folder_checkpoints(arena, folder).count) continue;
-        if (i || summary_status(path) != RUN_FINISHED)
+        if (isnan(standing.cost))
+            log_warning("no job of %s has a result yet; taking job %d", path, standing.job);
+        else if (i || summary_status(path) != RUN_FINISHED)
             log_warning(
                 "not all jobs of %s have finished with a checkpoint; job %d is the best so far",
                 path, standing.job);

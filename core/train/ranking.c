@@ -5,10 +5,22 @@
 
 #include <stdlib.h>
 
-#define FALLBACK_MONITOR "train/loss"
+// What a job's folder says of it.
+typedef struct {
+    const char *folder;
+    RunStatus status;
+    json_t *best, *final; // either may be null or NULL
+} Record;
 
-static const char *monitor_of(const json_t *summary) {
-    return json_string_value(json_object_get(json_object_get(summary, "best"), "monitor"));
+// A run that was killed has its best value in its checkpoints alone.
+static Record read_record(Arena *arena, const char *folder) {
+    json_t *summary = summary_read(arena, folder), *best = json_object_get(summary, "best");
+    if (!best) best = json_object_get(run_folder_manifest(arena, folder), "best");
+    return (Record){folder, summary_status(folder), best, json_object_get(summary, "final")};
+}
+
+static bool agree(const json_t *first, const json_t *second, const char *key) {
+    return json_equal(json_object_get(first, key), json_object_get(second, key));
 }
 
 static void read_metrics(const char *monitor, json_t *row, Standing *standing) {
@@ -23,22 +35,21 @@ static void read_metrics(const char *monitor, json_t *row, Standing *standing) {
     }
 }
 
-static Standing read_standing(Arena *arena, const char *folder, const json_t *summary,
+// `rule` is the best of the job whose monitor and mode rank them all; NULL if none has one.
+static Standing read_standing(Arena *arena, Record record, const json_t *rule,
                               const char *monitor) {
     Standing standing = {
-        .status = summary_status(folder), .metrics = json_own(arena, json_object()), .cost = NAN};
-    const json_t *best = json_object_get(summary, "best");
-    if (!monitor) {
-        read_metrics(FALLBACK_MONITOR, json_object_get(summary, "final"), &standing);
-    } else if (monitor_of(summary) && str_equal(monitor_of(summary), monitor)) {
-        json_t *row = history_row_at(arena, path_join(arena, folder, RUN_METRICS),
-                                     json_integer_value(json_object_get(best, "step")));
-        if (!row) row = json_own(arena, json_pack("{s:O?}", "step", json_object_get(best, "step")));
-        json_object_set(row, monitor, json_object_get(best, "value"));
-        read_metrics(monitor, row, &standing);
-        const char *mode = json_string_value(json_object_get(best, "mode"));
-        if (mode && str_equal(mode, "max")) standing.cost = -standing.cost;
-    }
+        .status = record.status, .metrics = json_own(arena, json_object()), .cost = NAN};
+    if (!rule) read_metrics(monitor, record.final, &standing);
+    if (!agree(record.best, rule, "monitor") || !agree(record.best, rule, "mode")) return standing;
+    json_t *step = json_object_get(record.best, "step");
+    json_t *row = history_row_at(arena, path_join(arena, record.folder, RUN_METRICS),
+                                 json_integer_value(step));
+    if (!row) row = json_own(arena, json_pack("{s:O?}", "step", step));
+    json_object_set(row, monitor, json_object_get(record.best, "value"));
+    read_metrics(monitor, row, &standing);
+    if (json_equal(json_object_get(rule, "mode"), json_own(arena, json_string("max"))))
+        standing.cost = -standing.cost;
     return standing;
 }
 
@@ -54,16 +65,18 @@ static int better_first(const void *first, const void *second) {
 }
 
 Ranking ranking_read(Arena *arena, const SweepFolder *sweep) {
-    Ranking ranking = {0};
-    LIST(json_t *) summaries = {0};
+    Ranking ranking = {"train/loss"};
+    Record *records = NEW_ARRAY(arena, Record, sweep->jobs.count);
+    const json_t *rule = NULL;
     for (int i = 0; i < sweep->jobs.count; i++) {
-        PUSH(arena, &summaries, summary_read(arena, sweep_job_path(arena, sweep, i)));
-        if (!ranking.monitor) ranking.monitor = monitor_of(summaries.items[i]);
+        records[i] = read_record(arena, sweep_job_path(arena, sweep, i));
+        if (!rule && json_is_string(json_object_get(records[i].best, "monitor")))
+            rule = records[i].best;
+        if (json_object_get(records[i].final, "val/loss")) ranking.monitor = "val/loss";
     }
-    for (int i = 0; i < summaries.count; i++) {
-        PUSH(arena, &ranking.standings,
-             read_standing(arena, sweep_job_path(arena, sweep, i), summaries.items[i],
-                           ranking.monitor));
+    if (rule) ranking.monitor = json_string_value(json_object_get(rule, "monitor"));
+    for (int i = 0; i < sweep->jobs.count; i++) {
+        PUSH(arena, &ranking.standings, read_standing(arena, records[i], rule, ranking.monitor));
         ranking.standings.items[i].job = i;
     }
     Standing *standings = ranking.standings.items;
@@ -71,6 +84,6 @@ Ranking ranking_read(Arena *arena, const SweepFolder *sweep) {
         qsort(standings, (size_t)ranking.standings.count, sizeof *standings, better_first);
     for (int i = 0; i < ranking.standings.count && is_ranked(&standings[i]); i++)
         standings[i].rank = i + 1;
-    if (!ranking.monitor) ranking.monitor = FALLBACK_MONITOR;
+
     return ranking;
 }

@@ -1,5 +1,5 @@
-// Ranks a sweep's jobs by the best value of their monitored metric, or else by their last training
-// loss. It reads only their folders, and holds no times, so it does not show whether a sweep was
+// Ranks a sweep's jobs by the best value of their monitored metric, or else by their last loss
+//. It reads only their folders, and holds no times, so it does not show whether a sweep was
 // interrupted.
 #pragma once
 

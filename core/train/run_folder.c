@@ -37,6 +37,14 @@ StringList run_folder_checkpoints(Arena *arena, const char *path) {
     return paths;
 }
 
+json_t *run_folder_manifest(Arena *arena, const char *path) {
+    Checkpoint last;
+    bool read = checkpoint_peek(arena, path_join(arena, path, RUN_CHECKPOINTS "/" LAST_CHECKPOINT),
+                                &last, &(Error){0});
+    checkpoint_close(&last);
+    return read ? last.manifest : NULL;
+}
+
 bool run_folder_exists(const char *path) {
     Arena *arena = arena_new();
     bool exists = path_is_folder(path_join(arena, path, RUN_CHECKPOINTS)) &&
@@ -127,20 +135,23 @@ RunFolder *run_folder_create(Arena *arena, const char *path, Error *error) {
 }
 
 const char *run_folder_dated_name(Arena *arena, const char *parent) {
-    const char *first = path_join(arena, parent, resolve_time(arena, 0, RUN_DATE_FORMAT)),
-               *path = first;
-    for (int attempt = 2; lstat(path, &(struct stat){0}) == 0; attempt++)
-        path = str_format(arena, "%s_%d", first, attempt);
-    return path;
+    return path_join(arena, parent, resolve_time(arena, 0, RUN_DATE_FORMAT));
 }
 
-RunFolder *run_folder_create_dated(Arena *arena, const char *parent, Error *error) {
-    if (!folder_make(parent, error)) return NULL;
+const char *run_folder_free_name(Arena *arena, const char *path) {
+    const char *name = path;
+    for (int attempt = 2; lstat(name, &(struct stat){0}) == 0; attempt++)
+        name = str_format(arena, "%s_%d", path, attempt);
+    return name;
+}
+
+RunFolder *run_folder_create_free(Arena *arena, const char *path, Error *error) {
+    if (!folder_make(path_parent(arena, path), error)) return NULL;
     for (;;) {
-        const char *path = run_folder_dated_name(arena, parent);
-        if (mkdir(path, 0777) == 0) return run_folder_create(arena, path, error);
+        const char *name = run_folder_free_name(arena, path);
+        if (mkdir(name, 0777) == 0) return run_folder_create(arena, name, error);
         if (errno == EEXIST) continue;
-        fail_errno(error, ERROR_RUN, "cannot make the folder %s", path);
+        fail_errno(error, ERROR_RUN, "cannot make the folder %s", name);
         return NULL;
     }
 }

@@ -25,15 +25,19 @@ bool run_folder_exists(const char *path);
 bool sweep_folder_exists(const char *path);
 // The paths of a run's checkpoints: last.ckpt first, if it is there.
 StringList run_folder_checkpoints(Arena *arena, const char *path);
+// The manifest of its last checkpoint; NULL if that cannot be read.
+json_t *run_folder_manifest(Arena *arena, const char *path);
 // Fails with ERROR_CONFIG if a new run in `path` would overwrite something.
 bool run_folder_check_unused(const char *path, Error *error);
 
 // Makes and locks the folder for a new run.
 RunFolder *run_folder_create(Arena *arena, const char *path, Error *error);
-// PARENT/DATE_TIME of the program's start, with a suffix if another run has taken that name.
+// PARENT/DATE_TIME, of the program's start.
 const char *run_folder_dated_name(Arena *arena, const char *parent);
+// The path, with a suffix if another run has taken it.
+const char *run_folder_free_name(Arena *arena, const char *path);
 // Makes and locks that folder.
-RunFolder *run_folder_create_dated(Arena *arena, const char *parent, Error *error);
+RunFolder *run_folder_create_free(Arena *arena, const char *path, Error *error);
 // Locks a run's folder, and removes what killed writers left in it.
 RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error);
 

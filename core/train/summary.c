@@ -22,12 +22,12 @@ static bool finish(Arena *arena, const RunFolder *folder, const Recipe *recipe, 
     return written;
 }
 
-bool summary_mark(const RunFolder *folder, const Recipe *recipe, RunStatus status, Error *error) {
+bool summary_reset(const RunFolder *folder, const Recipe *recipe, RunStatus status, Error *error) {
     Arena *arena = arena_new();
     return finish(arena, folder, recipe, common_part(arena, status), error);
 }
 
-static json_t *best_to_json(Best best) {
+json_t *best_to_json(Best best) {
     if (!best.step) return json_null();
     return json_pack("{s:o, s:s, s:o, s:I}", "monitor", json_from_text(best.key), "mode",
                      best.maximise ? "max" : "min", "value", json_from_number(best.value), "step",
@@ -56,6 +56,16 @@ bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *s
     return finish(arena, folder, recipe, json, error);
 }
 
+bool summary_set_status(const RunFolder *folder, RunStatus status, Error *error) {
+    Arena *arena = arena_new();
+    json_t *json = summary_read(arena, folder->path);
+    if (!json_is_object(json)) json = common_part(arena, status);
+    json_object_set_new(json, "status", json_string(run_status_names[status]));
+    bool written = json_write_file(path_join(arena, folder->path, RUN_SUMMARY), json, error);
+    arena_free(arena);
+    return written;
+}
+
 json_t *summary_read(Arena *arena, const char *folder) {
     return json_read_file(arena, path_join(arena, folder, RUN_SUMMARY), NEW(arena, Error));
 }
@@ -63,9 +73,9 @@ json_t *summary_read(Arena *arena, const char *folder) {
 RunStatus summary_status(const char *folder) {
     Arena *arena = arena_new();
     const char *name = json_string_value(json_object_get(summary_read(arena, folder), "status"));
-    RunStatus status = RUN_PENDING;
-    while (status != RUN_RUNNING && !(name && str_equal(name, run_status_names[status])))
-        status--;
+    RunStatus status = RUN_RUNNING;
+    for (int i = 0; name && i < COUNT_OF(run_status_names); i++)
+        if (str_equal(name, run_status_names[i])) status = (RunStatus)i;
     arena_free(arena);
     return status;
 }

@@ -20,9 +20,14 @@ typedef struct {
 } Summary;
 
 // Writes a summary with no results. A run that is killed stays marked as running.
-bool summary_mark(const RunFolder *folder, const Recipe *recipe, RunStatus status, Error *error);
+bool summary_reset(const RunFolder *folder, const Recipe *recipe, RunStatus status, Error *error);
 bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *summary,
                  Error *error);
+
+// Keeps all else that the summary holds.
+bool summary_set_status(const RunFolder *folder, RunStatus status, Error *error);
+// A new reference; null until there is a value.
+json_t *best_to_json(Best best);
 
 // NULL if the folder has no readable summary.
 json_t *summary_read(Arena *arena, const char *folder);

@@ -24,10 +24,11 @@ typedef struct {
     ConfigRequest request;
     Recipe recipe;
     SweepFolder record;
-    const char *parent;       // of a folder that is named after the time; else NULL
-    RunFolder *folder;        // locked; NULL until it is claimed
+    const char *dated; // the folder without a suffix, if it is named after the time; else NULL
+    RunFolder *folder; // locked; NULL until it is claimed
     LIST(PlannedJob) planned; // empty if the jobs have their folders
     bool changed;             // by the overrides that came with a resume
+    bool starts_over;         // it was killed while its folders were being made
 } Sweep;
 
 // The jobs that a request means. With `plain`, a `sweep` key in the config is the user's own.
@@ -44,7 +45,11 @@ Sweep *sweep_plan(Arena *arena, const Registry *registry, const ConfigRequest *r
 // Locks a sweep, and takes from `typed` the overrides that are new to it, which are for all jobs.
 // Jobs whose folders are missing are planned again.
 Sweep *sweep_open(Arena *arena, const Registry *registry, const char *path,
-                  const ConfigRequest *typed, Error *error);
+                  const LaunchRequest *typed, Error *error);
 // Makes and locks what folders are missing, and records the sweep as running.
 bool sweep_claim(Sweep *sweep, Error *error);
+// With those of the overrides that came with resumes which the job has yet to get.
 LaunchRequest sweep_job_request(const Sweep *sweep, int job);
+bool sweep_job_has_folder(const Sweep *sweep, int job);
+// Fills `planned`, and the jobs of the record, from the request.
+bool sweep_plan_jobs(Sweep *sweep, Error *error);

@@ -3,6 +3,8 @@
 
 #include "core/config/yaml.h"
 
+#include <limits.h>
+
 enum { SWEEP_FORMAT_VERSION = 1 };
 
 const char *sweep_job_path(Arena *arena, const SweepFolder *sweep, int job) {
@@ -17,7 +19,7 @@ bool sweep_name_is_sound(const char *folder) {
             return false;
     for (const char *part = folder;; part += strcspn(part, "/") + 1) {
         size_t length = strcspn(part, "/");
-        if (length <= 2 && strspn(part, ".") == length) return false;
+        if (!length || length > NAME_MAX || *part == '.') return false;
         if (!part[length]) return true;
     }
 }

@@ -42,6 +42,7 @@ bool trainer_save(Trainer *trainer, Error *error) {
     json_object_set_new(manifest, "lr",
                         json_from_number(step_lr(setup->step, max_i64(progress->step - 1, 0))));
     json_object_set_new(manifest, "data_fingerprint", json_string(trainer->fingerprint));
+    json_object_set_new(manifest, "best", best_to_json(progress->best));
     json_object_set_new(manifest, "recipe", recipe_to_json(&trainer->launch->recipe));
     setup_record_choices(setup, draft);
     bool saved = sync_all(trainer, state_saving(draft, setup->device, error)) &&

@@ -20,6 +20,13 @@ const char *whereabouts_folder(Arena *arena, const Whereabouts *whereabouts) {
     return path_join(arena, whereabouts->results_dir, whereabouts->experiment_name);
 }
 
+const char *whereabouts_new_folder(Arena *arena, const Whereabouts *whereabouts, bool *is_dated) {
+    *is_dated = !whereabouts->run_dir || whereabouts->pattern;
+    return whereabouts->run_dir
+               ? whereabouts->run_dir
+               : run_folder_dated_name(arena, whereabouts_folder(arena, whereabouts));
+}
+
 // NULL unless it resolves to a scalar. What is wrong with it is told when all of the config loads.
 static Value *scalar_at(Arena *arena, const Composition *composition, const char *path) {
     Value *value = resolve_at(arena, composition->context, path, NULL, &(Error){0});
@@ -111,7 +118,18 @@ static const char *pattern_of(Arena *arena, const char *folder) {
     Text pattern = {.arena = arena};
     for (const char *c = folder; *c; c++)
         text_printf(&pattern, *c == ANY_TEXT ? "*" : strchr("*?[\\", *c) ? "\\%c" : "%c", *c);
+    if (!str_ends_with(pattern.data, "*")) text_append(&pattern, "*"); // for a suffix
     return text_string(&pattern);
+}
+
+static bool load_one(Arena *arena, const Registry *registry, ConfigRequest request,
+                     Whereabouts *whereabouts, Error *error) {
+    if (!read_outline(arena, registry, &request, whereabouts, error)) return false;
+    Whereabouts at_any_time;
+    request.occasion.now = ANY_TIME;
+    if (read_outline(arena, registry, &request, &at_any_time, &(Error){0}))
+        whereabouts->pattern = pattern_of(arena, whereabouts_folder(arena, &at_any_time));
+    return true;
 }
 
 bool whereabouts_load(Arena *arena, const Registry *registry, ConfigRequest request,
@@ -119,10 +137,12 @@ bool whereabouts_load(Arena *arena, const Registry *registry, ConfigRequest requ
     if (!request.experiment && !request.config_name && !request.saved)
         request.saved = value_new(arena, VALUE_MAP, (Origin){0});
     request.outline = true;
-    if (!read_outline(arena, registry, &request, whereabouts, error)) return false;
-    Whereabouts at_any_time;
-    request.occasion.now = ANY_TIME;
-    if (read_outline(arena, registry, &request, &at_any_time, &(Error){0}))
-        whereabouts->pattern = pattern_of(arena, whereabouts_folder(arena, &at_any_time));
+    if (!load_one(arena, registry, request, whereabouts, error)) return false;
+    if (request.occasion.in_sweep) return true;
+    Whereabouts *other = NEW(arena, Whereabouts);
+    request.occasion.in_sweep = true;
+    if (load_one(arena, registry, request, other, &(Error){0}) &&
+        !str_equal(whereabouts_folder(arena, whereabouts), whereabouts_folder(arena, other)))
+        whereabouts->of_sweeps = other;
     return true;
 }

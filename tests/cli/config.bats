@@ -28,8 +28,10 @@ layered() {
     echo 'optimizer: rmsprop' >>e.yaml
     succeeds config e.yaml --explain optimizer.momentum --json
     holds '.[0] | .is_default and .value == 0 and (.history | map([.line, .removed]) == [[2, false], [5, true]])'
-    succeeds config e.yaml '~callbacks.checkpoint' --explain callbacks.checkpoint
-    [[ $output == *"~callbacks.checkpoint"*"(removed)" ]]
+    succeeds config e.yaml '~callbacks.checkpoint' --explain callbacks.checkpoint.keep
+    [[ $output == *"keep has no value"*"~callbacks.checkpoint"*"(removed)" ]]
+    succeeds config e.yaml freeze=[a] --explain 'freeze[0]' --explain optimizer.lr --json
+    holds 'map(.key)[:3] == ["freeze.0", "optimizer.lr", "lr"]'
     exits 2 config e.yaml --explain bach_size
     says "did you mean batch_size"
 }

@@ -108,22 +108,58 @@ swept() {
     succeeds train regression.yaml -m lr=0.01,0.02 +callbacks.early_stopping.patience=9
     succeeds train regression.yaml -m lr=0.01,0.02 +callbacks.early_stopping.patience=9 num_epochs=3 --resume
     holds '.step == 21' results/regression/*/1/summary.json
-    for change in lr=0.1 lr=0.01,0.03 seed=1,2 sweep.mode=zip; do
-        exits 2 train --resume "$change"
+    for change in lr=0.1 lr=0.01,0.03 seed=1,2 sweep.mode=zip optimizer.lr=1 run_dir=copy \
+        load_checkpoint_path=latest hydra.sweep.subdir=x; do
+        exits 2 train --resume=latest "$change"
         says "a resumed sweep keeps its jobs"
     done
     exits 2 train --resume batch_size=4
     says "job 0 (lr=0.01): a resumed run cannot change batch_size"
+    succeeds train --resume="$(echo results/regression/*/0)" num_epochs=6
     succeeds train --resume
+    never_says "job 0"
 }
 
-@test "a job whose folder is missing is made again" {
+@test "a job whose folder is missing is made again, from the weights that the others had" {
     experiment regression
-    succeeds train regression.yaml -m lr=0.01,0.02 run_dir=all
+    succeeds train regression.yaml
+    succeeds train regression.yaml -m lr=0.01,0.02,0.03 load_checkpoint_path=latest run_dir=results/all
     local table=$output
-    rm -r all/1
-    succeeds train --resume=all
+    rm -r results/all/1 results/all/0/checkpoints
+    succeeds train --resume
+    says "1 of the jobs will be composed again"
+    never_says warning
     [[ $output == "$table" ]]
+    rm -r results/all/1
+    sed -i 's/batch_size: 8/batch_size: 4/' regression.yaml
+    succeeds train --resume
+    says "(batch_size: 8 -> 4), so those jobs differ"
+}
+
+@test "a sweep that was killed before any job began takes all its jobs from the same files" {
+    experiment regression
+    succeeds train regression.yaml -m seed=1,2 run_dir=all
+    rm -r all/1 all/0/checkpoints/* all/0/metrics.jsonl
+    sed -i 's/"finished"/"pending"/' all/0/summary.json
+    sed -i 's/lr: 0.01/lr: 0.05/' regression.yaml
+    succeeds train --resume=all
+    logged all/0 '.[0].lr == 0.05'
+    logged all/1 '.[0].lr == 0.05'
+}
+
+@test "jobs that were killed are ranked by their checkpoints, and a resume that cannot work changes nothing" {
+    experiment regression
+    start regression.yaml -m lr=0,0.01 max_steps=1000000000 log_interval=1 run_dir=all -j2
+    wait_until has_more_rows_than all/0 30
+    wait_until has_more_rows_than all/1 30
+    kill -STOP "$trainer"
+    kill -KILL "$(<all/0/.lock)" "$(<all/1/.lock)" "$trainer"
+    finish 137
+    mkdir elsewhere
+    (cd elsewhere && exits 3 train --resume=../all && says "job 0 (lr=0)" regression.npz)
+    holds '.status == "running"' all/0/summary.json
+    succeeds eval all
+    says "job 1 is the best so far"
 }
 
 @test "a sweep's record cannot send its jobs to another folder" {
@@ -154,6 +190,10 @@ swept() {
 2|sweep.mode=random|sweep.trials=N
 2|--jobs=0|above 0
 CASES
+    for undoing in ++lr=0.3 '~lr'; do
+        exits 2 train regression.yaml -m lr=0.1,0.2 "$undoing"
+        says "undoes the sweep over lr"
+    done
     exits 2 train regression.yaml -m seed=1,2 hydra.sweep.subdir=same
     says "two jobs into the folder same"
     exits 2 train regression.yaml -m seed=1,2 'hydra.sweep.subdir=../${seed}'
@@ -176,6 +216,22 @@ CASES
     printf 'format_version: 1\nparallel: 1\njobs: [{folder: ../x, swept: {}}]\n' >all/sweep.yaml
     exits 3 eval all
     says "is damaged"
+}
+
+@test "what a sweep cannot honour gets a warning" {
+    experiment regression
+    while IFS='|' read -r words first second; do
+        succeeds check regression.yaml -m "$first" "$second"
+        says "warning: " "$words"
+    done <<'CASES'
+depends on a swept value|seed=1,2|run_dir=seed${seed}
+the tag lgo has no effect|seed=tag(lgo,range(2))|lr=1
+ranked by losses that differ|loss=mse,l1|lr=1
+hydra.run.dir has no effect|seed=1,2|hydra.run.dir=out
+CASES
+    printf 'hydra:\n  sweeper: {params: {lrr: "1,2"}}\n' >>regression.yaml
+    exits 2 check regression.yaml -m
+    says "regression.yaml:9: job 0" "did you mean lr?"
 }
 
 @test "zip pairs values up, and shuffle keeps them all" {
@@ -222,7 +278,22 @@ YAML
     succeeds train regression.yaml seed=3 --resume=auto
     says "resuming a sweep"
     never_says "edited since"
+    succeeds config regression.yaml --explain lr
+    says "job 0 of 2: lr=0.01"
     succeeds eval regression.yaml
+}
+
+@test "of an experiment's runs and sweeps in Hydra's two folders, the newest is meant" {
+    experiment regression
+    echo 'hydra: {run: {dir: "runs/${now:%Y}"}, sweep: {dir: "sweeps/${now:%Y}"}}' >>regression.yaml
+    for arguments in seed=1 -m seed=2 -m; do
+        succeeds train regression.yaml "$arguments"
+        never_says warning
+    done
+    succeeds eval regression.yaml
+    says "sweeps/$(date +%Y)_2/0/"
+    succeeds train regression.yaml --resume
+    says "resuming a sweep"
 }
 
 @test "experiments can be swept over" {

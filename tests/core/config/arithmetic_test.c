@@ -20,10 +20,12 @@ static const struct {
     {"[1 < 2 <= 2, 3 > 2 > 2, not 1 == 1.0, 0 and 1 / 0, None or 5]", "[true, false, false, 0, 5]"},
     {"[64] * 2 + [[1, 2][-1]]", "[64, 64, 2]"},
     {"True + 1", "2"},
+    {"[pow(2, 3), math.pow(2, 3)]", "[8, 8.0]"},
 };
 
 TEST_EACH(an_expression_has_the_value_and_type_that_python_gives, computed) {
-    const Value *result = arithmetic_evaluate(test_arena, computed[_i].expression, test_error);
+    const Value *result =
+        arithmetic_evaluate(test_arena, computed[_i].expression, &(int){0}, test_error);
     ASSERT_OK(result);
     ck_assert_str_eq(flat(result), computed[_i].result);
 }
@@ -40,6 +42,7 @@ static const struct {
     {"1 // 0", "division by zero"},
     {"None * 2", "cannot take null and 2"},
     {"sqrt(-1)", "no finite result"},
+    {"log(8, 0)", "no finite result"},
     {"min()", "cannot take the arguments []"},
     {"[1][1]", "no item 1"},
     {"9 ** 9 ** 9", "does not fit in 64 bits"},
@@ -47,8 +50,8 @@ static const struct {
 };
 
 TEST_EACH(what_is_no_arithmetic_is_refused, refused) {
-    ASSERT_FAILS(arithmetic_evaluate(test_arena, refused[_i].expression, test_error), ERROR_CONFIG,
-                 refused[_i].words);
+    ASSERT_FAILS(arithmetic_evaluate(test_arena, refused[_i].expression, &(int){0}, test_error),
+                 ERROR_CONFIG, refused[_i].words);
 }
 
 static const struct {
@@ -56,14 +59,13 @@ static const struct {
     int times;
     const char *words;
 } endless[] = {
-    {"(", 5000, "64 levels"},
-    {"2**", 3000, "64 levels"},
-    {"1 if 1 else ", 500, "64 levels"},
+    {"(", 5000, "64 levels"},           {"2**", 3000, "64 levels"},
+    {"1 if 1 else ", 500, "64 levels"}, {"sum([.1] * 4999) + ", 400, "limit of 200000 values"},
     {"1+", 6000, "10000 characters"},
 };
 
 TEST_EACH(an_endless_expression_is_refused, endless) {
     const char *text = repeated(endless[_i].piece, endless[_i].times);
-    ASSERT_FAILS(arithmetic_evaluate(test_arena, text, test_error), ERROR_CONFIG,
+    ASSERT_FAILS(arithmetic_evaluate(test_arena, text, &(int){0}, test_error), ERROR_CONFIG,
                  endless[_i].words);
 }

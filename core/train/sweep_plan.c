@@ -91,13 +91,61 @@ static const char *job_folder(Arena *arena, const Composition *composition, Erro
     return name->text;
 }
 
+// The table must not show a value that never reached the job.
+static bool check_values_stand(const Composition *composition, const Value *swept, Error *error) {
+    for (int i = 0; i < composition->typed.count; i++) {
+        const TypedOverride *own = &composition->typed.items[i];
+        const Value *value =
+            own->is_group || *own->text == '~' ? NULL : value_get(swept, own->path);
+        if (!value || value_equal(value, value_find(composition->tree, own->path))) continue;
+        for (int j = i + 1; j < composition->typed.count; j++) {
+            const TypedOverride *later = &composition->typed.items[j];
+            bool merges = value_is(value, VALUE_MAP) && *later->text != '~';
+            if (later->is_group || merges || !key_is_within(own->path, later->path)) continue;
+            fail_at(error, later->origin, "%s undoes the sweep over %s", later->text, own->path);
+            return error_hint(error, "remove one of the two, or put the sweep last");
+        }
+    }
+    return true;
+}
+
+// As in Hydra, the sweep's folder is named before any value is swept.
+static void warn_of_own_folder(Arena *arena, const Sweep *sweep, const Settings *settings,
+                               const char *folder) {
+    const char *whole = sweep->dated ? sweep->dated : sweep->record.path;
+    bool is_dated;
+    const char *own = whereabouts_new_folder(
+        arena, &(Whereabouts){settings->results_dir, settings->experiment_name, settings->run_dir},
+        &is_dated);
+    if (!sweep->folder && !str_equal(own, whole) &&
+        !str_ends_with(own, path_join(arena, "/", folder)) &&
+        !argument_sweeps_experiments(sweep->request.experiment))
+        log_warning("all jobs go to %s, although its name depends on a swept value; "
+                    "hydra.sweep.subdir names their own folders",
+                    whole);
+}
+
+static void warn_of_idle_settings(const Config *config, const Value *swept) {
+    if (composition_typed(&config->composition, "hydra.run.dir"))
+        log_warning("hydra.run.dir has no effect on a sweep; hydra.sweep.dir names its folder");
+    bool ranks_by_loss = value_is_null(value_find(config->tree, "callbacks.checkpoint.monitor"));
+    for (int i = 0; i < swept->children.count && ranks_by_loss; i++)
+        if (key_is_within(swept->children.items[i]->key, "loss"))
+            log_warning("the jobs are ranked by losses that differ; set "
+                        "callbacks.checkpoint.monitor to a metric");
+}
+
 // Of a job's config, only the text is kept.
 static bool plan_job(Sweep *sweep, SweepJob job, Error *error) {
     Arena *arena = sweep->arena, *scratch = arena_new();
     job.request.occasion.sweep_dir = sweep->record.path;
     Config *config = launch_config(scratch, sweep->registry, &job.request, error);
-    const char *folder = config ? job_folder(scratch, &config->composition, error) : NULL;
+    const char *folder = config && check_values_stand(&config->composition, job.swept, error)
+                             ? job_folder(scratch, &config->composition, error)
+                             : NULL;
     if (folder) {
+        warn_of_own_folder(scratch, sweep, settings_of(config), folder);
+        warn_of_idle_settings(config, job.swept);
         value_set(scratch, config->tree, "run_dir", value_new(scratch, VALUE_NULL, (Origin){0}));
         PUSH(arena, &sweep->planned,
              (PlannedJob){job.request, recipe_new(arena, &job.request, config->composition.file),
@@ -124,7 +172,7 @@ static bool check_folders_apart(const Sweep *sweep, Error *error) {
     return true;
 }
 
-static bool plan_jobs(Sweep *sweep, Error *error) {
+bool sweep_plan_jobs(Sweep *sweep, Error *error) {
     SweepJobList jobs = {0};
     sweep->planned.count = sweep->record.jobs.count = 0;
     if (!sweep_jobs(sweep->arena, sweep->registry, sweep->request, false, &jobs, error))
@@ -142,96 +190,27 @@ Sweep *sweep_plan(Arena *arena, const Registry *registry, const ConfigRequest *r
     Whereabouts whereabouts;
     if (!whereabouts_load(arena, registry, sweep->request, &whereabouts, error)) return NULL;
     sweep->recipe = recipe_new(arena, request, whereabouts.file);
-    sweep->parent = whereabouts.run_dir ? NULL : whereabouts_folder(arena, &whereabouts);
-    sweep->record.path =
-        sweep->parent ? run_folder_dated_name(arena, sweep->parent) : whereabouts.run_dir;
-    return plan_jobs(sweep, error) ? sweep : NULL;
-}
-
-static bool touches_swept(const Sweep *sweep, const char *key) {
-    const Value *swept = sweep->record.jobs.items[0].swept;
-    for (int i = 0; i < swept->children.count; i++)
-        if (key_is_within(swept->children.items[i]->key, key)) return true;
-    return key_is_within(key, "sweep") || key_is_within(key, "hydra.sweeper");
-}
-
-// A job script types the whole command again, so what the sweep has already is passed over.
-static bool take_override(Sweep *sweep, StringList typed, const char *text, Error *error) {
-    Arena *arena = sweep->arena;
-    Override override;
-    if (!override_parse(arena, text, &override, error)) return false;
-    const char *key = override_key(arena, text);
-    if (is_whereabouts_key(key) && override.sweep.type == DOMAIN_ONE) return true;
-    if (recipe_has_applied(arena, &sweep->recipe, typed, key)) return true;
-    if (override.sweep.type != DOMAIN_ONE || touches_swept(sweep, key)) {
-        if (strings_contain(sweep->recipe.overrides, text)) return true;
-        fail_at(error, override.origin, "a resumed sweep keeps its jobs, so it cannot take %s",
-                text);
-        return error_hint(error, "leave out --resume to start another sweep");
-    }
-    PUSH(arena, &sweep->recipe.later_overrides, text);
-    sweep->changed = true;
-    return true;
-}
-
-static bool has_all_folders(const Sweep *sweep) {
-    for (int i = 0; i < sweep->record.jobs.count; i++)
-        if (!run_folder_exists(sweep_job_path(sweep->arena, &sweep->record, i))) return false;
-    return true;
-}
-
-static bool plan_again(Sweep *sweep, Error *error) {
-    SweepFolder recorded = sweep->record;
-    sweep->record.jobs = (__typeof__(recorded.jobs)){0};
-    bool is_same = plan_jobs(sweep, error) && sweep->record.jobs.count == recorded.jobs.count;
-    for (int i = 0; is_same && i < recorded.jobs.count; i++)
-        is_same = value_equal(sweep->record.jobs.items[i].swept, recorded.jobs.items[i].swept);
-    sweep->record = recorded;
-    if (is_same) return true;
-    fail(error, ERROR_DATA, "the config files now make other jobs");
-    return error_context(error, "%s lacks some of its jobs' folders, which cannot be made again",
-                         recorded.path);
-}
-
-// The folder may be someone else's, whose record must not send the jobs elsewhere.
-static StringList without_whereabouts(Arena *arena, StringList overrides) {
-    StringList others = {0};
-    for (int i = 0; i < overrides.count; i++)
-        if (!is_whereabouts_key(override_key(arena, overrides.items[i])))
-            PUSH(arena, &others, overrides.items[i]);
-    return others;
-}
-
-Sweep *sweep_open(Arena *arena, const Registry *registry, const char *path,
-                  const ConfigRequest *typed, Error *error) {
-    RunFolder *folder = run_folder_lock(arena, path, error);
-    const SweepFolder *record = folder ? sweep_folder_read(arena, path, error) : NULL;
-    if (!record) return NULL;
-    Recipe recipe = summary_recipe(arena, path);
-    recipe.later_overrides = without_whereabouts(arena, recipe.later_overrides);
-    Sweep *sweep = NEW(arena, Sweep);
-    *sweep = (Sweep){arena,  registry, recipe_request(&recipe, typed->builtins),
-                     recipe, *record,  .folder = folder};
-    if (typed->config_dirs.count) sweep->request.config_dirs = typed->config_dirs;
-    for (int i = 0; i < typed->overrides.count; i++)
-        if (!take_override(sweep, typed->overrides, typed->overrides.items[i], error)) return NULL;
-    return has_all_folders(sweep) || plan_again(sweep, error) ? sweep : NULL;
+    bool is_dated;
+    const char *path = whereabouts_new_folder(arena, &whereabouts, &is_dated);
+    sweep->dated = is_dated ? path : NULL;
+    sweep->record.path = is_dated ? run_folder_free_name(arena, path) : path;
+    return sweep_plan_jobs(sweep, error) ? sweep : NULL;
 }
 
 // Another command may have taken the name since the jobs were planned.
 static bool make_dated_folder(Sweep *sweep, Error *error) {
-    if (!folder_make(sweep->parent, error)) return false;
+    if (!folder_make(path_parent(sweep->arena, sweep->dated), error)) return false;
     while (mkdir(sweep->record.path, 0777) != 0) {
         if (errno != EEXIST)
             return fail_errno(error, ERROR_RUN, "cannot make the folder %s", sweep->record.path);
-        sweep->record.path = run_folder_dated_name(sweep->arena, sweep->parent);
-        if (!plan_jobs(sweep, error)) return false;
+        sweep->record.path = run_folder_free_name(sweep->arena, sweep->dated);
+        if (!sweep_plan_jobs(sweep, error)) return false;
     }
     return true;
 }
 
 static bool make_folder(Sweep *sweep, Error *error) {
-    if (sweep->parent && !make_dated_folder(sweep, error)) return false;
+    if (sweep->dated && !make_dated_folder(sweep, error)) return false;
     const char *path = sweep->record.path;
     if (!run_folder_check_unused(path, error)) return false;
     for (int i = 0; i < sweep->record.jobs.count; i++)
@@ -242,26 +221,26 @@ static bool make_folder(Sweep *sweep, Error *error) {
            run_folder_check_unused(path, error);
 }
 
+bool sweep_job_has_folder(const Sweep *sweep, int job) {
+    const char *path = sweep_job_path(sweep->arena, &sweep->record, job);
+    return run_folder_exists(path) || path_is_file(path_join(sweep->arena, path, RUN_CONFIG));
+}
+
 bool sweep_claim(Sweep *sweep, Error *error) {
     if (!(sweep->folder || make_folder(sweep, error)) ||
-        !summary_mark(sweep->folder, &sweep->recipe, RUN_RUNNING, error) ||
+        !summary_reset(sweep->folder, &sweep->recipe, RUN_RUNNING, error) ||
         !sweep_folder_write(&sweep->record, error))
         return false;
     for (int i = 0; i < sweep->planned.count && !failed(error); i++) {
         Arena *scratch = arena_new();
         const PlannedJob *job = &sweep->planned.items[i];
         const char *path = sweep_job_path(scratch, &sweep->record, i);
-        const RunFolder *folder =
-            run_folder_exists(path) ? NULL : run_folder_create(scratch, path, error);
+        const RunFolder *folder = !sweep_job_has_folder(sweep, i)
+                                      ? run_folder_create(scratch, path, error)
+                                  : sweep->starts_over ? run_folder_lock(scratch, path, error)
+                                                       : NULL;
         if (folder) launch_write(folder, &job->recipe, job->config, RUN_PENDING, error);
         arena_free(scratch);
     }
     return !failed(error);
-}
-
-LaunchRequest sweep_job_request(const Sweep *sweep, int job) {
-    return (LaunchRequest){
-        {.overrides = sweep->recipe.later_overrides, .builtins = sweep->request.builtins},
-        .resume = true,
-        .run = sweep_job_path(sweep->arena, &sweep->record, job)};
 }

@@ -7,8 +7,8 @@
 bool compose_for_view(Arena *arena, const Invocation *call, const ConfigRequest *request,
                       Composition *composition, Error *error);
 
-// Each file and override that set the key, in order, and likewise for the keys that it reads.
-bool print_explanation(const Invocation *call, ConfigRequest request, const char *key, bool as_json,
+// Each file and override that set the keys, in order, and likewise for the keys that they read.
+bool print_explanation(const Invocation *call, ConfigRequest request, StringList keys, bool as_json,
                        Error *error);
 // The configs that were merged, nested as the defaults lists include them.
 void print_defaults_tree(Arena *arena, const Composition *composition, bool as_json);
