@@ -1,4 +1,4 @@
-// Cross-entropy between logits and class labels.
+// Cross-entropy between logits and class labels, or probabilities of the classes.
 #include "core/losses/loss.h"
 
 typedef struct {
@@ -44,8 +44,19 @@ static Tensor label_weights(const LossTerm *term, Tensor labels) {
     return k_mul(kept, k_gather(loss_values(labels->graph, loss->weight), labels));
 }
 
-static Tensor count(const LossTerm *term, Tensor labels) {
-    return k_sum_all(label_weights(term, labels));
+// As in PyTorch, class weights enter the count of labels, but not that of probabilities.
+static Tensor count(const LossTerm *term, Tensor target) {
+    if (target->dtype == DTYPE_F32) return loss_count_labels(term, target);
+    return k_sum_all(label_weights(term, target));
+}
+
+static Tensor sum_of_probabilities(const CrossEntropy *loss, Tensor logits, Tensor target,
+                                   int axis) {
+    double smoothing = loss->label_smoothing, even = smoothing / (double)k_dim(logits, axis);
+    target = k_add_scalar(k_mul_scalar(target, 1 - smoothing), even);
+    if (loss->weight.count)
+        target = k_mul(target, loss_per_class(loss->weight, "weight", logits, axis));
+    return k_neg(k_sum_all(k_mul(target, k_log_softmax(logits, axis))));
 }
 
 // With s = label_smoothing, a kept label y adds
@@ -53,6 +64,8 @@ static Tensor count(const LossTerm *term, Tensor labels) {
 static Tensor sum(const LossTerm *term, Tensor logits, Tensor labels) {
     const CrossEntropy *loss = term->loss->self;
     int axis = loss_class_axis(term, logits);
+    if (loss_has_probabilities(labels, logits))
+        return sum_of_probabilities(loss, logits, labels, axis);
     labels = loss_labels_for(labels, logits, axis);
     Tensor weight =
         loss->weight.count ? loss_per_class(loss->weight, "weight", logits, axis) : NULL;

@@ -119,6 +119,16 @@ Tensor loss_kept_labels(const LossTerm *term, Tensor labels) {
     return k_sub(k_scalar(graph, 1), ignored);
 }
 
+bool loss_has_probabilities(Tensor target, Tensor pred) {
+    return target->dtype == DTYPE_F32 && shape_equal(target->shape, pred->shape);
+}
+
+Tensor loss_count_labels(const LossTerm *term, Tensor target) {
+    if (target->dtype != DTYPE_F32) return k_sum_all(loss_kept_labels(term, target));
+    int64_t classes = k_dim(target, loss_class_axis(term, target));
+    return k_scalar(target->graph, (double)shape_count(target->shape) / (double)classes);
+}
+
 // Whether `longer` is `shape` with a last axis of size 1.
 static bool adds_unit_axis(Shape longer, Shape shape) {
     if (longer.rank != shape.rank + 1 || longer.dims[shape.rank] != 1) return false;

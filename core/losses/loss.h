@@ -17,7 +17,8 @@ typedef struct {
     bool averaged; // false under `reduction: sum`, which divides by nothing
 
     // Whether the targets are class labels. They must then be int32, and each one either
-    // `ignore_index` or below loss_class_count. Other targets may have any type.
+    // `ignore_index` or below loss_class_count; or float32 probabilities in the prediction's
+    // shape, which is what mixup makes of labels. Other targets may have any type.
     bool has_labels;
     int64_t ignore_index;
     int class_dim; // of the prediction; 0 picks it by rank, as loss_class_axis says
@@ -53,6 +54,10 @@ Tensor match_target(Tensor target, Shape shape, Tensor pred);
 Tensor loss_labels_for(Tensor labels, Tensor pred, int axis);
 // 1 for each label that counts, and 0 for each that the term ignores.
 Tensor loss_kept_labels(const LossTerm *term, Tensor labels);
+// Whether a term with labels has been given probabilities in their place.
+bool loss_has_probabilities(Tensor target, Tensor pred);
+// The number of kept labels, or of distributions if the target holds probabilities.
+Tensor loss_count_labels(const LossTerm *term, Tensor target);
 // A field's numbers as a vector.
 Tensor loss_values(Graph *graph, FloatList values);
 // The same, one per class, shaped to broadcast along `axis` of `pred`.

@@ -75,6 +75,8 @@ CASES = [
     ("labels", "cross_entropy: {weight: [1, 0, 3, 0.5]}"),
     ("labels", "cross_entropy: {ignore_index: 2}"),
     ("labels", ALL_OPTIONS % 1),
+    ("shares", "cross_entropy"),
+    ("shares", "cross_entropy: {weight: [1, 0.2, 3, 2], label_smoothing: 0.2}"),
     ("tokens", "cross_entropy: {ignore_index: -100}"),
     ("tokens", ALL_OPTIONS % -1),
     ("pixels", ALL_OPTIONS % 255),

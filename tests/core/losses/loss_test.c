@@ -65,6 +65,23 @@ TEST_EACH(the_shares_of_pieces_add_up_under_a_count_from_the_targets_alone, valu
     ck_assert_double_eq_tol(total, values[_i].value, 1e-5);
 }
 
+static const struct {
+    const char *loss;
+    double value;
+} soft[] = {
+    {"cross_entropy", (3 * LN2 - LN3 / 2) / 2},
+    {"{cross_entropy: {weight: [1, 4]}}", (9 * LN2 - 2 * LN3) / 2},
+    {"{cross_entropy: {weight: [1, 4], label_smoothing: 1}}", (7.5 * LN2 - 2 * LN3) / 2},
+};
+
+TEST_EACH(a_loss_of_labels_takes_probabilities_in_their_place, soft) {
+    LossTerm term = only_term(soft[_i].loss);
+    Container container = batch(&term, SHAPE(2, 2), NUMBERS(0, LN3, 0, 0), SHAPE(2), NULL);
+    container_set(&container, "target",
+                  given(container.graph, DTYPE_F32, SHAPE(2, 2), NUMBERS(0.5, 0.5, 0, 1)));
+    expect_values(evaluate(mean_of(&term, &container)), &soft[_i].value);
+}
+
 TEST(a_batch_with_no_targets_has_no_loss_and_no_gradient) {
     LossTerm term = only_term("{cross_entropy: {label_smoothing: 0.1, weight: [1, 2]}}");
     Container container = batch(&term, SHAPE(1, 2), NUMBERS(1, 2), SHAPE(1), NUMBERS(-100));
