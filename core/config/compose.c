@@ -2,6 +2,7 @@
 #include "core/config/compose.h"
 
 #include "core/base/file.h"
+#include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/config/hydra_block.h"
 #include "core/config/merge.h"
@@ -79,6 +80,7 @@ static bool parse_overrides(Composer *composer) {
         Error *error = error_for_override(composer);
         Origin origin = composer->request->origins ? composer->request->origins[i] : (Origin){0};
         if (override_parse_at(composer->arena, texts.items[i], origin, &override, error) &&
+            (composer->plan.schema || override_check_plain(&override, error)) &&
             override_check_single(&override, error))
             PUSH(composer->arena, &composer->overrides, override);
     }
@@ -89,9 +91,16 @@ static bool parse_overrides(Composer *composer) {
 static bool extend_search(Composer *composer) {
     const Value *primary = composer->plan.primary->body;
     const Value *paths = value_find(primary, "hydra.searchpath");
-    for (int i = 0; i < composer->overrides.count; i++)
-        if (str_equal(composer->overrides.items[i].key, "hydra.searchpath"))
-            paths = composer->overrides.items[i].value;
+    // Hydra heeds only the first override of it, and none with a `+`.
+    for (int i = composer->overrides.count - 1; i >= 0; i--) {
+        const Override *override = &composer->overrides.items[i];
+        if (!str_equal(override->key, "hydra.searchpath")) continue;
+        if (composer->plan.schema || override->action == OVERRIDE_SET)
+            paths = override->value;
+        else
+            log_warning("as in Hydra, %s has no effect: write hydra.searchpath=[...]",
+                        override->text);
+    }
     return hydra_block_search(composer->plan.search, primary, paths, composer->error);
 }
 
@@ -194,12 +203,14 @@ static bool merge_values(Composer *composer, Merger *merger) {
 bool compose(Arena *arena, const ConfigRequest *request, const Schema *schema,
              Composition *composition, Error *error) {
     SearchPath *search = NEW(arena, SearchPath);
-    *search = (SearchPath){arena, request->config_name ? NULL : request->builtins};
+    *search =
+        (SearchPath){arena, request->config_name ? NULL : request->builtins, .plain = !schema};
     Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
     Occasion occasion = request->occasion;
     *composition = (Composition){
         .tree = tree,
-        .context = {tree, .now = occasion.now ? occasion.now : system_start_time()},
+        .context = {tree, .now = occasion.now ? occasion.now : system_start_time(),
+                    .plain = !schema},
         .in_sweep = occasion.in_sweep,
         .search = search,
         .schema = schema,

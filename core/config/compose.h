@@ -64,7 +64,8 @@ typedef struct {
     const Schema *schema;
 } Composition;
 
-// Without a schema, no key is known and nothing is rewritten. Failures are ERROR_CONFIG.
+// Without a schema, no key is known, nothing is rewritten, and what Hydra refuses is refused.
+// Failures are ERROR_CONFIG.
 bool compose(Arena *arena, const ConfigRequest *request, const Schema *schema,
              Composition *composition, Error *error);
 

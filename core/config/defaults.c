@@ -29,6 +29,7 @@ typedef struct {
     ChoiceList choices;
     Value *chosen;          // the option of each group so far, by key
     StringList listed_keys; // the keys among those that files list
+    Value *leaves;          // those of `chosen` whose config includes nothing
     LIST(const ConfigFile *) included;
     int entry_count;
     int64_t value_count;
@@ -45,22 +46,6 @@ StringList defaults_options(Arena *arena, const DefaultsPlan *plan, const char *
     for (int i = 0; i < more.count; i++)
         if (!strings_contain(options, more.items[i])) PUSH(arena, &options, more.items[i]);
     return options;
-}
-
-// The last of the command line's stands.
-static Choice *find_choice(Walk *walk, const char *key, bool deletes) {
-    for (int i = walk->choices.count - 1; i >= 0; i--) {
-        Choice *choice = &walk->choices.items[i];
-        if (choice->deletes == deletes && str_equal(choice->key, key)) return choice;
-    }
-    return NULL;
-}
-
-static void use_choice(Walk *walk, const Choice *choice) {
-    for (int i = 0; i < walk->choices.count; i++) {
-        Choice *other = &walk->choices.items[i];
-        other->used |= other->deletes == choice->deletes && str_equal(other->key, choice->key);
-    }
 }
 
 static bool check_room(Walk *walk, const Frame *frame, const ConfigFile *file, Origin origin) {
@@ -93,10 +78,6 @@ static const Inclusion *inclusion_of(Arena *arena, const Frame *parent, const En
     return arena_copy(arena, &inclusion, sizeof inclusion);
 }
 
-static void warn_of_hydra_group(const char *group) {
-    log_warning("%s is one of Hydra's own groups, and has no effect", group);
-}
-
 static bool include_absent(Walk *walk, const Frame *frame, const Entry *entry, LayerList *layers) {
     Arena *arena = walk->arena;
     const char *group = entry_group(arena, entry, frame->place);
@@ -105,7 +86,7 @@ static bool include_absent(Walk *walk, const Frame *frame, const Entry *entry, L
         PUSH(arena, layers,
              (Layer){value_string(arena, name, entry->option->origin),
                      entry_package(arena, entry, frame->place, NULL), .typed = entry->typed,
-                     .source = inclusion_of(arena, frame, entry, NULL)});
+                     .source = inclusion_of(arena, frame, entry, NULL), .is_leaf = true});
         return true;
     }
     if (key_is_for_hydra(group)) warn_of_hydra_group(group);
@@ -145,6 +126,11 @@ static bool include(Walk *walk, const Frame *frame, const Entry *entry, bool int
     if (key_split(arena, package).count > VALUE_MAX_DEPTH)
         return fail_at(walk->error, entry->origin,
                        "the package is nested deeper than the limit of %d levels", VALUE_MAX_DEPTH);
+    const Value *paths = *package ? NULL : value_find(file->body, "hydra.searchpath");
+    if (str_equal(package, "hydra")) paths = value_get(file->body, "searchpath");
+    if (!value_is_null(paths))
+        return fail_at(walk->error, paths->origin,
+                       "hydra.searchpath can be set only in the primary config, or by an override");
     Frame inner = {file,
                    {entry_group(arena, entry, frame->place), package},
                    entry,
@@ -170,52 +156,72 @@ static bool include_each(Walk *walk, const Frame *frame, const Entry *entry, Lay
         if (option->type != VALUE_STRING || value_is_interpolated(option))
             return fail_at(walk->error, option->origin, "%s: a list of options holds plain names",
                            entry->group);
-        Entry one = *entry;
-        one.option = option;
-        one.typed = 0;
+        Entry one = entry_item(arena, entry, frame->place, option);
         if (!include(walk, frame, &one, false, &parts[i])) return false;
     }
     append_layers(arena, layers, parts, options.count);
     return true;
 }
 
+static bool fail_repeated(Walk *walk, const Value *earlier) {
+    fail_at(walk->error, earlier->origin, "the defaults list has %s more than once", earlier->key);
+    if (!earlier->origin.line) return error_hint(walk->error, "leave out the + to change it");
+    return error_hint(walk->error, "to change it, write `override` before the group");
+}
+
 // Notes the option of a group. `skip` is set if the entry is deleted or gives way.
 static bool settle(Walk *walk, const Frame *frame, const Entry *entry, bool *skip) {
     const char *key = entry_key(walk->arena, entry, frame->place);
-    const Choice *deletion = find_choice(walk, key, true);
-    *skip = deletion && (!deletion->option || value_equal(deletion->option, entry->option));
-    if (*skip) use_choice(walk, deletion);
+    bool is_list = entry->option->type == VALUE_LIST;
+    const Choice *deletion = choices_find(walk->choices, key, true);
+    *skip = deletion && (!deletion->option || value_equal(deletion->option, entry->option)) &&
+            (walk->plan->schema || !is_list);
+    if (*skip) choices_use(walk->choices, deletion);
     *skip |= frame->beneath && strings_contain(walk->listed_keys, key);
     if (*skip) return true;
     if (!entry->appended) PUSH(walk->arena, &walk->listed_keys, key);
     const Value *earlier = value_get(walk->chosen, key);
-    if (entry->option->type == VALUE_LIST || (earlier && frame->beneath)) return true;
-    if (earlier && !(value_is_null(earlier) && value_is_null(entry->option))) {
-        fail_at(walk->error, earlier->origin, "the defaults list has %s more than once", key);
-        if (!earlier->origin.line) return error_hint(walk->error, "leave out the + to change it");
-        return error_hint(walk->error, "to change it, write `override` before the group");
-    }
+    if (is_list || (earlier && frame->beneath)) return true;
+    if (earlier) return value_equal(earlier, entry->option) || fail_repeated(walk, earlier);
     value_set(walk->arena, walk->chosen, key, value_copy(walk->arena, entry->option));
     return true;
 }
 
-static bool visit(Walk *walk, const Frame *frame, Entry entry, LayerList *layers) {
-    bool interpolated = value_is_interpolated(entry.option), skip = false;
-    if (interpolated) {
+// Hydra lets a group come twice with one option, unless that is a config that includes nothing.
+static bool note_leaf(Walk *walk, const Frame *frame, const Entry *entry) {
+    const char *key = entry_key(walk->arena, entry, frame->place);
+    const Value *earlier = value_get(walk->leaves, key);
+    if (earlier) return fail_repeated(walk, earlier);
+    value_set(walk->arena, walk->leaves, key, value_copy(walk->arena, entry->option));
+    return true;
+}
+
+// `known` is given for an interpolated option: the options that it may read.
+static bool visit(Walk *walk, const Frame *frame, Entry entry, const Value *known,
+                  LayerList *layers) {
+    Arena *arena = walk->arena;
+    if (known) {
         bool may_fail = walk->plan->is_outline;
-        Value *option = resolve_within(walk->arena, walk->chosen, entry.option,
-                                       may_fail ? NEW(walk->arena, Error) : walk->error);
+        // Hydra puts the folder in front of such a config's name twice: here, and as for any other.
+        if (!entry.group && !walk->plan->schema)
+            entry.option =
+                value_string(arena, entry_config(arena, &entry, frame->place), entry.origin);
+        Value *option =
+            resolve_within(arena, known, entry.option, may_fail ? NEW(arena, Error) : walk->error);
         if (!option) return may_fail || error_context(walk->error, "defaults");
         if (option->type != VALUE_STRING)
-            return fail_at(walk->error, entry.origin, "defaults: %s is %s, not a name",
-                           entry.option->text, value_describe(option).text);
+            return may_fail || fail_at(walk->error, entry.origin, "defaults: %s is %s, not a name",
+                                       entry.option->text, value_describe(option).text);
         option->origin = entry.option->origin;
         entry.option = option;
     }
+    bool skip = false;
     if (entry.group && !settle(walk, frame, &entry, &skip)) return false;
     if (skip || entry.option->type == VALUE_NULL) return true;
     if (entry.option->type == VALUE_LIST) return include_each(walk, frame, &entry, layers);
-    return include(walk, frame, &entry, interpolated, layers);
+    if (!include(walk, frame, &entry, known, layers)) return false;
+    bool is_leaf = layers->count == 1 && layers->items[0].is_leaf;
+    return !entry.group || frame->beneath || !is_leaf || note_leaf(walk, frame, &entry);
 }
 
 static bool note_overrides(Walk *walk, const Frame *frame, EntryList entries) {
@@ -226,7 +232,7 @@ static bool note_overrides(Walk *walk, const Frame *frame, EntryList entries) {
             return fail_at(walk->error, entry->origin,
                            "defaults: a config chosen by interpolation cannot have an override");
         const char *key = entry_key(walk->arena, entry, frame->place);
-        if (!find_choice(walk, key, false))
+        if (!choices_find(walk->choices, key, false))
             PUSH(walk->arena, &walk->choices,
                  (Choice){key, entry->option, .origin = entry->origin});
     }
@@ -235,17 +241,44 @@ static bool note_overrides(Walk *walk, const Frame *frame, EntryList entries) {
 
 static void apply_choice(Walk *walk, const Frame *frame, Entry *entry) {
     if (!entry->group) return;
-    const Choice *choice = find_choice(walk, entry_key(walk->arena, entry, frame->place), false);
+    const Choice *choice =
+        choices_find(walk->choices, entry_key(walk->arena, entry, frame->place), false);
     if (!choice) return;
-    use_choice(walk, choice);
+    choices_use(walk->choices, choice);
     entry->option = choice->option;
     entry->typed = choice->typed;
+}
+
+static bool lists_only_overrides(const ConfigFile *file, EntryList entries) {
+    for (int i = 0; file->defaults && i < file->defaults->children.count; i++)
+        if (!entries.items[i].overrides) return false;
+    return true;
+}
+
+// These come last, when the others are settled, and do not see one another.
+static bool visit_interpolated(Walk *walk, const Frame *frame, EntryList entries,
+                               LayerList *parts) {
+    const Value *known = NULL;
+    for (int i = entries.count - 1; i >= 0; i--) {
+        Entry entry = entries.items[i];
+        if (entry.overrides || !value_is_interpolated(entry.option)) continue;
+        if (!known) known = value_copy(walk->arena, walk->chosen);
+        if (!visit(walk, frame, entry, known, &parts[i])) return false;
+    }
+    return true;
 }
 
 static bool expand(Walk *walk, const Frame *frame, EntryList extra, LayerList *layers) {
     Arena *arena = walk->arena;
     EntryList entries = {0};
     if (!entries_parse(arena, frame->file->defaults, &entries, walk->error)) return false;
+    bool is_leaf = lists_only_overrides(frame->file, entries);
+    if (is_leaf && entries.count > 1 && extra.count && !walk->plan->schema) {
+        log_warning("as in Hydra, adding a group drops the settings of %s, whose defaults list has "
+                    "only overrides: add _self_ to it",
+                    frame->file->path);
+        entries.count--;
+    }
     for (int i = 0; i < extra.count; i++)
         PUSH(arena, &entries, extra.items[i]);
     if ((walk->entry_count += entries.count) > MOST_ENTRIES)
@@ -260,20 +293,15 @@ static bool expand(Walk *walk, const Frame *frame, EntryList extra, LayerList *l
         if (entry_is_self(entry)) {
             PUSH(arena, &parts[i],
                  (Layer){frame->file->body, frame->place.package, entry->replaces,
-                         frame->entry ? frame->entry->typed : 0, frame->inclusion});
+                         frame->entry ? frame->entry->typed : 0, frame->inclusion, is_leaf});
         } else if (!entry->overrides) {
             apply_choice(walk, frame, entry);
-            if (!value_is_interpolated(entry->option) && !visit(walk, frame, *entry, &parts[i]))
+            if (!value_is_interpolated(entry->option) &&
+                !visit(walk, frame, *entry, NULL, &parts[i]))
                 return false;
         }
     }
-    // Interpolated options come last, when the others are settled.
-    for (int i = entries.count - 1; i >= 0; i--) {
-        Entry entry = entries.items[i];
-        if (!entry.overrides && value_is_interpolated(entry.option) &&
-            !visit(walk, frame, entry, &parts[i]))
-            return false;
-    }
+    if (!visit_interpolated(walk, frame, entries, parts)) return false;
     append_layers(arena, layers, parts, entries.count);
     return true;
 }
@@ -304,71 +332,26 @@ static bool expand_all(Walk *walk, EntryList inserted, LayerList *layers) {
     return true;
 }
 
-// The outermost goes first, since it may bring the lists that the others are for.
-static const Choice *first_unused(const Walk *walk) {
-    const Choice *first = NULL;
-    for (int i = 0; i < walk->choices.count; i++) {
-        const Choice *choice = &walk->choices.items[i];
-        if (choice->used || key_is_for_hydra(choice->key)) continue;
-        if (!first || (strchr(first->key, '/') && !strchr(choice->key, '/'))) first = choice;
-    }
-    return first;
-}
-
-// The keys under which the choice's group is listed.
-static StringList keys_of_group(const Walk *walk, const Choice *choice) {
-    StringList keys = {0};
-    size_t length = strcspn(choice->key, "@");
-    for (int i = 0; i < walk->listed_keys.count; i++) {
-        const char *key = walk->listed_keys.items[i];
-        if (strcspn(key, "@") == length && strncmp(key, choice->key, length) == 0)
-            PUSH(walk->arena, &keys, key);
-    }
-    return keys;
-}
-
-static bool fail_unused(const Walk *walk, const Choice *choice) {
-    StringList keys = keys_of_group(walk, choice);
-    fail_at(walk->error, choice->origin, "cannot %s %s: nothing in the defaults list matches",
-            choice->deletes ? "delete" : "override", choice->key);
-    if (choice->deletes) return false;
-    if (keys.count)
-        return error_hint(walk->error, "did you mean %s?", str_join(walk->arena, keys, " or "));
-    return error_hint(walk->error, "to add the group, %s",
-                      choice->typed ? "put a + in front" : "leave out the word `override`");
-}
-
-static Entry entry_for(Arena *arena, const Choice *choice) {
-    const char *at = strchr(choice->key, '@');
-    return (Entry){
-        .group = str_format(arena, "/%.*s", (int)strcspn(choice->key, "@"), choice->key),
-        .option = choice->option,
-        .package = at ? key_join(arena, "_global_", at + 1) : NULL,
-        .origin = choice->origin,
-        .replaces = true,
-    };
-}
-
 // With a schema, a choice that no list has adds its group, and the lists are walked again.
 bool defaults_expand(Arena *arena, DefaultsPlan plan, Expansion *expansion, Error *error) {
     EntryList inserted = {0};
     StringList added = {0};
     for (;;) {
         Walk walk = {arena, &plan, error, .chosen = value_new(arena, VALUE_MAP, (Origin){0})};
+        walk.leaves = value_new(arena, VALUE_MAP, (Origin){0});
         for (int i = 0; i < plan.choices.count; i++)
             PUSH(arena, &walk.choices, plan.choices.items[i]);
         *expansion = (Expansion){.choices = walk.chosen};
         if (!expand_all(&walk, inserted, &expansion->layers)) return false;
-        const Choice *unused = first_unused(&walk);
-        for (int i = 0; !unused && i < walk.choices.count; i++)
-            if (key_is_for_hydra(walk.choices.items[i].key))
-                warn_of_hydra_group(walk.choices.items[i].key);
+        const Choice *unused = choices_first_unused(walk.choices);
+        if (!unused) choices_add_hydras(arena, walk.choices, walk.chosen);
         if (!unused) return true;
-        bool elsewhere = !strchr(unused->key, '@') && keys_of_group(&walk, unused).count;
+        bool elsewhere =
+            !strchr(unused->key, '@') && choice_keys(arena, unused, walk.listed_keys).count;
         if (!plan.schema || unused->deletes || elsewhere || strings_contain(added, unused->key))
-            return plan.is_outline || fail_unused(&walk, unused);
+            return plan.is_outline || choice_fail_unused(arena, unused, walk.listed_keys, error);
         PUSH(arena, &added, unused->key);
         EntryList *list = unused->typed ? &plan.appended : &inserted;
-        PUSH(arena, list, entry_for(arena, unused));
+        PUSH(arena, list, choice_entry(arena, unused));
     }
 }

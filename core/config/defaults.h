@@ -1,7 +1,7 @@
 // Expands defaults lists into the sequence of configs to merge.
 #pragma once
 
-#include "core/config/entry.h"
+#include "core/config/choice.h"
 #include "core/config/schema.h"
 #include "core/config/search.h"
 
@@ -20,20 +20,10 @@ typedef struct {
     bool replaces; // see Schema.prepare
     int typed;     // see Entry
     const Inclusion *source;
+    bool is_leaf; // its config has no defaults list, or one of overrides alone
 } Layer;
 
 typedef LIST(Layer) LayerList;
-
-// `group=option` or `~group` on the command line, or `override group: option` in a file.
-typedef struct {
-    const char *key;
-    const Value *option; // of a deletion: the option that it requires, or NULL
-    bool deletes, used;
-    int typed; // see Entry
-    Origin origin;
-} Choice;
-
-typedef LIST(Choice) ChoiceList;
 
 typedef struct {
     SearchPath *search;

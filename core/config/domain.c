@@ -21,7 +21,7 @@ static Value *list_matches(Arena *arena, const Value *glob, StringList options) 
             matches_any(glob->children.items[1], options.items[i]))
             continue;
         Value *name = value_string(arena, options.items[i], glob->origin);
-        name->quoted = scalar_word_type(name->text) != VALUE_STRING;
+        if (scalar_word_type(name->text) != VALUE_STRING) name->quote = '\'';
         value_append(arena, names, name);
     }
     return names;

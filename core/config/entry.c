@@ -2,25 +2,36 @@
 #include "core/config/entry.h"
 
 #include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/config/scalar.h"
 
 #define GLOBAL "_global_"
 
-// Splits "name@package".
+// Splits "name@package". Hydra drops what follows a colon in the package.
 static char *take_package(Arena *arena, const char *text, Entry *entry) {
     char *name = str_copy(arena, text), *at = strchr(name, '@');
-    // An `@` inside an interpolation belongs to the key that it reads.
-    if (at && !strchr(at, '}')) {
-        *at = '\0';
-        entry->package = at + 1;
+    if (at) {
+        *at++ = '\0';
+        entry->package = str_copy_n(arena, at, strcspn(at, ":"));
     }
     return name;
 }
 
-static bool take_keyword(const char **text, const char *keyword) {
-    if (!str_starts_with(*text, keyword)) return false;
-    *text += strlen(keyword);
-    *text += strspn(*text, " ");
-    return true;
+// The group is the last word. Hydra reads keywords up to the first other word, or second blank.
+static void take_keywords(Entry *entry) {
+    const char *words = entry->group, *blank = strrchr(words, ' ');
+    if (blank) entry->group = blank + 1;
+    for (; words < entry->group; words = strchr(words, ' ') + 1) {
+        if (str_starts_with(words, "optional ")) {
+            entry->optional = true;
+        } else if (str_starts_with(words, "override ")) {
+            entry->overrides = true;
+        } else {
+            log_warning("defaults: \"%.*s\" before %s is no keyword, and has no effect",
+                        (int)(blank - words), words, entry->group);
+            break;
+        }
+    }
 }
 
 static bool is_option(const Value *option) {
@@ -42,9 +53,7 @@ static bool parse_entry(Arena *arena, const Value *item, Entry *entry, Error *er
     }
     entry->option = item->children.items[0];
     entry->group = take_package(arena, entry->option->key, entry);
-    entry->optional = take_keyword(&entry->group, "optional ");
-    entry->overrides = take_keyword(&entry->group, "override ");
-    entry->optional |= take_keyword(&entry->group, "optional ");
+    take_keywords(entry);
     if (is_option(entry->option)) return true;
     fail_at(error, entry->option->origin,
             "defaults: the option of %s is a name, a list of names or null", entry->group);
@@ -107,18 +116,36 @@ const char *entry_config(Arena *arena, const Entry *entry, ListOwner owner) {
                      entry->group ? name : path_name(name));
 }
 
+// The package after the `@`, in which `_group_` stands for the whole group, from the top.
+static const char *written_package(Arena *arena, const Entry *entry, ListOwner owner) {
+    const char *package = entry->package;
+    if (!package || !strstr(package, "_group_")) return package;
+    const char *group = dotted(arena, entry_group(arena, entry, owner));
+    return str_format(arena, GLOBAL ".%s", text_replaced(arena, package, "_group_", group));
+}
+
+Entry entry_item(Arena *arena, const Entry *entry, ListOwner owner, const Value *option) {
+    Entry item = *entry;
+    item.option = option;
+    item.package = written_package(arena, entry, owner);
+    item.typed = 0;
+    const char *slash = strrchr(option->text, '/');
+    if (slash) {
+        item.group =
+            str_format(arena, "%s/%.*s", entry->group, (int)(slash - option->text), option->text);
+        item.option = value_string(arena, slash + 1, option->origin);
+    }
+    return item;
+}
+
 const char *entry_package(Arena *arena, const Entry *entry, ListOwner owner, const char *header) {
-    const char *package = entry->package, *keyword;
+    const char *package = written_package(arena, entry, owner), *keyword;
     if (!package && header) {
         package = key_join(arena, GLOBAL, header);
     } else if (!package) {
         package = dotted(arena, written_group(arena, entry));
     } else if (str_equal(package, "_here_")) {
         package = "";
-    } else if ((keyword = strstr(package, "_group_"))) {
-        package = str_format(arena, GLOBAL ".%.*s%s%s", (int)(keyword - package), package,
-                             dotted(arena, entry_group(arena, entry, owner)),
-                             keyword + strlen("_group_"));
     }
     package = key_join(arena, owner.package, package);
     while ((keyword = strstr(package, GLOBAL)))

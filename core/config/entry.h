@@ -29,6 +29,8 @@ bool entry_is_self(const Entry *entry);
 const char *entry_group(Arena *arena, const Entry *entry, ListOwner owner);
 // The config's name, for an entry whose option is a string: "net/attn/sliding".
 const char *entry_config(Arena *arena, const Entry *entry, ListOwner owner);
+// The entry for one option in a list of them. A folder in the option becomes part of its group.
+Entry entry_item(Arena *arena, const Entry *entry, ListOwner owner, const Value *option);
 // Where its config goes; `header` is the config's own `@package`, or NULL.
 const char *entry_package(Arena *arena, const Entry *entry, ListOwner owner, const char *header);
 // What an override calls a group's entry: "net", or "net@teacher" away from its usual package.

@@ -2,7 +2,6 @@
 #include "core/config/expression.h"
 
 #include "core/config/scalar.h"
-#include "core/config/yaml.h"
 
 #include <ctype.h>
 
@@ -12,6 +11,7 @@ typedef struct {
     Arena *arena;
     const char *at;
     bool in_override;
+    bool keeps_blanks; // at the ends of the text
     int depth;
     Origin origin;
     Error *error;
@@ -119,16 +119,20 @@ static bool is_word_character(char c, bool in_key) {
     return isalnum((unsigned char)c) || (c && strchr(WORD_PUNCTUATION, c)) || (c == ':' && !in_key);
 }
 
-// An unquoted value or key, without the blanks around it.
+// An unquoted value or key. Of the blanks at its end, it keeps only those after a colon.
 static Expression *parse_word(Parser *parser, bool is_key) {
     Expression *whole = new_expression(parser, EXPRESSION_TEXT);
     Text pending = {.arena = parser->arena};
-    for (;;) {
+    for (bool after_colon = false;;) {
         size_t blanks = strspn(parser->at, BLANKS);
         const char *next = parser->at + blanks, *close;
-        if (!is_word_character(*next, is_key)) break;
-        text_append_n(&pending, parser->at, blanks);
-        parser->at = next;
+        bool goes_on = is_word_character(*next, is_key);
+        if (goes_on || after_colon || (!*next && parser->keeps_blanks)) {
+            text_append_n(&pending, parser->at, blanks);
+            parser->at = next;
+        }
+        if (!goes_on) break;
+        after_colon = *next == ':';
         bool opens = !is_key && str_starts_with(next, "${");
         if (opens && !parser->in_override) {
             if (!flush(parser, whole, &pending) ||
@@ -169,9 +173,9 @@ static Expression *accept_name(Parser *parser, char symbol) {
 static Expression *parse_part(Parser *parser, ExpressionType within) {
     Expression *key = NULL;
     skip_blanks(parser);
-    // A resolver's argument may be left empty: ${oc.env:NAME,}
-    if (within == EXPRESSION_CALL && !parser->in_override && *parser->at &&
-        strchr(",}", *parser->at))
+    // A resolver's argument, or an item in it, may be left empty: ${oc.env:NAME,}
+    if (within != EXPRESSION_MAP && !parser->in_override && *parser->at &&
+        strchr(",]}", *parser->at))
         return new_scalar(parser, VALUE_STRING, "");
     if (within == EXPRESSION_CALL) key = accept_name(parser, '=');
     if (within == EXPRESSION_MAP) {
@@ -203,7 +207,7 @@ static Expression *parse_call(Parser *parser, const Expression *name, char close
 
 static Expression *parse_element(Parser *parser) {
     if (!descend(parser)) return NULL;
-    skip_blanks(parser);
+    if (!parser->keeps_blanks || parser->depth > 1) skip_blanks(parser);
     Expression *element, *function = accept_name(parser, '(');
     if (function) {
         element = parse_call(parser, function, ')');
@@ -212,8 +216,9 @@ static Expression *parse_element(Parser *parser) {
     } else if (accept(parser, '{')) {
         element = parse_parts(parser, EXPRESSION_MAP, '}');
     } else if (accept(parser, '\'') || accept(parser, '"')) {
-        element = parse_text(parser, parser->at[-1]);
-        if (element && element->scalar) element->scalar->quoted = true;
+        char quote = parser->at[-1];
+        element = parse_text(parser, quote);
+        if (element && element->scalar) element->scalar->quote = quote;
     } else {
         element = parse_word(parser, false);
     }
@@ -248,8 +253,12 @@ static Expression *parse_interpolation(Parser *parser) {
         result->dots++;
     bool may_be_call = !result->dots, bracket = accept(parser, '[');
     do {
+        const char *start = parser->at;
         if (!add_part(parser, result, parse_key(parser))) return NULL;
+        may_be_call &=
+            str_starts_with(start, "${") || start + identifier_length(start) == parser->at;
         if (bracket && !accept(parser, ']')) return expected(parser, "']'");
+        result->parts.items[result->parts.count - 1]->bracketed = bracket;
         may_be_call &= !bracket;
         bracket = accept(parser, '[');
     } while (bracket || accept(parser, '.'));
@@ -262,9 +271,13 @@ static Expression *parse_interpolation(Parser *parser) {
     return result;
 }
 
-Expression *parse_interpolated(Arena *arena, const char *text, Origin origin, Error *error) {
-    Parser parser = {.arena = arena, .at = text, .origin = origin, .error = error};
-    return unwrap(parse_text(&parser, '\0'));
+Expression *parse_interpolated(Arena *arena, const Value *text, const char *path, Error *error) {
+    Parser parser = {.arena = arena, .at = text->text, .origin = text->origin, .error = error};
+    Expression *expression = unwrap(parse_text(&parser, '\0'));
+    if (expression) return expression;
+    error_context(error, "%s: invalid interpolation", path);
+    error_hint(error, "write ${key}, or \\${ for the characters themselves");
+    return NULL;
 }
 
 Expression *parse_override_value(Arena *arena, const char *text, Origin origin, Error *error) {
@@ -280,10 +293,21 @@ Expression *parse_override_value(Arena *arena, const char *text, Origin origin, 
 }
 
 Expression *parse_argument(Arena *arena, const char *text, Origin origin, Error *error) {
-    Parser parser = {.arena = arena, .at = text, .origin = origin, .error = error};
+    Parser parser = {arena, text, .keeps_blanks = true, .origin = origin, .error = error};
     Expression *element = parse_element(&parser);
-    skip_blanks(&parser);
     return element && *parser.at ? expected(&parser, "the end of the value") : element;
+}
+
+bool expression_check_tree(Arena *arena, const Value *tree, const char *path, Error *error) {
+    if (value_is_interpolated(tree)) return parse_interpolated(arena, tree, path, error);
+    for (int i = 0; i < tree->children.count; i++) {
+        const Value *child = tree->children.items[i];
+        if (tree->type == VALUE_MAP && child->key_type == VALUE_NULL)
+            return fail_at(error, child->origin, "%s: a key cannot be null", path);
+        const char *child_path = key_join(arena, path, value_child_name(arena, tree, i));
+        if (!expression_check_tree(arena, child, child_path, error)) return false;
+    }
+    return true;
 }
 
 void expression_place(Arena *arena, Value *container, const Expression *part, Value *child) {
@@ -291,8 +315,6 @@ void expression_place(Arena *arena, Value *container, const Expression *part, Va
         value_append(arena, container, child);
         return;
     }
-    const Value *key = part->key;
-    bool is_text = key->type == VALUE_STRING || key->type == VALUE_NULL;
-    value_set(arena, container, is_text ? key->text : yaml_format_inline(arena, key), child);
-    child->key_type = is_text ? VALUE_STRING : key->type;
+    value_name(arena, child, part->key);
+    value_put(arena, container, child);
 }

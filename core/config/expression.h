@@ -25,14 +25,18 @@ struct Expression {
     const Value *key;
     const Expression *name; // of a call; NULL for a sweep such as `1,2`
     int dots;               // that lead a relative reference
+    bool bracketed;         // of a reference's key
     LIST(Expression *) parts;
 };
 
-// A string with interpolations. One that fills the whole string is returned as itself.
-Expression *parse_interpolated(Arena *arena, const char *text, Origin origin, Error *error);
+// A string with interpolations. One that fills the whole string is returned as itself. `path` is
+// its key, for the message.
+Expression *parse_interpolated(Arena *arena, const Value *text, const char *path, Error *error);
 // What follows the `=` of an override; interpolations in it stay text.
 Expression *parse_override_value(Arena *arena, const char *text, Origin origin, Error *error);
-// The whole text as one argument of a resolver.
+// The whole text as one argument of a resolver. Blanks around a word are part of it.
 Expression *parse_argument(Arena *arena, const char *text, Origin origin, Error *error);
-// Adds `child` to a list, or to a mapping under the part's key.
+// Fails on what OmegaConf cannot hold: a null key, or a malformed interpolation.
+bool expression_check_tree(Arena *arena, const Value *tree, const char *path, Error *error);
+// Adds `child` to a list, or to a mapping under the part's key, which may be null.
 void expression_place(Arena *arena, Value *container, const Expression *part, Value *child);

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 // The code point at `text` if YAML or JSON cannot hold it raw, and its length in bytes; else -1.
 static int unprintable(const char *text, int *length) {
@@ -87,8 +88,10 @@ static void write_literal(Text *out, const Value *value, bool json) {
 }
 
 static void write_key(Text *out, const Value *entry, bool in_flow) {
-    if (entry->key_type == VALUE_STRING) {
+    if (entry->key_type == VALUE_STRING || entry->key_type == VALUE_NULL) {
         write_string(out, entry->key, in_flow);
+    } else if (entry->key_type == VALUE_FLOAT) {
+        write_float(out, strtod(entry->key, NULL), false);
     } else {
         text_append(out, entry->key);
     }

@@ -15,6 +15,7 @@ typedef struct {
     const Function *function;
     LIST(Domain) positional;
     Domain named[MOST_NAMES]; // in the order of the function's names; zeroed if it is not given
+    int unnamed;              // how many of those were given by position; a name may come again
     Origin origin;
     Error *error;
 } Call;
@@ -64,7 +65,7 @@ static bool take_subject(Call *call, int names, Domain *subject) {
 
 static Value *cast_scalar(const Call *call, const Value *value) {
     ValueType type = call->function->type;
-    if (value->type == VALUE_NULL) return NULL;
+    if (value->type == VALUE_NULL && type != VALUE_BOOL) return NULL;
     if (type == VALUE_STRING) {
         Text text = {.arena = call->arena};
         if (value->type == VALUE_BOOL)
@@ -110,9 +111,12 @@ static bool cast(Call *call, Domain *result) {
 
 static bool numbers(const Call *call, DomainType type, Value *const *items, int count,
                     Domain *result) {
-    for (int i = 0; i < count; i++)
-        if (!value_is_number(items[i]) || !isfinite(items[i]->number)) return misused(call);
-    *result = (Domain){type, list_of(call, items, count)};
+    *result = (Domain){type, list_of(call, NULL, 0)};
+    for (int i = 0; i < count; i++) {
+        const Value *item = items[i] ? python_number(call->arena, items[i]) : NULL;
+        if (!value_is_number(item) || !isfinite(item->number)) return misused(call);
+        value_append(call->arena, result->value, value_copy(call->arena, item));
+    }
     return check_step(call, result);
 }
 
@@ -260,7 +264,7 @@ bool domain_has_function(const char *name) {
 static bool bind(Call *call, const Value *name, int slot, Domain argument) {
     const Function *function = call->function;
     // Hydra drops an argument's quotes, so choice('1','2') sweeps over numbers, unlike '1','2'.
-    if (function != &comma_list) argument.value->quoted = false;
+    if (function != &comma_list) argument.value->quote = 0;
     if (!name && slot < 0) return misused(call);
     if (!name && function->is_variadic) {
         PUSH(call->arena, &call->positional, argument);
@@ -268,8 +272,9 @@ static bool bind(Call *call, const Value *name, int slot, Domain argument) {
     }
     for (int i = 0; i < MOST_NAMES && function->names[i]; i++) {
         if (name ? !str_equal(function->names[i], name->text) : i != slot) continue;
-        if (call->named[i].value || (!function->is_variadic && argument.type != DOMAIN_ONE)) break;
+        if (i < call->unnamed || (!function->is_variadic && argument.type != DOMAIN_ONE)) break;
         call->named[i] = argument;
+        call->unnamed += !name;
         return true;
     }
     return misused(call);

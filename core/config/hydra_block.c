@@ -14,11 +14,20 @@ static const char defaults[] =
     "sweeper: {params: null}\n"
     "mode: null\n"
     "searchpath: []\n"
+    "output_subdir: .hydra\n"
+    "verbose: false\n"
+    "callbacks: {}\n"
+    "overrides: {hydra: [], task: []}\n"
+    "runtime: {version_base: '1.3'}\n"
     "job:\n"
     "  name: kiln\n"
     "  chdir: null\n"
+    "  override_dirname: ???\n"
     "  id: ???\n"
     "  num: ???\n"
+    "  config_name: ???\n"
+    "  env_set: {}\n"
+    "  env_copy: []\n"
     "  config: {override_dirname: {kv_sep: '=', item_sep: ',', exclude_keys: []}}\n";
 
 static const char *const honoured[] = {
@@ -37,6 +46,45 @@ static void warn_of_the_rest(Arena *arena, const Value *value, const char *path)
     for (int i = 0; holds_honoured && i < value->children.count; i++)
         warn_of_the_rest(arena, value->children.items[i],
                          key_join(arena, path, value_child_name(arena, value, i)));
+}
+
+// Hydra's block has fixed keys, which only a `+` adds to, outside the parts that plugins fill.
+static bool check_keys(Arena *arena, const Composition *composition, const Value *known,
+                       const Value *written, const char *path, Error *error) {
+    static const char *open[] = {"hydra.sweeper",     "hydra.launcher",      "hydra.callbacks",
+                                 "hydra.job_logging", "hydra.hydra_logging", "hydra.help",
+                                 "hydra.hydra_help",  "hydra.job.env_set",   "hydra.env",
+                                 "hydra.runtime"};
+    for (int i = 0; written->type == VALUE_MAP && i < written->children.count; i++) {
+        const Value *entry = written->children.items[i], *model = value_get(known, entry->key);
+        const char *key = key_join(arena, path, entry->key);
+        bool is_open = strings_contain((StringList){open, COUNT_OF(open)}, key);
+        for (int k = 0; k < composition->typed.count; k++)
+            is_open |= *composition->typed.items[k].text == '+' &&
+                       key_is_within(composition->typed.items[k].path, key);
+        if (is_open) continue;
+        if (!model) {
+            fail_at(error, entry->key_origin, "%s: Hydra has no such setting", key);
+            return hint_nearest(error, entry->key, value_keys(arena, known));
+        }
+        if (model->type == VALUE_MAP && entry->type != VALUE_MAP && !value_is_missing(entry) &&
+            !value_is_interpolated(entry))
+            return fail_at(error, entry->origin, "%s: expected a mapping, but got %s", key,
+                           value_describe(entry).text);
+        if (!check_keys(arena, composition, model, entry, key, error)) return false;
+    }
+    return true;
+}
+
+// Hydra's types make text of the values of this mapping.
+static void make_texts(Arena *arena, const Value *map) {
+    for (int i = 0; map && i < map->children.count; i++) {
+        Value *value = map->children.items[i];
+        if (value_is_container(value) || value_is_null(value)) continue;
+        Text text = {.arena = arena};
+        python_write(&text, value);
+        value_assign(value, value_string(arena, text_string(&text), value->origin));
+    }
 }
 
 static void set_text(Arena *arena, Value *block, const char *path, const char *text) {
@@ -113,12 +161,19 @@ bool hydra_block_take(Arena *arena, const ConfigRequest *request, Value *choices
     value_place(block, (Origin){0});
     value_set(arena, merger.root, "hydra", block);
     const Value *written = value_remove(composition->tree, "hydra");
-    if (!value_is_null(written) && !merge_config(&merger, "hydra", written)) return false;
+    bool plain = composition->context.plain;
+    if (written && plain && !check_keys(arena, composition, block, written, "hydra", error))
+        return false;
+    if ((plain ? written != NULL : !value_is_null(written)) &&
+        !merge_config(&merger, "hydra", written))
+        return false;
     if (block->type != VALUE_MAP)
         return fail_at(error, block->origin, "hydra: expected a mapping, but got %s",
                        value_describe(block).text);
     for (int i = 0; written && i < written->children.count; i++)
         warn_of_the_rest(arena, written->children.items[i], written->children.items[i]->key);
+    make_texts(arena, value_find(block, "job.env_set"));
+    make_texts(arena, value_find(block, "sweeper.params"));
     describe_job(arena, request, composition, block);
     value_set_path(arena, block, "runtime.choices", choices);
     composition->context.hydra = block;
@@ -158,6 +213,9 @@ bool hydra_block_params(Arena *arena, const Composition *composition, ValueList 
                        value_describe(params).text);
     for (int i = 0; i < params->children.count; i++) {
         const Value *param = params->children.items[i];
+        if (composition->context.plain && value_is_null(param))
+            return fail_at(error, param->origin, "hydra.sweeper.params.%s: write 'null' in quotes",
+                           param->key);
         Text text = {.arena = arena};
         text_printf(&text, "%s=", param->key);
         python_write(&text, param);
@@ -176,7 +234,7 @@ bool hydra_block_search(SearchPath *search, const Value *primary, const Value *p
         if (!(is_sound = paths->children.items[i]->type == VALUE_STRING)) break;
         const char *folder = path + (str_starts_with(path, "file://") ? strlen("file://") : 0);
         if (path_is_folder(folder))
-            PUSH(search->arena, &search->roots, (SearchRoot){folder});
+            PUSH(search->arena, &search->roots, (SearchRoot){folder, .is_extra = true});
         else
             log_warning("hydra.searchpath: %s is no folder, and is left out", path);
     }

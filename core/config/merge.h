@@ -16,6 +16,8 @@ typedef struct {
     Value *root;
     LIST(Addition) additions;
     Error *error;
+    StringList keys; // that lead to the value that is being merged
+    int64_t copied;  // values, in place of references and on the way to them
 } Merger;
 
 // Merges a copy of `body` in at `package`: mappings key by key, anything else as a whole.

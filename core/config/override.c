@@ -5,6 +5,8 @@
 #include "core/config/scalar.h"
 
 #include <ctype.h>
+#include <pthread.h>
+#include <regex.h>
 
 // A call of one of Hydra's functions is never meant as text, even if it fails.
 static bool calls_function(const Expression *expression) {
@@ -105,6 +107,45 @@ bool override_parse_at(Arena *arena, const char *text, Origin origin, Override *
     return error_hint(error, "write %s=VALUE, with no spaces around the =", key);
 }
 
+#define NAME "[A-Za-z_][-A-Za-z0-9_]*"
+#define KEY "[A-Za-z_$][-A-Za-z0-9_$]*"
+#define STEP "(" KEY "|0|[1-9](_?[0-9])*)"
+#define PATH KEY "|" STEP "(\\." STEP ")+"
+
+static regex_t plain_pattern;
+static pthread_once_t plain_once = PTHREAD_ONCE_INIT;
+
+static void compile_plain_pattern(void) {
+    regcomp(&plain_pattern, "^(~|\\+|\\+\\+)?(" PATH "|" NAME "(/" NAME ")+)(@(" PATH ")?)?(=|$)",
+            REG_EXTENDED | REG_NOSUB);
+}
+
+// Only a word may have blanks after it.
+static bool has_stray_blanks(const char *text) {
+    const char *end = text + strlen(text);
+    while (end - text > 1 && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    if (!*end || !strchr("'\")]}", end[-1])) return false;
+    if (end[-1] == '\'' || end[-1] == '"') return true;
+    // What ends an interpolation, or is escaped, is part of a word.
+    for (const char *c = text; c < end - 1; c++) {
+        if (*c == '\\' && strchr(ESCAPABLE, c[1]) && ++c == end - 1) return false;
+        if (str_starts_with(c, "${") && strchr(c, '}') == end - 1) return false;
+    }
+    return true;
+}
+
+bool override_check_plain(const Override *override, Error *error) {
+    pthread_once(&plain_once, compile_plain_pattern);
+    if (regexec(&plain_pattern, override->text, 0, NULL, 0) != 0) {
+        fail_at(error, override->origin, "%s: Hydra's grammar has no such key", override->text);
+        return error_hint(error, "join names and indexes with dots, or a group's names with /");
+    }
+    if (override->rejection || !has_stray_blanks(override->text)) return true;
+    fail_at(error, override->origin, "%s: the value has blanks after its end", override->key);
+    return error_hint(error, "remove them");
+}
+
 bool override_check_single(const Override *override, Error *error) {
     if (override->sweep.type == DOMAIN_ONE) return true;
     fail_at(error, override->origin, "%s: this is a sweep over several values", override->key);
@@ -112,30 +153,32 @@ bool override_check_single(const Override *override, Error *error) {
                              "for text");
 }
 
-static void write_quoted(Text *out, const char *text) {
-    text_append(out, "'");
+static void write_quoted(Text *out, const char *text, char quote) {
+    text_append_n(out, &quote, 1);
     while (*text) {
         size_t slashes = strspn(text, "\\");
-        if (text[slashes] == '\'' || !text[slashes]) text_append_n(out, text, slashes);
+        if (text[slashes] == quote || !text[slashes]) text_append_n(out, text, slashes);
         text_append_n(out, text, slashes);
         text += slashes;
-        if (*text) text_printf(out, *text == '\'' ? "\\%c" : "%c", *text);
+        if (*text) text_printf(out, *text == quote ? "\\%c" : "%c", *text);
         text += *text != '\0';
     }
-    text_append(out, "'");
+    text_append_n(out, &quote, 1);
 }
 
-static void write_text(Text *out, const char *text, bool quoted) {
+static void write_text(Text *out, const char *text, char quote) {
+    bool needs_quotes = !*text;
     for (const char *c = text; *c; c++)
-        quoted |= !isalnum((unsigned char)*c) && !strchr(WORD_PUNCTUATION ESCAPABLE, *c);
-    if (quoted) write_quoted(out, text);
-    for (const char *c = text; *c && !quoted; c++)
+        needs_quotes |= !isalnum((unsigned char)*c) && !strchr(WORD_PUNCTUATION ESCAPABLE, *c);
+    if (needs_quotes && !quote) quote = '\'';
+    if (quote) write_quoted(out, text, quote);
+    for (const char *c = text; *c && !quote; c++)
         text_printf(out, strchr(ESCAPABLE, *c) ? "\\%c" : "%c", *c);
 }
 
 static void write_value(Text *out, const Value *value) {
     if (value->type == VALUE_STRING) {
-        write_text(out, value->text, value->quoted || !*value->text);
+        write_text(out, value->text, value->quote);
     } else if (value->type == VALUE_NULL) {
         text_append(out, "null");
     } else if (!value_is_container(value)) {
@@ -144,10 +187,11 @@ static void write_value(Text *out, const Value *value) {
         bool map = value->type == VALUE_MAP;
         text_append(out, map ? "{" : "[");
         for (int i = 0; i < value->children.count; i++) {
+            const Value *child = value->children.items[i];
             if (i) text_append(out, ",");
-            if (map) write_text(out, value->children.items[i]->key, false);
+            if (map) write_value(out, scalar_of_key(out->arena, child));
             if (map) text_append(out, ":");
-            write_value(out, value->children.items[i]);
+            write_value(out, child);
         }
         text_append(out, map ? "}" : "]");
     }
@@ -155,7 +199,7 @@ static void write_value(Text *out, const Value *value) {
 
 const char *override_format(Arena *arena, const Value *value) {
     Text out = {.arena = arena};
-    if (value->quoted || !value_is_text(value, "")) write_value(&out, value);
+    if (value->quote || !value_is_text(value, "")) write_value(&out, value);
     return text_string(&out);
 }
 

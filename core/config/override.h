@@ -24,6 +24,8 @@ bool override_parse_at(Arena *arena, const char *text, Origin origin, Override *
                        Error *error);
 // Fails, and says how to write what may have been meant, if the override is a sweep.
 bool override_check_single(const Override *override, Error *error);
+// Fails if it is one that kiln can read, but Hydra's grammar cannot.
+bool override_check_plain(const Override *override, Error *error);
 // The value as it would be written after the `=`.
 const char *override_format(Arena *arena, const Value *value);
 

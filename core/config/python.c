@@ -9,16 +9,32 @@
 #include <math.h>
 #include <stdlib.h>
 
+// The controls, blanks, format marks and private characters that text is apt to hold.
+static bool is_printable(unsigned code) {
+    static const unsigned hidden[][2] = {
+        {0, 0x1f},        {0x7f, 0xa0},     {0xad, 0xad},     {0x1680, 0x1680}, {0x2000, 0x200f},
+        {0x2028, 0x202f}, {0x205f, 0x206f}, {0x3000, 0x3000}, {0xe000, 0xf8ff}, {0xfeff, 0xfeff}};
+    for (int i = 0; i < COUNT_OF(hidden); i++)
+        if (code >= hidden[i][0] && code <= hidden[i][1]) return false;
+    return true;
+}
+
 static void write_quoted(Text *out, const char *text) {
     char quote = strchr(text, '\'') && !strchr(text, '"') ? '"' : '\'';
     text_append_n(out, &quote, 1);
-    for (const char *c = text; *c; c++) {
-        if (*c == '\n' || *c == '\r' || *c == '\t')
-            text_append(out, *c == '\n' ? "\\n" : *c == '\r' ? "\\r" : "\\t");
-        else if (iscntrl((unsigned char)*c))
-            text_printf(out, "\\x%02x", *c);
-        else
-            text_printf(out, *c == quote || *c == '\\' ? "\\%c" : "%c", *c);
+    for (size_t length; *text; text += length) {
+        unsigned code = (unsigned char)*text;
+        if (code >= 0xc0) code &= code >= 0xf0 ? 0x07 : code >= 0xe0 ? 0x0f : 0x1f;
+        for (length = 1; (text[length] & 0xc0) == 0x80; length++)
+            code = code << 6 | (text[length] & 0x3f);
+        if (code == '\n' || code == '\r' || code == '\t') {
+            text_append(out, code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t");
+        } else if (!is_printable(code)) {
+            text_printf(out, code < 0x100 ? "\\x%02x" : "\\u%04x", code);
+        } else {
+            if (*text == quote || *text == '\\') text_append(out, "\\");
+            text_append_n(out, text, length);
+        }
     }
     text_append_n(out, &quote, 1);
 }
@@ -27,9 +43,7 @@ static void write_key(Text *out, const Value *entry) {
     if (entry->key_type == VALUE_STRING) {
         write_quoted(out, entry->key);
     } else {
-        Error ignored = {0};
-        python_write(out,
-                     scalar_read(out->arena, entry->key_type, entry->key, (Origin){0}, &ignored));
+        python_write(out, scalar_of_key(out->arena, entry));
     }
     text_append(out, ": ");
 }

@@ -4,25 +4,6 @@
 
 enum { LONGEST_CHAIN = 256, MOST_TEXT = 16 << 20 };
 
-static Cell *child_at(Resolver *resolver, Cell *cell, int index) {
-    Arena *arena = resolver->arena;
-    const Value *value = cell->value;
-    if (!cell->children) cell->children = NEW_ARRAY(arena, Cell *, value->children.count);
-    if (!cell->children[index]) {
-        const char *name = value_child_name(arena, value, index);
-        cell->children[index] = cell_new(resolver, value->children.items[index], cell,
-                                         cell->path ? key_join(arena, cell->path, name) : NULL);
-    }
-    return cell->children[index];
-}
-
-static Cell *child_named(Resolver *resolver, Cell *cell, const char *key) {
-    const Value *child = value_get(cell->value, key);
-    for (int i = 0; child && i < cell->value->children.count; i++)
-        if (cell->value->children.items[i] == child) return child_at(resolver, cell, i);
-    return NULL;
-}
-
 void *resolver_refuse(Resolver *resolver, const Cell *holder, const char *format, ...) {
     if (failed(resolver->error)) return NULL;
     va_list arguments;
@@ -40,40 +21,46 @@ Cell *resolver_follow(Resolver *resolver, Cell *cell) {
     if (cell->evaluating)
         return resolver_refuse(resolver, cell, "%s leads back here: a cycle", value->text);
     Expression *expression =
-        parse_interpolated(resolver->arena, value->text, value->origin, resolver->error);
-    if (!expression) {
-        error_context(resolver->error, "%s: invalid interpolation", cell->path);
-        error_hint(resolver->error, "write ${key}, or \\${ for the characters themselves");
-        return NULL;
-    }
+        parse_interpolated(resolver->arena, value, cell->path, resolver->error);
+    if (!expression) return NULL;
     cell->evaluating = true;
     cell->meaning = resolver_evaluate(resolver, cell, expression);
     cell->evaluating = false;
     return cell->meaning;
 }
 
+bool resolver_spend(Resolver *resolver, const Cell *holder, int64_t count) {
+    return (resolver->copied += count) <= VALUE_MAX_COUNT ||
+           resolver_refuse(resolver, holder, "the config expands past the limit of %d values",
+                           VALUE_MAX_COUNT);
+}
+
+static void *fail_holds(Resolver *resolver, const Cell *holder, const Cell *above) {
+    return resolver_refuse(resolver, holder, "refers to %s, which holds it: a cycle",
+                           above->path && *above->path ? above->path : "the whole");
+}
+
 // A resolved copy of the cell's value.
 static Value *copy_out(Resolver *resolver, Cell *place, int depth) {
     Cell *cell = resolver_follow(resolver, place);
     if (!cell) return NULL;
-    if (cell->copying)
-        return resolver_refuse(resolver, place, "refers to %s, which holds it: a cycle",
-                               cell->path);
+    if (cell->copying) return fail_holds(resolver, place, cell);
     if (depth > VALUE_MAX_DEPTH)
         return resolver_refuse(resolver, place, "nested deeper than the limit of %d levels",
                                VALUE_MAX_DEPTH);
-    if ((resolver->copied += value_weight(cell->value)) > VALUE_MAX_COUNT)
-        return resolver_refuse(resolver, place, "the config expands past the limit of %d values",
-                               VALUE_MAX_COUNT);
+    if (!resolver_spend(resolver, place, value_weight(cell->value))) return NULL;
     Value *copy = arena_copy(resolver->arena, place->value, sizeof *copy);
     value_assign(copy, cell->value);
     copy->aliased = place->value->aliased;
     copy->children = (ValueList){0};
     cell->copying = true;
     for (int i = 0; i < cell->value->children.count; i++) {
-        Value *child = copy_out(resolver, child_at(resolver, cell, i), depth + 1);
+        Value *child = copy_out(resolver, resolver_child(resolver, cell, i), depth + 1);
         if (!child) return NULL;
-        value_append(resolver->arena, copy, child);
+        // In a computed container, the cell may be one from elsewhere, with another key.
+        Value *entry = arena_copy(resolver->arena, cell->value->children.items[i], sizeof *entry);
+        value_assign(entry, child);
+        value_append(resolver->arena, copy, entry);
     }
     cell->copying = false;
     return copy;
@@ -99,85 +86,47 @@ static Cell *evaluate_text(Resolver *resolver, Cell *holder, const Expression *e
                          value_string(resolver->arena, text_string(&out), holder->value->origin));
 }
 
-// A container literal, or the arguments of a call as a list.
+// A container literal, or the arguments of a call as a list. Its cells are those of its parts, so
+// that what is inside them is resolved where it was written.
 static Cell *evaluate_parts(Resolver *resolver, Cell *holder, const Expression *expression) {
     ValueType type = expression->type == EXPRESSION_MAP ? VALUE_MAP : VALUE_LIST;
     Value *container = value_new(resolver->arena, type, holder->value->origin);
+    Cell *whole = cell_computed(resolver, container);
+    whole->children = NEW_ARRAY(resolver->arena, Cell *, expression->parts.count);
     for (int i = 0; i < expression->parts.count; i++) {
         Cell *part = resolver_evaluate(resolver, holder, expression->parts.items[i]);
         if (!part || cell_is_unknown(part)) return part;
-        Value *child = copy_out(resolver, part, 1);
-        if (!child) return NULL;
+        if (!resolver_spend(resolver, holder, value_count(part->value))) return NULL;
+        Value *child = value_copy(resolver->arena, part->value);
         expression_place(resolver->arena, container, expression->parts.items[i], child);
+        int index = container->children.count - 1;
+        while (container->children.items[index] != child) // a key that came again
+            index--;
+        whole->children[index] = part;
     }
-    return cell_computed(resolver, container);
+    return whole;
 }
 
-static Cell *fail_absent(Resolver *resolver, const Cell *holder, const Cell *cell,
-                         const char *key) {
-    resolver_refuse(resolver, holder, "cannot resolve %s: there is no key %s", holder->value->text,
-                    key_join(resolver->arena, cell->path ? cell->path : "", key));
-    if (cell == resolver->root && str_equal(key, "hydra"))
-        error_hint(resolver->error, "the hydra block is read as in ${hydra:job.name}");
-    hint_nearest(resolver->error, key, value_keys(resolver->arena, cell->value));
-    return NULL;
-}
-
-// As in Hydra, the rest of the config does not see the `hydra` block as a key.
-static Cell *visible_child(Resolver *resolver, const Cell *holder, Cell *cell, const char *key) {
-    bool is_inside = holder->path && key_is_within(holder->path, "hydra");
-    if (is_inside && resolver->hydra && cell == resolver->root && str_equal(key, "hydra"))
-        return resolver->hydra;
-    return child_named(resolver, cell, key);
-}
-
-Cell *resolver_descend(Resolver *resolver, Cell *holder, Cell *from, const char *key,
-                       bool required) {
-    Cell *cell = from;
-    for (const char *at = key; *at;) {
-        cell = resolver_follow(resolver, cell);
-        if (!cell || (cell_is_unknown(cell) && required)) return cell;
-        at += at == key ? *at == '[' : 1;
-        size_t length = strcspn(at, ".[]");
-        const char *name = str_copy_n(resolver->arena, at, length);
-        Cell *child = visible_child(resolver, holder, cell, name);
-        if (!child) return required ? fail_absent(resolver, holder, cell, name) : NULL;
-        if (resolver->targets && child->path) PUSH(resolver->arena, resolver->targets, child->path);
-        cell = child;
-        at += length + (at[length] == ']');
-    }
-    return cell;
-}
-
-Cell *resolver_select(Resolver *resolver, Cell *holder, const char *key, bool required) {
-    size_t dots = strspn(key, ".");
-    Cell *from = dots ? holder : resolver->root;
-    for (size_t i = 0; from && i < dots; i++)
-        from = from->parent;
-    if (!from)
-        return resolver_refuse(resolver, holder, "%s reaches above the top", holder->value->text);
-    return resolver_descend(resolver, holder, from, key + dots, required);
-}
-
-// A computed key may be a dotted path.
+// A computed key may be a dotted path, unless it is in brackets.
 static Cell *evaluate_reference(Resolver *resolver, Cell *holder, const Expression *reference) {
     Text key = {.arena = resolver->arena};
     for (int i = 0; i < reference->dots; i++)
         text_append(&key, ".");
     for (int i = 0; i < reference->parts.count; i++) {
+        bool bracketed = reference->parts.items[i]->bracketed;
         Cell *part = resolver_evaluate(resolver, holder, reference->parts.items[i]);
         if (!part || cell_is_unknown(part)) return part;
-        if (value_is_text(part->value, ""))
-            return resolver_refuse(resolver, holder, "a key in %s is empty", holder->value->text);
-        if (i) text_append(&key, ".");
+        if (resolver->plain && part->value->type != VALUE_STRING)
+            return resolver_refuse(resolver, holder, "a key in %s is %s, and Hydra takes only text",
+                                   holder->value->text, value_describe(part->value).text);
+        text_append(&key, bracketed ? "[" : i ? "." : "");
         if (!resolver_append(resolver, holder, &key, part->value)) return NULL;
+        text_append(&key, bracketed ? "]" : "");
     }
     Cell *cell = resolver_select(resolver, holder, text_string(&key), true);
     if (cell) cell = resolver_follow(resolver, cell);
     for (const Cell *above = holder->parent; above; above = above->parent)
-        if (above == cell)
-            return resolver_refuse(resolver, holder, "refers to %s, which holds it: a cycle",
-                                   cell->path);
+        if (above == cell) return fail_holds(resolver, holder, cell);
     return cell;
 }
 
@@ -186,7 +135,7 @@ static Cell *evaluate_call(Resolver *resolver, Cell *holder, const Expression *c
     if (!name || cell_is_unknown(name)) return name;
     Cell *arguments = evaluate_parts(resolver, holder, call);
     if (!arguments || cell_is_unknown(arguments)) return arguments;
-    return resolver_call(resolver, holder, name->value->text, arguments->value->children);
+    return resolver_call(resolver, holder, name->value->text, arguments);
 }
 
 Cell *resolver_evaluate(Resolver *resolver, Cell *holder, const Expression *expression) {
@@ -194,6 +143,7 @@ Cell *resolver_evaluate(Resolver *resolver, Cell *holder, const Expression *expr
         return resolver_refuse(resolver, holder, "interpolations chain past the limit of %d",
                                LONGEST_CHAIN);
     resolver->chain++;
+    resolver->steps++;
     Cell *result;
     switch (expression->type) {
     case EXPRESSION_SCALAR: result = cell_computed(resolver, expression->scalar); break;
@@ -208,7 +158,8 @@ Cell *resolver_evaluate(Resolver *resolver, Cell *holder, const Expression *expr
 
 static Resolver new_resolver(Arena *arena, ResolveContext context, StringList *targets,
                              Error *error) {
-    Resolver resolver = {.arena = arena, .now = context.now, .targets = targets, .error = error};
+    Resolver resolver = {arena, .now = context.now, .plain = context.plain, .targets = targets,
+                         .error = error};
     resolver.root = cell_new(&resolver, context.root, NULL, "");
     if (context.hydra) resolver.hydra = cell_new(&resolver, context.hydra, resolver.root, "hydra");
     return resolver;
@@ -220,7 +171,7 @@ static Cell *follow_path(Resolver *resolver, const char *path) {
     bool in_hydra = resolver->hydra && key_is_within(path, "hydra");
     Cell *cell = in_hydra ? resolver->hydra : resolver->root;
     for (int i = in_hydra; cell && i < keys.count; i++) {
-        cell = child_named(resolver, cell, keys.items[i]);
+        cell = resolver_named_child(resolver, cell, keys.items[i]);
         if (cell) cell = resolver_follow(resolver, cell);
     }
     return cell;
@@ -242,11 +193,27 @@ Value *resolve_within(Arena *arena, const Value *root, const Value *value, Error
     return copy_out(&resolver, cell_new(&resolver, value, resolver.root, ""), 0);
 }
 
-const Value *resolve_reference(Arena *arena, const Value *root, const char *path) {
+const Value *resolve_reference(Arena *arena, ResolveContext context, const char *path,
+                               Error *error) {
+    Resolver resolver = new_resolver(arena, context, NULL, error);
+    Cell *holder = cell_new(&resolver, value_string(arena, path, (Origin){0}), resolver.root, path);
+    Cell *place = resolver_select(&resolver, holder, path, false);
+    Cell *cell = place ? resolver_follow(&resolver, place) : NULL;
+    if (cell && cell != place && cell_is_unknown(cell))
+        return resolver_refuse(&resolver, place, "refers to %s, which is not given yet",
+                               cell->path);
+    return cell ? cell->value : NULL;
+}
+
+const Value *resolve_container(Arena *arena, const Value *root, StringList keys, int64_t *effort) {
     Error ignored = {0};
     Resolver resolver = new_resolver(arena, (ResolveContext){root}, NULL, &ignored);
-    const Cell *cell = follow_path(&resolver, path);
-    return cell ? cell->value : NULL;
+    Cell *cell = resolver.root;
+    for (int i = 0; cell && i < keys.count; i++)
+        cell = resolver_named_child(&resolver, cell, keys.items[i]);
+    if (cell) cell = resolver_follow(&resolver, cell);
+    *effort += resolver.copied + resolver.steps + (int64_t)resolver.text_size / 128;
+    return cell && cell->path && value_is_container(cell->value) ? cell->value : NULL;
 }
 
 const char *resolve_escape_text(Arena *arena, const char *text) {

@@ -11,6 +11,7 @@ typedef struct {
     const Value *root;
     Value *hydra; // the block that `${hydra:...}` reads; may be NULL
     int64_t now;  // in microseconds since 1970; 0 for the program's start
+    bool plain;   // refuses all that Hydra does, even ${list.-1} and its like, whose sense is clear
 } ResolveContext;
 
 // A copy of the tree with each `${...}` replaced. What reads a `???` becomes `???`, and a plain
@@ -24,8 +25,12 @@ Value *resolve_at(Arena *arena, ResolveContext context, const char *path, String
 // Resolves one value as if it were an entry of `root`.
 Value *resolve_within(Arena *arena, const Value *root, const Value *value, Error *error);
 // What the value at `path` refers to, with the interpolations inside that left as they are. NULL if
-// it cannot be resolved.
-const Value *resolve_reference(Arena *arena, const Value *root, const char *path);
+// there is none, or it cannot be resolved; only the latter is an error.
+const Value *resolve_reference(Arena *arena, ResolveContext context, const char *path,
+                               Error *error);
+// The same for the value that `keys` lead to, but NULL unless that is a list or mapping that
+// OmegaConf would merge into. Adds to `effort` about as many values as it took to find out.
+const Value *resolve_container(Arena *arena, const Value *root, StringList keys, int64_t *effort);
 
 // A copy of a resolved tree that resolves to that tree again.
 Value *resolve_escape(Arena *arena, const Value *tree);

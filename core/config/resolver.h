@@ -20,26 +20,34 @@ typedef struct {
     Arena *arena;
     Cell *root, *hydra;
     int64_t now;
+    bool plain; // see ResolveContext
     StringList *targets;
     Error *error;
-    int chain, copied;
+    int chain;
+    int64_t copied, steps;
     size_t text_size;
 } Resolver;
 
 // In all of these, `holder` has the interpolation, and a NULL result is a failure.
 
-// `arguments` are resolved.
-Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, ValueList arguments);
+// `arguments` is a list. As in OmegaConf, what lies inside a list or mapping of the config that is
+// among them is not resolved yet.
+Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, Cell *arguments);
 
 Cell *resolver_evaluate(Resolver *resolver, Cell *holder, const Expression *expression);
 // The cell itself, or what its interpolation stands for.
 Cell *resolver_follow(Resolver *resolver, Cell *cell);
 // The cell at a key such as "a.b[0]" or "..c", not yet followed. If there is none, that is a
-// failure only if it is `required`.
+// failure only if it is `required`. A search that meets a reference to `???` ends there.
 Cell *resolver_select(Resolver *resolver, Cell *holder, const char *key, bool required);
 // The same, for a key without leading dots, from any cell.
 Cell *resolver_descend(Resolver *resolver, Cell *holder, Cell *from, const char *key,
                        bool required);
+Cell *resolver_child(Resolver *resolver, Cell *cell, int index);
+// NULL if there is none, which is no failure.
+Cell *resolver_named_child(Resolver *resolver, Cell *cell, const char *key);
+// Counts values that are about to be made against the limit.
+bool resolver_spend(Resolver *resolver, const Cell *holder, int64_t count);
 // Appends the value as Python's str.
 bool resolver_append(Resolver *resolver, const Cell *holder, Text *out, const Value *value);
 void *resolver_refuse(Resolver *resolver, const Cell *holder, const char *format, ...)

@@ -3,6 +3,7 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/config/arithmetic.h"
+#include "core/config/python.h"
 #include "core/config/resolver.h"
 #include "core/config/scalar.h"
 #include "core/config/yaml.h"
@@ -17,6 +18,7 @@ typedef struct {
     Cell *holder;
     const char *name;
     const Value *first, *second;
+    Cell **cells; // of those two
 } Call;
 
 static Cell *text_result(const Call *call, const char *text) {
@@ -29,10 +31,13 @@ static Cell *null_result(const Call *call) {
                          value_new(call->arena, VALUE_NULL, call->holder->value->origin));
 }
 
-// A container that takes the holder's place, and whose own interpolations are resolved from there.
-static Cell *config_result(const Call *call, Value *container) {
-    value_place(container, call->holder->value->origin);
-    return cell_new(call->resolver, container, call->holder->parent, call->holder->path);
+// A null stays one.
+static Cell *as_text(const Call *call, const Value *value) {
+    if (value_is_null(value)) return null_result(call);
+    Text text = {.arena = call->arena};
+    return resolver_append(call->resolver, call->holder, &text, value)
+               ? text_result(call, text_string(&text))
+               : NULL;
 }
 
 // The failure that another module has reported becomes the holder's.
@@ -40,6 +45,16 @@ static Cell *pass_on(const Call *call, const Error *problem) {
     resolver_refuse(call->resolver, call->holder, "%s: %s", call->name, problem->message);
     if (problem->hint[0]) error_hint(call->resolver->error, "%s", problem->hint);
     return NULL;
+}
+
+// A container that takes the holder's place, and whose own interpolations are resolved from there.
+static Cell *config_result(const Call *call, Value *container) {
+    value_place(container, call->holder->value->origin);
+    Error problem = {0};
+    if (!resolver_spend(call->resolver, call->holder, value_count(container))) return NULL;
+    if (call->resolver->plain && !expression_check_tree(call->arena, container, "", &problem))
+        return pass_on(call, &problem);
+    return cell_new(call->resolver, container, call->holder->parent, call->holder->path);
 }
 
 static Cell *oc_env(const Call *call) {
@@ -54,17 +69,15 @@ static Cell *oc_env(const Call *call) {
         error_hint(resolver->error, "set it, or give a default: ${oc.env:%s,DEFAULT}", name);
         return NULL;
     }
-    if (value_is_null(call->second)) return null_result(call);
-    Text fallback = {.arena = call->arena};
-    return resolver_append(resolver, call->holder, &fallback, call->second)
-               ? text_result(call, text_string(&fallback))
-               : NULL;
+    return as_text(call, call->second);
 }
 
-static Cell *found_or_default(const Call *call, Cell *found) {
+// A `???` gives way to the default, but a reference to one does not.
+static Cell *found_or_default(const Call *call, Cell *place) {
+    Cell *cell = place ? resolver_follow(call->resolver, place) : NULL;
     if (failed(call->resolver->error)) return NULL;
-    if (found && !cell_is_unknown(found)) return resolver_follow(call->resolver, found);
-    return call->second ? cell_computed(call->resolver, call->second) : null_result(call);
+    if (cell && (!value_is_missing(cell->value) || (cell != place && cell->path))) return cell;
+    return call->second ? call->cells[1] : null_result(call);
 }
 
 static Cell *oc_select(const Call *call) {
@@ -79,6 +92,8 @@ static Cell *oc_decode(const Call *call) {
                                "oc.decode takes text or null, but got %s",
                                value_describe(call->first).text);
     Error problem = {0};
+    if (!resolver_spend(call->resolver, call->holder, (int64_t)strlen(call->first->text) / 4))
+        return NULL;
     const Expression *expression =
         parse_argument(call->arena, call->first->text, call->holder->value->origin, &problem);
     return expression ? resolver_evaluate(call->resolver, call->holder, expression)
@@ -103,48 +118,47 @@ static Cell *oc_create(const Call *call) {
     return config_result(call, map);
 }
 
-static Cell *required_target(const Call *call) {
-    Cell *cell = resolver_select(call->resolver, call->holder, call->first->text, true);
-    return cell ? resolver_follow(call->resolver, cell) : NULL;
-}
-
-static const char *replaced(Arena *arena, const char *text, const char *old, const char *with) {
-    Text out = {.arena = arena};
-    for (const char *at; (at = strstr(text, old)); text = at + strlen(old))
-        text_printf(&out, "%.*s%s", (int)(at - text), text, with);
-    text_append(&out, text);
-    return text_string(&out);
-}
-
 static Cell *oc_deprecated(const Call *call) {
-    Cell *target = required_target(call);
-    const char *message = value_is(call->second, VALUE_STRING)
-                              ? call->second->text
-                              : "$OLD_KEY is deprecated; use $NEW_KEY";
-    message = replaced(call->arena, message, "$OLD_KEY", call->holder->path);
-    if (target) log_warning("%s", replaced(call->arena, message, "$NEW_KEY", call->first->text));
+    if (call->second && call->second->type != VALUE_STRING)
+        return resolver_refuse(call->resolver, call->holder,
+                               "the message of oc.deprecated is text, but got %s",
+                               value_describe(call->second).text);
+    Cell *place = resolver_select(call->resolver, call->holder, call->first->text, true);
+    Cell *target = place ? resolver_follow(call->resolver, place) : NULL;
+    if (place && cell_is_unknown(place)) target = text_result(call, "???");
+    const char *message =
+        call->second ? call->second->text : "$OLD_KEY is deprecated; use $NEW_KEY";
+    message = text_replaced(call->arena, message, "$OLD_KEY", call->holder->path);
+    if (target)
+        log_warning("%s", text_replaced(call->arena, message, "$NEW_KEY", call->first->text));
     return target;
 }
 
 // The values are references, so that they are resolved where they lie.
 static Cell *oc_dict(const Call *call) {
-    Cell *target = required_target(call);
-    if (!target || cell_is_unknown(target)) return target;
     const char *key = call->first->text;
-    if (target->value->type != VALUE_MAP)
+    Cell *target = resolver_select(call->resolver, call->holder, key, true);
+    if (target) target = resolver_follow(call->resolver, target);
+    if (!target || cell_is_unknown(target)) return target;
+    if (target->value->type != VALUE_MAP || (call->resolver->plain && !target->path))
         return resolver_refuse(call->resolver, call->holder,
                                "%s takes the key of a mapping, but %s is %s", call->name, key,
-                               value_describe(target->value).text);
+                               target->value->type == VALUE_MAP
+                                   ? "a resolver's result"
+                                   : value_describe(target->value).text);
     Value *list = value_new(call->arena, VALUE_LIST, (Origin){0});
     bool of_keys = str_ends_with(call->name, "keys");
     for (int i = 0; i < target->value->children.count; i++) {
         const Value *entry = target->value->children.items[i];
-        const char *text = of_keys ? entry->key
-                                   : str_format(call->arena, "${%s%s.%s}", *key == '.' ? "." : "",
-                                                key, entry->key);
-        value_append(call->arena, list,
-                     scalar_read(call->arena, of_keys ? entry->key_type : VALUE_STRING, text,
-                                 (Origin){0}, call->resolver->error));
+        Value *item = scalar_of_key(call->arena, entry);
+        if (!of_keys) {
+            Text text = {.arena = call->arena};
+            text_printf(&text, "${%s%s.", *key == '.' ? "." : "", key);
+            python_write(&text, item);
+            text_append(&text, "}");
+            item = value_string(call->arena, text_string(&text), (Origin){0});
+        }
+        value_append(call->arena, list, item);
     }
     return config_result(call, list);
 }
@@ -174,13 +188,23 @@ static Cell *now(const Call *call) {
     return text_result(call, resolve_time(call->arena, call->resolver->now, call->first->text));
 }
 
+// Hydra's types make text of these, whatever is written.
+static bool key_holds_hydra_text(const char *path) {
+    static const char *paths[] = {"hydra.job.name", "hydra.run.dir", "hydra.sweep.dir",
+                                  "hydra.sweep.subdir", "hydra.output_subdir"};
+    return strings_contain((StringList){paths, COUNT_OF(paths)}, path);
+}
+
 static Cell *hydra(const Call *call) {
     Resolver *resolver = call->resolver;
     if (!resolver->hydra)
         return resolver_refuse(resolver, call->holder,
                                "${hydra:...} is not known until the config is composed");
-    return found_or_default(
-        call, resolver_descend(resolver, call->holder, resolver->hydra, call->first->text, false));
+    Cell *place =
+        resolver_descend(resolver, call->holder, resolver->hydra, call->first->text, false);
+    Cell *cell = found_or_default(call, place);
+    if (!cell || !place || !place->path || !key_holds_hydra_text(place->path)) return cell;
+    return cell_is_unknown(cell) ? cell : as_text(call, cell->value);
 }
 
 static Cell *absolute(const Call *call) {
@@ -190,7 +214,7 @@ static Cell *absolute(const Call *call) {
 }
 
 static Cell *eval(const Call *call) {
-    if (call->first->type != VALUE_STRING) return cell_computed(call->resolver, call->first);
+    if (call->first->type != VALUE_STRING) return call->cells[0];
     Error problem = {0};
     Value *result =
         arithmetic_evaluate(call->arena, call->first->text, &call->resolver->copied, &problem);
@@ -217,7 +241,8 @@ static const struct {
     {"hydra.absolute", NULL, absolute},
 };
 
-Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, ValueList arguments) {
+Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, Cell *list) {
+    ValueList arguments = list->value->children;
     StringList known = {0};
     for (int i = 0; i < COUNT_OF(resolvers); i++) {
         if (!resolvers[i].arguments && holder->value->origin.source) continue;
@@ -227,7 +252,8 @@ Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, ValueLis
             (resolvers[i].takes_text && arguments.items[0]->type != VALUE_STRING))
             return resolver_refuse(resolver, holder, "%s takes %s", name, resolvers[i].arguments);
         return resolvers[i].run(&(Call){resolver, resolver->arena, holder, name, arguments.items[0],
-                                        arguments.count > 1 ? arguments.items[1] : NULL});
+                                        arguments.count > 1 ? arguments.items[1] : NULL,
+                                        list->children});
     }
     resolver_refuse(resolver, holder, "there is no resolver named %s", name);
     hint_nearest(resolver->error, name, known);

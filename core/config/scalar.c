@@ -27,7 +27,8 @@ static void compile_patterns(void) {
             "[1-9][0-9_]*(:[0-5]?[0-9])*)$",
             REG_EXTENDED | REG_NOSUB);
     regcomp(&float_pattern,
-            "^([-+]?[0-9][0-9_]*\\.[0-9_]*([eE][-+]?[0-9]+)?|[-+]?[0-9][0-9_]*[eE][-+]?[0-9]+|"
+            "^([-+]?[0-9][0-9_]*\\.[0-9_]*([eE][-+][0-9]+)?|"
+            "[-+]?" DIGITS "(\\.[0-9_]*)?[eE][-+]?[0-9]+|"
             "\\.[0-9][0-9_]*([eE][-+][0-9]+)?|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\\.[0-9_]*|"
             "[-+]?\\.(inf|Inf|INF)|\\.(nan|NaN|NAN))$",
             REG_EXTENDED | REG_NOSUB);
@@ -110,6 +111,10 @@ Value *scalar_read(Arena *arena, ValueType type, const char *text, Origin origin
     return value;
 }
 
+Value *scalar_of_key(Arena *arena, const Value *entry) {
+    return scalar_read(arena, entry->key_type, entry->key, entry->key_origin, NEW(arena, Error));
+}
+
 bool text_is_utf8(const char *text) {
     static const unsigned least[] = {0, 0x80, 0x800, 0x10000};
     for (const unsigned char *c = (const unsigned char *)text; *c;) {
@@ -146,4 +151,12 @@ ShortText float_text(double number) {
         snprintf(result.text, sizeof result.text, "%.*f", (int)max_i64(decimals - exponent, 1),
                  number);
     return result;
+}
+
+const char *text_replaced(Arena *arena, const char *text, const char *old, const char *with) {
+    Text out = {.arena = arena};
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old))
+        text_printf(&out, "%.*s%s", (int)(at - text), text, with);
+    text_append(&out, text);
+    return text_string(&out);
 }

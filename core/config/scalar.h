@@ -9,8 +9,12 @@ ValueType scalar_type(const char *text);
 ValueType scalar_word_type(const char *text);
 // Reads text that has the form of that type. Fails on an integer that does not fit 64 bits.
 Value *scalar_read(Arena *arena, ValueType type, const char *text, Origin origin, Error *error);
+// The scalar that the key of a mapping's entry stands for.
+Value *scalar_of_key(Arena *arena, const Value *entry);
 
 // YAML can hold no other text.
 bool text_is_utf8(const char *text);
 // The shortest text that reads back exactly, as Python's repr: "0.001", "1e-05", "3.0", "inf".
 ShortText float_text(double number);
+// With `with` in place of each `old`.
+const char *text_replaced(Arena *arena, const char *text, const char *old, const char *with);

@@ -2,6 +2,7 @@
 #include "core/config/search.h"
 
 #include "core/base/file.h"
+#include "core/config/expression.h"
 #include "core/config/yaml.h"
 
 enum { DEEPEST_FOLDER = 4 };
@@ -30,10 +31,11 @@ static const char *builtin_text(const SearchPath *search, const char *path) {
 
 const SearchRoot *search_locate(const SearchPath *search, const char *name, const char **path) {
     Arena *arena = search->arena;
-    name = config_stem(arena, name + strspn(name, "/"));
+    name += strspn(name, "/");
+    if (!search->plain || str_ends_with(name, extensions[0])) name = config_stem(arena, name);
     for (int i = 0; i < search->roots.count; i++) {
         const SearchRoot *root = &search->roots.items[i];
-        for (int e = 0; e < COUNT_OF(extensions); e++) {
+        for (int e = 0; e < (search->plain ? 1 : COUNT_OF(extensions)); e++) {
             *path = path_join(arena, root->folder, str_format(arena, "%s%s", name, extensions[e]));
             if (root->built_in ? builtin_text(search, *path) != NULL : path_is_file(*path))
                 return root;
@@ -43,20 +45,41 @@ const SearchRoot *search_locate(const SearchPath *search, const char *name, cons
 }
 
 // Header lines, such as `# @package a.b`, come before anything else but blank lines.
-static const char *package_header(Arena *arena, const char *text) {
-    const char *package = NULL;
-    for (;;) {
-        text += strspn(text, " \t\r\n");
-        if (*text != '#') return package;
+static bool read_header(const SearchPath *search, const Source *source, ConfigFile *file,
+                        Error *error) {
+    Origin origin = {source, 1, 1};
+    for (const char *text = source->text; *text; text += *text == '\n', origin.line++) {
+        text += strspn(text, " \t\r");
+        if (*text == '\n') continue;
+        if (*text != '#') break;
         text += 1 + strspn(text + 1, " \t");
-        if (*text != '@') return package;
-        if (str_starts_with(text, "@package ")) {
-            const char *word = text + strlen("@package");
-            word += strspn(word, " \t");
-            package = str_copy_n(arena, word, strcspn(word, " \t\r\n"));
+        if (*text != '@') break;
+        const char *word = text + strcspn(text, " \r\n");
+        word += strspn(word, " \t");
+        size_t length = strcspn(word, " \t\r\n");
+        if (str_starts_with(text, "@package "))
+            file->package = str_copy_n(search->arena, word, length);
+        text = word + strcspn(word, "\n");
+        if (search->plain && (!length || word + length + strspn(word + length, " \t\r") != text)) {
+            fail_at(error, origin, "a comment that starts with @ is a header, of two words");
+            return error_hint(error, "write it like `# @package NAME`, with nothing after that");
         }
-        text += strcspn(text, "\n");
     }
+    return true;
+}
+
+// To OmegaConf, a file of one word has that word as a key.
+static Value *plain_body(Arena *arena, Value *body, Error *error) {
+    if (body->type == VALUE_STRING) {
+        Value *map = value_new(arena, VALUE_MAP, body->origin);
+        value_set(arena, map, body->text, value_new(arena, VALUE_NULL, body->origin));
+        return map;
+    }
+    if (value_is_container(body))
+        return expression_check_tree(arena, body, "", error) ? body : NULL;
+    fail_at(error, body->origin, "a config is a mapping of keys to values, but this is %s",
+            value_describe(body).text);
+    return NULL;
 }
 
 const ConfigFile *search_read(SearchPath *search, SearchRoot root, const char *path, Error *error) {
@@ -68,15 +91,16 @@ const ConfigFile *search_read(SearchPath *search, SearchRoot root, const char *p
                                 : yaml_read(arena, path, error);
     if (!body) return NULL;
     if (body->type == VALUE_NULL) body = value_new(arena, VALUE_MAP, body->origin);
+    if (search->plain && !(body = plain_body(arena, body, error))) return NULL;
     ConfigFile *file = NEW(arena, ConfigFile);
     *file = (ConfigFile){
         .path = shown,
         .built_in = root.built_in,
         .is_experiment = root.holds_experiments,
         .body = body,
-        .package = package_header(arena, body->origin.source->text),
         .count = value_count(body),
     };
+    if (!read_header(search, body->origin.source, file, error)) return NULL;
     if (body->type == VALUE_MAP) file->defaults = value_remove(body, "defaults");
     PUSH(arena, &search->read, file);
     return file;
@@ -99,7 +123,7 @@ static void collect(const SearchPath *search, SearchRoot root, const char *folde
     StringList entries = folder_list(arena, *folder ? folder : ".");
     for (int i = 0; i < entries.count; i++) {
         const char *entry = entries.items[i], *stem = config_stem(arena, entry);
-        if (*entry == '.') continue;
+        if (*entry == '.' || (search->plain && str_ends_with(entry, extensions[1]))) continue;
         if (stem != entry) PUSH(arena, names, path_join(arena, prefix, stem));
         if (stem == entry && depth)
             collect(search, root, path_join(arena, folder, entry), path_join(arena, prefix, entry),

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     const char *folder;
     bool built_in, holds_experiments;
+    bool is_extra; // it comes from `hydra.searchpath`
 } SearchRoot;
 
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct {
     const BuiltinFile *builtins; // may be NULL
     LIST(SearchRoot) roots;
     LIST(ConfigFile *) read; // each file is read once
+    bool plain; // files are found and read just as by Hydra, which has no .yml, for one
 } SearchPath;
 
 // Appends ./configs and ./experiments, then the built-in folders.

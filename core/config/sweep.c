@@ -31,7 +31,9 @@ static bool is_swept(const Axis *axis) {
 // A key that comes again keeps its first place, and takes its last value.
 static bool add_axis(Grid *grid, const char *text, Origin origin, bool is_experiment) {
     Axis axis = {.head = str_copy_n(grid->arena, text, strcspn(text, "=")), is_experiment};
-    if (!override_parse_at(grid->arena, text, origin, &axis.override, grid->error)) return false;
+    if (!override_parse_at(grid->arena, text, origin, &axis.override, grid->error) ||
+        (grid->outline->context.plain && !override_check_plain(&axis.override, grid->error)))
+        return false;
     axis.key = random_derive((uint64_t)grid->options.seed, str_hash(axis.head));
     for (int i = 0; i < grid->axes.count; i++) {
         if (!str_equal(grid->axes.items[i].head, axis.head)) continue;
@@ -70,6 +72,14 @@ static bool check_interval(const Grid *grid, const Override *override) {
                    override->key);
 }
 
+// Hydra's glob does not look along `hydra.searchpath`.
+static StringList glob_options(const Grid *grid, const char *group) {
+    SearchPath search = *grid->outline->search;
+    while (search.plain && search.roots.items[search.roots.count - 1].is_extra)
+        search.roots.count--;
+    return defaults_options(grid->arena, &(DefaultsPlan){&search, grid->outline->schema}, group);
+}
+
 static bool measure(Grid *grid, Axis *axis) {
     Override *override = &axis->override;
     if (key_is_for_hydra(override->key))
@@ -86,9 +96,8 @@ static bool measure(Grid *grid, Axis *axis) {
         return check_interval(grid, override);
     }
     bool is_glob = override->sweep.type == DOMAIN_GLOB;
-    StringList options = axis->is_experiment
-                             ? search_experiments(grid->outline->search)
-                             : composition_options(grid->arena, grid->outline, override->key);
+    StringList options = axis->is_experiment ? search_experiments(grid->outline->search)
+                                             : glob_options(grid, override->key);
     if (!domain_spell_out(grid->arena, &override->sweep, options, grid->error))
         return error_context(grid->error, "%s", override->key);
     axis->count = domain_count(&override->sweep);

@@ -2,6 +2,7 @@
 #include "core/config/value.h"
 
 #include "core/config/scalar.h"
+#include "core/config/yaml.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -92,6 +93,7 @@ static int child_index(const Value *container, const char *key, size_t length) {
     if (container->type == VALUE_MAP) {
         for (int i = 0; i < container->children.count; i++) {
             const char *other = container->children.items[i]->key;
+            if (length && *other != *key) continue;
             if (strncmp(other, key, length) == 0 && !other[length]) return i;
         }
         return -1;
@@ -151,11 +153,41 @@ bool key_is_within(const char *key, const char *outer) {
     return str_starts_with(key, outer) && (!key[strlen(outer)] || key[strlen(outer)] == '.');
 }
 
+void value_name(Arena *arena, Value *entry, const Value *key) {
+    entry->key = key->type == VALUE_STRING ? key->text : json_format_inline(arena, key);
+    entry->key_type = key->type;
+    entry->key_origin = key->origin;
+}
+
+static int counterpart_index(const Value *map, const Value *entry) {
+    if (!map->children.items) return -1;
+    int index = child_index(map, entry->key, strlen(entry->key));
+    if (index >= 0 || entry->key_type == VALUE_STRING || entry->key_type == VALUE_NULL)
+        return index;
+    double number = entry->key_type == VALUE_BOOL ? *entry->key == 't' : strtod(entry->key, NULL);
+    if (number != floor(number) || fabs(number) >= 0x1p53) return -1;
+    ShortText whole, fraction = float_text(number == 0 ? 0 : number);
+    snprintf(whole.text, sizeof whole.text, "%lld", (long long)number);
+    const char *spellings[] = {whole.text, fraction.text, number == 1 ? "true" : "false", "-0.0"};
+    for (int i = 0; i < 2 + (number == 1) + 2 * (number == 0); i++) {
+        index = child_index(map, spellings[i], strlen(spellings[i]));
+        if (index >= 0 && map->children.items[index]->key_type != VALUE_STRING) return index;
+    }
+    return -1;
+}
+
+Value *value_counterpart(const Value *map, const Value *entry) {
+    int index = counterpart_index(map, entry);
+    return index < 0 ? NULL : map->children.items[index];
+}
+
 void value_put(Arena *arena, Value *map, Value *entry) {
-    int index = map->children.items ? child_index(map, entry->key, strlen(entry->key)) : -1;
+    int index = counterpart_index(map, entry);
     if (index < 0) {
         PUSH(arena, &map->children, entry);
     } else {
+        entry->key = map->children.items[index]->key;
+        entry->key_type = map->children.items[index]->key_type;
         map->children.items[index] = entry;
     }
 }

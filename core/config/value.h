@@ -30,7 +30,7 @@ struct Value {
     ValueList children; // of a list or mapping, in order
     Origin origin;
     bool aliased; // it has a YAML anchor that an alias uses
-    bool quoted;  // it stood in quotes in an override
+    char quote;   // that it stood between in an override; else 0
 
     // Set while the value is an entry of a mapping. Keys that are not strings, as in `{1: a}`, are
     // found by their text.
@@ -99,6 +99,10 @@ bool key_is_within(const char *key, const char *outer);
 void value_set(Arena *arena, Value *map, const char *key, Value *child);
 // The same at a dotted path, making mappings on the way in place of whatever else is there.
 void value_set_path(Arena *arena, Value *root, const char *path, Value *child);
+// Gives `entry` the key that a scalar stands for, which is spelled as in JSON.
+void value_name(Arena *arena, Value *entry, const Value *key);
+// The mapping's entry with the same key as `entry`. As in Python, 1, 1.0 and true are one key.
+Value *value_counterpart(const Value *map, const Value *entry);
 // Like value_set, for a value that has its key already.
 void value_put(Arena *arena, Value *map, Value *entry);
 void value_append(Arena *arena, Value *list, Value *child);

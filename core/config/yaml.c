@@ -166,16 +166,18 @@ static bool inherit(Reader *reader, Value *inherited, Value *source, bool may_be
 static bool add_entry(Reader *reader, Value *map, const Value *key, Value *entry) {
     if (value_is_null(key) || value_is_container(key))
         return fail_at(reader->error, key->origin, "a key cannot be %s", value_describe(key).text);
-    entry->key = key->type == VALUE_STRING ? key->text : yaml_format_inline(reader->arena, key);
-    entry->key_type = key->type;
-    entry->key_origin = key->origin;
+    value_name(reader->arena, entry, key);
     const Value *earlier = value_get(map, entry->key);
-    if (earlier) {
+    // OmegaConf lets a number or bool come again, and keeps the last value.
+    if (earlier && (earlier->key_type == VALUE_STRING || key->type == VALUE_STRING)) {
         fail_at(reader->error, key->origin, "duplicate key %s", key->text);
         return error_hint(reader->error, "it is also on line %d; keep one of them",
                           earlier->key_origin.line);
     }
-    value_append(reader->arena, map, entry);
+    if (key->type == VALUE_STRING)
+        value_append(reader->arena, map, entry);
+    else
+        value_put(reader->arena, map, entry);
     return true;
 }
 

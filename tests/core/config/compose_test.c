@@ -52,7 +52,7 @@ static Value *run_sweep(const ConfigRequest *request, Error *error) {
 
 static const Value *run_case(const Value *example, Error *error) {
     ConfigRequest request = {.config_name = value_get(example, "config_name")->text};
-    PUSH(test_arena, &request.config_dirs, value_get(example, "tree")->text);
+    PUSH(test_arena, &request.config_dirs, ".");
     ValueList overrides = children(example, "overrides"), variables = children(example, "env");
     for (int i = 0; i < overrides.count; i++)
         PUSH(test_arena, &request.overrides, overrides.items[i]->text);
@@ -83,8 +83,18 @@ static const char *fault_in(const Value *example) {
     return NULL;
 }
 
-TEST(each_recorded_case_composes_or_fails_as_in_hydra) {
-    const char *path = path_join(test_arena, project_folder, "tests/core/config/hydra_cases.json");
+// The first was written by hand, area by area. The second holds the differences that
+// tests/peers/hydra_fuzz.py has found.
+static const struct {
+    const char *path;
+    int least;
+} corpora[] = {
+    {"tests/core/config/hydra_cases.json", 250},
+    {"tests/core/config/hydra_found.json", 50},
+};
+
+TEST_EACH(each_recorded_case_composes_or_fails_as_in_hydra, corpora) {
+    const char *path = path_join(test_arena, project_folder, corpora[_i].path);
     const Value *corpus = yaml_read(test_arena, path, test_error);
     ASSERT_OK(corpus);
     ValueList trees = children(corpus, "trees"), cases = children(corpus, "cases");
@@ -95,11 +105,14 @@ TEST(each_recorded_case_composes_or_fails_as_in_hydra) {
         }
     }
     Text faults = {.arena = test_arena};
+    const char *top = path_absolute(test_arena, "");
     for (int i = 0; i < cases.count; i++) {
+        ck_assert_int_eq(chdir(path_join(test_arena, top, value_get(cases.items[i], "tree")->text)),
+                         0);
         const char *fault = fault_in(cases.items[i]);
         if (fault) text_printf(&faults, "\n%s: %s", value_get(cases.items[i], "id")->text, fault);
     }
-    ck_assert_int_gt(cases.count, 250);
+    ck_assert_int_gt(cases.count, corpora[_i].least);
     ck_assert_msg(!faults.length, "%.3000s", text_string(&faults));
 }
 
@@ -112,6 +125,22 @@ TEST(defaults_lists_that_double_at_each_file_are_refused) {
     ASSERT_FAILS(
         compose(test_arena, &(ConfigRequest){.config_name = "c0"}, NULL, &composition, test_error),
         ERROR_CONFIG, "limit of 2000 items");
+}
+
+TEST(references_that_double_as_they_are_merged_into_are_refused) {
+    Text base = {.arena = test_arena}, top = {.arena = test_arena};
+    text_append(&base, "a0: {x: 1}\n");
+    text_append(&top, "defaults: [base, _self_]\n");
+    for (int i = 1; i < 40; i++) {
+        text_printf(&base, "a%d: {x: '${a%d}', y: '${a%d}'}\n", i, i - 1, i - 1);
+        text_printf(&top, "a%d: {x: {}, y: {}}\n", i);
+    }
+    test_write("configs/base.yaml", base.data);
+    test_write("configs/top.yaml", top.data);
+    Composition composition;
+    ASSERT_FAILS(
+        compose(test_arena, &(ConfigRequest){.config_name = "top"}, NULL, &composition, test_error),
+        ERROR_CONFIG, "limit of 200000 values");
 }
 
 static const struct {

@@ -27,6 +27,11 @@ static const struct {
     {"a: ${b c}", "invalid interpolation"},
     {"a: ${a.b}", "cycle"},
     {"a:\n  b: x${a}", "cycle"},
+    {"a: ${oc.select:a,1}", "cycle"},
+    {"a: ${oc.select:''}", "refers to the whole"},
+    {"m: {a: '${oc.dict.values:m}'}", "cycle"},
+    {"t: \\${oc.decode:${t}}\na: ${oc.decode:${t}}", "cycle"},
+    {"m: {a: '${oc.create:${oc.select:m}}'}", "limit of 64 levels"},
     {"a: ${oc.envv:A}", "did you mean oc.env?"},
     {"a: ${oc.env:}", "takes a variable's name"},
     {"a: ${oc.env:KILN_TEST_UNSET}", "give a default"},
@@ -43,6 +48,8 @@ static const struct {
 } runaways[] = {
     {"", "", "", "limit of 16.0 MiB", 60},
     {"['", "', '", "']", "limit of 200000 values", 30},
+    {"'${oc.select:absent,[", ",", "]}'", "limit of 200000 values", 60},
+    {"'${oc.create:[", ",", "]}'", "limit of 200000 values", 60},
     {"'${oc.env:KILN_TEST_UNSET,[", ",", "]}'", "limit of", 60},
 };
 
@@ -54,6 +61,14 @@ TEST_EACH(interpolations_that_double_at_each_line_are_refused, runaways) {
                     runaways[_i].between, i - 1, runaways[_i].after);
     ASSERT_FAILS(resolve(test_arena, (ResolveContext){tree(text.data)}, NULL, test_error),
                  ERROR_CONFIG, runaways[_i].words);
+}
+
+TEST(keys_whose_sense_is_clear_are_refused_only_in_plain_composition) {
+    const Value *root = tree("l: [1, 2]\nm: {0: x}\ni: 0\nall: ['${l.-1}', '${m.0}', '${l.${i}}']");
+    const Value *resolved = resolve(test_arena, (ResolveContext){root}, NULL, test_error);
+    ck_assert_str_eq(flat(value_get(resolved, "all")), "[2, x, 1]");
+    ASSERT_FAILS(resolve(test_arena, (ResolveContext){root, .plain = true}, NULL, test_error),
+                 ERROR_CONFIG, "indexes from 0");
 }
 
 TEST(endless_chains_and_nests_are_refused) {
