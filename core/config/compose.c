@@ -170,6 +170,9 @@ static bool merge_layers(Composer *composer, Merger *merger, LayerList layers) {
                            "a config is a mapping of keys to values, but this is %s",
                            value_describe(body).text);
         if (!merge_config(merger, layer->package, body)) return false;
+        if (!schema && value_is(value_get(merger->root, "hydra"), VALUE_NULL))
+            return fail_at(composer->error, value_get(merger->root, "hydra")->origin,
+                           "hydra: Hydra takes no empty block; remove it");
         layer->body = body;
         const char *cause = layer->typed ? composer->overrides.items[layer->typed - 1].text : NULL;
         watch(composer, (Assignment){layer->package, body, body->origin, cause}, had);

@@ -56,8 +56,16 @@ static bool choice(Call *call, Domain *result) {
 // What a function works on: one of its first `names` named arguments, its one positional argument,
 // or the choice among several.
 static bool take_subject(Call *call, int names, Domain *subject) {
-    for (int i = 0; i < names; i++)
-        if (call->named[i].value) PUSH(call->arena, &call->positional, call->named[i]);
+    for (int i = 0; i < names; i++) {
+        Domain named = call->named[i];
+        if (!named.value) continue;
+        const char *name = call->function->names[i];
+        bool is_list = named.type == DOMAIN_ONE && named.value->type == VALUE_LIST;
+        if (str_equal(name, "sweep") ? named.type == DOMAIN_ONE
+                                     : str_equal(name, "list") && !is_list)
+            return misused(call);
+        PUSH(call->arena, &call->positional, named);
+    }
     if (call->positional.count != 1) return choice(call, subject);
     *subject = call->positional.items[0];
     return true;

@@ -161,11 +161,10 @@ bool hydra_block_take(Arena *arena, const ConfigRequest *request, Value *choices
     value_place(block, (Origin){0});
     value_set(arena, merger.root, "hydra", block);
     const Value *written = value_remove(composition->tree, "hydra");
-    bool plain = composition->context.plain;
-    if (written && plain && !check_keys(arena, composition, block, written, "hydra", error))
-        return false;
-    if ((plain ? written != NULL : !value_is_null(written)) &&
-        !merge_config(&merger, "hydra", written))
+    if (!value_is_null(written) &&
+        ((composition->context.plain &&
+          !check_keys(arena, composition, block, written, "hydra", error)) ||
+         !merge_config(&merger, "hydra", written)))
         return false;
     if (block->type != VALUE_MAP)
         return fail_at(error, block->origin, "hydra: expected a mapping, but got %s",

@@ -14,7 +14,7 @@ void *resolver_refuse(Resolver *resolver, const Cell *holder, const char *format
     return NULL;
 }
 
-Cell *resolver_follow(Resolver *resolver, Cell *cell) {
+static Cell *meaning_of(Resolver *resolver, Cell *cell) {
     const Value *value = cell->value;
     if (!cell->path || !value_is_interpolated(value)) return cell;
     if (cell->meaning) return cell->meaning;
@@ -29,8 +29,23 @@ Cell *resolver_follow(Resolver *resolver, Cell *cell) {
     return cell->meaning;
 }
 
+// Hydra's types make text of some settings, even if a number or bool is written.
+Cell *resolver_follow(Resolver *resolver, Cell *cell) {
+    static const char *texts[] = {"hydra.job.name", "hydra.run.dir", "hydra.sweep.dir",
+                                  "hydra.sweep.subdir", "hydra.output_subdir"};
+    Cell *meaning = meaning_of(resolver, cell);
+    if (!meaning || !cell->path ||
+        !strings_contain((StringList){texts, COUNT_OF(texts)}, cell->path) ||
+        !value_is_number(python_number(resolver->arena, meaning->value)))
+        return meaning;
+    Text text = {.arena = resolver->arena};
+    python_write(&text, meaning->value);
+    return cell_computed(resolver, value_string(resolver->arena, text.data, cell->value->origin));
+}
+
 bool resolver_spend(Resolver *resolver, const Cell *holder, int64_t count) {
-    return (resolver->copied += count) <= VALUE_MAX_COUNT ||
+    resolver->copied = (int)min_i64(resolver->copied + count, VALUE_MAX_COUNT + 1);
+    return resolver->copied <= VALUE_MAX_COUNT ||
            resolver_refuse(resolver, holder, "the config expands past the limit of %d values",
                            VALUE_MAX_COUNT);
 }

@@ -23,8 +23,8 @@ typedef struct {
     bool plain; // see ResolveContext
     StringList *targets;
     Error *error;
-    int chain;
-    int64_t copied, steps;
+    int chain, copied;
+    int64_t steps;
     size_t text_size;
 } Resolver;
 

@@ -31,15 +31,6 @@ static Cell *null_result(const Call *call) {
                          value_new(call->arena, VALUE_NULL, call->holder->value->origin));
 }
 
-// A null stays one.
-static Cell *as_text(const Call *call, const Value *value) {
-    if (value_is_null(value)) return null_result(call);
-    Text text = {.arena = call->arena};
-    return resolver_append(call->resolver, call->holder, &text, value)
-               ? text_result(call, text_string(&text))
-               : NULL;
-}
-
 // The failure that another module has reported becomes the holder's.
 static Cell *pass_on(const Call *call, const Error *problem) {
     resolver_refuse(call->resolver, call->holder, "%s: %s", call->name, problem->message);
@@ -69,7 +60,11 @@ static Cell *oc_env(const Call *call) {
         error_hint(resolver->error, "set it, or give a default: ${oc.env:%s,DEFAULT}", name);
         return NULL;
     }
-    return as_text(call, call->second);
+    if (value_is_null(call->second)) return null_result(call);
+    Text fallback = {.arena = call->arena};
+    return resolver_append(resolver, call->holder, &fallback, call->second)
+               ? text_result(call, text_string(&fallback))
+               : NULL;
 }
 
 // A `???` gives way to the default, but a reference to one does not.
@@ -188,23 +183,13 @@ static Cell *now(const Call *call) {
     return text_result(call, resolve_time(call->arena, call->resolver->now, call->first->text));
 }
 
-// Hydra's types make text of these, whatever is written.
-static bool key_holds_hydra_text(const char *path) {
-    static const char *paths[] = {"hydra.job.name", "hydra.run.dir", "hydra.sweep.dir",
-                                  "hydra.sweep.subdir", "hydra.output_subdir"};
-    return strings_contain((StringList){paths, COUNT_OF(paths)}, path);
-}
-
 static Cell *hydra(const Call *call) {
     Resolver *resolver = call->resolver;
     if (!resolver->hydra)
         return resolver_refuse(resolver, call->holder,
                                "${hydra:...} is not known until the config is composed");
-    Cell *place =
-        resolver_descend(resolver, call->holder, resolver->hydra, call->first->text, false);
-    Cell *cell = found_or_default(call, place);
-    if (!cell || !place || !place->path || !key_holds_hydra_text(place->path)) return cell;
-    return cell_is_unknown(cell) ? cell : as_text(call, cell->value);
+    return found_or_default(
+        call, resolver_descend(resolver, call->holder, resolver->hydra, call->first->text, false));
 }
 
 static Cell *absolute(const Call *call) {

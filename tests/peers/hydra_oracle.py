@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import io
 import json
 import logging
 import os
@@ -134,7 +135,7 @@ def by_hydra(case: Case) -> Outcome:
             laid_out(case),
             mock.patch.dict(os.environ, case.env, clear=True),
             warnings.catch_warnings(action="ignore"),
-            contextlib.redirect_stderr(None),
+            contextlib.redirect_stderr(io.StringIO()),
         ):
             return Outcome("value", json.dumps(compose(case)))
     except AmbiguousError:
