@@ -12,9 +12,10 @@
 // The values are the process's exit codes.
 typedef enum {
     ERROR_NONE = 0,
-    ERROR_RUN = 1,    // the run failed
-    ERROR_CONFIG = 2, // bad usage or config, a shape that does not fit included
-    ERROR_DATA = 3,   // bad or missing data or checkpoint
+    ERROR_RUN = 1,      // the run failed
+    ERROR_CONFIG = 2,   // bad usage or config, a shape that does not fit included
+    ERROR_DATA = 3,     // bad or missing data or checkpoint
+    ERROR_STOPPED = 75, // a signal ended the work before there was a run to save
 } ErrorKind;
 
 // A text that a user wrote: a file, or one override on the command line.

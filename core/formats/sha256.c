@@ -25,3 +25,11 @@ ShortText sha256_finish(Sha256 *hash) {
     base16_encode_update(hex.text, sizeof digest, digest);
     return hex;
 }
+
+ShortText sha256_of(Bytes bytes) {
+    Sha256 hash = sha256_start();
+    FOR_STRETCH(part, bytes) {
+        sha256_add(&hash, part.data, part.size);
+    }
+    return sha256_finish(&hash);
+}

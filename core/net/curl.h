@@ -11,6 +11,7 @@
     X(easy_init)              \
     X(easy_setopt)            \
     X(easy_perform)           \
+    X(easy_getinfo)           \
     X(easy_strerror)          \
     X(easy_cleanup)
 

@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/config/scalar.h"
 #include "core/config/yaml.h"
-#include "core/formats/array_file.h"
+#include "core/models/pretrained.h"
 #include "core/registry/help.h"
 #include "core/train/lookup.h"
 #include "core/train/resume.h"
@@ -23,13 +23,43 @@ static Value *numbers_to_value(Arena *arena, const double *numbers, int count) {
     return list;
 }
 
-// A scale that the source did not state goes with its data's type, so it is not carried over.
-static void adopt_normalization(Arena *arena, const Value *saved, const SampleField *input,
-                                Value *dataset) {
+// What `load_checkpoint_path` has to offer a config.
+typedef struct {
+    const char *name; // one that will always mean the same weights
+    Value *model;
+    Value *scale; // NULL if it goes with the data's type
+    Normalization normalization;
+} Supply;
+
+static bool supply_from_run(Arena *arena, const Registry *registry, const ConfigRequest *request,
+                            const char *run, Supply *supply, Error *error) {
+    Checkpoint *checkpoint = lookup_checkpoint(arena, registry, run, *request, error);
+    Value *saved = checkpoint ? checkpoint_config(arena, checkpoint, error) : NULL;
+    const Signature *signature = saved ? checkpoint_signature(arena, checkpoint, error) : NULL;
+    if (!signature) return false;
+    checkpoint_close(checkpoint);
+    *supply = (Supply){checkpoint->path, value_remove(saved, "model")};
+    const SampleField *input = signature_find(signature, "input");
     const Value *scale = value_find(saved, "dataset.scale");
-    if (value_is(scale, VALUE_FLOAT) || value_is(scale, VALUE_INT))
-        value_set(arena, dataset, "scale", value_copy(arena, scale));
-    const Normalization *steps = &input->normalization;
+    if (input) supply->normalization = input->normalization;
+    if (input && value_is_number(scale)) supply->scale = value_copy(arena, scale);
+    return true;
+}
+
+static bool supply_from_published(Arena *arena, const Settings *settings, Supply *supply,
+                                  Error *error) {
+    const Pretrained *source = pretrained_open(arena, settings->load_checkpoint_path, true, error);
+    if (!source) return false;
+    *supply = (Supply){source->name,
+                       .normalization = {source->channels, .mean = source->mean, source->std}};
+    if (source->scale) supply->scale = value_float(arena, source->scale, (Origin){0});
+    if (!settings->model) supply->model = pretrained_model(arena, source, error);
+    return !failed(error);
+}
+
+static void adopt_normalization(Arena *arena, const Supply *supply, Value *dataset) {
+    if (supply->scale) value_set(arena, dataset, "scale", supply->scale);
+    const Normalization *steps = &supply->normalization;
     if (!steps->channels) return;
     value_set(arena, dataset, "mean", numbers_to_value(arena, steps->mean, steps->channels));
     value_set(arena, dataset, "std", numbers_to_value(arena, steps->std, steps->channels));
@@ -42,24 +72,25 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     const Settings *settings = settings_of(config);
     const Instance *dataset = settings->dataset;
     const char *source = settings->load_checkpoint_path;
-    bool lacks_normalization = dataset && has_field(arena, dataset, "mean") &&
-                               !instance_has(dataset, "scale") && !instance_has(dataset, "mean") &&
-                               !instance_has(dataset, "std");
-    if (!source || settings->resume_training || array_file_has_extension(source)) return true;
-    Checkpoint *checkpoint = lookup_checkpoint(arena, registry, source, *request, error);
-    Value *saved = checkpoint ? checkpoint_config(arena, checkpoint, error) : NULL;
-    const Signature *signature = saved ? checkpoint_signature(arena, checkpoint, error) : NULL;
-    if (!signature) return false;
-    checkpoint_close(checkpoint);
+    if (!source || settings->resume_training) return true;
+    Supply supply;
+    if (pretrained_is_source(source)
+            ? !supply_from_published(arena, settings, &supply, error)
+            : !supply_from_run(arena, registry, request, source, &supply, error))
+        return false;
     // `latest`, or an experiment's name, means another run as soon as this one has begun.
-    if (text_is_utf8(checkpoint->path))
+    if (text_is_utf8(supply.name))
         value_set(arena, config->tree, "load_checkpoint_path",
-                  value_string(arena, checkpoint->path, (Origin){0}));
-    const SampleField *input = signature_find(signature, "input");
-    if (lacks_normalization && input)
-        adopt_normalization(arena, saved, input, value_get(config->tree, "dataset"));
-    Value *model = value_remove(saved, "model");
-    if (model && !settings->model) value_set(arena, config->tree, "model", model);
+                  value_string(arena, supply.name, (Origin){0}));
+    if (supply.model && !settings->model) value_set(arena, config->tree, "model", supply.model);
+    if (!dataset || !has_field(arena, dataset, "mean") || instance_has(dataset, "scale") ||
+        instance_has(dataset, "mean") || instance_has(dataset, "std"))
+        return true;
+    adopt_normalization(arena, &supply, value_get(config->tree, "dataset"));
+    if (!supply.normalization.channels && pretrained_is_repository(source))
+        log_warning("%s does not say how its inputs were normalised; set dataset.mean and "
+                    "dataset.std",
+                    source);
     return true;
 }
 

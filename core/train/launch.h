@@ -37,6 +37,6 @@ bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *con
                   RunStatus status, Error *error);
 
 // The config of a new run, with the model and the normalisation of `load_checkpoint_path` if it
-// states none.
+// states none. A model on the Hub is downloaded here, and nowhere later.
 Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error);

@@ -135,7 +135,8 @@ static const Field fields[] = {
                "runs go to results_dir/experiment_name/DATE_TIME"),
     FIELD_PATH(Settings, run_dir, null, "the run's folder, in place of that"),
     FIELD_PATH(Settings, load_checkpoint_path, null,
-               "start from the weights of a run, a checkpoint or a safetensors file"),
+               "start from the weights of a run, a checkpoint, a safetensors file, a Hugging Face "
+               "folder or hf://ORG/NAME"),
     FIELD_BOOL(Settings, resume_training, false, "continue that run, as --resume does"),
     FIELD_BOOL(Settings, strict, true, "false leaves missing or mis-shaped tensors fresh"),
     FIELD_RECORD(Settings, export, &export_record, "how models are exported"),

@@ -1,4 +1,5 @@
 // Reopens a sweep: takes the overrides that are typed now, and plans missing jobs again.
+#include "core/net/hub.h"
 #include "core/train/sweep.h"
 
 #include "core/base/log.h"
@@ -73,10 +74,12 @@ static bool plan_same_jobs(Sweep *sweep, Error *error) {
                          recorded.path);
 }
 
-// `latest` means another run by now, so the jobs take the file that it meant at the start.
+// `latest` means another run by now, and a branch on the Hub may have moved, so the jobs take what
+// it meant at the start.
 static void pin_weights(Sweep *sweep, const Value *saved) {
     const Value *path = value_get(saved, "load_checkpoint_path");
-    if (!value_is(path, VALUE_STRING) || !str_ends_with(path->text, ".ckpt") ||
+    if (!value_is(path, VALUE_STRING) ||
+        !(str_ends_with(path->text, ".ckpt") || hub_is_address(path->text)) ||
         value_get(sweep->record.jobs.items[0].swept, "load_checkpoint_path"))
         return;
     StringList overrides = {0};

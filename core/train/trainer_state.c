@@ -2,7 +2,7 @@
 #include "core/train/trainer_state.h"
 
 #include "core/base/log.h"
-#include "core/formats/array_file.h"
+#include "core/models/pretrained.h"
 #include "core/train/lookup.h"
 #include "core/train/weights.h"
 
@@ -103,17 +103,28 @@ static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
     return true;
 }
 
+// The config may be a saved one, and someone else's, so this takes from the cache alone.
+static bool load_published(Arena *arena, const Setup *setup, Error *error) {
+    const Model *model = setup->task->models.items[0];
+    const Pretrained *source =
+        pretrained_open(arena, setup->settings->load_checkpoint_path, false, error);
+    if (!source) return false;
+    log_info("using the weights of %s", source->name);
+    Fitted fitted =
+        pretrained_fit(arena, source, model->layers, model->store, setup->task->input_shape);
+    if (!weights_load(setup->device, &fitted.store, fitted.arrays, source->name,
+                      setup->settings->strict, error))
+        return false;
+    for (int i = 0; i < fitted.notes.count; i++)
+        log_info("%s", fitted.notes.items[i]);
+    return true;
+}
+
 static bool load_initial_weights(Arena *arena, const Setup *setup, Error *error) {
     const Settings *settings = setup->settings;
     const Task *task = setup->task;
     const char *source = settings->load_checkpoint_path;
-    if (array_file_has_extension(source)) {
-        ArrayList arrays;
-        log_info("using the weights of %s", source);
-        return array_file_read(arena, source, &arrays, error) &&
-               weights_load(setup->device, task->models.items[0]->store, arrays, source,
-                            settings->strict, error);
-    }
+    if (pretrained_is_source(source)) return load_published(arena, setup, error);
     ConfigRequest request = {.saved = setup->config->tree, .builtins = builtin_configs};
     const Checkpoint *checkpoint = lookup_checkpoint(arena, task->registry, source, request, error);
     return checkpoint &&

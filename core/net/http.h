@@ -1,0 +1,33 @@
+// Requests through libcurl. Failures are ERROR_DATA, ERROR_RUN if a file cannot be written, or
+// ERROR_STOPPED.
+#pragma once
+
+#include "core/base/file.h"
+
+#include <signal.h>
+
+typedef struct {
+    const char *url;
+    // Optional: a bearer token. It goes only to the scheme, host and port of `url`.
+    const char *token;
+    int64_t most_bytes; // of the body; 0 is no limit
+    long patience;      // seconds of silence that end a request, if more than the usual 60
+} HttpRequest;
+
+typedef struct {
+    long status;
+    StringList headers; // "Name: value"
+} HttpReply;
+
+// Asks for the headers alone, and follows redirects as long as they stay on the server. Any status
+// is a success.
+bool http_head(Arena *arena, HttpRequest request, HttpReply *reply, Error *error);
+// NULL if the reply has no header of that name, in any letter case.
+const char *http_header(const HttpReply *reply, const char *name);
+// Writes the body into `file`, and leaves that uncommitted. Redirects may lead to any web server.
+bool http_get(HttpRequest request, AtomicFile *file, Error *error);
+
+// From now on, a request ends within a second once the flag is set.
+void http_stop_on(const volatile sig_atomic_t *flag);
+// Fails if that flag is set: for those who wait between requests.
+bool http_check_stop(Error *error);
