@@ -1,5 +1,6 @@
 # The Makefile's rules for tests and lint.
 export PEER_ENV ?= build-env/peers
+HUB_ENV ?= build-env/hub
 ARM_SYSROOT ?= build-env/arm64
 
 TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops
@@ -11,7 +12,7 @@ BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-o
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
-.PHONY: test test-unit test-cli test-long test-arm test-peers test-programs test-packages \
+.PHONY: test test-unit test-cli test-long test-arm test-hub test-peers test-programs test-packages \
 	bench bench-kernels lint format
 
 test-packages:
@@ -55,7 +56,15 @@ test-long:
 	@$(REQUIRE) test-long
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(BATS) tests/long
-	@$(MAKE) --no-print-directory test-arm
+	@$(MAKE) --no-print-directory -j1 test-hub test-arm
+
+# Downloads 500 MB of models into Hugging Face's cache.
+test-hub:
+	@$(REQUIRE) test-peers
+	@sh tests/tools/python_env.sh hub "$(HUB_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
+	$(TEST_ENV) PYTHONPATH=tests/peers "$(HUB_ENV)/bin/python" -m pytest -qs tests/long/test_pretrained.py \
+		$(if $(ONLY),-k '$(ONLY)')
 
 # arm_sysroot.sh stands in for the packages that the inner make would ask for.
 test-arm: ARM_ROOT = $(abspath $(ARM_SYSROOT))

@@ -36,6 +36,8 @@ typedef struct {
     Init init;
     bool is_filter; // of a convolution; back ends keep these in an order of their own
     bool frozen;    // a parameter that training leaves alone
+    // A buffer that does not depend on the samples, so each micro-batch finds it as the step did.
+    bool once_a_step;
 
     uint64_t key; // set by the store
     void *memory; // set by the device

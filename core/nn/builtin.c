@@ -15,11 +15,16 @@
     X(batch_norm)         \
     X(group_norm)         \
     X(layer_norm)         \
+    X(instance_norm)      \
+    X(spectral_norm)      \
     X(dropout)            \
+    X(stochastic_depth)   \
     X(max_pool2d)         \
     X(avg_pool2d)         \
     X(global_avg_pool)    \
     X(upsample)           \
+    X(pixel_shuffle)      \
+    X(pixel_unshuffle)    \
     X(flatten)            \
     X(unflatten)          \
     X(relu)               \

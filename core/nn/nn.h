@@ -7,10 +7,21 @@
 
 #include "core/nn/layer.h"
 
+// For an option such as `bias_init`, where a zeroed Init means PyTorch's default.
+static inline Init nn_zeros(void) {
+    return init_uniform(0, 0);
+}
+
+// The parameter `weight` of a linear or convolution layer, under the scope's spectral norm if it
+// has one: `scope.spectral_norm = &spectral_norm_defaults`.
+Tensor nn_weight(Scope scope, Variable declaration, int output_axis);
+extern const SpectralNorm spectral_norm_defaults;
+
 typedef struct {
     int64_t out_features; // 0: what the data needs
     bool no_bias;
     const char *size_field; // what errors call out_features
+    Init weight_init, bias_init;
 } Linear;
 
 // x: [..., in_features]
@@ -24,7 +35,7 @@ typedef struct {
     Convolution convolution;
     PaddingMode padding_mode; // not for the transposed one
     bool no_bias;
-    Init weight_init;
+    Init weight_init, bias_init;
 } Conv2d;
 
 // x: [batch, channels, height, width]
@@ -46,15 +57,26 @@ typedef struct {
     int rank; // of the trailing axes that are normalised
 } LayerNorm;
 
+typedef struct {
+    double eps;
+    bool affine;
+} InstanceNorm;
+
+extern const InstanceNorm instance_norm_defaults;
 extern const BatchNorm batch_norm_defaults;
 extern const LayerNorm layer_norm_defaults;
 
 // x: [batch, channels, ...]
 Tensor nn_batch_norm(Scope scope, Tensor x, BatchNorm norm);
+Tensor nn_instance_norm(Scope scope, Tensor x, InstanceNorm norm);
 Tensor nn_layer_norm(Scope scope, Tensor x, LayerNorm norm);
 
-// Does nothing outside training.
+// These do nothing outside training. Stochastic depth drops whole samples of a residual branch.
 Tensor nn_dropout(Scope scope, Tensor x, double p);
+Tensor nn_stochastic_depth(Scope scope, Tensor x, double p);
+// [batch, channels * factor^2, height, width] -> [batch, channels, height * factor, width * factor]
+Tensor nn_pixel_shuffle(Tensor x, int64_t factor);
+Tensor nn_pixel_unshuffle(Tensor x, int64_t factor);
 // [batch, channels, height, width] -> [batch, channels]
 Tensor nn_global_avg_pool(Tensor x);
 

@@ -67,6 +67,15 @@ Tensor nn_random_like(Scope scope, Tensor x) {
     return k_random_like(x, scope.build->random_counter, str_hash(scope.path));
 }
 
+Tensor nn_random_scalar(Scope scope) {
+    Tensor counter = scope.build->random_counter;
+    Tensor one = k_unsqueeze(k_scalar(scope.build->graph, 1), 0);
+    if (!counter) return nn_random_like(scope, one);
+    Tensor first_row = k_argmax(one, 0); // 0, as an int32
+    counter = k_concat((Tensor[]){k_slice(counter, 0, 0, 2), first_row}, 2, 0);
+    return k_squeeze(k_random_like(one, counter, str_hash(scope.path)), 0);
+}
+
 int64_t nn_output_size(Scope scope, int64_t given, const char *field) {
     Build *build = scope.build;
     Graph *graph = build->graph;

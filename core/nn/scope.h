@@ -45,8 +45,15 @@ typedef struct {
 } Build;
 
 typedef struct {
+    int n_power_iterations;
+    double eps;
+} SpectralNorm;
+
+typedef struct {
     Build *build;
     const char *path; // dotted
+    // If set, it applies to the linear and convolution layers of this scope and its children.
+    const SpectralNorm *spectral_norm;
 } Scope;
 
 Scope child(Scope scope, const char *name);
@@ -62,6 +69,8 @@ Variable *nn_buffer(Scope scope, const char *name, Shape shape, double initial);
 bool nn_is_frozen(Scope scope, const char *name);
 // Uniform in [0, 1), in the shape of `x`: fresh in each step, and this scope's own.
 Tensor nn_random_like(Scope scope, Tensor x);
+// One such number for the whole batch, the same in each of its micro-batches.
+Tensor nn_random_scalar(Scope scope);
 // Settles a layer's output size: `given` if it is positive, else what the data needs, which only
 // the model's last layer with a size may take. `field` names the size in errors.
 int64_t nn_output_size(Scope scope, int64_t given, const char *field);

@@ -108,7 +108,7 @@ void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
         if (buffer->role != VARIABLE_BUFFER) continue;
         Variable *pending = pending_of(updater, buffer);
         graph_redirect_writes(graph, buffer, pending);
-        if (!first) graph_redirect_reads(graph, buffer, pending);
+        if (!first && !buffer->once_a_step) graph_redirect_reads(graph, buffer, pending);
     }
     if (updater->gradients->variables.count || failed(&graph->error)) return;
     instance_fail(updater->task->root, updater->task->settings->freeze.count ? "freeze" : "model",

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import os
 import subprocess
 import zipfile
@@ -152,3 +153,11 @@ def relative_error(got: Tensor, want: Tensor) -> float:
     if got.shape != want.shape:
         raise ValueError(f"got the shape {list(got.shape)}, not {list(want.shape)}")
     return float((got - want.detach()).norm() / want.detach().norm())
+
+
+def same_distribution(a: Tensor, b: Tensor) -> bool:
+    """Kolmogorov and Smirnov's test, at a level that chance fails once in a billion times."""
+    a, b = (x.detach().flatten()[:20000].sort().values for x in (a, b))
+    points = torch.cat([a, b])
+    gaps = torch.searchsorted(a, points, right=True) - torch.searchsorted(b, points, right=True)
+    return bool(gaps.abs().max() <= 3.3 * math.sqrt(2 * len(a)))

@@ -1,7 +1,6 @@
 """Each layer's outputs, gradients, buffers, names, initialisation and export."""
 
 import json
-import math
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ import yaml
 from torch import Tensor
 
 import twin
-from harness import Experiment, kiln, relative_error
+from harness import Experiment, kiln, relative_error, same_distribution
 
 # Each group's sample shape, and a first layer whose gradient shows that of the tested one's input.
 IMAGES = [3, 11, 9], "conv2d: {out_channels: 6, kernel_size: 1}"
@@ -45,6 +44,16 @@ ON_IMAGES = [
     "group_norm: {num_groups: 6, affine: false, eps: 0.1}",
     "layer_norm",
     "layer_norm: {normalized_shape: [6, 11, 9]}",
+    "instance_norm",
+    "instance_norm: {affine: true, eps: 0.1}",
+    "spectral_norm: {module: {" + CONV + "kernel_size: [3, 2], groups: 2}}}",
+    "spectral_norm: {module: {" + TRANSPOSED + "kernel_size: 2}}, n_power_iterations: 3}",
+    "stochastic_depth: {p: 0}",
+    "sequential: {layers: [" + CONV + "kernel_size: 1}, pixel_shuffle: {upscale_factor: 2}]}",
+    "sequential: {layers: [" + CONV + "kernel_size: [3, 4]}, "
+    "pixel_unshuffle: {downscale_factor: 3}]}",
+    "sequential: {layers: [conv2d: {out_channels: 3, kernel_size: [4, 2]}, "
+    "vit: {patch_size: 4, num_layers: 2, num_heads: 2, hidden_dim: 8, num_classes: 3}]}",
     "max_pool2d: {kernel_size: 2}",
     "max_pool2d: {kernel_size: 3, stride: 2, padding: 1}",
     "max_pool2d: {kernel_size: [2, 3], stride: [2, 4], ceil_mode: true}",
@@ -80,6 +89,8 @@ ON_SEQUENCES = [
     "layer_norm: {elementwise_affine: false}",
     "batch_norm",
     "group_norm: {num_groups: 7}",
+    "instance_norm",
+    "spectral_norm: {module: {self_attention: {num_heads: 2}}, eps: 0.001}",
     "softmax: {dim: -1}",
     "repeat: {times: 3, layers: [residual: {layers: [layer_norm, linear: {out_features: 12}]}]}",
 ]
@@ -115,6 +126,9 @@ ON_TOKENS = [
         unflatten: {dim: 2, unflattened_size: [3, 4]}, softmax: {dim: -1}, flatten: {start_dim: 2},
         linear: {out_features: 13}]""",
 ]
+
+# Its 120 million weights take too long here: tests/long/test_pretrained.py holds it to torchvision.
+VGG = "vgg"
 
 
 def hold_to_twin(work: Experiment, folder: Path, probes: list[Tensor]) -> None:
@@ -159,7 +173,7 @@ def test_a_model_of_tokens_exports_for_any_length(layers: str, tmp_path: Path) -
 
 
 def test_every_layer_has_a_case() -> None:
-    tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED])
+    tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG])
     words = set(tested.replace(":", " ").replace("[", " ").split())
     assert {row["name"] for row in json.loads(kiln("list", "layer", "--json"))} <= words
 
@@ -179,15 +193,8 @@ INITIALISED = {
     "resnet: {depth: 50, num_classes: 7, zero_init_residual: true}": [3, 33, 33],
     "resnet: {depth: 101, num_classes: 7, groups: 4, width_per_group: 2}": [3, 33, 33],
     "resnet: {depth: 152, num_classes: 7, width_per_group: 8}": [3, 33, 33],
+    "vit: {patch_size: 4, num_layers: 1, num_heads: 2, hidden_dim: 200, num_classes: 7}": [3, 8, 8],
 }
-
-
-def same_distribution(a: Tensor, b: Tensor) -> bool:
-    """Kolmogorov and Smirnov's test, at a level that chance fails once in a billion times."""
-    a, b = (x.detach().flatten()[:20000].sort().values for x in (a, b))
-    points = torch.cat([a, b])
-    gaps = torch.searchsorted(a, points, right=True) - torch.searchsorted(b, points, right=True)
-    return bool(gaps.abs().max() <= 3.3 * math.sqrt(2 * len(a)))
 
 
 @pytest.mark.parametrize("layer", INITIALISED)

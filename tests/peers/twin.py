@@ -67,6 +67,8 @@ PLAIN = {
     "global_avg_pool": GlobalAvgPool,
     "upsample": nn.Upsample,
     "embedding": nn.Embedding,
+    "pixel_shuffle": nn.PixelShuffle,
+    "pixel_unshuffle": nn.PixelUnshuffle,
 }
 SIZED_BY_CHANNELS = {"conv2d": nn.Conv2d, "conv_transpose2d": nn.ConvTranspose2d}
 SIZED_BY_WIDTH = {
@@ -96,6 +98,26 @@ def resnet(depth: int, **fields: Any) -> nn.Module:
     return torchvision.models.get_model(f"resnet{depth}", **fields)
 
 
+def from_torchvision(name: str, x: Tensor, fields: dict[str, Any]) -> nn.Module:
+    import torchvision
+
+    if name == "stochastic_depth":
+        return torchvision.ops.StochasticDepth(**{"mode": "row"} | fields)
+    if name == "vit":
+        fields.setdefault("mlp_dim", 4 * fields["hidden_dim"])
+        return torchvision.models.VisionTransformer(x.shape[-1], **fields)
+    suffix = "_bn" if fields.pop("batch_norm", False) else ""
+    return torchvision.models.get_model(f"vgg{fields.pop('depth')}{suffix}", **fields)
+
+
+def spectral_norm(x: Tensor, module: Any, **fields: Any) -> nn.Module:
+    whole = build(module, x)
+    for layer in whole.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
+            nn.utils.spectral_norm(layer, **fields)
+    return whole
+
+
 @torch.no_grad()
 def build(spec: Any, x: Tensor) -> nn.Module:
     """`x` is a sample input, which fixes the input sizes."""
@@ -115,6 +137,12 @@ def build(spec: Any, x: Tensor) -> nn.Module:
             return nn.GroupNorm(num_channels=x.shape[1], **fields)
         case "layer_norm":
             return nn.LayerNorm(**{"normalized_shape": x.shape[-1]} | fields)
+        case "instance_norm":
+            return (nn.InstanceNorm2d if x.dim() == 4 else nn.InstanceNorm1d)(x.shape[1], **fields)
+        case "spectral_norm":
+            return spectral_norm(x, **fields)
+        case "stochastic_depth" | "vgg" | "vit":
+            return from_torchvision(name, x, fields)
         case "sequential":
             return sequence(fields["layers"], x)
         case "repeat":

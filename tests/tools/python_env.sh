@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes a Python environment, or checks the one that is there: python_env.sh peers|lint FOLDER
+# Makes a Python environment, or checks the one that is there: python_env.sh peers|hub|lint FOLDER
 set -eu
 kind=$1
 folder=$2
@@ -8,6 +8,10 @@ case $kind in
 peers)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, hydra, yaml, jsonschema, pytest"
     set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml jsonschema pytest
+    ;;
+hub)
+    modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"
+    set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers
     ;;
 lint)
     modules=ruff
@@ -30,7 +34,7 @@ mkdir -p "$(dirname "$folder")"
 folder=$(cd "$(dirname "$folder")" && pwd)/$(basename "$folder")
 trap 'rm -rf "$folder"' EXIT
 trap 'exit 1' HUP INT TERM
-if [ "$kind" = peers ] && command -v micromamba >/dev/null; then
+if [ "$kind" != lint ] && command -v micromamba >/dev/null; then
     # PyPI's build of PyTorch brings gigabytes of CUDA.
     micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
         python=3.12 pytorch-cpu "$@"

@@ -53,11 +53,11 @@ static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
     double bound = 1 / sqrt((double)shape_count(shape_tail(shape)));
     Init usual = init_uniform(-bound, bound);
     Variable filter = {.shape = shape,
-                       .role = VARIABLE_PARAMETER,
                        .init = conv.weight_init.fill ? conv.weight_init : usual,
                        .is_filter = true};
-    Tensor weight = k_read(x->graph, nn_variable(scope, "weight", filter));
-    Tensor bias = conv.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), usual);
+    Tensor weight = nn_weight(scope, filter, transposed ? 1 : 0);
+    Init bias_init = conv.bias_init.fill ? conv.bias_init : usual;
+    Tensor bias = conv.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), bias_init);
     if (transposed) return k_conv_transpose2d(x, weight, bias, *convolution);
 
     for (int i = 0; i < 2 && conv.padding_mode != PAD_ZEROS; i++) {

@@ -1,13 +1,22 @@
-// Dropout.
+// Dropout of elements, and of whole residual branches.
 #include "core/nn/nn.h"
+
+// One number is drawn for each element of `like`, or one in all if that is NULL.
+static Tensor drop(Scope scope, Tensor x, Tensor like, double p) {
+    if (!scope.build->training || p == 0) return x;
+    Tensor drawn = like ? nn_random_like(scope, like) : nn_random_scalar(scope);
+    Tensor kept = k_less_equal(k_scalar(x->graph, p), drawn);
+    return k_mul(x, k_mul_scalar(kept, p < 1 ? 1 / (1 - p) : 0));
+}
 
 Tensor nn_dropout(Scope scope, Tensor x, double p) {
     OpenLayer layer = layer_begin(scope, "dropout");
-    if (scope.build->training && p > 0) {
-        Tensor kept = k_less_equal(k_scalar(x->graph, p), nn_random_like(scope, x));
-        x = k_mul(x, k_mul_scalar(kept, p < 1 ? 1 / (1 - p) : 0));
-    }
-    return layer_end(layer, x);
+    return layer_end(layer, drop(scope, x, x, p));
+}
+
+Tensor nn_stochastic_depth(Scope scope, Tensor x, double p) {
+    OpenLayer layer = layer_begin(scope, "stochastic_depth");
+    return layer_end(layer, drop(scope, x, k_iota_like(x, 0), p));
 }
 
 typedef struct {
@@ -28,4 +37,30 @@ const LayerType dropout_layer = {
     COMPONENT("dropout", Dropout, fields, "in training, zeroes elements and scales up the rest",
               .torch_name = "torch.nn.Dropout"),
     .forward = forward,
+};
+
+typedef struct {
+    double p;
+    enum { BY_ROW, BY_BATCH } mode;
+} StochasticDepth;
+
+static const Field depth_fields[] = {
+    FIELD_FLOAT(StochasticDepth, p, REQUIRED, "the chance that the input is zeroed", .min = 0,
+                .max = 1),
+    FIELD_CHOICE(StochasticDepth, mode, "row", "whether each sample draws, or the batch as one",
+                 WORDS("row", "batch")),
+    {0},
+};
+
+static Tensor stochastic_depth(const void *self, Scope scope, Tensor x) {
+    const StochasticDepth *layer = self;
+    if (layer->mode == BY_ROW) return nn_stochastic_depth(scope, x, layer->p);
+    return drop(scope, x, NULL, layer->p);
+}
+
+const LayerType stochastic_depth_layer = {
+    COMPONENT("stochastic_depth", StochasticDepth, depth_fields,
+              "in training, zeroes a residual branch at random and scales up the rest",
+              .torch_name = "torchvision.ops.StochasticDepth"),
+    .forward = stochastic_depth,
 };

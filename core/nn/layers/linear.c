@@ -11,7 +11,10 @@ Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     const char *field = linear.size_field ? linear.size_field : "out_features";
     int64_t in = k_dim(x, -1), out = nn_output_size(scope, linear.out_features, field);
     Init init = init_uniform(-1 / sqrt((double)in), 1 / sqrt((double)in));
-    Tensor weight = nn_parameter(scope, "weight", SHAPE(out, in), init);
+    Variable matrix = {.shape = SHAPE(out, in),
+                       .init = linear.weight_init.fill ? linear.weight_init : init};
+    Tensor weight = nn_weight(scope, matrix, 0);
+    if (linear.bias_init.fill) init = linear.bias_init;
     Tensor bias = linear.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), init);
     return layer_end(layer, k_linear(x, weight, bias));
 }

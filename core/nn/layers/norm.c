@@ -1,4 +1,4 @@
-// Norms that treat each sample alone: group norm and layer norm.
+// Norms that treat each sample alone: group norm, instance norm and layer norm.
 #include "core/nn/nn.h"
 
 typedef struct {
@@ -28,6 +28,36 @@ const LayerType group_norm_layer = {
     COMPONENT("group_norm", GroupNorm, group_fields, "normalises groups of channels in each sample",
               .torch_name = "torch.nn.GroupNorm"),
     .forward = group_norm,
+};
+
+const InstanceNorm instance_norm_defaults = {.eps = 1e-5};
+
+Tensor nn_instance_norm(Scope scope, Tensor x, InstanceNorm norm) {
+    OpenLayer layer = layer_begin(scope, "instance_norm");
+    if (nn_require_rank(x, 3, MAX_RANK, "[batch, channels, positions...]") &&
+        shape_count(shape_tail(shape_tail(x->shape))) == 1) {
+        graph_fail(x->graph, "needs more than one value per channel, but its input is %s",
+                   shape_text(x->shape).text);
+    }
+    GroupNorm by_channel = {(int)k_dim(x, 1), norm.eps, norm.affine};
+    return layer_end(layer, group_norm(&by_channel, scope, x));
+}
+
+static const Field instance_fields[] = {
+    FIELD_FLOAT(InstanceNorm, eps, 1e-5, "added to the variance", .above = 0),
+    FIELD_BOOL(InstanceNorm, affine, false, "whether to learn a scale and a bias"),
+    {0},
+};
+
+static Tensor instance_norm(const void *self, Scope scope, Tensor x) {
+    return nn_instance_norm(scope, x, *(const InstanceNorm *)self);
+}
+
+const LayerType instance_norm_layer = {
+    COMPONENT("instance_norm", InstanceNorm, instance_fields,
+              "normalises each channel of each sample",
+              .torch_name = "torch.nn.InstanceNorm1d, torch.nn.InstanceNorm2d"),
+    .forward = instance_norm,
 };
 
 const LayerNorm layer_norm_defaults = {

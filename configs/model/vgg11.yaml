@@ -1,0 +1,3 @@
+# VGG-11, with torchvision's parameter names.
+_target_: vgg
+depth: 11

@@ -1,0 +1,6 @@
+# ViT-S/16, with torchvision's parameter names.
+_target_: vit
+patch_size: 16
+num_layers: 12
+num_heads: 6
+hidden_dim: 384

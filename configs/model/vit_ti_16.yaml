@@ -1,0 +1,6 @@
+# ViT-Ti/16, with torchvision's parameter names.
+_target_: vit
+patch_size: 16
+num_layers: 12
+num_heads: 3
+hidden_dim: 192
