@@ -128,7 +128,7 @@ static bool include(Walk *walk, const Frame *frame, const Entry *entry, bool int
                        "the package is nested deeper than the limit of %d levels", VALUE_MAX_DEPTH);
     const Value *paths = *package ? NULL : value_find(file->body, "hydra.searchpath");
     if (str_equal(package, "hydra")) paths = value_get(file->body, "searchpath");
-    if (!value_is_null(paths))
+    if (paths && paths->type != VALUE_NULL)
         return fail_at(walk->error, paths->origin,
                        "hydra.searchpath can be set only in the primary config, or by an override");
     Frame inner = {file,
@@ -196,6 +196,14 @@ static bool note_leaf(Walk *walk, const Frame *frame, const Entry *entry) {
     return true;
 }
 
+// Hydra reads a config before it sees that the group is deleted.
+static bool check_deleted(Walk *walk, const Frame *frame, const Entry *entry) {
+    if (entry->option->type != VALUE_STRING) return true;
+    const char *path, *name = entry_config(walk->arena, entry, frame->place);
+    const SearchRoot *root = search_locate(walk->plan->search, name, &path);
+    return !root || search_read(walk->plan->search, *root, path, walk->error);
+}
+
 // `known` is given for an interpolated option: the options that it may read.
 static bool visit(Walk *walk, const Frame *frame, Entry entry, const Value *known,
                   LayerList *layers) {
@@ -217,7 +225,8 @@ static bool visit(Walk *walk, const Frame *frame, Entry entry, const Value *know
     }
     bool skip = false;
     if (entry.group && !settle(walk, frame, &entry, &skip)) return false;
-    if (skip || entry.option->type == VALUE_NULL) return true;
+    if (skip) return walk->plan->schema || check_deleted(walk, frame, &entry);
+    if (entry.option->type == VALUE_NULL) return true;
     if (entry.option->type == VALUE_LIST) return include_each(walk, frame, &entry, layers);
     if (!include(walk, frame, &entry, known, layers)) return false;
     bool is_leaf = layers->count == 1 && layers->items[0].is_leaf;

@@ -48,6 +48,16 @@ static void warn_of_the_rest(Arena *arena, const Value *value, const char *path)
                          key_join(arena, path, value_child_name(arena, value, i)));
 }
 
+static bool was_added(const Composition *composition, const char *key) {
+    for (int i = 0; i < composition->typed.count; i++) {
+        const TypedOverride *typed = &composition->typed.items[i];
+        if (*typed->text == '+' &&
+            (key_is_within(typed->path, key) || key_is_within(key, typed->path)))
+            return true;
+    }
+    return false;
+}
+
 // Hydra's block has fixed keys, which only a `+` adds to, outside the parts that plugins fill.
 static bool check_keys(Arena *arena, const Composition *composition, const Value *known,
                        const Value *written, const char *path, Error *error) {
@@ -58,11 +68,9 @@ static bool check_keys(Arena *arena, const Composition *composition, const Value
     for (int i = 0; written->type == VALUE_MAP && i < written->children.count; i++) {
         const Value *entry = written->children.items[i], *model = value_get(known, entry->key);
         const char *key = key_join(arena, path, entry->key);
-        bool is_open = strings_contain((StringList){open, COUNT_OF(open)}, key);
-        for (int k = 0; k < composition->typed.count; k++)
-            is_open |= *composition->typed.items[k].text == '+' &&
-                       key_is_within(composition->typed.items[k].path, key);
-        if (is_open) continue;
+        if (strings_contain((StringList){open, COUNT_OF(open)}, key) ||
+            (!model && was_added(composition, key)))
+            continue;
         if (!model) {
             fail_at(error, entry->key_origin, "%s: Hydra has no such setting", key);
             return hint_nearest(error, entry->key, value_keys(arena, known));

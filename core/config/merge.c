@@ -164,9 +164,13 @@ static Value *bools_to_numbers(Arena *arena, Value *value) {
     return value;
 }
 
-// Whether the key, once resolved, equals the override's value. As in Python, true equals 1.
+// Whether the key equals the override's value, once it is resolved or, for a list or mapping, as it
+// is written. As in Python, true equals 1.
 static bool has_value(const Merger *merger, const Override *override) {
     Arena *arena = merger->arena;
+    if (value_is_container(override->value) &&
+        value_equal(value_find(merger->root, override->key), override->value))
+        return true;
     Value *value =
         resolve_at(arena, (ResolveContext){merger->root}, override->key, NULL, &(Error){0});
     return value && value_equal(bools_to_numbers(arena, value),

@@ -35,9 +35,12 @@ Cell *resolver_follow(Resolver *resolver, Cell *cell) {
                                   "hydra.sweep.subdir", "hydra.output_subdir"};
     Cell *meaning = meaning_of(resolver, cell);
     if (!meaning || !cell->path ||
-        !strings_contain((StringList){texts, COUNT_OF(texts)}, cell->path) ||
-        !value_is_number(python_number(resolver->arena, meaning->value)))
+        !strings_contain((StringList){texts, COUNT_OF(texts)}, cell->path))
         return meaning;
+    if (value_is_container(meaning->value) && resolver->plain)
+        return resolver_refuse(resolver, cell, "expected text, but got %s",
+                               value_describe(meaning->value).text);
+    if (!value_is_number(python_number(resolver->arena, meaning->value))) return meaning;
     Text text = {.arena = resolver->arena};
     python_write(&text, meaning->value);
     return cell_computed(resolver, value_string(resolver->arena, text.data, cell->value->origin));

@@ -30,9 +30,9 @@ typedef struct {
 
 // In all of these, `holder` has the interpolation, and a NULL result is a failure.
 
-// `arguments` is a list. As in OmegaConf, what lies inside a list or mapping of the config that is
-// among them is not resolved yet.
-Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, Cell *arguments);
+// `list` has the arguments. As in OmegaConf, what lies inside a list or mapping of the config that
+// is among them is not resolved yet.
+Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, Cell *list);
 
 Cell *resolver_evaluate(Resolver *resolver, Cell *holder, const Expression *expression);
 // The cell itself, or what its interpolation stands for.

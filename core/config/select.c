@@ -88,9 +88,9 @@ Cell *resolver_descend(Resolver *resolver, Cell *holder, Cell *from, const char 
 Cell *resolver_select(Resolver *resolver, Cell *holder, const char *key, bool required) {
     size_t dots = strspn(key, ".");
     Cell *from = dots ? holder : resolver->root;
-    for (size_t i = 0; from && i < dots; i++)
-        from = from->parent;
-    if (!from)
-        return resolver_refuse(resolver, holder, "%s reaches above the top", holder->value->text);
+    for (size_t i = 0; i < dots; i++)
+        if (!(from = from->parent))
+            return resolver_refuse(resolver, holder, "%s reaches above the top",
+                                   holder->value->text);
     return resolver_descend(resolver, holder, from, key + dots, required);
 }

@@ -171,7 +171,8 @@ static Value *value_on(const Grid *grid, const Axis *axis, int job, int64_t *poi
 // Like Hydra, this writes each value out anew, which `${hydra:job.override_dirname}` shows.
 static const char *text_for(Arena *arena, const Axis *axis, const Value *value) {
     const Override *override = &axis->override;
-    if (!value || override->rejection || key_is_for_hydra(override->key)) return override->text;
+    if (override->rejection || key_is_for_hydra(override->key)) return override->text;
+    if (!value) return str_format(arena, "%s=null", axis->head);
     if (axis->is_experiment) return str_format(arena, "%s=%s", axis->head, value->text);
     return str_format(arena, "%s=%s", axis->head, override_format(arena, value));
 }

@@ -160,7 +160,6 @@ void value_name(Arena *arena, Value *entry, const Value *key) {
 }
 
 static int counterpart_index(const Value *map, const Value *entry) {
-    if (!map->children.items) return -1;
     int index = child_index(map, entry->key, strlen(entry->key));
     if (index >= 0 || entry->key_type == VALUE_STRING || entry->key_type == VALUE_NULL)
         return index;
@@ -177,12 +176,12 @@ static int counterpart_index(const Value *map, const Value *entry) {
 }
 
 Value *value_counterpart(const Value *map, const Value *entry) {
-    int index = counterpart_index(map, entry);
+    int index = map->children.items ? counterpart_index(map, entry) : -1;
     return index < 0 ? NULL : map->children.items[index];
 }
 
 void value_put(Arena *arena, Value *map, Value *entry) {
-    int index = counterpart_index(map, entry);
+    int index = map->children.items ? counterpart_index(map, entry) : -1;
     if (index < 0) {
         PUSH(arena, &map->children, entry);
     } else {

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import hydra_values
 from hydra_dice import Dice
-from hydra_oracle import Case, Outcome, by_hydra, by_kiln
+from hydra_oracle import Case, Outcome, by_hydra, by_hydra_uncached, by_kiln
 from hydra_trees import groups_case
 
 # Each kind of case, and its share of a run.
@@ -61,6 +61,7 @@ REFUSED = {
 }
 
 SAME, BOTH_FAIL, SKIPPED = "same value", "both fail", "skipped: Hydra has no single answer"
+CACHE_BUG = "same value only if Hydra is kept from altering a config that it includes twice"
 DIFFERENT = "DIFFERENT"
 
 
@@ -137,7 +138,10 @@ def run(
     for number in range(count):
         kind = schedule[number % len(schedule)]
         case = KINDS[kind][0](Dice(f"{seed}/{number}"))
-        counts[result := verdict(by_hydra(case), by_kiln(program, case))] += 1
+        result = verdict(by_hydra(case), kiln := by_kiln(program, case))
+        if result == DIFFERENT and verdict(by_hydra_uncached(case), kiln) == SAME:
+            result = CACHE_BUG
+        counts[result] += 1
         if result != DIFFERENT:
             continue
         name, case = f"{kind}/{seed}-{number}", shrunk(program, case)

@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest import mock
 
 import hydra
+from hydra._internal.config_repository import CachingConfigRepository
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, ListConfig, OmegaConf, open_dict
@@ -144,6 +145,17 @@ def by_hydra(case: Case) -> Outcome:
         return Outcome("error", f"{stage(error)}{describe(error)}")
     finally:
         logging.disable(logging.NOTSET)
+
+
+def by_hydra_uncached(case: Case) -> Outcome:
+    """Hydra merges into its cache of configs, which shows if one of them is included again."""
+    load = CachingConfigRepository.load_config
+
+    def load_copy(repository: CachingConfigRepository, config_path: str) -> object:
+        return copy.deepcopy(load(repository, config_path))
+
+    with mock.patch.object(CachingConfigRepository, "load_config", load_copy):
+        return by_hydra(case)
 
 
 def by_kiln(program: Path, case: Case) -> Outcome:
