@@ -112,8 +112,9 @@ static bool sort_overrides(Composer *composer) {
         PUSH(arena, &composer->result->typed,
              (TypedOverride){override.text, override.key, is_group, override.origin});
         if (is_group && !add_group_override(composer, &override, i + 1)) return false;
-        if (key_is_for_hydra(override.key) && override.action != OVERRIDE_DELETE)
-            override.action = OVERRIDE_FORCE;
+        bool may_force = override.action == OVERRIDE_SET ||
+                         (override.action == OVERRIDE_ADD && composer->plan.schema);
+        if (key_is_for_hydra(override.key) && may_force) override.action = OVERRIDE_FORCE;
         if (!is_group) PUSH(arena, &composer->values, override);
     }
     return true;
