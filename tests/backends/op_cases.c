@@ -261,6 +261,7 @@ const OpCase op_cases[] = {
     {"depthwise conv", conv, {NHWC(3, 37, 11, 13), W(37, 1, 3, 3), X(37)}, .convolution = {PAD(1, 1), .groups = 37}},
     {"strided depthwise conv", conv, {X(2, 19, 13, 11), W(19, 1, 5, 3)}, .convolution = {{2, 3}, {1, 2}, PAD(2, 1), .groups = 19}},
     {"multiplied depthwise conv", conv, {NHWC(2, 7, 9, 5), W(14, 1, 3, 3)}, .convolution = {.groups = 7}},
+    {"depthwise conv by a plain tensor", conv, {X(2, 19, 7, 9), X(19, 1, 3, 2)}, .convolution = {.groups = 19}},
     {"conv by a plain tensor", conv, {X(2, 5, 7, 7), X(11, 5, 3, 3)}, .convolution = {PAD(4, 0)}},
     {"transposed conv", deconv, {NHWC(2, 13, 7, 5), W(13, 11, 4, 4), X(11)}, .convolution = {{2, 2}, PAD(1, 1)}},
     {"sparse transposed conv", deconv, {X(2, 6, 5, 3), W(6, 5, 2, 3), X(10)},

@@ -18,6 +18,19 @@ static void copy_taps(float *to, int64_t to_step, const float *from, int64_t fro
         memcpy(to + tap * to_step, from + tap * from_step, (size_t)plane->lanes * sizeof *to);
 }
 
+// A filter that the graph computes, or gives as a literal, need not have its channels innermost.
+static void load_taps(const Plane *plane, int64_t lanes, const View *filter, int64_t channel) {
+    const int64_t *strides = filter->strides, width = filter->shape.dims[3];
+    for (int64_t tap = 0; tap < plane->tap_count; tap++) {
+        const float *from = (const float *)filter->data + channel * strides[0] +
+                            tap / width * strides[2] + tap % width * strides[3];
+        float *to = plane->filter + tap * lanes;
+        if (strides[0] == 1) memcpy(to, from, (size_t)plane->lanes * sizeof *to);
+        for (int64_t lane = 0; strides[0] != 1 && lane < plane->lanes; lane++)
+            to[lane] = from[lane * strides[0]];
+    }
+}
+
 static float *sums_of(const Job *job, int64_t band) {
     const Depthwise *d = (const Depthwise *)job->kernel;
     return (float *)(job->scratch + d->sums_offset) + band * d->plane.tap_count * d->plane.channels;
@@ -96,8 +109,7 @@ static void run_part(void *context, int part, int parts) {
         if (makes_filter)
             memset(plane.filter, 0, (size_t)(plane.tap_count * lanes) * sizeof(float));
         else
-            copy_taps(plane.filter, lanes, (const float *)job->views[d->filter].data + channel,
-                      plane.channels, &plane);
+            load_taps(&plane, lanes, &job->views[d->filter], channel);
         run_band(job, plane, band / d->bands, band % d->bands, channel);
         if (makes_filter)
             copy_taps(sums_of(job, band) + channel, plane.channels, plane.filter, lanes, &plane);
