@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "core/callbacks/callbacks.h"
+#include "core/infer/postprocessor.h"
 #include "core/metrics/metric.h"
 #include "core/models/models.h"
 #include "core/optim/optimizer.h"
@@ -16,6 +17,7 @@ Registry *builtin_registry(Arena *arena) {
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);
     registry_add(registry, &metric_kind, builtin_metrics);
+    registry_add(registry, &postprocessor_kind, builtin_postprocessors);
     registry_add(registry, &optimizer_kind, builtin_optimizers);
     registry_add(registry, &scheduler_kind, builtin_schedulers);
     registry_add(registry, &callback_kind, builtin_callbacks);

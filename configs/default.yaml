@@ -6,6 +6,7 @@ loss: null # the task's usual one
 optimizer: null # adamw
 scheduler: null # constant
 metrics: {} # beside the task's own
+postprocessors: {}
 callbacks:
   checkpoint: {}
 

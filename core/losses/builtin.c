@@ -7,7 +7,19 @@
     X(mse)             \
     X(l1)              \
     X(huber)           \
-    X(container)
+    X(focal)           \
+    X(sigmoid_focal)   \
+    X(dice)            \
+    X(kl_div)          \
+    X(gaussian_kl)     \
+    X(ssim)            \
+    X(ms_ssim)         \
+    X(image_gradient)  \
+    X(container)       \
+    X(weighted)        \
+    X(phased)          \
+    X(moving_weighted) \
+    X(masked)
 
 #define DECLARE(name) extern const LossType name##_loss;
 #define ADDRESS(name) &name##_loss,

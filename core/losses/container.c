@@ -38,12 +38,11 @@ static void add_terms(Arena *arena, LossTerm whole, LossTermList *terms) {
         const char *name = sum->components.items[i]->name;
         const Part *part = sum->components.items[i]->self;
         LossTerm term = whole;
-        term.name = whole.name ? str_format(arena, "%s/%s", whole.name, name) : name;
         term.weight *= part->weight;
         term.loss = part->loss;
         if (part->pred_key) term.pred_key = part->pred_key;
         if (part->target_key) term.target_key = part->target_key;
-        loss_add_terms(arena, term, terms);
+        loss_add_part(arena, term, name, terms);
     }
 }
 

@@ -1,15 +1,18 @@
 // Turns a configured loss into terms, and terms into graph code.
 #include "core/losses/loss.h"
 
+#include "core/losses/weights.h"
 #include "core/nn/nn.h"
 
 typedef struct {
-    enum { REDUCE_MEAN, REDUCE_SUM } reduction;
+    enum { REDUCE_MEAN, REDUCE_SUM, REDUCE_BATCHMEAN } reduction;
     const char *pred_key, *target_key;
 } Common;
 
 static const Field common_fields[] = {
-    FIELD_CHOICE(Common, reduction, "mean", "how a batch's items combine", WORDS("mean", "sum")),
+    FIELD_CHOICE(Common, reduction, "mean",
+                 "how a batch's items combine; batchmean divides their sum by the samples",
+                 WORDS("mean", "sum", "batchmean")),
     FIELD_STRING(Common, pred_key, "pred", "where the prediction is read"),
     FIELD_STRING(Common, target_key, "target", "where the target is read"),
     {0},
@@ -22,7 +25,10 @@ void loss_add_terms(Arena *arena, LossTerm term, LossTermList *terms) {
     const Common *common = term.loss->common;
     if (instance_has(term.loss, "pred_key")) term.pred_key = common->pred_key;
     if (instance_has(term.loss, "target_key")) term.target_key = common->target_key;
-    if (instance_has(term.loss, "reduction")) term.averaged = common->reduction == REDUCE_MEAN;
+    if (instance_has(term.loss, "reduction")) {
+        term.averaged = common->reduction != REDUCE_SUM;
+        term.by_sample = common->reduction == REDUCE_BATCHMEAN;
+    }
     if (type->describe) type->describe(term.loss->self, &term);
     if (type->add_terms) {
         type->add_terms(arena, term, terms);
@@ -31,102 +37,101 @@ void loss_add_terms(Arena *arena, LossTerm term, LossTermList *terms) {
     }
 }
 
+void loss_add_part(Arena *arena, LossTerm term, const char *name, LossTermList *terms) {
+    term.name = term.name ? str_format(arena, "%s/%s", term.name, name) : name;
+    loss_add_terms(arena, term, terms);
+}
+
 LossTermList loss_terms(Arena *arena, const Instance *loss) {
     LossTermList terms = {0};
     LossTerm whole = {
         .weight = 1, .loss = loss, .pred_key = "pred", .target_key = "target", .averaged = true};
     loss_add_terms(arena, whole, &terms);
+    // Under a weight that moves, the total no longer shows the term, so it needs a name in the log.
+    LossTerm *first = terms.items;
+    if (!first->name && loss_weight_moves(first)) first->name = first->loss->component->name;
     return terms;
+}
+
+// Whether the key is missing while the batch is counted, or is the same for each of its pieces.
+static bool comes_from_model(const char *key) {
+    return key && (str_equal(key, "pred") || str_starts_with(key, "pred/") ||
+                   str_starts_with(key, "model/") || str_starts_with(key, POST_PROCESSED));
+}
+
+static bool is_counted_in_pieces(const LossTerm *term) {
+    return comes_from_model(term->target_key) || comes_from_model(term->mask_key);
+}
+
+bool loss_depends_on_pieces(const LossTerm *term) {
+    if (term->pools_samples) return true;
+    if (!term->averaged || term->by_sample) return str_starts_with(term->pred_key, "model/");
+    return is_counted_in_pieces(term) && (term->mask_key || term->has_labels);
+}
+
+static Tensor mask_of(const LossTerm *term, const Container *container) {
+    if (!term->mask_key) return NULL;
+    Tensor mask = k_float(container_get(container, term->mask_key));
+    Tensor zero = k_scalar(container->graph, 0);
+    return term->mask_inverted ? k_equal(mask, zero) : k_less(zero, k_abs(mask));
+}
+
+static Tensor sample_count(const Container *container) {
+    return k_scalar(container->graph, (double)k_dim(container_get(container, "input"), 0));
+}
+
+static Tensor item_count(const LossTerm *term, const Container *container) {
+    const LossType *type = term->loss->type;
+    Tensor target = container_get(container, term->target_key), mask = mask_of(term, container);
+    if (type->count) return type->count(term, target, mask);
+    Shape items = type->per_element ? target->shape : SHAPE(k_dim(target, 0));
+    if (!mask) return k_scalar(container->graph, (double)shape_count(items));
+    return loss_total(k_broadcast(k_scalar(container->graph, 1), items), mask);
+}
+
+static Tensor sum_of_elements(const LossTerm *term, Tensor pred, Tensor target, Tensor mask) {
+    const LossType *type = term->loss->type;
+    target = k_float(match_target(target, pred->shape, pred));
+    if (mask) { // a missing value may stand where the mask is 0
+        Tensor usable = k_maximum(k_is_finite(target), loss_fit_mask(mask, target));
+        target = k_where(usable, target, k_scalar(pred->graph, 0));
+    }
+    return loss_total(type->per_element(term->loss->self, pred, target), mask);
+}
+
+static Tensor ratio_or_zero(Tensor a, Tensor count) {
+    Tensor zero = k_scalar(a->graph, 0);
+    return k_where(k_less(zero, count), k_div(a, count), zero);
 }
 
 Tensor loss_sum(const LossTerm *term, const Container *container) {
     const LossType *type = term->loss->type;
     Place outer = graph_enter_component(container->graph, term->loss);
-    Tensor pred = k_float(container_get(container, term->pred_key));
-    Tensor target = container_get(container, term->target_key);
-    Tensor sum;
-    if (type->per_element) {
-        target = k_float(match_target(target, pred->shape, pred));
-        sum = k_sum_all(type->per_element(term->loss->self, pred, target));
-    } else {
-        sum = type->sum(term, pred, target);
+    Tensor (*get)(const Container *, const char *) =
+        term->in_pixels ? container_get_pixels : container_get;
+    Tensor pred = k_float(get(container, term->pred_key));
+    Tensor target = get(container, term->target_key);
+    Tensor sum = (type->per_element ? sum_of_elements : type->sum)(term, pred, target,
+                                                                   mask_of(term, container));
+    if (term->averaged && !term->by_sample && is_counted_in_pieces(term)) {
+        Tensor scale = ratio_or_zero(sample_count(container), item_count(term, container));
+        sum = k_mul(sum, k_stop_gradient(scale));
     }
     graph_enter(container->graph, outer);
     return sum;
 }
 
 Tensor loss_count(const LossTerm *term, const Container *container) {
-    const LossType *type = term->loss->type;
     Place outer = graph_enter_component(container->graph, term->loss);
-    Tensor target = container_get(container, term->target_key);
-    Tensor count = type->count ? type->count(term, target)
-                               : k_scalar(container->graph, (double)shape_count(target->shape));
+    Tensor count = term->by_sample || is_counted_in_pieces(term) ? sample_count(container)
+                                                                 : item_count(term, container);
     graph_enter(container->graph, outer);
     return count;
 }
 
 Tensor loss_share(const LossTerm *term, Tensor sum, Tensor count) {
-    Graph *graph = sum->graph;
-    Tensor scale = k_scalar(graph, term->weight);
-    if (term->averaged) {
-        Tensor zero = k_scalar(graph, 0);
-        scale = k_where(k_less(zero, count), k_div(scale, count), zero);
-    }
-    return k_mul(sum, scale);
-}
-
-int loss_class_axis(const LossTerm *term, Tensor pred) {
-    int rank = pred->shape.rank;
-    int axis = term->class_dim + (term->class_dim < 0 ? rank : 0);
-    if (!nn_require_rank(pred, 2, MAX_RANK, "[batch, classes, ...] or [batch, time, classes]")) {
-        return 0;
-    }
-    if (term->class_dim == 0) return nn_class_axis(pred);
-    if (axis >= 1 && axis < rank) return axis;
-    graph_fail(pred->graph, "dim %d is not an axis after the first of the prediction %s",
-               term->class_dim, shape_text(pred->shape).text);
-    return 0;
-}
-
-int64_t loss_class_count(const LossTerm *term, const Container *container) {
-    Place outer = graph_enter_component(container->graph, term->loss);
-    Tensor pred = container_get(container, term->pred_key);
-    int64_t classes = k_dim(pred, loss_class_axis(term, pred));
-    graph_enter(container->graph, outer);
-    return classes;
-}
-
-const char loss_labels_hint[] = "store one-hot targets as class numbers, with argmax; for several "
-                                "yes-or-no targets, set loss=bce_with_logits";
-
-Tensor loss_labels_for(Tensor labels, Tensor pred, int axis) {
-    Shape shape = {0};
-    for (int i = 0; i < pred->shape.rank; i++) {
-        if (i != axis) shape.dims[shape.rank++] = pred->shape.dims[i];
-    }
-    bool has_class_axis = labels->shape.rank == pred->shape.rank && k_dim(labels, axis) > 1;
-    if (!has_class_axis || failed(&labels->graph->error)) return match_target(labels, shape, pred);
-    Tensor poison = graph_fail(
-        labels->graph, "the prediction %s needs labels of shape %s, but they are %s",
-        shape_text(pred->shape).text, shape_text(shape).text, shape_text(labels->shape).text);
-    error_hint(&labels->graph->error, "%s", loss_labels_hint);
-    return poison;
-}
-
-Tensor loss_kept_labels(const LossTerm *term, Tensor labels) {
-    Graph *graph = labels->graph;
-    Tensor ignored = k_equal(k_float(labels), k_scalar(graph, (double)term->ignore_index));
-    return k_sub(k_scalar(graph, 1), ignored);
-}
-
-bool loss_has_probabilities(Tensor target, Tensor pred) {
-    return target->dtype == DTYPE_F32 && shape_equal(target->shape, pred->shape);
-}
-
-Tensor loss_count_labels(const LossTerm *term, Tensor target) {
-    if (target->dtype != DTYPE_F32) return k_sum_all(loss_kept_labels(term, target));
-    int64_t classes = k_dim(target, loss_class_axis(term, target));
-    return k_scalar(target->graph, (double)shape_count(target->shape) / (double)classes);
+    Tensor scale = k_scalar(sum->graph, term->weight);
+    return k_mul(sum, term->averaged ? ratio_or_zero(scale, count) : scale);
 }
 
 // Whether `longer` is `shape` with a last axis of size 1.
@@ -147,6 +152,34 @@ Tensor match_target(Tensor target, Shape shape, Tensor pred) {
         shape_text(pred->shape).text, shape_text(shape).text, shape_text(target->shape).text);
     error_hint(&graph->error, "check the model's last layers against the data");
     return poison;
+}
+
+Tensor loss_fit_mask(Tensor mask, Tensor items) {
+    Shape given = mask->shape;
+    int rank = items->shape.rank;
+    if (given.rank == rank + 1 && given.rank > 1 && given.dims[1] == 1) mask = k_squeeze(mask, 1);
+    if (given.rank == rank - 1 && given.rank > 1) mask = k_unsqueeze(mask, nn_class_axis(items));
+    for (int axis = 1; given.rank == 1 && axis < rank; axis++)
+        mask = k_unsqueeze(mask, axis);
+    bool fits = mask->shape.rank == rank;
+    for (int axis = 0; fits && axis < rank; axis++)
+        fits = k_dim(mask, axis) == k_dim(items, axis) || (axis > 0 && k_dim(mask, axis) == 1);
+    if (fits) return mask;
+    return graph_fail(items->graph,
+                      "a mask of shape %s does not fit this loss's items, of shape %s",
+                      shape_text(given).text, shape_text(items->shape).text);
+}
+
+Tensor loss_total(Tensor items, Tensor mask) {
+    return k_sum_all(mask ? k_mul(items, loss_fit_mask(mask, items)) : items);
+}
+
+// The floor keeps the logarithm and its gradient finite in the branch that is not taken.
+Tensor loss_power(Tensor x, double exponent) {
+    Graph *graph = x->graph;
+    if (exponent == 0) return k_scalar(graph, 1);
+    Tensor power = k_exp(k_mul_scalar(k_log(k_maximum(x, k_scalar(graph, 1e-20))), exponent));
+    return k_where(k_less_equal(x, k_scalar(graph, 0)), k_scalar(graph, 0), power);
 }
 
 Tensor loss_values(Graph *graph, FloatList values) {

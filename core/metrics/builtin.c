@@ -1,6 +1,23 @@
 // The list of built-in metrics.
 #include "core/metrics/metric.h"
 
-extern const MetricType accuracy_metric;
+#define METRICS(X)      \
+    X(accuracy)         \
+    X(precision)        \
+    X(recall)           \
+    X(f1)               \
+    X(auroc)            \
+    X(confusion_matrix) \
+    X(iou)              \
+    X(mse)              \
+    X(mae)              \
+    X(psnr)             \
+    X(ssim)             \
+    X(ms_ssim)
 
-const void *const builtin_metrics[] = {&accuracy_metric, NULL};
+#define DECLARE(name) extern const MetricType name##_metric;
+#define ADDRESS(name) &name##_metric,
+
+METRICS(DECLARE)
+
+const void *const builtin_metrics[] = {METRICS(ADDRESS) NULL};

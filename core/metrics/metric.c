@@ -15,27 +15,52 @@ static const Field common_fields[] = {
 
 const Kind metric_kind = {"metric", "what validation reports", common_fields, sizeof(Common)};
 
-static const LossTerm *term_with_labels(LossTermList terms, const char *target_key) {
-    for (int i = 0; i < terms.count; i++) {
-        const LossTerm *term = &terms.items[i];
-        if (term->has_labels && str_equal(term->target_key, target_key)) return term;
-    }
-    return NULL;
-}
-
 Tally metric_tally(const Instance *metric, const Container *container, LossTermList terms) {
     const MetricType *type = metric->type;
     const Common *common = metric->common;
     Graph *graph = container->graph;
     Place outer = graph_enter_component(graph, metric);
-    Tensor pred = k_float(container_get(container, common->pred_key));
-    Tensor target = container_get(container, common->target_key);
-    Tally tally =
-        type->tally(metric->self, pred, target, term_with_labels(terms, common->target_key));
+    MetricInput input = {container, common->pred_key, common->target_key};
+    input.pred = container_get(container, common->pred_key);
+    input.target = container_get(container, common->target_key);
+    input.labels = loss_label_term(terms, common->target_key);
+    Tally tally = type->tally(metric->self, input);
     graph_enter(graph, outer);
     return tally;
 }
 
-double metric_value(const Instance *metric, double sum, double count) {
-    return count > 0 ? sum / count : NAN;
+bool metric_add(const Instance *metric, MetricTotal *total, Tally tally, const Array values[2],
+                Error *error) {
+    const MetricType *type = metric->type;
+    total->tally = tally;
+    if (type->add)
+        return type->add(total, values[0], values[1], error) ||
+               error_context(error, "the metric %s", metric->name);
+    total->sum += array_get(values[0], 0);
+    total->count += array_get(values[1], 0);
+    return true;
+}
+
+bool metric_is_table(const Instance *metric) {
+    const MetricType *type = metric->type;
+    return type->table && (!type->is_table || type->is_table(metric->self));
+}
+
+double metric_value(const Instance *metric, const MetricTotal *total) {
+    const MetricType *type = metric->type;
+    if (total->count <= 0) return NAN;
+    return type->value ? type->value(metric->self, total) : total->sum / total->count;
+}
+
+json_t *metric_table(const Instance *metric, const MetricTotal *total, StringList class_names) {
+    const MetricType *type = metric->type;
+    json_t *names = json_array(), *table = json_pack("{s:o}", "classes", names);
+    // A lone yes-or-no question is whether the class is 1.
+    bool lone = total->tally.yes_or_no && total->tally.classes == 1;
+    for (int c = lone; c < total->tally.classes + lone; c++)
+        json_array_append_new(names, json_from_text(c < class_names.count
+                                                        ? class_names.items[c]
+                                                        : str_format(total->arena, "%d", c)));
+    type->table(metric->self, total, table);
+    return table;
 }

@@ -1,6 +1,8 @@
 // The tensors of one batch, by key.
 #include "core/nn/container.h"
 
+#include "core/graph/ops.h"
+
 static const char model_prefix[] = "model/";
 
 static ContainerEntry *find_entry(const Container *container, const char *key) {
@@ -46,4 +48,16 @@ Tensor container_get(const Container *container, const char *key) {
     value = graph_fail(graph, "the batch has no key %s", key);
     hint_nearest(&graph->error, key, known);
     return value;
+}
+
+Tensor container_get_pixels(const Container *container, const char *key) {
+    Graph *graph = container->graph;
+    Tensor x = k_float(container_get(container, key));
+    if (failed(&graph->error)) return x;
+    if (container->pixel_scale.data && !str_starts_with(key, POST_PROCESSED))
+        return k_add(k_mul(x, k_array(graph, container->pixel_scale)),
+                     k_array(graph, container->pixel_shift));
+    x = graph_fail(graph, "needs data_range, since the data does not tell the range of `%s`", key);
+    error_hint(&graph->error, "give it data_range: 1 for values from 0 to 1, or 255 for bytes");
+    return x;
 }

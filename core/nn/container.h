@@ -16,6 +16,8 @@ typedef struct {
     Graph *graph;
     const Store *model; // may be NULL
     LIST(ContainerEntry) entries;
+    // If `pred` estimates images: x * pixel_scale + pixel_shift has pixels from 0 to 1. Else empty.
+    Array pixel_scale, pixel_shift;
 } Container;
 
 // Copies the key, and replaces an entry that has it.
@@ -24,3 +26,8 @@ void container_set(Container *container, const char *key, Tensor value);
 Tensor container_find(const Container *container, const char *key);
 // Fails in the graph, at its current place and with the nearest keys, if there is no such key.
 Tensor container_get(const Container *container, const char *key);
+// The images under a key, with pixels from 0 to 1: for what has no `data_range` of its own. Fails
+// if the task's outputs are not images, or if a post-processor has changed their units.
+Tensor container_get_pixels(const Container *container, const char *key);
+
+#define POST_PROCESSED "post_processed/"

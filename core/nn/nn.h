@@ -29,6 +29,9 @@ Tensor nn_linear(Scope scope, Tensor x, Linear linear);
 
 typedef enum { PAD_ZEROS, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PaddingMode;
 
+// `x` with `before` and `after` more entries along `axis`, taken from its own edges: not PAD_ZEROS.
+Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode);
+
 typedef struct {
     int64_t out_channels;
     int kernel[2];

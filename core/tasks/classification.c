@@ -3,10 +3,7 @@
 
 // The term of the loss that takes the targets as class labels; NULL if they are yes or no.
 static const LossTerm *label_term(const Task *task) {
-    LossTermList terms = task->updates.items[0]->terms;
-    for (int i = 0; i < terms.count; i++)
-        if (terms.items[i].has_labels) return &terms.items[i];
-    return NULL;
+    return loss_label_term(task->updates.items[0]->terms, NULL);
 }
 
 static bool setup(Task *task, Error *error) {

@@ -2,5 +2,6 @@
 #include "core/tasks/tasks.h"
 
 const void *const builtin_tasks[] = {
-    &classification_task, &regression_task, &autoencoder_task, &language_model_task, NULL,
+    &classification_task, &regression_task,     &segmentation_task,
+    &autoencoder_task,    &language_model_task, NULL,
 };

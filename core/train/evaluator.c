@@ -1,7 +1,8 @@
-// Adds up sums and counts over the batches of a split.
+// Adds up the tallies of the loss and the metrics over the batches of a split.
 #include "core/train/evaluator.h"
 
 #include "core/base/random.h"
+#include "core/losses/weights.h"
 #include "core/metrics/metric.h"
 #include "core/train/non_finite.h"
 
@@ -9,11 +10,9 @@ struct EvaluationPlan {
     Feed *feed;
     Graph *graph;
     Plan *plan;
+    LIST(Tally) tallies; // of each term of the loss, then of each metric
+    Store *outputs;      // two for each tally
 };
-
-typedef struct {
-    double sum, count;
-} Total;
 
 static LossTermList terms_of(const Task *task) {
     return task->updates.items[0]->terms;
@@ -30,6 +29,7 @@ Row evaluator_keys(Arena *arena, const Task *task, const char *prefix) {
     for (int i = 0; i < task->metrics.count; i++) {
         const Instance *metric = task->metrics.items[i];
         const MetricType *type = metric->type;
+        if (metric_is_table(metric)) continue;
         PUSH(arena, &row,
              (Scalar){str_format(arena, "%s/%s", prefix, metric->name),
                       .higher_is_better = type->higher_is_better});
@@ -37,26 +37,27 @@ Row evaluator_keys(Arena *arena, const Task *task, const char *prefix) {
     return row;
 }
 
-// The tallies are the sum and the count of each term of the loss, then of each metric.
-static void write_tally(Evaluator *evaluator, int index, Tally tally) {
-    k_output(evaluator->tallies, str_format(evaluator->arena, "sum %d", index), tally.sum);
-    k_output(evaluator->tallies, str_format(evaluator->arena, "count %d", index), tally.count);
+static void write_tally(Arena *arena, EvaluationPlan *plan, Tally tally) {
+    k_output(plan->outputs, str_format(arena, "sum %d", plan->tallies.count), tally.sum);
+    k_output(plan->outputs, str_format(arena, "count %d", plan->tallies.count), tally.count);
+    PUSH(arena, &plan->tallies, tally);
 }
 
-static Graph *build_graph(Evaluator *evaluator, const Feed *feed) {
+static Graph *build_graph(Evaluator *evaluator, EvaluationPlan *plan) {
     const Task *task = evaluator->task;
     Graph *graph = graph_new(evaluator->arena);
-    TaskPass pass = feed_pass(feed, evaluator->clock, task, graph, false);
+    TaskPass pass = feed_pass(plan->feed, evaluator->clock, task, graph, false);
     task_prepare(&pass);
     task_forward(&pass, NULL);
+    task_postprocess(&pass, false);
     LossTermList terms = terms_of(task);
     for (int i = 0; i < terms.count; i++) {
-        Tally tally = {loss_sum(&terms.items[i], &pass.container)};
+        Tally tally = {.sum = loss_sum(&terms.items[i], &pass.container)};
         tally.count = loss_count(&terms.items[i], &pass.container);
-        write_tally(evaluator, i, tally);
+        write_tally(evaluator->arena, plan, tally);
     }
     for (int i = 0; i < task->metrics.count; i++)
-        write_tally(evaluator, terms.count + i,
+        write_tally(evaluator->arena, plan,
                     metric_tally(task->metrics.items[i], &pass.container, terms));
 
     const Model *model = task->models.items[0];
@@ -74,16 +75,17 @@ static EvaluationPlan *plan_for(Evaluator *evaluator, int64_t size, Error *error
     if (!evaluator->clock) {
         uint64_t seed = (uint64_t)evaluator->task->settings->seed;
         evaluator->clock = clock_new(arena, random_derive(seed, str_hash("evaluation")));
-        evaluator->tallies = store_new(arena, 0);
+        evaluator->tables = json_own(arena, json_object());
     }
     EvaluationPlan *plan = NEW(arena, EvaluationPlan);
     plan->feed = feed_new(arena, evaluator->signature, size);
-    plan->graph = build_graph(evaluator, plan->feed);
+    plan->outputs = store_new(arena, 0);
+    plan->graph = build_graph(evaluator, plan);
     plan->plan = plan_compile(arena, evaluator->device, plan->graph, error);
     if (!plan->plan) return NULL;
     evaluator->workspace_bytes =
         max_i64(evaluator->workspace_bytes, plan_workspace_bytes(plan->plan));
-    evaluator->batch_bytes += store_bytes(plan->feed->store);
+    evaluator->batch_bytes += store_bytes(plan->feed->store) + store_bytes(plan->outputs);
     PUSH(arena, &evaluator->plans, plan);
     return plan;
 }
@@ -93,28 +95,38 @@ bool evaluator_compile(Evaluator *evaluator, const Split *split, Error *error) {
     return plan_for(evaluator, size, error) && (!rest || plan_for(evaluator, rest, error));
 }
 
-static bool add_batch(Evaluator *evaluator, const Split *split, const Batch *batch, Total *totals,
-                      Error *error) {
+static bool add_batch(Evaluator *evaluator, const Split *split, const Batch *batch,
+                      MetricTotal *totals, Error *error) {
     Device *device = evaluator->device;
     const EvaluationPlan *plan = plan_for(evaluator, batch->size, error);
     if (!plan || !feed_upload(plan->feed, device, batch, error) || !plan_run(plan->plan, error))
         return false;
-    VariableList tallies = evaluator->tallies->variables;
-    for (int i = 0; i < tallies.count; i += 2) {
-        Total part;
-        if (!scalar_get(device, tallies.items[i], &part.sum, error) ||
-            !scalar_get(device, tallies.items[i + 1], &part.count, error))
-            return false;
-        if (evaluator->require_finite && !isfinite(part.sum))
-            return non_finite_fail(device, plan->graph, "the loss on `pred`", split, batch, error);
-        totals[i / 2].sum += part.sum;
-        totals[i / 2].count += part.count;
+    Arena *arena = arena_new();
+    int term_count = terms_of(evaluator->task).count;
+    Variable **outputs = plan->outputs->variables.items;
+    for (int i = 0; i < plan->tallies.count && !failed(error); i++) {
+        Array values[2];
+        if (!device_fetch(device, arena, outputs[2 * i], &values[0], error) ||
+            !device_fetch(device, arena, outputs[2 * i + 1], &values[1], error))
+            break;
+        if (i >= term_count) {
+            metric_add(evaluator->task->metrics.items[i - term_count], &totals[i],
+                       plan->tallies.items[i], values, error);
+        } else {
+            totals[i].sum += array_get(values[0], 0);
+            totals[i].count += array_get(values[1], 0);
+        }
+        if (evaluator->require_finite && !isfinite(totals[i].sum))
+            non_finite_fail(device, plan->graph, "the loss on `pred`", split, batch, error);
     }
-    return true;
+    arena_free(arena);
+    return !failed(error);
 }
 
 // A term that is summed, not averaged, is given per batch, on the scale that it has in training.
-static void report(const Task *task, const Total *totals, int64_t samples, Scalar *results) {
+static void report(Evaluator *evaluator, const MetricTotal *totals, int64_t samples,
+                   Scalar *results) {
+    const Task *task = evaluator->task;
     LossTermList terms = terms_of(task);
     Scalar *loss = results++;
     loss->value = 0;
@@ -122,12 +134,20 @@ static void report(const Task *task, const Total *totals, int64_t samples, Scala
         double batches = (double)samples / (double)task->settings->batch_size;
         double divisor = terms.items[i].averaged ? totals[i].count : batches;
         double value = divisor != 0 ? totals[i].sum / divisor : 0;
-        loss->value += terms.items[i].weight * value;
+        loss->value += loss_settled_weight(&terms.items[i]) * value;
         if (terms.items[i].name) results++->value = value;
     }
     for (int i = 0; i < task->metrics.count; i++) {
-        Total total = totals[terms.count + i];
-        results++->value = metric_value(task->metrics.items[i], total.sum, total.count);
+        const Instance *metric = task->metrics.items[i];
+        const MetricTotal *total = &totals[terms.count + i];
+        if (!metric_is_table(metric)) {
+            results++->value = metric_value(metric, total);
+            continue;
+        }
+        int prefix = (int)strcspn(loss->key, "/");
+        const char *key = str_format(total->arena, "%.*s/%s", prefix, loss->key, metric->name);
+        StringList names = task->target_field ? task->target_field->class_names : (StringList){0};
+        json_object_set_new(evaluator->tables, key, metric_table(metric, total, names));
     }
 }
 
@@ -136,7 +156,10 @@ bool evaluator_run(Evaluator *evaluator, const Split *split, int64_t step, int64
     const Task *task = evaluator->task;
     if (!evaluator_compile(evaluator, split, error)) return false;
     Arena *arena = arena_new();
-    Total *totals = NEW_ARRAY(arena, Total, terms_of(task).count + task->metrics.count);
+    int count = terms_of(task).count + task->metrics.count;
+    MetricTotal *totals = NEW_ARRAY(arena, MetricTotal, count);
+    for (int i = 0; i < count; i++)
+        totals[i].arena = arena;
     Loader *loader =
         loader_for_evaluation(arena, split, min_i64(evaluator->batch_size, split->count),
                               task->settings->num_workers, error);
@@ -148,7 +171,7 @@ bool evaluator_run(Evaluator *evaluator, const Split *split, int64_t step, int64
             break;
         done += batch->size;
     }
-    if (done == split->count) report(task, totals, done, results.items);
+    if (done == split->count) report(evaluator, totals, done, results.items);
     arena_free(arena);
     return done == split->count;
 }

@@ -21,16 +21,19 @@ typedef struct {
 
     // Of the plans so far.
     int64_t workspace_bytes, batch_bytes;
+    // The latest results that are no single numbers, under keys such as `val/confusion_matrix`.
+    // NULL until a plan is compiled.
+    json_t *tables;
 
     // Private.
     Clock *clock;
-    Store *tallies;
     LIST(EvaluationPlan *) plans;
 } Evaluator;
 
 // Compiles the plans that a split needs, unless that has been done. It takes no tensor memory.
 bool evaluator_compile(Evaluator *evaluator, const Split *split, Error *error);
-// The keys of the results, in their order: PREFIX/loss, its named terms, then the metrics.
+// The keys of the results, in their order: PREFIX/loss, its named terms, then the metrics
+// that are numbers.
 Row evaluator_keys(Arena *arena, const Task *task, const char *prefix);
 // Fills in the values of a row of those keys. `step` and `epoch` are for the container. Returns
 // false without an error if it was stopped.

@@ -3,8 +3,6 @@
 #include "core/train/non_finite.h"
 #include "core/train/trained.h"
 
-#define RESULT_PREFIX "post_processed/"
-
 typedef struct {
     Feed *feed;
     Graph *graph;
@@ -13,16 +11,21 @@ typedef struct {
     Variable *broken; // the number of outputs that are not finite
 } Predictor;
 
-static void write_results(const Predictor *predictor, const Container *container,
-                          StringList wanted) {
-    for (int i = 0; i < container->entries.count; i++) {
-        ContainerEntry entry = container->entries.items[i];
-        if (!str_starts_with(entry.key, RESULT_PREFIX)) continue;
-        const char *name = entry.key + strlen(RESULT_PREFIX);
-        bool is_wanted = !wanted.count;
-        for (int j = 0; j < wanted.count; j++)
-            is_wanted |= str_equal(name, wanted.items[j]);
-        if (is_wanted) k_output(predictor->results, name, entry.value);
+static bool is_wanted(const Task *task, const char *name, StringList wanted) {
+    for (int i = 0; i < wanted.count; i++)
+        if (str_equal(name, wanted.items[i])) return true;
+    InstanceList configured = task->settings->postprocessors;
+    for (int i = 0; i < configured.count && wanted.count > 1; i++)
+        if (str_equal(name, configured.items[i]->name)) return true;
+    return !wanted.count;
+}
+
+static void write_results(const Predictor *predictor, const TaskPass *pass, StringList wanted) {
+    for (int i = 0; i < pass->container.entries.count; i++) {
+        ContainerEntry entry = pass->container.entries.items[i];
+        if (!str_starts_with(entry.key, POST_PROCESSED)) continue;
+        const char *name = entry.key + strlen(POST_PROCESSED);
+        if (is_wanted(pass->task, name, wanted)) k_output(predictor->results, name, entry.value);
     }
 }
 
@@ -36,11 +39,8 @@ static bool compile(const Trained *trained, const Split *inputs, int64_t size, S
     TaskPass pass = task_pass(task, graph, false);
     task_set_field(&pass, "input", k_read(graph, store_find(predictor->feed->store, "input")));
     task_forward(&pass, NULL);
-    if (task->type->interpret)
-        task->type->interpret(&pass);
-    else
-        container_set(&pass.container, RESULT_PREFIX "pred", task_output(&pass));
-    write_results(predictor, &pass.container, wanted);
+    task_postprocess(&pass, true);
+    write_results(predictor, &pass, wanted);
     Tensor broken = k_sub(k_scalar(graph, 1), k_is_finite(container_get(&pass.container, "pred")));
     predictor->broken = k_output(store_new(arena, 0), "broken", k_sum_all(broken));
     predictor->plan = plan_compile(arena, trained->device, graph, error);

@@ -3,6 +3,7 @@
 
 #include "core/base/system.h"
 #include "core/data/loader.h"
+#include "core/infer/postprocessor.h"
 #include "core/metrics/metric.h"
 #include "core/nn/layer.h"
 #include "core/optim/optimizer.h"
@@ -87,6 +88,8 @@ static const Field fields[] = {
     FIELD_COMPONENT(Settings, scheduler, &scheduler_kind, "constant", "moves the learning rate"),
     FIELD_NAMED_COMPONENTS(Settings, metrics, &metric_kind, "{}",
                            "measured in evaluation, beside the task's own; null removes one"),
+    FIELD_NAMED_COMPONENTS(Settings, postprocessors, &postprocessor_kind, "{}",
+                           "each makes post_processed/NAME, in this order; null removes one"),
     FIELD_NAMED_COMPONENTS(Settings, callbacks, &callback_kind, "{checkpoint: {}}",
                            "run after each step; null removes one"),
 

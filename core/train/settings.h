@@ -32,7 +32,7 @@ enum { RECOMPUTE_AUTO = -1 };
 // A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
 typedef struct {
     const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
-    InstanceList metrics, callbacks;
+    InstanceList metrics, postprocessors, callbacks;
 
     double lr; // NaN: the optimizer's
     double clip_grad_norm;

@@ -18,6 +18,11 @@ Dataset *setup_dataset(Arena *arena, const Config *config, Error *error) {
 
 // A label such as 255 that only marks what to ignore needs no output of the model.
 static bool discount_ignored_labels(const Setup *setup, Error *error) {
+    const Instance *task = setup->settings->task;
+    const TaskType *type = task->type;
+    if (type->ignored_label &&
+        !dataset_ignore_label(setup->dataset, "target", type->ignored_label(task->self), error))
+        return false;
     if (!setup->settings->loss) return true;
     LossTermList terms = loss_terms(setup->arena, setup->settings->loss);
     for (int i = 0; i < terms.count; i++) {
@@ -163,8 +168,11 @@ static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
                  bytes_text(setup->memory.limit).text);
 
     int64_t micro = setup->step->options.micro_batch_size;
-    if (micro >= min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count))
-        return true;
+    bool whole =
+        micro >= min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count);
+    task_warn_about_terms(setup->task, setup->progress.total_steps, setup->progress.steps_per_epoch,
+                          whole ? 0 : micro);
+    if (whole) return true;
     if (micro < largest)
         log_info("micro-batches of %lld keep training within %s", (long long)micro,
                  bytes_text(setup->memory.limit).text);

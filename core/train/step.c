@@ -148,6 +148,7 @@ static bool run_update(Step *step, const BatchPlans *plans, int which, int64_t i
                        Error *error) {
     const StepUpdate *update = &step->updates.items[which];
     const Updater *updater = update->updater;
+    if (!updater_set_weights(updater, step->device, index, error)) return false;
     for (int64_t i = 0; i < plans->piece_count; i++) {
         Piece piece = piece_at(plans, i);
         if (plans->piece_count > 1 && !set_clock(step, index, piece.start, error)) return false;

@@ -48,6 +48,7 @@ bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *s
     json_object_set_new(json, "best", best_to_json(progress->best));
     json_object_set_new(json, "test", json_object());
     row_to_json(summary->test, json_object_get(json, "test"));
+    if (json_object_size(summary->tables)) json_object_set(json, "tables", summary->tables);
     json_object_set_new(json, "hardware",
                         json_pack("{s:o, s:i, s:I, s:o}", "cpu",
                                   json_from_text(system_cpu_name().text), "cores",

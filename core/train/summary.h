@@ -15,6 +15,7 @@ typedef struct {
     const Progress *progress;
     const json_t *last_row; // of metrics.jsonl; may be NULL
     Row test;
+    json_t *tables; // the metrics that are no single numbers; may be NULL
     const char *device;
     const char *failure; // NULL unless it failed
 } Summary;

@@ -3,6 +3,8 @@
 
 #include "core/base/log.h"
 #include "core/base/random.h"
+#include "core/infer/postprocessor.h"
+#include "core/losses/weights.h"
 #include "core/metrics/metric.h"
 #include "core/nn/layer.h"
 #include "core/train/feed.h"
@@ -23,6 +25,11 @@ Model *task_add_model(Task *task, const char *name, const Instance *layers) {
 
 void task_add_update(Task *task, Update update) {
     update.terms = loss_terms(task->arena, update.loss);
+    for (int i = 0; i < update.terms.count && task->type->ignored_label; i++) {
+        LossTerm *term = &update.terms.items[i];
+        if (term->has_labels && !instance_has(term->loss, "ignore_index"))
+            term->ignore_index = task->type->ignored_label(task->settings->task->self);
+    }
     update.period = update.period ? update.period : 1;
     PUSH(task->arena, &task->updates, arena_copy(task->arena, &update, sizeof update));
 }
@@ -37,30 +44,44 @@ const SampleField *task_require_field(const Task *task, const char *name, Error 
     return field;
 }
 
-TaskPass task_pass(const Task *task, Graph *graph, bool training) {
-    Container container = {.graph = graph, .model = task->models.items[0]->store};
-    return (TaskPass){.task = task, .container = container, .training = training};
-}
+typedef struct {
+    Array scale, shift;
+} Affine;
 
-// Normalises a batch, or if `inverse` undoes that, as one multiplication and one addition.
-static Tensor rescale(Tensor x, const Normalization *normalization, bool inverse) {
-    int channels = normalization->channels;
-    if (!channels) return x;
-    Shape shape = {0};
-    if (channels > 1) {
-        shape = shape_tail(x->shape);
-        for (int axis = 0; axis < shape.rank; axis++)
-            shape.dims[axis] = axis == 0 ? channels : 1;
-    }
-    Array scale = array_new(x->graph->arena, DTYPE_F32, shape);
-    Array shift = array_new(x->graph->arena, DTYPE_F32, shape);
+// A normalisation, or if `inverse` its undoing, as one multiplication and one addition. The result
+// is also multiplied by `factor`.
+static Affine affine_of(Arena *arena, const Normalization *normalization, int sample_rank,
+                        bool inverse, double factor) {
+    Shape shape = {normalization->channels > 1 ? sample_rank : 0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis == 0 ? normalization->channels : 1;
+    Affine affine = {array_new(arena, DTYPE_F32, shape), array_new(arena, DTYPE_F32, shape)};
     for (int c = 0; c < shape_count(shape); c++) {
         double a = normalization->scale / normalization->std[c];
         double b = -normalization->mean[c] / normalization->std[c];
-        array_set(scale, c, inverse ? 1 / a : a);
-        array_set(shift, c, inverse ? -b / a : b);
+        array_set(affine.scale, c, factor * (inverse ? 1 / a : a));
+        array_set(affine.shift, c, factor * (inverse ? -b / a : b));
     }
-    return k_add(k_mul(k_float(x), k_array(x->graph, scale)), k_array(x->graph, shift));
+    return affine;
+}
+
+TaskPass task_pass(const Task *task, Graph *graph, bool training) {
+    Container container = {.graph = graph, .model = task->models.items[0]->store};
+    const SampleField *field = task->output_field;
+    if (field && field->is_image) {
+        Affine pixels = affine_of(graph->arena, &field->normalization, 3, true, 1.0 / 255);
+        container.pixel_scale = pixels.scale;
+        container.pixel_shift = pixels.shift;
+    }
+    return (TaskPass){.task = task, .container = container, .training = training};
+}
+
+static Tensor rescale(Tensor x, const Normalization *normalization, bool inverse) {
+    if (!normalization->channels) return x;
+    int sample_rank = (int)max_i64(x->shape.rank - 1, 0);
+    Affine affine = affine_of(x->graph->arena, normalization, sample_rank, inverse, 1);
+    return k_add(k_mul(k_float(x), k_array(x->graph, affine.scale)),
+                 k_array(x->graph, affine.shift));
 }
 
 Tensor task_normalize(const SampleField *field, Tensor raw) {
@@ -126,6 +147,50 @@ void task_forward(TaskPass *pass, const Update *update) {
             task_run_model(pass, task->models.items[0], container_get(container, "input")));
 }
 
+// All that is not one of the data's own fields is taken to be in the units of `pred`.
+static Tensor restore_units(const void *context, const char *key, Tensor x) {
+    const Task *task = context;
+    const SampleField *field = signature_find(task->signature, key);
+    if (!field || (task->output_field && str_equal(key, "target"))) field = task->output_field;
+    return field && field->normalization.channels ? rescale(x, &field->normalization, true) : NULL;
+}
+
+void task_postprocess(TaskPass *pass, bool inputs_only) {
+    const Task *task = pass->task;
+    if (task->type->interpret)
+        task->type->interpret(pass);
+    else
+        container_set(&pass->container, POST_PROCESSED "pred", task_output(pass));
+    postprocessors_apply(task->settings->postprocessors, &pass->container,
+                         (DataUnits){restore_units, task}, inputs_only);
+}
+
+static bool is_post_processed(const char *key) {
+    return key && str_starts_with(key, POST_PROCESSED);
+}
+
+static bool reads_post_processed(const Update *update) {
+    for (int i = 0; i < update->terms.count; i++) {
+        const LossTerm *term = &update->terms.items[i];
+        if (is_post_processed(term->pred_key) || is_post_processed(term->target_key) ||
+            is_post_processed(term->mask_key))
+            return true;
+    }
+    return false;
+}
+
+void task_forward_for_loss(TaskPass *pass, const Update *update) {
+    task_forward(pass, update);
+    if (reads_post_processed(update)) task_postprocess(pass, false);
+}
+
+// So that a misfit is found before training, also where there is no split to evaluate.
+static void probe_evaluation(const Task *task, TaskPass *pass) {
+    task_postprocess(pass, false);
+    for (int i = 0; i < task->metrics.count; i++)
+        metric_tally(task->metrics.items[i], &pass->container, task->updates.items[0]->terms);
+}
+
 static void add_range(Task *task, const SampleField *field, LabelRange range) {
     if (field && field->dtype == DTYPE_I32)
         PUSH(task->arena, &task->ranges, (FieldRange){field->name, range});
@@ -138,7 +203,7 @@ static bool probe(Task *task, const Update *update, int64_t batch_size, Error *e
     pass.probing = true;
     task_prepare(&pass);
     task->input_shape = shape_tail(container_get(&pass.container, "input")->shape);
-    task_forward(&pass, update);
+    task_forward_for_loss(&pass, update);
     for (int i = 0; i < update->terms.count; i++) {
         const LossTerm *term = &update->terms.items[i];
         loss_sum(term, &pass.container);
@@ -151,6 +216,7 @@ static bool probe(Task *task, const Update *update, int64_t batch_size, Error *e
                             : signature_find(task->signature, term->target_key),
                   range);
     }
+    if (update == task->updates.items[0] && !update->forward) probe_evaluation(task, &pass);
     return graph_check(graph, error);
 }
 
@@ -232,6 +298,24 @@ bool task_check_labels(const Task *task, Dataset *dataset, Error *error) {
             return false;
     }
     return true;
+}
+
+void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_per_epoch,
+                           int64_t piece_size) {
+    for (int u = 0; u < task->updates.count; u++) {
+        LossTermList terms = task->updates.items[u]->terms;
+        for (int i = 0; i < terms.count; i++) {
+            const LossTerm *term = &terms.items[i];
+            const char *name = term->name ? term->name : term->loss->component->name;
+            if (piece_size && loss_depends_on_pieces(term))
+                log_warning("the loss term %s is no sum over samples, and sees micro-batches of "
+                            "%lld, so the result depends on that size",
+                            name, (long long)piece_size);
+            if (loss_starts_too_late(term, (RunTime){0, steps_per_epoch, total_steps}))
+                log_warning("the run ends before the phase or schedule of the loss term %s starts",
+                            name);
+        }
+    }
 }
 
 bool task_reset_average(const Task *task, Device *device, Error *error) {

@@ -61,6 +61,9 @@ typedef struct {
     const char *usual_metric; // may be NULL
     bool any_length;          // the input is a sequence, which may be longer or shorter later
 
+    // Optional: the label that losses ignore, unless they have an `ignore_index` of their own.
+    int64_t (*ignored_label)(const void *self);
+
     bool (*setup)(Task *task, Error *error);
     // Optional: work on the whole batch that needs no parameters, such as making the targets. Every
     // entry that it sets has the batch as its first axis. It does not run in prediction or export.
@@ -100,6 +103,10 @@ Task *task_open(Arena *arena, const Registry *registry, const Config *config,
                 const Signature *signature, int64_t batch_size, Error *error);
 // Holds the data's labels and tokens to what the models take. Call it before taking a split.
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error);
+// Warns of terms of the loss that start after the run's end, or that depend on the size of its
+// micro-batches. `piece_size` is 0 if batches run whole.
+void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_per_epoch,
+                           int64_t piece_size);
 
 // Sets the first model's average to its weights.
 bool task_reset_average(const Task *task, Device *device, Error *error);
@@ -116,6 +123,11 @@ void task_set_field(TaskPass *pass, const char *name, Tensor raw);
 void task_prepare(TaskPass *pass);
 // `update` is NULL outside training.
 void task_forward(TaskPass *pass, const Update *update);
+// The same in training, with task_postprocess if the update's loss reads what that sets.
+void task_forward_for_loss(TaskPass *pass, const Update *update);
+// After task_forward: sets the task's own `post_processed/KEY`, then those of the post-processors.
+// With `inputs_only`, a post-processor that needs more, such as the target, is left out.
+void task_postprocess(TaskPass *pass, bool inputs_only);
 // `pred` in the units of the data's own files.
 Tensor task_output(TaskPass *pass);
 

@@ -67,8 +67,8 @@ static const char *usual_split(const Dataset *dataset) {
                                                     : SPLIT_TRAIN];
 }
 
-bool trained_evaluate(const Trained *trained, const char *split_name, Row *results,
-                      int64_t *sample_count, Error *error) {
+bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation *results,
+                      Error *error) {
     const Task *task = trained->task;
     Dataset *dataset = setup_dataset(trained->arena, trained->config, error);
     if (!dataset || !signature_accepts(task->signature, &dataset->signature, task->type->any_length,
@@ -90,10 +90,12 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Row *resul
                            .require_finite = true};
     const json_t *loader =
         json_object_get(json_object_get(trained->checkpoint->manifest, "state"), "loader");
-    *results = evaluator_keys(trained->arena, task, split_name);
-    *sample_count = split->count;
-    return evaluator_run(&evaluator, split, trained->checkpoint->milestone.step,
-                         json_integer_value(json_object_get(loader, "epoch")), *results, error);
+    Row values = evaluator_keys(trained->arena, task, split_name);
+    if (!evaluator_run(&evaluator, split, trained->checkpoint->milestone.step,
+                       json_integer_value(json_object_get(loader, "epoch")), values, error))
+        return false;
+    *results = (Evaluation){values, evaluator.tables, split->count};
+    return true;
 }
 
 SampleField trained_input(const Trained *trained, bool raw) {

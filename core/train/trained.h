@@ -20,15 +20,21 @@ Trained *trained_open(Arena *arena, const Registry *registry, const Backend *bac
                       const char *run, ConfigRequest request, const char *const *uses,
                       Error *error);
 
+typedef struct {
+    Row values;
+    json_t *tables; // the metrics that are no single numbers
+    int64_t samples;
+} Evaluation;
+
 // The loss and metrics on a split of the config's dataset, under keys such as `test/loss`. A NULL
 // `split_name` means the test split, else the validation split, else the training split.
-bool trained_evaluate(const Trained *trained, const char *split_name, Row *results,
-                      int64_t *sample_count, Error *error);
+bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation *results,
+                      Error *error);
 
-// Runs the model on a split of inputs. The results, which lie in `arena`, are what the task makes
-// of its output: `pred` first, each with one row per sample. Unless `wanted` is empty, only those
-// that it names are computed. A non-finite output is an ERROR_RUN that names the layer and the
-// sample.
+// Runs the model on a split of inputs. The results, which lie in `arena`, are what the task and the
+// post-processors make of its output: `pred` first, each with one row per sample. Unless `wanted`
+// is empty, only those that it names are computed, and, if it names more than one, the
+// post-processors'. A non-finite output is an ERROR_RUN that names the layer and the sample.
 bool trained_predict(Arena *arena, const Trained *trained, const Split *inputs, StringList wanted,
                      ArrayList *results, Error *error);
 

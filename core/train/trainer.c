@@ -179,6 +179,7 @@ RunStatus trainer_run(Trainer *trainer, Error *error) {
     summary.progress = trainer->progress;
     summary.last_row = trainer->history ? trainer->history->last_row : NULL;
     summary.test = trainer->test;
+    summary.tables = trainer->setup->evaluator->tables;
     summary.device = device_description(trainer->setup->device);
     summary.failure = failed(error) ? error->message : NULL;
     summary_end(trainer->launch->folder, &trainer->launch->recipe, &summary, error);

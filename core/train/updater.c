@@ -2,6 +2,7 @@
 #include "core/train/updater.h"
 
 #include "core/graph/autodiff.h"
+#include "core/losses/weights.h"
 #include "core/optim/optimizer.h"
 #include "core/train/selection.h"
 
@@ -22,6 +23,7 @@ Updater *updater_new(Arena *arena, const Task *task, const Update *update, int64
         .scratch = scratch,
         .counts = NEW_ARRAY(arena, Variable *, update->terms.count),
         .shares = NEW_ARRAY(arena, Variable *, update->terms.count),
+        .weights = NEW_ARRAY(arena, MovingWeight, update->terms.count),
     };
     updater->lr = scalar_new(scratch, "lr");
     updater->momentum = scalar_new(scratch, "momentum");
@@ -31,6 +33,8 @@ Updater *updater_new(Arena *arena, const Task *task, const Update *update, int64
     for (int i = 0; i < update->terms.count; i++) {
         updater->counts[i] = scalar_new(scratch, str_format(arena, "count %d", i));
         updater->shares[i] = scalar_new(scratch, str_format(arena, "share %d", i));
+        if (loss_weight_moves(&update->terms.items[i]))
+            updater->weights[i].variable = scalar_new(scratch, str_format(arena, "weight %d", i));
     }
     return schedule_start(&updater->schedule, update->optimizer, error) ? updater : NULL;
 }
@@ -39,6 +43,17 @@ void updater_count(const Updater *updater, const Container *whole_batch) {
     LossTermList terms = updater->update->terms;
     for (int i = 0; i < terms.count; i++)
         k_write(updater->counts[i], loss_count(&terms.items[i], whole_batch));
+}
+
+bool updater_set_weights(const Updater *updater, Device *device, int64_t index, Error *error) {
+    RunTime time = {(double)index, updater->schedule.steps_per_epoch, updater->schedule.steps};
+    for (int i = 0; i < updater->update->terms.count; i++) {
+        MovingWeight *weight = &updater->weights[i];
+        if (!weight->variable) continue;
+        weight->value = loss_weight_at(&updater->update->terms.items[i], time, weight->magnitude);
+        if (!scalar_set(device, weight->variable, weight->value, error)) return false;
+    }
+    return true;
 }
 
 static void accumulate(Variable *total, Tensor value, bool first) {
@@ -56,8 +71,11 @@ static Tensor accumulate_loss(const Updater *updater, const Container *container
         LossTerm unweighted = *term;
         unweighted.weight = 1;
         Tensor sum = loss_sum(term, container), count = k_read(graph, updater->counts[i]);
-        if (term->name) accumulate(updater->shares[i], loss_share(&unweighted, sum, count), first);
-        loss = k_add(loss, loss_share(term, sum, count));
+        Tensor share = loss_share(&unweighted, sum, count);
+        if (term->name) accumulate(updater->shares[i], share, first);
+        Variable *weight = updater->weights[i].variable;
+        loss = k_add(loss,
+                     weight ? k_mul(share, k_read(graph, weight)) : loss_share(term, sum, count));
     }
     accumulate(updater->loss, loss, first);
     return loss;
@@ -99,7 +117,7 @@ static Variable *pending_of(Updater *updater, Variable *buffer) {
 
 void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
     Graph *graph = pass->container.graph;
-    task_forward(pass, updater->update);
+    task_forward_for_loss(pass, updater->update);
     Place outer = graph_enter(graph, (Place){.phase = PHASE_LOSS});
     accumulate_gradients(updater, accumulate_loss(updater, &pass->container, first), first);
     graph_enter(graph, outer);
@@ -209,10 +227,12 @@ void updater_add_keys(const Updater *updater, Row *row) {
     const Update *update = updater->update;
     const char *prefix = update->name ? str_format(arena, "train/%s", update->name) : "train";
     PUSH(arena, row, (Scalar){str_format(arena, "%s/loss", prefix)});
-    for (int i = 0; i < update->terms.count; i++)
-        if (update->terms.items[i].name)
-            PUSH(arena, row,
-                 (Scalar){str_format(arena, "%s/loss/%s", prefix, update->terms.items[i].name)});
+    for (int i = 0; i < update->terms.count; i++) {
+        const char *name = update->terms.items[i].name;
+        if (name) PUSH(arena, row, (Scalar){str_format(arena, "%s/loss/%s", prefix, name)});
+        if (updater->weights[i].variable)
+            PUSH(arena, row, (Scalar){str_format(arena, "%s/weight/%s", prefix, name)});
+    }
     PUSH(arena, row, (Scalar){str_format(arena, "%s/grad_norm", prefix)});
 }
 
@@ -223,9 +243,16 @@ bool updater_read(const Updater *updater, Device *device, bool *applied, Scalar 
     *applied = finite != 0;
     if (!*applied) return true;
     scalar_get(device, updater->loss, &values++->value, error);
-    for (int i = 0; i < updater->update->terms.count; i++)
-        if (updater->update->terms.items[i].name)
-            scalar_get(device, updater->shares[i], &values++->value, error);
+    for (int i = 0; i < updater->update->terms.count; i++) {
+        const LossTerm *term = &updater->update->terms.items[i];
+        MovingWeight *weight = &updater->weights[i];
+        double share = 0;
+        if (!term->name || !scalar_get(device, updater->shares[i], &share, error)) continue;
+        values++->value = share;
+        if (weight->variable) values++->value = weight->value;
+        if (term->balance_momentum)
+            weight->magnitude = loss_next_magnitude(term, weight->magnitude, share);
+    }
     scalar_get(device, updater->norm, &values->value, error);
     return !failed(error);
 }
@@ -239,5 +266,12 @@ void updater_sync(Updater *updater, State state) {
     const json_t *saved = state_json(state, str_format(arena, "%sschedule", prefix),
                                      schedule_save(&updater->schedule));
     if (saved) schedule_restore(&updater->schedule, saved);
+    for (int i = 0; i < updater->update->terms.count; i++) {
+        const LossTerm *term = &updater->update->terms.items[i];
+        if (!term->balance_momentum) continue;
+        // A part for each, so that a term that is added on resuming starts fresh.
+        State own = state_child(state, str_format(arena, "%sloss/%s", prefix, term->name));
+        state_number(own, "magnitude", &updater->weights[i].magnitude);
+    }
     arena_free(arena);
 }

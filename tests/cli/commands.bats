@@ -51,7 +51,7 @@ CASES
     echo '# Mine.' >experiments/mine.yaml
     succeeds list --json
     holds '(.experiment | map(.name) | contains(["classification/fashion_cnn", "mine"])) and
-           (.task | length) == 4'
+           (.task | map(.name) | contains(["classification", "segmentation"]))'
     succeeds list models --json
     holds 'map(.name) | contains(["mlp", "resnet18"]) and (contains(["relu"]) | not)'
     succeeds list losses

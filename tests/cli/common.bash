@@ -2,7 +2,7 @@
 # shellcheck disable=SC2034,SC2154 # bats sets and reads these variables
 bats_require_minimum_version 1.5.0
 
-TASKS=(classification regression autoencoder language_model)
+TASKS=(classification regression autoencoder language_model segmentation)
 
 setup() {
     KILN=$(realpath "${KILN:?}")
@@ -31,6 +31,10 @@ experiment() {
         layers="{conv2d: {out_channels: 3, kernel_size: 3}}, $norm, tanh, flatten,
                 {dropout: {p: 0.2}}, linear"
         ;;
+    segmentation)
+        layers="{conv2d: {out_channels: 12, kernel_size: 1}}, $norm, tanh, {dropout: {p: 0.1}},
+                {conv2d: {out_channels: 4, kernel_size: 3, padding: 1}}"
+        ;;
     language_model)
         layers="{embedding: {embedding_dim: 8}}, {position_embedding: {max_length: 6}},
                 {residual: {layers: [layer_norm, {self_attention: {num_heads: 2, causal: true}}]}},
@@ -51,7 +55,7 @@ YAML
 # samples TASK FILE [OPTION...]
 samples() {
     local -A kinds=([classification]=images [regression]=regression [autoencoder]=autoencode
-        [language_model]=tokens)
+        [language_model]=tokens [segmentation]=masks)
     "$MAKE_DATA" "${kinds[$1]}" "$2" size=6 length=6 "${@:3}"
 }
 

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 import yaml
 from torch import Tensor, nn
+from torchmetrics.functional import image
+from torchvision.ops import sigmoid_focal_loss
 
 import twin
 from harness import Experiment
@@ -46,6 +48,14 @@ def make_data(kind: str, ignored: int | None = None) -> tuple[str, Any, Tensor, 
             conv = {"conv2d": {"out_channels": CLASSES, "kernel_size": 1}}
             images = torch.randn(SAMPLES, 2, 3, CLASSES)
             return "classification", conv, images, labels(3, CLASSES, ignored=ignored)
+        case "masks":
+            return "segmentation", *make_data("pixels", 255)[1:]
+        case "images":
+            conv = {"conv2d": {"out_channels": 3, "kernel_size": 1}}
+            images = torch.rand(SAMPLES, 3, 25, 28)
+            return "regression", conv, images, images + 0.1 * torch.randn_like(images)
+        case "holes":
+            return "regression", LINEAR, vectors, torch.randn(SAMPLES, CLASSES).relu()
         case "yes_or_no":
             return "classification", {"linear": {"out_features": 1}}, vectors, labels() % 2
         case "tags":
@@ -105,6 +115,82 @@ def test_a_loss_has_the_value_and_gradient_of_its_twin(
     model = work.exact_twin()
     losses = work.train_twin(model, torch.optim.SGD(model.parameters(), 0.01), 2, twin_loss(spec))
     assert run.logged("train/loss") == pytest.approx(losses, rel=1e-5)
+    work.assert_same_change(run.tensors(), model.state_dict())
+
+
+def one_hot(target: Tensor) -> Tensor:
+    if target.is_floating_point():
+        return target
+    return F.one_hot(target.clamp(max=CLASSES), CLASSES + 1)[..., :CLASSES].movedim(-1, 1).double()
+
+
+def focal(pred: Tensor, target: Tensor, gamma: float) -> Tensor:
+    items = -one_hot(target) * (1 - pred.softmax(1)) ** gamma * pred.log_softmax(1)
+    return items.sum() / (len(target) if target.is_floating_point() else (target != 255).sum())
+
+
+def dice(pred: Tensor, target: Tensor, first: int = 0, smooth: float = 1e-5, axes=(2, 3)) -> Tensor:
+    p, t = pred.softmax(1) * (target != 255)[:, None], one_hot(target)
+    p, t = p[:, first:], t[:, first:]
+    return 1 - ((2 * (p * t).sum(axes) + smooth) / ((p + t).sum(axes) + smooth)).mean()
+
+
+def edges(pred: Tensor, target: Tensor) -> Tensor:
+    return sum(steps.abs().mean() for steps in image.image_gradients(pred - target))
+
+
+ssim = image.structural_similarity_index_measure
+ms_ssim = image.multiscale_structural_similarity_index_measure
+FORMULAS = [
+    ("masks", "null", lambda p, t: F.cross_entropy(p, t, ignore_index=255)),
+    ("masks", "focal", lambda p, t: focal(p, t, 2)),
+    ("shares", "focal: {gamma: 0.5}", lambda p, t: focal(p, t, 0.5)),
+    (
+        "labels",
+        "focal: {gamma: 0, weight: [1, 2, 3, 4]}",
+        lambda p, t: F.cross_entropy(p, t, torch.arange(1, 5).double()),
+    ),
+    ("tags", "sigmoid_focal", lambda p, t: sigmoid_focal_loss(p, t, reduction="mean")),
+    ("masks", "dice", dice),
+    ("masks", "dice: {include_background: false, smooth: 1}", lambda p, t: dice(p, t, 1, 1)),
+    ("masks", "dice: {batch: true}", lambda p, t: dice(p, t, axes=(0, 2, 3))),
+    ("holes", "kl_div: {reduction: batchmean}", nn.KLDivLoss(reduction="batchmean")),
+    (
+        "numbers",
+        "kl_div: {log_target: true, reduction: sum}",
+        nn.KLDivLoss(reduction="sum", log_target=True),
+    ),
+    ("images", "image_gradient", edges),
+    ("images", "ssim: {data_range: 1}", lambda p, t: 1 - ssim(p, t, data_range=1.0)),
+    (
+        "images",
+        "ms_ssim: {data_range: 30, betas: [0.4, 0.6]}",
+        lambda p, t: 1 - ms_ssim(p, t, data_range=30.0, betas=(0.4, 0.6)),
+    ),
+    ("holes", "masked: {loss: l1, mask_key: target}", lambda p, t: F.l1_loss(p[t > 0], t[t > 0])),
+    (
+        "labels",
+        "masked: {loss: cross_entropy, mask_key: target}",
+        lambda p, t: F.cross_entropy(p, t, ignore_index=0),
+    ),
+    ("numbers", "weighted: {loss: mse, weight: 3}", lambda p, t: 3 * F.mse_loss(p, t)),
+]
+
+
+@pytest.mark.parametrize(("kind", "loss", "formula"), FORMULAS, ids=[row[1] for row in FORMULAS])
+def test_a_loss_has_the_value_and_gradient_of_its_formula(
+    kind: str, loss: str, formula: Callable[[Tensor, Tensor], Tensor], tmp_path: Path
+) -> None:
+    task, layer, inputs, targets = make_data(kind)
+    work = Experiment({"task": task, "model": layer, "batch_size": 7}, inputs, targets)
+    if kind == "images":  # MS-SSIM has no gradient where the images are unlike
+        work.model.weight.data += torch.eye(3)[..., None, None]
+    settings = {"optimizer": "sgd", "lr": 0.01, "max_steps": 2}
+    micro = 7 if "batch: true" in loss else 3
+    run = work.train(tmp_path, loss=yaml.safe_load(loss), micro_batch_size=micro, **settings)
+    model = work.exact_twin()
+    losses = work.train_twin(model, torch.optim.SGD(model.parameters(), 0.01), 2, formula)
+    assert run.logged("train/loss") == pytest.approx(losses, rel=1e-5, abs=1e-6)
     work.assert_same_change(run.tensors(), model.state_dict())
 
 

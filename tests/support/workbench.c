@@ -2,6 +2,7 @@
 #include "tests/support/workbench.h"
 
 #include "backends/reference/reference.h"
+#include "core/infer/postprocessor.h"
 #include "core/metrics/metric.h"
 #include "core/models/models.h"
 #include "core/optim/optimizer.h"
@@ -26,6 +27,7 @@ Instance *try_component(const Kind *kind, const char *yaml) {
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);
     registry_add(registry, &metric_kind, builtin_metrics);
+    registry_add(registry, &postprocessor_kind, builtin_postprocessors);
     registry_add(registry, &optimizer_kind, builtin_optimizers);
     registry_add(registry, &scheduler_kind, builtin_schedulers);
     return instantiate_text(test_arena, registry, kind, yaml, test_error);

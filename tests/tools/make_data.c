@@ -12,6 +12,7 @@ static const char usage[] =
     "\n"
     "KIND        input                          target\n"
     "images      uint8 [channels, size, size]   int64 class: a noisy pattern for each\n"
+    "masks       uint8 [channels, size, size]   int64 [size, size]: classes by brightness, or 255\n"
     "vectors     float32 [features]             int64 class: a noisy point for each\n"
     "regression  float32 [features]             float32 [outputs]: linear, with a little noise\n"
     "autoencode  float32 [features] of rank 2   none\n"
@@ -64,6 +65,24 @@ static Samples make_images(Arena *arena, Options options) {
     Shape shape = SHAPE(options.channels, options.size, options.size);
     return options.as_float ? make_clusters(arena, options, shape, DTYPE_F32, 0.5, 0.15)
                             : make_clusters(arena, options, shape, DTYPE_U8, 128, 40);
+}
+
+// A pixel is as bright as its class is high. Every seventh has the label that is to be ignored.
+static Samples make_masks(Arena *arena, Options options) {
+    int64_t pixels = options.size * options.size;
+    Samples samples = {
+        array_new(arena, options.as_float ? DTYPE_F32 : DTYPE_U8,
+                  SHAPE(options.count, options.channels, options.size, options.size)),
+        array_new(arena, DTYPE_I64, SHAPE(options.count, options.size, options.size))};
+    for (int64_t at = 0; at < shape_count(samples.input.shape); at++) {
+        int64_t pixel = at / (options.channels * pixels) * pixels + at % pixels;
+        int64_t label =
+            random_permute(sample_key(options), pixel, options.count * pixels) % options.classes;
+        double brightness = ((double)label + 0.5) / (double)options.classes;
+        array_set(samples.input, at, options.as_float ? brightness : 255 * brightness);
+        array_set(samples.target, pixel, pixel % 7 == 6 ? 255 : (double)label);
+    }
+    return samples;
 }
 
 static Samples make_vectors(Arena *arena, Options options) {
@@ -165,7 +184,7 @@ static bool write_data(Arena *arena, const char *kind, const char *path, Options
         Samples (*make)(Arena *, Options);
     } kinds[] = {
         {"images", make_images},         {"vectors", make_vectors}, {"regression", make_regression},
-        {"autoencode", make_autoencode}, {"tokens", make_tokens},
+        {"autoencode", make_autoencode}, {"tokens", make_tokens},   {"masks", make_masks},
     };
     if (str_equal(kind, "idx")) return write_idx_folder(arena, path, options, error);
     for (int i = 0; i < COUNT_OF(kinds); i++) {

@@ -1,8 +1,7 @@
 // Convolution and transposed convolution of images.
 #include "core/nn/nn.h"
 
-// `x` with `before` and `after` more entries along `axis`, taken from its own edges.
-static Tensor pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) {
+Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) {
     int64_t size = k_dim(x, axis), widest = max_i64(before, after);
     if (widest == 0) return x;
     int64_t needed = mode == PAD_REFLECT ? widest + 1 : mode == PAD_CIRCULAR ? widest : 1;
@@ -61,8 +60,8 @@ static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
     if (transposed) return k_conv_transpose2d(x, weight, bias, *convolution);
 
     for (int i = 0; i < 2 && conv.padding_mode != PAD_ZEROS; i++) {
-        x = pad_axis(x, 2 + i, convolution->pad_before[i], convolution->pad_after[i],
-                     conv.padding_mode);
+        x = nn_pad_axis(x, 2 + i, convolution->pad_before[i], convolution->pad_after[i],
+                        conv.padding_mode);
         convolution->pad_before[i] = convolution->pad_after[i] = 0;
     }
     return k_conv2d(x, weight, bias, *convolution);

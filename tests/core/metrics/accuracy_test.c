@@ -35,6 +35,6 @@ TEST_EACH(accuracy_counts_the_targets_that_the_loss_does, cases) {
 
 TEST(a_metric_of_nothing_is_not_a_number) {
     const Instance *accuracy = make_component(&metric_kind, "accuracy");
-    ck_assert_double_eq(metric_value(accuracy, 3, 4), 0.75);
-    ck_assert_double_nan(metric_value(accuracy, 0, 0));
+    ck_assert_double_eq(metric_value(accuracy, &(MetricTotal){.sum = 3, .count = 4}), 0.75);
+    ck_assert_double_nan(metric_value(accuracy, &(MetricTotal){0}));
 }
