@@ -63,7 +63,7 @@ test-hub:
 	@$(REQUIRE) test-peers
 	@sh tests/tools/python_env.sh hub "$(HUB_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
-	$(TEST_ENV) PYTHONPATH=tests/peers "$(HUB_ENV)/bin/python" -m pytest -qs tests/long/test_pretrained.py \
+	$(TEST_ENV) PYTHONPATH=tests/peers "$(HUB_ENV)/bin/python" -m pytest -qs tests/long/test_hub.py \
 		$(if $(ONLY),-k '$(ONLY)')
 
 # arm_sysroot.sh stands in for the packages that the inner make would ask for.

@@ -149,3 +149,23 @@ YAML
             <(jq ".[\"$split/loss/a\"] + 3 * .[\"$split/loss/b\"]" run/metrics.jsonl)
     done
 }
+
+@test "spectral norm's vectors move once a step, resume exactly, and survive a non-finite step" {
+    experiment classification '{stochastic_depth: {p: 0.3, mode: batch}}, {stochastic_depth: {p: 0.3}},
+        {spectral_norm: {module: {conv2d: {out_channels: 3, kernel_size: 1}}}}, instance_norm'
+    echo 'max_steps: 5' >>classification.yaml
+    same_in_pieces 3 classification.yaml
+    exits 75 train classification.yaml "${SGD[@]}" log_interval=1 run_dir=cut max_wall_time_sec=1e-9
+    run ! diff <(weights cut model 3.weight_u) <(weights whole model 3.weight_u)
+    succeeds train --resume=cut max_wall_time_sec=null
+    same_run whole cut
+    samples classification classification.npz count=50 float=1 nan=20
+    for steps in 2 3; do
+        succeeds train classification.yaml dataset.val=null shuffle=false max_steps=$steps run_dir=$steps
+    done
+    says "step 3 changed nothing"
+    same_entries 2 3 model.safetensors
+    experiment classification '{spectral_norm: {module: tanh}}'
+    exits 2 check classification.yaml
+    says "no linear or convolution layer"
+}

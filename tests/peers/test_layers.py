@@ -127,7 +127,7 @@ ON_TOKENS = [
         linear: {out_features: 13}]""",
 ]
 
-# Its 120 million weights take too long here: tests/long/test_pretrained.py holds it to torchvision.
+# Its 120 million weights take too long here: tests/long/test_hub.py holds it to torchvision.
 VGG = "vgg"
 
 

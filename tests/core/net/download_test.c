@@ -1,16 +1,10 @@
 // Tests of downloads, against a server of the test's own on the loopback interface.
-#include "core/base/system.h"
 #include "core/net/download.h"
 #include "core/net/libraries.h"
 #include "tests/support/data.h"
-
-#include <netinet/in.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "tests/support/server.h"
 
 #define ABC_SHA256 "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
-#define REPLY(status, length, body) \
-    "HTTP/1.1 " status "\r\nConnection: close\r\nContent-Length: " #length "\r\n\r\n" body
 
 static const struct {
     const char *replies[3]; // one per connection
@@ -24,46 +18,11 @@ static const struct {
     {{""}, "save it as cache/set/a.gz"},
 };
 
-typedef struct {
-    int listener;
-    const char *const *replies;
-} Server;
-
-static void *serve(void *context) {
-    const Server *server = context;
-    for (const char *const *reply = server->replies; *reply; reply++) {
-        int connection = accept(server->listener, NULL, NULL);
-        char request[4096] = "";
-        size_t size = 0;
-        while (!strstr(request, "\r\n\r\n") && read(connection, request + size, 1) == 1)
-            size++;
-        descriptor_write(connection, *reply, strlen(*reply));
-        close(connection);
-    }
-    return NULL;
-}
-
-// Returns the free port that it took.
-static int start_listening(Server *server) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof address;
-    server->listener = socket(AF_INET, SOCK_STREAM, 0);
-    ck_assert(bind(server->listener, (struct sockaddr *)&address, size) == 0 &&
-              listen(server->listener, 1) == 0 &&
-              getsockname(server->listener, (struct sockaddr *)&address, &size) == 0);
-    return ntohs(address.sin_port);
-}
-
 TEST_EACH(a_download_appears_only_when_whole_and_right, exchanges) {
-    setenv("no_proxy", "*", 1);
-    Server server = {.replies = exchanges[_i].replies};
-    const char *url = str_format(test_arena, "http://127.0.0.1:%d/a.gz", start_listening(&server));
-    pthread_t thread;
-    ASSERT_OK(thread_start(&thread, serve, &server, test_error));
+    Server *server = server_start(exchanges[_i].replies);
+    const char *url = path_join(test_arena, server->url, "a.gz");
     bool done = download(url, ABC_SHA256, "cache/set/a.gz", test_error);
-    shutdown(server.listener, SHUT_RDWR);
-    pthread_join(thread, NULL);
-    close(server.listener);
+    server_stop(server);
     if (exchanges[_i].words) {
         ASSERT_FAILS(done, ERROR_DATA, exchanges[_i].words);
     } else {

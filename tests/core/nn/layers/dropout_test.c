@@ -40,3 +40,28 @@ TEST(a_mask_depends_on_the_step_but_not_on_how_the_batch_is_cut) {
     ck_assert(memcmp(whole + row, second, row) == 0);
     ck_assert(memcmp(second, later, row) != 0);
 }
+
+TEST(stochastic_depth_drops_whole_samples) {
+    enum { ROWS = 200 };
+    Array output = drop_ones("{stochastic_depth: {p: 0.2}}", true, ROWS, NULL);
+    int kept = 0;
+    for (int64_t row = 0; row < ROWS; row++) {
+        double value = array_get(output, row * WIDTH);
+        ck_assert((value == 0 || value == 1.25) &&
+                  array_get(output, (row + 1) * WIDTH - 1) == value);
+        kept += value != 0;
+    }
+    ck_assert_double_eq_tol((double)kept / ROWS, 0.8, 0.1);
+}
+
+TEST(in_batch_mode_it_draws_once_for_all_micro_batches) {
+    const char *model = "{stochastic_depth: {p: 0.5, mode: batch}}";
+    int kept = 0;
+    for (int step = 0; step < 20; step++) {
+        Array first = drop_ones(model, true, 2, NUMBERS(step, 6, 0));
+        double value = array_get(drop_ones(model, true, 1, NUMBERS(step, 6, 2)), 0);
+        ck_assert(array_get(first, 0) == value && array_get(first, WIDTH) == value);
+        kept += value == 2;
+    }
+    ck_assert(kept > 3 && kept < 17);
+}
