@@ -58,7 +58,7 @@ test-long:
 	$(BATS) tests/long
 	@$(MAKE) --no-print-directory -j1 test-hub test-arm
 
-# Downloads 500 MB of models into Hugging Face's cache.
+# Downloads 600 MB of models into Hugging Face's cache.
 test-hub:
 	@$(REQUIRE) test-peers
 	@sh tests/tools/python_env.sh hub "$(HUB_ENV)"

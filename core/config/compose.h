@@ -26,6 +26,7 @@ typedef struct {
     StringList config_dirs;
     const BuiltinFile *builtins; // may be NULL
     Occasion occasion;
+    bool is_replayed; // from a saved record, which may be someone else's, and not typed now
 
     // Asks for as much as can be composed, to learn where runs go and what a sweep is made of.
     // Sweeps, and overrides and options that cannot be applied, are passed over.

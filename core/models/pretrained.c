@@ -154,13 +154,25 @@ static bool read_normalization(const Repository *repository, Pretrained *found) 
                            json_object_get(steps, "image_std"), found);
 }
 
+static Repository open_repository(Arena *arena, const char *source, bool may_download,
+                                  Error *error) {
+    Hub *hub = hub_is_address(source) ? hub_open(arena, source, may_download, error) : NULL;
+    return (Repository){arena, source, hub, error};
+}
+
+bool pretrained_check_model(Arena *arena, const char *source, bool may_download, Error *error) {
+    Repository repository = open_repository(arena, source, may_download, error);
+    Pretrained described = {source, .config = find_json(&repository, CONFIG)};
+    if (described.config) pretrained_model(arena, &described, error);
+    return !failed(error);
+}
+
 Pretrained *pretrained_open(Arena *arena, const char *source, bool may_download, Error *error) {
     Pretrained *found = NEW(arena, Pretrained);
     found->name = source;
     if (!pretrained_is_repository(source))
         return array_file_read(arena, source, &found->arrays, error) ? found : NULL;
-    Repository repository = {arena, source, .error = error};
-    if (hub_is_address(source)) repository.hub = hub_open(arena, source, may_download, error);
+    Repository repository = open_repository(arena, source, may_download, error);
     found->config = find_json(&repository, CONFIG);
     if (failed(error) || !read_weights(&repository, &found->arrays) ||
         !read_normalization(&repository, found))

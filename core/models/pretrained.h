@@ -32,6 +32,8 @@ Pretrained *pretrained_open(Arena *arena, const char *source, bool may_download,
 // The config of the model that config.json describes, with `num_classes` left to the data. Fails
 // with ERROR_CONFIG if kiln has no such model.
 Value *pretrained_model(Arena *arena, const Pretrained *source, Error *error);
+// Fails as that would, by config.json alone, so that no weights are downloaded in vain.
+bool pretrained_check_model(Arena *arena, const char *source, bool may_download, Error *error);
 
 typedef struct {
     ArrayList arrays; // under the model's names, without those that it has no use for

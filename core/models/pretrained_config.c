@@ -73,13 +73,26 @@ static const char *text_at(const json_t *config, const char *key, const char *us
     return text ? text : usual;
 }
 
+// kiln takes the sizes from the data, and the rates matter in training alone.
+static const char *unknown_argument(json_t *arguments) {
+    static const char *harmless[] = {"num_classes", "in_chans", "img_size", "drop_rate",
+                                     "drop_path_rate"};
+    const char *key;
+    json_t *value;
+    json_object_foreach(arguments, key, value) {
+        if (!strings_contain((StringList){harmless, COUNT_OF(harmless)}, key)) return key;
+    }
+    return NULL;
+}
+
 // The functions below return what follows `_target_: `, or NULL and what kiln lacks.
 
 static const char *from_timm(Arena *arena, const json_t *config, const char **lacking) {
     const char *name = *lacking = text_at(config, "architecture", "");
     const char *pool = text_at(config, "global_pool", NULL);
-    if (json_object_size(json_object_get(config, "model_args"))) {
-        *lacking = str_format(arena, "%s with model_args", name);
+    const char *argument = unknown_argument(json_object_get(config, "model_args"));
+    if (argument) {
+        *lacking = str_format(arena, "%s with model_args.%s", name, argument);
         return NULL;
     }
     for (int i = 0; i < COUNT_OF(timm_models); i++) {

@@ -46,14 +46,28 @@ static bool supply_from_run(Arena *arena, const Registry *registry, const Config
     return true;
 }
 
-static bool supply_from_published(Arena *arena, const Settings *settings, Supply *supply,
-                                  Error *error) {
-    const Pretrained *source = pretrained_open(arena, settings->load_checkpoint_path, true, error);
+// The tensors' shapes show every other difference between two ViTs.
+static void warn_of_other_heads(Arena *arena, const Pretrained *source, const Instance *model) {
+    const Value *theirs = value_get(pretrained_model(arena, source, &(Error){0}), "num_heads");
+    const Value *ours = value_get(model->value, "num_heads");
+    if (theirs && ours && !value_equal(theirs, ours))
+        log_warning("model.num_heads is %s, but %s was trained with %s", value_describe(ours).text,
+                    source->name, value_describe(theirs).text);
+}
+
+static bool supply_from_published(Arena *arena, const Settings *settings, bool may_download,
+                                  Supply *supply, Error *error) {
+    const char *name = settings->load_checkpoint_path;
+    if (!settings->model && !pretrained_check_model(arena, name, may_download, error)) return false;
+    const Pretrained *source = pretrained_open(arena, name, may_download, error);
     if (!source) return false;
     *supply = (Supply){source->name,
                        .normalization = {source->channels, .mean = source->mean, source->std}};
     if (source->scale) supply->scale = value_float(arena, source->scale, (Origin){0});
-    if (!settings->model) supply->model = pretrained_model(arena, source, error);
+    if (settings->model)
+        warn_of_other_heads(arena, source, settings->model);
+    else
+        supply->model = pretrained_model(arena, source, error);
     return !failed(error);
 }
 
@@ -75,7 +89,7 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     if (!source || settings->resume_training) return true;
     Supply supply;
     if (pretrained_is_source(source)
-            ? !supply_from_published(arena, settings, &supply, error)
+            ? !supply_from_published(arena, settings, !request->is_replayed, &supply, error)
             : !supply_from_run(arena, registry, request, source, &supply, error))
         return false;
     // `latest`, or an experiment's name, means another run as soon as this one has begun.

@@ -151,9 +151,9 @@ YAML
 }
 
 @test "spectral norm's vectors move once a step, resume exactly, and survive a non-finite step" {
-    experiment classification '{stochastic_depth: {p: 0.3, mode: batch}}, {stochastic_depth: {p: 0.3}},
-        {spectral_norm: {module: {conv2d: {out_channels: 3, kernel_size: 1}}}}, instance_norm'
-    echo 'max_steps: 5' >>classification.yaml
+    experiment classification 'instance_norm, {stochastic_depth: {p: 0.3, mode: batch}},
+        {spectral_norm: {module: {conv2d: {out_channels: 3, kernel_size: 1}}}},
+        {stochastic_depth: {p: 0.3}}'
     same_in_pieces 3 classification.yaml
     exits 75 train classification.yaml "${SGD[@]}" log_interval=1 run_dir=cut max_wall_time_sec=1e-9
     run ! diff <(weights cut model 3.weight_u) <(weights whole model 3.weight_u)

@@ -47,6 +47,8 @@ publish() {
     diff <(weights original model conv_proj.weight) <(weights run model conv_proj.weight)
     exits 2 check tune.yaml model=vit_ti_16 model.patch_size=4 model.hidden_dim=12 model.num_layers=2
     says "encoder_layer_1.ln_1.weight is missing"
+    succeeds check tune.yaml model=vit_s_16 model.patch_size=4 model.hidden_dim=12 model.num_layers=1
+    says "model.num_heads is 6, but" "was trained with 3"
     samples classification other.npz count=16 size=10
     exits 2 check tune.yaml dataset.train=other.npz
     says "patches of 4 pixels do not tile"
@@ -56,7 +58,8 @@ publish() {
     publish
     succeeds train tune.yaml run_dir=whole
     exits 75 train tune.yaml run_dir=run max_wall_time_sec=1e-9
-    rm -r hub
+    succeeds train tune.yaml -m lr=0.1,0.2 run_dir=sweep
+    rm -r hub sweep/1
     exits 3 train tune.yaml
     says "lacks model.safetensors of hf://org/tiny, and HF_HUB_OFFLINE is set"
     unset HF_HUB_OFFLINE
@@ -68,6 +71,8 @@ publish() {
     rm run/checkpoints/*
     jq '.status = "stopped"' whole/summary.json >run/summary.json
     exits 3 train --resume=run
+    says "only a new run downloads"
+    exits 3 train --resume=sweep
     says "only a new run downloads"
     [[ ! -e hub ]]
 }
