@@ -15,6 +15,7 @@
     X(ssim)            \
     X(ms_ssim)         \
     X(image_gradient)  \
+    X(perceptual)      \
     X(container)       \
     X(weighted)        \
     X(phased)          \

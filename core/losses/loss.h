@@ -12,17 +12,19 @@
 #include "core/nn/container.h"
 #include "core/registry/registry.h"
 
-typedef struct WeightCurve WeightCurve; // core/losses/weights.h
+typedef struct WeightCurve WeightCurve;   // core/losses/weights.h
+typedef struct FixedNetwork FixedNetwork; // core/losses/perceptual.h
 
 typedef struct {
     const char *name; // NULL for a loss that is its own only term
     double weight;
     const Instance *loss;
     const char *pred_key, *target_key;
-    bool averaged;      // false under `reduction: sum`, which divides by nothing
-    bool by_sample;     // under `reduction: batchmean`, which divides by the number of samples
-    bool in_pixels;     // reads both tensors with container_get_pixels
-    bool pools_samples; // its value for a batch is no sum over the samples
+    bool averaged;         // false under `reduction: sum`, which divides by nothing
+    bool by_sample;        // under `reduction: batchmean`, which divides by the number of samples
+    bool in_pixels;        // reads both tensors with container_get_pixels
+    bool pools_samples;    // its value for a batch is no sum over the samples
+    FixedNetwork *network; // that the term runs; usually NULL
 
     // From wrappers.
     const char *mask_key; // NULL if every item counts

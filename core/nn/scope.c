@@ -117,6 +117,7 @@ Tensor layer_end(OpenLayer layer, Tensor output) {
     Graph *graph = build->graph;
     LayerRow *row = &build->table.items[layer.row];
     row->output = output->shape;
+    row->value = output;
     row->parameters = build->parameters - layer.parameters;
     for (int i = layer.first_node; i < graph->nodes.count; i++) {
         int64_t flops = node_flops(graph->nodes.items[i]);

@@ -14,6 +14,7 @@ typedef struct {
     Shape output;
     int64_t parameters; // elements
     int64_t flops;      // of the forward pass, for the whole input
+    Tensor value;       // the output
 } LayerRow;
 
 typedef LIST(LayerRow) LayerTable;

@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/config/scalar.h"
 #include "core/config/yaml.h"
+#include "core/losses/perceptual.h"
 #include "core/models/pretrained.h"
 #include "core/registry/help.h"
 #include "core/train/lookup.h"
@@ -86,6 +87,8 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     const Settings *settings = settings_of(config);
     const Instance *dataset = settings->dataset;
     const char *source = settings->load_checkpoint_path;
+    if (!settings->resume_training && !fixed_networks_fetch(arena, settings->loss, error))
+        return false;
     if (!source || settings->resume_training) return true;
     Supply supply;
     if (pretrained_is_source(source)

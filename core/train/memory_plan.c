@@ -1,6 +1,8 @@
 // Compiles the step in one way after another, until it fits.
 #include "core/train/memory_plan.h"
 
+#include "core/losses/perceptual.h"
+
 enum { PART_ACTIVATIONS = 0 };
 
 // Code, libraries, stacks, the config and the plans, as measured on Linux. It is a constant so that
@@ -28,6 +30,7 @@ static MemoryPlan measure(const Setup *setup) {
     }
     for (int i = 0; i < step->updates.count; i++) {
         const Updater *updater = step->updates.items[i].updater;
+        weights += fixed_networks_bytes(updater->update->terms);
         gradients += store_bytes(updater->gradients) + store_bytes(updater->scratch);
         optimizer += store_bytes(updater->optimizer_state);
     }

@@ -214,6 +214,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
     setup->task = task_open(arena, registry, config, &setup->dataset->signature,
                             setup->settings->batch_size, error);
     bool ready = setup->task && selection_check(setup->task, error) &&
+                 task_load_fixed_networks(setup->task, error) &&
                  task_check_labels(setup->task, setup->dataset, error) &&
                  open_device(setup, backend, resumed, error) && open_loader(setup, error) &&
                  fit_memory(setup, resumed, error) && check_lr(setup, error) &&

@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/infer/postprocessor.h"
+#include "core/losses/perceptual.h"
 #include "core/losses/weights.h"
 #include "core/metrics/metric.h"
 #include "core/nn/layer.h"
@@ -297,6 +298,12 @@ bool task_check_labels(const Task *task, Dataset *dataset, Error *error) {
             !dataset_check_labels(dataset, limit->field, limit->range, error))
             return false;
     }
+    return true;
+}
+
+bool task_load_fixed_networks(const Task *task, Error *error) {
+    for (int i = 0; i < task->updates.count; i++)
+        if (!fixed_networks_load(task->arena, task->updates.items[i]->terms, error)) return false;
     return true;
 }
 

@@ -103,6 +103,8 @@ Task *task_open(Arena *arena, const Registry *registry, const Config *config,
                 const Signature *signature, int64_t batch_size, Error *error);
 // Holds the data's labels and tokens to what the models take. Call it before taking a split.
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error);
+// Gives the networks inside the losses their weights. Call it before a loss runs.
+bool task_load_fixed_networks(const Task *task, Error *error);
 // Warns of terms of the loss that start after the run's end, or that depend on the size of its
 // micro-batches. `piece_size` is 0 if batches run whole.
 void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_per_epoch,

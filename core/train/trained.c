@@ -77,7 +77,8 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation
     if (task->target_field && !signature_find(&dataset->signature, task->target_field->name))
         return fail(error, ERROR_DATA, "the dataset has no `%s` to measure the model against",
                     task->target_field->name);
-    if (!task_check_labels(task, dataset, error)) return false;
+    if (!task_check_labels(task, dataset, error) || !task_load_fixed_networks(task, error))
+        return false;
     if (!split_name) split_name = usual_split(dataset);
     const Split *split = dataset_split(dataset, split_name, error);
     if (!split) return false;

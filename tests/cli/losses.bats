@@ -55,6 +55,35 @@ BALANCED='{moving_weighted: {balance: true, momentum: 0.5, loss: {container: {co
     never_says warning
 }
 
+@test "a perceptual loss needs its weights to train, resume and evaluate, but not to predict" {
+    experiment classification
+    samples classification rgb.npz count=20 channels=3
+    succeeds train classification.yaml dataset.train=rgb.npz dataset.val=null max_steps=1 run_dir=net
+    succeeds export safetensors net -o net.safetensors
+    cat >copy.yaml <<YAML
+task: autoencoder
+dataset: {arrays: {train: classification.npz, val: classification-val.npz}}
+model: {conv2d: {out_channels: 1, kernel_size: 1}}
+num_epochs: 2
+loss: {perceptual: {weights: net.safetensors, layers: ["2"], $(grep -A1 ^model classification.yaml)}}
+YAML
+    succeeds train copy.yaml run_dir=whole
+    says "the perceptual loss uses 6 tensors of net.safetensors"
+    succeeds train copy.yaml num_epochs=1 run_dir=resumed
+    succeeds train --resume=resumed num_epochs=2
+    same_run whole resumed
+    succeeds eval whole --json
+    near <(jq '.["val/loss"]' <<<"$output") <(jq .best.value whole/summary.json)
+    exits 2 check copy.yaml 'loss.layers=[9]'
+    says "the network has no layer 9"
+    exits 2 check copy.yaml loss.model.layers.0.out_channels=5
+    says "net.safetensors has no 0.weight of shape [5, 3, 3, 3]"
+    rm net.safetensors
+    exits 3 eval whole
+    says loss.weights
+    succeeds predict whole classification-val.npz
+}
+
 @test "the confusion matrix has the classes' names, in the summary and from eval" {
     experiment classification
     succeeds train classification.yaml 'metrics=[confusion_matrix,f1]' run_dir=run \

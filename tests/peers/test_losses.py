@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+import safetensors.torch
 import torch
 import torch.nn.functional as F
 import yaml
 from torch import Tensor, nn
 from torchmetrics.functional import image
+from torchvision.models import resnet18
 from torchvision.ops import sigmoid_focal_loss
 
 import twin
@@ -192,6 +194,29 @@ def test_a_loss_has_the_value_and_gradient_of_its_formula(
     losses = work.train_twin(model, torch.optim.SGD(model.parameters(), 0.01), 2, formula)
     assert run.logged("train/loss") == pytest.approx(losses, rel=1e-5, abs=1e-6)
     work.assert_same_change(run.tensors(), model.state_dict())
+
+
+def test_a_perceptual_loss_compares_the_features_of_a_resnet(tmp_path: Path) -> None:
+    task, layer, inputs, targets = make_data("images")
+    work = Experiment({"task": task, "model": layer, "batch_size": 7}, inputs, targets)
+    net, weights = resnet18(), str(tmp_path / "resnet.safetensors")
+    net(inputs)  # moves the statistics
+    safetensors.torch.save_file(net.state_dict(), weights)
+    fields = {"model": {"resnet": {"depth": 18}}, "weights": weights, "distance": "mse"}
+    fields |= {"layers": ["layer1", "layer2.0"], "layer_weights": [1, 0.5], "data_range": 1}
+    settings = {"optimizer": "sgd", "lr": 0.01, "max_steps": 2, "micro_batch_size": 4}
+    run = work.train(tmp_path, loss={"perceptual": fields}, **settings)
+    net.double().eval()
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+    def perceptual(*both: Tensor) -> Tensor:
+        early = [net.layer1(net.maxpool(net.bn1(net.conv1((x - mean) / std)).relu())) for x in both]
+        return F.mse_loss(*early) + 0.5 * F.mse_loss(*map(net.layer2[0], early))
+
+    model = work.exact_twin()
+    losses = work.train_twin(model, torch.optim.SGD(model.parameters(), 0.01), 2, perceptual)
+    assert run.logged("train/loss") == pytest.approx(losses, rel=1e-5)
+    work.assert_same_change(run.tensors(), model.state_dict(), 5e-4)
 
 
 def test_a_container_adds_its_weighted_terms(tmp_path: Path) -> None:
