@@ -73,10 +73,10 @@ static const char *text_at(const json_t *config, const char *key, const char *us
     return text ? text : usual;
 }
 
-// kiln takes the sizes from the data, and the rates matter in training alone.
+// Sizes come from the data, rates matter in training alone, and the pooling has a check of its own.
 static const char *unknown_argument(json_t *arguments) {
-    static const char *harmless[] = {"num_classes", "in_chans", "img_size", "drop_rate",
-                                     "drop_path_rate"};
+    static const char *harmless[] = {"num_classes", "in_chans",       "img_size",
+                                     "drop_rate",   "drop_path_rate", "global_pool"};
     const char *key;
     json_t *value;
     json_object_foreach(arguments, key, value) {
@@ -89,16 +89,17 @@ static const char *unknown_argument(json_t *arguments) {
 
 static const char *from_timm(Arena *arena, const json_t *config, const char **lacking) {
     const char *name = *lacking = text_at(config, "architecture", "");
-    const char *pool = text_at(config, "global_pool", NULL);
-    const char *argument = unknown_argument(json_object_get(config, "model_args"));
+    json_t *arguments = json_object_get(config, "model_args");
+    const char *pool = text_at(arguments, "global_pool", text_at(config, "global_pool", NULL));
+    const char *argument = unknown_argument(arguments);
     if (argument) {
         *lacking = str_format(arena, "%s with model_args.%s", name, argument);
         return NULL;
     }
     for (int i = 0; i < COUNT_OF(timm_models); i++) {
         Numbers numbers;
-        const char *rest = name_match(timm_models[i].name, name, &numbers);
-        if (!rest || *rest) continue;
+        size_t length = name_match(timm_models[i].name, name, &numbers);
+        if (!length || name[length]) continue;
         if (pool && !str_equal(pool, numbers.count ? "token" : "avg")) {
             *lacking = str_format(arena, "%s with global_pool %s", name, pool);
             return NULL;

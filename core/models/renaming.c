@@ -98,28 +98,29 @@ static const Table tables[] = {
     {"vit", "torchvision's downloads", "", early_torchvision_vit},
 };
 
-const char *name_match(const char *pattern, const char *name, Numbers *numbers) {
+size_t name_match(const char *pattern, const char *name, Numbers *numbers) {
+    const char *start = name;
     *numbers = (Numbers){0};
     for (; *pattern; pattern++) {
         if (*pattern != '#') {
-            if (*name++ != *pattern) return NULL;
+            if (*name++ != *pattern) return 0;
             continue;
         }
         char *end;
         long number = strtol(name, &end, 10);
-        if (!isdigit((unsigned char)*name) || number > INT32_MAX) return NULL;
+        if (!isdigit((unsigned char)*name) || number > INT32_MAX) return 0;
         numbers->items[numbers->count++] = number;
         name = end;
     }
-    return name;
+    return (size_t)(name - start);
 }
 
 // NULL if the rule is not for this name.
 static const char *new_name(Arena *arena, const Table *table, const Rule *rule, const char *name) {
     if (str_starts_with(name, table->wrapper)) name += strlen(table->wrapper);
     Numbers numbers;
-    const char *rest = name_match(rule->from, name, &numbers);
-    if (!rest) return NULL;
+    size_t length = name_match(rule->from, name, &numbers);
+    if (!length) return NULL;
     Text text = {.arena = arena};
     const long *number = numbers.items;
     for (const char *c = rule->to; *c; c++)
@@ -127,7 +128,7 @@ static const char *new_name(Arena *arena, const Table *table, const Rule *rule, 
             text_printf(&text, "%ld", *number++ + (*c == '+'));
         else
             text_append_n(&text, c, 1);
-    text_append(&text, rest);
+    text_append(&text, name + length);
     return text_string(&text);
 }
 

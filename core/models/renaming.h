@@ -8,8 +8,8 @@ typedef struct {
     long items[4];
 } Numbers;
 
-// What follows `pattern` in a name that begins with it, or NULL. A `#` stands for a number.
-const char *name_match(const char *pattern, const char *name, Numbers *numbers);
+// The length of the start of `name` that fits `pattern`, or 0. A `#` stands for a number.
+size_t name_match(const char *pattern, const char *name, Numbers *numbers);
 
 typedef struct {
     ArrayList arrays;

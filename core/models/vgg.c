@@ -92,6 +92,10 @@ static Tensor classifier(Scope scope, const Vgg *model, Tensor x) {
 
 // x: [batch, channels, height, width] -> [batch, num_classes]
 static Tensor forward(const void *self, Scope scope, Tensor x) {
+    if (x->shape.rank == 4 && min_i64(k_dim(x, 2), k_dim(x, 3)) < 1 << STAGES) {
+        return graph_fail(x->graph, "needs images of at least %d pixels a side, but got %s",
+                          1 << STAGES, shape_text(x->shape).text);
+    }
     x = features(child(scope, "features"), self, x);
     x = k_transpose(pool_last_axis(k_transpose(pool_last_axis(x), 2, 3)), 2, 3);
     return classifier(child(scope, "classifier"), self, k_flatten(x, 1, 3));

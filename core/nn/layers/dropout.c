@@ -1,22 +1,25 @@
 // Dropout of elements, and of whole residual branches.
 #include "core/nn/nn.h"
 
-// One number is drawn for each element of `like`, or one in all if that is NULL.
-static Tensor drop(Scope scope, Tensor x, Tensor like, double p) {
+typedef enum { BY_ROW, BY_BATCH, BY_ELEMENT } Draws;
+
+static Tensor drop(Scope scope, Tensor x, Draws draws, double p) {
     if (!scope.build->training || p == 0) return x;
-    Tensor drawn = like ? nn_random_like(scope, like) : nn_random_scalar(scope);
+    Tensor drawn = draws == BY_BATCH
+                       ? nn_random_scalar(scope)
+                       : nn_random_like(scope, draws == BY_ROW ? k_iota_like(x, 0) : x);
     Tensor kept = k_less_equal(k_scalar(x->graph, p), drawn);
     return k_mul(x, k_mul_scalar(kept, p < 1 ? 1 / (1 - p) : 0));
 }
 
 Tensor nn_dropout(Scope scope, Tensor x, double p) {
     OpenLayer layer = layer_begin(scope, "dropout");
-    return layer_end(layer, drop(scope, x, x, p));
+    return layer_end(layer, drop(scope, x, BY_ELEMENT, p));
 }
 
 Tensor nn_stochastic_depth(Scope scope, Tensor x, double p) {
     OpenLayer layer = layer_begin(scope, "stochastic_depth");
-    return layer_end(layer, drop(scope, x, k_iota_like(x, 0), p));
+    return layer_end(layer, drop(scope, x, BY_ROW, p));
 }
 
 typedef struct {
@@ -41,7 +44,7 @@ const LayerType dropout_layer = {
 
 typedef struct {
     double p;
-    enum { BY_ROW, BY_BATCH } mode;
+    Draws mode;
 } StochasticDepth;
 
 static const Field depth_fields[] = {
@@ -54,8 +57,7 @@ static const Field depth_fields[] = {
 
 static Tensor stochastic_depth(const void *self, Scope scope, Tensor x) {
     const StochasticDepth *layer = self;
-    if (layer->mode == BY_ROW) return nn_stochastic_depth(scope, x, layer->p);
-    return drop(scope, x, NULL, layer->p);
+    return drop(scope, x, layer->mode, layer->p);
 }
 
 const LayerType stochastic_depth_layer = {

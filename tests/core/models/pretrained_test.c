@@ -38,7 +38,7 @@ static const struct {
     const char *config, *model, *words;
 } configs[] = {
     {"{'architecture': 'wide_resnet50_2'}", "{_target_: resnet, depth: 50, width_per_group: 128}"},
-    {"{'architecture': 'vgg16_bn', 'model_args': {'num_classes': 7}}",
+    {"{'architecture': 'vgg16_bn', 'model_args': {'num_classes': 7, 'global_pool': 'avg'}}",
      "{_target_: vgg, depth: 16, batch_norm: true}"},
     {"{'architecture': 'vit_small_patch32_384', 'global_pool': 'token'}",
      "{_target_: vit, num_layers: 12, num_heads: 6, hidden_dim: 384, patch_size: 32}"},
