@@ -211,6 +211,9 @@ bool hydra_block_sweeps(Arena *arena, const Composition *composition) {
 
 bool hydra_block_params(Arena *arena, const Composition *composition, ValueList *overrides,
                         Error *error) {
+    const Value *sweeper = value_get(composition->context.hydra, "sweeper");
+    if (composition->context.plain && value_is(sweeper, VALUE_NULL))
+        return fail_at(error, sweeper->origin, "hydra.sweeper: a sweep needs one; remove the null");
     const Value *params =
         resolve_at(arena, composition->context, "hydra.sweeper.params", NULL, error);
     if (value_is_null(params)) return !failed(error);
@@ -220,9 +223,10 @@ bool hydra_block_params(Arena *arena, const Composition *composition, ValueList 
                        value_describe(params).text);
     for (int i = 0; i < params->children.count; i++) {
         const Value *param = params->children.items[i];
-        if (composition->context.plain && value_is_null(param))
-            return fail_at(error, param->origin, "hydra.sweeper.params.%s: write 'null' in quotes",
-                           param->key);
+        if (composition->context.plain && (value_is_null(param) || value_is_container(param)))
+            return fail_at(error, param->key_origin,
+                           "hydra.sweeper.params.%s: expected text, but got %s; put it in quotes",
+                           param->key, value_describe(param).text);
         Text text = {.arena = arena};
         text_printf(&text, "%s=", param->key);
         python_write(&text, param);

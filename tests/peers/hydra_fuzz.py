@@ -7,6 +7,8 @@ With `--save FILE`, the shrunken cases go to a file that hydra_record.py can add
 
 import argparse
 import json
+import multiprocessing
+import os
 import re
 import sys
 from collections import Counter
@@ -129,26 +131,31 @@ def report(program: Path, name: str, case: Case) -> str:
     return "\n".join(lines)
 
 
+def examine(program: Path, seed: int, kinds: list[str], number: int) -> tuple[str, str, Case]:
+    """The verdict on one case, its name, and the case, which is shrunk if it shows a difference."""
+    schedule = [kind for kind in kinds for _ in range(KINDS[kind][1])]
+    kind = schedule[number % len(schedule)]
+    case = KINDS[kind][0](Dice(f"{seed}/{number}"))
+    result = verdict(by_hydra(case), kiln := by_kiln(program, case))
+    if result == DIFFERENT and verdict(by_hydra_uncached(case), kiln) == SAME:
+        result = CACHE_BUG
+    return result, f"{kind}/{seed}-{number}", shrunk(program, case) if result == DIFFERENT else case
+
+
 def run(
     program: Path, seed: int, count: int, kinds: list[str], save: Path | None = None
 ) -> Counter:
     """Prints each difference, and counts the verdicts."""
-    schedule = [kind for kind in kinds for _ in range(KINDS[kind][1])]
     counts = Counter()
-    for number in range(count):
-        kind = schedule[number % len(schedule)]
-        case = KINDS[kind][0](Dice(f"{seed}/{number}"))
-        result = verdict(by_hydra(case), kiln := by_kiln(program, case))
-        if result == DIFFERENT and verdict(by_hydra_uncached(case), kiln) == SAME:
-            result = CACHE_BUG
-        counts[result] += 1
-        if result != DIFFERENT:
-            continue
-        name, case = f"{kind}/{seed}-{number}", shrunk(program, case)
-        print(report(program, name, case), flush=True)
-        if save:
-            with save.open("a") as file:
-                print(json.dumps({"id": name} | asdict(case)), file=file)
+    with multiprocessing.get_context("spawn").Pool(min(os.cpu_count() or 1, 8)) as pool:
+        for result, name, case in pool.imap(partial(examine, program, seed, kinds), range(count)):
+            counts[result] += 1
+            if result != DIFFERENT:
+                continue
+            print(report(program, name, case), flush=True)
+            if save:
+                with save.open("a") as file:
+                    print(json.dumps({"id": name} | asdict(case)), file=file)
     return counts
 
 
