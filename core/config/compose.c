@@ -54,6 +54,9 @@ static bool add_group_override(Composer *composer, const Override *override, int
         return fail_at(composer->error, option->origin,
                        "%s is a config group, and takes a name or a list of names, but got %s",
                        override->key, value_describe(option).text);
+    if (deletes && value_is(option, VALUE_LIST) && !composer->plan.schema)
+        return fail_at(composer->error, option->origin,
+                       "~%s takes the name of one option, or none, but got a list", override->key);
     if (override->action == OVERRIDE_ADD) {
         PUSH(arena, &composer->plan.appended,
              (Entry){override->key, option, override->package, .origin = override->origin,

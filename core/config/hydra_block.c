@@ -223,7 +223,10 @@ bool hydra_block_params(Arena *arena, const Composition *composition, ValueList 
                        value_describe(params).text);
     for (int i = 0; i < params->children.count; i++) {
         const Value *param = params->children.items[i];
-        if (composition->context.plain && (value_is_null(param) || value_is_container(param)))
+        // Hydra takes a list or mapping that is written here, but no reference to one.
+        const Value *written = value_get(value_get(sweeper, "params"), param->key);
+        bool refers = value_is_interpolated(written) && value_is_container(param);
+        if (composition->context.plain && (value_is_null(param) || refers))
             return fail_at(error, param->key_origin,
                            "hydra.sweeper.params.%s: expected text, but got %s; put it in quotes",
                            param->key, value_describe(param).text);
