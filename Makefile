@@ -15,7 +15,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 export ONNX_PROTO ?= /usr/include/onnx/onnx.proto
 
-LINKED_LIBRARIES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle
+LINKED_LIBRARIES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle libjpeg libpng libwebpdemux libwebp libexif
 # Loaded at run time, so the build takes only the headers.
 LOADED_LIBRARIES := libcurl
 

@@ -13,6 +13,7 @@ Registry *builtin_registry(Arena *arena) {
     Registry *registry = registry_new(arena);
     registry_add(registry, &task_kind, builtin_tasks);
     registry_add(registry, &dataset_kind, builtin_datasets);
+    registry_add(registry, &transform_kind, builtin_transforms);
     registry_add(registry, &layer_kind, builtin_layers);
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);

@@ -22,27 +22,30 @@ static json_t *describe(const Trained *trained, bool normalized_in_graph) {
                                                  task->type->component.name));
     if (task->target_field && task->target_field->class_names.count)
         set_as_text(arena, metadata, "labels", json_from_strings(task->target_field->class_names));
-    const Normalization *steps = &signature_find(task->signature, "input")->normalization;
-    if (steps->channels)
-        set_as_text(arena, metadata, "preprocessing",
-                    json_pack("{s:s, s:f, s:o, s:o, s:b}", "formula", "(x * scale - mean) / std",
-                              "scale", steps->scale, "mean",
-                              json_from_numbers(steps->mean, steps->channels), "std",
-                              json_from_numbers(steps->std, steps->channels), "in_graph",
-                              normalized_in_graph));
+    const SampleField *input = signature_find(task->signature, "input");
+    const Normalization *steps = &input->normalization;
+    if (!steps->channels) return metadata;
+    json_t *preprocessing =
+        json_pack("{s:s, s:f, s:o, s:o, s:b}", "formula", "(x * scale - mean) / std", "scale",
+                  steps->scale, "mean", json_from_numbers(steps->mean, steps->channels), "std",
+                  json_from_numbers(steps->std, steps->channels), "in_graph", normalized_in_graph);
+    if (input->framing)
+        json_object_set_new(preprocessing, "framing", framing_to_json(input->framing));
+    set_as_text(arena, metadata, "preprocessing", preprocessing);
     return metadata;
 }
 
 typedef struct {
     const Trained *trained;
-    bool raw, has_length;
+    bool raw, has_length, has_any_size;
 } Deployment;
 
-// `sizes` are the batch's and, if it has one, the length's.
+// `sizes` are the batch's, and then the length's or the picture's, if those vary.
 static void build_model(void *context, OnnxGraph *model, const int64_t *sizes) {
     const Deployment *deployment = context;
     SampleField field = trained_input(deployment->trained, deployment->raw);
     if (deployment->has_length) field.shape.dims[0] = sizes[1];
+    if (deployment->has_any_size) field.shape = SHAPE(sizes[1], sizes[2], field.shape.dims[2]);
     Tensor input = onnx_input(model, "input", field.dtype, shape_prepend(sizes[0], field.shape));
     onnx_output(model, "pred", trained_forward(deployment->trained, input, deployment->raw));
 }
@@ -53,11 +56,16 @@ static bool write_onnx(const Trained *trained, const char *path, Error *error) {
     int64_t length = task->input_shape.dims[0];
     Deployment deployment = {trained, task->settings->export.preprocess,
                              task->type->any_length && length > 2};
+    deployment.has_any_size = deployment.raw && signature_find(task->signature, "input")->framing;
     OnnxExport export = {build_model, &deployment, .device = trained->device,
                          .name = task->settings->experiment_name};
     PUSH(arena, &export.axes, (OnnxAxis){"batch", {2, 3}});
     if (deployment.has_length)
         PUSH(arena, &export.axes, (OnnxAxis){"sequence", {length, length - 1}, .optional = true});
+    if (deployment.has_any_size) {
+        PUSH(arena, &export.axes, (OnnxAxis){"height", {300, 301}});
+        PUSH(arena, &export.axes, (OnnxAxis){"width", {400, 401}});
+    }
     const char *key;
     json_t *metadata = describe(trained, deployment.raw), *value;
     json_object_foreach(metadata, key, value) {

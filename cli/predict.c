@@ -44,14 +44,16 @@ static const Format *choose_format(const Invocation *call, const char *output, E
     return NULL;
 }
 
-static bool predict_file(const Trained *trained, const char *path, const Format *format,
-                         PredictionsList *all, Error *error) {
+static bool predict_source(const Trained *trained, Predictions predictions, const Format *format,
+                           PredictionsList *all, Error *error) {
     static const char *names[] = {"pred", "prob"};
     Arena *arena = trained->arena;
     const Task *task = trained->task;
+    const char *path = predictions.path;
     const Split *inputs =
-        input_file_open(arena, path, task->signature, task->type->any_length, error);
-    Predictions predictions = {path};
+        predictions.photos.count
+            ? input_photos_open(arena, predictions.photos, task->signature, error)
+            : input_file_open(arena, path, task->signature, task->type->any_length, error);
     if (!inputs ||
         !trained_predict(arena, trained, inputs, (StringList){names, format->result_count},
                          &predictions.results, error))
@@ -87,6 +89,24 @@ static bool write_output(const Trained *trained, PredictionsList all, const Form
     return written;
 }
 
+// Photos that follow one another are one source, so that they share batches.
+static bool find_sources(const Invocation *call, const char *output, PredictionsList *sources,
+                         Error *error) {
+    Arena *arena = call->arena;
+    for (int i = 1; i < call->words.count; i++) {
+        Predictions source = {path_expand(arena, call->words.items[i])};
+        if ((output && !check_not_overwritten(output, source.path, error)) ||
+            !input_photos_find(arena, source.path, &source.photos, error))
+            return false;
+        PhotoList *before = sources->count ? &sources->items[sources->count - 1].photos : NULL;
+        bool joins = before && before->count && source.photos.count;
+        for (int j = 0; joins && j < source.photos.count; j++)
+            PUSH(arena, before, source.photos.items[j]);
+        if (!joins) PUSH(arena, sources, source);
+    }
+    return true;
+}
+
 static bool run(Invocation *call, Error *error) {
     static const char *const uses[] = {"batch_size", "micro_batch_size", "num_workers", NULL};
     Arena *arena = call->arena;
@@ -99,13 +119,10 @@ static bool run(Invocation *call, Error *error) {
     if (!trained) return false;
     const Value *dataset = value_get(trained->task->root->value, "dataset");
     if (output && !check_data_not_overwritten(arena, output, dataset, error)) return false;
-    PredictionsList all = {0};
-    for (int i = 1; i < call->words.count; i++) {
-        const char *path = path_expand(arena, call->words.items[i]);
-        if ((output && !check_not_overwritten(output, path, error)) ||
-            !predict_file(trained, path, format, &all, error))
-            return false;
-    }
+    PredictionsList sources = {0}, all = {0};
+    if (!find_sources(call, output, &sources, error)) return false;
+    for (int i = 0; i < sources.count; i++)
+        if (!predict_source(trained, sources.items[i], format, &all, error)) return false;
     return write_output(trained, all, format, output, error);
 }
 
@@ -114,11 +131,11 @@ const Command predict_command = {
     "RUN INPUT... [-o FILE] [OVERRIDE...]",
     "a trained model's outputs for files of inputs",
     RUN_HELP
-    "An INPUT is a .npy file, or a .npz or .safetensors file with the array `input`, in the units\n"
-    "of the training data. The output has a row for each sample, in order, with `pred` and, from "
-    "a\n"
-    "classifier, `prob/CLASS`. It is CSV on the standard output, or what the extension of FILE "
-    "says:\n"
+    "An INPUT is a photo, a folder or zip of photos, a .npy file, or a .npz or .safetensors file\n"
+    "with the array `input`, in the units of the training data. The output has a row for each\n"
+    "sample, in order, with `pred` and, from a classifier, `prob/CLASS`. It is CSV on the "
+    "standard\n"
+    "output, or what the extension of FILE says:\n"
     "  .csv .json .jsonl    rows\n"
     "  .npy                 the array `pred`\n"
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     LIST(Column) columns;
     StringList class_names;
+    bool has_index;
 } Layout;
 
 static Layout lay_out(Arena *arena, ArrayList results, StringList class_names) {
@@ -42,10 +43,14 @@ static double value_at(const Predictions *file, Column column, int64_t row) {
     return array_get(file->results.items[column.result].array, row * column.stride + column.offset);
 }
 
+static const char *path_at(Arena *arena, const Predictions *file, int64_t row) {
+    return file->photos.count ? photo_locate(arena, file->photos.items[row]) : file->path;
+}
+
 static void append_csv_row(CsvWriter *csv, const Layout *layout, const Predictions *file,
                            int64_t row) {
-    csv_write_text(csv, file->path);
-    csv_write_integer(csv, row);
+    csv_write_text(csv, path_at(csv->text.arena, file, row));
+    if (layout->has_index) csv_write_integer(csv, file->photos.count ? 0 : row);
     for (int c = 0; c < layout->columns.count; c++) {
         double value = value_at(file, layout->columns.items[c], row);
         if (!layout->columns.items[c].is_class)
@@ -68,8 +73,10 @@ static json_t *json_from_float(double value) {
 static void append_json_row(Text *text, const Layout *layout, const Predictions *file,
                             int64_t row) {
     Arena *arena = arena_new();
-    json_t *object = json_own(arena, json_pack("{s:o, s:I}", "path", json_from_text(file->path),
-                                               "index", (json_int_t)row));
+    json_t *object =
+        json_own(arena, json_pack("{s:o}", "path", json_from_text(path_at(arena, file, row))));
+    if (layout->has_index)
+        json_object_set_new(object, "index", json_integer(file->photos.count ? 0 : row));
     for (int c = 0; c < layout->columns.count; c++) {
         Column column = layout->columns.items[c];
         double value = value_at(file, column, row);
@@ -86,11 +93,13 @@ static void append_json_row(Text *text, const Layout *layout, const Predictions 
 Pieces predictions_as_rows(Arena *arena, PredictionsList all, StringList class_names,
                            RowFormat format) {
     Layout layout = lay_out(arena, all.items[0].results, class_names);
+    for (int i = 0; i < all.count; i++)
+        layout.has_index |= !all.items[i].photos.count;
     CsvWriter csv = {.text.arena = arena};
     Text *text = &csv.text;
     if (format == ROWS_CSV) {
         csv_write_text(&csv, "path");
-        csv_write_text(&csv, "index");
+        if (layout.has_index) csv_write_text(&csv, "index");
         for (int c = 0; c < layout.columns.count; c++)
             csv_write_text(&csv, layout.columns.items[c].name);
         csv_end_row(&csv);

@@ -25,6 +25,7 @@ static const struct {
     {&op_attention_grad, {&attention_method}},
     {&op_gather, {&gather_method}},
     {&op_scatter_add, {&scatter_add_method}},
+    {&op_warp, {&warp_method}},
     {&op_argmax, {&argmax_method}},
 };
 

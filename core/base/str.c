@@ -58,10 +58,14 @@ char *str_join(Arena *arena, StringList parts, const char *separator) {
 }
 
 // FNV-1a. Random streams are named by it, so it is part of what makes a run repeatable.
-bool strings_contain(StringList list, const char *text) {
+int strings_index(StringList list, const char *text) {
     for (int i = 0; i < list.count; i++)
-        if (str_equal(list.items[i], text)) return true;
-    return false;
+        if (str_equal(list.items[i], text)) return i;
+    return -1;
+}
+
+bool strings_contain(StringList list, const char *text) {
+    return strings_index(list, text) >= 0;
 }
 
 static int compare_strings(const void *a, const void *b) {

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -160,4 +161,31 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = number;
     return number == 0 || fail_errno(error, ERROR_RUN, "cannot start a thread");
+}
+
+typedef struct {
+    void (*visit)(void *context, int64_t index);
+    void *context;
+    int64_t count;
+    _Atomic int64_t next;
+} Round;
+
+static void *take_turns(void *context) {
+    Round *round = context;
+    for (int64_t index; (index = atomic_fetch_add(&round->next, 1)) < round->count;)
+        round->visit(round->context, index);
+    return NULL;
+}
+
+// If threads cannot be had, fewer do the work.
+void threads_for_each(int64_t count, void (*visit)(void *context, int64_t index), void *context) {
+    enum { MOST_THREADS = 64 };
+    Round round = {visit, context, count};
+    pthread_t threads[MOST_THREADS];
+    int64_t started = 0, wanted = min_i64(min_i64(system_core_count(), count), MOST_THREADS) - 1;
+    while (started < wanted && thread_start(&threads[started], take_turns, &round, &(Error){0}))
+        started++;
+    take_turns(&round);
+    while (started)
+        pthread_join(threads[--started], NULL);
 }

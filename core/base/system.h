@@ -27,3 +27,5 @@ int64_t system_start_time(void);
 
 // Starts a thread with signals blocked, so that the main thread alone receives them.
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error);
+// Calls `visit` with each index below `count`, on a thread for each core.
+void threads_for_each(int64_t count, void (*visit)(void *context, int64_t index), void *context);

@@ -1,10 +1,9 @@
 // Builds a config tree from libyaml's events.
 #include "core/config/yaml.h"
 
-#include "core/base/file.h"
+#include "core/base/encoding.h"
 #include "core/config/scalar.h"
 
-#include <iconv.h>
 #include <yaml.h>
 
 enum { LARGEST_TEXT = 16 << 20 };
@@ -285,29 +284,13 @@ Value *yaml_parse(Arena *arena, const char *name, const char *text, Error *error
     return root;
 }
 
-// Windows PowerShell writes UTF-16 when output is redirected. NULL if the bytes are not UTF-16.
-static const char *from_utf16(Arena *arena, Bytes bytes) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1) return NULL;
-    size_t left = bytes.size, room = 2 * bytes.size;
-    char *text = arena_alloc(arena, room + 1), *from = (char *)bytes.data, *to = text;
-    iconv(converter, &from, &left, &to, &room);
-    iconv_close(converter);
-    return left == 0 && to == text + strlen(text) ? text : NULL;
-}
-
 Value *yaml_read(Arena *arena, const char *path, Error *error) {
     Bytes bytes;
     if (!file_read(arena, path, &bytes, error)) {
         error->kind = ERROR_CONFIG;
         return NULL;
     }
-    const char *text = (const char *)bytes.data;
-    if (str_starts_with(text, "\xff\xfe") || str_starts_with(text, "\xfe\xff")) {
-        text = from_utf16(arena, bytes);
-    } else if (strlen(text) != bytes.size) {
-        text = NULL;
-    }
+    const char *text = encoding_to_utf8(arena, bytes);
     if (text) return yaml_parse(arena, path, text, error);
     fail(error, ERROR_CONFIG, "%s is not a text file", path);
     error_hint(error, "a config is YAML, saved in UTF-8");

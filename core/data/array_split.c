@@ -125,7 +125,8 @@ static bool read_row(const Rows *rows, const SampleField *field, int64_t index, 
     return true;
 }
 
-static bool read_sample(const Split *split, int64_t index, void *const *fields, Error *error) {
+static bool read_sample(const Split *split, int64_t index, uint64_t key, void *const *fields,
+                        Error *error) {
     const ArraySplit *arrays = (const ArraySplit *)split;
     for (int i = 0; i < split->signature->count; i++)
         if (fields[i] &&

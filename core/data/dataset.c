@@ -7,12 +7,23 @@
 
 #include <inttypes.h>
 
-extern const DatasetType arrays_dataset, mnist_dataset, fashion_mnist_dataset;
+extern const DatasetType arrays_dataset, image_folder_dataset, image_csv_dataset,
+    image_pairs_dataset, mnist_dataset, fashion_mnist_dataset, cifar10_dataset, cifar100_dataset,
+    imagenet_dataset, div2k_dataset, camvid_dataset, cityscapes_dataset;
 
 const void *const builtin_datasets[] = {
     &arrays_dataset,
+    &image_folder_dataset,
+    &image_csv_dataset,
+    &image_pairs_dataset,
     &fashion_mnist_dataset,
     &mnist_dataset,
+    &cifar10_dataset,
+    &cifar100_dataset,
+    &imagenet_dataset,
+    &div2k_dataset,
+    &camvid_dataset,
+    &cityscapes_dataset,
     NULL,
 };
 
@@ -20,6 +31,7 @@ typedef struct {
     double val_fraction; // NaN for the type's own
     int64_t split_seed;
     SamplerKind sampler;
+    PipelineFields pipeline;
 } CommonFields;
 
 static const Field common_fields[] = {
@@ -30,6 +42,7 @@ static const Field common_fields[] = {
     FIELD_INT(CommonFields, split_seed, 0, "chooses the samples that are held out", .min = 0),
     FIELD_CHOICE(CommonFields, sampler, uniform, "balanced draws every class equally often",
                  WORDS("uniform", "balanced")),
+    FIELD_INCLUDE(CommonFields, pipeline, pipeline_fields),
     {0},
 };
 
@@ -63,13 +76,63 @@ static bool check_sampler(const Dataset *dataset, Error *error) {
                          "balanced needs one integer label as each sample's target");
 }
 
-Dataset *dataset_open(Arena *arena, const Instance *instance, Error *error) {
+bool dataset_make_pipeline(Dataset *dataset, PipelineSource source, Error *error) {
+    const CommonFields *common = dataset->instance->common;
+    return pipeline_make(dataset->arena, dataset->options.registry, &common->pipeline, source,
+                         &dataset->pipeline, error);
+}
+
+static bool check_no_transforms(const Dataset *dataset, const SampleField *input, Error *error) {
+    const PipelineFields *fields = &((const CommonFields *)dataset->instance->common)->pipeline;
+    const char *given = fields->image_size.height      ? "image_size"
+                        : fields->transforms.count     ? "transforms"
+                        : fields->val_transforms.count ? "val_transforms"
+                                                       : NULL;
+    if (!given) return true;
+    instance_fail(dataset->instance, given, error, "is for pictures, but each input is %s",
+                  sample_field_text(input).text);
+    return error_hint(error, "store pictures as uint8");
+}
+
+// The splits keep the signature that they were made with, behind others that resize.
+static bool frame_stored_pictures(Dataset *dataset, Error *error) {
+    Signature *signature = &dataset->signature;
+    const Signature *stored = arena_copy(dataset->arena, signature, sizeof *signature);
+    const SampleField *input = signature_find(stored, "input");
+    const Pipeline *pipeline = &dataset->pipeline;
+    if (!input->is_image) return check_no_transforms(dataset, input, error);
+    if (input->framing) return true;
+    int size[] = {(int)input->shape.dims[1], (int)input->shape.dims[2]};
+    PipelineSource source = {size, .has_classes = labels_are_classes(stored)};
+    if (!dataset_make_pipeline(dataset, source, error) ||
+        !pipeline_check(pipeline, dataset->instance, stored, error))
+        return false;
+    if (!pipeline->training.count && !pipeline->evaluation.count) return true;
+    for (SampleField *field = signature->fields; field < signature->fields + signature->count;
+         field++) {
+        if (!field_moves_with(field, input)) continue;
+        field->shape.dims[field->shape.rank - 2] = pipeline->size[0];
+        field->shape.dims[field->shape.rank - 1] = pipeline->size[1];
+        if (field->is_image && pipeline->evaluation.count) field->framing = &pipeline->evaluation;
+    }
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        if (!dataset->splits[id]) continue;
+        ((Split *)dataset->splits[id])->signature = stored;
+        dataset->splits[id] =
+            pipeline_frame_split(dataset->arena, pipeline, dataset->splits[id], signature);
+    }
+    return true;
+}
+
+Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options,
+                      Error *error) {
     const DatasetType *type = instance->type;
     const CommonFields *common = instance->common;
     Dataset *dataset = NEW(arena, Dataset);
-    *dataset = (Dataset){.arena = arena, .instance = instance, .sampler = common->sampler};
-    bool opened = type->open(dataset, error) && check_sampler(dataset, error) &&
-                  labels_count_classes(dataset, error) && hold_out(dataset, error);
+    *dataset = (Dataset){arena, instance, options, .sampler = common->sampler};
+    bool opened = type->open(dataset, error) && frame_stored_pictures(dataset, error) &&
+                  check_sampler(dataset, error) && labels_count_classes(dataset, error) &&
+                  hold_out(dataset, error);
     return opened ? dataset : NULL;
 }
 

@@ -1,13 +1,12 @@
 // Datasets: the component kind, and what a component opens into.
 //
-//     Dataset *dataset = dataset_open(arena, settings->dataset, error);
+//     Dataset *dataset = dataset_open(arena, settings->dataset, (DatasetOptions){registry}, error);
 //     ... build the model from dataset->signature ...
 //     dataset_check_labels(dataset, "target", (LabelRange){.count = 10}, error);
 //     Loader *loader = loader_for_training(arena, dataset, options, error);
 #pragma once
 
-#include "core/data/split.h"
-#include "core/registry/registry.h"
+#include "core/data/pipeline.h"
 
 typedef enum { SPLIT_TRAIN, SPLIT_VAL, SPLIT_TEST, SPLIT_COUNT } SplitId;
 
@@ -17,13 +16,23 @@ extern const char *const split_names[SPLIT_COUNT + 1];
 typedef enum { SAMPLER_UNIFORM, SAMPLER_BALANCED } SamplerKind;
 
 typedef struct {
+    const Registry *registry;
+    const Signature *trained; // optional: that of a model, whose classes are matched by name
+    // Optional: asks for every file to be read through. Bad ones then go to its list `bad_files`,
+    // and are left out; it also gets the counts `ignored_files`, `formats` and `sizes`.
+    json_t *report;
+} DatasetOptions;
+
+typedef struct {
     Arena *arena;
     const Instance *instance;
+    DatasetOptions options;
     Signature signature; // of every split; `input` is always there, `target` may not be
     // NULL where there is no such split; none is empty. Even the training split can be absent,
     // from data that is only evaluated.
     const Split *splits[SPLIT_COUNT];
     SamplerKind sampler;
+    Pipeline pipeline; // empty unless the inputs are pictures
 } Dataset;
 
 typedef struct {
@@ -40,7 +49,7 @@ extern const void *const builtin_datasets[];
 
 // Opens the data, counts its classes and holds out the validation split. Failures are ERROR_DATA,
 // or ERROR_CONFIG for fields that do not suit the data.
-Dataset *dataset_open(Arena *arena, const Instance *instance, Error *error);
+Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options, Error *error);
 
 // NULL, with an error that says how to get one, if the dataset has no such split.
 const Split *dataset_split(const Dataset *dataset, const char *name, Error *error);
@@ -67,3 +76,8 @@ bool dataset_check_labels(Dataset *dataset, const char *field, LabelRange range,
 // cover the signature, the splits' sizes and a spread of samples, but not the files' names or
 // format; a change to a few samples of a large dataset can pass unseen. NULL on failure.
 const char *dataset_fingerprint(const Dataset *dataset, Error *error);
+
+// For those who write datasets.
+
+// Fills in the pipeline. A type that delivers stored pictures as they are need not call it.
+bool dataset_make_pipeline(Dataset *dataset, PipelineSource source, Error *error);

@@ -39,7 +39,7 @@ static bool scan(const Split *const *splits, const Signature *signature, int fie
 bool labels_count_classes(Dataset *dataset, Error *error) {
     for (int i = 0; i < dataset->signature.count; i++) {
         SampleField *field = &dataset->signature.fields[i];
-        field->num_classes = field->class_names.count;
+        if (field->class_names.count) field->num_classes = field->class_names.count;
         if (field->dtype != DTYPE_I32 || field->num_classes || !is_scannable(dataset, i)) continue;
         int64_t largest;
         if (!scan(dataset->splits, &dataset->signature, i, -1, &largest, error)) return false;
@@ -50,6 +50,7 @@ bool labels_count_classes(Dataset *dataset, Error *error) {
 
 bool dataset_ignore_label(Dataset *dataset, const char *name, int64_t label, Error *error) {
     int index = signature_index(&dataset->signature, name);
+    dataset->pipeline.ignored_label = (int32_t)label;
     if (index < 0 || label < 0) return true;
     SampleField *field = &dataset->signature.fields[index];
     if (field->class_names.count || field->num_classes != label + 1) return true;
@@ -88,9 +89,10 @@ static bool refuse_label(const CheckedSplit *checked, int64_t index, int32_t val
                       range.are_tokens ? "tokens" : "outputs");
 }
 
-static bool checked_read(const Split *split, int64_t index, void *const *fields, Error *error) {
+static bool checked_read(const Split *split, int64_t index, uint64_t key, void *const *fields,
+                         Error *error) {
     const CheckedSplit *checked = (const CheckedSplit *)split;
-    if (!checked->inner->read(checked->inner, index, fields, error)) return false;
+    if (!checked->inner->read(checked->inner, index, key, fields, error)) return false;
     const int32_t *values = fields[checked->field];
     LabelRange range = checked->range;
     for (int64_t i = 0; values && i < checked->length; i++) {

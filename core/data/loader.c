@@ -4,6 +4,7 @@
 // claim numbers in order and may finish in any; the caller waits for the one that it needs.
 #include "core/data/loader.h"
 
+#include "core/base/random.h"
 #include "core/base/system.h"
 #include "core/data/sampler.h"
 
@@ -21,6 +22,7 @@ typedef struct {
 struct Loader {
     const Split *split;
     Sampler sampler;
+    uint64_t key; // of random transforms; 0 in evaluation
     int64_t batch_size, batches_per_epoch, bytes;
     int64_t sample_bytes[MAX_SAMPLE_FIELDS];
     Slot *slots;
@@ -59,7 +61,9 @@ static void fill(const Loader *loader, int64_t number) {
     for (int64_t i = 0; i < batch->size; i++) {
         for (int field = 0; field < split->signature->count; field++)
             fields[field] = (char *)batch->fields[field].data + i * loader->sample_bytes[field];
-        if (!split->read(split, slot->ids[i], fields, &slot->error)) return;
+        uint64_t draw = (uint64_t)(batch->position.epoch * split->count + first + i);
+        uint64_t key = loader->key ? random_derive(loader->key, draw) | 1 : 0;
+        if (!split->read(split, slot->ids[i], key, fields, &slot->error)) return;
     }
 }
 
@@ -223,7 +227,9 @@ Loader *loader_for_training(Arena *arena, const Dataset *dataset, LoaderOptions 
         error_hint(error, "lower batch_size, or set drop_last=false");
         return NULL;
     }
-    return loader_new(arena, split, dataset->sampler, options, error);
+    Loader *loader = loader_new(arena, split, dataset->sampler, options, error);
+    if (loader) loader->key = random_derive(options.seed, str_hash("framing")) | 1;
+    return loader;
 }
 
 Loader *loader_for_evaluation(Arena *arena, const Split *split, int64_t batch_size, int num_workers,

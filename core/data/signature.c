@@ -38,10 +38,15 @@ static json_t *field_to_json(const SampleField *field) {
             json_pack("{s:f, s:o, s:o}", "scale", normalization.scale, "mean",
                       json_from_numbers(normalization.mean, normalization.channels), "std",
                       json_from_numbers(normalization.std, normalization.channels)));
+    if (field->framing) json_object_set_new(json, "framing", framing_to_json(field->framing));
     if (field->num_classes)
         json_object_set_new(json, "num_classes", json_integer(field->num_classes));
     if (field->class_names.count)
         json_object_set_new(json, "class_names", json_from_strings(field->class_names));
+    json_t *colors = field->class_colors.count ? json_array() : NULL;
+    for (int i = 0; i < field->class_colors.count; i++)
+        json_array_append_new(colors, json_integer(field->class_colors.items[i]));
+    if (colors) json_object_set_new(json, "class_colors", colors);
     return json;
 }
 
@@ -85,6 +90,15 @@ static bool dtype_from_name(const char *name, DType *dtype) {
     return false;
 }
 
+static bool take_framing(Arena *arena, const json_t *json, SampleField *field) {
+    Framing *framing = NEW(arena, Framing);
+    if (!framing_from_json(json, framing) || !framing->count || !field->is_image) return false;
+    FrameStep last = framing->steps[framing->count - 1];
+    field->framing = framing;
+    return last.type != FRAME_COVER && last.size[0] == field->shape.dims[1] &&
+           last.size[1] == field->shape.dims[2];
+}
+
 static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
     const char *name, *dtype;
     json_t *shape, *normalization = NULL, *names = NULL;
@@ -97,8 +111,13 @@ static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
     *field = (SampleField){str_copy(arena, name), .is_image = is_image, .num_classes = num_classes};
     if (!dtype_from_name(dtype, &field->dtype) || !json_to_shape(shape, &field->shape) ||
         (normalization && !normalization_from_json(arena, normalization, field)) ||
+        (json_object_get(json, "framing") &&
+         !take_framing(arena, json_object_get(json, "framing"), field)) ||
         (names && !json_to_strings(arena, names, &field->class_names)))
         return false;
+    const json_t *colors = json_object_get(json, "class_colors");
+    for (size_t i = 0; i < json_array_size(colors); i++)
+        PUSH(arena, &field->class_colors, json_integer_value(json_array_get(colors, i)) & 0xffffff);
     int64_t bytes = sample_field_bytes(field);
     return field->shape.rank < MAX_RANK && bytes > 0 && bytes < INT64_MAX && num_classes >= 0 &&
            (!names || field->class_names.count == num_classes) &&

@@ -2,7 +2,8 @@
 // and export.
 #pragma once
 
-#include "core/formats/json.h"
+#include "core/formats/image/frame.h"
+#include "core/registry/field.h"
 
 enum { MAX_SAMPLE_FIELDS = 16 };
 
@@ -26,6 +27,8 @@ typedef struct {
     // when it is opened; the config must then say.
     int64_t num_classes;
     StringList class_names; // empty if the classes are only numbered
+    IntList class_colors;   // 0xRRGGBB, in which a mask's classes are shown; may be empty
+    const Framing *framing; // how a picture of any size gets this shape; NULL if it must have it
 } SampleField;
 
 typedef struct {

@@ -9,9 +9,10 @@ typedef struct {
     const int64_t *indices;
 } Subset;
 
-static bool subset_read(const Split *split, int64_t index, void *const *fields, Error *error) {
+static bool subset_read(const Split *split, int64_t index, uint64_t key, void *const *fields,
+                        Error *error) {
     const Subset *subset = (const Subset *)split;
-    return subset->whole->read(subset->whole, subset->indices[index], fields, error);
+    return subset->whole->read(subset->whole, subset->indices[index], key, fields, error);
 }
 
 static char *subset_locate(const Split *split, Arena *arena, int64_t index, int field) {
@@ -33,5 +34,5 @@ Split *split_subset(Arena *arena, const Split *whole, const int64_t *indices, in
 bool split_read_field(const Split *split, int64_t index, int field, void *to, Error *error) {
     void *fields[MAX_SAMPLE_FIELDS] = {0};
     fields[field] = to;
-    return split->read(split, index, fields, error);
+    return split->read(split, index, 0, fields, error);
 }

@@ -18,8 +18,10 @@ struct Split {
     // Reading is no more than a copy from memory or a mapped file, so workers would not pay.
     bool is_cheap;
     // Writes one sample's fields, in the signature's order, skipping those whose pointer is NULL.
+    // In training, `key` is not 0, and is what random transforms draw from.
     // Many threads call it at once. Failures are ERROR_DATA and name the sample.
-    bool (*read)(const Split *split, int64_t index, void *const *fields, Error *error);
+    bool (*read)(const Split *split, int64_t index, uint64_t key, void *const *fields,
+                 Error *error);
     // Where the user finds a field of a sample: "train.npz: target[17]".
     char *(*locate)(const Split *split, Arena *arena, int64_t index, int field);
     Footprint footprint; // of a subset, its share

@@ -22,7 +22,10 @@ bool zipfile_has(const ZipFile *zip, const char *entry);
 // An entry's content, after checking its CRC. It lives as long as the arena, and no NUL follows it.
 // A stored entry is not copied.
 bool zipfile_read(ZipFile *zip, const char *entry, Bytes *content, Error *error);
-// Likewise, but a stored entry of more than `checked_size` bytes is neither checked nor touched.
+// Likewise, but a compressed entry lives as long as `arena`.
+bool zipfile_read_into(ZipFile *zip, Arena *arena, const char *entry, Bytes *content, Error *error);
+// Like zipfile_read, but a stored entry of more than `checked_size` bytes is neither checked nor
+// touched.
 bool zipfile_map(ZipFile *zip, const char *entry, size_t checked_size, Bytes *content,
                  Error *error);
 // Checks every entry's CRC.

@@ -132,8 +132,9 @@ static bool map_stored(ZipFile *zip, zip_file_t *file, const zip_stat_t *status,
            damaged("its checksum does not match", error);
 }
 
-static bool decompress(ZipFile *zip, zip_file_t *file, size_t size, Bytes *content, Error *error) {
-    uint8_t *data = content_alloc(zip->arena, size, error), beyond;
+static bool decompress(ZipFile *zip, Arena *arena, zip_file_t *file, size_t size, Bytes *content,
+                       Error *error) {
+    uint8_t *data = content_alloc(arena, size, error), beyond;
     if (!data) return false;
     size_t done = 0;
     zip_int64_t got = 0;
@@ -151,8 +152,8 @@ static bool decompress(ZipFile *zip, zip_file_t *file, size_t size, Bytes *conte
     return true;
 }
 
-bool zipfile_map(ZipFile *zip, const char *entry, size_t checked_size, Bytes *content,
-                 Error *error) {
+static bool read_entry(ZipFile *zip, Arena *arena, const char *entry, size_t checked_size,
+                       Bytes *content, Error *error) {
     zip_stat_t status;
     if (zip_stat(zip->archive, entry, 0, &status) != 0)
         return fail(error, ERROR_DATA, "%s has no entry %s", zip->name, entry);
@@ -162,9 +163,19 @@ bool zipfile_map(ZipFile *zip, const char *entry, size_t checked_size, Bytes *co
                     entry, zip_strerror(zip->archive));
     bool read = status.comp_method == ZIP_CM_STORE
                     ? map_stored(zip, file, &status, status.size <= checked_size, content, error)
-                    : decompress(zip, file, status.size, content, error);
+                    : decompress(zip, arena, file, status.size, content, error);
     zip_fclose(file);
     return read || error_context(error, "%s: %s", zip->name, entry);
+}
+
+bool zipfile_map(ZipFile *zip, const char *entry, size_t checked_size, Bytes *content,
+                 Error *error) {
+    return read_entry(zip, zip->arena, entry, checked_size, content, error);
+}
+
+bool zipfile_read_into(ZipFile *zip, Arena *arena, const char *entry, Bytes *content,
+                       Error *error) {
+    return read_entry(zip, arena, entry, SIZE_MAX, content, error);
 }
 
 bool zipfile_read(ZipFile *zip, const char *entry, Bytes *content, Error *error) {

@@ -3,6 +3,7 @@
 // NULL.
 #pragma once
 
+#include "core/graph/image_ops.h"
 #include "core/graph/op.h"
 
 // Known to the compiler.
@@ -113,6 +114,10 @@ typedef struct {
 
 Taps resample_taps(const Resample *resample, int axis, int64_t inputs, int64_t outputs,
                    int64_t index);
+
+// ops/picture.c
+extern const Op op_warp;  // Warp; (x, maps)
+extern const Op op_frame; // Framing
 
 // ops/norm.c
 typedef enum { NORM_BATCH, NORM_GROUP, NORM_LAYER } NormKind;

@@ -22,6 +22,7 @@ typedef struct {
     Arena *arena;
     // Builds of one model at different sizes, alike node for node. They say which dimensions vary.
     GraphList builds;
+    int opset;
     Tensor node;        // being lowered
     const char **names; // of the graph's values, by node id
     LIST(OnnxNode) nodes;

@@ -1,4 +1,4 @@
-// Writes a graph as an ONNX file, at opset 17.
+// Writes a graph as an ONNX file, at opset 17, or 18 if it resizes pictures with k_frame.
 //
 // A graph has concrete shapes, so the caller gives a function that builds it for any sizes of its
 // dynamic axes. The exporter builds it once with each axis at its first size, and once more per

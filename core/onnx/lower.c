@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static const Rule *find_rule(Tensor node) {
-    const Rule *const tables[] = {arithmetic_rules, structure_rules, window_rules};
+    const Rule *const tables[] = {arithmetic_rules, structure_rules, window_rules, picture_rules};
     for (int i = 0; i < COUNT_OF(tables); i++)
         for (const Rule *rule = tables[i]; rule->op; rule++)
             if (rule->op == node->op) return !rule->applies || rule->applies(node) ? rule : NULL;
@@ -167,6 +167,9 @@ static bool drop_unused(Builder *builder, const OnnxGraph *model) {
 bool lower(Arena *arena, const OnnxGraph *model, GraphList builds, Builder *builder, Error *error) {
     *builder = (Builder){arena, builds,
                          .names = NEW_ARRAY(arena, const char *, model->graph->nodes.count)};
+    builder->opset = 17;
+    for (int i = 0; i < model->graph->nodes.count; i++)
+        if (model->graph->nodes.items[i]->op == &op_frame) builder->opset = 18; // for antialiasing
     if (!check_port_names(arena, model, error) || !lower_nodes(builder, model, error)) return false;
     for (int i = 0; i < model->graph->writes.count; i++)
         name_output(builder, model, model->graph->writes.items[i]);

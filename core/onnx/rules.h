@@ -13,4 +13,4 @@ typedef struct {
 } Rule;
 
 // Each ends with {0}.
-extern const Rule arithmetic_rules[], structure_rules[], window_rules[];
+extern const Rule arithmetic_rules[], structure_rules[], window_rules[], picture_rules[];

@@ -50,7 +50,8 @@ static const char *lower_reduction(Builder *builder, const char *type) {
     const char *x = input_name(builder, 0);
     if (!axes.count) return x;
     // At opset 17, ReduceSum alone takes its axes as an input.
-    if (builder->node->op == &op_sum) return EMIT(builder, type, x, constant_ints(builder, list));
+    if (builder->node->op == &op_sum || builder->opset > 17)
+        return EMIT(builder, type, x, constant_ints(builder, list));
     const char *y = EMIT(builder, type, x);
     set_ints(builder, "axes", list);
     return y;

@@ -147,6 +147,7 @@ static const char *lower_split(Builder *builder, const char *type) {
     const EqualParts *split = builder->node->attributes;
     const char *first = EMIT(builder, type, input_name(builder, 0));
     set_int(builder, "axis", split->axis);
+    if (builder->opset > 17) set_int(builder, "num_outputs", split->count);
     for (int i = 1; i < split->count; i++)
         builder->names[builder->node->id + i] = add_output(builder);
     return first;

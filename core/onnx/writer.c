@@ -8,7 +8,6 @@
 
 enum {
     IR_VERSION = 8,
-    OPSET = 17,
     SMALLEST_EXTERNAL = 1024, // smaller tensors, shapes among them, stay in the model
     EXTERNAL_ALIGNMENT = 4096,
     LARGEST_INLINE = INT32_MAX - (16 << 20), // protobuf's limit, less room for the nodes
@@ -168,12 +167,13 @@ static void sink_append(ProtobufCBuffer *buffer, size_t size, const uint8_t *dat
     }
 }
 
-static bool write_model(const OnnxExport *export, Onnx__GraphProto *graph, Sink *sink) {
+static bool write_model(const OnnxExport *export, int version, Onnx__GraphProto *graph,
+                        Sink *sink) {
     Arena *arena = sink->pending.arena;
     Onnx__OperatorSetIdProto opset = ONNX__OPERATOR_SET_ID_PROTO__INIT, *opsets[] = {&opset};
     opset.domain = "";
     opset.has_version = true;
-    opset.version = OPSET;
+    opset.version = version;
     Onnx__ModelProto model = ONNX__MODEL_PROTO__INIT;
     model.has_ir_version = true;
     model.ir_version = IR_VERSION;
@@ -210,7 +210,9 @@ bool onnx_write(const OnnxExport *export, const Builder *lowered, DeclarationLis
     graph.input = new_value_infos(arena, inputs);
     graph.n_output = (size_t)outputs.count;
     graph.output = new_value_infos(arena, outputs);
-    if (!fill_graph(&writer, lowered, &graph) || !write_model(export, &graph, &sink)) return false;
+    if (!fill_graph(&writer, lowered, &graph) ||
+        !write_model(export, lowered->opset, &graph, &sink))
+        return false;
     if ((writer.side && !atomic_commit(writer.side, error)) || !atomic_commit(sink.file, error))
         return false;
     if (writer.side)

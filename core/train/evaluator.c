@@ -46,7 +46,7 @@ static void write_tally(Arena *arena, EvaluationPlan *plan, Tally tally) {
 static Graph *build_graph(Evaluator *evaluator, EvaluationPlan *plan) {
     const Task *task = evaluator->task;
     Graph *graph = graph_new(evaluator->arena);
-    TaskPass pass = feed_pass(plan->feed, evaluator->clock, task, graph, false);
+    TaskPass pass = feed_pass(plan->feed, evaluator->clock, task, graph, false, NULL);
     task_prepare(&pass);
     task_forward(&pass, NULL);
     task_postprocess(&pass, false);

@@ -74,12 +74,29 @@ bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *er
     return true;
 }
 
+Augmenter feed_fields(const Feed *feed, const Signature *signature, Graph *graph) {
+    Augmenter batch = {signature, .input = signature_index(signature, "input")};
+    for (int i = 0; i < feed->store->variables.count; i++)
+        batch.fields[i] = k_read(graph, feed->store->variables.items[i]);
+    return batch;
+}
+
+// As many as the loss tells apart, which may be more than the data has.
+static int64_t class_count(const Task *task) {
+    for (int i = 0; i < task->ranges.count; i++)
+        if (str_equal(task->ranges.items[i].field, "target"))
+            return task->ranges.items[i].range.count;
+    return 0;
+}
+
 TaskPass feed_pass(const Feed *feed, const Clock *clock, const Task *task, Graph *graph,
-                   bool training) {
+                   bool training, const Pipeline *pipeline) {
     TaskPass pass = clock_pass(clock, task, graph, training);
-    for (int i = 0; i < feed->store->variables.count; i++) {
-        Variable *field = feed->store->variables.items[i];
-        task_set_field(&pass, field->name, k_read(graph, field));
-    }
+    Augmenter batch = feed_fields(feed, task->signature, graph);
+    batch.counter = pass.random_counter;
+    batch.class_count = class_count(task);
+    if (pipeline) pipeline_augment(pipeline, &batch);
+    for (int i = 0; i < feed->store->variables.count; i++)
+        task_set_field(&pass, feed->store->variables.items[i]->name, batch.fields[i]);
     return pass;
 }

@@ -26,9 +26,12 @@ typedef struct {
 
 Feed *feed_new(Arena *arena, const Signature *signature, int64_t size);
 bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *error);
-// Starts a pass whose container also has the batch, normalised.
+// The batch as it was uploaded.
+Augmenter feed_fields(const Feed *feed, const Signature *signature, Graph *graph);
+// Starts a pass whose container also has the batch, normalised, and before that augmented if there
+// is a pipeline.
 TaskPass feed_pass(const Feed *feed, const Clock *clock, const Task *task, Graph *graph,
-                   bool training);
+                   bool training, const Pipeline *pipeline);
 
 // The variable that the tensor reads, or NULL if it is computed.
 Variable *variable_behind(Tensor x);

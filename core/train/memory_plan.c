@@ -73,7 +73,7 @@ static int64_t batch_size(const Setup *setup) {
 static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *error) {
     int64_t batch = batch_size(setup), micro = choice.micro_batch_size;
     StepOptions options = {micro, setup->progress.total_steps, setup->progress.steps_per_epoch,
-                           choice.recompute};
+                           choice.recompute, &setup->dataset->pipeline};
     setup->step = step_new(arena, setup->task, setup->device, options, error);
     if (!setup->step) return false;
     if (!step_compile(setup->step, batch, error))

@@ -8,9 +8,9 @@
 #include "core/train/memory_plan.h"
 #include "core/train/selection.h"
 
-Dataset *setup_dataset(Arena *arena, const Config *config, Error *error) {
+Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error) {
     if (settings_of(config)->dataset)
-        return dataset_open(arena, settings_of(config)->dataset, error);
+        return dataset_open(arena, settings_of(config)->dataset, options, error);
     instance_fail(config->settings, "dataset", error, "the config names none");
     error_hint(error, "write one under `dataset:`; `kiln list dataset` shows the choices");
     return NULL;
@@ -209,7 +209,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
     if (!composition_check_choices(&config->composition, error) ||
         !check_length(arena, config, error) || !check_switched_on(config, error))
         return NULL;
-    setup->dataset = setup_dataset(arena, config, error);
+    setup->dataset = setup_dataset(arena, config, (DatasetOptions){registry}, error);
     if (!setup->dataset || !discount_ignored_labels(setup, error)) return NULL;
     setup->task = task_open(arena, registry, config, &setup->dataset->signature,
                             setup->settings->batch_size, error);

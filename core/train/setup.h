@@ -44,4 +44,4 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
 void setup_record_choices(const Setup *setup, CheckpointDraft *draft);
 
 // Opens the config's dataset, or says that it names none.
-Dataset *setup_dataset(Arena *arena, const Config *config, Error *error);
+Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error);

@@ -71,7 +71,8 @@ static Graph *prepare_graph(Step *step, BatchPlans *plans) {
     Graph *graph = graph_new(step->arena);
     graph_enter(graph, (Place){.phase = PHASE_BATCH});
     Store *store = store_new(step->arena, 0);
-    TaskPass pass = feed_pass(plans->feed, step->clock, step->task, graph, true);
+    TaskPass pass =
+        feed_pass(plans->feed, step->clock, step->task, graph, true, step->options.pipeline);
     task_prepare(&pass);
     for (int i = 0; i < pass.container.entries.count; i++) {
         ContainerEntry entry = pass.container.entries.items[i];

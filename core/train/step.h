@@ -1,6 +1,7 @@
-// The training step, compiled. A *prepare* plan normalises the batch and counts the loss's items.
-// Then, for each update, a *gradient* plan runs on each micro-batch, and a *commit* plan clips,
-// steps the optimizer and moves the averages and statistics, unless something is not finite.
+// The training step, compiled. A *prepare* plan augments and normalises the batch and counts the
+// loss's items. Then, for each update, a *gradient* plan runs on each micro-batch, and a *commit*
+// plan clips, steps the optimizer and moves the averages and statistics, unless something is not
+// finite.
 #pragma once
 
 #include "core/train/updater.h"
@@ -10,7 +11,8 @@ typedef struct BatchPlans BatchPlans;
 typedef struct {
     int64_t micro_batch_size; // a batch is cut into as few even pieces as are no larger
     int64_t total_steps, steps_per_epoch;
-    bool recompute; // see PlanOptions
+    bool recompute;           // see PlanOptions
+    const Pipeline *pipeline; // whose augmentations come first; may be NULL
 } StepOptions;
 
 typedef struct {

@@ -200,7 +200,7 @@ static void add_range(Task *task, const SampleField *field, LabelRange range) {
 static bool probe(Task *task, const Update *update, int64_t batch_size, Error *error) {
     Graph *graph = graph_new(task->arena);
     Feed *feed = feed_new(task->arena, task->signature, batch_size);
-    TaskPass pass = feed_pass(feed, clock_new(task->arena, 0), task, graph, true);
+    TaskPass pass = feed_pass(feed, clock_new(task->arena, 0), task, graph, true, NULL);
     pass.probing = true;
     task_prepare(&pass);
     task->input_shape = shape_tail(container_get(&pass.container, "input")->shape);

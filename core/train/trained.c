@@ -15,7 +15,7 @@ static bool check_overrides(const Config *config, const char *const *uses, Error
     static const char *const always[] = {"model",   "use_ema",  "device",      "dtype",
                                          "threads", "winograd", "results_dir", NULL};
     static const char *const normalization[] = {"dataset.scale", "dataset.mean", "dataset.std",
-                                                NULL};
+                                                "dataset.transforms", NULL};
     for (int i = 0; i < config->composition.typed.count; i++) {
         const TypedOverride *typed = &config->composition.typed.items[i];
         bool normalizes = is_listed(typed->path, normalization);
@@ -70,7 +70,8 @@ static const char *usual_split(const Dataset *dataset) {
 bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation *results,
                       Error *error) {
     const Task *task = trained->task;
-    Dataset *dataset = setup_dataset(trained->arena, trained->config, error);
+    Dataset *dataset = setup_dataset(trained->arena, trained->config,
+                                     (DatasetOptions){task->registry, task->signature}, error);
     if (!dataset || !signature_accepts(task->signature, &dataset->signature, task->type->any_length,
                                        "the dataset", error))
         return false;
@@ -113,7 +114,9 @@ Tensor trained_forward(const Trained *trained, Tensor input, bool raw) {
     const Task *task = trained->task;
     const SampleField *field = signature_find(task->signature, "input");
     TaskPass pass = task_pass(task, input->graph, false);
-    if (raw)
+    if (raw && field->framing)
+        task_set_field(&pass, "input", k_frame(input, field->framing));
+    else if (raw)
         task_set_field(&pass, "input",
                        field->is_image ? k_permute(k_float(input), AXES(0, 3, 1, 2)) : input);
     else

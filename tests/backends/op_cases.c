@@ -2,6 +2,8 @@
 // among threads and cut into several blocks.
 #include "tests/backends/op_cases.h"
 
+#include "core/graph/image_ops.h"
+
 static Tensor unary(const OpCase *c, const Tensor *x) {
     return c->unary(x[0]);
 }
@@ -52,6 +54,15 @@ static Tensor sizes_and_counters(const OpCase *c, const Tensor *x) {
 
 static Tensor sum_of_a_constant(const OpCase *c, const Tensor *x) {
     return k_mul(x[0], k_sum(k_broadcast_like(k_scalar(x[0]->graph, 0.5), x[0]), AXES(0)));
+}
+
+static Tensor warp(const OpCase *c, const Tensor *x) {
+    Warp options = {x[0]->dtype == DTYPE_F32, (PadMode)c->number, -3};
+    return k_stop_gradient(k_float(k_warp(x[0], x[1], options)));
+}
+
+static Tensor frame(const OpCase *c, const Tensor *x) {
+    return k_frame(x[0], &(Framing){2, {{FRAME_COVER, {9, 9}}, {FRAME_CENTER_CROP, {7, 8}}}});
 }
 
 static Tensor random_like(const OpCase *c, const Tensor *x) {
@@ -277,6 +288,9 @@ const OpCase op_cases[] = {
     {"nearest resize", resize, {NHWC(3, 37, 7, 5)}, .resizing = {.scale = {2, 2.7}}},
     {"bilinear resize", resize, {NHWC(3, 19, 7, 13)}, .resizing = {{17, 5}, .bilinear = true}},
     {"aligned resize", resize, {X(2, 3, 5, 7)}, .resizing = {.scale = {3, 1.5}, true, true}},
+    {"bilinear warp", warp, {NHWC(5, 3, 13, 11), X(5, 6)}, .number = PAD_REFLECT},
+    {"warp of labels", warp, {INT(9, 5, 1, 13, 11), X(5, 6)}},
+    {"frame", frame, {{PIXELS, SHAPE(3, 17, 23, 3)}}},
 
     {"batch norm", batch_norm, {NHWC(5, 19, 23, 13), X(19), X(19)}},
     {"batch norm of vectors", batch_norm, {X(31, 67)}},

@@ -57,9 +57,11 @@ void test_write_samples(const char *path, Array input, Array target) {
 Dataset *test_open_dataset(const char *yaml) {
     Registry *registry = registry_new(test_arena);
     registry_add(registry, &dataset_kind, builtin_datasets);
+    registry_add(registry, &transform_kind, builtin_transforms);
     const Instance *instance =
         instantiate_text(test_arena, registry, &dataset_kind, yaml, test_error);
-    return instance ? dataset_open(test_arena, instance, test_error) : NULL;
+    return instance ? dataset_open(test_arena, instance, (DatasetOptions){registry}, test_error)
+                    : NULL;
 }
 
 Array test_sample(const Split *split, int64_t index, const char *field) {

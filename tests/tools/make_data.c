@@ -1,6 +1,7 @@
 // Writes small, seeded, learnable data sets for the command-line tests.
 #include "core/base/random.h"
 #include "core/formats/array_file.h"
+#include "core/formats/image/image.h"
 #include "core/formats/pieces.h"
 
 #include <math.h>
@@ -18,6 +19,8 @@ static const char usage[] =
     "autoencode  float32 [features] of rank 2   none\n"
     "tokens      int64 [length]                 int64 [length]: the next token, by a fixed rule\n"
     "idx         like images, as MNIST's four files in the folder OUTPUT\n"
+    "photos      PNG files of size to 3 * size pixels a side, as OUTPUT/classC/I.png\n"
+    "pairs       such files with a box on each, as OUTPUT/images/I.png and OUTPUT/masks/I.png\n"
     "\n"
     "OUTPUT ends in .npz or .safetensors; or in .npy, for the input alone.\n"
     "\n"
@@ -177,6 +180,30 @@ static bool write_idx_folder(Arena *arena, const char *folder, Options options, 
            write_idx_pair(arena, path_join(arena, folder, "t10k"), test, error);
 }
 
+// Each class has a colour. Its box is the whole of a photo, or the top left of one with a mask.
+static bool write_photo(Arena *arena, const char *folder, Options options, int index, bool has_mask,
+                        Error *error) {
+    uint64_t key = random_derive(sample_key(options), (uint64_t)index);
+    int label = index % (int)options.classes, size[2];
+    for (uint64_t a = 0; a < 2; a++)
+        size[a] = (int)((1 + 2 * random_uniform(~key, a)) * (double)options.size);
+    size_t count = (size_t)size[0] * (size_t)size[1];
+    Image photo = {size[0], size[1], 3, arena_alloc(arena, 3 * count)};
+    Image mask = {size[0], size[1], 1, arena_alloc(arena, count)};
+    for (int i = 0; i < 3 * (int)count; i++) {
+        bool inside = !has_mask || (i / 3 / size[1] < size[0] / 2 && i / 3 % size[1] < size[1] / 2);
+        int own = mask.pixels[i / 3] = (uint8_t)(inside ? label : 0);
+        photo.pixels[i] = (uint8_t)(200 * random_uniform(problem, (uint64_t)(3 * own + i % 3)) +
+                                    55 * random_uniform(key, (uint64_t)i));
+    }
+    const char *names[] = {has_mask ? "images" : str_format(arena, "class%d", label), "masks"};
+    for (int i = 0; i <= has_mask; i++)
+        if (folder_make(path_join(arena, folder, names[i]), error))
+            image_write_png(str_format(arena, "%s/%s/%d.png", folder, names[i], index),
+                            i ? mask : photo, error);
+    return !failed(error);
+}
+
 static bool write_data(Arena *arena, const char *kind, const char *path, Options options,
                        Error *error) {
     static const struct {
@@ -187,6 +214,11 @@ static bool write_data(Arena *arena, const char *kind, const char *path, Options
         {"autoencode", make_autoencode}, {"tokens", make_tokens},   {"masks", make_masks},
     };
     if (str_equal(kind, "idx")) return write_idx_folder(arena, path, options, error);
+    if (str_equal(kind, "photos") || str_equal(kind, "pairs")) {
+        for (int i = 0; i < options.count && !failed(error); i++)
+            write_photo(arena, path, options, i, str_equal(kind, "pairs"), error);
+        return !failed(error);
+    }
     for (int i = 0; i < COUNT_OF(kinds); i++) {
         if (!str_equal(kind, kinds[i].name)) continue;
         Samples samples = kinds[i].make(arena, options);

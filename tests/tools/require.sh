@@ -57,6 +57,10 @@ missing_for() {
         need nettle-dev pkg-config nettle
         need libcurl4-openssl-dev pkg-config libcurl
         need libopenblas-dev pkg-config openblas
+        need libjpeg-dev pkg-config libjpeg
+        need libpng-dev pkg-config libpng
+        need libwebp-dev pkg-config libwebpdemux
+        need libexif-dev pkg-config libexif
         need libprotobuf-c-dev pkg-config libprotobuf-c
         ;;
     test-libraries)

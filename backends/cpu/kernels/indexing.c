@@ -1,4 +1,4 @@
-// Embedding look-ups, their gradient, and argmax. All operands are row-major.
+// Embedding look-ups, their gradient, argmax and warps. All operands are row-major.
 #include "backends/cpu/kernel.h"
 
 typedef struct {
@@ -82,6 +82,26 @@ static Kernel *prepare_argmax(const Cpu *cpu, Arena *arena, Instruction *instruc
                       parts_for(cpu, shape_count(views[1].shape), shape_count(views[0].shape)));
 }
 
+// Each part is the reference kernel on its own samples.
+static void warp_part(void *context, int part, int parts) {
+    const Job *job = context;
+    Range range = share_of(job->views[0].shape.dims[0], part, parts);
+    View views[3];
+    for (int i = 0; i < COUNT_OF(views); i++) {
+        views[i] = job->views[i];
+        views[i].data =
+            (float *)views[i].data + range.first * shape_count(shape_tail(views[i].shape));
+        views[i].shape.dims[0] = range.end - range.first;
+    }
+    op_warp.reference(job->kernel->instruction->attributes, views, views + 2);
+}
+
+static Kernel *prepare_warp(const Cpu *cpu, Arena *arena, Instruction *instruction) {
+    Shape shape = instruction->views[0].shape;
+    return shared_new(cpu, arena, instruction, warp_part,
+                      parts_for(cpu, shape.dims[0], 8 * shape_count(shape)));
+}
+
 static void cut_gather(const Cpu *cpu, const Instruction *instruction, RowCut *cut) {
     if (instruction->views[1].shape.rank) cut->axes[1] = cut->axes[2] = 0;
 }
@@ -97,3 +117,4 @@ static void cut_argmax(const Cpu *cpu, const Instruction *instruction, RowCut *c
 const Method gather_method = {NULL, cut_gather, prepare_gather};
 const Method scatter_add_method = {NULL, cut_scatter_add, prepare_scatter_add};
 const Method argmax_method = {NULL, cut_argmax, prepare_argmax};
+const Method warp_method = {NULL, cut_samples, prepare_warp};

@@ -4,19 +4,19 @@
 typedef struct {
     float *data; // of one image: [height, width, channels]
     int64_t channels, height, width;
-} Image;
+} Sample;
 
-INLINE Image image_of(const View *view, int64_t sample) {
+INLINE Sample image_of(const View *view, int64_t sample) {
     const int64_t *dims = view->shape.dims;
-    return (Image){(float *)view->data + sample * dims[1] * dims[2] * dims[3], dims[1], dims[2],
-                   dims[3]};
+    return (Sample){(float *)view->data + sample * dims[1] * dims[2] * dims[3], dims[1], dims[2],
+                    dims[3]};
 }
 
-INLINE float *pixel(Image image, int64_t y, int64_t x) {
+INLINE float *pixel(Sample image, int64_t y, int64_t x) {
     return image.data + (y * image.width + x) * image.channels;
 }
 
-INLINE void clear_row(Image image, int64_t y) {
+INLINE void clear_row(Sample image, int64_t y) {
     memset(pixel(image, y, 0), 0, (size_t)(image.width * image.channels) * sizeof(float));
 }
 
@@ -51,7 +51,7 @@ INLINE Window window_across(const Pooling *pooling, Range inner, int64_t x, int6
 }
 
 // One or two vectors of channels of one window, whose tap 0 would be at `origin`.
-INLINE void pool_window(const Pooling *pooling, Image in, int64_t origin, Window down,
+INLINE void pool_window(const Pooling *pooling, Sample in, int64_t origin, Window down,
                         Window across, int vectors, int64_t count, float *out, float *winners) {
     int64_t step = pooling->dilation[1] * in.channels,
             row_step = pooling->dilation[0] * in.width * in.channels;
@@ -79,7 +79,7 @@ INLINE void pool_window(const Pooling *pooling, Image in, int64_t origin, Window
 
 static void max_pool(const Pooling *shared, const View *views, int64_t sample, int64_t y) {
     const Pooling pooling = *shared;
-    Image in = image_of(&views[0], sample), out = image_of(&views[1], sample);
+    Sample in = image_of(&views[0], sample), out = image_of(&views[1], sample);
     float *to = pixel(out, y, 0), *winners = pixel(image_of(&views[2], sample), y, 0);
     Window down = window_of(&pooling, 0, y, in.height);
     Range inner = inner_outputs(&pooling, in.width, out.width);
@@ -116,7 +116,7 @@ INLINE void unpool_tap(bool adds, float *to, int64_t step, const float *seeds, c
 }
 
 // Where windows tile the image, each pixel is written once, and needs no clearing.
-static bool tiles_image(const Pooling *pooling, Image seed, Image out) {
+static bool tiles_image(const Pooling *pooling, Sample seed, Sample out) {
     for (int axis = 0; axis < 2; axis++)
         if (pooling->kernel[axis] != pooling->stride[axis] || pooling->padding[axis] ||
             pooling->dilation[axis] != 1)
@@ -126,8 +126,8 @@ static bool tiles_image(const Pooling *pooling, Image seed, Image out) {
 }
 
 static void max_pool_grad(const Pooling *pooling, const View *views, int64_t sample, int64_t y) {
-    Image seed = image_of(&views[0], sample), winners = image_of(&views[1], sample);
-    Image out = image_of(&views[2], sample);
+    Sample seed = image_of(&views[0], sample), winners = image_of(&views[1], sample);
+    Sample out = image_of(&views[2], sample);
     bool adds = !tiles_image(pooling, seed, out);
     if (adds) clear_row(out, y);
     int stride = pooling->stride[1];
@@ -165,7 +165,7 @@ INLINE void add_scaled(float *to, const float *from, float weight, int64_t count
 }
 
 static void resample(Taps *const *taps, const View *views, int64_t sample, int64_t y) {
-    Image in = image_of(&views[0], sample), out = image_of(&views[1], sample);
+    Sample in = image_of(&views[0], sample), out = image_of(&views[1], sample);
     clear_row(out, y);
     Taps down = taps[0][y];
     for (int64_t i = 0; i < down.count; i++) {
@@ -179,7 +179,7 @@ static void resample(Taps *const *taps, const View *views, int64_t sample, int64
 }
 
 static void resample_transposed(Taps *const *taps, const View *views, int64_t sample, int64_t y) {
-    Image in = image_of(&views[0], sample), out = image_of(&views[1], sample);
+    Sample in = image_of(&views[0], sample), out = image_of(&views[1], sample);
     clear_row(out, y);
     for (int64_t from = 0; from < in.height; from++) {
         Taps down = taps[0][from];

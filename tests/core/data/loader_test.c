@@ -139,10 +139,10 @@ TEST(drop_last_may_not_drop_everything) {
 static const Split *sound_split;
 static atomic_bool is_broken = true;
 
-static bool read_unless_broken(const Split *split, int64_t index, void *const *fields,
+static bool read_unless_broken(const Split *split, int64_t index, uint64_t key, void *const *fields,
                                Error *error) {
     if (index >= 12 && is_broken) return fail(error, ERROR_DATA, "sample %d", (int)index);
-    return sound_split->read(sound_split, index, fields, error);
+    return sound_split->read(sound_split, index, key, fields, error);
 }
 
 static const int worker_counts[] = {0, 4, LOADER_AUTO_WORKERS};

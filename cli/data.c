@@ -1,0 +1,182 @@
+// kiln data inspect: what a dataset holds, what is wrong with it, and what training sees of it.
+#include "cli/command.h"
+#include "cli/table.h"
+#include "core/base/log.h"
+#include "core/data/labels.h"
+#include "core/train/pictures.h"
+#include "core/train/preview.h"
+#include "core/train/setup.h"
+#include "core/train/whereabouts.h"
+
+#include <stdio.h>
+
+enum { PREVIEWED = 48, COMMONEST_SIZES = 8, MOST_CLASSES = 100000 };
+
+// A folder or archive stands for an `image_folder` of it.
+static const Config *load_config(Invocation *call, Error *error) {
+    Arena *arena = call->arena;
+    ConfigRequest request = call_request(call);
+    const char *word = call->words.items[1], *path = path_expand(arena, word);
+    bool is_config = str_ends_with(word, ".yaml") || str_ends_with(word, ".yml");
+    if (is_config || !(path_is_folder(path) || path_is_file(path))) {
+        request.experiment = word;
+    } else {
+        Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
+        value_set_path(arena, tree, "dataset._target_",
+                       value_string(arena, "image_folder", (Origin){0}));
+        value_set_path(arena, tree, "dataset.path",
+                       value_string(arena, resolve_escape_text(arena, path), (Origin){0}));
+        request.saved = tree;
+    }
+    return settings_load(arena, call->registry, &request, error);
+}
+
+// Adds 1 for each class that a sample has, or shows in its mask.
+static bool count_classes(Arena *arena, const Split *split, int64_t classes, int64_t *counts,
+                          Error *error) {
+    int field = signature_index(split->signature, "target");
+    int64_t length = shape_count(split->signature->fields[field].shape);
+    int64_t *seen_in = NEW_ARRAY(arena, int64_t, classes);
+    int32_t *labels = NEW_ARRAY(arena, int32_t, length);
+    for (int64_t i = 0; i < split->count; i++) {
+        if (!split_read_field(split, i, field, labels, error)) return false;
+        for (const int32_t *label = labels; label < labels + length; label++) {
+            if (*label < 0 || *label >= classes || seen_in[*label] > i) continue;
+            seen_in[*label] = i + 1;
+            counts[*label]++;
+        }
+    }
+    return true;
+}
+
+// A row for each class, and one for all samples, with its count in each split.
+static json_t *count_samples(Arena *arena, const Dataset *dataset, Error *error) {
+    const SampleField *target = signature_find(&dataset->signature, "target");
+    bool has_classes = labels_are_classes(&dataset->signature) || field_is_pictorial(target);
+    int64_t classes = has_classes && target->num_classes <= MOST_CLASSES ? target->num_classes : 0;
+    json_t *rows = json_own(arena, json_array());
+    for (int64_t c = 0; c <= classes; c++) {
+        const char *name = c == classes ? "(all)"
+                           : c < target->class_names.count
+                               ? target->class_names.items[c]
+                               : str_format(arena, "%lld", (long long)c);
+        json_array_append_new(rows, json_pack("{s:o}", "class", json_from_text(name)));
+    }
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        const Split *split = dataset->splits[id];
+        if (!split) continue;
+        int64_t *counts = NEW_ARRAY(arena, int64_t, classes + 1);
+        counts[classes] = split->count;
+        if (classes && !count_classes(arena, split, classes, counts, error)) return NULL;
+        for (int64_t c = 0; c <= classes; c++)
+            json_object_set_new(json_array_get(rows, (size_t)c), split_names[id],
+                                json_integer(counts[c]));
+    }
+    return rows;
+}
+
+// The commonest first, and all past `most` in one row.
+static void print_tally(Arena *arena, const char *heading, json_t *counts, size_t most) {
+    json_t *rows = json_own(arena, json_array()), *rest = json_own(arena, json_copy(counts)),
+           *count;
+    json_int_t others = 0;
+    const char *key;
+    while (json_object_size(rest) && json_array_size(rows) < most) {
+        const char *top = NULL;
+        json_object_foreach(rest, key, count) {
+            if (!top || json_integer_value(count) > json_integer_value(json_object_get(rest, top)))
+                top = key;
+        }
+        json_array_append_new(
+            rows, json_pack("{s:s, s:O}", heading, top, "photos", json_object_get(rest, top)));
+        json_object_del(rest, top);
+    }
+    json_object_foreach(rest, key, count) others += json_integer_value(count);
+    if (others)
+        json_array_append_new(rows,
+                              json_pack("{s:s, s:I}", heading,
+                                        str_format(arena, "%zu others", json_object_size(rest)),
+                                        "photos", others));
+    if (json_array_size(rows)) puts("");
+    print_table(arena, rows);
+}
+
+static void print_report(Arena *arena, json_t *report) {
+    print_table(arena, json_object_get(report, "samples"));
+    print_tally(arena, "format", json_object_get(report, "formats"), SIZE_MAX);
+    print_tally(arena, "width x height", json_object_get(report, "sizes"), COMMONEST_SIZES);
+    json_t *bad = json_object_get(report, "bad_files");
+    if (json_array_size(bad)) puts("\nbad files");
+    for (size_t i = 0; i < json_array_size(bad); i++)
+        puts(json_string_value(json_array_get(bad, i)));
+}
+
+static bool write_sheet(const Invocation *call, const Config *config, const Dataset *dataset,
+                        Error *error) {
+    Arena *arena = call->arena;
+    const char *output = option_value(call, "output");
+    bool has_samples =
+        dataset->splits[SPLIT_TRAIN] || dataset->splits[SPLIT_VAL] || dataset->splits[SPLIT_TEST];
+    if (!signature_find(&dataset->signature, "input")->is_image || !has_samples)
+        return !output ||
+               fail(error, ERROR_CONFIG, "-o names a sheet of pictures, and the data has none");
+    output = output ? path_expand(arena, output) : "contact-sheet.png";
+    if (!str_ends_with(output, ".png"))
+        return fail(error, ERROR_CONFIG, "-o names a PNG file, but got %s", output);
+    Device *device =
+        device_open(arena, call->backend, (DeviceOptions){settings_of(config)->threads}, error);
+    Image sheet;
+    if (!device ||
+        !preview_samples(arena, dataset, device, (uint64_t)settings_of(config)->seed, PREVIEWED,
+                         &sheet, error) ||
+        !image_write_png(output, sheet, error))
+        return false;
+    log_info("wrote %s", output);
+    return true;
+}
+
+static bool run(Invocation *call, Error *error) {
+    static const char *actions[] = {"inspect"};
+    Arena *arena = call->arena;
+    if (!str_equal(call->words.items[0], actions[0])) {
+        fail(error, ERROR_CONFIG, "data has no action %s", call->words.items[0]);
+        return hint_nearest(error, call->words.items[0], (StringList){actions, COUNT_OF(actions)});
+    }
+    const Config *config = load_config(call, error);
+    json_t *report = json_own(arena, json_pack("{s:n, s:[]}", "samples", "bad_files"));
+    const Dataset *dataset =
+        config ? setup_dataset(arena, config, (DatasetOptions){call->registry, .report = report},
+                               error)
+               : NULL;
+    json_t *samples = dataset ? count_samples(arena, dataset, error) : NULL;
+    if (!samples) return false;
+    json_object_set(report, "samples", samples);
+    if (option_given(call, "json"))
+        print_json(arena, report);
+    else
+        print_report(arena, report);
+    fflush(stdout);
+    size_t bad = json_array_size(json_object_get(report, "bad_files"));
+    if (!write_sheet(call, config, dataset, error) || !bad) return !failed(error);
+    fail(error, ERROR_DATA, "%zu file%s cannot be read", bad, bad == 1 ? "" : "s");
+    return error_hint(error,
+                      "mend or remove them; dataset.skip_bad_files=true trains without them");
+}
+
+const Command data_command = {
+    "data",
+    "inspect EXPERIMENT [OVERRIDE...] [-o FILE]",
+    "count a dataset's samples, find its bad files, and show what training sees",
+    "In place of an experiment, give a folder or archive of photos. Every photo is read to its\n"
+    "end, and the exit code is 3 if any is bad. The contact sheet has a training batch after its\n"
+    "transforms, with any masks beside their photos.\n"
+    "\n"
+    "  kiln data inspect ~/photos dataset.transforms=strong\n",
+    .options = {{"output", "FILE", "the contact sheet; contact-sheet.png unless given", 'o'},
+                CONFIG_DIR_OPTION,
+                JSON_OPTION},
+    .least_words = 2,
+    .most_words = 2,
+    .takes_overrides = true,
+    .run = run,
+};

@@ -1,0 +1,3 @@
+# Your own photos, listed in a CSV file with their classes or numbers.
+_target_: image_csv
+path: ???

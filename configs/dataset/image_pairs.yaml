@@ -1,0 +1,3 @@
+# Your own photos in images/, with their masks in masks/.
+_target_: image_pairs
+path: ???

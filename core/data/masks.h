@@ -1,0 +1,25 @@
+// Masks: pictures whose pixels are classes.
+#pragma once
+
+#include "core/data/signature.h"
+#include "core/registry/registry.h"
+
+enum { MASK_VOID = -1 }; // a pixel that has no class
+
+// How a mask's file is read.
+typedef struct {
+    IntList colors;  // 0xRRGGBB for each class; empty if pixels hold numbers
+    IntList classes; // the class of each number from 0 up; empty if that is the number itself
+    IntList ignored; // the numbers, or colours, of void pixels
+} MaskCoding;
+
+// The result has an int32 for each pixel, as four channels. Failures do not name the file.
+bool mask_decode(Arena *arena, Bytes bytes, const MaskCoding *coding, Image *mask, Error *error);
+
+// Parses a field's colours, which are written as "#804080" or "804080".
+bool mask_parse_colors(Arena *arena, const Instance *instance, const char *field, StringList texts,
+                       IntList *colors, Error *error);
+// 0xRRGGBB: from the list if it is long enough, else from the palette of Pascal VOC. Void is black.
+int32_t mask_color(IntList colors, int64_t label);
+// Colours `count` labels, into three planes.
+void mask_paint(IntList colors, const int32_t *labels, int64_t count, uint8_t *to);

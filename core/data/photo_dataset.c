@@ -1,0 +1,194 @@
+// Checks a dataset's photos, and reports on them.
+#include "core/data/photo_dataset.h"
+
+#include "core/base/log.h"
+
+#include <strings.h>
+
+// Reading this many headers takes a few seconds.
+enum { MOST_PROBED = 100000, MOST_NAMED = 10 };
+
+const Field photo_fields[] = {
+    FIELD_INT(PhotoFields, channels, 3, "3 for RGB, or 1 for grey", .min = 1, .max = 3),
+    FIELD_BOOL(PhotoFields, cache, false, "decode each photo once, and keep it in memory"),
+    FIELD_BOOL(PhotoFields, skip_bad_files, false,
+               "read every photo at the start, and leave out those that are damaged"),
+    FIELD_INCLUDE(PhotoFields, normalization, normalization_fields),
+    {0},
+};
+
+FileTree *photo_dataset_tree(const Dataset *dataset, const char *path, Error *error) {
+    FileTree *tree = file_tree_open(dataset->arena, path, error);
+    if (!tree)
+        error_hint(error, "set %s.path to a folder, zip or tar of photos", dataset->instance->path);
+    return tree;
+}
+
+bool photo_dataset_list(const Dataset *dataset, FileTree *tree, const char *prefix,
+                        PhotoList *photos, Error *error) {
+    int64_t ignored = 0;
+    bool found = photos_in(dataset->arena, tree, prefix, photos, &ignored, error);
+    if (dataset->options.report)
+        json_object_set_new(dataset->options.report, "ignored_files", json_integer(ignored));
+    return found;
+}
+
+SplitId split_named(const char *name, size_t length) {
+    static const char *const names[][3] = {
+        {"train", "training"}, {"val", "valid", "validation"}, {"test", "testing"}};
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        for (int i = 0; i < COUNT_OF(names[id]) && names[id][i]; i++)
+            if (length == strlen(names[id][i]) && strncasecmp(name, names[id][i], length) == 0)
+                return id;
+    return SPLIT_COUNT;
+}
+
+static const SampleField *trained_target(const Dataset *dataset) {
+    return dataset->options.trained ? signature_find(dataset->options.trained, "target") : NULL;
+}
+
+StringList photo_dataset_classes(const Dataset *dataset, StringList own) {
+    const SampleField *known = trained_target(dataset);
+    return own.count && known && known->class_names.count ? known->class_names : own;
+}
+
+bool photo_dataset_refuse_class(const Dataset *dataset, const char *place, const char *name,
+                                StringList classes, Error *error) {
+    fail(error, ERROR_DATA, "%s has the class \"%s\", which %s", place, name,
+         dataset->options.trained ? "the model does not know" : "the training photos lack");
+    return hint_nearest(error, name, classes);
+}
+
+static void tally(json_t *report, const char *table, const char *key) {
+    if (!json_object_get(report, table)) json_object_set_new(report, table, json_object());
+    json_t *counts = json_object_get(report, table);
+    json_object_set_new(counts, key,
+                        json_integer(json_integer_value(json_object_get(counts, key)) + 1));
+}
+
+static void report_on(Arena *arena, json_t *report, PhotoCheck check) {
+    if (check.fault) {
+        json_array_append_new(json_object_get(report, "bad_files"), json_from_text(check.fault));
+        return;
+    }
+    ImageInfo info = check.info;
+    tally(report, "formats",
+          str_format(arena, "%s, %s%s%s", info.format, info.colors,
+                     info.has_alpha ? " with alpha" : "",
+                     info.orientation > 1 ? ", turned by EXIF" : ""));
+    tally(report, "sizes", str_format(arena, "%dx%d", info.width, info.height));
+}
+
+static bool refuse(const Dataset *dataset, PhotoCheck first, int count, Error *error) {
+    fail(error, ERROR_DATA, "%s%s", first.fault,
+         count > 1 ? str_format(dataset->arena, "; %d more cannot be read", count - 1) : "");
+    return error_hint(
+        error,
+        "%s%s`kiln data inspect` lists all bad files, and %s.skip_bad_files=true leaves them out",
+        first.hint, *first.hint ? "; " : "", dataset->instance->path);
+}
+
+// Leaves the sound ones in the list, and adds what their masks hold to `all`.
+static bool check_photos(Dataset *dataset, PhotoChecking checking, PhotoList *photos,
+                         PhotoCheck *all, Error *error) {
+    bool whole = checking.whole;
+    if (!whole && !checking.whole_masks && photos->count > MOST_PROBED) return true;
+    Arena *scratch = arena_new();
+    const PhotoCheck *checks = photos_check(scratch, *photos, checking), *first = NULL;
+    int kept = 0;
+    for (int i = 0; i < photos->count; i++) {
+        if (dataset->options.report) report_on(scratch, dataset->options.report, checks[i]);
+        if (!checks[i].fault) photos->items[kept++] = photos->items[i];
+        if (checks[i].fault && !first) first = &checks[i];
+        if (checks[i].fault && whole && !dataset->options.report && i - kept < MOST_NAMED)
+            log_warning("skipping %s", checks[i].fault);
+        all->largest_label = (int32_t)max_i64(all->largest_label, checks[i].largest_label);
+        all->has_void |= checks[i].has_void;
+    }
+    int bad = photos->count - kept;
+    if (first && (!whole || (!kept && !dataset->options.report)))
+        refuse(dataset, *first, bad, error);
+    else if (first && !dataset->options.report)
+        log_warning("skipped %d bad file%s of %d", bad, bad == 1 ? "" : "s", photos->count);
+    photos->count = kept;
+    arena_free(scratch);
+    return !failed(error);
+}
+
+// Masks of black and white alone show a background and one class.
+static int64_t count_mask_classes(const PhotoSet *set, PhotoCheck all, MaskCoding *coding) {
+    static int64_t white_is_one[256] = {[255] = 1};
+    int64_t named = max_i64(set->class_names.count, coding->colors.count);
+    if (!set->guesses_void || all.largest_label || !all.has_void || named > 2)
+        return named ? named : all.largest_label + 1;
+    log_info("the masks hold 0 and 255 alone, which are taken as two classes");
+    *coding = (MaskCoding){.classes = {white_is_one, COUNT_OF(white_is_one)}};
+    return 2;
+}
+
+// Those of ImageNet unless the config says, since pretrained models expect them.
+static bool normalize(Dataset *dataset, const PhotoFields *fields, SampleField *field,
+                      Error *error) {
+    static double mean[] = {0.485, 0.456, 0.406}, std[] = {0.229, 0.224, 0.225};
+    static double grey_mean[] = {0.449}, grey_std[] = {0.226};
+    NormalizationConfig config = fields->normalization;
+    int channels = (int)field->shape.dims[0];
+    if (!config.mean.count && !config.std.count) {
+        config.mean = (FloatList){channels == 3 ? mean : grey_mean, channels};
+        config.std = (FloatList){channels == 3 ? std : grey_std, channels};
+    }
+    return normalization_apply(dataset->arena, dataset->instance, &config, 0, 1, field, error);
+}
+
+static bool describe(Dataset *dataset, const PhotoFields *fields, const PhotoSet *set,
+                     Error *error) {
+    Signature *signature = &dataset->signature;
+    SampleField *input = &signature->fields[0], *target = &signature->fields[1];
+    *signature = (Signature){1 + (set->target != TARGET_NONE), {{"input"}, {"target", DTYPE_I32}}};
+    target->class_colors = set->class_colors;
+    if (set->target == TARGET_CLASS || set->target == TARGET_MASK)
+        target->class_names = set->class_names;
+    if (set->target == TARGET_NUMBERS) target->dtype = DTYPE_F32;
+    PipelineSource source = {.usual_size = fields->usual_size,
+                             .has_classes = set->target == TARGET_CLASS};
+    if (!dataset_make_pipeline(dataset, source, error)) return false;
+
+    const int *size = dataset->pipeline.size;
+    *input = (SampleField){"input", DTYPE_U8, SHAPE(fields->channels, size[0], size[1]),
+                           .is_image = true, .framing = &dataset->pipeline.evaluation};
+    if (set->target == TARGET_NUMBERS) target->shape = SHAPE(set->numbers);
+    if (set->target == TARGET_MASK) target->shape = SHAPE(size[0], size[1]);
+    if (set->target == TARGET_PICTURE || set->target == TARGET_PAINTED_MASK) {
+        int channels = set->target == TARGET_PICTURE ? fields->channels : 3;
+        *target = (SampleField){"target", DTYPE_U8, SHAPE(channels, size[0], size[1]),
+                                .is_image = true, .class_colors = set->class_colors};
+    }
+    return normalize(dataset, fields, input, error) &&
+           (!target->is_image || normalize(dataset, fields, target, error)) &&
+           pipeline_check(&dataset->pipeline, dataset->instance, signature, error);
+}
+
+bool photo_dataset_open(Dataset *dataset, const PhotoFields *fields, PhotoSet *set, Error *error) {
+    static int64_t usual_void[] = {255};
+    if (fields->channels == 2)
+        return instance_fail(dataset->instance, "channels", error, "must be 1 or 3");
+    if (!describe(dataset, fields, set, error)) return false;
+    bool has_masks = set->target == TARGET_MASK || set->target == TARGET_PAINTED_MASK;
+    MaskCoding *coding =
+        has_masks ? arena_copy(dataset->arena, &set->coding, sizeof *coding) : NULL;
+    if (coding && set->guesses_void) coding->ignored = (IntList){usual_void, 1};
+    PhotoChecking checking = {fields->skip_bad_files || dataset->options.report,
+                              coding && !coding->colors.count && set->class_names.count < 3,
+                              coding};
+    PhotoCheck all = {0};
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        if (!check_photos(dataset, checking, &set->splits[id], &all, error)) return false;
+        if (set->splits[id].count)
+            dataset->splits[id] =
+                photo_split_new(dataset->arena, &dataset->signature, set->splits[id],
+                                (PhotoReading){&dataset->pipeline, coding, fields->cache});
+    }
+    int64_t classes = coding ? count_mask_classes(set, all, coding) : 0;
+    if (set->target == TARGET_MASK) dataset->signature.fields[1].num_classes = classes;
+    return true;
+}

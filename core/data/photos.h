@@ -1,0 +1,57 @@
+// Samples that are picture files, each with a target or none.
+#pragma once
+
+#include "core/data/masks.h"
+#include "core/data/pipeline.h"
+#include "core/formats/file_tree.h"
+
+// Its target is one of the last three.
+typedef struct {
+    FileTree *tree; // NULL if the names are paths
+    const char *name;
+    const char *partner; // a mask, or another picture
+    const float *numbers;
+    int32_t label;
+} Photo;
+
+typedef LIST(Photo) PhotoList;
+
+static inline Photo photo_partner(Photo photo) {
+    return (Photo){photo.tree, photo.partner};
+}
+
+// Its path, as the user knows it.
+char *photo_locate(Arena *arena, Photo photo);
+bool photo_bytes(Arena *arena, Photo photo, Bytes *bytes, Error *error);
+// Whether a file is a picture by its name or, failing that, by its first bytes.
+bool photo_is_picture(Photo file);
+// The pictures in a tree whose names begin with `prefix`, in its order. Tells the user how many
+// files it ignores, and adds them to `ignored` unless that is NULL. Fails if it finds none.
+bool photos_in(Arena *arena, FileTree *tree, const char *prefix, PhotoList *photos,
+               int64_t *ignored, Error *error);
+
+// What reading a photo and its partner showed.
+typedef struct {
+    ImageInfo info;
+    const char *fault, *hint; // NULL if they are sound
+    int32_t largest_label;    // of a mask that was read whole
+    bool has_void;            // likewise
+} PhotoCheck;
+
+typedef struct {
+    bool whole, whole_masks; // else their headers alone
+    const MaskCoding *masks; // NULL unless the partners are masks
+} PhotoChecking;
+
+// Reads the photos on all cores.
+PhotoCheck *photos_check(Arena *arena, PhotoList photos, PhotoChecking checking);
+
+typedef struct {
+    const Pipeline *pipeline;
+    const MaskCoding *masks; // as above; a target that is a picture gets them in colour
+    bool cache; // each file is decoded once, and kept at about the size that training needs
+} PhotoReading;
+
+// The signature's fields are `input` and, optionally, `target`.
+Split *photo_split_new(Arena *arena, const Signature *signature, PhotoList photos,
+                       PhotoReading reading);

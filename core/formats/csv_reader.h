@@ -1,0 +1,25 @@
+// Reads CSV as spreadsheets save it: UTF-8 or UTF-16, with or without a BOM, with any line ends,
+// and with commas, semicolons or tabs between the cells.
+#pragma once
+
+#include "core/base/file.h"
+
+typedef struct {
+    StringList cells; // as many as the header has; those that the line lacks are empty
+    int line;
+} CsvRow;
+
+typedef struct {
+    const char *name;
+    char separator;
+    StringList header;
+    LIST(CsvRow) rows; // without the empty ones
+} CsvTable;
+
+// Space around a cell that has no quotes is dropped. Failures are ERROR_DATA, and give `name` and
+// the line.
+bool csv_parse(Arena *arena, Bytes bytes, const char *name, CsvTable *table, Error *error);
+// The index of the column with that name; -1 if there is none.
+int csv_column(const CsvTable *table, const char *name);
+// A finite number. Its decimal mark may be a comma where the cells have another separator.
+bool csv_number(const CsvTable *table, const char *cell, double *number);
