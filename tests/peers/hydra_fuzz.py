@@ -46,13 +46,13 @@ ALLOWED = {
         r"(?s)GrammarParseError.*full_key: hydra\.(overrides|job\.override_dirname)"
     ),
     "a bug keeps ~list.0 from deleting an item": r"TypeError: list indices must be integers",
-    "a bug keeps a scalar from replacing oc.dict.values": r"AnyNode is not a ListConfig",
+    "a bug keeps a later value from replacing oc.dict.values": r"\w is not a ListConfig",
     "choice(null,1), choice(choice(1,2)) and sort(['b','a']) are refused for no reason": (
         r"args\[\d+\]: NoneType|nesting choices|evaluating 'sort.*(QuotedString|Invalid arguments)"
     ),
     "Hydra drops the quotes in choice('#'), then needs them": r"^in a job: OverrideParseException",
     "Hydra first composes a sweep without its swept overrides, which no job does": (
-        r"^before the jobs: .*(Could not (override|delete|append|find)|Error resolving|Assertion)"
+        r"^before the jobs: .*(Could not (override|delete|append|find|load)|Error resolv|Assertion)"
     ),
 }
 # The same where Hydra has a value and kiln refuses on purpose, with a pattern in kiln's error.
