@@ -52,7 +52,8 @@ ALLOWED = {
     ),
     "Hydra drops the quotes in choice('#'), then needs them": r"^in a job: OverrideParseException",
     "Hydra first composes a sweep without its swept overrides, which no job does": (
-        r"^before the jobs: .*(Could not (override|delete|append|find|load)|Error resolv|Assertion)"
+        r"^before the jobs: .*(Could not (override|delete|append|find|load)"
+        r"|Error resolv|Assertion|looks like a config group)"
     ),
 }
 # The same where Hydra has a value and kiln refuses on purpose, with a pattern in kiln's error.
