@@ -1,6 +1,8 @@
 // Sorts a command's arguments into options, overrides and words.
 #include "cli/command.h"
 
+#include "core/formats/image/image.h"
+
 #include "core/base/file.h"
 #include "core/config/hydra_block.h"
 #include "core/train/run_folder.h"
@@ -153,9 +155,22 @@ bool call_sweeps(const Invocation *call, const ConfigRequest *request) {
             hydra_block_sweeps(call->arena, &outline));
 }
 
+static bool lies_in(const char *path, const char *folder) {
+    Arena *arena = arena_new();
+    path = path_absolute(arena, path);
+    while (!path_is_same(path, folder) && path[1])
+        path = path_parent(arena, path);
+    bool found = path_is_same(path, folder);
+    arena_free(arena);
+    return found;
+}
+
 bool check_not_overwritten(const char *output, const char *input, Error *error) {
-    if (!path_is_same(output, input)) return true;
-    fail(error, ERROR_CONFIG, "the output would overwrite %s", input);
+    if (!(image_has_extension(output) && path_is_file(output) ? lies_in : path_is_same)(output,
+                                                                                        input))
+        return true;
+    fail(error, ERROR_CONFIG, "the output would overwrite %s",
+         path_is_folder(input) ? output : input);
     return error_hint(error, "give -o another name");
 }
 

@@ -43,7 +43,8 @@ struct Command {
 };
 
 extern const Command train_command, check_command, config_command, eval_command, predict_command,
-    export_command, data_command, list_command, help_command, doctor_command, completion_command;
+    generate_command, export_command, data_command, list_command, help_command, doctor_command,
+    completion_command;
 // Ends with NULL.
 extern const Command *const commands[];
 
@@ -76,7 +77,8 @@ bool word_names_run(const char *word);
 StringList option_values(const Invocation *call, const char *name);
 // Whether -m or the config's `hydra.mode` asks for a sweep.
 bool call_sweeps(const Invocation *call, const ConfigRequest *request);
-// Refuses an output path that names one of the command's inputs.
+// Refuses an output path that names one of the command's inputs, or a picture in one of its
+// folders.
 bool check_not_overwritten(const char *output, const char *input, Error *error);
 // The same, for every file that the config of a dataset names.
 bool check_data_not_overwritten(Arena *arena, const char *output, const Value *dataset,

@@ -22,7 +22,9 @@ static json_t *describe(const Trained *trained, bool normalized_in_graph) {
                                                  task->type->component.name));
     if (task->target_field && task->target_field->class_names.count)
         set_as_text(arena, metadata, "labels", json_from_strings(task->target_field->class_names));
-    const SampleField *input = signature_find(task->signature, "input");
+    // A diffusion's input is a noisy sample, whose units are known all the same.
+    const SampleField *input =
+        task->output_field || !task->generated_field ? task->inputs.fields : task->generated_field;
     const Normalization *steps = &input->normalization;
     if (!steps->channels) return metadata;
     json_t *preprocessing =
@@ -43,20 +45,29 @@ typedef struct {
 // `sizes` are the batch's, and then the length's or the picture's, if those vary.
 static void build_model(void *context, OnnxGraph *model, const int64_t *sizes) {
     const Deployment *deployment = context;
-    SampleField field = trained_input(deployment->trained, deployment->raw);
-    if (deployment->has_length) field.shape.dims[0] = sizes[1];
-    if (deployment->has_any_size) field.shape = SHAPE(sizes[1], sizes[2], field.shape.dims[2]);
-    Tensor input = onnx_input(model, "input", field.dtype, shape_prepend(sizes[0], field.shape));
-    onnx_output(model, "pred", trained_forward(deployment->trained, input, deployment->raw));
+    Signature signature = trained_inputs(deployment->trained, deployment->raw);
+    Shape *shape = &signature.fields[0].shape;
+    if (deployment->has_length) shape->dims[0] = sizes[1];
+    if (deployment->has_any_size) *shape = SHAPE(sizes[1], sizes[2], shape->dims[2]);
+    Tensor inputs[MAX_SAMPLE_FIELDS];
+    for (int i = 0; i < signature.count; i++) {
+        SampleField field = signature.fields[i];
+        inputs[i] =
+            onnx_input(model, field.name, field.dtype, shape_prepend(sizes[0], field.shape));
+    }
+    onnx_output(model, "pred", trained_forward(deployment->trained, inputs, deployment->raw));
 }
 
 static bool write_onnx(const Trained *trained, const char *path, Error *error) {
     Arena *arena = trained->arena;
     const Task *task = trained->task;
     int64_t length = task->input_shape.dims[0];
+    if (task->settings->export.preprocess && task->generated_field && !task->output_field)
+        return instance_fail(task->root, "export.preprocess", error,
+                             "a diffusion's input is noisy, and has no raw form");
     Deployment deployment = {trained, task->settings->export.preprocess,
                              task->type->any_length && length > 2};
-    deployment.has_any_size = deployment.raw && signature_find(task->signature, "input")->framing;
+    deployment.has_any_size = deployment.raw && task->inputs.fields[0].framing;
     OnnxExport export = {build_model, &deployment, .device = trained->device,
                          .name = task->settings->experiment_name};
     PUSH(arena, &export.axes, (OnnxAxis){"batch", {2, 3}});
@@ -73,7 +84,7 @@ static bool write_onnx(const Trained *trained, const char *path, Error *error) {
     }
     if (!onnx_export(&export, path, error)) return false;
     log_info("wrote %s", path);
-    if (!deployment.raw && json_object_get(metadata, "preprocessing"))
+    if (!deployment.raw && task->inputs.fields[0].normalization.channels)
         log_info("it takes normalised float32 inputs, as its metadata says; with "
                  "export.preprocess=true it takes raw ones");
     return true;

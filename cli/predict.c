@@ -1,6 +1,6 @@
 // kiln predict: a trained model's outputs for files of inputs.
 #include "cli/command.h"
-#include "cli/predictions.h"
+#include "cli/predicted_pictures.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/data/input_file.h"
@@ -44,18 +44,20 @@ static const Format *choose_format(const Invocation *call, const char *output, E
     return NULL;
 }
 
-static bool predict_source(const Trained *trained, Predictions predictions, const Format *format,
-                           PredictionsList *all, Error *error) {
+static const Split *open_source(const Trained *trained, const Predictions *source, Error *error) {
+    const Task *task = trained->task;
+    if (source->photos.count)
+        return input_photos_open(trained->arena, source->photos, &task->inputs, error);
+    return input_file_open(trained->arena, source->path, &task->inputs, task->type->any_length,
+                           error);
+}
+
+static bool predict_source(const Trained *trained, Predictions predictions, const Split *inputs,
+                           const Format *format, PredictionsList *all, Error *error) {
     static const char *names[] = {"pred", "prob"};
     Arena *arena = trained->arena;
-    const Task *task = trained->task;
     const char *path = predictions.path;
-    const Split *inputs =
-        predictions.photos.count
-            ? input_photos_open(arena, predictions.photos, task->signature, error)
-            : input_file_open(arena, path, task->signature, task->type->any_length, error);
-    if (!inputs ||
-        !trained_predict(arena, trained, inputs, (StringList){names, format->result_count},
+    if (!trained_predict(arena, trained, inputs, (StringList){names, format->result_count},
                          &predictions.results, error))
         return false;
     PUSH(arena, all, predictions);
@@ -95,7 +97,8 @@ static bool find_sources(const Invocation *call, const char *output, Predictions
     Arena *arena = call->arena;
     for (int i = 1; i < call->words.count; i++) {
         Predictions source = {path_expand(arena, call->words.items[i])};
-        if ((output && !check_not_overwritten(output, source.path, error)) ||
+        if ((output && !path_is_folder(output) &&
+             !check_not_overwritten(output, source.path, error)) ||
             !input_photos_find(arena, source.path, &source.photos, error))
             return false;
         PhotoList *before = sources->count ? &sources->items[sources->count - 1].photos : NULL;
@@ -108,12 +111,14 @@ static bool find_sources(const Invocation *call, const char *output, Predictions
 }
 
 static bool run(Invocation *call, Error *error) {
-    static const char *const uses[] = {"batch_size", "micro_batch_size", "num_workers", NULL};
+    static const char *const uses[] = {"batch_size", "micro_batch_size", "num_workers",
+                                       "postprocessors", NULL};
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
     if (output) output = path_expand(arena, output);
-    const Format *format = choose_format(call, output, error);
-    if (!format) return false;
+    bool as_pictures = output_is_for_pictures(output) && !option_given(call, "json");
+    const Format *format = as_pictures ? NULL : choose_format(call, output, error);
+    if (failed(error)) return false;
     const Trained *trained = trained_open(arena, call->registry, call->backend,
                                           call->words.items[0], call_request(call), uses, error);
     if (!trained) return false;
@@ -121,27 +126,32 @@ static bool run(Invocation *call, Error *error) {
     if (output && !check_data_not_overwritten(arena, output, dataset, error)) return false;
     PredictionsList sources = {0}, all = {0};
     if (!find_sources(call, output, &sources, error)) return false;
+    const Split **splits = NEW_ARRAY(arena, const Split *, sources.count);
     for (int i = 0; i < sources.count; i++)
-        if (!predict_source(trained, sources.items[i], format, &all, error)) return false;
+        if (!(splits[i] = open_source(trained, &sources.items[i], error))) return false;
+    if (!format) return predict_pictures(call, trained, sources, splits, output, error);
+    for (int i = 0; i < sources.count; i++)
+        if (!predict_source(trained, sources.items[i], splits[i], format, &all, error))
+            return false;
     return write_output(trained, all, format, output, error);
 }
 
 const Command predict_command = {
     "predict",
-    "RUN INPUT... [-o FILE] [OVERRIDE...]",
+    "RUN INPUT... [-o PATH] [OVERRIDE...]",
     "a trained model's outputs for files of inputs",
     RUN_HELP
-    "An INPUT is a photo, a folder or zip of photos, a .npy file, or a .npz or .safetensors file\n"
-    "with the array `input`, in the units of the training data. The output has a row for each\n"
-    "sample, in order, with `pred` and, from a classifier, `prob/CLASS`. It is CSV on the "
-    "standard\n"
-    "output, or what the extension of FILE says:\n"
+    "An INPUT is a photo, a folder or archive of photos, a .npy file, or a .npz or .safetensors\n"
+    "file with the array `input`, in the units of the training data. The output has a row for\n"
+    "each sample, in order, with `pred` and, from a classifier, `prob/CLASS`. It is CSV on the\n"
+    "standard output, or what PATH says:\n"
     "  .csv .json .jsonl    rows\n"
     "  .npy                 the array `pred`\n"
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
-    "It reads the settings use_ema, batch_size, micro_batch_size, num_workers, threads\n"
-    "and winograd.\n",
-    .options = {{"output", "FILE", "where to write", 'o'}, JSON_OPTION},
+    "  a folder, or .png    a PNG file for each mask or picture that the model makes\n"
+    "It reads the settings use_ema, postprocessors, batch_size, micro_batch_size, num_workers,\n"
+    "threads and winograd.\n",
+    .options = {{"output", "PATH", "where to write", 'o'}, JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,
     .takes_overrides = true,

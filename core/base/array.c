@@ -170,6 +170,13 @@ int64_t array_bytes(Array array) {
     return saturating_product(shape_count(array.shape), dtype_size(array.dtype));
 }
 
+Array array_rows(Array array, int64_t first, int64_t count) {
+    array.data =
+        (char *)array.data + first * array_bytes((Array){array.dtype, shape_tail(array.shape)});
+    array.shape.dims[0] = count;
+    return array;
+}
+
 double array_get(Array array, int64_t index) {
     double value;
     widen(&value, (const char *)array.data + index * dtype_size(array.dtype), array.dtype, 1);

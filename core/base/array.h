@@ -68,6 +68,8 @@ typedef LIST(NamedArray) ArrayList;
 Array array_new(Arena *arena, DType dtype, Shape shape);
 // INT64_MAX if it overflows.
 int64_t array_bytes(Array array);
+// `count` entries of the first axis, in place.
+Array array_rows(Array array, int64_t first, int64_t count);
 // The element at a row-major index.
 double array_get(Array array, int64_t index);
 void array_set(Array array, int64_t index, double value);

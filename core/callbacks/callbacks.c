@@ -1,4 +1,5 @@
 // Lists the built-in callbacks.
 #include "core/callbacks/callbacks.h"
 
-const void *const builtin_callbacks[] = {&checkpoint_callback, &early_stopping_callback, NULL};
+const void *const builtin_callbacks[] = {&checkpoint_callback, &early_stopping_callback,
+                                         &samples_callback, NULL};

@@ -51,9 +51,7 @@ static bool after_step(Callback *callback, Progress *progress, Error *error) {
         progress->save = true;
     }
     progress->save |=
-        (self->every_steps && progress->step % self->every_steps == 0) ||
-        (self->every_epochs && progress->epoch_ended &&
-         progress->epoch % self->every_epochs == 0) ||
+        progress_is_at(progress, self->every_steps, self->every_epochs) ||
         (self->every_minutes && progress->seconds - memory->saved_at >= 60 * self->every_minutes);
     if (progress->save || isnan(memory->saved_at)) memory->saved_at = progress->seconds;
     return true;

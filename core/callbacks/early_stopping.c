@@ -27,7 +27,7 @@ static bool start(Callback *callback, Progress *progress, Error *error) {
     Memory *memory = callback->memory;
     MonitorFields watched = self->watched;
     if (!watched.monitor && !progress->usual_monitor)
-        watched.monitor = "val/loss"; // and is refused
+        watched.monitor = "val/loss"; // which is refused if the run does not log it
     return monitor_start(&memory->monitor, watched, callback->instance, progress, error);
 }
 

@@ -124,6 +124,16 @@ static bool frame_stored_pictures(Dataset *dataset, Error *error) {
     return true;
 }
 
+static void sign_pixels(Dataset *dataset) {
+    static const double half = 0.5;
+    if (instance_has(dataset->instance, "mean") || instance_has(dataset->instance, "std")) return;
+    for (int i = 0; i < dataset->signature.count; i++) {
+        SampleField *field = &dataset->signature.fields[i];
+        if (field->is_image)
+            field->normalization = (Normalization){1, field->normalization.scale, &half, &half};
+    }
+}
+
 Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options,
                       Error *error) {
     const DatasetType *type = instance->type;
@@ -133,6 +143,7 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions opt
     bool opened = type->open(dataset, error) && frame_stored_pictures(dataset, error) &&
                   check_sampler(dataset, error) && labels_count_classes(dataset, error) &&
                   hold_out(dataset, error);
+    if (opened && options.signed_pixels) sign_pixels(dataset);
     return opened ? dataset : NULL;
 }
 

@@ -21,6 +21,7 @@ typedef struct {
     // Optional: asks for every file to be read through. Bad ones then go to its list `bad_files`,
     // and are left out; it also gets the counts `ignored_files`, `formats` and `sizes`.
     json_t *report;
+    bool signed_pixels; // pictures go from -1 to 1, unless the config gives a mean or a deviation
 } DatasetOptions;
 
 typedef struct {

@@ -66,13 +66,18 @@ static bool apply_fields(const Dataset *dataset, PhotoSet *set, Error *error) {
                         !set->coding.ignored.count && !set->coding.classes.count;
     if (!self->colors.count) return true;
     if (!self->class_names.count) set->class_names = (StringList){0};
-    set->coding = (MaskCoding){0};
-    bool parsed = mask_parse_colors(dataset->arena, instance, "colors", self->colors,
-                                    &set->coding.colors, error) &&
-                  mask_parse_colors(dataset->arena, instance, "ignore_colors", self->ignore_colors,
-                                    &set->coding.ignored, error);
-    set->class_colors = set->coding.colors;
-    return parsed;
+    if (!mask_check_colors(instance, "colors", self->colors, error) ||
+        !mask_check_colors(instance, "ignore_colors", self->ignore_colors, error))
+        return false;
+    IntList colors = set->class_colors = mask_parse_colors(dataset->arena, self->colors);
+    set->coding =
+        (MaskCoding){colors, .ignored = mask_parse_colors(dataset->arena, self->ignore_colors)};
+    for (int i = 0; i < colors.count; i++)
+        for (int j = 0; j < i; j++)
+            if (colors.items[i] == colors.items[j])
+                return instance_fail(instance, "colors", error, "has %s twice",
+                                     self->colors.items[i]);
+    return true;
 }
 
 bool image_pairs_open(Dataset *dataset, PhotoList files, const PairLayout *layout, PhotoSet set,

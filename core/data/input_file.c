@@ -12,43 +12,56 @@ static bool lacks_batch_axis(Shape shape, const SampleField *field) {
     return shape.rank == 2 || (shape.rank == 3 && shape.dims[2] == 1 && field->shape.dims[2] != 1);
 }
 
-static Signature *input_alone(Arena *arena, const Signature *trained) {
-    return arena_copy(arena, &(Signature){1, {*signature_find(trained, "input")}},
-                      sizeof(Signature));
+const Framing *input_framing(Arena *arena, const SampleField *input) {
+    int height = (int)input->shape.dims[1], width = (int)input->shape.dims[2];
+    Framing usual = {2, {{FRAME_COVER, {height, width}}, {FRAME_CENTER_CROP, {height, width}}}};
+    return input->framing ? input->framing : arena_copy(arena, &usual, sizeof usual);
 }
 
 static const Pipeline *pipeline_for(Arena *arena, const SampleField *input) {
-    Pipeline *pipeline = NEW(arena, Pipeline);
-    int height = pipeline->size[0] = (int)input->shape.dims[1],
-        width = pipeline->size[1] = (int)input->shape.dims[2];
-    pipeline->evaluation =
-        input->framing
-            ? *input->framing
-            : (Framing){2, {{FRAME_COVER, {height, width}}, {FRAME_CENTER_CROP, {height, width}}}};
-    return pipeline;
+    Pipeline pipeline = {{(int)input->shape.dims[1], (int)input->shape.dims[2]},
+                         .evaluation = *input_framing(arena, input)};
+    return arena_copy(arena, &pipeline, sizeof pipeline);
+}
+
+static bool read_columns(Arena *arena, const char *path, Signature *signature, bool any_size,
+                         Column *columns, Error *error) {
+    StringList names = {0};
+    for (int i = 0; i < signature->count; i++)
+        PUSH(arena, &names, signature->fields[i].name);
+    ArrayList arrays;
+    if (!array_file_read_some(arena, path, names, &arrays, error)) return false;
+    if (arrays.count < names.count && names.count > 1) {
+        fail(error, ERROR_DATA, "%s lacks some of the arrays that the model takes: %s", path,
+             str_join(arena, names, ", "));
+        return error_hint(error,
+                          "store them in a .npz or .safetensors file; `kiln generate` needs none");
+    }
+    for (int i = 0; i < signature->count; i++) {
+        SampleField *field = &signature->fields[i];
+        if (!column_find(arena, path, arrays, field->name, &columns[i], error)) return false;
+        Shape *shape = &columns[i].array.shape;
+        if (lacks_batch_axis(*shape, field)) *shape = shape_prepend(1, *shape);
+        if (!column_check(&columns[i], error) ||
+            !column_fit(&columns[i], field, any_size || field->framing, "the model takes", error))
+            return false;
+    }
+    return true;
 }
 
 Split *input_file_open(Arena *arena, const char *path, const Signature *trained, bool any_size,
                        Error *error) {
-    Signature *signature = input_alone(arena, trained);
-    SampleField *field = &signature->fields[0];
-    ArrayList arrays;
-    Column column;
-    if (!array_file_read_some(arena, path, (StringList){&field->name, 1}, &arrays, error) ||
-        !column_find(arena, path, arrays, field->name, &column, error))
-        return NULL;
-    if (lacks_batch_axis(column.array.shape, field))
-        column.array.shape = shape_prepend(1, column.array.shape);
-    if (!column_check(&column, error) ||
-        !column_fit(&column, field, any_size || field->framing, "the model takes", error))
-        return NULL;
-    Split *stored = array_split_new(arena, signature, &column, error);
+    Signature *signature = arena_copy(arena, trained, sizeof *trained);
+    const SampleField *field = &signature->fields[0];
+    Column *columns = NEW_ARRAY(arena, Column, signature->count);
+    if (!read_columns(arena, path, signature, any_size, columns, error)) return NULL;
+    Split *stored = array_split_new(arena, signature, columns, error);
     if (!stored || !field->framing) return stored;
-    const Signature *framed = input_alone(arena, trained);
-    if (field->shape.dims[0] == framed->fields[0].shape.dims[0])
-        return pipeline_frame_split(arena, pipeline_for(arena, framed->fields), stored, framed);
+    if (field->shape.dims[0] == trained->fields[0].shape.dims[0])
+        return pipeline_frame_split(arena, pipeline_for(arena, trained->fields), stored, trained);
     fail(error, ERROR_DATA, "%s: each picture is %s, but the model takes %lld channels",
-         column.place, shape_text(field->shape).text, (long long)framed->fields[0].shape.dims[0]);
+         columns->place, shape_text(field->shape).text,
+         (long long)trained->fields[0].shape.dims[0]);
     return NULL;
 }
 
@@ -63,8 +76,7 @@ bool input_photos_find(Arena *arena, const char *path, PhotoList *photos, Error 
 }
 
 Split *input_photos_open(Arena *arena, PhotoList photos, const Signature *trained, Error *error) {
-    const Signature *signature = input_alone(arena, trained);
-    const SampleField *input = &signature->fields[0];
+    const SampleField *input = &trained->fields[0];
     if (!input->is_image || (input->shape.dims[0] != 1 && input->shape.dims[0] != 3)) {
         fail(error, ERROR_DATA, "%s is a picture, but the model takes %s",
              photo_locate(arena, photos.items[0]), sample_field_text(input).text);
@@ -74,5 +86,5 @@ Split *input_photos_open(Arena *arena, PhotoList photos, const Signature *traine
         log_info("pictures are resized and cropped to the %lld x %lld pixels that the model was "
                  "trained on",
                  (long long)input->shape.dims[2], (long long)input->shape.dims[1]);
-    return photo_split_new(arena, signature, photos, (PhotoReading){pipeline_for(arena, input)});
+    return photo_split_new(arena, trained, photos, (PhotoReading){pipeline_for(arena, input)});
 }

@@ -58,20 +58,22 @@ bool mask_decode(Arena *arena, Bytes bytes, const MaskCoding *coding, Image *mas
     return labels;
 }
 
-bool mask_parse_colors(Arena *arena, const Instance *instance, const char *field, StringList texts,
-                       IntList *colors, Error *error) {
+bool mask_check_colors(const Instance *instance, const char *field, StringList texts,
+                       Error *error) {
     for (int i = 0; i < texts.count; i++) {
         const char *digits = texts.items[i] + (*texts.items[i] == '#');
-        if (strlen(digits) != 6 || strspn(digits, "0123456789abcdefABCDEF") != 6) {
-            instance_fail(instance, field, error, "\"%s\" is no colour", texts.items[i]);
-            return error_hint(error, "write red, green and blue in hex, in quotes: '#804080'");
-        }
-        int64_t color = strtol(digits, NULL, 16);
-        if (index_in(*colors, color) >= 0)
-            return instance_fail(instance, field, error, "has #%s twice", digits);
-        PUSH(arena, colors, color);
+        if (strlen(digits) == 6 && strspn(digits, "0123456789abcdefABCDEF") == 6) continue;
+        instance_fail(instance, field, error, "\"%s\" is not a colour", texts.items[i]);
+        return error_hint(error, "write each as '#rrggbb', with the quotes");
     }
     return true;
+}
+
+IntList mask_parse_colors(Arena *arena, StringList texts) {
+    IntList colors = {0};
+    for (int i = 0; i < texts.count; i++)
+        PUSH(arena, &colors, strtol(texts.items[i] + (*texts.items[i] == '#'), NULL, 16));
+    return colors;
 }
 
 // The palette deals a label's bits out to the channels, from their highest bits down.
@@ -89,4 +91,11 @@ void mask_paint(IntList colors, const int32_t *labels, int64_t count, uint8_t *t
         for (int c = 0; c < 3; c++)
             to[c * count + i] = (uint8_t)(color >> (16 - 8 * c));
     }
+}
+
+Tensor mask_picture(IntList colors, int64_t classes, Tensor labels) {
+    Array palette = array_new(labels->graph->arena, DTYPE_U8, SHAPE(classes, 3));
+    for (int32_t label = 0; label < classes; label++)
+        mask_paint(colors, &label, 1, array_rows(palette, label, 1).data);
+    return k_permute(k_gather(k_array(labels->graph, palette), labels), AXES(0, 3, 1, 2));
 }

@@ -36,8 +36,7 @@ bool field_moves_with(const SampleField *field, const SampleField *input) {
 }
 
 static Tensor draw(Augmenter *batch, int64_t count) {
-    Tensor like = k_broadcast(k_scalar(batch->counter->graph, 0), SHAPE(count, 1, 1, 1));
-    return k_random_like(like, batch->counter, batch->stream++);
+    return k_uniform(SHAPE(count, 1, 1, 1), batch->counter, batch->stream++);
 }
 
 Tensor augment_draw(Augmenter *batch, double low, double high) {

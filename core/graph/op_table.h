@@ -14,6 +14,7 @@ extern const Op op_concat;   // int, the axis; (parts...)
 
 // ops/pointwise.c and ops/activation.c. Those of the last line have only an expansion.
 extern const Op op_float, op_neg, op_abs, op_sign, op_sqrt, op_exp, op_log, op_erf;
+extern const Op op_floor, op_sin, op_cos;
 extern const Op op_add, op_sub, op_mul, op_div, op_maximum, op_minimum;
 extern const Op op_less, op_less_equal, op_equal, op_where;
 extern const Op op_relu, op_sigmoid, op_tanh;

@@ -30,6 +30,9 @@ Tensor k_iota_like(Tensor x, int axis);
 // for this seed and step, and the index of x[0] in the whole batch. `stream` tells layers apart.
 // An element's number depends on these and its logical index alone.
 Tensor k_random_like(Tensor x, Tensor counter, uint64_t stream);
+// The same for a shape, and standard normal numbers likewise.
+Tensor k_uniform(Shape shape, Tensor counter, uint64_t stream);
+Tensor k_normal(Shape shape, Tensor counter, uint64_t stream);
 
 // Elementwise. NaN passes through all but the comparisons, k_sign, and the branch of k_where that
 // is not taken.
@@ -45,6 +48,9 @@ Tensor k_rsqrt(Tensor x);
 Tensor k_exp(Tensor x);
 Tensor k_log(Tensor x);
 Tensor k_erf(Tensor x);
+Tensor k_floor(Tensor x); // no gradient
+Tensor k_sin(Tensor x);
+Tensor k_cos(Tensor x);
 Tensor k_add(Tensor a, Tensor b);
 Tensor k_sub(Tensor a, Tensor b);
 Tensor k_mul(Tensor a, Tensor b);

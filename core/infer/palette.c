@@ -1,7 +1,6 @@
 // Paints each pixel in the colour of its class.
+#include "core/data/masks.h"
 #include "core/infer/postprocessor.h"
-
-#include <stdlib.h>
 
 typedef struct {
     StringList colors;
@@ -15,34 +14,8 @@ static const Field fields[] = {
 
 enum { USUAL_COLORS = 256 };
 
-// The index's bits are dealt out to red, green and blue in turn, from each channel's highest down.
-uint32_t palette_color(int index) {
-    uint32_t color = 0;
-    for (int bit = 0; bit < 8; bit++)
-        color |= (uint32_t)(index >> bit & 1) << (23 - 8 * (bit % 3) - bit / 3);
-    return color;
-}
-
 static bool check(const Instance *instance, Error *error) {
-    StringList colors = ((const Palette *)instance->self)->colors;
-    for (int i = 0; i < colors.count; i++) {
-        const char *text = colors.items[i];
-        if (text[0] == '#' && strspn(text + 1, "0123456789abcdefABCDEF") == 6 && !text[7]) continue;
-        instance_fail(instance, "colors", error, "\"%s\" is not a colour", text);
-        return error_hint(error, "write each as '#rrggbb', with the quotes");
-    }
-    return true;
-}
-
-static Tensor color_table(Graph *graph, StringList colors, int count) {
-    Array table = array_new(graph->arena, DTYPE_F32, SHAPE(count, 3));
-    for (int i = 0; i < count; i++) {
-        uint32_t color =
-            colors.count ? (uint32_t)strtoul(colors.items[i] + 1, NULL, 16) : palette_color(i);
-        for (int channel = 0; channel < 3; channel++)
-            array_set(table, 3 * i + channel, color >> (16 - 8 * channel) & 0xff);
-    }
-    return k_array(graph, table);
+    return mask_check_colors(instance, "colors", ((const Palette *)instance->self)->colors, error);
 }
 
 // Logits [N, classes, H, W] or labels [N, H, W] -> [N, 3, H, W]. A label with no colour is black.
@@ -62,7 +35,7 @@ static Tensor apply(const void *self, PostprocessorInput input) {
                           "needs logits [batch, classes, height, width] or integer labels "
                           "[batch, height, width], but `%s` is %s %s",
                           input.key, dtype_name(x->dtype), shape_text(x->shape).text);
-    return k_permute(k_gather(color_table(graph, colors, count), x), AXES(0, 3, 1, 2));
+    return mask_picture(mask_parse_colors(graph->arena, colors), count, x);
 }
 
 const PostprocessorType palette_postprocessor = {

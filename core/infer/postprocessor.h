@@ -32,6 +32,3 @@ extern const void *const builtin_postprocessors[];
 // not there is left out, as is one that reads the target when there are only inputs.
 void postprocessors_apply(InstanceList postprocessors, Container *container, DataUnits units,
                           bool skip_missing);
-
-// The colour, as 0xRRGGBB, that PASCAL VOC's palette gives a class below 256.
-uint32_t palette_color(int index);

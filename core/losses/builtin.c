@@ -12,6 +12,7 @@
     X(dice)            \
     X(kl_div)          \
     X(gaussian_kl)     \
+    X(mean)            \
     X(ssim)            \
     X(ms_ssim)         \
     X(image_gradient)  \

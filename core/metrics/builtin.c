@@ -9,6 +9,8 @@
     X(auroc)            \
     X(confusion_matrix) \
     X(iou)              \
+    X(code_usage)       \
+    X(code_perplexity)  \
     X(mse)              \
     X(mae)              \
     X(psnr)             \

@@ -1,6 +1,15 @@
 // The list of built-in models.
 #include "core/models/models.h"
 
-extern const LayerType resnet_model, vgg_model, vit_model;
+#define MODELS(X)                                                                 \
+    X(resnet)                                                                     \
+    X(vgg)                                                                        \
+    X(vit) X(unet) X(conv_autoencoder) X(vae) X(vq_vae) X(mae) X(dcgan_generator) \
+        X(dcgan_discriminator) X(patchgan)
 
-const void *const builtin_models[] = {&resnet_model, &vgg_model, &vit_model, NULL};
+#define DECLARE(name) extern const LayerType name##_model;
+#define ADDRESS(name) &name##_model,
+
+MODELS(DECLARE)
+
+const void *const builtin_models[] = {MODELS(ADDRESS) NULL};

@@ -12,6 +12,10 @@
     X(embedding)          \
     X(position_embedding) \
     X(self_attention)     \
+    X(add_condition)      \
+    X(gaussian_latent)    \
+    X(vector_quantizer)   \
+    X(entropy_bottleneck) \
     X(batch_norm)         \
     X(group_norm)         \
     X(layer_norm)         \

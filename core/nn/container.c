@@ -3,6 +3,8 @@
 
 #include "core/graph/ops.h"
 
+#include <math.h>
+
 static const char model_prefix[] = "model/";
 
 static ContainerEntry *find_entry(const Container *container, const char *key) {
@@ -60,4 +62,34 @@ Tensor container_get_pixels(const Container *container, const char *key) {
     x = graph_fail(graph, "needs data_range, since the data does not tell the range of `%s`", key);
     error_hint(&graph->error, "give it data_range: 1 for values from 0 to 1, or 255 for bytes");
     return x;
+}
+
+static double weight_of(Penalty penalty) {
+    return isnan(penalty.weight) ? penalty.usual_weight : penalty.weight;
+}
+
+void container_add_penalty(Container *container, Penalty penalty) {
+    Graph *graph = container->graph;
+    for (int i = 0; i < container->penalties.count; i++) {
+        Penalty earlier = container->penalties.items[i];
+        if (!str_equal(earlier.name, penalty.name)) continue;
+        if (weight_of(earlier) != weight_of(penalty))
+            graph_fail(graph, "gives the loss term %s the weight %g, and an earlier layer %g",
+                       penalty.name, weight_of(penalty), weight_of(earlier));
+        return;
+    }
+    penalty.origin = graph->place.origin;
+    PUSH(graph->arena, &container->penalties, penalty);
+}
+
+void container_penalize(Container *container, const char *name, Tensor items, double weight,
+                        double usual_weight) {
+    Arena *arena = container->graph->arena;
+    const char *key = str_format(arena, "pred/%s", name);
+    if (items->shape.rank > 1) items = k_flatten(k_mean(items, k_axes_from(items, 1)), 0, -1);
+    Tensor earlier = container_find(container, key);
+    container_set(container, key, earlier ? k_add(earlier, items) : items);
+    container_add_penalty(
+        container,
+        (Penalty){name, str_format(arena, "{mean: {pred_key: %s}}", key), weight, usual_weight});
 }

@@ -12,10 +12,20 @@ typedef struct {
     Tensor value;
 } ContainerEntry;
 
+// A term that a layer or a task adds to the loss, unless the config has one that reads the same.
+typedef struct {
+    const char *name;
+    const char *loss; // in YAML
+    double weight;    // NaN unless the config states it
+    double usual_weight;
+    Origin origin;
+} Penalty;
+
 typedef struct {
     Graph *graph;
     const Store *model; // may be NULL
     LIST(ContainerEntry) entries;
+    LIST(Penalty) penalties;
     // If `pred` estimates images: x * pixel_scale + pixel_shift has pixels from 0 to 1. Else empty.
     Array pixel_scale, pixel_shift;
 } Container;
@@ -29,5 +39,11 @@ Tensor container_get(const Container *container, const char *key);
 // The images under a key, with pixels from 0 to 1: for what has no `data_range` of its own. Fails
 // if the task's outputs are not images, or if a post-processor has changed their units.
 Tensor container_get_pixels(const Container *container, const char *key);
+
+// Penalties of one name are one term, and must agree on its weight.
+void container_add_penalty(Container *container, Penalty penalty);
+// Adds each sample's mean of `items` to `pred/NAME`, and the mean of that as a penalty.
+void container_penalize(Container *container, const char *name, Tensor items, double weight,
+                        double usual_weight);
 
 #define POST_PROCESSED "post_processed/"

@@ -8,6 +8,7 @@ const Kind layer_kind = {"layer", "a model, or a part of one", .inferred_fields 
 
 Tensor model_build(Build *build, const Instance *model, Tensor input) {
     build->sized_by_data = (Place){0};
+    build->input_shape = shape_tail(input->shape);
     return nn_apply((Scope){build, ""}, model, input);
 }
 

@@ -33,7 +33,7 @@ typedef enum { PAD_ZEROS, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PaddingMode
 Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode);
 
 typedef struct {
-    int64_t out_channels;
+    int64_t out_channels; // 0: what the data needs
     int kernel[2];
     Convolution convolution;
     PaddingMode padding_mode; // not for the transposed one
@@ -65,12 +65,19 @@ typedef struct {
     bool affine;
 } InstanceNorm;
 
+typedef struct {
+    int num_groups;
+    double eps;
+    bool affine;
+} GroupNorm;
+
 extern const InstanceNorm instance_norm_defaults;
 extern const BatchNorm batch_norm_defaults;
 extern const LayerNorm layer_norm_defaults;
 
 // x: [batch, channels, ...]
 Tensor nn_batch_norm(Scope scope, Tensor x, BatchNorm norm);
+Tensor nn_group_norm(Scope scope, Tensor x, GroupNorm norm);
 Tensor nn_instance_norm(Scope scope, Tensor x, InstanceNorm norm);
 Tensor nn_layer_norm(Scope scope, Tensor x, LayerNorm norm);
 
@@ -82,6 +89,35 @@ Tensor nn_pixel_shuffle(Tensor x, int64_t factor);
 Tensor nn_pixel_unshuffle(Tensor x, int64_t factor);
 // [batch, channels, height, width] -> [batch, channels]
 Tensor nn_global_avg_pool(Tensor x);
+// [batch, channels, height, width] -> [batch, height * width, channels], and back.
+Tensor nn_to_tokens(Tensor x);
+Tensor nn_from_tokens(Tensor x, int64_t height);
+
+// An embedding, [batch, width], of the container's `input/time` and `input/class`; NULL if it has
+// neither.
+Tensor nn_condition(Scope scope, int64_t width);
+// Adds a linear map of it to each feature of `x`.
+Tensor nn_add_condition(Scope scope, Tensor x, Tensor condition);
+
+// Bottlenecks, for [batch, features], [batch, time, features] or pictures. A weight of NaN is the
+// usual one. The field tables are for FIELD_INCLUDE.
+
+typedef struct {
+    double kl_weight;
+} GaussianLatent;
+
+typedef struct {
+    int64_t num_codes;
+    bool normalize;
+    double commitment_weight;
+} VectorQuantizer;
+
+extern const Field gaussian_latent_fields[], vector_quantizer_fields[];
+
+// Sets `pred/mean` and `pred/log_var`. The result has half the features.
+Tensor nn_gaussian_latent(Scope scope, Tensor x, GaussianLatent latent);
+// Sets `pred/codes` and `pred/code_counts`.
+Tensor nn_vector_quantizer(Scope scope, Tensor x, VectorQuantizer quantizer);
 
 // Fails unless `x` has between `least` and `most` axes; `layout` names them to the user.
 bool nn_require_rank(Tensor x, int least, int most, const char *layout);

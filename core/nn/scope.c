@@ -60,23 +60,32 @@ bool nn_is_frozen(Scope scope, const char *name) {
     return asked_to_freeze(scope.build, path);
 }
 
+static Tensor counter_of(Scope scope) {
+    if (scope.build->random_counter) return scope.build->random_counter;
+    return graph_fail(scope.build->graph, "needs random numbers, but the task supplies none");
+}
+
+static uint64_t stream_of(Scope scope) {
+    return str_hash(scope.path) + scope.build->run;
+}
+
 Tensor nn_random_like(Scope scope, Tensor x) {
-    if (!scope.build->random_counter) {
-        return graph_fail(x->graph, "needs random numbers, but the task supplies none");
-    }
-    return k_random_like(x, scope.build->random_counter, str_hash(scope.path));
+    return k_random_like(x, counter_of(scope), stream_of(scope));
+}
+
+Tensor nn_normal(Scope scope, Shape shape) {
+    return k_normal(shape, counter_of(scope), stream_of(scope));
 }
 
 Tensor nn_random_scalar(Scope scope) {
-    Tensor counter = scope.build->random_counter;
+    Tensor counter = counter_of(scope);
     Tensor one = k_unsqueeze(k_scalar(scope.build->graph, 1), 0);
-    if (!counter) return nn_random_like(scope, one);
     Tensor first_row = k_argmax(one, 0); // 0, as an int32
     counter = k_concat((Tensor[]){k_slice(counter, 0, 0, 2), first_row}, 2, 0);
-    return k_squeeze(k_random_like(one, counter, str_hash(scope.path)), 0);
+    return k_squeeze(k_random_like(one, counter, stream_of(scope)), 0);
 }
 
-int64_t nn_output_size(Scope scope, int64_t given, const char *field) {
+static int64_t settle_size(Scope scope, int64_t given, int64_t needed, const char *field) {
     Build *build = scope.build;
     Graph *graph = build->graph;
     if (build->sized_by_data.path) {
@@ -86,14 +95,29 @@ int64_t nn_output_size(Scope scope, int64_t given, const char *field) {
         graph_enter(graph, here);
     }
     if (given > 0) return given;
-    if (build->output_size <= 0) {
+    if (needed <= 0) {
         graph_fail(graph, "needs %s, which the data does not tell", field);
         error_hint(&graph->error, "give it %s", field);
         return 1;
     }
     build->sized_by_data = graph->place;
     build->unset_field = field;
-    return build->output_size;
+    return needed;
+}
+
+int64_t nn_output_size(Scope scope, int64_t given, const char *field) {
+    Shape shape = scope.build->output_shape;
+    return settle_size(scope, given, shape.rank == 1 ? shape.dims[0] : scope.build->output_size,
+                       field);
+}
+
+int64_t nn_needed_channels(Scope scope) {
+    Shape shape = scope.build->output_shape;
+    return shape.rank == 3 ? shape.dims[0] : scope.build->output_size;
+}
+
+int64_t nn_output_channels(Scope scope, int64_t given) {
+    return settle_size(scope, given, nn_needed_channels(scope), "out_channels");
 }
 
 OpenLayer layer_begin(Scope scope, const char *type) {

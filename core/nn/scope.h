@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/graph/ops.h"
+#include "core/nn/container.h"
 
 // A row of the layer table. Its numbers include those of the rows nested in it, which follow it.
 typedef struct {
@@ -26,15 +27,22 @@ typedef struct {
     bool training;
     Tensor random_counter;   // see k_random_like; needed in training
     int64_t output_size;     // the classes or outputs that the data needs; 0 if unknown
+    Shape output_shape;      // of a sample, where the task knows all of it; else a scalar's
     int64_t vocabulary_size; // the token ids that the data has; 0 if unknown
     // Optional: sets Variable.frozen as each parameter is declared. A batch norm keeps its
     // statistics if its weight or its `running_mean` is frozen.
     bool (*is_frozen)(void *context, const char *name);
     void *freeze_context;
     bool predicts_next; // a position's target is a later position's input
+    bool from_prior;    // a VAE's latent is drawn without regard to the input
+    uint64_t run;       // tells apart the random numbers of several passes in one graph
+    // Optional: has the conditions, and takes the layers' penalties and further outputs.
+    Container *container;
 
     // Found on the way; the strings lie in the graph's arena.
+    Shape input_shape; // of a sample
     LayerTable table;
+    bool reads_conditions, has_prior;
     const char *mixing_layer; // the first whose output for a sample depends on the others, or NULL
     int64_t token_count;      // the model takes ids in [0, token_count); 0 if it takes no ids
 
@@ -70,11 +78,17 @@ Variable *nn_buffer(Scope scope, const char *name, Shape shape, double initial);
 bool nn_is_frozen(Scope scope, const char *name);
 // Uniform in [0, 1), in the shape of `x`: fresh in each step, and this scope's own.
 Tensor nn_random_like(Scope scope, Tensor x);
-// One such number for the whole batch, the same in each of its micro-batches.
+// Standard normal, likewise.
+Tensor nn_normal(Scope scope, Shape shape);
+// One uniform number for the whole batch, the same in each of its micro-batches.
 Tensor nn_random_scalar(Scope scope);
 // Settles a layer's output size: `given` if it is positive, else what the data needs, which only
 // the model's last layer with a size may take. `field` names the size in errors.
 int64_t nn_output_size(Scope scope, int64_t given, const char *field);
+// The channels of the pictures or masks that the data needs; 0 if unknown.
+int64_t nn_needed_channels(Scope scope);
+// As nn_output_size, for those.
+int64_t nn_output_channels(Scope scope, int64_t given);
 
 // What is built between these two is one layer: errors name it, and it has a row in the table.
 // Beginning a layer in the scope of the one that is open adds no second row.

@@ -21,7 +21,7 @@ static bool setup(Task *task, Error *error) {
     if (are_pixels) log_info("the targets are taken as images, and normalised as the inputs are");
     task->target_field = target;
     task->output_field = are_pixels ? input : target;
-    task->models.items[0]->output_size = input->shape.rank == 1 ? input->shape.dims[0] : 0;
+    task->models.items[0]->output_shape = input->shape;
     return true;
 }
 
@@ -39,9 +39,25 @@ static void prepare(TaskPass *pass) {
     container_set(&pass->container, "target", target);
 }
 
+// A model that has a prior, as a VAE does, can do without an input.
+static void probed(Task *task) {
+    const SampleField *input = signature_find(task->signature, "input");
+    if (task->models.items[0]->has_prior)
+        task->generated_field =
+            shape_equal(task->output_field->shape, input->shape) ? task->output_field : input;
+}
+
+static Tensor generate(TaskPass *pass, Tensor before) {
+    pass->from_prior = true;
+    Tensor blank = k_broadcast(k_scalar(before->graph, 0), before->shape);
+    return task_run_model(pass, pass->task->models.items[0], blank);
+}
+
 const TaskType autoencoder_task = {
     COMPONENT_WITHOUT_FIELDS("autoencoder", "reproduce `input`, or a `target` of its shape"),
     .usual_loss = "mse",
     .setup = setup,
+    .probed = probed,
     .prepare = prepare,
+    .generate = generate,
 };

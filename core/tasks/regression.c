@@ -7,6 +7,7 @@ static bool setup(Task *task, Error *error) {
     task->target_field = task->output_field = target;
     Shape shape = target->shape;
     task->models.items[0]->output_size = shape.rank ? shape.dims[shape.rank - 1] : 1;
+    if (target->is_image) task->models.items[0]->output_shape = shape;
     return true;
 }
 

@@ -1,7 +1,14 @@
 // Lists the built-in tasks.
 #include "core/tasks/tasks.h"
 
-const void *const builtin_tasks[] = {
-    &classification_task, &regression_task,     &segmentation_task,
-    &autoencoder_task,    &language_model_task, NULL,
-};
+#define TASKS(X)      \
+    X(classification) \
+    X(regression)     \
+    X(segmentation) X(autoencoder) X(masked_autoencoder) X(gan) X(diffusion) X(language_model)
+
+#define DECLARE(name) extern const TaskType name##_task;
+#define ADDRESS(name) &name##_task,
+
+TASKS(DECLARE)
+
+const void *const builtin_tasks[] = {TASKS(ADDRESS) NULL};

@@ -31,6 +31,11 @@ void callbacks_sync(CallbackList callbacks, Progress *progress, State state) {
     }
 }
 
+bool progress_is_at(const Progress *progress, int64_t steps, int64_t epochs) {
+    return (steps && progress->step % steps == 0) ||
+           (epochs && progress->epoch_ended && progress->epoch % epochs == 0);
+}
+
 const Scalar *progress_require_key(const Progress *progress, const char *key,
                                    const Instance *instance, Error *error) {
     const Scalar *found = row_find(progress->logged, key);

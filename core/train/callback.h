@@ -2,9 +2,8 @@
 // so a checkpoint holds every callback's state as of the same moment.
 #pragma once
 
-#include "core/registry/registry.h"
 #include "core/train/row.h"
-#include "core/train/state.h"
+#include "core/train/task.h"
 
 enum { DEFAULT_CHECKPOINTS_KEPT = 2 };
 
@@ -15,8 +14,18 @@ typedef struct {
     int64_t step; // 0 until there is a value
 } Best;
 
+// For callbacks that run the model themselves.
+typedef struct {
+    const Task *task;
+    const Dataset *dataset;
+    Device *device;
+    int64_t batch_size; // that fits in memory
+    const char *folder; // NULL until training starts
+} RunParts;
+
 typedef struct {
     // Fixed for the run.
+    RunParts run;
     int64_t total_steps, steps_per_epoch;
     Row logged;                // every key that a row can have
     const char *usual_monitor; // the key by which the task ranks checkpoints, or NULL
@@ -61,6 +70,8 @@ bool callbacks_start(Arena *arena, InstanceList instances, Progress *progress,
 bool callbacks_after_step(CallbackList callbacks, Progress *progress, Error *error);
 void callbacks_sync(CallbackList callbacks, Progress *progress, State state);
 
+// Whether the step is a multiple of `steps`, or ends a multiple of `epochs`. Either may be 0.
+bool progress_is_at(const Progress *progress, int64_t steps, int64_t epochs);
 // Fails at the instance's `monitor` field, with the nearest keys, unless the run logs `key`.
 const Scalar *progress_require_key(const Progress *progress, const char *key,
                                    const Instance *instance, Error *error);

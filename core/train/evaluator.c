@@ -48,7 +48,7 @@ static Graph *build_graph(Evaluator *evaluator, EvaluationPlan *plan) {
     Graph *graph = graph_new(evaluator->arena);
     TaskPass pass = feed_pass(plan->feed, evaluator->clock, task, graph, false, NULL);
     task_prepare(&pass);
-    task_forward(&pass, NULL);
+    task_forward(&pass, task->updates.items[0]);
     task_postprocess(&pass, false);
     LossTermList terms = terms_of(task);
     for (int i = 0; i < terms.count; i++) {
@@ -59,12 +59,7 @@ static Graph *build_graph(Evaluator *evaluator, EvaluationPlan *plan) {
     for (int i = 0; i < task->metrics.count; i++)
         write_tally(evaluator->arena, plan,
                     metric_tally(task->metrics.items[i], &pass.container, terms));
-
-    const Model *model = task->models.items[0];
-    for (int i = 0; evaluator->averaged && i < model->average->variables.count; i++) {
-        Variable *twin = model->average->variables.items[i];
-        graph_redirect_reads(graph, store_find(model->store, twin->name), twin);
-    }
+    if (evaluator->averaged) task_read_average(task, graph);
     return graph;
 }
 
@@ -75,6 +70,7 @@ static EvaluationPlan *plan_for(Evaluator *evaluator, int64_t size, Error *error
     if (!evaluator->clock) {
         uint64_t seed = (uint64_t)evaluator->task->settings->seed;
         evaluator->clock = clock_new(arena, random_derive(seed, str_hash("evaluation")));
+        evaluator->clock->is_fixed = true;
         evaluator->tables = json_own(arena, json_object());
     }
     EvaluationPlan *plan = NEW(arena, EvaluationPlan);

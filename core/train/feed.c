@@ -39,7 +39,7 @@ Clock *clock_new(Arena *arena, uint64_t key) {
 
 bool clock_set(const Clock *clock, Device *device, int64_t step, int64_t epoch, int64_t first_row,
                Error *error) {
-    uint64_t key = random_derive(clock->key, (uint64_t)step);
+    uint64_t key = random_derive(clock->key, clock->is_fixed ? 0 : (uint64_t)step);
     uint32_t counter[] = {(uint32_t)key, (uint32_t)(key >> 32), (uint32_t)first_row};
     return scalar_set(device, clock->step, (double)step, error) &&
            scalar_set(device, clock->epoch, (double)epoch, error) &&

@@ -6,6 +6,7 @@
 
 typedef struct {
     uint64_t key;
+    bool is_fixed;          // random numbers are the same in every step
     Variable *step, *epoch; // float32 scalars, from 0
     Variable *first_row;    // int32: where the micro-batch starts in its batch
     Variable *counter;      // see k_random_like

@@ -13,10 +13,7 @@ Tensor picture_of(const SampleField *field, Tensor raw) {
     if (raw->shape.rank == 4)
         return k_dim(raw, 1) == 3 ? k_float(raw) : k_slice(k_float(raw), 1, 0, 1);
     int64_t count = field->num_classes ? min_i64(field->num_classes, MOST_COLORS) : 256;
-    Array palette = array_new(raw->graph->arena, DTYPE_U8, SHAPE(count, 3));
-    for (int32_t label = 0; label < count; label++)
-        mask_paint(field->class_colors, &label, 1, (uint8_t *)palette.data + 3 * (size_t)label);
-    return k_permute(k_gather(k_array(raw->graph, palette), raw), AXES(0, 3, 1, 2));
+    return mask_picture(field->class_colors, count, raw);
 }
 
 Tensor pictures_interleave(Tensor *pictures, int count) {

@@ -37,7 +37,9 @@ static bool compile(const Trained *trained, const Split *inputs, int64_t size, S
     *predictor = (Predictor){feed_new(arena, inputs->signature, size), graph,
                              .results = store_new(arena, 0)};
     TaskPass pass = task_pass(task, graph, false);
-    task_set_field(&pass, "input", k_read(graph, store_find(predictor->feed->store, "input")));
+    for (int i = 0; i < task->inputs.count; i++)
+        task_set_input(&pass, &task->inputs.fields[i],
+                       k_read(graph, predictor->feed->store->variables.items[i]), true);
     task_forward(&pass, NULL);
     task_postprocess(&pass, true);
     write_results(predictor, &pass, wanted);
@@ -47,52 +49,87 @@ static bool compile(const Trained *trained, const Split *inputs, int64_t size, S
     return predictor->plan;
 }
 
-static bool allocate_results(Arena *arena, const Store *store, int64_t count, ArrayList *results,
-                             Error *error) {
-    for (int i = 0; i < store->variables.count; i++) {
-        const Variable *variable = store->variables.items[i];
-        Array array = {variable->dtype, shape_prepend(count, shape_tail(variable->shape))};
-        array.data = arena_try_alloc(arena, (size_t)array_bytes(array));
-        if (!array.data) {
-            fail(error, ERROR_RUN, "there is no memory for `%s`, which takes %s", variable->name,
-                 bytes_text(array_bytes(array)).text);
-            return error_hint(error, "give fewer samples at a time");
-        }
-        PUSH(arena, results, (NamedArray){variable->name, array});
-    }
-    return true;
-}
-
-static bool check_tokens(Arena *arena, const Task *task, const Split *inputs, const Batch *batch,
-                         Error *error) {
-    int64_t limit = task->models.items[0]->token_count;
-    Array tokens = batch->fields[0];
-    int64_t count = limit ? shape_count(tokens.shape) : 0;
+// `least` is -1 for labels, which that stands for none of.
+static bool check_range(Arena *arena, const Split *inputs, const Batch *batch, int field,
+                        int64_t least, int64_t limit, Error *error) {
+    Array values = batch->fields[field];
+    int64_t count = limit ? shape_count(values.shape) : 0;
     for (int64_t i = 0; i < count; i++) {
-        double token = array_get(tokens, i);
-        if (token < 0 || token >= (double)limit)
-            return fail(error, ERROR_DATA, "%s holds the token %.0f, and the model's are 0 to %lld",
-                        inputs->locate(inputs, arena, batch->ids[i / (count / batch->size)], 0),
-                        token, (long long)limit - 1);
+        double value = array_get(values, i);
+        if (value < (double)least || value >= (double)limit)
+            return fail(error, ERROR_DATA, "%s holds the %s %.0f, and the model's are 0 to %lld",
+                        inputs->locate(inputs, arena, batch->ids[i / (count / batch->size)], field),
+                        least ? "label" : "token", value, (long long)limit - 1);
     }
     return true;
 }
 
-static bool run_batch(const Trained *trained, const Predictor *predictor, const Split *inputs,
-                      const Batch *batch, int64_t first, ArrayList results, Error *error) {
+static bool run_batch(Arena *arena, const Trained *trained, const Predictor *predictor,
+                      const Split *inputs, const Batch *batch, ArrayList *results, Error *error) {
+    const Task *task = trained->task;
     Device *device = trained->device;
+    int label = signature_index(&task->inputs, "label");
     double broken;
-    if (!check_tokens(trained->arena, trained->task, inputs, batch, error) ||
+    if (!check_range(arena, inputs, batch, 0, 0, task->models.items[0]->token_count, error) ||
+        (label >= 0 && !check_range(arena, inputs, batch, label, -1,
+                                    task->inputs.fields[label].num_classes, error)) ||
         !feed_upload(predictor->feed, device, batch, error) || !plan_run(predictor->plan, error) ||
         !scalar_get(device, predictor->broken, &broken, error))
         return false;
     if (broken != 0)
         return non_finite_fail(device, predictor->graph, "the output `pred`", inputs, batch, error);
-    for (int i = 0; i < results.count; i++) {
-        Array array = results.items[i].array;
-        char *row = (char *)array.data + first * (array_bytes(array) / inputs->count);
-        if (!device_download(device, predictor->results->variables.items[i], row, error))
+    VariableList outputs = predictor->results->variables;
+    for (int i = 0; i < outputs.count; i++) {
+        PUSH(arena, results, (NamedArray){outputs.items[i]->name});
+        if (!device_fetch(device, arena, outputs.items[i], &results->items[i].array, error))
             return false;
+    }
+    return true;
+}
+
+bool trained_predict_each(const Trained *trained, const Split *inputs, StringList wanted,
+                          PredictionSink *sink, void *context, Error *error) {
+    int64_t size = min_i64(trained->batch_size, inputs->count);
+    Arena *arena = arena_new();
+    Loader *loader =
+        loader_for_evaluation(arena, inputs, size, trained->task->settings->num_workers, error);
+    Predictor predictor = {0};
+    for (int64_t done = 0; done < inputs->count && !failed(error); done += size) {
+        const Batch *batch = loader_next(loader, error);
+        if (!batch || ((!done || batch->size != size) &&
+                       !compile(trained, inputs, batch->size, wanted, &predictor, error)))
+            break;
+        Arena *scratch = arena_new();
+        ArrayList results = {0};
+        if (run_batch(scratch, trained, &predictor, inputs, batch, &results, error))
+            sink(context, results, done, error);
+        arena_free(scratch);
+    }
+    arena_free(arena);
+    return !failed(error);
+}
+
+typedef struct {
+    Arena *arena;
+    int64_t count;
+    ArrayList *all;
+} Collector;
+
+static bool collect(void *context, ArrayList results, int64_t first, Error *error) {
+    const Collector *collector = context;
+    for (int i = 0; i < results.count; i++) {
+        Array part = results.items[i].array;
+        if (!first) {
+            Array whole = {part.dtype, shape_prepend(collector->count, shape_tail(part.shape))};
+            if (!(whole.data = arena_try_alloc(collector->arena, (size_t)array_bytes(whole)))) {
+                fail(error, ERROR_RUN, "there is no memory for `%s`, which takes %s",
+                     results.items[i].name, bytes_text(array_bytes(whole)).text);
+                return error_hint(error, "give fewer samples at a time");
+            }
+            PUSH(collector->arena, collector->all, (NamedArray){results.items[i].name, whole});
+        }
+        memcpy(array_rows(collector->all->items[i].array, first, 0).data, part.data,
+               (size_t)array_bytes(part));
     }
     return true;
 }
@@ -100,20 +137,6 @@ static bool run_batch(const Trained *trained, const Predictor *predictor, const 
 bool trained_predict(Arena *arena, const Trained *trained, const Split *inputs, StringList wanted,
                      ArrayList *results, Error *error) {
     *results = (ArrayList){0};
-    int64_t size = min_i64(trained->batch_size, inputs->count);
-    Predictor predictor;
-    if (!compile(trained, inputs, size, wanted, &predictor, error) ||
-        !allocate_results(arena, predictor.results, inputs->count, results, error))
-        return false;
-    Arena *scratch = arena_new();
-    Loader *loader =
-        loader_for_evaluation(scratch, inputs, size, trained->task->settings->num_workers, error);
-    for (int64_t done = 0; done < inputs->count && !failed(error); done += size) {
-        const Batch *batch = loader_next(loader, error);
-        if (batch && (batch->size == size ||
-                      compile(trained, inputs, batch->size, wanted, &predictor, error)))
-            run_batch(trained, &predictor, inputs, batch, done, *results, error);
-    }
-    arena_free(scratch);
-    return !failed(error);
+    return trained_predict_each(trained, inputs, wanted, collect,
+                                &(Collector){arena, inputs->count, results}, error);
 }

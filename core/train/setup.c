@@ -9,6 +9,7 @@
 #include "core/train/selection.h"
 
 Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error) {
+    options.signed_pixels = ((const TaskType *)settings_of(config)->task->type)->is_generative;
     if (settings_of(config)->dataset)
         return dataset_open(arena, settings_of(config)->dataset, options, error);
     instance_fail(config->settings, "dataset", error, "the config names none");
@@ -189,10 +190,13 @@ static bool start_observers(Setup *setup, Error *error) {
     Progress *progress = &setup->progress;
     if (setup->dataset->splits[SPLIT_VAL]) {
         setup->validation = evaluator_keys(arena, setup->task, "val");
-        progress->usual_monitor = setup->validation.items[0].key;
+        if (!setup->task->type->is_generative)
+            progress->usual_monitor = setup->validation.items[0].key;
     }
     row_extend(arena, &progress->logged, setup->step->values);
     row_extend(arena, &progress->logged, setup->validation);
+    progress->run =
+        (RunParts){setup->task, setup->dataset, setup->device, setup->evaluator->batch_size};
     progress->keep = DEFAULT_CHECKPOINTS_KEPT;
 
     const Schedule *schedule = &setup->step->updates.items[0].updater->schedule;

@@ -2,7 +2,7 @@
 // updates that a step makes. The trainer knows no task by name.
 //
 // A task starts with one model and one update, made of the settings. Its `setup` sizes them for the
-// data and adds any others: a GAN would add a discriminator, and an update that moves it.
+// data and adds any others: a GAN adds a discriminator, and an update that moves it.
 #pragma once
 
 #include "core/data/dataset.h"
@@ -17,6 +17,7 @@ typedef struct {
     const char *name; // also of its entry in a checkpoint
     const Instance *layers;
     int64_t output_size, vocabulary_size; // see Build
+    Shape output_shape;                   // likewise
     bool predicts_next;                   // likewise
 
     // Filled when the task is opened.
@@ -25,6 +26,7 @@ typedef struct {
     LayerTable table;
     const char *mixing_layer;
     int64_t token_count;
+    bool reads_conditions, has_prior;
 } Model;
 
 // One pass over a task's code, which builds one graph. The container starts with the samples'
@@ -33,20 +35,23 @@ typedef struct {
     const Task *task;
     Container container;
     bool training;
+    bool from_prior; // see Build
     Tensor random_counter;
 
     // Private.
     bool probing;
+    uint64_t model_runs;
 } TaskPass;
 
 typedef struct {
-    const char *name; // NULL for the first; the others' values are logged as train/NAME/loss
-    Model *model;     // the one that it moves
-    const Instance *loss, *optimizer;
+    const char *name;     // NULL for the first; the others' values are logged as train/NAME/loss
+    Model *model;         // the one that it moves
+    const Instance *loss; // may be NULL, where the forward pass adds penalties
+    const Instance *optimizer;
     int period;                      // it runs in every period-th step; 0 is 1
     void (*forward)(TaskPass *pass); // fills the container for the loss; NULL is the task's
 
-    LossTermList terms; // set by task_add_update
+    LossTermList terms; // of the loss, and then of the penalties
 } Update;
 
 // The values that an int32 field of the data may hold.
@@ -57,14 +62,18 @@ typedef struct {
 
 typedef struct {
     Component component;
-    const char *usual_loss;
-    const char *usual_metric; // may be NULL
-    bool any_length;          // the input is a sequence, which may be longer or shorter later
+    const char *usual_loss, *usual_metric; // may be NULL
+    bool any_length; // the input is a sequence, which may be longer or shorter later
+    // Its loss says little of how good its samples are, so it ranks no checkpoints; and pictures go
+    // from -1 to 1, unless the dataset's fields say otherwise.
+    bool is_generative;
 
     // Optional: the label that losses ignore, unless they have an `ignore_index` of their own.
     int64_t (*ignored_label)(const void *self);
 
     bool (*setup)(Task *task, Error *error);
+    // Optional: what has to wait until the models have been built once.
+    void (*probed)(Task *task);
     // Optional: work on the whole batch that needs no parameters, such as making the targets. Every
     // entry that it sets has the batch as its first axis. It does not run in prediction or export.
     void (*prepare)(TaskPass *pass);
@@ -73,6 +82,10 @@ typedef struct {
     // Optional: sets what `kiln predict` writes, as `post_processed/pred` and any other
     // `post_processed/KEY`. It is otherwise `pred` in the units of `Task.output_field`.
     void (*interpret)(TaskPass *pass);
+    // For a task that sets `generated_field`: one step of generation, from the result of the step
+    // before to its own. The container has `step` and `input/label`. The last result is the
+    // samples.
+    Tensor (*generate)(TaskPass *pass, Tensor before);
 } TaskType;
 
 struct Task {
@@ -89,6 +102,11 @@ struct Task {
     // Set by `setup`.
     const SampleField *target_field; // where the targets come from
     const SampleField *output_field; // the field whose normalised values `pred` estimates, if any
+    const SampleField *generated_field; // that of which it can make new samples, if any
+    int64_t generation_steps;           // 1 unless it is set
+    // What prediction and export give the model: `input`, and any others as `input/NAME`. It is the
+    // data's `input` unless it is set.
+    Signature inputs;
 
     // Filled when the task is opened.
     Shape input_shape;       // of one sample, as the model takes it
@@ -112,9 +130,12 @@ void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_
 
 // Sets the first model's average to its weights.
 bool task_reset_average(const Task *task, Device *device, Error *error);
+// Makes a graph read that average in place of the weights.
+void task_read_average(const Task *task, Graph *graph);
 // Saves or restores the models and their averages.
 void task_sync(const Task *task, State state);
-// The first model's weights from a checkpoint, or their average if it has one and `use_ema` is set.
+// The weights of the models that a checkpoint has. The first gets their average, if there is one
+// and `use_ema` is set.
 bool task_load_weights(const Task *task, Device *device, const Checkpoint *checkpoint, bool strict,
                        Error *error);
 
@@ -122,8 +143,10 @@ bool task_load_weights(const Task *task, Device *device, const Checkpoint *check
 TaskPass task_pass(const Task *task, Graph *graph, bool training);
 // Puts a batch of raw values of one of the data's fields into the container, normalised.
 void task_set_field(TaskPass *pass, const char *name, Tensor raw);
+// Likewise for one of `Task.inputs`, which may be normalised already.
+void task_set_input(TaskPass *pass, const SampleField *input, Tensor x, bool is_raw);
 void task_prepare(TaskPass *pass);
-// `update` is NULL outside training.
+// `update` is NULL in prediction and export.
 void task_forward(TaskPass *pass, const Update *update);
 // The same in training, with task_postprocess if the update's loss reads what that sets.
 void task_forward_for_loss(TaskPass *pass, const Update *update);
@@ -132,6 +155,8 @@ void task_forward_for_loss(TaskPass *pass, const Update *update);
 void task_postprocess(TaskPass *pass, bool inputs_only);
 // `pred` in the units of the data's own files.
 Tensor task_output(TaskPass *pass);
+// The field of which `post_processed/pred` is an estimate, as a picture or as a mask; or NULL.
+const SampleField *task_shown_field(const Task *task);
 
 // For those who write tasks.
 
@@ -139,7 +164,24 @@ Model *task_add_model(Task *task, const char *name, const Instance *layers);
 void task_add_update(Task *task, Update update);
 // NULL, with an error that says what the task needs, if the data has no such field.
 const SampleField *task_require_field(const Task *task, const char *name, Error *error);
-// A batch of raw values, normalised as the field is.
+// A component that the task supplies where the config names none.
+Instance *task_usual(const Task *task, const Kind *kind, const char *yaml, Error *error);
+// Makes the data's labels a condition, and `label` one of the inputs.
+bool task_condition_on_class(Task *task, Error *error);
+
+// A batch of raw values, normalised as the field is, and back.
 Tensor task_normalize(const SampleField *field, Tensor raw);
+Tensor task_denormalize(const SampleField *field, Tensor x);
+// Holds normalised pictures to the values that pixels can have. Other fields pass.
+Tensor task_clip_pixels(const SampleField *field, Tensor x);
 // Adds a model to the pass's graph.
 Tensor task_run_model(TaskPass *pass, Model *model, Tensor input);
+// Fails unless the first model's output has its `output_shape`.
+Tensor task_fit_output(TaskPass *pass, Tensor output);
+// Fresh in each step. `name` tells apart the draws of one step.
+Tensor task_uniform(const TaskPass *pass, Shape shape, const char *name);
+Tensor task_normal(const TaskPass *pass, Shape shape, const char *name);
+// The labels under a key, as [batch, classes] with a 1 for each. The label -1 has none.
+Tensor task_classes(const TaskPass *pass, const char *key);
+// `input/class`, which it makes of `input/label` if the container lacks it.
+Tensor task_given_classes(TaskPass *pass);

@@ -100,42 +100,48 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation
     return true;
 }
 
-SampleField trained_input(const Trained *trained, bool raw) {
-    SampleField field = *signature_find(trained->task->signature, "input");
+Signature trained_inputs(const Trained *trained, bool raw) {
+    Signature inputs = trained->task->inputs;
+    SampleField *field = inputs.fields;
     const int64_t *dims = trained->task->input_shape.dims;
-    field.shape =
-        raw && field.is_image ? SHAPE(dims[1], dims[2], dims[0]) : trained->task->input_shape;
+    field->shape =
+        raw && field->is_image ? SHAPE(dims[1], dims[2], dims[0]) : trained->task->input_shape;
     bool is_ids = trained->task->models.items[0]->token_count;
-    if (!is_ids && !(raw && field.dtype == DTYPE_U8)) field.dtype = DTYPE_F32;
-    return field;
+    if (!is_ids && !(raw && field->dtype == DTYPE_U8)) field->dtype = DTYPE_F32;
+    return inputs;
 }
 
-Tensor trained_forward(const Trained *trained, Tensor input, bool raw) {
+Tensor trained_forward(const Trained *trained, const Tensor *inputs, bool raw) {
     const Task *task = trained->task;
-    const SampleField *field = signature_find(task->signature, "input");
-    TaskPass pass = task_pass(task, input->graph, false);
-    if (raw && field->framing)
-        task_set_field(&pass, "input", k_frame(input, field->framing));
-    else if (raw)
-        task_set_field(&pass, "input",
-                       field->is_image ? k_permute(k_float(input), AXES(0, 3, 1, 2)) : input);
-    else
-        container_set(&pass.container, "input", input);
+    TaskPass pass = task_pass(task, inputs[0]->graph, false);
+    for (int i = 0; i < task->inputs.count; i++) {
+        const SampleField *field = &task->inputs.fields[i];
+        Tensor x = inputs[i];
+        if (raw && field->is_image)
+            x = field->framing ? k_frame(x, field->framing)
+                               : k_permute(k_float(x), AXES(0, 3, 1, 2));
+        task_set_input(&pass, field, x, raw);
+    }
     task_forward(&pass, NULL);
-    bool in_own_units = raw || task->output_field != field;
-    return in_own_units ? task_output(&pass) : container_get(&pass.container, "pred");
+    bool stays_normalized = !raw && task->inputs.fields[0].normalization.channels &&
+                            task->output_field == signature_find(task->signature, "input");
+    return stays_normalized ? container_get(&pass.container, "pred") : task_output(&pass);
 }
 
 bool trained_check_finite(const Trained *trained, Error *error) {
     Arena *arena = trained->arena;
     Store *store = store_new(arena, 0);
     Graph *graph = graph_new(arena);
-    SampleField field = trained_input(trained, false);
-    Variable *input =
-        store_add(store, (Variable){"input", field.dtype, shape_prepend(1, field.shape)});
-    if (field.dtype == DTYPE_F32) input->init = init_normal(0, 1);
-    Variable *output =
-        k_output(store, "pred", trained_forward(trained, k_read(graph, input), false));
+    Signature signature = trained_inputs(trained, false);
+    Tensor inputs[MAX_SAMPLE_FIELDS] = {0};
+    for (int i = 0; i < signature.count; i++) {
+        SampleField field = signature.fields[i];
+        Variable *input =
+            store_add(store, (Variable){field.name, field.dtype, shape_prepend(1, field.shape)});
+        if (field.dtype == DTYPE_F32) input->init = init_normal(0, 1);
+        inputs[i] = k_read(graph, input);
+    }
+    Variable *output = k_output(store, "pred", trained_forward(trained, inputs, false));
     Plan *plan = plan_compile(arena, trained->device, graph, error);
     Array array;
     if (!plan || !plan_run(plan, error) ||

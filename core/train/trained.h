@@ -38,10 +38,15 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation
 bool trained_predict(Arena *arena, const Trained *trained, const Split *inputs, StringList wanted,
                      ArrayList *results, Error *error);
 
-// The model as it is deployed, on `input`, which has the batch as its first axis. If `raw`, the
-// input and an output that estimates it are in the data's own units, and images are [N, H, W, C].
-Tensor trained_forward(const Trained *trained, Tensor input, bool raw);
-// The type and the shape of one sample of that input.
-SampleField trained_input(const Trained *trained, bool raw);
+// The same, one batch at a time. `first` is the index of its first sample.
+typedef bool PredictionSink(void *context, ArrayList results, int64_t first, Error *error);
+bool trained_predict_each(const Trained *trained, const Split *inputs, StringList wanted,
+                          PredictionSink *sink, void *context, Error *error);
+
+// The model as it is deployed, on a batch of each of `Task.inputs`. If `raw`, the inputs and an
+// output that estimates them are in the data's own units, and images are [N, H, W, C].
+Tensor trained_forward(const Trained *trained, const Tensor *inputs, bool raw);
+// The types and the shapes of one sample of those.
+Signature trained_inputs(const Trained *trained, bool raw);
 // Fails with ERROR_RUN if a weight, or the output for a plain input, is not finite.
 bool trained_check_finite(const Trained *trained, Error *error);

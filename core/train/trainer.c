@@ -63,8 +63,7 @@ static bool validation_is_due(const Setup *setup) {
     int64_t epochs = setup->settings->validation_interval;
     if (!epochs && !steps) epochs = 1;
     return setup->validation.count &&
-           (progress->step == progress->total_steps || (steps && progress->step % steps == 0) ||
-            (epochs && progress->epoch_ended && progress->epoch % epochs == 0));
+           (progress->step == progress->total_steps || progress_is_at(progress, steps, epochs));
 }
 
 static bool evaluate_split(const Trainer *trainer, SplitId id, Row results, Error *error) {
@@ -130,6 +129,7 @@ static bool begin(Trainer *trainer, Error *error) {
     Arena *arena = trainer->setup->arena;
     const Launch *launch = trainer->launch;
     const char *earlier = launch->earlier_folder;
+    trainer->progress->run.folder = launch->folder->path;
     trainer->history = history_open(arena, path_join(arena, launch->folder->path, RUN_METRICS),
                                     earlier ? path_join(arena, earlier, RUN_METRICS) : NULL,
                                     (Milestone){trainer->progress->step, trainer->logged}, error);

@@ -199,7 +199,7 @@ static Tensor last_projection(const OpCase *c, const Tensor *x) {
 
 const OpCase op_cases[] = {
     UNARY(k_neg, X), UNARY(k_abs, X), UNARY(k_sign, X), UNARY(k_square, X), UNARY(k_sqrt, POS),
-    UNARY(k_rsqrt, POS), UNARY(k_exp, X), UNARY(k_log, POS), UNARY(k_erf, X), UNARY(k_relu, X),
+    UNARY(k_rsqrt, POS), UNARY(k_exp, X), UNARY(k_log, POS), UNARY(k_erf, X), UNARY(k_floor, X), UNARY(k_sin, X), UNARY(k_cos, X), UNARY(k_relu, X),
     UNARY(k_sigmoid, X), UNARY(k_tanh, X), UNARY(k_silu, X), UNARY(k_softplus, X),
     UNARY(leaky_relu, X), UNARY(gelu_erf, X), UNARY(gelu_tanh, X), UNARY(k_is_finite, X),
     UNARY(k_stop_gradient, X), UNARY(k_sum_all, X),

@@ -43,9 +43,9 @@ same_in_pieces() {
         experiment "$task"
         succeeds train "$task.yaml" run_dir="$task"
         for size in 1 5 13 100; do
-            succeeds eval "$task" batch_size=$size --json
+            succeeds eval "$task/checkpoints/last.ckpt" batch_size=$size --json
             holds '.samples == 13'
-            near <(jq '.["val/loss"]' <<<"$output") <(jq .best.value "$task/summary.json")
+            near <(jq '.["val/loss"]' <<<"$output") <(jq '.final["val/loss"]' "$task/summary.json")
         done
     done
 }

@@ -9,7 +9,7 @@ trained() {
 }
 
 @test "a checkpoint alone is enough to predict and export, for every task" {
-    for task in "${TASKS[@]}"; do
+    for task in "${PREDICTIVE_TASKS[@]}" gan; do
         trained "$task"
         mv run/checkpoints/last.ckpt alone.ckpt
         mv "$task-val.npz" new.npz

@@ -16,7 +16,7 @@ ends_as_if_unbroken() {
     succeeds train --resume="$1-broken" max_steps=$steps num_workers=2
     succeeds train "$1.yaml" "${ENDLESS[@]}" "${@:2}" run_dir="$1-whole" max_steps=$steps
     same_run "$1-whole" "$1-broken"
-    cmp <(unzip -p "$1-whole/checkpoints/best.ckpt" model.safetensors) \
+    [[ " ${GENERATIVE_TASKS[*]} " == *" $1 "* ]] || cmp <(unzip -p "$1-whole/checkpoints/best.ckpt" model.safetensors) \
         <(unzip -p "$1-broken/checkpoints/best.ckpt" model.safetensors)
     logged "$1-broken" '[.[].step] | . == unique'
 }

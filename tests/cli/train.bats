@@ -3,7 +3,7 @@
 load common
 
 @test "every task learns" {
-    for task in "${TASKS[@]}"; do
+    for task in "${PREDICTIVE_TASKS[@]}"; do
         experiment "$task"
         succeeds train "$task.yaml" num_epochs=15 run_dir="$task"
         logged "$task" '.[-1]["val/loss"] < 0.6 * .[0]["val/loss"]'

@@ -56,6 +56,7 @@ static Tensor attend(Tensor x, int key_heads, Attention attention) {
 #define CASES(X) \
     X(identity, SEQUENCE, k_stop_gradient(x)) \
     X(unary, SEQUENCE, k_erf(k_neg(k_log(k_sqrt(k_exp(k_abs(x))))))) \
+    X(waves, SEQUENCE, k_add(k_sin(x), k_cos(k_floor(k_mul_scalar(x, 3))))) \
     X(sign, SEQUENCE, k_sign(x)) \
     X(binary, SEQUENCE, k_div(k_sub(k_mul(x, W(12)), x), k_add_scalar(k_square(x), 1))) \
     X(extremes, SEQUENCE, k_minimum(k_maximum(x, W(12)), k_scalar(x->graph, 0.5))) \

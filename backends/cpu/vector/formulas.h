@@ -16,6 +16,9 @@
 #define exp(x) vec_exp(x)
 #define log(x) vec_log(x)
 #define erf(x) vec_erf(x)
+#define floor(x) vec_floor(x)
+#define sin(x) vec_wave(x, 0)
+#define cos(x) vec_wave(x, 0.5F)
 #define relu(x) vec_max(vec_splat(0), x)
 #define sigmoid(x) vec_sigmoid(x)
 #define tanh(x) vec_tanh(x)
@@ -34,6 +37,7 @@
 #define EACH_ELEMENTWISE(X) \
     X(copy, 1, float(a)) X(neg, 1, neg(a)) X(abs, 1, abs(a)) X(sign, 1, sign(a)) \
     X(sqrt, 1, sqrt(a)) X(exp, 1, exp(a)) X(log, 1, log(a)) X(erf, 1, erf(a)) \
+    X(floor, 1, floor(a)) X(sin, 1, sin(a)) X(cos, 1, cos(a)) \
     X(relu, 1, relu(a)) X(sigmoid, 1, sigmoid(a)) X(tanh, 1, tanh(a)) \
     X(add, 2, add(a, b)) X(sub, 2, sub(a, b)) X(mul, 2, mul(a, b)) X(div, 2, div(a, b)) \
     X(maximum, 2, maximum(a, b)) X(minimum, 2, minimum(a, b)) \

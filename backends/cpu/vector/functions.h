@@ -1,5 +1,6 @@
-// Transcendental functions of vectors. erf is within 2e-7 of the true value, and the others within
-// a few units in the last place. Results too small for a normal float are 0.
+// Transcendental functions of vectors. erf is within 2e-7 of the true value, as are sin and cos up
+// to 30,000, and the others within a few units in the last place. Results too small for a normal
+// float are 0.
 #pragma once
 
 #include "backends/cpu/vector/vector.h"
@@ -59,4 +60,25 @@ INLINE Vec vec_erf(Vec x) {
     Vec size = vec_min(vec_splat(4), vec_abs(x));
     return with_sign_of(1 - vec_exp(size * (float)-M_LN2 * polynomial(size, fit, COUNT_OF(fit))),
                         x);
+}
+
+// From 2^23 on, every float is whole.
+INLINE Vec vec_floor(Vec x) {
+    Vec size = vec_abs(x), nearest = with_sign_of((size + 0x1p23F) - 0x1p23F, x);
+    return vec_blend(size < 0x1p23F, nearest - vec_from_mask(nearest > x), x);
+}
+
+// sin(x + turn pi) = (-1)^n sin(r), where x + turn pi = n pi + r. The first parts of pi are short,
+// so that their products with n are exact.
+INLINE Vec vec_wave(Vec x, float turn) {
+    static const float pi[] = {3.140625F, 0x1.fbp-11F, 0x1.51p-21F, 0x1.0b4612p-33F};
+    static const float series[] = {-1.0F / 39916800, 1.0F / 362880, -1.0F / 5040,
+                                   1.0F / 120,       -1.0F / 6,     1};
+    const float rounder = 0x1.8p23F; // adding it leaves n in the lowest bits
+    Vec biased = (x * (float)M_1_PI + turn) + rounder, multiple = (biased - rounder) - turn;
+    UNROLL
+    for (int i = 0; i < COUNT_OF(pi); i++)
+        x = vec_fma(multiple, vec_splat(-pi[i]), x);
+    x = vec_min(vec_splat(2), vec_max(vec_splat(-2), x));
+    return (Vec)((Bits)(x * polynomial(x * x, series, COUNT_OF(series))) ^ (Bits)biased << 31);
 }

@@ -122,6 +122,16 @@ Frame frame_place(const Framing *framing, int height, int width, uint64_t key) {
     return frame;
 }
 
+Frame frame_invert(const Frame *frame) {
+    Frame inverse = {.source = {frame->axes[0].size, frame->axes[1].size}};
+    for (int a = 0; a < 2; a++) {
+        FrameAxis axis = frame->axes[a];
+        inverse.axes[a] =
+            (FrameAxis){-axis.start / axis.step, 1 / axis.step, 0, axis.size, frame->source[a]};
+    }
+    return inverse;
+}
+
 double frame_detail(const Frame *frame) {
     return fmin(1, 1 / fmin(frame->axes[0].step, frame->axes[1].step));
 }

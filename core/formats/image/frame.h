@@ -53,6 +53,8 @@ typedef struct {
 
 // Random steps draw from `key`.
 Frame frame_place(const Framing *framing, int height, int width, uint64_t key);
+// The frame that takes another's result back to where it lay in its picture.
+Frame frame_invert(const Frame *frame);
 // The share of each side of the picture that the frame's pixels need, at most 1.
 double frame_detail(const Frame *frame);
 

@@ -76,6 +76,14 @@ static void erf_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
     grads[0] = k_mul(seeds[0], k_mul_scalar(bell, M_2_SQRTPI));
 }
 
+static void sin_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
+    grads[0] = k_mul(seeds[0], k_cos(node->inputs[0]));
+}
+
+static void cos_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
+    grads[0] = k_neg(k_mul(seeds[0], k_sin(node->inputs[0])));
+}
+
 // The output is 0 exactly where the gradient is, and the next layer keeps it anyway.
 static void relu_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
     grads[0] = k_where(node, seeds[0], k_scalar(node->graph, 0));
@@ -124,6 +132,9 @@ UNARY(sqrt, sqrt(x[0]), sqrt_gradient)
 UNARY(exp, exp(x[0]), exp_gradient)
 UNARY(log, log(x[0]), log_gradient)
 UNARY(erf, erf(x[0]), erf_gradient)
+UNARY(floor, floor(x[0]), NULL)
+UNARY(sin, sin(x[0]), sin_gradient)
+UNARY(cos, cos(x[0]), cos_gradient)
 UNARY(relu, x[0] < 0 ? 0 : x[0], relu_gradient)
 UNARY(sigmoid, 1 / (1 + exp(-x[0])), sigmoid_gradient)
 UNARY(tanh, tanh(x[0]), tanh_gradient)

@@ -1,6 +1,8 @@
 // Ops that make values out of nothing but a shape: constants, sizes, counters and random numbers.
 #include "core/graph/op_table.h"
 
+#include <math.h>
+
 #include "core/base/random.h"
 
 static int infer_scalar(Tensor node, TensorType *results) {
@@ -113,4 +115,15 @@ const Op op_random = {"random",
 
 Tensor k_random_like(Tensor x, Tensor counter, uint64_t stream) {
     return K_OP(op_random, &stream, x, counter);
+}
+
+Tensor k_uniform(Shape shape, Tensor counter, uint64_t stream) {
+    return k_random_like(k_broadcast(k_scalar(counter->graph, 0), shape), counter, stream);
+}
+
+// By Box and Muller's transform.
+Tensor k_normal(Shape shape, Tensor counter, uint64_t stream) {
+    Tensor area = k_sub(k_scalar(counter->graph, 1), k_uniform(shape, counter, stream));
+    Tensor angle = k_mul_scalar(k_uniform(shape, counter, ~stream), 2 * M_PI);
+    return k_mul(k_sqrt(k_mul_scalar(k_log(area), -2)), k_cos(angle));
 }

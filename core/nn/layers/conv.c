@@ -25,9 +25,8 @@ Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) 
     return k_concat(parts.items, parts.count, axis);
 }
 
-static bool fits(Scope scope, Tensor x, const Conv2d *conv, int groups) {
+static bool fits(Tensor x, const Conv2d *conv, int groups) {
     Graph *graph = x->graph;
-    nn_output_size(scope, conv->out_channels, "out_channels");
     if (!nn_require_rank(x, 4, 4, "[batch, channels, height, width]")) {
         if (x->shape.rank != 3) return false;
         return error_hint(&graph->error, "for images of one channel, add `unflatten: {dim: 1, "
@@ -43,7 +42,8 @@ static bool fits(Scope scope, Tensor x, const Conv2d *conv, int groups) {
 static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
     Convolution *convolution = &conv.convolution;
     int groups = convolution->groups ? convolution->groups : 1;
-    if (!fits(scope, x, &conv, groups)) return x;
+    conv.out_channels = nn_output_channels(scope, conv.out_channels);
+    if (!fits(x, &conv, groups)) return x;
 
     int64_t in = k_dim(x, 1), out = conv.out_channels;
     Shape shape = transposed ? SHAPE(in, out / groups, conv.kernel[0], conv.kernel[1])
@@ -111,7 +111,8 @@ static Conv2d options_of(const ConvLayer *layer) {
 }
 
 #define SHARED_FIELDS                                                                     \
-    FIELD_INT(ConvLayer, out_channels, REQUIRED, "channels of the output", .min = 1),     \
+    FIELD_INT(ConvLayer, out_channels, auto,                                              \
+              "channels of the output; auto is what the data needs", .min = 1),           \
         FIELD_PAIR(ConvLayer, kernel_size, REQUIRED, "size of the filter", .min = 1,      \
                    .max = NN_MAX_SIZE),                                                   \
         FIELD_PAIR(ConvLayer, stride, 1, "step between the filter's positions", .min = 1, \

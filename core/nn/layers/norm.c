@@ -1,12 +1,6 @@
 // Norms that treat each sample alone: group norm, instance norm and layer norm.
 #include "core/nn/nn.h"
 
-typedef struct {
-    int num_groups;
-    double eps;
-    bool affine;
-} GroupNorm;
-
 static const Field group_fields[] = {
     FIELD_INT(GroupNorm, num_groups, REQUIRED, "groups, which share the channels", .min = 1,
               .max = NN_MAX_SIZE),
@@ -22,6 +16,11 @@ static Tensor group_norm(const void *self, Scope scope, Tensor x) {
     Tensor weight = norm->affine ? nn_parameter(scope, "weight", channels, init_constant(1)) : NULL;
     Tensor bias = norm->affine ? nn_parameter(scope, "bias", channels, init_constant(0)) : NULL;
     return k_group_norm(x, norm->num_groups, weight, bias, norm->eps);
+}
+
+Tensor nn_group_norm(Scope scope, Tensor x, GroupNorm norm) {
+    OpenLayer layer = layer_begin(scope, "group_norm");
+    return layer_end(layer, group_norm(&norm, scope, x));
 }
 
 const LayerType group_norm_layer = {

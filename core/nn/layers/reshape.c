@@ -61,3 +61,11 @@ const LayerType unflatten_layer = {
     .forward = unflatten,
     .takes_integers = true,
 };
+
+Tensor nn_to_tokens(Tensor x) {
+    return k_transpose(k_flatten(x, 2, 3), 1, 2);
+}
+
+Tensor nn_from_tokens(Tensor x, int64_t height) {
+    return k_unflatten(k_transpose(x, 1, 2), 2, SHAPE(height, -1));
+}

@@ -36,9 +36,12 @@ static Tensor of_one(const Op *op, Tensor x) {
 static const struct {
     const Op *op;
     double relative, absolute;
+    double reach; // if not 0, larger finite arguments need only give a value from -1 to 1
 } functions[] = {
-    {&op_exp, 3e-7, 2e-38}, {&op_log, 4e-7, 0},  {&op_sigmoid, 4e-7, 2e-38}, {&op_tanh, 6e-7, 0},
-    {&op_erf, 0, 2e-7},     {&op_sqrt, 1e-7, 0}, {&op_relu, 0, 0},           {&op_sign, 0, 0},
+    {&op_exp, 3e-7, 2e-38},  {&op_log, 4e-7, 0},      {&op_sigmoid, 4e-7, 2e-38},
+    {&op_tanh, 6e-7, 0},     {&op_erf, 0, 2e-7},      {&op_sqrt, 1e-7, 0},
+    {&op_relu, 0, 0},        {&op_sign, 0, 0},        {&op_floor, 0, 0},
+    {&op_sin, 0, 2e-7, 3e4}, {&op_cos, 0, 2e-7, 3e4},
 };
 
 TEST_EACH(vector_functions_match_the_c_library_over_their_whole_range, functions) {
@@ -50,6 +53,9 @@ TEST_EACH(vector_functions_match_the_c_library_over_their_whole_range, functions
         for (int64_t i = 0; i < x.shape.dims[0]; i++) {
             double at = array_get(x, i), got = array_get(y, i), want = (float)op->scalar(&at);
             if (got == want || (isnan(got) && isnan(want))) continue;
+            if (functions[_i].reach && fabs(at) > functions[_i].reach && isfinite(at) &&
+                !(fabs(got) > 1))
+                continue;
             if (isfinite(want) &&
                 fabs(got - want) <= functions[_i].relative * fabs(want) + functions[_i].absolute)
                 continue;

@@ -1,4 +1,5 @@
 // What each post-processor makes of a batch.
+#include "core/data/masks.h"
 #include "core/infer/postprocessor.h"
 #include "tests/support/workbench.h"
 
@@ -50,7 +51,7 @@ TEST_EACH(a_postprocessor_sets_the_entry_of_its_name, cases) {
 }
 
 TEST(the_usual_palette_is_that_of_pascal_voc) {
-    ck_assert_uint_eq(palette_color(15), 0xc08080);
-    ck_assert_uint_eq(palette_color(20), 0x004080);
-    ck_assert_uint_eq(palette_color(255), 0xe0e0c0);
+    ck_assert_int_eq(mask_color((IntList){0}, 15), 0xc08080);
+    ck_assert_int_eq(mask_color((IntList){0}, 20), 0x004080);
+    ck_assert_int_eq(mask_color((IntList){0}, 255), 0xe0e0c0);
 }

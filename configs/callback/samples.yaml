@@ -1,0 +1,3 @@
+# @package callbacks
+# Writes a sheet of pictures to the run's samples/ after each epoch.
+samples: {}

@@ -1,0 +1,114 @@
+// Writes sheets of pictures to the run's samples/. They show the same inputs, or start from the
+// same noise, every time. A sheet that cannot be made costs a warning, and not the run.
+#include "core/base/log.h"
+#include "core/callbacks/callbacks.h"
+#include "core/train/comparison.h"
+#include "core/train/generator.h"
+#include "core/train/pictures.h"
+
+typedef struct {
+    int64_t count, every_steps, every_epochs;
+} Samples;
+
+static const Field fields[] = {
+    FIELD_INT(Samples, count, 16, "samples on a sheet", .min = 1, .max = 1024),
+    FIELD_INT(Samples, every_steps, null, "steps between sheets", .min = 1),
+    FIELD_INT(Samples, every_epochs, auto,
+              "epochs between sheets; auto is 1, unless every_steps is set", .min = 1),
+    {0},
+};
+
+typedef struct {
+    int64_t count, batch_size;
+    const Split *shown;
+    Comparison *comparison; // either may be NULL
+    Generator *generator;
+} Memory;
+
+// Evenly spread, since a split's first samples are often of one class.
+static const Split *choose_shown(Arena *arena, const Split *split, int64_t count) {
+    int64_t *indices = NEW_ARRAY(arena, int64_t, count);
+    for (int64_t i = 0; i < count; i++)
+        indices[i] = i * split->count / count;
+    return split_subset(arena, split, indices, count);
+}
+
+static bool start(Callback *callback, Progress *progress, Error *error) {
+    Memory *memory = callback->memory;
+    const Task *task = progress->run.task;
+    const Split *const *splits = progress->run.dataset->splits;
+    const Split *split = splits[splits[SPLIT_VAL] ? SPLIT_VAL : SPLIT_TRAIN];
+    bool compares = comparison_suits(task), generates = field_is_pictorial(task->generated_field);
+    if (!compares && !generates) {
+        instance_fail(callback->instance, NULL, error, "the task %s makes no pictures of this data",
+                      task->type->component.name);
+        return error_hint(error, "remove it with %s=null", callback->instance->path);
+    }
+    int64_t count = ((const Samples *)callback->instance->self)->count;
+    *memory = (Memory){compares ? min_i64(count, split->count) : count};
+    memory->batch_size = min_i64(memory->count, progress->run.batch_size);
+    while (memory->count % memory->batch_size)
+        memory->batch_size--;
+    bool averaged = task->models.items[0]->average && task->settings->use_ema;
+    GeneratorOptions options = {memory->batch_size, (uint64_t)task->settings->seed, averaged, -1};
+    if (generates)
+        memory->generator = generator_new(task->arena, task, progress->run.device, options, error);
+    if (!compares) return !failed(error);
+    memory->shown = choose_shown(task->arena, split, memory->count);
+    memory->comparison = comparison_new(task->arena, task, progress->run.device, memory->batch_size,
+                                        averaged, error);
+    return !failed(error);
+}
+
+// `loader` is NULL for generated samples.
+static bool write_sheet(Arena *arena, const Memory *memory, Loader *loader, const char *path,
+                        Error *error) {
+    int64_t batches = memory->count / memory->batch_size;
+    Array all = {0}, part;
+    for (int64_t i = 0; i < batches; i++) {
+        const Batch *batch = loader ? loader_next(loader, error) : NULL;
+        int64_t first = i * memory->batch_size;
+        if (loader
+                ? !batch || !comparison_run(memory->comparison, arena, batch, first, &part, error)
+                : !generator_run(memory->generator, first, &part, error))
+            return false;
+        if (!i)
+            all = array_new(arena, part.dtype,
+                            shape_prepend(batches * part.shape.dims[0], shape_tail(part.shape)));
+        memcpy((char *)all.data + i * array_bytes(part), part.data, (size_t)array_bytes(part));
+    }
+    Image sheet = pictures_sheet(arena, all, (int)(all.shape.dims[0] / memory->count));
+    return folder_make(path_parent(arena, path), error) && image_write_png(path, sheet, error);
+}
+
+static bool after_step(Callback *callback, Progress *progress, Error *error) {
+    const Samples *self = callback->instance->self;
+    const Memory *memory = callback->memory;
+    int64_t epochs = self->every_epochs || self->every_steps ? self->every_epochs : 1;
+    if (progress->step < progress->total_steps && !progress->stop &&
+        !progress_is_at(progress, self->every_steps, epochs))
+        return true;
+    Arena *arena = arena_new();
+    Error trouble = {0};
+    const char *stem = str_format(arena, "%s/samples/step-%06lld", progress->run.folder,
+                                  (long long)progress->step);
+    Loader *loader =
+        memory->shown ? loader_for_evaluation(arena, memory->shown, memory->batch_size, 0, &trouble)
+                      : NULL;
+    if (loader)
+        write_sheet(arena, memory, loader, str_format(arena, "%s-predicted.png", stem), &trouble);
+    if (memory->generator)
+        write_sheet(arena, memory, NULL, str_format(arena, "%s-generated.png", stem), &trouble);
+    if (failed(&trouble))
+        log_warning("no samples at step %lld: %s", (long long)progress->step, trouble.message);
+    arena_free(arena);
+    return true;
+}
+
+const CallbackType samples_callback = {
+    COMPONENT("samples", Samples, fields,
+              "writes sheets of generated pictures, reconstructions or masks to samples/"),
+    .memory_size = sizeof(Memory),
+    .start = start,
+    .after_step = after_step,
+};

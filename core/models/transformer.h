@@ -1,0 +1,23 @@
+// The encoder of a vision transformer, with torchvision's parameter names and initialisation.
+#pragma once
+
+#include "core/nn/nn.h"
+
+typedef struct {
+    int num_layers, num_heads, hidden_dim;
+    int mlp_dim; // 0 for four times hidden_dim
+    double dropout, stochastic_depth_prob, eps;
+} Transformer;
+
+// For FIELD_INCLUDE.
+extern const Field transformer_fields[];
+// For the `.check` of a model whose struct begins with its Transformer.
+bool transformer_check(const Instance *instance, Error *error);
+
+// [batch, channels, height, width] -> [batch, 1 + patches, hidden_dim], with the class token first.
+Tensor transformer_embed_patches(Scope scope, const Transformer *model, Tensor x, int patch_size);
+// These take and give [batch, tokens, hidden_dim].
+Tensor transformer_add_positions(Scope scope, Tensor x);
+Tensor transformer_layers(Scope scope, const Transformer *model, Tensor x);
+// Both, over the positions of [batch, hidden_dim, height, width].
+Tensor transformer_over_map(Scope scope, const Transformer *model, Tensor x);
