@@ -12,7 +12,7 @@ BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-o
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
-.PHONY: test test-unit test-cli test-long test-arm test-hub test-peers test-programs test-packages \
+.PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
 	bench bench-kernels lint format
 
 test-packages:
@@ -54,9 +54,15 @@ test-cli: test-packages $(PROGRAMS)
 
 test-long:
 	@$(REQUIRE) test-long
+	@$(MAKE) --no-print-directory -j1 test-quality test-hub test-arm
+
+test-quality:
+	@$(REQUIRE) test-quality
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(BATS) tests/long
-	@$(MAKE) --no-print-directory -j1 test-hub test-arm
+	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qsrs \
+		tests/long/test_quality.py $(if $(ONLY),-k '$(ONLY)')
 
 # Downloads 600 MB of models into Hugging Face's cache.
 test-hub:

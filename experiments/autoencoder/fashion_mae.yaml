@@ -13,4 +13,4 @@ model:
 
 lr: 0.003
 batch_size: 128
-num_epochs: 5
+num_epochs: 3

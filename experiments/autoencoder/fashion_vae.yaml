@@ -13,4 +13,4 @@ metrics: [psnr]
 
 lr: 0.003
 batch_size: 64
-num_epochs: 5
+num_epochs: 3

@@ -9,7 +9,7 @@ defaults:
 
 size: full
 sizes:
-  full: {channels: [32, 64], epochs: 3}
+  full: {channels: [32, 64], epochs: 2}
   tiny: {channels: [8, 16], epochs: 1}
 
 task: autoencoder

@@ -16,5 +16,5 @@ lr: 0.0002
 optimizer_groups:
   head: {params: fc, lr_scale: 25}
 batch_size: 32
-num_epochs: 8
+num_epochs: 5
 log_interval: 10

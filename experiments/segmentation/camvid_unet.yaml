@@ -9,7 +9,7 @@ defaults:
 
 size: full
 sizes:
-  full: {channels: [16, 32, 64, 128], epochs: 30}
+  full: {channels: [16, 32, 64, 128], epochs: 20}
   tiny: {channels: [8, 16], epochs: 1}
 
 task: segmentation

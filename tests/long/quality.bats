@@ -6,3 +6,14 @@
     "$KILN" train classification/fashion_cnn
     "$KILN" eval classification/fashion_cnn --split test --json | jq -e '.["test/accuracy"] >= 0.916'
 }
+
+# JUDGE names a command that scores a folder of generated pictures; see docs/experiments.md.
+@test "the GAN and the diffusion model make pictures that the judge passes" {
+    [[ -n ${JUDGE:-} ]] || skip "JUDGE names no command"
+    cd "$BATS_TEST_TMPDIR"
+    for experiment in gan/fashion_dcgan diffusion/fashion_ddpm; do
+        "$KILN" train "$experiment"
+        "$KILN" generate "$experiment" -n 1000 -o "pictures/$experiment"
+        $JUDGE "pictures/$experiment" --max-distance 40
+    done
+}

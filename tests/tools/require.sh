@@ -87,6 +87,11 @@ missing_for() {
         ;;
     test-long)
         missing_for test-arm
+        missing_for test-quality
+        ;;
+    test-quality)
+        missing_for test
+        missing_for test-peers
         missing_for demo
         ;;
     test-peers)
