@@ -3,6 +3,7 @@
 #include "cli/table.h"
 #include "core/base/log.h"
 #include "core/data/labels.h"
+#include "core/data/photos.h"
 #include "core/train/pictures.h"
 #include "core/train/preview.h"
 #include "core/train/setup.h"
@@ -120,9 +121,13 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
     if (!signature_find(&dataset->signature, "input")->is_image || !has_samples)
         return !output ||
                fail(error, ERROR_CONFIG, "-o names a sheet of pictures, and the data has none");
-    output = output ? path_expand(arena, output) : "contact-sheet.png";
+    output = output ? path_expand(arena, output) : CONTACT_SHEET;
     if (!str_ends_with(output, ".png"))
         return fail(error, ERROR_CONFIG, "-o names a PNG file, but got %s", output);
+    if (!str_equal(path_name(output), CONTACT_SHEET) &&
+        !check_data_not_overwritten(arena, output, value_get(config->settings->value, "dataset"),
+                                    error))
+        return false;
     Device *device =
         device_open(arena, call->backend, (DeviceOptions){settings_of(config)->threads}, error);
     Image sheet;

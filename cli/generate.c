@@ -134,6 +134,16 @@ static bool generate_all(const Job *job, Error *error) {
     return written;
 }
 
+static void warn_of_leftovers(const Job *job) {
+    StringList names = folder_list(job->arena, job->path);
+    long long others = -job->count;
+    for (int i = 0; i < names.count; i++)
+        others += image_has_extension(names.items[i]);
+    if (others > 0)
+        log_warning("%s also holds %lld picture%s from before", job->path, others,
+                    others == 1 ? "" : "s");
+}
+
 static bool run(Invocation *call, Error *error) {
     static const char *const uses[] = {
         "seed",          "batch_size", "micro_batch_size", "task.sampler", "task.sampling_steps",
@@ -160,6 +170,7 @@ static bool run(Invocation *call, Error *error) {
         return false;
     log_info("wrote %lld sample%s to %s", (long long)job.count, job.count == 1 ? "" : "s",
              job.path);
+    warn_of_leftovers(&job);
     return true;
 }
 

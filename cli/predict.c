@@ -44,12 +44,18 @@ static const Format *choose_format(const Invocation *call, const char *output, E
     return NULL;
 }
 
-static const Split *open_source(const Trained *trained, const Predictions *source, Error *error) {
+static const Split *open_source(const Trained *trained, Predictions *source, Error *error) {
     const Task *task = trained->task;
-    if (source->photos.count)
-        return input_photos_open(trained->arena, source->photos, &task->inputs, error);
-    return input_file_open(trained->arena, source->path, &task->inputs, task->type->any_length,
-                           error);
+    Arena *arena = trained->arena;
+    if (!source->photos.count)
+        return input_file_open(arena, source->path, &task->inputs, task->type->any_length, error);
+    const Value *skips = value_get(value_get(task->root->value, "dataset"), "skip_bad_files");
+    if (value_is(skips, VALUE_BOOL) && skips->boolean)
+        photos_drop_bad(&source->photos,
+                        photos_check(arena, source->photos, (PhotoChecking){.whole = true}), true);
+    if (source->photos.count) return input_photos_open(arena, source->photos, &task->inputs, error);
+    fail(error, ERROR_DATA, "%s has no photo that can be read", source->path);
+    return NULL;
 }
 
 static bool predict_source(const Trained *trained, Predictions predictions, const Split *inputs,
@@ -111,8 +117,8 @@ static bool find_sources(const Invocation *call, const char *output, Predictions
 }
 
 static bool run(Invocation *call, Error *error) {
-    static const char *const uses[] = {"batch_size", "micro_batch_size", "num_workers",
-                                       "postprocessors", NULL};
+    static const char *const uses[] = {"batch_size",     "micro_batch_size",       "num_workers",
+                                       "postprocessors", "dataset.skip_bad_files", NULL};
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
     if (output) output = path_expand(arena, output);
@@ -150,7 +156,7 @@ const Command predict_command = {
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
     "  a folder, or .png    a PNG file for each mask or picture that the model makes\n"
     "It reads the settings use_ema, postprocessors, batch_size, micro_batch_size, num_workers,\n"
-    "threads and winograd.\n",
+    "threads, winograd and dataset.skip_bad_files.\n",
     .options = {{"output", "PATH", "where to write", 'o'}, JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,

@@ -73,7 +73,7 @@ static bool write_mask(Arena *arena, Writer *writer, Array labels, int64_t row, 
     }
     int64_t count = (int64_t)frame.axes[0].size * frame.axes[1].size;
     int32_t *placed = NEW_ARRAY(arena, int32_t, count), colors[VOID_INDEX + 1];
-    frame_render_labels(&frame, mask, VOID_INDEX, placed);
+    frame_render_labels(arena, &frame, mask, VOID_INDEX, placed);
     writer->cropped += placed[0] == VOID_INDEX || placed[count - 1] == VOID_INDEX;
     mask = (Image){frame.axes[0].size, frame.axes[1].size, 1, arena_alloc(arena, (size_t)count)};
     dtype_convert(mask.pixels, DTYPE_U8, placed, DTYPE_I32, count);

@@ -4,6 +4,7 @@
 #include "core/data/holdout.h"
 #include "core/data/labels.h"
 #include "core/formats/sha256.h"
+#include "core/registry/table.h"
 
 #include <inttypes.h>
 
@@ -67,6 +68,7 @@ static bool hold_out(Dataset *dataset, Error *error) {
         return instance_fail(instance, "val_fraction", error,
                              "holding out %g of %" PRId64 " samples leaves none to train on",
                              fraction, train->count);
+    dataset->undivided = train;
     return holdout_draw(dataset, count, (uint64_t)common->split_seed, error);
 }
 
@@ -76,10 +78,16 @@ static bool check_sampler(const Dataset *dataset, Error *error) {
                          "balanced needs one integer label as each sample's target");
 }
 
+// Where no label is ignored, what lies outside a mask is background, and void pixels are an error.
 bool dataset_make_pipeline(Dataset *dataset, PipelineSource source, Error *error) {
     const CommonFields *common = dataset->instance->common;
-    return pipeline_make(dataset->arena, dataset->options.registry, &common->pipeline, source,
-                         &dataset->pipeline, error);
+    DataNeeds needs = dataset->options.needs;
+    Pipeline *pipeline = &dataset->pipeline;
+    bool made = pipeline_make(dataset->arena, dataset->options.registry, &common->pipeline, source,
+                              pipeline, error);
+    pipeline->outside_label = needs.ignores_label ? needs.ignored_label : 0;
+    pipeline->void_label = needs.ignores_label ? needs.ignored_label : 255;
+    return made;
 }
 
 static bool check_no_transforms(const Dataset *dataset, const SampleField *input, Error *error) {
@@ -143,7 +151,7 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions opt
     bool opened = type->open(dataset, error) && frame_stored_pictures(dataset, error) &&
                   check_sampler(dataset, error) && labels_count_classes(dataset, error) &&
                   hold_out(dataset, error);
-    if (opened && options.signed_pixels) sign_pixels(dataset);
+    if (opened && options.needs.signed_pixels) sign_pixels(dataset);
     return opened ? dataset : NULL;
 }
 
@@ -156,6 +164,8 @@ const Split *dataset_split(const Dataset *dataset, const char *name, Error *erro
         instance_fail(dataset->instance, NULL, error, "the data has no %s split", name);
         if (id == SPLIT_VAL)
             error_hint(error, "hold one out with %s.val_fraction=0.1", path);
+        else if (!table_find(&dataset_kind, dataset->instance->component, name))
+            error_hint(error, "photos are of that split if they lie in a folder named %s", name);
         else
             error_hint(error, "name its file with %s.%s=FILE", path, name);
         return NULL;

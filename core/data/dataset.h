@@ -15,13 +15,21 @@ extern const char *const split_names[SPLIT_COUNT + 1];
 
 typedef enum { SAMPLER_UNIFORM, SAMPLER_BALANCED } SamplerKind;
 
+// Of the task that the data is for.
+typedef struct {
+    bool signed_pixels; // pictures go from -1 to 1, unless the config gives a mean or a deviation
+    // A target that the loss ignores is no class, and marks the pixels of a mask that have none.
+    bool ignores_label;
+    int32_t ignored_label;
+} DataNeeds;
+
 typedef struct {
     const Registry *registry;
     const Signature *trained; // optional: that of a model, whose classes are matched by name
     // Optional: asks for every file to be read through. Bad ones then go to its list `bad_files`,
     // and are left out; it also gets the counts `ignored_files`, `formats` and `sizes`.
     json_t *report;
-    bool signed_pixels; // pictures go from -1 to 1, unless the config gives a mean or a deviation
+    DataNeeds needs;
 } DatasetOptions;
 
 typedef struct {
@@ -32,6 +40,7 @@ typedef struct {
     // NULL where there is no such split; none is empty. Even the training split can be absent,
     // from data that is only evaluated.
     const Split *splits[SPLIT_COUNT];
+    const Split *undivided; // the training split before validation was held out of it; else NULL
     SamplerKind sampler;
     Pipeline pipeline; // empty unless the inputs are pictures
 } Dataset;
@@ -57,9 +66,6 @@ const Split *dataset_split(const Dataset *dataset, const char *name, Error *erro
 
 // Of all the splits, and of the sampler's index.
 Footprint dataset_footprint(const Dataset *dataset);
-
-// Counts a field's classes again without `label`, which a loss ignores.
-bool dataset_ignore_label(Dataset *dataset, const char *field, int64_t label, Error *error);
 
 typedef struct {
     int64_t count; // values from 0 to count - 1 are valid

@@ -38,8 +38,9 @@ static bool read_framed(const Split *split, int64_t index, uint64_t key, void *c
             render_planes(scratch, &frame, stored->fields[i].shape.dims[0], whole[i], fields[i]);
         else
             frame_render_labels(
-                &frame, (Image){frame.source[0], frame.source[1], sizeof(int32_t), whole[i]},
-                framed->pipeline->ignored_label, fields[i]);
+                scratch, &frame,
+                (Image){frame.source[0], frame.source[1], sizeof(int32_t), whole[i]},
+                framed->pipeline->outside_label, fields[i]);
     }
     arena_free(scratch);
     return read;

@@ -53,8 +53,9 @@ static bool choose_columns(Listing *listing) {
     Arena *arena = listing->dataset->arena;
     StringList header = listing->table.header;
     listing->image = self->image ? find_column(listing, "image", self->image) : 0;
-    listing->split = self->split ? find_column(listing, "split", self->split)
-                                 : csv_column(&listing->table, "split");
+    listing->split = self->split ? find_column(listing, "split", self->split) : -1;
+    for (int i = 0; !self->split && i < header.count; i++)
+        if (strcasecmp(header.items[i], "split") == 0) listing->split = i;
     for (int i = 0; i < self->target.count; i++)
         PUSH(arena, &listing->targets, find_column(listing, "target", self->target.items[i]));
     for (int i = 0; !self->target.count && i < header.count; i++)
@@ -109,6 +110,15 @@ static int compare_classes(const void *left, const void *right) {
     return strcmp(a, b);
 }
 
+static void warn_of_twins(StringList classes) {
+    enum { MOST_COMPARED = 5000 };
+    for (int i = 0; i < classes.count && classes.count < MOST_COMPARED; i++)
+        for (int j = 0; j < i; j++)
+            if (strcasecmp(classes.items[i], classes.items[j]) == 0)
+                log_warning("\"%s\" and \"%s\" are taken as two classes", classes.items[j],
+                            classes.items[i]);
+}
+
 static StringList find_classes(const Listing *listing) {
     Arena *arena = listing->dataset->arena;
     StringList classes = {0};
@@ -120,6 +130,7 @@ static StringList find_classes(const Listing *listing) {
     }
     if (classes.count)
         qsort(classes.items, (size_t)classes.count, sizeof *classes.items, compare_classes);
+    warn_of_twins(classes);
     return photo_dataset_classes(listing->dataset, classes);
 }
 
@@ -136,8 +147,9 @@ static bool read_target(const Listing *listing, const PhotoSet *set, CsvRow row,
                    photo_dataset_refuse_class(listing->dataset, place_of(listing, row, column),
                                               cell, set->class_names, listing->error);
         if (!csv_number(&listing->table, cell, &number))
-            return fail(listing->error, ERROR_DATA, "%s holds \"%s\", which is no number",
-                        place_of(listing, row, column), cell);
+            return fail(listing->error, ERROR_DATA, "%s holds \"%s\", which is no number%s",
+                        place_of(listing, row, column), cell,
+                        listing->table.has_decimal_commas ? " in a table with decimal commas" : "");
         numbers[i] = (float)number;
         photo->numbers = numbers;
     }

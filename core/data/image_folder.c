@@ -34,13 +34,14 @@ static SplitId split_of(Photo photo, size_t prefix) {
     return split_named(photo.name + prefix, folder_length(photo, prefix));
 }
 
-// An archive often wraps everything in one folder. One that holds photos itself is a class.
-static size_t wrapper_length(PhotoList photos) {
-    size_t prefix = 0;
+// An archive often wraps everything in one folder, and a split's folder may do so again. One that
+// holds photos itself is a class.
+static size_t unwrap(PhotoList photos, size_t prefix, bool stops_at_splits) {
     for (;;) {
         Photo first = photos.items[0];
         size_t inner = prefix + folder_length(first, prefix) + 1;
-        if (inner == prefix + 1 || split_of(first, prefix) != SPLIT_COUNT) return prefix;
+        if (inner == prefix + 1 || (split_of(first, prefix) != SPLIT_COUNT) == stops_at_splits)
+            return prefix;
         for (int i = 0; i < photos.count; i++)
             if (strncmp(photos.items[i].name, first.name, inner) != 0 ||
                 !folder_length(photos.items[i], inner))
@@ -51,7 +52,7 @@ static size_t wrapper_length(PhotoList photos) {
 
 // A class may be named `train` or `test`, so beside other folders, only both together are splits.
 static bool sort_into_splits(Arena *arena, PhotoList all, Branch *branches, Error *error) {
-    size_t prefix = wrapper_length(all);
+    size_t prefix = unwrap(all, 0, true);
     const Photo *stray = NULL;
     for (int i = 0; i < all.count; i++) {
         SplitId id = split_of(all.items[i], prefix);
@@ -65,6 +66,9 @@ static bool sort_into_splits(Arena *arena, PhotoList all, Branch *branches, Erro
         PUSH(arena, &branches[id].photos, all.items[i]);
         branches[id].prefix = own;
     }
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        if (branches[id].prefix)
+            branches[id].prefix = unwrap(branches[id].photos, branches[id].prefix, false);
     if (!stray) return true;
     if (branches[SPLIT_VAL].prefix + branches[SPLIT_TEST].prefix && branches[SPLIT_TRAIN].prefix) {
         fail(error, ERROR_DATA, "%s lies beside the splits' folders, and belongs to none",
@@ -96,6 +100,18 @@ static bool find_classes(Arena *arena, Branch branch, StringList *names, Error *
         error, "move it into one; or set dataset.classes=false to take all photos without labels");
 }
 
+// Splits under names that kiln does not know look like this.
+static void warn_if_nested(const Dataset *dataset, Branch branch, StringList classes) {
+    for (int i = 0; i < branch.photos.count; i++) {
+        Photo photo = branch.photos.items[i];
+        if (!folder_length(photo, branch.prefix + folder_length(photo, branch.prefix) + 1)) return;
+    }
+    if (classes.count <= SPLIT_COUNT)
+        log_warning("the folders %s are taken as classes, though they hold only folders; if they "
+                    "are splits, name them train, val and test",
+                    str_join(dataset->arena, classes, ", "));
+}
+
 static bool label(const Dataset *dataset, Branch branch, StringList classes, Error *error) {
     const char *previous = "/";
     for (int i = 0, index = 0; i < branch.photos.count; i++) {
@@ -124,6 +140,7 @@ static bool label_splits(const Dataset *dataset, Branch *branches, StringList *c
         if (!branches[id].photos.count) continue;
         if (!find_classes(dataset->arena, branches[id], &own, error)) return false;
         if (is_first) *classes = photo_dataset_classes(dataset, own);
+        if (is_first && own.count) warn_if_nested(dataset, branches[id], own);
         is_first = false;
         if (own.count && classes->count && !label(dataset, branches[id], *classes, error))
             return false;

@@ -37,26 +37,17 @@ static bool scan(const Split *const *splits, const Signature *signature, int fie
 }
 
 bool labels_count_classes(Dataset *dataset, Error *error) {
+    DataNeeds needs = dataset->options.needs;
     for (int i = 0; i < dataset->signature.count; i++) {
         SampleField *field = &dataset->signature.fields[i];
         if (field->class_names.count) field->num_classes = field->class_names.count;
         if (field->dtype != DTYPE_I32 || field->num_classes || !is_scannable(dataset, i)) continue;
         int64_t largest;
-        if (!scan(dataset->splits, &dataset->signature, i, -1, &largest, error)) return false;
+        int64_t ignored =
+            needs.ignores_label && str_equal(field->name, "target") ? needs.ignored_label : -1;
+        if (!scan(dataset->splits, &dataset->signature, i, ignored, &largest, error)) return false;
         field->num_classes = largest + 1;
     }
-    return true;
-}
-
-bool dataset_ignore_label(Dataset *dataset, const char *name, int64_t label, Error *error) {
-    int index = signature_index(&dataset->signature, name);
-    dataset->pipeline.ignored_label = (int32_t)label;
-    if (index < 0 || label < 0) return true;
-    SampleField *field = &dataset->signature.fields[index];
-    if (field->class_names.count || field->num_classes != label + 1) return true;
-    int64_t largest;
-    if (!scan(dataset->splits, &dataset->signature, index, label, &largest, error)) return false;
-    field->num_classes = largest + 1;
     return true;
 }
 

@@ -17,11 +17,14 @@ const Field normalization_fields[] = {
 static bool check_length(const Instance *instance, const char *name, FloatList values, Shape shape,
                          Error *error) {
     int64_t channels = shape.rank ? shape.dims[0] : 1;
-    return values.count <= 1 || values.count == channels ||
-           instance_fail(instance, name, error,
-                         "has %d numbers, but an input of shape %s takes one, or one for each of "
-                         "its %" PRId64 " channels",
-                         values.count, shape_text(shape).text, channels);
+    if (values.count <= 1 || values.count == channels) return true;
+    instance_fail(
+        instance, name, error,
+        "has %d numbers, but an input of shape %s takes one, or one for each of its %" PRId64
+        " channels",
+        values.count, shape_text(shape).text, channels);
+    return values.count == 3 && channels == 1 &&
+           error_hint(error, "pretrained weights bring three, and need pictures of three channels");
 }
 
 static const double *spread(Arena *arena, FloatList values, double usual, int channels) {

@@ -2,11 +2,12 @@
 #include "core/data/photo_dataset.h"
 
 #include "core/base/log.h"
+#include "core/base/system.h"
 
 #include <strings.h>
 
 // Reading this many headers takes a few seconds.
-enum { MOST_PROBED = 100000, MOST_NAMED = 10 };
+enum { MOST_PROBED = 100000, MOST_NAMED = 12 };
 
 const Field photo_fields[] = {
     FIELD_INT(PhotoFields, channels, 3, "3 for RGB, or 1 for grey", .min = 1, .max = 3),
@@ -34,8 +35,13 @@ bool photo_dataset_list(const Dataset *dataset, FileTree *tree, const char *pref
 }
 
 SplitId split_named(const char *name, size_t length) {
-    static const char *const names[][3] = {
-        {"train", "training"}, {"val", "valid", "validation"}, {"test", "testing"}};
+    static const char *const names[][4] = {
+        {"train", "training"}, {"val", "valid", "validation", "eval"}, {"test", "testing"}};
+    static const char *const endings[] = {"_set", "-set", " set", "set", "_data"};
+    for (int i = 0; i < COUNT_OF(endings); i++) {
+        size_t own = strlen(endings[i]);
+        if (length > own && strncasecmp(name + length - own, endings[i], own) == 0) length -= own;
+    }
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
         for (int i = 0; i < COUNT_OF(names[id]) && names[id][i]; i++)
             if (length == strlen(names[id][i]) && strncasecmp(name, names[id][i], length) == 0)
@@ -88,42 +94,66 @@ static bool refuse(const Dataset *dataset, PhotoCheck first, int count, Error *e
         first.hint, *first.hint ? "; " : "", dataset->instance->path);
 }
 
-// Leaves the sound ones in the list, and adds what their masks hold to `all`.
+// Leaves the sound ones in the list.
 static bool check_photos(Dataset *dataset, PhotoChecking checking, PhotoList *photos,
-                         PhotoCheck *all, Error *error) {
-    bool whole = checking.whole;
-    if (!whole && !checking.whole_masks && photos->count > MOST_PROBED) return true;
+                         Error *error) {
+    json_t *report = dataset->options.report;
+    if (!checking.whole && !checking.tally && photos->count > MOST_PROBED) return true;
     Arena *scratch = arena_new();
     const PhotoCheck *checks = photos_check(scratch, *photos, checking), *first = NULL;
-    int kept = 0;
-    for (int i = 0; i < photos->count; i++) {
-        if (dataset->options.report) report_on(scratch, dataset->options.report, checks[i]);
-        if (!checks[i].fault) photos->items[kept++] = photos->items[i];
+    int all = photos->count;
+    for (int i = 0; i < all; i++) {
+        if (report) report_on(scratch, report, checks[i]);
         if (checks[i].fault && !first) first = &checks[i];
-        if (checks[i].fault && whole && !dataset->options.report && i - kept < MOST_NAMED)
-            log_warning("skipping %s", checks[i].fault);
-        all->largest_label = (int32_t)max_i64(all->largest_label, checks[i].largest_label);
-        all->has_void |= checks[i].has_void;
     }
-    int bad = photos->count - kept;
-    if (first && (!whole || (!kept && !dataset->options.report)))
-        refuse(dataset, *first, bad, error);
-    else if (first && !dataset->options.report)
-        log_warning("skipped %d bad file%s of %d", bad, bad == 1 ? "" : "s", photos->count);
-    photos->count = kept;
+    photos_drop_bad(photos, checks, checking.whole && !report);
+    if (first && !report && (!checking.whole || !photos->count))
+        refuse(dataset, *first, all - photos->count, error);
     arena_free(scratch);
     return !failed(error);
 }
 
 // Masks of black and white alone show a background and one class.
-static int64_t count_mask_classes(const PhotoSet *set, PhotoCheck all, MaskCoding *coding) {
+static bool count_mask_classes(Dataset *dataset, const PhotoSet *set, const MaskTally *tally,
+                               MaskCoding *coding, Error *error) {
     static int64_t white_is_one[256] = {[255] = 1};
-    int64_t named = max_i64(set->class_names.count, coding->colors.count);
-    if (!set->guesses_void || all.largest_label || !all.has_void || named > 2)
-        return named ? named : all.largest_label + 1;
-    log_info("the masks hold 0 and 255 alone, which are taken as two classes");
-    *coding = (MaskCoding){.classes = {white_is_one, COUNT_OF(white_is_one)}};
-    return 2;
+    int64_t count = max_i64(set->class_names.count, coding->colors.count);
+    if (tally && set->guesses_void && mask_is_black_and_white(tally)) {
+        log_info("the masks hold 0 and 255 alone, which are taken as two classes");
+        *coding = (MaskCoding){.classes = {white_is_one, COUNT_OF(white_is_one)}};
+        count = 2;
+    }
+    if (set->target != TARGET_MASK) return true;
+    const SampleField *known = trained_target(dataset);
+    if (!count && known) count = known->num_classes;
+    if (!count && !mask_count_classes(tally, set->guesses_void, &count, error))
+        return error_context(error, "%s", dataset->instance->path);
+    dataset->signature.fields[1].num_classes = count;
+    return true;
+}
+
+// Says what the user might not expect, and returns the pixels of the largest photo.
+static int64_t survey(const Dataset *dataset, const PhotoSet *set) {
+    int64_t largest = 0, padded = 0;
+    for (const PhotoList *list = set->splits; list < set->splits + SPLIT_COUNT; list++) {
+        for (int i = 0; i < list->count && list->items[i].height; i++) {
+            Frame frame = frame_place(&dataset->pipeline.evaluation, list->items[i].height,
+                                      list->items[i].width, 0);
+            padded += frame_is_padded(&frame);
+            largest = max_i64(largest, (int64_t)list->items[i].height * list->items[i].width);
+        }
+    }
+    if (padded)
+        log_warning("%lld of the photos are smaller than their crop, and get padding; a `resize` "
+                    "before it would avoid that",
+                    (long long)padded);
+    StringList names = set->class_names;
+    names.count = (int)min_i64(names.count, MOST_NAMED);
+    if (set->target == TARGET_CLASS && !dataset->options.trained && !dataset->options.report)
+        log_info("%d class%s: %s%s", set->class_names.count, names.count == 1 ? "" : "es",
+                 str_join(dataset->arena, names, ", "),
+                 names.count < set->class_names.count ? ", ..." : "");
+    return largest;
 }
 
 // Those of ImageNet unless the config says, since pretrained models expect them.
@@ -177,18 +207,23 @@ bool photo_dataset_open(Dataset *dataset, const PhotoFields *fields, PhotoSet *s
     MaskCoding *coding =
         has_masks ? arena_copy(dataset->arena, &set->coding, sizeof *coding) : NULL;
     if (coding && set->guesses_void) coding->ignored = (IntList){usual_void, 1};
-    PhotoChecking checking = {fields->skip_bad_files || dataset->options.report,
-                              coding && !coding->colors.count && set->class_names.count < 3,
-                              coding};
-    PhotoCheck all = {0};
+    PhotoChecking checking = {.whole = fields->skip_bad_files || dataset->options.report,
+                              .masks = coding};
+    if (coding && !coding->colors.count && set->class_names.count < 3)
+        checking.tally = NEW(dataset->arena, MaskTally);
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        if (!check_photos(dataset, checking, &set->splits[id], error)) return false;
+    if (coding && !count_mask_classes(dataset, set, checking.tally, coding, error)) return false;
+    // Each thread may hold the largest photo, as it is stored and once more upright, and its mask.
+    int64_t decoding = survey(dataset, set) * (coding ? 12 : 6) * system_core_count();
+    PhotoReading reading = {
+        .pipeline = &dataset->pipeline, .masks = coding, .cache = fields->cache};
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
-        if (!check_photos(dataset, checking, &set->splits[id], &all, error)) return false;
-        if (set->splits[id].count)
-            dataset->splits[id] =
-                photo_split_new(dataset->arena, &dataset->signature, set->splits[id],
-                                (PhotoReading){&dataset->pipeline, coding, fields->cache});
+        if (!set->splits[id].count) continue;
+        Split *split =
+            photo_split_new(dataset->arena, &dataset->signature, set->splits[id], reading);
+        split->footprint.resident += id == SPLIT_TRAIN ? decoding : 0;
+        dataset->splits[id] = split;
     }
-    int64_t classes = coding ? count_mask_classes(set, all, coding) : 0;
-    if (set->target == TARGET_MASK) dataset->signature.fields[1].num_classes = classes;
     return true;
 }

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-// A cached photo has this much more detail than its central view needs, for crops that zoom in.
+// A cached photo has this much more detail than its typical view needs, for crops that zoom in.
 static const double CACHED_DETAIL = 1.5;
 
 enum { SLOTS = 4 }; // for the input and the target: what evaluation sees, and a copy to train on
@@ -70,7 +70,7 @@ static bool open_file(Job *job, Bytes *bytes) {
 
 static void render(const Job *job, const Frame *frame, Image image, bool interleaved, void *to) {
     if (reads_mask(job->split, job->field))
-        frame_render_labels(frame, image, MASK_VOID, to);
+        frame_render_labels(job->scratch, frame, image, MASK_OUTSIDE, to);
     else
         frame_render(job->scratch, frame, image, interleaved, to);
 }
@@ -94,7 +94,7 @@ static Frame place(const Job *job) {
 
 // The whole of a photo, as large as training needs it.
 static Frame shrinking(const Pipeline *pipeline, int height, int width) {
-    Frame central = frame_place(&pipeline->evaluation, height, width, 0);
+    Frame central = frame_place(&pipeline->typical, height, width, 0);
     double scale = fmin(1, CACHED_DETAIL * frame_detail(&central));
     FrameStep resize = {
         FRAME_RESIZE, {(int)ceil(height * scale), (int)ceil(width * scale)}, central.bicubic};
@@ -158,7 +158,8 @@ static bool read_target(Job *job, void *to) {
     if (!read_file(job, labels)) return false;
     if (field->is_image) mask_paint(field->class_colors, labels, count, to);
     for (int64_t i = 0; i < count; i++)
-        if (labels[i] == MASK_VOID) labels[i] = pipeline->ignored_label;
+        if (labels[i] < 0)
+            labels[i] = labels[i] == MASK_VOID ? pipeline->void_label : pipeline->outside_label;
     return true;
 }
 
@@ -181,6 +182,21 @@ static void free_cache(void *resource) {
         free(atomic_load(&split->cache[i]));
 }
 
+// A photo that has not been probed counts as a large one of 3 by 4.
+static int64_t cache_bytes(const PhotoSplit *split) {
+    const Pipeline *pipeline = split->reading.pipeline;
+    int64_t pixels = 0, channels = channels_of(split, 0);
+    for (const Photo *photo = split->photos.items;
+         photo < split->photos.items + split->photos.count; photo++) {
+        Frame frame = photo->height
+                          ? shrinking(pipeline, photo->height, photo->width)
+                          : shrinking(pipeline, 3 * pipeline->size[0], 4 * pipeline->size[1]);
+        pixels += max_i64((int64_t)frame.axes[0].size * frame.axes[1].size,
+                          (int64_t)pipeline->size[0] * pipeline->size[1]);
+    }
+    return pixels * (channels + (split->photos.items[0].partner ? channels_of(split, 1) : 0));
+}
+
 Split *photo_split_new(Arena *arena, const Signature *signature, PhotoList photos,
                        PhotoReading reading) {
     PhotoSplit *split = NEW(arena, PhotoSplit);
@@ -188,12 +204,6 @@ Split *photo_split_new(Arena *arena, const Signature *signature, PhotoList photo
     if (!reading.cache) return &split->split;
     split->cache = NEW_ARRAY(arena, _Atomic(Cached *), SLOTS * photos.count);
     arena_defer(arena, free_cache, split);
-    // As for large photos of 3 by 4.
-    const int *size = reading.pipeline->size;
-    Frame usual = shrinking(reading.pipeline, 3 * size[0], 4 * size[1]);
-    int64_t channels =
-        channels_of(split, 0) + (photos.items[0].partner ? channels_of(split, 1) : 0);
-    split->split.footprint.resident =
-        channels * usual.axes[0].size * usual.axes[1].size * photos.count;
+    split->split.footprint.resident = cache_bytes(split);
     return &split->split;
 }

@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 char *photo_locate(Arena *arena, Photo photo) {
@@ -25,6 +26,12 @@ bool photo_is_picture(Photo file) {
     return is_picture;
 }
 
+// The sheets that kiln itself writes, which may land among the photos.
+static bool is_sheet(const char *name) {
+    return str_equal(path_name(name), CONTACT_SHEET) ||
+           fnmatch("*/samples/step-*ed.png", name, 0) == 0;
+}
+
 bool photos_in(Arena *arena, FileTree *tree, const char *prefix, PhotoList *photos,
                int64_t *ignored, Error *error) {
     StringList names = file_tree_names(tree);
@@ -33,7 +40,9 @@ bool photos_in(Arena *arena, FileTree *tree, const char *prefix, PhotoList *phot
     for (int i = 0; i < names.count; i++) {
         Photo file = {tree, names.items[i]};
         if (!str_starts_with(file.name, prefix)) continue;
-        if (photo_is_picture(file))
+        if (is_sheet(file.name))
+            hidden++;
+        else if (photo_is_picture(file))
             PUSH(arena, photos, file);
         else
             others++;
@@ -74,13 +83,9 @@ static bool check_partner(Arena *scratch, Bytes bytes, PhotoChecking checking, P
                     own.height, photo.width, photo.height,
                     photo.orientation > 4 ? " once EXIF has turned it" : "");
     Image mask;
-    if (!checking.masks || !(checking.whole || checking.whole_masks)) return true;
+    if (!checking.masks || !(checking.whole || checking.tally)) return true;
     if (!mask_decode(scratch, bytes, checking.masks, &mask, error)) return false;
-    const int32_t *labels = (const int32_t *)mask.pixels;
-    for (int64_t i = 0; i < (int64_t)mask.height * mask.width; i++) {
-        check->largest_label = (int32_t)max_i64(check->largest_label, labels[i]);
-        check->has_void |= labels[i] == MASK_VOID;
-    }
+    if (checking.tally) mask_tally(checking.tally, mask);
     return true;
 }
 
@@ -98,6 +103,8 @@ static void check_one(void *context, int64_t index) {
         !check_partner(scratch, bytes, checker->checking, check, &error))
         error_context(&error, "%s", photo_locate(scratch, partner));
     arena_free(scratch);
+    checker->photos.items[index].height = check->info.height;
+    checker->photos.items[index].width = check->info.width;
     if (!failed(&error)) return;
     pthread_mutex_lock(&checker->lock);
     check->fault = str_copy(checker->arena, error.message);
@@ -110,4 +117,18 @@ PhotoCheck *photos_check(Arena *arena, PhotoList photos, PhotoChecking checking)
                        NEW_ARRAY(arena, PhotoCheck, photos.count)};
     threads_for_each(photos.count, check_one, &checker);
     return checker.checks;
+}
+
+void photos_drop_bad(PhotoList *photos, const PhotoCheck *checks, bool tells) {
+    enum { MOST_NAMED = 10 };
+    int kept = 0, all = photos->count;
+    for (int i = 0; i < all; i++) {
+        if (!checks[i].fault)
+            photos->items[kept++] = photos->items[i];
+        else if (tells && i - kept < MOST_NAMED)
+            log_warning("skipping %s", checks[i].fault);
+    }
+    photos->count = kept;
+    if (tells && kept < all)
+        log_warning("skipped %d bad file%s of %d", all - kept, all - kept == 1 ? "" : "s", all);
 }

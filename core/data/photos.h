@@ -5,13 +5,16 @@
 #include "core/data/pipeline.h"
 #include "core/formats/file_tree.h"
 
-// Its target is one of the last three.
+#define CONTACT_SHEET "contact-sheet.png"
+
+// Its target is its partner, its numbers or its label.
 typedef struct {
     FileTree *tree; // NULL if the names are paths
     const char *name;
     const char *partner; // a mask, or another picture
     const float *numbers;
     int32_t label;
+    int height, width; // 0 until it has been checked
 } Photo;
 
 typedef LIST(Photo) PhotoList;
@@ -34,17 +37,18 @@ bool photos_in(Arena *arena, FileTree *tree, const char *prefix, PhotoList *phot
 typedef struct {
     ImageInfo info;
     const char *fault, *hint; // NULL if they are sound
-    int32_t largest_label;    // of a mask that was read whole
-    bool has_void;            // likewise
 } PhotoCheck;
 
 typedef struct {
-    bool whole, whole_masks; // else their headers alone
+    bool whole;              // else their headers alone
     const MaskCoding *masks; // NULL unless the partners are masks
+    MaskTally *tally;        // optional: has the masks read whole, and gets their pixels
 } PhotoChecking;
 
-// Reads the photos on all cores.
+// Reads the photos on all cores, and notes their sizes in the list.
 PhotoCheck *photos_check(Arena *arena, PhotoList photos, PhotoChecking checking);
+// Takes those with a fault out of the list. With `tells`, it names the first few, and counts them.
+void photos_drop_bad(PhotoList *photos, const PhotoCheck *checks, bool tells);
 
 typedef struct {
     const Pipeline *pipeline;

@@ -5,7 +5,7 @@
 #include "core/config/yaml.h"
 #include "core/data/labels.h"
 
-enum { USUAL_SIZE = 224, USUAL_IGNORED_LABEL = -100 };
+enum { USUAL_SIZE = 224 };
 
 // Evaluation sees this much of a picture that training sees random resized crops of.
 static const double CENTRAL_SHARE = 0.875;
@@ -136,7 +136,7 @@ static bool check_fixed(InstanceList transforms, Error *error) {
 bool pipeline_make(Arena *arena, const Registry *registry, const PipelineFields *fields,
                    PipelineSource source, Pipeline *pipeline, Error *error) {
     const int *stored = source.stored;
-    *pipeline = (Pipeline){.ignored_label = USUAL_IGNORED_LABEL};
+    *pipeline = (Pipeline){0};
     int *size = pipeline->size;
     settle_size(fields, source, size);
     bool keeps_size = stored && same_size(stored, size);
@@ -148,7 +148,8 @@ bool pipeline_make(Arena *arena, const Registry *registry, const PipelineFields 
         !frame_by(training, size, stored, &pipeline->training, error) ||
         !frame_by(evaluation, size, stored, &pipeline->evaluation, error))
         return false;
-    if (!evaluation.count && !keeps_size) pipeline->evaluation = central_form(&pipeline->training);
+    pipeline->typical = central_form(&pipeline->training);
+    if (!evaluation.count && !keeps_size) pipeline->evaluation = pipeline->typical;
 
     bool only_shifts = keeps_size && pipeline->training.count == 1 &&
                        pipeline->training.steps[0].type == FRAME_RANDOM_CROP;
@@ -192,7 +193,7 @@ bool pipeline_check(const Pipeline *pipeline, const Instance *dataset, const Sig
 }
 
 void pipeline_augment(const Pipeline *pipeline, Augmenter *batch) {
-    batch->ignored_label = pipeline->ignored_label;
+    batch->outside_label = pipeline->outside_label;
     for (int i = 0; i < batch->signature->count && pipeline->augmentations.count; i++)
         if (batch->signature->fields[i].is_image) batch->fields[i] = k_float(batch->fields[i]);
     for (int i = 0; i < pipeline->augmentations.count; i++) {

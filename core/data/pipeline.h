@@ -15,8 +15,10 @@ extern const Field pipeline_fields[];
 typedef struct {
     int size[2];                  // of every picture that the loader delivers
     Framing training, evaluation; // no steps for pictures that have that size already
+    Framing typical;              // the central form of `training`
     InstanceList augmentations;   // of a training batch
-    int32_t ignored_label;        // see Augmenter
+    int32_t outside_label;        // see Augmenter
+    int32_t void_label;           // for the pixels of a mask's file that have no class
 } Pipeline;
 
 typedef struct {

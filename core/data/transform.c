@@ -64,7 +64,7 @@ void augment_warp(Augmenter *batch, const Tensor *entries, Warp warp) {
         Tensor x = batch->fields[i];
         Warp own = warp;
         if (x->dtype == DTYPE_I32) own.bilinear = false;
-        if (x->dtype == DTYPE_I32 && x->shape.rank == 3) own.fill = batch->ignored_label;
+        if (x->dtype == DTYPE_I32 && x->shape.rank == 3) own.fill = batch->outside_label;
         batch->fields[i] = x->shape.rank == 4
                                ? k_warp(x, matrices, own)
                                : k_squeeze(k_warp(k_unsqueeze(x, 1), matrices, own), 1);

@@ -16,7 +16,7 @@ typedef struct {
     Tensor counter;                   // see k_random_like
     uint64_t stream;
     int64_t class_count;   // of the model, for mixing labels
-    int32_t ignored_label; // for the parts of a mask that lie outside its picture
+    int32_t outside_label; // for the parts of a mask that lie outside its picture
 } Augmenter;
 
 // What a preset may depend on.

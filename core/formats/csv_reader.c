@@ -2,6 +2,7 @@
 #include "core/formats/csv_reader.h"
 
 #include "core/base/encoding.h"
+#include "core/base/log.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,18 +15,27 @@ typedef struct {
     Error *error;
 } Reader;
 
-// The commonest in the first line that has anything, outside quotes.
-static char find_separator(const char *text) {
-    static const char choices[] = ",;\t";
-    int counts[sizeof choices] = {0}, best = 0;
-    bool quoted = false;
-    for (text += strspn(text, "\r\n"); *text && (quoted || !strchr("\r\n", *text)); text++) {
+enum { MOST_TITLE_ROWS = 10, LINES_SAMPLED = 50 };
+
+// How many of the first lines have it outside quotes.
+static int lines_with(const char *text, char separator) {
+    int lines = 0, found = 0;
+    for (bool quoted = false, seen = false; *text && lines < LINES_SAMPLED; text++) {
         quoted ^= *text == '"';
-        if (!quoted && strchr(choices, *text)) counts[strchr(choices, *text) - choices]++;
+        if (quoted) continue;
+        found += *text == separator && !seen;
+        seen = (seen || *text == separator) && !strchr("\r\n", *text);
+        lines += *text == '\n';
     }
-    for (int i = 1; choices[i]; i++)
-        if (counts[i] > counts[best]) best = i;
-    return choices[best];
+    return found;
+}
+
+// A comma must be on more lines than the others, since it can also be a decimal mark.
+static char find_separator(const char *text) {
+    char best = ',';
+    for (const char *choice = ";\t"; *choice; choice++)
+        if (lines_with(text, *choice) >= max_i64(1, lines_with(text, best))) best = *choice;
+    return best;
 }
 
 static bool ends_line(const char *at) {
@@ -78,6 +88,25 @@ static CsvRow read_row(Reader *reader) {
     return row;
 }
 
+// Titles are the first rows, if each has one cell and the next has more.
+static void take_header(CsvTable *table) {
+    int titles = 0;
+    while (titles < table->rows.count && table->rows.items[titles].cells.count == 1)
+        titles++;
+    if (titles == table->rows.count || titles > MOST_TITLE_ROWS) titles = 0;
+    if (titles)
+        log_info("%s: the header is on line %d, below a title", table->name,
+                 table->rows.items[titles].line);
+    table->header = table->rows.items[titles].cells;
+    table->rows.items += titles + 1;
+    table->rows.capacity = table->rows.count -= titles + 1;
+}
+
+static bool has_decimal_comma(const char *cell) {
+    return strchr(cell, ',') && strpbrk(cell, "0123456789") &&
+           !cell[strspn(cell, "+-.,0123456789")];
+}
+
 bool csv_parse(Arena *arena, Bytes bytes, const char *name, CsvTable *table, Error *error) {
     const char *text = encoding_to_utf8(arena, bytes);
     if (!text) {
@@ -88,16 +117,21 @@ bool csv_parse(Arena *arena, Bytes bytes, const char *name, CsvTable *table, Err
     Reader reader = {arena, table, text, 1, error};
     while (*reader.at && !failed(error)) {
         CsvRow row = read_row(&reader);
-        if (!table->header.count) table->header = row.cells;
-        if (!row.cells.count || row.cells.items == table->header.items) continue;
-        if (row.cells.count > table->header.count)
-            fail(error, ERROR_DATA, "%s:%d: the row has %d cells, and the header %d", name,
-                 row.line, row.cells.count, table->header.count);
-        while (row.cells.count < table->header.count)
-            PUSH(arena, &row.cells, "");
-        PUSH(arena, &table->rows, row);
+        if (row.cells.count) PUSH(arena, &table->rows, row);
     }
-    return !failed(error) && (table->header.count || fail(error, ERROR_DATA, "%s is empty", name));
+    if (failed(error) || !table->rows.count) return fail(error, ERROR_DATA, "%s is empty", name);
+    take_header(table);
+    for (CsvRow *row = table->rows.items; row < table->rows.items + table->rows.count; row++) {
+        if (row->cells.count > table->header.count)
+            return fail(error, ERROR_DATA, "%s:%d: the row has %d cells, and the header %d", name,
+                        row->line, row->cells.count, table->header.count);
+        for (int i = 0; i < row->cells.count; i++)
+            table->has_decimal_commas |=
+                table->separator != ',' && has_decimal_comma(row->cells.items[i]);
+        while (row->cells.count < table->header.count)
+            PUSH(arena, &row->cells, "");
+    }
+    return true;
 }
 
 int csv_column(const CsvTable *table, const char *name) {
@@ -106,9 +140,11 @@ int csv_column(const CsvTable *table, const char *name) {
 
 bool csv_number(const CsvTable *table, const char *cell, double *number) {
     ShortText copy = {0};
-    if (!*cell || strlen(cell) >= sizeof copy.text) return false;
+    if (!*cell || strlen(cell) >= sizeof copy.text ||
+        strchr(cell, table->has_decimal_commas ? '.' : ','))
+        return false;
     memcpy(copy.text, cell, strlen(cell));
-    char *comma = table->separator == ',' ? NULL : strchr(copy.text, ','), *end;
+    char *comma = strchr(copy.text, ','), *end;
     if (comma) *comma = '.';
     *number = strtod(copy.text, &end);
     return !*end && isfinite(*number);

@@ -12,14 +12,15 @@ typedef struct {
 typedef struct {
     const char *name;
     char separator;
+    bool has_decimal_commas; // in any cell, where commas do not part the cells
     StringList header;
     LIST(CsvRow) rows; // without the empty ones
 } CsvTable;
 
-// Space around a cell that has no quotes is dropped. Failures are ERROR_DATA, and give `name` and
-// the line.
+// Title rows, and space around a cell without quotes, are dropped. Failures are ERROR_DATA, and
+// give `name` and the line.
 bool csv_parse(Arena *arena, Bytes bytes, const char *name, CsvTable *table, Error *error);
 // The index of the column with that name; -1 if there is none.
 int csv_column(const CsvTable *table, const char *name);
-// A finite number. Its decimal mark may be a comma where the cells have another separator.
+// A finite number. A table has one decimal mark, and no mark of thousands.
 bool csv_number(const CsvTable *table, const char *cell, double *number);

@@ -1,6 +1,7 @@
 // Lists and reads a folder or an archive.
 #include "core/formats/file_tree.h"
 
+#include "core/base/log.h"
 #include "core/formats/archive.h"
 
 #include <stdlib.h>
@@ -43,6 +44,7 @@ static bool list_folder(FileTree *tree, const char *folder, const Ancestor *abov
         if (above->status.st_ino == own.status.st_ino && above->status.st_dev == own.status.st_dev)
             fail(error, ERROR_DATA, "%s is a link to a folder that holds it", path);
     StringList entries = folder_list(scratch, path);
+    int before = tree->names.count;
     for (int i = 0; i < entries.count && !failed(error); i++) {
         const char *name = path_join(scratch, folder, entries.items[i]);
         if (is_clutter(entries.items[i]))
@@ -52,6 +54,8 @@ static bool list_folder(FileTree *tree, const char *folder, const Ancestor *abov
         else
             PUSH(tree->arena, &tree->names, str_copy(tree->arena, name));
     }
+    if (*folder && tree->names.count == before && !failed(error))
+        log_warning("the folder %s has no files, and is left out", path);
     arena_free(scratch);
     return !failed(error);
 }

@@ -1,9 +1,19 @@
 // Walks a tar archive's headers. Each fills a block, and its entry's content follows it.
 #include "core/formats/tar.h"
 
+#include "core/base/log.h"
 #include "core/formats/binary.h"
 
-enum { BLOCK = 512, NAME = 0, SIZE = 124, CHECKSUM = 148, TYPE = 156, MAGIC = 257, PREFIX = 345 };
+enum {
+    BLOCK = 512,
+    NAME = 0,
+    SIZE = 124,
+    CHECKSUM = 148,
+    TYPE = 156,
+    LINK = 157,
+    MAGIC = 257,
+    PREFIX = 345
+};
 
 // Octal, or binary if the first bit is set.
 static uint64_t number_at(const uint8_t *field, int length) {
@@ -46,6 +56,20 @@ static const char *long_name(Arena *arena, uint8_t type, Bytes content) {
     return strchr(path, '=') + 1;
 }
 
+// A hard link names an earlier entry.
+static bool follow_link(Arena *arena, const uint8_t *header, TarEntries earlier, TarEntry *entry) {
+    if (header[TYPE] != '1' && header[TYPE] != '2') return false;
+    const char *target = text_at(arena, header + LINK, 100);
+    for (int i = earlier.count - 1; i >= 0 && header[TYPE] == '1'; i--) {
+        entry->content = earlier.items[i].content;
+        if (str_equal(earlier.items[i].name, target)) return true;
+    }
+    log_warning(
+        "the link %s is left out; `tar --dereference --hard-dereference` packs what links lead to",
+        entry->name);
+    return false;
+}
+
 bool tar_parse(Arena *arena, Bytes bytes, const char *name, TarEntries *entries, Error *error) {
     const char *next_name = NULL;
     for (size_t at = 0; at + BLOCK <= bytes.size;) {
@@ -56,10 +80,9 @@ bool tar_parse(Arena *arena, Bytes bytes, const char *name, TarEntries *entries,
         Bytes content = {header + BLOCK, number_at(header + SIZE, 12)};
         if (content.size > bytes.size - at - BLOCK) break;
         at += BLOCK + (size_t)round_up((int64_t)content.size, BLOCK);
-        bool is_file = header[TYPE] == '0' || !header[TYPE];
-        if (is_file)
-            PUSH(arena, entries,
-                 (TarEntry){next_name ? next_name : name_in(arena, header), content});
+        TarEntry entry = {next_name ? next_name : name_in(arena, header), content};
+        if (header[TYPE] == '0' || !header[TYPE] || follow_link(arena, header, *entries, &entry))
+            PUSH(arena, entries, entry);
         next_name = strchr("Lx", header[TYPE]) ? long_name(arena, header[TYPE], content) : NULL;
     }
     return fail(error, ERROR_DATA, "%s: the tar archive is cut short", name);

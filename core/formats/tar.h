@@ -11,5 +11,6 @@ typedef struct {
 typedef LIST(TarEntry) TarEntries;
 
 bool tar_detect(Bytes bytes);
-// The regular files, in the archive's order. Failures are ERROR_DATA and begin with `name`.
+// The regular files and hard links, in the archive's order. Failures are ERROR_DATA and begin with
+// `name`.
 bool tar_parse(Arena *arena, Bytes bytes, const char *name, TarEntries *entries, Error *error);

@@ -1,12 +1,13 @@
 // The list of built-in models.
 #include "core/models/models.h"
 
-#define MODELS(X)                                                                                 \
-    X(resnet)                                                                                     \
-    X(vgg)                                                                                        \
-    X(vit)                                                                                        \
-    X(unet) X(conv_autoencoder) X(vae) X(vq_vae) X(mae) X(dcgan_generator) X(dcgan_discriminator) \
-        X(patchgan)
+#define MODELS(X)       \
+    X(resnet)           \
+    X(vgg)              \
+    X(vit)              \
+    X(unet)             \
+    X(conv_autoencoder) \
+    X(vae) X(vq_vae) X(mae) X(dcgan_generator) X(dcgan_discriminator) X(patchgan)
 
 #define DECLARE(name) extern const LayerType name##_model;
 #define ADDRESS(name) &name##_model,

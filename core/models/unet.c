@@ -107,6 +107,8 @@ static Tensor forward(const void *self, Scope scope, Tensor input) {
     x = skips[last];
     for (int level = last - 1; level >= 0; level--) {
         Scope up = child_at(child(scope, "up"), level);
+        // Without this norm, the lowest levels' values grow until they drown the skips.
+        x = k_silu(block_norm(child(up, "norm"), x, model->norm));
         x = k_resize(conv(child(up, "conv"), x, channels[level], 3, 1),
                      (Resizing){.scale = {2, 2}});
         x = k_concat((Tensor[]){block_crop_like(x, skips[level]), skips[level]}, 2, 1);

@@ -51,5 +51,5 @@ int nn_class_axis(Tensor x) {
 }
 
 void nn_note_mixing(Scope scope) {
-    if (!scope.build->mixing_layer) scope.build->mixing_layer = scope.path;
+    if (!scope.build->mixing_layer) scope.build->mixing_layer = scope.build->graph->place.path;
 }

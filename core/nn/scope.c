@@ -123,15 +123,18 @@ int64_t nn_output_channels(Scope scope, int64_t given) {
 OpenLayer layer_begin(Scope scope, const char *type) {
     Build *build = scope.build;
     Graph *graph = build->graph;
-    OpenLayer layer = {build, graph->place, -1, graph->nodes.count, build->parameters};
-    if (graph->place.path == scope.path && build->depth > 0) return layer;
+    OpenLayer layer = {build, graph->place,       build->open_path,
+                       -1,    graph->nodes.count, build->parameters};
+    if (build->open_path == scope.path && build->depth > 0) return layer;
 
-    graph_enter(graph, (Place){scope.path, type, graph->place.origin});
+    const char *path = build->open_path = scope.path;
+    if (build->title) path = *path ? child((Scope){build, build->title}, path).path : build->title;
+    graph_enter(graph, (Place){path, type, graph->place.origin});
     if (build->table.count == MAX_LAYERS) {
         graph_fail(graph, "the model has more than %d layers", MAX_LAYERS);
     }
     layer.row = build->table.count;
-    PUSH(graph->arena, &build->table, (LayerRow){scope.path, type, build->depth++});
+    PUSH(graph->arena, &build->table, (LayerRow){path, type, build->depth++});
     return layer;
 }
 
@@ -148,6 +151,7 @@ Tensor layer_end(OpenLayer layer, Tensor output) {
         if (__builtin_add_overflow(row->flops, flops, &row->flops)) row->flops = INT64_MAX;
     }
     build->depth--;
+    build->open_path = layer.outer_path;
     graph_enter(graph, layer.outer);
     return output;
 }

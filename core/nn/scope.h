@@ -25,6 +25,7 @@ typedef struct {
     Graph *graph;
     Store *store; // the model's parameters and buffers alone, in the order of a state_dict
     bool training;
+    const char *title;       // optional: comes before the layers' paths in tables and messages
     Tensor random_counter;   // see k_random_like; needed in training
     int64_t output_size;     // the classes or outputs that the data needs; 0 if unknown
     Shape output_shape;      // of a sample, where the task knows all of it; else a scalar's
@@ -48,6 +49,7 @@ typedef struct {
 
     // Private.
     int depth;
+    const char *open_path; // of the innermost layer
     int64_t parameters;
     Place sized_by_data;
     const char *unset_field;
@@ -95,6 +97,7 @@ int64_t nn_output_channels(Scope scope, int64_t given);
 typedef struct {
     Build *build;
     Place outer;
+    const char *outer_path;
     int row, first_node;
     int64_t parameters;
 } OpenLayer;

@@ -18,7 +18,7 @@ typedef struct {
 static const Field fields[] = {
     FIELD_CHOICE(Diffusion, prediction, "noise", "what the model learns; flow is flow matching",
                  WORDS("noise", "v", "flow")),
-    FIELD_INT(Diffusion, timesteps, 1000, "levels of noise", .min = 2, .max = 100000),
+    FIELD_INT(Diffusion, timesteps, 1000, "levels of noise", .min = 2, .max = 10000),
     FIELD_CHOICE(Diffusion, beta_schedule, auto,
                  "how the noise grows, for noise and v; auto is linear", WORDS("linear", "cosine")),
     FIELD_CHOICE(Diffusion, time_sampling, "uniform",

@@ -30,5 +30,8 @@ Image pictures_sheet(Arena *arena, Array pictures, int group) {
     int64_t groups = pictures.shape.dims[0] / group;
     int64_t fitting = min_i64(MOST_COLUMNS, WIDEST_SHEET / pictures.shape.dims[3]) / group;
     int64_t square = (int64_t)ceil(sqrt((double)groups / group));
-    return image_grid(arena, pictures, group * (int)max_i64(1, min_i64(fitting, square)));
+    int64_t most = max_i64(1, min_i64(fitting, square)), even = most;
+    while (groups % even)
+        even--;
+    return image_grid(arena, pictures, group * (int)(2 * even > most ? even : most));
 }

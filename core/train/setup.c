@@ -9,30 +9,12 @@
 #include "core/train/selection.h"
 
 Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error) {
-    options.signed_pixels = ((const TaskType *)settings_of(config)->task->type)->is_generative;
+    options.needs = task_data_needs(arena, options.registry, settings_of(config));
     if (settings_of(config)->dataset)
         return dataset_open(arena, settings_of(config)->dataset, options, error);
     instance_fail(config->settings, "dataset", error, "the config names none");
     error_hint(error, "write one under `dataset:`; `kiln list dataset` shows the choices");
     return NULL;
-}
-
-// A label such as 255 that only marks what to ignore needs no output of the model.
-static bool discount_ignored_labels(const Setup *setup, Error *error) {
-    const Instance *task = setup->settings->task;
-    const TaskType *type = task->type;
-    if (type->ignored_label &&
-        !dataset_ignore_label(setup->dataset, "target", type->ignored_label(task->self), error))
-        return false;
-    if (!setup->settings->loss) return true;
-    LossTermList terms = loss_terms(setup->arena, setup->settings->loss);
-    for (int i = 0; i < terms.count; i++) {
-        const LossTerm *term = &terms.items[i];
-        if (term->has_labels && str_equal(term->target_key, "target") &&
-            !dataset_ignore_label(setup->dataset, "target", term->ignore_index, error))
-            return false;
-    }
-    return true;
 }
 
 // The override that set the key, unless an interpolation passes its value on.
@@ -214,7 +196,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
         !check_length(arena, config, error) || !check_switched_on(config, error))
         return NULL;
     setup->dataset = setup_dataset(arena, config, (DatasetOptions){registry}, error);
-    if (!setup->dataset || !discount_ignored_labels(setup, error)) return NULL;
+    if (!setup->dataset) return NULL;
     setup->task = task_open(arena, registry, config, &setup->dataset->signature,
                             setup->settings->batch_size, error);
     bool ready = setup->task && selection_check(setup->task, error) &&

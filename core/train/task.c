@@ -19,13 +19,30 @@ Model *task_add_model(Task *task, const char *name, const Instance *layers) {
     return model;
 }
 
-void task_add_update(Task *task, Update update) {
-    if (update.loss) update.terms = loss_terms(task->arena, update.loss);
-    for (int i = 0; i < update.terms.count && task->type->ignored_label; i++) {
-        LossTerm *term = &update.terms.items[i];
+static LossTermList terms_of(Arena *arena, const Instance *task, const Instance *loss) {
+    const TaskType *type = task->type;
+    LossTermList terms = loss ? loss_terms(arena, loss) : (LossTermList){0};
+    for (int i = 0; i < terms.count && type->ignored_label; i++) {
+        LossTerm *term = &terms.items[i];
         if (term->has_labels && !instance_has(term->loss, "ignore_index"))
-            term->ignore_index = task->type->ignored_label(task->settings->task->self);
+            term->ignore_index = type->ignored_label(task->self);
     }
+    return terms;
+}
+
+DataNeeds task_data_needs(Arena *arena, const Registry *registry, const Settings *settings) {
+    const TaskType *type = settings->task->type;
+    const Instance *loss = settings->loss;
+    if (!loss && type->usual_loss)
+        loss = instantiate_text(arena, registry, &loss_kind, type->usual_loss, &(Error){0});
+    const LossTerm *labels = loss_label_term(terms_of(arena, settings->task, loss), "target");
+    return (DataNeeds){.signed_pixels = type->is_generative,
+                       .ignores_label = labels,
+                       .ignored_label = labels ? (int32_t)labels->ignore_index : 0};
+}
+
+void task_add_update(Task *task, Update update) {
+    update.terms = terms_of(task->arena, task->settings->task, update.loss);
     update.period = update.period ? update.period : 1;
     PUSH(task->arena, &task->updates, arena_copy(task->arena, &update, sizeof update));
 }
@@ -35,6 +52,9 @@ const SampleField *task_require_field(const Task *task, const char *name, Error 
     if (!field) {
         fail(error, ERROR_DATA, "the task %s needs a `%s` for each sample, and the data has none",
              task->type->component.name, name);
+        if (task->signature->fields[0].framing)
+            error_hint(error, "photos take their classes from their folders: dataset.path must "
+                              "hold one for each class");
         error_hint(error, "add it to the data, or choose another task: see `kiln list task`");
     }
     return field;

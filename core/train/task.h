@@ -115,6 +115,8 @@ struct Task {
 
 extern const Kind task_kind;
 
+// What the settings' task and loss ask of a dataset, before there is one.
+DataNeeds task_data_needs(Arena *arena, const Registry *registry, const Settings *settings);
 // Builds every update once, on a batch of that size, which declares the models' variables, fills
 // their tables and finds shapes that do not fit.
 Task *task_open(Arena *arena, const Registry *registry, const Config *config,

@@ -92,6 +92,7 @@ Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
         .graph = pass->container.graph,
         .store = model->store,
         .training = pass->training,
+        .title = model == pass->task->models.items[0] ? NULL : model->name,
         .random_counter = pass->random_counter,
         .output_size = model->output_size,
         .vocabulary_size = model->vocabulary_size,

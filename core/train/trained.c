@@ -1,6 +1,7 @@
 // Rebuilds a model from a checkpoint, and evaluates or deploys it.
 #include "core/train/trained.h"
 
+#include "core/base/log.h"
 #include "core/train/lookup.h"
 #include "core/train/non_finite.h"
 #include "core/train/setup.h"
@@ -67,6 +68,22 @@ static const char *usual_split(const Dataset *dataset) {
                                                     : SPLIT_TRAIN];
 }
 
+// A share held out of data that the run never saw would only be a smaller sample of it.
+static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *error) {
+    const Composition *composition = &trained->config->composition;
+    bool is_other = false;
+    for (int i = 0; i < composition->typed.count; i++)
+        is_other |= key_is_within(composition->typed.items[i].path, "dataset");
+    if (!is_other || !dataset->undivided || dataset->splits[SPLIT_TEST] ||
+        composition_typed(composition, "dataset.val_fraction") ||
+        composition_typed(composition, "dataset.split_seed"))
+        return false;
+    const char *own = dataset_fingerprint(dataset, error);
+    const char *saved =
+        json_string_value(json_object_get(trained->checkpoint->manifest, "data_fingerprint"));
+    return own && saved && !str_equal(own, saved);
+}
+
 bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation *results,
                       Error *error) {
     const Task *task = trained->task;
@@ -78,7 +95,12 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation
     if (task->target_field && !signature_find(&dataset->signature, task->target_field->name))
         return fail(error, ERROR_DATA, "the dataset has no `%s` to measure the model against",
                     task->target_field->name);
-    if (!task_check_labels(task, dataset, error) || !task_load_fixed_networks(task, error))
+    if ((!split_name || str_equal(split_name, "test")) && is_all_new(trained, dataset, error)) {
+        log_info("this is not the data that the run trained on, so all of it is the test split");
+        dataset->splits[SPLIT_TEST] = dataset->undivided;
+    }
+    if (failed(error) || !task_check_labels(task, dataset, error) ||
+        !task_load_fixed_networks(task, error))
         return false;
     if (!split_name) split_name = usual_split(dataset);
     const Split *split = dataset_split(dataset, split_name, error);

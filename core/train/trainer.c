@@ -28,8 +28,13 @@ static bool handle_skipped_step(Trainer *trainer, const Batch *batch, Error *err
              (long long)index + 1, (long long)streak, cause, samples);
         error_hint(error, "check those samples, lower lr, or set clip_grad_norm");
     } else if (!fatal) {
-        log_warning("step %lld changed nothing, since its loss or gradient is not finite; %.200s%s",
-                    (long long)index + 1, samples, strlen(samples) > 200 ? "..." : "");
+        const char *which =
+            setup->task->updates.count == 1
+                ? ""
+                : str_format(arena, " in the %s", setup->step->skipped->update->model->name);
+        log_warning(
+            "step %lld changed nothing%s, since its loss or gradient is not finite; %.200s%s",
+            (long long)index + 1, which, samples, strlen(samples) > 200 ? "..." : "");
     }
     arena_free(arena);
     return !fatal;

@@ -1,5 +1,5 @@
-# A learned image codec that spends its bits at three scales, on DIV2K or any photos: add
-# dataset.path=FOLDER. size=tiny takes minutes.
+# A learned image codec that spends its bits at three scales.
+# Add dataset.path=FOLDER, of DIV2K or any photos. size=tiny takes minutes.
 defaults:
   - /dataset: div2k
   - /optimizer: adam

@@ -1,5 +1,6 @@
-# Each Fashion-MNIST picture as 7 x 7 codes from a book of 256. For your own photos, add
-# dataset=image_folder dataset.path=FOLDER dataset.image_size=64. size=tiny is a quick trial.
+# Each Fashion-MNIST picture as 7 x 7 codes from a book of 256.
+# For your own photos, add dataset=image_folder dataset.path=FOLDER dataset.image_size=64.
+# size=tiny is a quick trial.
 defaults:
   - /dataset: fashion_mnist
   - /optimizer: adamw

@@ -1,4 +1,4 @@
-# A class-conditional diffusion model of CIFAR-10, at about the size of Ho et al.'s (2020).
+# A class-conditional diffusion model of CIFAR-10.
 # size=tiny is a quick trial.
 defaults:
   - /dataset: cifar10

@@ -1,5 +1,6 @@
-# A diffusion model of Fashion-MNIST. task.prediction=flow task.beta_schedule=auto makes it flow
-# matching, and task.condition=class lets `kiln generate` take --class and task.guidance.
+# A diffusion model of Fashion-MNIST.
+# task.prediction=flow task.beta_schedule=auto makes it flow matching, and task.condition=class
+# lets `kiln generate` take --class and task.guidance.
 defaults:
   - /dataset: fashion_mnist
   - /optimizer: adamw
@@ -20,4 +21,4 @@ lr: 0.002
 clip_grad_norm: 1
 ema_decay: 0.995
 batch_size: 64
-num_epochs: 8
+num_epochs: 6

@@ -1,5 +1,5 @@
-# pix2pix: paints a street scene in the colours of its classes. Add dataset.path=FOLDER, which may
-# also hold your own images/ and masks/. size=tiny takes minutes.
+# pix2pix: paints a street scene in the colours of its classes.
+# Add dataset.path=FOLDER, of Cityscapes or your own images/ and masks/. size=tiny takes minutes.
 defaults:
   - /dataset: cityscapes
   - /optimizer: adam
@@ -20,9 +20,7 @@ task:
 dataset:
   target: colors
   image_size: ${sizes.${size}.image_size}
-  transforms:
-    - resize: {size: "${dataset.image_size}"}
-    - random_horizontal_flip
+  transforms: [resize, random_horizontal_flip]
 model:
   sequential:
     layers:

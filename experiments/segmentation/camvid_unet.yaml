@@ -16,14 +16,12 @@ task: segmentation
 dataset:
   image_size: [96, 128]
   cache: true
-  transforms:
-    - resize: {size: "${dataset.image_size}"}
-    - random_horizontal_flip
+  transforms: [resize, random_horizontal_flip]
 model:
   unet: {channels: "${sizes.${size}.channels}", norm: batch}
 callbacks:
   samples: {count: 8, every_epochs: 5}
 
-lr: 0.005
+lr: 0.003
 batch_size: 8
 num_epochs: ${sizes.${size}.epochs}

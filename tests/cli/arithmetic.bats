@@ -68,8 +68,12 @@ same_in_pieces() {
         experiment "$task" identity
         sed -i 's/tanh/identity/' "$task.yaml"
         exits 1 train "$task.yaml" optimizer=sgd lr=1e30 shuffle=false run_dir="$task"
-        says "not finite at step 6, 5 in a row" "the first to go wrong is layer" \
-            "$task.npz: input[40], input[41],"
+        if [[ $task == gan ]]; then # its second update already meets the first one's weights
+            says "step 1 changed nothing in the discriminator" "not finite at step 5, 5 in a row"
+        else
+            says "not finite at step 6, 5 in a row" "$task.npz: input[40], input[41],"
+        fi
+        says "the first to go wrong is layer"
         holds '.status == "failed" and (.error | contains("not finite"))' "$task/summary.json"
     done
 }

@@ -43,7 +43,11 @@ experiment() {
                 {linear: {out_features: 36}}, {unflatten: {dim: 1, unflattened_size: [1, 6, 6]}}"
         ;;
     gan) fields="latent_dim: 8, discriminator: {sequential: {layers: [$layers]}}" ;;
-    diffusion) layers=${layers/tanh/add_condition: \{width: 4\}, tanh} ;;
+    diffusion)
+        fields='timesteps: 10, prediction: v, beta_schedule: cosine'
+        layers="{linear: {out_features: 48}}, $norm, {add_condition: {width: 4}}, tanh,
+                {dropout: {p: 0.2}}, linear"
+        ;;
     language_model)
         layers="{embedding: {embedding_dim: 8}}, {position_embedding: {max_length: 6}},
                 {residual: {layers: [layer_norm, {self_attention: {num_heads: 2, causal: true}}]}},

@@ -56,9 +56,11 @@ CASES
 @test "completion offers experiments and runs" {
     project
     offers <<'CASES'
-train |broken.yaml classification/fashion_cnn configs/ experiments/ mine net.yaml other/ results/
+train b|broken.yaml
+train m|mine
+train c|classification/cifar10 classification/fashion_cnn classification/finetune_resnet18 classification/imagenet configs/
 train experiments/|experiments/mine.yaml
-train experiment=mine,cl|experiment=mine,classification/fashion_cnn
+train experiment=mine,classification/fa|experiment=mine,classification/fashion_cnn
 check --config-dir other f|far
 eval o|old other/
 eval results/old/1/checkpoints/|results/old/1/checkpoints/last.ckpt
@@ -122,8 +124,8 @@ CASES
 }
 
 @test "completion leaves out a name that would be read as two" {
-    touch $'a\nb.yaml' $'a\tc.yaml' a.yaml
-    offers <<<'train a|a.yaml'
+    touch $'x\nb.yaml' $'x\tc.yaml' x.yaml
+    offers <<<'train x|x.yaml'
 }
 
 # presses_tab SHELL: what a Tab and then an X make of each line.
@@ -134,7 +136,7 @@ presses_tab() {
     touch 'odd $(touch ran) `touch ran`;*.yaml' "it's.yaml" 'at:noon.yaml' 'my data/é.npz'
     cat >cases <<'CASES'
 tra|<train><X>
-train cla|<train><classification/fashion_cnn><X>
+train seg|<train><segmentation/camvid_unet><X>
 train mine --resume=la|<train><mine><--resume=latest><X>
 train mine batch_s|<train><mine><batch_size=X>
 train mine optimizer=rm|<train><mine><optimizer=rmsprop><X>

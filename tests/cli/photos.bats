@@ -33,6 +33,7 @@ counts() {
     "$MAKE_DATA" photos all/train count=12 classes=2
     "$MAKE_DATA" photos all/Valid count=4 classes=2 seed=1
     mv all/train/class0/0.png "all/train/class0/$(printf 'long%.0s' {1..40}).PNG"
+    ln -f all/train/class1/{1,3}.png
     zip -qr all.zip all
     tar -cf gnu.tar --format=gnu -C all .
     tar -czf posix.tgz --format=posix all
@@ -70,6 +71,9 @@ counts() {
     holds '.bad_files | length == 2'
     succeeds train photos.yaml dataset.skip_bad_files=true
     says "skipping photos/class0/2.png" "skipped 2 bad files of 13"
+    exits 3 predict latest photos dataset.skip_bad_files=false
+    succeeds predict latest photos --json
+    holds 'length == 11'
 }
 
 @test "a photo that belongs to no class or split is refused" {
@@ -86,6 +90,31 @@ counts() {
     [[ $(counts photos/train dataset.classes=false dataset.val_fraction=0) == "(all):9" ]]
 }
 
+@test "splits are known by their usual names, and others are pointed out" {
+    "$MAKE_DATA" photos photos/training_set/training_set count=4 classes=2
+    "$MAKE_DATA" photos photos/test_set count=2 classes=2
+    mkdir photos/test_set/bird
+    [[ $(counts photos dataset.val_fraction=0) == "class0:2:1 class1:2:1 (all):4:2" ]]
+    mv photos/test_set photos/later
+    succeeds data inspect photos
+    says "the folders later, training_set are taken as classes" "photos/later/bird has no files"
+}
+
+@test "a contact sheet replaces no photo, and becomes none" {
+    "$MAKE_DATA" photos photos count=4 classes=2
+    exits 2 data inspect photos -o photos/class0/0.png
+    cd photos
+    succeeds data inspect .
+    succeeds data inspect .
+}
+
+@test "the memory plan holds the cached photos at their real size" {
+    "$MAKE_DATA" photos photos count=20 classes=2 size=100
+    photo_experiment '{image_folder: {path: photos, image_size: 8, cache: true, transforms: [random_crop]}}'
+    succeeds check photos.yaml --json
+    holds '.memory.data > 20 * 3 * 150 * 150'
+}
+
 @test "evaluation matches classes by name" {
     "$MAKE_DATA" photos photos count=30 classes=3
     photo_experiment '{image_folder: {path: photos, image_size: 8}}'
@@ -93,6 +122,11 @@ counts() {
     mkdir -p other/test && cp -r photos/class2 other/test/
     succeeds eval run dataset.path=other --json
     holds '.["test/accuracy"] == 1'
+    succeeds eval run dataset.path=other/test --json
+    holds '.samples == 10 and .["test/accuracy"] == 1'
+    mv photos moved
+    succeeds eval run dataset.path=moved --json
+    holds '.samples == 3 and has("val/accuracy")'
     mv other/test/class2 other/test/class3
     exits 3 eval run dataset.path=other
     says "the model does not know"

@@ -55,7 +55,7 @@ floats() {
         succeeds train "$task.yaml" run_dir="$task"
         succeeds generate "$task" -n 7 -o whole.npy
         succeeds generate "$task" -n 7 -o pieces.npy batch_size=3
-        near <(floats whole.npy | awk '{ print $1 / 1e4 }') <(floats pieces.npy | awk '{ print $1 / 1e4 }')
+        near <(floats whole.npy) <(floats pieces.npy)
         succeeds generate "$task" -n 7 -o other.npy seed=1
         run ! cmp -s whole.npy other.npy
         exits 2 generate "$task" -o folder
@@ -79,6 +79,8 @@ floats() {
 
 @test "with critic steps, the generator moves in one step of so many" {
     experiment gan
+    succeeds check gan.yaml --json
+    holds '[.layers[].layer] | index("0") and index("discriminator.0")'
     succeeds train gan.yaml task.discriminator_steps=3 log_interval=1 max_steps=7 run_dir=run
     logged run '[.[] | select(has("train/loss")) | .step] == [1, 4, 7] and all(.["train/discriminator/loss"] > 0)'
     (($(weights run optimizer step) == 3 && $(weights run discriminator_optimizer step) == 7))
@@ -88,7 +90,7 @@ floats() {
     on_pictures diffusion '{conv2d: {kernel_size: 1}}'
     exits 2 check a.yaml
     says "is not told how noisy its input is" "add_condition"
-    exits 2 check a.yaml task=gan model.out_channels=2
+    exits 2 check a.yaml model.out_channels=2
     says "but the task needs [1, 8, 8]"
     exits 2 check a.yaml task=masked_autoencoder
     says "task.patch_size: 16 does not divide"

@@ -26,7 +26,8 @@ def data(name):
 
 
 def train(folder, experiment, *overrides):
-    return json.loads(kiln("train", experiment, f"run_dir={folder}", *overrides, "--json"))
+    summary = json.loads(kiln("train", experiment, f"run_dir={folder}", *overrides, "--json"))
+    return summary["final"] | summary["test"]
 
 
 def keep_as_people_do(archive, folder):

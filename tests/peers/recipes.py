@@ -91,7 +91,11 @@ class Level(nn.Module):
         super().__init__()
         self.down = nn.Sequential(conv(before, own, stride), Block(own, own))
         self.lower = lower and nn.Sequential(
-            Level(own, *lower, stride=2), conv(lower[0], own), nn.Upsample(scale_factor=2)
+            Level(own, *lower, stride=2),
+            nn.BatchNorm2d(lower[0]),
+            nn.SiLU(),
+            conv(lower[0], own),
+            nn.Upsample(scale_factor=2),
         )
         self.up = lower and Block(2 * own, own)
 

@@ -89,6 +89,11 @@ FRAMINGS = [
     ([{"resize": {"size": [90, 101]}}], lambda x: tv.resize(x, [90, 101]), 1),
     ([], lambda x: tv.center_crop(tv.resize(x, 20), 20), 1),
     ([{"center_crop": {"size": [30, 81]}}], lambda x: tv.center_crop(x, [30, 81]), 0),
+    (
+        [{"center_crop": {"size": 61}}, {"resize": {"size": [23, 90]}}],
+        lambda x: tv.resize(tv.center_crop(x, 61), [23, 90]),
+        1,
+    ),
     # Pillow clips a cubic's overshoot after the first of its two passes.
     (
         [{"resize": {"size": 27, "interpolation": "bicubic"}}, {"center_crop": {"size": 24}}],
@@ -174,3 +179,55 @@ def test_an_exported_classifier_takes_photos_of_any_size(tmp_path, folder):
     for row in json.loads(kiln("predict", run, folder, "--json")):
         (logits,) = session.run(["pred"], {"input": np.asarray(Image.open(row["path"]))[None]})
         assert torch.tensor(logits).softmax(1)[0, 1] == pytest.approx(row["prob/b"], abs=2e-3)
+
+
+def test_padding_is_sideways_first_and_the_cache_keeps_a_crops_detail(folder):
+    scene().save(folder / "a.png")
+    sheet = seen(folder, (45, 90), transforms=[{"random_crop": {"padding": [10, 0]}}])
+    assert (sheet == np.asarray(tv.pad(scene(), [10, 0]))).all()
+    fields = {"transforms": ["random_crop"], "val_transforms": ["resize"]}
+    assert (seen(folder, (8, 8), cache=True, **fields) == seen(folder, (8, 8), **fields)).all()
+
+
+def segment(folder, mask, *overrides):
+    for name, image in (("images", scene(20, 20)), ("masks", mask)):
+        (folder / name).mkdir(exist_ok=True)
+        image.save(folder / name / "a.png")
+    config = {
+        "task": "segmentation",
+        "dataset": {"image_pairs": {"path": str(folder), "image_size": 20, "val_fraction": 0}},
+        "model": {"conv2d": {"kernel_size": 1}},
+        "results_dir": str(folder.parent),
+        "max_steps": 1,
+    }
+    (folder.parent / "a.yaml").write_text(yaml.safe_dump(config))
+    return json.loads(kiln("train", folder.parent / "a.yaml", *overrides, "--json"))
+
+
+def stripes(*values, dtype=np.uint8):
+    return Image.fromarray(np.resize(np.array(values, dtype), (20, 20)))
+
+
+@pytest.mark.parametrize(
+    ("mask", "words"),
+    [
+        (stripes(0, 128, 255), "only 2 different ones"),
+        (stripes(0, 65535, dtype=np.uint16), "up to 65535"),
+        (stripes(*range(150), *[255] * 250), "soft edges"),
+        (Image.merge("LA", (stripes(0), stripes(0, 255))), "no class but 0"),
+    ],
+)
+def test_masks_that_hold_no_classes_are_refused(folder, mask, words):
+    with pytest.raises(RuntimeError, match=words):
+        segment(folder, mask)
+
+
+def test_void_pixels_count_under_no_loss_in_training_or_evaluation(folder):
+    turn = "dataset.transforms=[{random_rotation:{degrees:[45,45]}}]"
+    usual = segment(folder, stripes(0, 1, 2, 255), turn)
+    for loss in (["loss=cross_entropy"], ["loss=cross_entropy", "loss.ignore_index=7"]):
+        named = segment(folder, stripes(0, 1, 2, 255), turn, *loss)
+        assert named["final"]["train/loss"] == usual["final"]["train/loss"]
+        assert json.loads(kiln("eval", named["run"], "--json"))["train/iou"] > 0
+    binary = segment(folder, stripes(0, 255), turn, "loss=bce_with_logits")
+    assert 0 < binary["final"]["train/loss"] < 2

@@ -28,7 +28,7 @@ static bool check(const Instance *instance, Error *error) {
 
 static FrameStep step_of(const Framer *self, FrameStepType type) {
     FrameStep step = {type, .bicubic = self->interpolation == BICUBIC,
-                      .padding = {(int)self->padding.height, (int)self->padding.width},
+                      .padding = {(int)self->padding.width, (int)self->padding.height},
                       self->padding_mode};
     for (int i = 0; i < 2; i++) {
         if (self->size.count) step.size[i] = (int)self->size.items[i % self->size.count];
@@ -75,8 +75,9 @@ const TransformType center_crop_transform = {
 
 static const Field random_crop_fields[] = {
     SIZE_FIELD("a square's side, or [height, width]"),
-    FIELD_PAIR(Framer, padding, 0, "pixels that are added on each side first", .min = 0,
-               .max = 16384),
+    FIELD_PAIR(Framer, padding, 0,
+               "pixels that are added on each side first, or [left and right, top and bottom]",
+               .min = 0, .max = 16384),
     FIELD_CHOICE(Framer, padding_mode, constant, "black, the last pixel, or the mirror image",
                  WORDS("constant", "edge", "reflect")),
     {0},

@@ -14,7 +14,7 @@ static const char *crop_and_flip(Arena *arena, PresetContext context, double lea
         return str_format(arena, "{random_resized_crop: {scale: [%g, 1]}}, random_horizontal_flip",
                           least_area);
     return str_format(arena, "{random_crop: {padding: [%d, %d]}}, random_horizontal_flip",
-                      context.size[0] / 8, context.size[1] / 8);
+                      context.size[1] / 8, context.size[0] / 8);
 }
 
 static const char *basic(Arena *arena, PresetContext context) {

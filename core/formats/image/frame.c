@@ -49,6 +49,11 @@ static void resize(Frame *frame, const int *size) {
     for (int a = 0; a < 2; a++) {
         FrameAxis *axis = &frame->axes[a];
         forget_outside(axis);
+        axis->canvas[0] = axis->start;
+        axis->canvas[1] = axis->start + axis->size * axis->step;
+        axis->blends_padding =
+            frame->pad_mode == PAD_CONSTANT &&
+            fmax(axis->low - axis->canvas[0], axis->canvas[1] - axis->high) > axis->step / 2;
         axis->step *= (double)axis->size / size[a];
         axis->size = size[a];
     }
@@ -130,6 +135,14 @@ Frame frame_invert(const Frame *frame) {
             (FrameAxis){-axis.start / axis.step, 1 / axis.step, 0, axis.size, frame->source[a]};
     }
     return inverse;
+}
+
+bool frame_is_padded(const Frame *frame) {
+    for (const FrameAxis *axis = frame->axes; axis < frame->axes + 2; axis++)
+        if (fmax(axis->low - axis->start, axis->start + axis->size * axis->step - axis->high) >
+            axis->step / 2)
+            return true;
+    return false;
 }
 
 double frame_detail(const Frame *frame) {

@@ -42,6 +42,10 @@ bool framing_from_json(const json_t *json, Framing *framing);
 typedef struct {
     double start, step, low, high;
     int size;
+    // If a resize took in padding: the ends of all that it resized, across which its filter
+    // reaches.
+    bool blends_padding;
+    double canvas[2];
 } FrameAxis;
 
 typedef struct {
@@ -55,6 +59,8 @@ typedef struct {
 Frame frame_place(const Framing *framing, int height, int width, uint64_t key);
 // The frame that takes another's result back to where it lay in its picture.
 Frame frame_invert(const Frame *frame);
+// Whether some of the result lies outside the picture.
+bool frame_is_padded(const Frame *frame);
 // The share of each side of the picture that the frame's pixels need, at most 1.
 double frame_detail(const Frame *frame);
 
@@ -62,7 +68,7 @@ double frame_detail(const Frame *frame);
 // else, if `interleaved`, as an Image's pixels.
 void frame_render(Arena *scratch, const Frame *frame, Image image, bool interleaved, uint8_t *to);
 // For a mask whose four channels are an int32: the nearest one, or `fill` in constant padding.
-void frame_render_labels(const Frame *frame, Image mask, int32_t fill, int32_t *to);
+void frame_render_labels(Arena *scratch, const Frame *frame, Image mask, int32_t fill, int32_t *to);
 
 // Where a coordinate outside [0, size) reads from; -1 for the constant.
 static inline int64_t pad_index(PadMode mode, int64_t index, int64_t size) {

@@ -26,24 +26,44 @@ static double filter(bool bicubic, double distance) {
     return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
 }
 
+// The pixels, of a copy at that scale, that a stretch of the picture touches.
+typedef struct {
+    double first, end;
+} Span;
+
+static Span span_of(double low, double high, double scale) {
+    return (Span){floor(low * scale + 1e-6), ceil(high * scale - 1e-6)};
+}
+
+// The weights add up to 1 over the canvas, of which the picture may be only a part.
+static Window window_at(Arena *arena, double centre, double width, bool bicubic, Span canvas,
+                        Span picture) {
+    double reach = (bicubic ? 2 : 1) * width, total = 0;
+    Span taps = {fmax(canvas.first, floor(centre - reach + 0.5)),
+                 fmin(canvas.end, floor(centre + reach + 0.5))};
+    for (int j = (int)taps.first; j < (int)taps.end; j++)
+        total += filter(bicubic, (j + 0.5 - centre) / width);
+    int first = (int)fmax(taps.first, picture.first),
+        count = (int)fmin(taps.end, picture.end) - first;
+    if (count <= 0 || total <= 0) return (Window){0};
+    float *weights = NEW_ARRAY(arena, float, count);
+    for (int j = 0; j < count; j++)
+        weights[j] = (float)(filter(bicubic, (first + j + 0.5 - centre) / width) / total);
+    return (Window){first, count, weights};
+}
+
 static Window *windows_along(Arena *arena, const Frame *frame, int a, int length) {
     FrameAxis axis = frame->axes[a];
     double scale = (double)length / frame->source[a], width = fmax(1, axis.step * scale);
-    double reach = (frame->bicubic ? 2 : 1) * width;
-    double low = fmax(0, floor(axis.low * scale + 1e-6)),
-           high = fmin(length, ceil(axis.high * scale - 1e-6));
+    Span picture = span_of(axis.low, axis.high, scale);
+    Span canvas = picture = (Span){fmax(0, picture.first), fmin(length, picture.end)};
+    if (axis.blends_padding)
+        canvas = span_of(axis.low = axis.canvas[0], axis.high = axis.canvas[1], scale);
     Window *windows = NEW_ARRAY(arena, Window, axis.size);
     for (int i = 0; i < axis.size; i++) {
-        double centre = centre_of(axis, frame->pad_mode, i) * scale, total = 0;
-        if (isnan(centre)) continue;
-        int first = (int)fmax(low, floor(centre - reach + 0.5));
-        int count = (int)fmax(0, fmin(high, floor(centre + reach + 0.5)) - first);
-        float *weights = NEW_ARRAY(arena, float, count);
-        for (int j = 0; j < count; j++)
-            total += weights[j] = (float)filter(frame->bicubic, (first + j + 0.5 - centre) / width);
-        for (int j = 0; j < count; j++)
-            weights[j] /= (float)total;
-        if (count && total > 0) windows[i] = (Window){first, count, weights};
+        double centre = centre_of(axis, frame->pad_mode, i) * scale;
+        if (!isnan(centre))
+            windows[i] = window_at(arena, centre, width, frame->bicubic, canvas, picture);
     }
     return windows;
 }
@@ -96,14 +116,15 @@ static int64_t nearest(const Frame *frame, int a, int index, int length) {
     return isnan(centre) ? -1 : pad_index(PAD_EDGE, (int64_t)centre, length);
 }
 
-void frame_render_labels(const Frame *frame, Image mask, int32_t fill, int32_t *to) {
+void frame_render_labels(Arena *scratch, const Frame *frame, Image mask, int32_t fill,
+                         int32_t *to) {
     const int32_t *labels = (const int32_t *)mask.pixels;
-    for (int j = 0, width = frame->axes[1].size; j < width; j++)
-        to[j] = (int32_t)nearest(frame, 1, j, mask.width);
-    // The first row holds the columns until its own turn comes.
-    for (int64_t i = frame->axes[0].size - 1, width = frame->axes[1].size; i >= 0; i--) {
-        int64_t y = nearest(frame, 0, (int)i, mask.height);
-        for (int64_t j = 0; j < width; j++)
-            to[i * width + j] = y < 0 || to[j] < 0 ? fill : labels[y * mask.width + to[j]];
+    int64_t *columns = NEW_ARRAY(scratch, int64_t, frame->axes[1].size);
+    for (int j = 0; j < frame->axes[1].size; j++)
+        columns[j] = nearest(frame, 1, j, mask.width);
+    for (int i = 0; i < frame->axes[0].size; i++) {
+        int64_t y = nearest(frame, 0, i, mask.height);
+        for (int j = 0; j < frame->axes[1].size; j++)
+            *to++ = y < 0 || columns[j] < 0 ? fill : labels[y * mask.width + columns[j]];
     }
 }

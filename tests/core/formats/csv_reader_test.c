@@ -20,6 +20,7 @@ static const struct {
     {"a\tb\nx y\t007\n", "x y|007", 2},
     {"\n\na,b\n\n,\n 1 , 2 \n\n", "1|2", 6},
     {"a,b\n\"x\ny\",1\n\"p,\"\"q\"\"\" ,\"\"\n", "p,\"q\"|", 4},
+    {"sep=;\nPhotos, 2024;\n\na;b\n1,5;2\n3,5;4\n", "3,5|4", 6},
     {"a,b,\n1\n", "1|", 2},
     {"a,\"b;c;d\"\n1,2,,\n", "1|2", 2},
     {"\xff\xfe"
@@ -53,9 +54,11 @@ TEST_EACH(a_fault_is_named_with_its_line, faults) {
                  faults[_i].words);
 }
 
-TEST(a_decimal_comma_is_read_where_commas_part_no_cells) {
+TEST(a_table_has_one_decimal_mark) {
     double number;
-    ck_assert(csv_number(&(CsvTable){.separator = ';'}, "-1,5", &number) && number == -1.5);
+    ck_assert(csv_number(&(CsvTable){.has_decimal_commas = true}, "-1,5", &number) &&
+              number == -1.5);
+    ck_assert(!csv_number(&(CsvTable){.has_decimal_commas = true}, "1.250", &number));
     ck_assert(!csv_number(&(CsvTable){.separator = ','}, "1,500", &number));
     ck_assert(!csv_number(&(CsvTable){.separator = ','}, "nan", &number));
 }
