@@ -21,11 +21,9 @@ dataset:
   target: colors
   image_size: ${sizes.${size}.image_size}
   transforms: [resize, random_horizontal_flip]
+# No tanh: the classes' colours lie at its ends, where it has no gradient.
 model:
-  sequential:
-    layers:
-      - unet: {channels: "${sizes.${size}.channels}"}
-      - tanh
+  unet: {channels: "${sizes.${size}.channels}"}
 loss:
   container:
     components:
