@@ -35,6 +35,9 @@ callbacks:
   samples: {count: 8, every_epochs: 20}
 
 lr: 0.002
+# The entropy model has few parameters, and far to go.
+optimizer_groups:
+  entropy: {params: "*.bottleneck.1", lr_scale: 10}
 clip_grad_norm: 1
 batch_size: 8
 num_epochs: ${sizes.${size}.epochs}

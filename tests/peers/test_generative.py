@@ -313,6 +313,10 @@ DEPLOYED = {
     "gan": gan("class"),
     "pix2pix": PIX2PIX,
     "diffusion": diffusion("v", "cosine"),
+    "layered_diffusion": {
+        "task": "diffusion",
+        "model": {"sequential": {"layers": ["add_condition", {"conv2d": {"kernel_size": 1}}]}},
+    },
 }
 
 

@@ -1,6 +1,7 @@
 """Each layer's outputs, gradients, buffers, names, initialisation and export."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -175,6 +176,7 @@ def test_a_model_of_tokens_exports_for_any_length(layers: str, tmp_path: Path) -
 def test_every_layer_has_a_case() -> None:
     tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG])
     words = set(tested.replace(":", " ").replace("[", " ").split())
+    words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name("test_generative.py").read_text()))
     assert {row["name"] for row in json.loads(kiln("list", "layer", "--json"))} <= words
 
 

@@ -27,7 +27,7 @@ static const struct {
 
 TEST_EACH(an_input_file_is_fitted_to_the_model_or_refused, files) {
     test_write_samples("x.npy", test_ramp(files[_i].dtype, files[_i].shape), (Array){0});
-    Signature trained = {2, {*files[_i].trained, {"target", DTYPE_I32}}};
+    Signature trained = {1, {*files[_i].trained}};
     const Split *split =
         input_file_open(test_arena, "x.npy", &trained, files[_i].any_size, test_error);
     if (!files[_i].count) {
