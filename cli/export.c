@@ -55,7 +55,8 @@ static void build_model(void *context, OnnxGraph *model, const int64_t *sizes) {
         inputs[i] =
             onnx_input(model, field.name, field.dtype, shape_prepend(sizes[0], field.shape));
     }
-    onnx_output(model, "pred", trained_forward(deployment->trained, inputs, deployment->raw));
+    Tensor pred = trained_forward(deployment->trained, model->graph, inputs, deployment->raw);
+    onnx_output(model, "pred", pred);
 }
 
 static bool write_onnx(const Trained *trained, const char *path, Error *error) {

@@ -26,8 +26,8 @@ static Match match_at(const char *name, const char *folder) {
 // is not of that side.
 static char *key_of(Arena *arena, const char *name, const char *folder, const char *suffix) {
     Match match = match_at(name, folder);
-    for (const char *slash = name; !match.rest && (slash = strchr(slash, '/'));)
-        match = match_at(++slash, folder);
+    for (const char *at = name; !match.rest && *at; at++)
+        if (*at == '/') match = match_at(at + 1, folder);
     if (!match.rest) return NULL;
     char *key = str_format(arena, "%d%s", match.split, match.rest);
     if (image_has_extension(key)) *strrchr(key, '.') = '\0';

@@ -133,9 +133,9 @@ Signature trained_inputs(const Trained *trained, bool raw) {
     return inputs;
 }
 
-Tensor trained_forward(const Trained *trained, const Tensor *inputs, bool raw) {
+Tensor trained_forward(const Trained *trained, Graph *graph, const Tensor *inputs, bool raw) {
     const Task *task = trained->task;
-    TaskPass pass = task_pass(task, inputs[0]->graph, false);
+    TaskPass pass = task_pass(task, graph, false);
     for (int i = 0; i < task->inputs.count; i++) {
         const SampleField *field = &task->inputs.fields[i];
         Tensor x = inputs[i];
@@ -163,7 +163,7 @@ bool trained_check_finite(const Trained *trained, Error *error) {
         if (field.dtype == DTYPE_F32) input->init = init_normal(0, 1);
         inputs[i] = k_read(graph, input);
     }
-    Variable *output = k_output(store, "pred", trained_forward(trained, inputs, false));
+    Variable *output = k_output(store, "pred", trained_forward(trained, graph, inputs, false));
     Plan *plan = plan_compile(arena, trained->device, graph, error);
     Array array;
     if (!plan || !plan_run(plan, error) ||

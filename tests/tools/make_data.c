@@ -193,8 +193,9 @@ static bool write_photo(Arena *arena, const char *folder, Options options, int i
     for (int i = 0; i < 3 * (int)count; i++) {
         bool inside = !has_mask || (i / 3 / size[1] < size[0] / 2 && i / 3 % size[1] < size[1] / 2);
         int own = mask.pixels[i / 3] = (uint8_t)(inside ? label : 0);
-        photo.pixels[i] = (uint8_t)(200 * random_uniform(problem, (uint64_t)(3 * own + i % 3)) +
-                                    55 * random_uniform(key, (uint64_t)i));
+        photo.pixels[i] =
+            (uint8_t)(200 * random_uniform(problem, 3 * (uint64_t)own + (uint64_t)i % 3) +
+                      55 * random_uniform(key, (uint64_t)i));
     }
     const char *names[] = {has_mask ? "images" : str_format(arena, "class%d", label), "masks"};
     for (int i = 0; i <= has_mask; i++)
