@@ -65,7 +65,8 @@ static void release(void *checkpoint) {
     checkpoint_close(checkpoint);
 }
 
-bool checkpoint_peek(Arena *arena, const char *path, Checkpoint *checkpoint, Error *error) {
+bool checkpoint_peek(Arena *arena, const char *path, Checkpoint **peeked, Error *error) {
+    Checkpoint *checkpoint = *peeked = NEW(arena, Checkpoint);
     *checkpoint = (Checkpoint){.path = str_copy(arena, path), .mapping = arena_new()};
     arena_defer(arena, release, checkpoint);
     checkpoint->zip = zipfile_open(checkpoint->mapping, path, error);
@@ -95,9 +96,9 @@ bool checkpoint_verify(const Checkpoint *checkpoint, Error *error) {
 }
 
 Checkpoint *checkpoint_open(Arena *arena, const char *path, Error *error) {
-    Checkpoint *checkpoint = NEW(arena, Checkpoint);
+    Checkpoint *checkpoint;
     bool valid =
-        checkpoint_peek(arena, path, checkpoint, error) && checkpoint_verify(checkpoint, error);
+        checkpoint_peek(arena, path, &checkpoint, error) && checkpoint_verify(checkpoint, error);
     return valid ? checkpoint : NULL;
 }
 

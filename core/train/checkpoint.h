@@ -28,9 +28,9 @@ typedef struct {
     ZipFile *zip;
 } Checkpoint;
 
-// Reads the manifest alone. Fills `*checkpoint` even if it fails. The file stays mapped until the
+// Reads the manifest alone. Sets `*peeked` even if it fails. The file stays mapped until the
 // checkpoint is closed or the arena, which holds it, is freed.
-bool checkpoint_peek(Arena *arena, const char *path, Checkpoint *checkpoint, Error *error);
+bool checkpoint_peek(Arena *arena, const char *path, Checkpoint **peeked, Error *error);
 // Checks that every entry is there, and every checksum. Do this before reading anything below.
 bool checkpoint_verify(const Checkpoint *checkpoint, Error *error);
 // Both of those.

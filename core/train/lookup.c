@@ -135,10 +135,10 @@ static bool is_later(Milestone a, Milestone b) {
 
 bool lookup_newest(Arena *arena, const char *folder, Checkpoint **newest, Error *error) {
     StringList paths = run_folder_checkpoints(arena, folder);
-    Checkpoint *all = NEW_ARRAY(arena, Checkpoint, paths.count);
+    Checkpoint **all = NEW_ARRAY(arena, Checkpoint *, paths.count);
     Error *damage = NEW_ARRAY(arena, Error, paths.count);
     for (int i = 0; i < paths.count; i++) {
-        if (checkpoint_peek(arena, paths.items[i], &all[i], &damage[i]) || !all[i].too_new)
+        if (checkpoint_peek(arena, paths.items[i], &all[i], &damage[i]) || !all[i]->too_new)
             continue;
         *error = damage[i];
         return false;
@@ -148,13 +148,13 @@ bool lookup_newest(Arena *arena, const char *folder, Checkpoint **newest, Error 
         chosen = -1;
         for (int i = 0; i < paths.count; i++)
             if (!failed(&damage[i]) &&
-                (chosen < 0 || is_later(all[i].milestone, all[chosen].milestone)))
+                (chosen < 0 || is_later(all[i]->milestone, all[chosen]->milestone)))
                 chosen = i;
-    } while (chosen >= 0 && !checkpoint_verify(&all[chosen], &damage[chosen]));
+    } while (chosen >= 0 && !checkpoint_verify(all[chosen], &damage[chosen]));
 
-    *newest = chosen >= 0 ? &all[chosen] : NULL;
+    *newest = chosen >= 0 ? all[chosen] : NULL;
     for (int i = 0; i < paths.count; i++) {
-        if (i != chosen) checkpoint_close(&all[i]);
+        if (i != chosen) checkpoint_close(all[i]);
         if (*newest && failed(&damage[i]))
             log_warning("%s; falling back to %s", damage[i].message, (*newest)->path);
     }

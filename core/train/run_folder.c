@@ -38,11 +38,11 @@ StringList run_folder_checkpoints(Arena *arena, const char *path) {
 }
 
 json_t *run_folder_manifest(Arena *arena, const char *path) {
-    Checkpoint last;
+    Checkpoint *last;
     bool read = checkpoint_peek(arena, path_join(arena, path, RUN_CHECKPOINTS "/" LAST_CHECKPOINT),
                                 &last, &(Error){0});
-    checkpoint_close(&last);
-    return read ? last.manifest : NULL;
+    checkpoint_close(last);
+    return read ? last->manifest : NULL;
 }
 
 bool run_folder_exists(const char *path) {
