@@ -4,20 +4,21 @@
 #include "core/base/log.h"
 
 typedef struct {
+    bool found; // the file is in the folder
     SplitId split;
-    const char *rest; // NULL if the file is not in the folder
+    const char *rest;
 } Match;
 
 static Match match_at(const char *name, const char *folder) {
     const char *star = strchr(folder, '*');
-    if (!star) return (Match){.rest = str_starts_with(name, folder) ? name + strlen(folder) : NULL};
-    size_t before = (size_t)(star - folder);
+    size_t before = strcspn(folder, "*");
     if (strncmp(name, folder, before) != 0) return (Match){0};
     const char *word = name + before;
+    if (!star) return (Match){true, .rest = word};
     for (size_t length = strcspn(word, "/"); length; length--) {
         SplitId id = split_named(word, length);
         if (id != SPLIT_COUNT && str_starts_with(word + length, star + 1))
-            return (Match){id, word + length + strlen(star + 1)};
+            return (Match){true, id, word + length + strlen(star + 1)};
     }
     return (Match){0};
 }
@@ -26,9 +27,9 @@ static Match match_at(const char *name, const char *folder) {
 // is not of that side.
 static char *key_of(Arena *arena, const char *name, const char *folder, const char *suffix) {
     Match match = match_at(name, folder);
-    for (const char *at = name; !match.rest && *at; at++)
+    for (const char *at = name; !match.found && *at; at++)
         if (*at == '/') match = match_at(at + 1, folder);
-    if (!match.rest) return NULL;
+    if (!match.found) return NULL;
     char *key = str_format(arena, "%d%s", match.split, match.rest);
     if (image_has_extension(key)) *strrchr(key, '.') = '\0';
     if (suffix && !str_ends_with(key, suffix)) return NULL;

@@ -100,7 +100,7 @@ static const Field plain_fields[] = {
 
 static Tensor conv_autoencoder(const void *self, Scope scope, Tensor x) {
     const ConvAutoencoder *model = self;
-    Sizes sizes;
+    Sizes sizes = {0};
     x = encode(child(scope, "encoder"), &model->body, NULL, x, 1, &sizes);
     if (model->bottleneck) x = nn_apply(child(scope, "bottleneck"), model->bottleneck, x);
     return decode(child(scope, "decoder"), &model->body, NULL, x, &sizes);
@@ -125,7 +125,7 @@ static const Field vae_fields[] = {
 
 static Tensor vae(const void *self, Scope scope, Tensor x) {
     const Vae *model = self;
-    Sizes sizes;
+    Sizes sizes = {0};
     x = encode(child(scope, "encoder"), &model->body, NULL, x, 2, &sizes);
     x = nn_gaussian_latent(child(scope, "latent"), x, model->latent);
     return decode(child(scope, "decoder"), &model->body, NULL, x, &sizes);
@@ -168,7 +168,7 @@ static Tensor vq_vae(const void *self, Scope scope, Tensor x) {
     Transformer transformer = {model->transformer_layers, model->num_heads,
                                (int)channels.items[channels.count - 1], .eps = 1e-6};
     const Transformer *mixer = model->transformer_layers ? &transformer : NULL;
-    Sizes sizes;
+    Sizes sizes = {0};
     x = encode(child(scope, "encoder"), &model->body, mixer, x, 1, &sizes);
     x = nn_vector_quantizer(child(scope, "quantizer"), x, model->quantizer);
     return decode(child(scope, "decoder"), &model->body, mixer, x, &sizes);

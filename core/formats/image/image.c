@@ -125,7 +125,7 @@ static void convert_pixel(uint8_t *to, int channels, const uint8_t *from, int st
     // ITU-R 601, as Pillow rounds it.
     if (channels == 1)
         color[0] = (color[0] * 19595 + color[1] * 38470 + color[2] * 7471 + 0x8000) >> 16;
-    for (int c = 0; c < channels; c++)
+    for (int c = 0; c < (channels == 1 ? 1 : 3); c++)
         to[c] = (uint8_t)color[c];
 }
 
