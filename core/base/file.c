@@ -173,6 +173,17 @@ void atomic_sweep(const char *folder) {
     arena_free(arena);
 }
 
+static void close_lock(void *descriptor) {
+    close(*(int *)descriptor);
+}
+
+int lock_open(Arena *arena, const char *path) {
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (descriptor >= 0)
+        arena_defer(arena, close_lock, arena_copy(arena, &descriptor, sizeof descriptor));
+    return descriptor;
+}
+
 bool file_write(const char *path, const void *data, size_t size, Error *error) {
     Arena *arena = arena_new();
     AtomicFile *file = atomic_open(arena, path, error);

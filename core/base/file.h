@@ -61,6 +61,9 @@ bool atomic_commit(AtomicFile *file, Error *error);
 // Removes what killed writers left in a folder. The caller must be its only writer.
 void atomic_sweep(const char *folder);
 
+// Opens or makes a file for flock, until the arena is freed; -1 if it cannot.
+int lock_open(Arena *arena, const char *path);
+
 // Writes a whole file atomically.
 bool file_write(const char *path, const void *data, size_t size, Error *error);
 // Writes all the bytes to a descriptor; on failure, `errno` says why.

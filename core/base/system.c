@@ -150,6 +150,16 @@ int64_t system_start_time(void) {
     return start;
 }
 
+static const volatile sig_atomic_t *stop;
+
+void system_stop_on(const volatile sig_atomic_t *flag) {
+    stop = flag;
+}
+
+bool system_check_stop(const char *work, Error *error) {
+    return !stop || !*stop || fail(error, ERROR_STOPPED, "%s was stopped", work);
+}
+
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     sigset_t blocked, before;

@@ -5,6 +5,7 @@
 #include "core/base/str.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 // Cores that the process may use, by affinity and cgroup quota.
 int system_core_count(void);
@@ -24,6 +25,11 @@ ShortText cpu_name_in(const char *cpuinfo);
 double system_seconds(void);
 // The date at the first call, in microseconds since 1970, so that a command has one time.
 int64_t system_start_time(void);
+
+// From now on, long work that comes before a run ends once the flag is set.
+void system_stop_on(const volatile sig_atomic_t *flag);
+// Fails with ERROR_STOPPED if it is. `work` is "the download" or the like.
+bool system_check_stop(const char *work, Error *error);
 
 // Starts a thread with signals blocked, so that the main thread alone receives them.
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error);

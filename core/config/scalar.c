@@ -1,6 +1,8 @@
 // Converts scalars to and from text.
 #include "core/config/scalar.h"
 
+#include "core/base/utf8.h"
+
 #include <errno.h>
 #include <float.h>
 #include <math.h>
@@ -116,21 +118,7 @@ Value *scalar_of_key(Arena *arena, const Value *entry) {
 }
 
 bool text_is_utf8(const char *text) {
-    static const unsigned least[] = {0, 0x80, 0x800, 0x10000};
-    for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        unsigned code = *c++;
-        if (code < 0x80) continue;
-        if (code < 0xc0 || code > 0xf4) return false;
-        int more = 1 + (code >= 0xe0) + (code >= 0xf0);
-        code &= 0x3fu >> more;
-        for (int i = 0; i < more; i++, c++) {
-            if ((*c & 0xc0) != 0x80) return false;
-            code = code << 6 | (*c & 0x3f);
-        }
-        if (code < least[more] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
-            return false;
-    }
-    return true;
+    return !text[utf8_valid_length(bytes_of_text(text))];
 }
 
 ShortText float_text(double number) {

@@ -1,6 +1,8 @@
 // Conversions between jansson's values and kiln's.
 #include "core/formats/json.h"
 
+#include "core/base/utf8.h"
+
 #include "core/config/scalar.h"
 
 #include <math.h>
@@ -15,10 +17,27 @@ json_t *json_own(Arena *arena, json_t *value) {
     return value;
 }
 
+// Returns a new reference.
+static json_t *restore_integers(json_t *value) {
+    double number = json_real_value(value);
+    if (json_is_real(value) && number == floor(number) && fabs(number) < 0x1p53)
+        return json_integer((json_int_t)number);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_set_new(value, i, restore_integers(json_array_get(value, i)));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        json_object_iter_set_new(value, at, restore_integers(json_object_iter_value(at)));
+    return json_incref(value);
+}
+
+// Python writes integers of any size, and jansson takes those only if it reads all as reals.
 json_t *json_parse(Arena *arena, Bytes bytes, const char *name, Error *error) {
     json_error_t problem;
     json_t *value =
         json_loadb((const char *)bytes.data, bytes.size, JSON_REJECT_DUPLICATES, &problem);
+    if (!value && json_error_code(&problem) == json_error_numeric_overflow)
+        value = restore_integers(json_own(
+            arena, json_loadb((const char *)bytes.data, bytes.size,
+                              JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &problem)));
     if (!value)
         fail(error, ERROR_DATA, "%s: bad JSON on line %d: %s", name, problem.line, problem.text);
     return json_own(arena, value);
@@ -82,31 +101,12 @@ json_t *json_from_numbers(const double *values, int count) {
     return array;
 }
 
-// The length of the UTF-8 character that starts `text`, as jansson judges it; 0 if none does.
-static size_t character_length(const char *text) {
-    size_t most = strnlen(text, 4);
-    for (size_t length = 1; length <= most; length++) {
-        json_t *character = json_stringn(text, length);
-        if (!character) continue;
-        json_decref(character);
-        return length;
-    }
-    return 0;
-}
-
 json_t *json_from_text(const char *text) {
     if (!text) return json_null();
     json_t *value = json_string(text);
     if (value) return value;
     Text mended = {.arena = arena_new()};
-    while (*text) {
-        size_t length = character_length(text);
-        if (length)
-            text_append_n(&mended, text, length);
-        else
-            text_append(&mended, "\xef\xbf\xbd");
-        text += length ? length : 1;
-    }
+    text_append_mended(&mended, bytes_of_text(text));
     value = json_string(text_string(&mended));
     arena_free(mended.arena);
     return value;

@@ -61,6 +61,10 @@ missing_for() {
         need libpng-dev pkg-config libpng
         need libwebp-dev pkg-config libwebpdemux
         need libexif-dev pkg-config libexif
+        need libpcre2-dev pkg-config libpcre2-8
+        need libutf8proc-dev pkg-config libutf8proc
+        need libzstd-dev pkg-config libzstd
+        need libsnappy-dev pkg-config snappy
         need libprotobuf-c-dev pkg-config libprotobuf-c
         ;;
     test-libraries)
@@ -75,6 +79,7 @@ missing_for() {
         need jq command -v jq
         need unzip command -v unzip
         need zip command -v zip
+        need zstd command -v zstd
         need zsh command -v zsh
         need fish command -v fish
         need bsdutils command -v script

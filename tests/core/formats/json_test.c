@@ -28,7 +28,7 @@ TEST(bad_json_is_named_with_its_line) {
 
 TEST(text_that_is_not_utf8_is_mended_for_json) {
     const json_t *value = json_own(test_arena, json_from_text("caf\xe9 ü\xf0\x9f"));
-    ck_assert_str_eq(json_string_value(value), "caf\xef\xbf\xbd ü\xef\xbf\xbd\xef\xbf\xbd");
+    ck_assert_str_eq(json_string_value(value), "caf\xef\xbf\xbd ü\xef\xbf\xbd");
 }
 
 TEST(json_of_another_form_is_neither_strings_nor_a_shape) {

@@ -1,0 +1,116 @@
+// Unpacks a mapped file into a sliding buffer.
+#include "core/formats/stream.h"
+
+#include "core/base/utf8.h"
+#include "core/formats/binary.h"
+#include "core/formats/gzip.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+typedef struct {
+    size_t read, written;
+} Advance;
+
+struct FileStream {
+    Arena *arena;
+    const char *path;
+    Bytes rest; // of the file
+    bool (*unpack)(FileStream *stream, Bytes from, Advance *advance, Error *error);
+    z_stream gzip;
+    ZSTD_DStream *zstd;
+    bool is_within_frame;
+    uint8_t *buffer;
+    size_t start, end, capacity;
+};
+
+static bool copy_plain(FileStream *stream, Bytes from, Advance *advance, Error *error) {
+    size_t size = (size_t)min_i64((int64_t)from.size, (int64_t)(stream->capacity - stream->end));
+    memcpy(stream->buffer + stream->end, from.data, size);
+    *advance = (Advance){size, size};
+    return true;
+}
+
+static bool unpack_gzip(FileStream *stream, Bytes from, Advance *advance, Error *error) {
+    z_stream *gzip = &stream->gzip;
+    gzip->next_in = from.data;
+    gzip->avail_in = (uInt)from.size;
+    gzip->next_out = stream->buffer + stream->end;
+    gzip->avail_out = (uInt)min_i64((int64_t)(stream->capacity - stream->end), FILE_STRETCH);
+    int status = inflate(gzip, Z_NO_FLUSH);
+    *advance = (Advance){from.size - gzip->avail_in,
+                         (size_t)(gzip->next_out - stream->buffer) - stream->end};
+    stream->is_within_frame = status != Z_STREAM_END;
+    if (status == Z_STREAM_END) status = inflateReset(gzip);
+    return status == Z_OK || status == Z_BUF_ERROR ||
+           fail(error, ERROR_DATA, "%s: the gzip data is damaged: %s", stream->path,
+                gzip->msg ? gzip->msg : zError(status));
+}
+
+static bool unpack_zstd(FileStream *stream, Bytes from, Advance *advance, Error *error) {
+    ZSTD_inBuffer in = {from.data, from.size};
+    ZSTD_outBuffer out = {stream->buffer + stream->end, stream->capacity - stream->end};
+    size_t status = ZSTD_decompressStream(stream->zstd, &out, &in);
+    *advance = (Advance){in.pos, out.pos};
+    stream->is_within_frame = status != 0;
+    return !ZSTD_isError(status) || fail(error, ERROR_DATA, "%s: the zstd data is damaged: %s",
+                                         stream->path, ZSTD_getErrorName(status));
+}
+
+static void release(void *resource) {
+    FileStream *stream = resource;
+    inflateEnd(&stream->gzip);
+    ZSTD_freeDStream(stream->zstd);
+}
+
+FileStream *stream_open(Arena *arena, const char *path, Error *error) {
+    enum { GZIP_WINDOW = 16 + MAX_WBITS, LARGEST_ZSTD_WINDOW_LOG = 31 };
+    FileStream *stream = NEW(arena, FileStream);
+    *stream = (FileStream){arena, path, .unpack = copy_plain};
+    if (!file_map(arena, path, &stream->rest, error)) return NULL;
+    arena_defer(arena, release, stream);
+    bool started = true;
+    if (gzip_detect(stream->rest)) {
+        stream->unpack = unpack_gzip;
+        started = inflateInit2(&stream->gzip, GZIP_WINDOW) == Z_OK;
+    } else if (bytes_start_with(stream->rest, "\x28\xb5\x2f\xfd", 4)) {
+        stream->unpack = unpack_zstd;
+        started = (stream->zstd = ZSTD_createDStream()) &&
+                  !ZSTD_isError(ZSTD_DCtx_setParameter(stream->zstd, ZSTD_d_windowLogMax,
+                                                       LARGEST_ZSTD_WINDOW_LOG));
+    }
+    if (!started) fail(error, ERROR_RUN, "%s: cannot start to unpack it", path);
+    return started ? stream : NULL;
+}
+
+static void make_room(FileStream *stream, size_t wanted) {
+    uint8_t *old = stream->buffer;
+    if (wanted > stream->capacity / 2) {
+        stream->capacity = (size_t)max_i64(4 * (int64_t)wanted, FILE_STRETCH);
+        stream->buffer = arena_alloc(stream->arena, stream->capacity);
+    }
+    stream->end -= stream->start;
+    if (old) memmove(stream->buffer, old + stream->start, stream->end);
+    stream->start = 0;
+}
+
+bool stream_peek(FileStream *stream, size_t wanted, Bytes *bytes, Error *error) {
+    if (stream->start + wanted > stream->capacity) make_room(stream, wanted);
+    while (stream->end - stream->start < wanted && (stream->rest.size || stream->is_within_frame)) {
+        Bytes from = file_next_stretch(stream->rest, (Bytes){0});
+        Advance advance;
+        if (!stream->unpack(stream, from, &advance, error)) return false;
+        if (!advance.read && !advance.written && stream->is_within_frame)
+            return fail(error, ERROR_DATA, "%s: the packed data is cut short", stream->path);
+        file_release((Bytes){from.data, advance.read});
+        stream->rest = bytes_from(stream->rest, advance.read);
+        stream->end += advance.written;
+    }
+    *bytes = (Bytes){stream->buffer + stream->start, stream->end - stream->start};
+    return true;
+}
+
+void stream_skip(FileStream *stream, size_t count) {
+    stream->start += count;
+}
