@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # A folder includes only from itself and from those before it, and only cli/ names a back end.
 
-LAYERS="core/base core/config core/registry core/formats core/net core/graph core/compile backends
-    core/onnx core/nn core/models core/losses core/metrics core/optim core/data core/infer
+LAYERS="core/base core/config core/registry core/formats core/net core/text core/graph core/compile
+    backends core/onnx core/nn core/models core/losses core/metrics core/optim core/data core/infer
     core/profile core/train core/tasks core/callbacks cli"
 
 # Prints each include under the current folder that breaks the rule.
