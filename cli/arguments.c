@@ -8,6 +8,7 @@
 #include "core/train/run_folder.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 static int option_index(const Command *command, const char *name) {
     for (int i = 0; command->options[i].name; i++)
@@ -32,6 +33,25 @@ const char *option_value(const Invocation *call, const char *name) {
     return last[0] ? last : NULL;
 }
 
+bool option_count(const Invocation *call, const char *name, int64_t usual, int64_t most,
+                  int64_t *count, Error *error) {
+    const char *text = option_value(call, name);
+    char *end = NULL;
+    *count = text ? strtoll(text, &end, 10) : usual;
+    return !text || (!*end && *count >= 1 && *count <= most) ||
+           fail(error, ERROR_CONFIG, "-%c takes a count from 1 to %lld, but got %s",
+                call->command->options[option_index(call->command, name)].letter, (long long)most,
+                text);
+}
+
+bool refuse_options(const Invocation *call, const char *const *names, const char *reason,
+                    Error *error) {
+    for (; *names; names++)
+        if (option_given(call, *names))
+            return fail(error, ERROR_CONFIG, "--%s would do nothing, since %s", *names, reason);
+    return true;
+}
+
 static const ForeignName hydra_options[] = {
     {"--cfg", "`kiln config` prints the config"},
     {"--info", "`kiln config --tree` prints the defaults tree"},
@@ -51,6 +71,9 @@ static bool refuse_option(Invocation *call, const char *typed, const char *value
     for (const Field *field = settings_record.fields; field->type; field++)
         if (call->command->takes_overrides && str_equal(field->name, key))
             error_hint(error, "a setting is written %s=%s", key, value ? value : "VALUE");
+    for (const Field *field = generation_record.fields; field->type; field++)
+        if (call->command->takes_overrides && str_equal(field->name, key))
+            error_hint(error, "that is the setting generation.%s=%s", key, value ? value : "VALUE");
     StringList known = {0};
     for (const Option *option = call->command->options; option->name; option++)
         PUSH(call->arena, &known, str_format(call->arena, "--%s", option->name));

@@ -43,8 +43,8 @@ struct Command {
 };
 
 extern const Command train_command, check_command, config_command, eval_command, predict_command,
-    generate_command, export_command, data_command, list_command, help_command, doctor_command,
-    completion_command;
+    generate_command, export_command, data_command, tokenizer_command, list_command, help_command,
+    doctor_command, completion_command;
 // Ends with NULL.
 extern const Command *const commands[];
 
@@ -66,6 +66,14 @@ bool arguments_parse(Invocation *call, int count, char **arguments, Error *error
 bool option_given(const Invocation *call, const char *name);
 // The last value given; NULL if there is none.
 const char *option_value(const Invocation *call, const char *name);
+
+// The option's count from 1 to `most`, or `usual` if it is not given.
+bool option_count(const Invocation *call, const char *name, int64_t usual, int64_t most,
+                  int64_t *count, Error *error);
+// Refuses the first of those options, up to a NULL, that is given: "--NAME would do nothing, since
+// REASON".
+bool refuse_options(const Invocation *call, const char *const *names, const char *reason,
+                    Error *error);
 
 // The overrides, the search path and -m.
 ConfigRequest call_request(const Invocation *call);

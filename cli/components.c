@@ -8,12 +8,16 @@
 #include "core/optim/optimizer.h"
 #include "core/optim/scheduler.h"
 #include "core/tasks/tasks.h"
+#include "core/text/chat.h"
+#include "core/text/tokenizers.h"
 
 Registry *builtin_registry(Arena *arena) {
     Registry *registry = registry_new(arena);
     registry_add(registry, &task_kind, builtin_tasks);
     registry_add(registry, &dataset_kind, builtin_datasets);
     registry_add(registry, &transform_kind, builtin_transforms);
+    registry_add(registry, &tokenizer_kind, builtin_tokenizers);
+    registry_add(registry, &chat_format_kind, builtin_chat_formats);
     registry_add(registry, &layer_kind, builtin_layers);
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);

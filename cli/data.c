@@ -1,11 +1,12 @@
-// kiln data inspect: what a dataset holds, what is wrong with it, and what training sees of it.
-#include "cli/command.h"
+// kiln data: what a dataset holds, what is wrong with it, and what training sees of it.
+#include "cli/data_text.h"
 #include "cli/table.h"
 #include "core/base/log.h"
 #include "core/data/labels.h"
 #include "core/data/photos.h"
 #include "core/train/pictures.h"
 #include "core/train/preview.h"
+#include "core/train/run_tokenizer.h"
 #include "core/train/setup.h"
 #include "core/train/whereabouts.h"
 
@@ -140,19 +141,31 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
     return true;
 }
 
-static bool run(Invocation *call, Error *error) {
-    static const char *actions[] = {"inspect"};
+static bool prepare(const Invocation *call, const Config *config, DatasetOptions options,
+                    Error *error) {
     Arena *arena = call->arena;
-    if (!str_equal(call->words.items[0], actions[0])) {
-        fail(error, ERROR_CONFIG, "data has no action %s", call->words.items[0]);
-        return hint_nearest(error, call->words.items[0], (StringList){actions, COUNT_OF(actions)});
-    }
-    const Config *config = load_config(call, error);
-    json_t *report = json_own(arena, json_pack("{s:n, s:[]}", "samples", "bad_files"));
-    const Dataset *dataset =
-        config ? setup_dataset(arena, config, (DatasetOptions){call->registry, .report = report},
-                               error)
-               : NULL;
+    const char *output = option_value(call, "output");
+    const Instance *instance = settings_of(config)->dataset;
+    if (instance && !((const DatasetType *)instance->type)->find_text)
+        return instance_fail(instance, NULL, error, "%s holds no text, and needs no preparing",
+                             instance->component->name);
+    options.shard_folder = output ? path_expand(arena, output) : NULL;
+    if (output &&
+        (path_is_file(options.shard_folder) || folder_list(arena, options.shard_folder).count))
+        return fail(error, ERROR_CONFIG, "%s is there already; give -o a new folder", output);
+    const Dataset *dataset = setup_dataset(arena, config, options, error);
+    return dataset && print_text_data(call, dataset, false, error);
+}
+
+static bool inspect(const Invocation *call, const Config *config, DatasetOptions options,
+                    Error *error) {
+    Arena *arena = call->arena;
+    json_t *report = options.report =
+        json_own(arena, json_pack("{s:n, s:[]}", "samples", "bad_files"));
+    const Dataset *dataset = setup_dataset(arena, config, options, error);
+    if (dataset && dataset->signature.tokenizer)
+        return write_sheet(call, config, dataset, error) &&
+               print_text_data(call, dataset, true, error);
     json_t *samples = dataset ? count_samples(arena, dataset, error) : NULL;
     if (!samples) return false;
     json_object_set(report, "samples", samples);
@@ -168,16 +181,35 @@ static bool run(Invocation *call, Error *error) {
                       "mend or remove them; dataset.skip_bad_files=true trains without them");
 }
 
+static bool run(Invocation *call, Error *error) {
+    static const char *actions[] = {"inspect", "prepare"};
+    StringList known = {actions, COUNT_OF(actions)};
+    const char *action = call->words.items[0];
+    if (!strings_contain(known, action)) {
+        fail(error, ERROR_CONFIG, "data has no action %s", action);
+        return hint_nearest(error, action, known);
+    }
+    const Config *config = load_config(call, error);
+    if (!config) return false;
+    DatasetOptions options = {
+        call->registry, .tokenizer = tokenizer_source(call->arena, call->registry, config, true)};
+    return (str_equal(action, "inspect") ? inspect : prepare)(call, config, options, error);
+}
+
 const Command data_command = {
     "data",
-    "inspect EXPERIMENT [OVERRIDE...] [-o FILE]",
-    "count a dataset's samples, find its bad files, and show what training sees",
+    "inspect|prepare EXPERIMENT [OVERRIDE...] [-o PATH]",
+    "count a dataset's samples and show what training sees, or turn text into tokens",
     "In place of an experiment, give a folder or archive of photos. Every photo is read to its\n"
     "end, and the exit code is 3 if any is bad. The contact sheet has a training batch after its\n"
-    "transforms, with any masks beside their photos.\n"
+    "transforms, with any masks beside their photos. Of text, it shows a sample's trained tokens.\n"
+    "prepare writes token shards to the cache, as `kiln train` would, or to a new folder that\n"
+    "dataset.path can name.\n"
     "\n"
-    "  kiln data inspect ~/photos dataset.transforms=strong\n",
-    .options = {{"output", "FILE", "the contact sheet; contact-sheet.png unless given", 'o'},
+    "  kiln data inspect ~/photos dataset.transforms=strong\n"
+    "  kiln data prepare nanochat/pretrain dataset.path=books/ -o shards\n",
+    .options = {{"output", "PATH",
+                 "the contact sheet, in place of contact-sheet.png; or the shards' folder", 'o'},
                 CONFIG_DIR_OPTION,
                 JSON_OPTION},
     .least_words = 2,

@@ -51,6 +51,8 @@ static void print_row(const Progress *progress, bool to_terminal) {
         Scalar scalar = progress->row.items[i];
         if (str_equal(scalar.key, "samples_per_sec"))
             text_printf(&text, "  %.*f samples/s", scalar.value < 10, scalar.value);
+        else if (str_equal(scalar.key, "tokens_per_sec"))
+            text_printf(&text, "  %.0f tokens/s", scalar.value);
         else if (!str_ends_with(scalar.key, "/grad_norm"))
             text_printf(&text, "  %s %.4g", scalar.key, scalar.value);
     }

@@ -1,7 +1,7 @@
 // kiln eval: the loss and metrics of a trained model.
 #include "cli/command.h"
 #include "cli/table.h"
-#include "core/train/trained.h"
+#include "core/train/questions.h"
 
 #include <stdio.h>
 
@@ -23,16 +23,53 @@ static void print_metric_table(Arena *arena, const char *key, const json_t *tabl
     print_figures(arena, rows, 1, (int)json_array_size(classes));
 }
 
-static bool run(Invocation *call, Error *error) {
-    static const char *const uses[] = {"dataset",        "loss",       "metrics",
-                                       "postprocessors", "batch_size", "micro_batch_size",
-                                       "num_workers",    NULL};
-    Arena *arena = call->arena;
-    const Trained *trained = trained_open(arena, call->registry, call->backend,
+static const Trained *evaluate(const Invocation *call, Evaluation *measured, Error *error) {
+    static const char *const uses[] = {
+        "dataset",          "loss",        "metrics", "postprocessors", "batch_size",
+        "micro_batch_size", "num_workers", "dtype",   "chat_format",    NULL};
+    if (!refuse_options(call, (const char *[]){"count", "chat", NULL}, "--questions is not given",
+                        error))
+        return NULL;
+    const Trained *trained = trained_open(call->arena, call->registry, call->backend,
                                           call->words.items[0], call_request(call), uses, error);
+    return trained && trained_evaluate(trained, option_value(call, "split"), measured, error)
+               ? trained
+               : NULL;
+}
+
+// Answers are the likeliest ones, unless a temperature is typed.
+static const Trained *examine(const Invocation *call, Evaluation *measured, Error *error) {
+    static const char *const uses[] = {"generation", "seed",        "batch_size",
+                                       "dtype",      "chat_format", NULL};
+    Arena *arena = call->arena;
+    int64_t limit;
+    if (!refuse_options(call, (const char *[]){"split", NULL}, "--questions names the data",
+                        error) ||
+        !option_count(call, "count", 0, INT32_MAX, &limit, error))
+        return NULL;
+    ConfigRequest request = call_request(call);
+    request.overrides = (StringList){0};
+    PUSH(arena, &request.overrides, "generation.temperature=0");
+    for (int i = 0; i < call->overrides.count; i++)
+        PUSH(arena, &request.overrides, call->overrides.items[i]);
+    const Trained *trained = trained_open(arena, call->registry, call->backend,
+                                          call->words.items[0], request, uses, error);
+    bool chats = option_given(call, "chat");
+    return trained &&
+                   trained_refuse_setting(trained, chats ? NULL : "chat_format",
+                                          "--chat is not given", error) &&
+                   questions_score(trained, path_expand(arena, option_value(call, "questions")),
+                                   limit, chats, measured, error)
+               ? trained
+               : NULL;
+}
+
+static bool run(Invocation *call, Error *error) {
+    Arena *arena = call->arena;
     Evaluation measured;
-    if (!trained || !trained_evaluate(trained, option_value(call, "split"), &measured, error))
-        return false;
+    const Trained *trained =
+        (option_given(call, "questions") ? examine : evaluate)(call, &measured, error);
+    if (!trained) return false;
     json_t *result = json_own(arena, json_pack("{s:o, s:I, s:I}", "checkpoint",
                                                json_from_text(trained->checkpoint->path), "step",
                                                (json_int_t)trained->checkpoint->milestone.step,
@@ -54,14 +91,21 @@ static bool run(Invocation *call, Error *error) {
 
 const Command eval_command = {
     "eval",
-    "RUN [OVERRIDE...] [--split NAME]",
+    "RUN [OVERRIDE...] [--split NAME] [--questions FILE]",
     "measure a trained model on a split, or on other data",
-    RUN_HELP "It reads the settings dataset, loss, metrics, postprocessors, use_ema, batch_size,\n"
-             "micro_batch_size, num_workers, threads and winograd.\n"
-             "\n"
-             "  kiln eval latest --split val\n"
-             "  kiln eval latest dataset.test=new.npz\n",
+    RUN_HELP
+    "It reads the settings dataset, loss, metrics, postprocessors, use_ema, batch_size,\n"
+    "micro_batch_size, num_workers, threads and winograd.\n"
+    "A language model, which may be a Hugging Face folder or hf://ORG/NAME, can also be scored\n"
+    "on questions: with choices as in MMLU, ARC or HellaSwag, or with a number as in GSM8K.\n"
+    "\n"
+    "  kiln eval latest --split val\n"
+    "  kiln eval latest dataset.test=new.npz\n"
+    "  kiln eval latest --questions gsm8k/test.jsonl --chat -n 100\n",
     .options = {{"split", "NAME", "test, val or train; the first of those that the data has"},
+                {"questions", "FILE", "score a language model on these, in JSON Lines or Parquet"},
+                {"chat", NULL, "put them in the model's chat format"},
+                {"count", "COUNT", "take only the first so many of them", 'n'},
                 CONFIG_DIR_OPTION,
                 JSON_OPTION},
     .least_words = 1,

@@ -1,6 +1,7 @@
 // kiln export: a trained model as a file to deploy.
 #include "core/onnx/export.h"
 #include "cli/command.h"
+#include "cli/export_language.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/train/trained.h"
@@ -8,7 +9,7 @@
 
 #include <strings.h>
 
-static const char *formats[] = {"onnx", "safetensors"};
+static const char *formats[] = {"onnx", "safetensors", "huggingface"};
 
 static void set_as_text(Arena *arena, json_t *object, const char *key, json_t *value) {
     json_object_set_new(object, key, json_string(json_line(arena, json_own(arena, value))));
@@ -22,6 +23,13 @@ static json_t *describe(const Trained *trained, bool normalized_in_graph) {
                                                  task->type->component.name));
     if (task->target_field && task->target_field->class_names.count)
         set_as_text(arena, metadata, "labels", json_from_strings(task->target_field->class_names));
+    const Tokenizer *tokenizer = task->signature->tokenizer;
+    if (tokenizer) {
+        json_object_set_new(
+            metadata, "tokenizer",
+            json_stringn((const char *)tokenizer->definition.data, tokenizer->definition.size));
+        set_as_text(arena, metadata, "tokenizer_config", json_incref(tokenizer->config));
+    }
     // A diffusion's input is a noisy sample, whose units are known all the same.
     const SampleField *input =
         task->output_field || !task->generated_field ? task->inputs.fields : task->generated_field;
@@ -78,6 +86,7 @@ static bool write_onnx(const Trained *trained, const char *path, Error *error) {
         PUSH(arena, &export.axes, (OnnxAxis){"height", {300, 301}});
         PUSH(arena, &export.axes, (OnnxAxis){"width", {400, 401}});
     }
+    if (task->settings->export.past && !export_with_past(trained, &export, error)) return false;
     const char *key;
     json_t *metadata = describe(trained, deployment.raw), *value;
     json_object_foreach(metadata, key, value) {
@@ -116,10 +125,26 @@ static bool check_output(const char *output, const char *format, Error *error) {
     return !failed(error) || error_hint(error, "give -o a name that ends in .%s", format);
 }
 
+static bool write_folder(Invocation *call, const char *output, Error *error) {
+    const char *folder = output ? path_expand(call->arena, output) : "model";
+    if (!export_check_folder(call->arena, folder, error)) return false;
+    const Trained *trained =
+        trained_open(call->arena, call->registry, call->backend, call->words.items[1],
+                     call_request(call), (const char *[]){"chat_format", NULL}, error);
+    if (!trained || !check_not_overwritten(folder, trained->checkpoint->path, error) ||
+        !trained_check_finite(trained, error))
+        return false;
+    signals_hold();
+    bool written = export_huggingface(trained, folder, error);
+    signals_release();
+    return written;
+}
+
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     const char *format = call->words.items[0], *output = option_value(call, "output");
     bool onnx = str_equal(format, formats[0]);
+    if (str_equal(format, formats[2])) return write_folder(call, output, error);
     if (!onnx && !str_equal(format, formats[1])) {
         fail(error, ERROR_CONFIG, "there is no export format %s", format);
         return hint_nearest(error, format, (StringList){formats, COUNT_OF(formats)});
@@ -146,17 +171,19 @@ static bool run(Invocation *call, Error *error) {
 
 const Command export_command = {
     "export",
-    "onnx|safetensors RUN [-o PATH] [OVERRIDE...]",
+    "onnx|safetensors|huggingface RUN [-o PATH] [OVERRIDE...]",
     "write a trained model as a file to deploy",
     RUN_HELP
     "An ONNX model has the input `input` and the output `pred`, with dynamic batch and sequence\n"
     "axes. With export.preprocess=true it takes raw inputs, images as uint8 [N, H, W, C]. A\n"
     "safetensors file is PyTorch's state_dict. Both hold the averaged weights if the run has "
     "them,\n"
-    "unless use_ema=false.\n"
+    "unless use_ema=false, and have any adapters merged. For a language model, export.past=true "
+    "adds\n"
+    "past keys and values, and huggingface writes a folder that `transformers` loads.\n"
     "\n"
     "  kiln export onnx latest -o model.onnx export.preprocess=true\n",
-    .options = {{"output", "PATH", "where to write; model.onnx or model.safetensors", 'o'},
+    .options = {{"output", "PATH", "where to write; model.onnx, model.safetensors or model/", 'o'},
                 CONFIG_DIR_OPTION},
     .least_words = 2,
     .most_words = 2,

@@ -1,5 +1,5 @@
-// kiln generate: new samples from a GAN, a diffusion model or a VAE.
-#include "cli/command.h"
+// kiln generate: text from a language model, or new samples from a GAN, a diffusion model or a VAE.
+#include "cli/generate_text.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
@@ -7,7 +7,6 @@
 #include "core/formats/binary.h"
 #include "core/train/generator.h"
 #include "core/train/pictures.h"
-#include "core/train/trained.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -29,14 +28,6 @@ typedef struct {
     const char *path;
     Destination destination;
 } Job;
-
-static bool parse_count(const char *text, int64_t *count, Error *error) {
-    char *end = NULL;
-    *count = text ? strtoll(text, &end, 10) : USUAL_COUNT;
-    return !text || (!*end && *count >= 1 && *count <= MOST_SAMPLES) ||
-           fail(error, ERROR_CONFIG, "-n takes a count from 1 to %d, but got %s", MOST_SAMPLES,
-                text);
-}
 
 static bool parse_class(const Task *task, const char *text, int32_t *label, Error *error) {
     const SampleField *labels = signature_find(&task->inputs, "label");
@@ -144,27 +135,30 @@ static void warn_of_leftovers(const Job *job) {
                     others == 1 ? "" : "s");
 }
 
-static bool run(Invocation *call, Error *error) {
-    static const char *const uses[] = {
-        "seed",          "batch_size", "micro_batch_size", "task.sampler", "task.sampling_steps",
-        "task.guidance", NULL};
-    Job job = {call->arena};
-    if (!parse_count(option_value(call, "count"), &job.count, error)) return false;
-    const Trained *trained = trained_open(job.arena, call->registry, call->backend,
-                                          call->words.items[0], call_request(call), uses, error);
-    if (!trained) return false;
-    const Task *task = job.task = trained->task;
+static bool check_output(const Invocation *call, const Trained *trained, const char *path,
+                         Error *error) {
+    const char *prompts = option_value(call, "prompts");
+    return check_not_overwritten(path, trained->checkpoint->path, error) &&
+           (!prompts || check_not_overwritten(path, path_expand(call->arena, prompts), error)) &&
+           check_data_not_overwritten(call->arena, path,
+                                      value_get(trained->task->root->value, "dataset"), error);
+}
+
+static bool generate_samples(const Invocation *call, const Trained *trained, int64_t count,
+                             Error *error) {
+    const Task *task = trained->task;
+    Job job = {call->arena, task, .count = count};
     if (!task->generated_field) {
         fail(error, ERROR_CONFIG, "this run's model makes nothing without an input");
-        return error_hint(error, "use `kiln predict`; generation is for GANs, diffusion and VAEs");
+        return error_hint(
+            error,
+            "use `kiln predict`; generation is for language models, GANs, diffusion and VAEs");
     }
     int64_t batches = ceil_div(job.count, trained->batch_size);
     GeneratorOptions options = {ceil_div(job.count, batches), (uint64_t)task->settings->seed};
     if (!parse_class(task, option_value(call, "class"), &options.label, error) ||
         !choose_destination(&job, option_value(call, "output"), error) ||
-        !check_not_overwritten(job.path, trained->checkpoint->path, error) ||
-        !check_data_not_overwritten(job.arena, job.path, value_get(task->root->value, "dataset"),
-                                    error) ||
+        !check_output(call, trained, job.path, error) ||
         !(job.generator = generator_new(job.arena, task, trained->device, options, error)) ||
         !generate_all(&job, error))
         return false;
@@ -174,12 +168,53 @@ static bool run(Invocation *call, Error *error) {
     return true;
 }
 
+static bool run(Invocation *call, Error *error) {
+    static const char *const uses[] = {"seed",
+                                       "batch_size",
+                                       "micro_batch_size",
+                                       "dtype",
+                                       "task.sampler",
+                                       "task.sampling_steps",
+                                       "task.guidance",
+                                       "generation",
+                                       "chat_format",
+                                       NULL};
+    static const char *const of_text[] = {"prompt", "prompts", "chat", "system", "json", NULL};
+    int64_t count;
+    if (!option_count(call, "count", 0, MOST_SAMPLES, &count, error)) return false;
+    const Trained *trained = trained_open(call->arena, call->registry, call->backend,
+                                          call->words.items[0], call_request(call), uses, error);
+    if (!trained) return false;
+    const char *output = option_value(call, "output");
+    if (trained->task->models.items[0]->predicts_next)
+        return refuse_options(call, (const char *[]){"class", NULL}, "this is a language model",
+                              error) &&
+               trained_refuse_setting(trained, option_given(call, "chat") ? NULL : "chat_format",
+                                      "--chat is not given", error) &&
+               (!output || check_output(call, trained, path_expand(call->arena, output), error)) &&
+               generate_text(call, trained, count ? count : 1, error);
+    return refuse_options(call, of_text, "this is no language model", error) &&
+           trained_refuse_setting(trained, "generation", "this is no language model", error) &&
+           trained_refuse_setting(trained, "chat_format", "this is no language model", error) &&
+           generate_samples(call, trained, count ? count : USUAL_COUNT, error);
+}
+
 const Command generate_command = {
     "generate",
-    "RUN [-n COUNT] [-o PATH] [OVERRIDE...]",
-    "new samples from a GAN, a diffusion model or a VAE",
+    "RUN [--prompt TEXT] [--chat] [-n COUNT] [-o PATH] [OVERRIDE...]",
+    "text from a language model, or samples from a GAN, a diffusion model or a VAE",
     RUN_HELP
-    "PATH says how they are written:\n"
+    "\n"
+    "A language model may also be a Hugging Face folder or hf://ORG/NAME. It continues each "
+    "prompt,\n"
+    "or with --chat answers it; --chat alone holds a conversation. It reads seed, chat_format, "
+    "the\n"
+    "settings under generation, and dtype=bfloat16, which halves the weights and is faster.\n"
+    "\n"
+    "  kiln generate latest --prompt 'ROMEO:' generation.temperature=0.8 generation.top_k=40\n"
+    "  kiln generate hf://HuggingFaceTB/SmolLM2-135M-Instruct --chat dtype=bfloat16\n"
+    "\n"
+    "For other samples, PATH says how they are written:\n"
     "  a folder                a PNG file each\n"
     "  .png                    one sheet\n"
     "  .npy .npz .safetensors  the array `pred`, and `label` if they have classes\n"
@@ -188,8 +223,15 @@ const Command generate_command = {
     "diffusion's task.sampler, task.sampling_steps and task.guidance.\n"
     "\n"
     "  kiln generate latest -n 1000 -o pictures seed=1\n",
-    .options = {{"count", "COUNT", "how many; 16 unless given", 'n'},
-                {"output", "PATH", "where to write; samples.png, or samples.npy", 'o'},
+    .options = {{"count", "COUNT",
+                 "how many; one text for each prompt, or 16 samples, unless given", 'n'},
+                {"prompt", "TEXT", "what to continue or answer; may be repeated"},
+                {"prompts", "FILE", "more of those, one on each line"},
+                {"chat", NULL, "use the model's chat format"},
+                {"system", "TEXT", "the system message of a chat"},
+                {"json", NULL, "print each text as a line of JSON, with its tokens"},
+                {"output", "PATH",
+                 "where to write; the standard output, samples.png or samples.npy", 'o'},
                 {"class", "NAME", "the class of all of them, by name or number"}},
     .least_words = 1,
     .most_words = 1,

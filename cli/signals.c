@@ -1,7 +1,7 @@
 // Turns signals into a request to stop.
 #include "cli/signals.h"
 
-#include "core/net/http.h"
+#include "core/base/system.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -32,7 +32,7 @@ const volatile sig_atomic_t *signals_request_stop(void) {
         if (!under_nohup) sigaction(stopping_signals[i], &action, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
-    http_stop_on(&stop);
+    system_stop_on(&stop);
     return &stop;
 }
 

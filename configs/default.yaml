@@ -2,6 +2,8 @@
 task: classification
 model: null
 dataset: null
+tokenizer: null
+chat_format: null # that of the tokenizer
 loss: null # the task's usual one
 optimizer: null # adamw
 scheduler: null # constant
@@ -13,6 +15,12 @@ callbacks:
 lr: null # PyTorch's default for the optimizer
 clip_grad_norm: null
 freeze: []
+lora:
+  target_modules: [] # off
+  modules_to_save: []
+  r: 8
+  lora_alpha: 8
+  lora_dropout: 0
 optimizer_groups: {}
 ema_decay: null
 use_ema: true
@@ -43,8 +51,16 @@ run_dir: null
 load_checkpoint_path: null
 resume_training: false
 strict: true
+generation:
+  max_new_tokens: 256
+  temperature: 1
+  top_k: null
+  top_p: 1
+  stop: []
+  use_cache: true
 export:
   preprocess: false
+  past: false
 profiler:
   skip_first: 0
   wait: 1

@@ -62,6 +62,26 @@ typedef struct {
                       int64_t rows, int64_t columns);
 } PackLoops;
 
+// C[m * c_stride + n] = bias[n] + sum over k of a[m * depth + k] * B(k, n)
+typedef struct {
+    int64_t rows, columns, depth;
+    const float *a;
+    const void *b;
+    int64_t b_stride;
+    bool is_half;      // B is bfloat16
+    const float *bias; // may be NULL
+    float *c;
+    int64_t c_stride;
+} FewRows;
+
+typedef struct {
+    void (*dot)(const FewRows *product);    // B(k, n) = b[n * b_stride + k]
+    void (*spread)(const FewRows *product); // B(k, n) = b[k * b_stride + n]
+    // op_rotary on one token's heads, each of twice `half` floats. `sign` multiplies the sines.
+    void (*rotate)(float *to, const float *x, const float *cos, const float *sin, float sign,
+                   int64_t heads, int64_t half);
+} RowLoops;
+
 // An argument of an elementwise loop: an array, or one value repeated LOOP_BLOCK times.
 typedef struct {
     const float *data;
@@ -191,6 +211,7 @@ typedef struct {
     int64_t blas_from; // the size of B from which a matmul is faster on OpenBLAS
     const MatrixLoops *matrix;
     const PackLoops *pack;
+    const RowLoops *rows;
     const ElementLoops *element;
     const SourceLoops *source;
     const ImageLoops *image;
@@ -203,6 +224,7 @@ typedef struct {
 #define DEFINE_ISA(name, is_available, blas_from)                     \
     extern const MatrixLoops matrix_loops_##name;                     \
     extern const PackLoops pack_loops_##name;                         \
+    extern const RowLoops row_loops_##name;                           \
     extern const ElementLoops element_loops_##name;                   \
     extern const SourceLoops source_loops_##name;                     \
     extern const ImageLoops image_loops_##name;                       \
@@ -214,6 +236,7 @@ typedef struct {
                                    blas_from,                         \
                                    &matrix_loops_##name,              \
                                    &pack_loops_##name,                \
+                                   &row_loops_##name,                 \
                                    &element_loops_##name,             \
                                    &source_loops_##name,              \
                                    &image_loops_##name,               \

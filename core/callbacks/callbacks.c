@@ -2,4 +2,4 @@
 #include "core/callbacks/callbacks.h"
 
 const void *const builtin_callbacks[] = {&checkpoint_callback, &early_stopping_callback,
-                                         &samples_callback, NULL};
+                                         &samples_callback, &sample_text_callback, NULL};

@@ -3,5 +3,6 @@
 
 #include "core/train/callback.h"
 
-extern const CallbackType checkpoint_callback, early_stopping_callback, samples_callback;
+extern const CallbackType checkpoint_callback, early_stopping_callback, samples_callback,
+    sample_text_callback;
 extern const void *const builtin_callbacks[];

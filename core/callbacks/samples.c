@@ -42,6 +42,7 @@ static bool start(Callback *callback, Progress *progress, Error *error) {
     if (!compares && !generates) {
         instance_fail(callback->instance, NULL, error, "the task %s makes no pictures of this data",
                       task->type->component.name);
+        if (task->signature->tokenizer) error_hint(error, "for text, use sample_text in its place");
         return error_hint(error, "remove it with %s=null", callback->instance->path);
     }
     int64_t count = ((const Samples *)callback->instance->self)->count;

@@ -34,6 +34,9 @@ void schedule_find_lifetimes(Schedule schedule) {
 
 bool can_overwrite(const Instruction *instruction, int result, const Buffer *buffer) {
     if (instruction->op == &op_chain) return chain_can_overwrite(instruction, result, buffer);
+    if (instruction->op->updates_in_place)
+        return instruction->locations[0].buffer == buffer && !instruction->locations[0].offset &&
+               instruction->locations[1].buffer != buffer;
     if (instruction->op != &op_map) return false;
     const MapProgram *program = instruction->attributes;
     int step = program->results.items[result - instruction->input_count];

@@ -63,6 +63,22 @@ static Tensor mask_before_unpooling(Tensor node, const Tensor *inputs) {
     return K_OP(op_max_pool_grad, inputs[1]->attributes, masked, winners);
 }
 
+// The bfloat16 values that `x` is made of, if it is.
+static Tensor narrow_form(Tensor x) {
+    return x->op == &op_float && x->inputs[0]->dtype == DTYPE_BF16 ? x->inputs[0] : NULL;
+}
+
+// Weights that are kept in bfloat16 are widened as they are used, and never as a whole.
+static Tensor widen_late(Tensor node, const Tensor *inputs) {
+    if (node->op == &op_permute && narrow_form(inputs[0]))
+        return k_float(K_OP(op_permute, node->attributes, narrow_form(inputs[0])));
+    if (node->op == &op_gather && narrow_form(inputs[0]))
+        return k_float(k_gather(narrow_form(inputs[0]), inputs[1]));
+    if (node->op == &op_matmul && node->shape.rank == 2 && narrow_form(inputs[1]))
+        return K_OP(op_matmul_half, NULL, inputs[0], narrow_form(inputs[1]), inputs[2]);
+    return NULL;
+}
+
 static bool same_computation(Tensor earlier, Tensor node, const Tensor *inputs) {
     return earlier->op == node->op &&
            memcmp(earlier->attributes, node->attributes, node->op->attributes_size) == 0 &&
@@ -87,6 +103,7 @@ static void simplify_node(void *context, Graph *to, Tensor node, const Tensor *i
     results[0] = fold_constants(to, node, inputs);
     if (!results[0]) results[0] = skip_identity(node, inputs);
     if (!results[0]) results[0] = mask_before_unpooling(node, inputs);
+    if (!results[0]) results[0] = widen_late(node, inputs);
     if (!results[0]) results[0] = share(context, to, node, inputs);
     if (!results[0]) rewrite_copy(NULL, to, node, inputs, results);
 }

@@ -7,26 +7,20 @@
 #include "core/registry/table.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
-extern const DatasetType arrays_dataset, image_folder_dataset, image_csv_dataset,
-    image_pairs_dataset, mnist_dataset, fashion_mnist_dataset, cifar10_dataset, cifar100_dataset,
-    imagenet_dataset, div2k_dataset, camvid_dataset, cityscapes_dataset;
+#define DATASETS(X)                                                                              \
+    X(arrays)                                                                                    \
+    X(image_folder) X(image_csv) X(image_pairs) X(fashion_mnist) X(mnist) X(cifar10) X(cifar100) \
+        X(imagenet) X(div2k) X(camvid) X(cityscapes) X(text) X(chat) X(mixture)                  \
+            X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk) X(gsm8k)
 
-const void *const builtin_datasets[] = {
-    &arrays_dataset,
-    &image_folder_dataset,
-    &image_csv_dataset,
-    &image_pairs_dataset,
-    &fashion_mnist_dataset,
-    &mnist_dataset,
-    &cifar10_dataset,
-    &cifar100_dataset,
-    &imagenet_dataset,
-    &div2k_dataset,
-    &camvid_dataset,
-    &cityscapes_dataset,
-    NULL,
-};
+#define DECLARE(name) extern const DatasetType name##_dataset;
+#define ADDRESS(name) &name##_dataset,
+
+DATASETS(DECLARE)
+
+const void *const builtin_datasets[] = {DATASETS(ADDRESS) NULL};
 
 typedef struct {
     double val_fraction; // NaN for the type's own
@@ -36,10 +30,10 @@ typedef struct {
 } CommonFields;
 
 static const Field common_fields[] = {
-    FIELD_FLOAT(
-        CommonFields, val_fraction, auto,
-        "share of the training data held out for validation; auto is 0 for arrays, else 0.1",
-        .min = 0, .below = 1, .unset = NAN),
+    FIELD_FLOAT(CommonFields, val_fraction, auto,
+                "share of the training data held out for validation; auto is 0 for arrays, else "
+                "0.1, or less of a large text",
+                .min = 0, .below = 1, .unset = NAN),
     FIELD_INT(CommonFields, split_seed, 0, "chooses the samples that are held out", .min = 0),
     FIELD_CHOICE(CommonFields, sampler, uniform, "balanced draws every class equally often",
                  WORDS("uniform", "balanced")),
@@ -52,24 +46,48 @@ const Kind dataset_kind = {"dataset", "the samples that a model learns from", co
 
 const char *const split_names[SPLIT_COUNT + 1] = {"train", "val", "test", NULL};
 
+SplitId split_named(const char *name, size_t length) {
+    static const char *const names[][4] = {
+        {"train", "training"}, {"val", "valid", "validation", "eval"}, {"test", "testing"}};
+    static const char *const endings[] = {"_set", "-set", " set", "set", "_data"};
+    for (int i = 0; i < COUNT_OF(endings); i++) {
+        size_t own = strlen(endings[i]);
+        if (length > own && strncasecmp(name + length - own, endings[i], own) == 0) length -= own;
+    }
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        for (int i = 0; i < COUNT_OF(names[id]) && names[id][i]; i++)
+            if (length == strlen(names[id][i]) && strncasecmp(name, names[id][i], length) == 0)
+                return id;
+    return SPLIT_COUNT;
+}
+
+bool dataset_val_fraction(const Dataset *dataset, bool has_val, double *fraction, Error *error) {
+    const CommonFields *common = dataset->instance->common;
+    *fraction = has_val ? 0 : common->val_fraction;
+    if (!has_val || !(common->val_fraction > 0)) return true;
+    instance_fail(dataset->instance, "val_fraction", error,
+                  "the data has a validation split already");
+    return error_hint(error, "set val_fraction to 0, or remove that split");
+}
+
+uint64_t dataset_split_seed(const Dataset *dataset) {
+    return (uint64_t)((const CommonFields *)dataset->instance->common)->split_seed;
+}
+
 static bool hold_out(Dataset *dataset, Error *error) {
     const Instance *instance = dataset->instance;
-    const CommonFields *common = instance->common;
     const Split *train = dataset->splits[SPLIT_TRAIN];
-    if (dataset->splits[SPLIT_VAL] && common->val_fraction > 0) {
-        instance_fail(instance, "val_fraction", error, "the data has a validation split already");
-        return error_hint(error, "set val_fraction to 0, or remove that split");
-    }
-    const DatasetType *type = instance->type;
-    double fraction = isnan(common->val_fraction) ? type->val_fraction : common->val_fraction;
-    if (dataset->splits[SPLIT_VAL] || !train || fraction == 0) return true;
+    double fraction;
+    if (!dataset_val_fraction(dataset, dataset->splits[SPLIT_VAL], &fraction, error)) return false;
+    if (isnan(fraction)) fraction = ((const DatasetType *)instance->type)->val_fraction;
+    if (!train || fraction == 0) return true;
     int64_t count = max_i64(1, llround(fraction * (double)train->count));
     if (count >= train->count)
         return instance_fail(instance, "val_fraction", error,
                              "holding out %g of %" PRId64 " samples leaves none to train on",
                              fraction, train->count);
     dataset->undivided = train;
-    return holdout_draw(dataset, count, (uint64_t)common->split_seed, error);
+    return holdout_draw(dataset, count, dataset_split_seed(dataset), error);
 }
 
 static bool check_sampler(const Dataset *dataset, Error *error) {
@@ -142,15 +160,32 @@ static void sign_pixels(Dataset *dataset) {
     }
 }
 
+bool dataset_find_text(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {
+    const DatasetType *type = instance->type;
+    return type->find_text
+               ? type->find_text(arena, instance, files, error)
+               : instance_fail(instance, NULL, error, "%s holds no text", type->component.name);
+}
+
+static bool find_text_and_tokenizer(Dataset *dataset, Error *error) {
+    TokenizerSource source = dataset->options.tokenizer;
+    dataset->figures = json_own(dataset->arena, json_array());
+    if (!dataset_find_text(dataset->arena, dataset->instance, &dataset->files, error)) return false;
+    dataset->signature.tokenizer =
+        source.ready ? source.ready : source.make(source.context, &dataset->files, error);
+    return dataset->signature.tokenizer;
+}
+
 Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options,
                       Error *error) {
     const DatasetType *type = instance->type;
     const CommonFields *common = instance->common;
     Dataset *dataset = NEW(arena, Dataset);
     *dataset = (Dataset){arena, instance, options, .sampler = common->sampler};
-    bool opened = type->open(dataset, error) && frame_stored_pictures(dataset, error) &&
+    bool opened = (!type->find_text || find_text_and_tokenizer(dataset, error)) &&
+                  type->open(dataset, error) && frame_stored_pictures(dataset, error) &&
                   check_sampler(dataset, error) && labels_count_classes(dataset, error) &&
-                  hold_out(dataset, error);
+                  (type->find_text || hold_out(dataset, error));
     if (opened && options.needs.signed_pixels) sign_pixels(dataset);
     return opened ? dataset : NULL;
 }

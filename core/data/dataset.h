@@ -13,6 +13,9 @@ typedef enum { SPLIT_TRAIN, SPLIT_VAL, SPLIT_TEST, SPLIT_COUNT } SplitId;
 // "train", "val", "test", then NULL.
 extern const char *const split_names[SPLIT_COUNT + 1];
 
+// The split that the first `length` bytes of a folder's or file's name mean; else SPLIT_COUNT.
+SplitId split_named(const char *name, size_t length);
+
 typedef enum { SAMPLER_UNIFORM, SAMPLER_BALANCED } SamplerKind;
 
 // Of the task that the data is for.
@@ -23,6 +26,16 @@ typedef struct {
     int32_t ignored_label;
 } DataNeeds;
 
+typedef struct TextFile TextFile;
+typedef LIST(TextFile) TextFileList;
+
+// Only a dataset of text asks for its tokenizer.
+typedef struct {
+    const Tokenizer *ready; // or else
+    const Tokenizer *(*make)(const void *context, const TextFileList *files, Error *error);
+    const void *context;
+} TokenizerSource;
+
 typedef struct {
     const Registry *registry;
     const Signature *trained; // optional: that of a model, whose classes are matched by name
@@ -30,6 +43,8 @@ typedef struct {
     // and are left out; it also gets the counts `ignored_files`, `formats` and `sizes`.
     json_t *report;
     DataNeeds needs;
+    TokenizerSource tokenizer;
+    const char *shard_folder; // optional: where tokens go, in place of the cache
 } DatasetOptions;
 
 typedef struct {
@@ -43,6 +58,9 @@ typedef struct {
     const Split *undivided; // the training split before validation was held out of it; else NULL
     SamplerKind sampler;
     Pipeline pipeline; // empty unless the inputs are pictures
+    // Of text: the files, and a row of counts for each split.
+    TextFileList files;
+    json_t *figures;
 } Dataset;
 
 typedef struct {
@@ -52,6 +70,9 @@ typedef struct {
     double val_fraction;
     // Fills in the signature, except for `num_classes`, and the splits that the source has.
     bool (*open)(Dataset *dataset, Error *error);
+    // Of text: adds its files. `open` then finds them and the signature's tokenizer in place, and
+    // holds out the validation split itself.
+    bool (*find_text)(Arena *arena, const Instance *instance, TextFileList *files, Error *error);
 } DatasetType;
 
 extern const Kind dataset_kind;
@@ -60,6 +81,9 @@ extern const void *const builtin_datasets[];
 // Opens the data, counts its classes and holds out the validation split. Failures are ERROR_DATA,
 // or ERROR_CONFIG for fields that do not suit the data.
 Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options, Error *error);
+
+// Adds the files of a dataset of text, without reading them. Any other is an ERROR_CONFIG.
+bool dataset_find_text(Arena *arena, const Instance *instance, TextFileList *files, Error *error);
 
 // NULL, with an error that says how to get one, if the dataset has no such split.
 const Split *dataset_split(const Dataset *dataset, const char *name, Error *error);
@@ -86,5 +110,8 @@ const char *dataset_fingerprint(const Dataset *dataset, Error *error);
 
 // For those who write datasets.
 
+// The share to hold out: 0 if the data `has_val`, and NaN if the config does not say.
+bool dataset_val_fraction(const Dataset *dataset, bool has_val, double *fraction, Error *error);
+uint64_t dataset_split_seed(const Dataset *dataset);
 // Fills in the pipeline. A type that delivers stored pictures as they are need not call it.
 bool dataset_make_pipeline(Dataset *dataset, PipelineSource source, Error *error);

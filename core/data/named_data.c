@@ -3,6 +3,8 @@
 
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/base/utf8.h"
+#include "core/formats/sha256.h"
 #include "core/net/download.h"
 
 #include <stdlib.h>
@@ -10,6 +12,11 @@
 char *named_data_root(Arena *arena) {
     const char *root = getenv("KILN_DATA");
     return path_expand(arena, root && root[0] ? root : "~/.cache/kiln");
+}
+
+const char *cache_folder(Arena *arena, const char *kind, const char *inputs) {
+    return str_format(arena, "%s/%s/%.24s", named_data_root(arena), kind,
+                      sha256_of(bytes_of_text(inputs)).text);
 }
 
 const char *named_data_in_folder(Arena *arena, const char *folder, const char *file) {

@@ -13,6 +13,9 @@ typedef struct {
 // $KILN_DATA, else ~/.cache/kiln.
 char *named_data_root(Arena *arena);
 
+// A folder under that root for what kiln derives from data: KIND/HASH, of all that decides it.
+const char *cache_folder(Arena *arena, const char *kind, const char *inputs);
+
 // The path of `file` in the folder, or of its unpacked form if it ends in .gz; NULL if neither is
 // there.
 const char *named_data_in_folder(Arena *arena, const char *folder, const char *file);

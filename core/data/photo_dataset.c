@@ -34,21 +34,6 @@ bool photo_dataset_list(const Dataset *dataset, FileTree *tree, const char *pref
     return found;
 }
 
-SplitId split_named(const char *name, size_t length) {
-    static const char *const names[][4] = {
-        {"train", "training"}, {"val", "valid", "validation", "eval"}, {"test", "testing"}};
-    static const char *const endings[] = {"_set", "-set", " set", "set", "_data"};
-    for (int i = 0; i < COUNT_OF(endings); i++) {
-        size_t own = strlen(endings[i]);
-        if (length > own && strncasecmp(name + length - own, endings[i], own) == 0) length -= own;
-    }
-    for (SplitId id = 0; id < SPLIT_COUNT; id++)
-        for (int i = 0; i < COUNT_OF(names[id]) && names[id][i]; i++)
-            if (length == strlen(names[id][i]) && strncasecmp(name, names[id][i], length) == 0)
-                return id;
-    return SPLIT_COUNT;
-}
-
 static const SampleField *trained_target(const Dataset *dataset) {
     return dataset->options.trained ? signature_find(dataset->options.trained, "target") : NULL;
 }

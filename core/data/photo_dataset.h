@@ -39,8 +39,6 @@ FileTree *photo_dataset_tree(const Dataset *dataset, const char *path, Error *er
 // As photos_in, with the count in the dataset's report.
 bool photo_dataset_list(const Dataset *dataset, FileTree *tree, const char *prefix,
                         PhotoList *photos, Error *error);
-// The split that a folder or a cell names, as `Valid` or `testing` do; SPLIT_COUNT for none.
-SplitId split_named(const char *name, size_t length);
 // The classes of a trained model that is being evaluated, or else `own`.
 StringList photo_dataset_classes(const Dataset *dataset, StringList own);
 // Fails with the nearest of the `classes`, which lack the one that `place` is said to be of.

@@ -4,6 +4,7 @@
 
 #include "core/formats/image/frame.h"
 #include "core/registry/field.h"
+#include "core/text/tokenizer.h"
 
 enum { MAX_SAMPLE_FIELDS = 16 };
 
@@ -34,6 +35,7 @@ typedef struct {
 typedef struct {
     int count;
     SampleField fields[MAX_SAMPLE_FIELDS];
+    const Tokenizer *tokenizer; // if the inputs were text; it is not part of the JSON
 } Signature;
 
 // NULL or -1 if there is no such field.

@@ -164,6 +164,17 @@ int64_t node_flops(Tensor node) {
     return node->op->flops && !failed(&node->graph->error) ? node->op->flops(node) : 0;
 }
 
+int64_t graph_flops(const Graph *graph) {
+    Arena *arena = arena_new();
+    const bool *live = graph_live_nodes(arena, graph);
+    int64_t total = 0;
+    for (int id = 0; id < graph->nodes.count; id++)
+        if (live[id] && __builtin_add_overflow(total, node_flops(graph->nodes.items[id]), &total))
+            total = INT64_MAX;
+    arena_free(arena);
+    return total;
+}
+
 bool *graph_live_nodes(Arena *arena, const Graph *graph) {
     bool *live = NEW_ARRAY(arena, bool, graph->nodes.count + 1);
     for (int i = 0; i < graph->writes.count; i++)

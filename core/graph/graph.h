@@ -88,6 +88,8 @@ int64_t k_dim(Tensor x, int axis);
 
 // Floating-point operations of a matmul, convolution or attention; 0 for other nodes.
 int64_t node_flops(Tensor node);
+// Those of all the nodes that a write depends on.
+int64_t graph_flops(const Graph *graph);
 // live[id] says whether a write depends on the node.
 bool *graph_live_nodes(Arena *arena, const Graph *graph);
 // One line per node and per write.

@@ -34,6 +34,7 @@ struct Op {
     size_t attributes_size;
     Order input_order, result_order;
     unsigned strided_inputs; // bit i lets input i have any strides, whatever `input_order` says
+    bool updates_in_place;   // the result is the first input with changes, and may lie on it
 
     // The shape rule. Fills `results`, which start as float32 scalars, and returns their count.
     // Reports what does not fit with graph_fail.

@@ -70,6 +70,7 @@ extern const Op op_slice_like;     // SliceLike; (x, like)
 extern const Op op_split;          // EqualParts; one result per part
 extern const Op op_rows;           // int64_t, the count; (x, start)
 extern const Op op_gather;         // (table, indices)
+extern const Op op_put;            // (table, rows, starts)
 extern const Op op_scatter_add;    // int64_t, the table's rows; (values, indices)
 
 // ops/matmul.c and ops/convolution.c
@@ -79,6 +80,7 @@ typedef struct {
 } FilterGradient;
 
 extern const Op op_matmul;           // (a, b, bias?)
+extern const Op op_matmul_half;      // the same for matrices, of which b is bfloat16
 extern const Op op_linear;           // (x, weight, bias?)
 extern const Op op_conv;             // Convolution; (x, weight, bias?)
 extern const Op op_conv_transpose;   // Convolution; (x, weight, bias?); also conv's data gradient
@@ -135,6 +137,9 @@ extern const Op op_batch_norm_with; // double, eps; (x, weight?, bias?, mean, va
 // ops/softmax.c
 extern const Op op_logsumexp, op_softmax, op_log_softmax; // int, the axis
 extern const Op op_cross_entropy; // int, the axis; (logits, target) -> loss, logsumexp
+
+// ops/rotary.c
+extern const Op op_rotary; // bool, backwards; (x, cos, sin)
 
 // ops/attention.c
 typedef struct {

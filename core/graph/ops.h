@@ -112,6 +112,10 @@ void k_split(Tensor x, int axis, int count, Tensor *parts);
 Tensor k_concat(const Tensor *parts, int count, int axis);
 // table: [rows, ...]; indices: int32 -> [indices..., ...]. An index out of range gives zeros.
 Tensor k_gather(Tensor table, Tensor indices);
+// table: [batch, capacity, ...], with `rows` in place of each sample's from `starts`, int32
+// [batch], on, as far as they fit. Written back to its variable, the table is not copied. No
+// gradient.
+Tensor k_put(Tensor table, Tensor rows, Tensor starts);
 
 // Heavy ops. Every `bias` may be NULL.
 
@@ -172,6 +176,10 @@ Tensor k_log_softmax(Tensor x, int axis);
 // -log_softmax(logits)[target] per item. `target` is int32, in the shape of the logits without
 // `axis`, as is the result. A target out of range gives 0 and no gradient.
 Tensor k_cross_entropy(Tensor logits, Tensor target, int axis);
+
+// x: [batch, time, heads, depth]. Turns features i and i + depth / 2 of each head by an angle,
+// whose `cos` and `sin` are [batch, time, depth / 2] and get no gradient.
+Tensor k_rotary(Tensor x, Tensor cos, Tensor sin, bool backwards);
 
 // The tensors are optional and int32. A query that sees no key gives zeros.
 typedef struct {

@@ -30,12 +30,14 @@ Init init_normal(double mean, double deviation);
 
 typedef struct {
     const char *name;
-    DType dtype; // float32, int32 or uint8
+    DType dtype; // float32, int32 or uint8; or bfloat16, which only k_float reads
     Shape shape; // as PyTorch has it
     VariableRole role;
     Init init;
-    bool is_filter; // of a convolution; back ends keep these in an order of their own
-    bool frozen;    // a parameter that training leaves alone
+    bool is_filter;        // of a convolution; back ends keep these in an order of their own
+    bool is_hidden_matrix; // of a linear layer other than a model's last
+    bool inputs_first;     // a linear layer's matrix that is [inputs, outputs]
+    bool frozen;           // a parameter that training leaves alone
     // A buffer that does not depend on the samples, so each micro-batch finds it as the step did.
     bool once_a_step;
 

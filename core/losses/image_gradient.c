@@ -4,7 +4,7 @@
 
 // Each pixel's step to the next; the last one's is 0.
 static Tensor steps(Tensor x, int axis) {
-    Tensor longer = nn_pad_axis(x, axis, 0, 1, PAD_REPLICATE);
+    Tensor longer = nn_pad_axis(x, axis, 0, 1, PADDING_REPLICATE);
     return k_sub(k_slice(longer, axis, 1, k_dim(x, axis)), x);
 }
 

@@ -15,7 +15,7 @@
     X(mae)              \
     X(psnr)             \
     X(ssim)             \
-    X(ms_ssim)
+    X(ms_ssim) X(perplexity) X(bits_per_byte)
 
 #define DECLARE(name) extern const MetricType name##_metric;
 #define ADDRESS(name) &name##_metric,

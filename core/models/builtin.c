@@ -1,6 +1,8 @@
 // The list of built-in models.
 #include "core/models/models.h"
 
+#include "core/models/decoder.h"
+
 #define MODELS(X)       \
     X(resnet)           \
     X(vgg)              \
@@ -14,4 +16,5 @@
 
 MODELS(DECLARE)
 
-const void *const builtin_models[] = {MODELS(ADDRESS) NULL};
+const void *const builtin_models[] = {MODELS(ADDRESS) & gpt2_decoder, &llama_decoder,
+                                      &nanochat_decoder, NULL};

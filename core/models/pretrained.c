@@ -2,7 +2,7 @@
 #include "core/models/pretrained.h"
 
 #include "core/formats/array_file.h"
-#include "core/net/hub.h"
+#include "core/net/repository.h"
 
 #define CONFIG "config.json"
 #define WEIGHTS "model.safetensors"
@@ -29,42 +29,10 @@ bool pretrained_is_source(const char *source) {
     return array_file_has_extension(source) || pretrained_is_repository(source);
 }
 
-typedef struct {
-    Arena *arena;
-    const char *source;
-    Hub *hub; // NULL for a folder
-    Error *error;
-} Repository;
-
-static const char *file_at_hand(const Repository *repository, const char *name) {
-    if (repository->hub) return hub_cached_file(repository->hub, name);
-    const char *path = path_join(repository->arena, repository->source, name);
-    return path_is_file(path) ? path : NULL;
-}
-
-// NULL if there is none, or after a failure.
-static const char *find_file(const Repository *repository, const char *name) {
-    const char *path = NULL;
-    if (failed(repository->error)) return NULL;
-    if (!repository->hub) return file_at_hand(repository, name);
-    hub_file(repository->hub, name, &path, repository->error);
-    return path;
-}
-
-static json_t *find_json(const Repository *repository, const char *name) {
-    const char *path = find_file(repository, name);
-    return path ? json_read_file(repository->arena, path, repository->error) : NULL;
-}
-
-static bool fail_missing(const Repository *repository, const char *name) {
-    if (repository->hub) return hub_fail_missing(repository->hub, name, repository->error);
-    return fail(repository->error, ERROR_DATA, "%s has no %s", repository->source, name);
-}
-
 static bool fail_without_weights(const Repository *repository) {
     for (int i = 0; i < COUNT_OF(pickles); i++) {
         if (repository->hub ? !hub_has_file(repository->hub, pickles[i])
-                            : !file_at_hand(repository, pickles[i]))
+                            : !repository_file_at_hand(repository, pickles[i]))
             continue;
         fail(repository->error, ERROR_DATA,
              "%s has its weights only as a pickle (%s), which could run code when it is read",
@@ -73,13 +41,13 @@ static bool fail_without_weights(const Repository *repository) {
                           "if you trust it, load it in Python and write it with save_pretrained or "
                           "safetensors.torch.save_file");
     }
-    return fail_missing(repository, WEIGHTS);
+    return repository_fail_missing(repository, WEIGHTS);
 }
 
 static bool read_shard(const Repository *repository, const char *name, ArrayList *arrays) {
-    const char *path = find_file(repository, name);
+    const char *path = repository_file(repository, name);
     ArrayList shard;
-    if (!path) return fail_missing(repository, name);
+    if (!path) return repository_fail_missing(repository, name);
     if (!array_file_read(repository->arena, path, &shard, repository->error)) return false;
     for (int i = 0; i < shard.count; i++)
         PUSH(repository->arena, arrays, shard.items[i]);
@@ -105,11 +73,11 @@ static bool read_shards(const Repository *repository, json_t *index, ArrayList *
 }
 
 static bool read_weights(const Repository *repository, ArrayList *arrays) {
-    bool known_sharded =
-        file_at_hand(repository, SHARD_INDEX) && !file_at_hand(repository, WEIGHTS);
-    if (!known_sharded && find_file(repository, WEIGHTS))
+    bool known_sharded = repository_file_at_hand(repository, SHARD_INDEX) &&
+                         !repository_file_at_hand(repository, WEIGHTS);
+    if (!known_sharded && repository_file(repository, WEIGHTS))
         return read_shard(repository, WEIGHTS, arrays);
-    json_t *index = find_json(repository, SHARD_INDEX);
+    json_t *index = repository_json(repository, SHARD_INDEX);
     if (failed(repository->error)) return false;
     return index ? read_shards(repository, index, arrays) : fail_without_weights(repository);
 }
@@ -142,7 +110,7 @@ static bool read_normalization(const Repository *repository, Pretrained *found) 
     if (timm)
         return take_statistics(repository, json_object_get(timm, "mean"),
                                json_object_get(timm, "std"), found);
-    const json_t *steps = find_json(repository, "preprocessor_config.json");
+    const json_t *steps = repository_json(repository, "preprocessor_config.json");
     if (!steps) return !failed(repository->error);
     double factor = json_number_value(json_object_get(steps, "rescale_factor"));
     if (fabs(factor * 255 - 1) > 1e-6) found->scale = factor;
@@ -154,15 +122,9 @@ static bool read_normalization(const Repository *repository, Pretrained *found) 
                            json_object_get(steps, "image_std"), found);
 }
 
-static Repository open_repository(Arena *arena, const char *source, bool may_download,
-                                  Error *error) {
-    Hub *hub = hub_is_address(source) ? hub_open(arena, source, may_download, error) : NULL;
-    return (Repository){arena, source, hub, error};
-}
-
 bool pretrained_check_model(Arena *arena, const char *source, bool may_download, Error *error) {
-    Repository repository = open_repository(arena, source, may_download, error);
-    Pretrained described = {source, .config = find_json(&repository, CONFIG)};
+    Repository repository = repository_open(arena, source, may_download, error);
+    Pretrained described = {source, .config = repository_json(&repository, CONFIG)};
     if (described.config) pretrained_model(arena, &described, error);
     return !failed(error);
 }
@@ -172,11 +134,11 @@ Pretrained *pretrained_open(Arena *arena, const char *source, bool may_download,
     found->name = source;
     if (!pretrained_is_repository(source))
         return array_file_read(arena, source, &found->arrays, error) ? found : NULL;
-    Repository repository = open_repository(arena, source, may_download, error);
-    found->config = find_json(&repository, CONFIG);
+    Repository repository = repository_open(arena, source, may_download, error);
+    found->config = repository_json(&repository, CONFIG);
     if (failed(error) || !read_weights(&repository, &found->arrays) ||
         !read_normalization(&repository, found))
         return NULL;
-    if (repository.hub) found->name = hub_pin(repository.hub);
+    found->name = repository_pin(&repository);
     return found;
 }

@@ -41,7 +41,7 @@ typedef struct {
     StringList notes; // for the log: what was renamed, resized and left
 } Fitted;
 
-// Adapts the arrays to a `resnet`, `vgg` or `vit` whose variables are in `store`, and whose input
-// is [channels, height, width]. Other models get the arrays as they are.
+// Adapts the arrays to a `resnet`, `vgg`, `vit` or language model whose variables are in `store`,
+// and whose samples have the shape `input`. Other models get the arrays as they are.
 Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *model,
                       const Store *store, Shape input);

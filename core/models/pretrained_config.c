@@ -1,5 +1,6 @@
 // Tells kiln's model from the config.json of timm or transformers.
 #include "core/config/yaml.h"
+#include "core/models/decoder.h"
 #include "core/models/pretrained.h"
 #include "core/models/renaming.h"
 
@@ -58,6 +59,14 @@ static const struct {
     {"resnet", "downsample_in_bottleneck", "false"},
     {"vit", "hidden_act", "\"gelu\""},
     {"vit", "qkv_bias", "true"},
+    {"gpt2", "scale_attn_weights", "true"},
+    {"gpt2", "scale_attn_by_inverse_layer_idx", "false"},
+    {"llama", "hidden_act", "\"silu\""},
+    {"qwen2", "hidden_act", "\"silu\""},
+    {"qwen2", "use_sliding_window", "false"},
+    {"mistral", "hidden_act", "\"silu\""},
+    {"mistral", "sliding_window", "null"},
+    {"nanochat", "hidden_act", "\"relu2\""},
 };
 
 static const struct {
@@ -149,7 +158,11 @@ static const char *from_transformers(Arena *arena, const json_t *config, const c
         return NULL;
     }
     if (str_equal(type, "resnet")) return resnet_from_transformers(arena, config, lacking);
-    return str_equal(type, "vit") ? vit_from_transformers(arena, config, lacking) : NULL;
+    if (str_equal(type, "vit")) return vit_from_transformers(arena, config, lacking);
+    if (!json_object_get(config, "quantization_config"))
+        return decoder_from_transformers(arena, config, lacking);
+    *lacking = str_format(arena, "%s with quantized weights", type);
+    return NULL;
 }
 
 Value *pretrained_model(Arena *arena, const Pretrained *source, Error *error) {
@@ -163,7 +176,7 @@ Value *pretrained_model(Arena *arena, const Pretrained *source, Error *error) {
         fail(error, ERROR_CONFIG, "%s is a model that kiln lacks: %s", source->name, lacking);
     else
         fail(error, ERROR_CONFIG, "the config names no model, and neither does %s", source->name);
-    error_hint(error,
-               "kiln knows the usual ResNets, VGGs and ViTs; write any other under `model:`");
+    error_hint(error, "kiln knows the usual ResNets, VGGs and ViTs, GPT-2, Llama, Qwen2 and "
+                      "Mistral; write any other under `model:`");
     return NULL;
 }

@@ -1,4 +1,5 @@
 // Adapts published weights to a model: its names, its classes and the size of its images.
+#include "core/models/decoder.h"
 #include "core/models/pretrained.h"
 #include "core/models/renaming.h"
 
@@ -95,6 +96,23 @@ static void resize_positions(Arena *arena, Fitted *fitted, Shape input) {
                     (long long)side, (long long)side, (long long)rows, (long long)columns));
 }
 
+// Files hold masks and tables that a model computes, and may repeat a tied weight as the head's. A
+// model that was saved without its head has no prefix.
+static ArrayList fit_decoder(Arena *arena, ArrayList arrays, const DecoderType *type,
+                             const Store *store) {
+    ArrayList fitted = {0};
+    for (int i = 0; i < arrays.count; i++) {
+        NamedArray entry = arrays.items[i];
+        const char *prefixed = str_format(arena, "%s%s", type->prefix, entry.name);
+        if (store_find(store, prefixed)) entry.name = prefixed;
+        bool is_derived =
+            str_ends_with(entry.name, ".attn.bias") || str_ends_with(entry.name, ".masked_bias") ||
+            str_ends_with(entry.name, ".inv_freq") || str_equal(entry.name, "lm_head.weight");
+        if (!is_derived || store_find(store, entry.name)) PUSH(arena, &fitted, entry);
+    }
+    return fitted;
+}
+
 static const char *describe_loaded(Arena *arena, const Fitted *fitted, const Store *store,
                                    const char *library) {
     int loaded = 0;
@@ -113,6 +131,8 @@ Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *mo
     const char *type = model->component->name;
     Renamed renamed = rename_arrays(arena, source->arrays, type);
     Fitted fitted = {renamed.arrays, *store};
+    if (decoder_type(model))
+        fitted.arrays = fit_decoder(arena, fitted.arrays, decoder_type(model), store);
     PUSH(arena, &fitted.notes, "");
     for (int i = 0; i < COUNT_OF(heads); i++)
         if (str_equal(heads[i].model, type)) renew_head(arena, &fitted, heads[i].head);

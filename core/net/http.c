@@ -2,22 +2,13 @@
 // to another port or scheme.
 #include "core/net/http.h"
 
+#include "core/base/system.h"
 #include "core/net/curl.h"
 
 #include <stdlib.h>
 #include <strings.h>
 
 enum { CONNECT_SECONDS = 20, STALL_SECONDS = 60, MOST_REDIRECTS = 10 };
-
-static const volatile sig_atomic_t *stop;
-
-void http_stop_on(const volatile sig_atomic_t *flag) {
-    stop = flag;
-}
-
-bool http_check_stop(Error *error) {
-    return !stop || !*stop || fail(error, ERROR_STOPPED, "the download was stopped");
-}
 
 typedef struct {
     Arena *arena;
@@ -52,7 +43,7 @@ static size_t receive_body(char *data, size_t one, size_t size, void *context) {
 }
 
 static int on_progress(void *error, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d) {
-    return !http_check_stop(error);
+    return !system_check_stop("the download", error);
 }
 
 static bool is_on_server(const char *url, const char *first_url) {

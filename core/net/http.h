@@ -1,10 +1,8 @@
 // Requests through libcurl. Failures are ERROR_DATA, ERROR_RUN if a file cannot be written, or
-// ERROR_STOPPED.
+// ERROR_STOPPED within a second of the flag of system_stop_on.
 #pragma once
 
 #include "core/base/file.h"
-
-#include <signal.h>
 
 typedef struct {
     const char *url;
@@ -26,8 +24,3 @@ bool http_head(Arena *arena, HttpRequest request, HttpReply *reply, Error *error
 const char *http_header(const HttpReply *reply, const char *name);
 // Writes the body into `file`, and leaves that uncommitted. Redirects may lead to any web server.
 bool http_get(HttpRequest request, AtomicFile *file, Error *error);
-
-// From now on, a request ends within a second once the flag is set.
-void http_stop_on(const volatile sig_atomic_t *flag);
-// Fails if that flag is set: for those who wait between requests.
-bool http_check_stop(Error *error);

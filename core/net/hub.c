@@ -44,8 +44,10 @@ Hub *hub_open(Arena *arena, const char *address, bool online, Error *error) {
     const char *rest = address + strlen(SCHEME), *at = strchr(rest, '@');
     const char *repository = str_copy_n(arena, rest, strcspn(rest, "@"));
     const char *revision = at ? at + 1 : "main";
-    if (!is_plain(path_parent(arena, repository), NAME_LETTERS) ||
-        !is_plain(path_name(repository), NAME_LETTERS) || !is_plain(revision, NAME_LETTERS "/+")) {
+    const char *owner = path_parent(arena, repository);
+    if (str_starts_with(owner, HUB_DATASETS)) owner += strlen(HUB_DATASETS);
+    if (!is_plain(owner, NAME_LETTERS) || !is_plain(path_name(repository), NAME_LETTERS) ||
+        !is_plain(revision, NAME_LETTERS "/+")) {
         fail(error, ERROR_CONFIG, "%s is not the address of a model", address);
         error_hint(error, "write hf://ORG/NAME or hf://ORG/NAME@REVISION");
         return NULL;
@@ -112,15 +114,17 @@ static bool check_status(const Hub *hub, const HttpReply *reply, Error *error) {
                 hub->address);
 }
 
-static bool fall_back(Hub *hub, const Error *problem, Error *error) {
+static bool fall_back(Hub *hub, const char *name, const Error *problem, Error *error) {
+    bool is_model = !str_starts_with(hub->repository, HUB_DATASETS);
     go_offline(hub, str_copy(hub->arena, problem->message));
-    if (problem->kind == ERROR_DATA && hub_cache_file(&hub->cache, "config.json")) {
+    if (problem->kind == ERROR_DATA &&
+        hub_cache_file(&hub->cache, is_model ? "config.json" : name)) {
         log_warning("%s; going by the cache", problem->message);
         return true;
     }
     if (!failed(error)) *error = *problem;
     if (error->kind != ERROR_DATA) return false;
-    return error_hint(error, "try again, or download the model elsewhere and name its folder");
+    return error_hint(error, "try again, or download it elsewhere and name its folder");
 }
 
 // Leaves `entry` without an etag if there is no such file to be had.
@@ -131,7 +135,7 @@ static bool look_up(Hub *hub, const char *name, HubEntry *entry, Error *error) {
     Error *problem = NEW(hub->arena, Error);
     if (!http_head(hub->arena, request_for(hub, name), &reply, problem) ||
         !check_status(hub, &reply, problem))
-        return fall_back(hub, problem, error);
+        return fall_back(hub, name, problem, error);
     const char *commit = http_header(&reply, "X-Repo-Commit");
     if (!hub->cache.commit && hub_is_commit(commit)) hub->cache.commit = commit;
     if (reply.status == 404) {
@@ -152,7 +156,7 @@ const char *hub_cached_file(const Hub *hub, const char *name) {
 
 bool hub_file(Hub *hub, const char *name, const char **path, Error *error) {
     *path = NULL;
-    if (!is_plain(name, NAME_LETTERS))
+    if (!is_plain(name, NAME_LETTERS "/"))
         return fail(error, ERROR_DATA, "%s: `%s` is not a plain file name", hub->address, name);
     HubEntry entry = {0};
     if (!hub_cached_file(hub, name) && !look_up(hub, name, &entry, error)) return false;

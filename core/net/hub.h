@@ -8,8 +8,8 @@ typedef struct Hub Hub;
 
 // Whether the text begins with hf://.
 bool hub_is_address(const char *text);
-// `address` is hf://ORG/NAME, with an optional @REVISION. Unless `online`, only the cache is read.
-// This contacts nothing yet. Failures are ERROR_CONFIG.
+// `address` is hf://ORG/NAME or hf://datasets/ORG/NAME, with an optional @REVISION. Unless
+// `online`, only the cache is read. This contacts nothing yet. Failures are ERROR_CONFIG.
 Hub *hub_open(Arena *arena, const char *address, bool online, Error *error);
 
 // Sets `*path` to the file in the cache, or to NULL if the repository lacks it or only the cache

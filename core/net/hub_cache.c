@@ -2,6 +2,7 @@
 #include "core/net/hub_cache.h"
 
 #include "core/base/log.h"
+#include "core/base/system.h"
 #include "core/formats/sha256.h"
 
 #include <errno.h>
@@ -31,8 +32,9 @@ HubCache hub_cache_of(Arena *arena, const char *repository) {
     const char *root = hub_variable("HF_HUB_CACHE");
     if (!root) root = hub_variable("HUGGINGFACE_HUB_CACHE");
     root = root ? path_expand(arena, root) : path_join(arena, hub_home(arena), "hub");
-    const char *name =
-        str_format(arena, "models--%s--%s", path_parent(arena, repository), path_name(repository));
+    const char *name = str_format(arena, "%s--%s--%s",
+                                  str_starts_with(repository, HUB_DATASETS) ? "datasets" : "models",
+                                  path_name(path_parent(arena, repository)), path_name(repository));
     return (HubCache){arena, path_join(arena, root, name)};
 }
 
@@ -121,24 +123,18 @@ static bool check_content(Arena *arena, const char *path, HubEntry entry, Error 
                 found.text, entry.etag);
 }
 
-static void close_lock(void *descriptor) {
-    close(*(int *)descriptor);
-}
-
 // Lets one kiln at a time download from a repository, until the arena is freed. The holder may
 // clear away what a killed one left. A file system without locks does without both.
 static bool take_turn(Arena *arena, const HubCache *cache, const char *blobs, Error *error) {
     const char *locks = str_format(arena, "%s/.locks/%s", path_parent(arena, cache->folder),
                                    path_name(cache->folder));
     if (!folder_make(locks, error)) return false;
-    int *descriptor = NEW(arena, int);
-    *descriptor = open(path_join(arena, locks, "kiln.lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (*descriptor < 0) return true;
-    arena_defer(arena, close_lock, descriptor);
-    for (bool told = false; flock(*descriptor, LOCK_EX | LOCK_NB) != 0; told = true) {
+    int lock = lock_open(arena, path_join(arena, locks, "kiln.lock"));
+    if (lock < 0) return true;
+    for (bool told = false; flock(lock, LOCK_EX | LOCK_NB) != 0; told = true) {
         if (errno != EWOULDBLOCK) return true;
         if (!told) log_info("waiting for another kiln that downloads the same model");
-        if (!http_check_stop(error)) return false;
+        if (!system_check_stop("the download", error)) return false;
         usleep(LOCK_POLL_MICROSECONDS);
     }
     atomic_sweep(blobs);
@@ -156,11 +152,14 @@ static bool fetch_blob(Arena *arena, const char *blob, HubEntry entry, HttpReque
 }
 
 // Where there are no links, the content itself moves into the snapshot, as with huggingface_hub.
-static bool link_blob(Arena *arena, const char *blob, const char *path, Error *error) {
+static bool link_blob(Arena *arena, const char *blob, const char *name, const char *path,
+                      Error *error) {
+    const char *target = path_join(arena, "../../blobs", path_name(blob));
+    for (; *name; name++)
+        if (*name == '/') target = path_join(arena, "..", target);
     if (!folder_make(path_parent(arena, path), error)) return false;
     unlink(path); // a link to a blob that is gone
-    return symlink(path_join(arena, "../../blobs", path_name(blob)), path) == 0 ||
-           path_is_file(path) || rename(blob, path) == 0 ||
+    return symlink(target, path) == 0 || path_is_file(path) || rename(blob, path) == 0 ||
            fail_errno(error, ERROR_RUN, "cannot write %s", path);
 }
 
@@ -172,7 +171,7 @@ bool hub_cache_add(const HubCache *cache, HubEntry entry, HttpRequest request, E
     bool added = folder_make(blobs, error) && take_turn(arena, cache, blobs, error) &&
                  (path_is_file(path) ||
                   ((path_is_file(blob) || fetch_blob(arena, blob, entry, request, error)) &&
-                   link_blob(arena, blob, path, error)));
+                   link_blob(arena, blob, entry.name, path, error)));
     arena_free(arena);
     if (error->kind == ERROR_RUN) error_hint(error, "HF_HOME puts the cache in another folder");
     if (error->kind == ERROR_DATA) error_hint(error, "try again");

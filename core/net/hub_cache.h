@@ -8,6 +8,9 @@
 
 #include "core/net/http.h"
 
+// What the names of data sets begin with. Their folders are datasets--ORG--NAME.
+#define HUB_DATASETS "datasets/"
+
 typedef struct {
     Arena *arena;
     const char *folder;

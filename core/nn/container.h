@@ -28,6 +28,7 @@ typedef struct {
     LIST(Penalty) penalties;
     // If `pred` estimates images: x * pixel_scale + pixel_shift has pixels from 0 to 1. Else empty.
     Array pixel_scale, pixel_shift;
+    Array token_bytes; // if the data is text: the length of each token, or 0 for a special one
 } Container;
 
 // Copies the key, and replaces an entry that has it.
@@ -45,5 +46,10 @@ void container_add_penalty(Container *container, Penalty penalty);
 // Adds each sample's mean of `items` to `pred/NAME`, and the mean of that as a penalty.
 void container_penalize(Container *container, const char *name, Tensor items, double weight,
                         double usual_weight);
+
+// int32 [batch, time], where several sequences share a row: whose each token is, and its place
+// there.
+#define SEGMENT_KEY "input/segment"
+#define POSITION_KEY "input/position"
 
 #define POST_PROCESSED "post_processed/"

@@ -9,7 +9,9 @@ const Kind layer_kind = {"layer", "a model, or a part of one", .inferred_fields 
 Tensor model_build(Build *build, const Instance *model, Tensor input) {
     build->sized_by_data = (Place){0};
     build->input_shape = shape_tail(input->shape);
-    return nn_apply((Scope){build, ""}, model, input);
+    Tensor output = nn_apply((Scope){build, ""}, model, input);
+    if (build->predicts_next) nn_check_sequence(build);
+    return output;
 }
 
 Place graph_enter_component(Graph *graph, const Instance *instance) {

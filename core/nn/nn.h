@@ -22,14 +22,16 @@ typedef struct {
     bool no_bias;
     const char *size_field; // what errors call out_features
     Init weight_init, bias_init;
+    bool is_head;      // a model's last layer, as is any without a size
+    bool inputs_first; // the weight is [in_features, out_features]
 } Linear;
 
 // x: [..., in_features]
 Tensor nn_linear(Scope scope, Tensor x, Linear linear);
 
-typedef enum { PAD_ZEROS, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PaddingMode;
+typedef enum { PADDING_ZEROS, PADDING_REFLECT, PADDING_REPLICATE, PADDING_CIRCULAR } PaddingMode;
 
-// `x` with `before` and `after` more entries along `axis`, taken from its own edges: not PAD_ZEROS.
+// `x` with `before` and `after` more entries along `axis`, taken from its own edges: not PADDING_ZEROS.
 Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode);
 
 typedef struct {
@@ -80,6 +82,38 @@ Tensor nn_batch_norm(Scope scope, Tensor x, BatchNorm norm);
 Tensor nn_group_norm(Scope scope, Tensor x, GroupNorm norm);
 Tensor nn_instance_norm(Scope scope, Tensor x, InstanceNorm norm);
 Tensor nn_layer_norm(Scope scope, Tensor x, LayerNorm norm);
+
+// x / sqrt(mean(x^2) + eps) over the last axis, with a learned weight and without.
+Tensor nn_rms_norm(Scope scope, Tensor x, double eps);
+Tensor nn_unit_rms(Tensor x, double eps);
+
+// ids: int32 [...] -> [..., width]. With `rows` 0 it has as many as the data has tokens.
+Tensor nn_embedding(Scope scope, Tensor ids, int64_t rows, int64_t width, Init init);
+
+// Layers over [batch, time, ...]. They follow the container's POSITION_KEY and SEGMENT_KEY, and the
+// build's cache, so a model that joins its positions through these alone can be packed and decoded.
+
+// Holds `x` to `limit` positions, or if that is 0 to the data's. Returns the limit.
+int64_t nn_limit_positions(Scope scope, Tensor x, int64_t limit, const char *field);
+// Adds a learned vector for each position.
+Tensor nn_add_positions(Scope scope, Tensor x, int64_t rows, Init init);
+
+typedef struct {
+    double factor; // 0 for none
+    double low_freq_factor, high_freq_factor;
+    int64_t original_max_position_embeddings;
+} RotaryScaling;
+
+typedef struct {
+    Tensor cos, sin;
+} Rotation;
+
+// For k_rotary on heads of that depth. ids: [batch, time]
+Rotation nn_rotation(Scope scope, Tensor ids, int64_t depth, double theta, RotaryScaling scaling);
+// The shapes are k_attention's.
+Tensor nn_attend(Scope scope, Tensor q, Tensor k, Tensor v, bool causal);
+// After a whole model: sets the build's `time_mixing_layer`, and refuses packed rows if it has one.
+void nn_check_sequence(Build *build);
 
 // These do nothing outside training. Stochastic depth drops whole samples of a residual branch.
 Tensor nn_dropout(Scope scope, Tensor x, double p);

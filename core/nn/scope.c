@@ -16,7 +16,7 @@ Scope child_at(Scope scope, int64_t index) {
 }
 
 static bool asked_to_freeze(const Build *build, const char *path) {
-    return build->is_frozen && build->is_frozen(build->freeze_context, path);
+    return build->is_frozen && build->is_frozen(build->context, path);
 }
 
 Variable *nn_variable(Scope scope, const char *name, Variable declaration) {
@@ -45,7 +45,7 @@ Variable *nn_variable(Scope scope, const char *name, Variable declaration) {
 
 Tensor nn_parameter(Scope scope, const char *name, Shape shape, Init init) {
     Variable parameter = {.shape = shape, .role = VARIABLE_PARAMETER, .init = init};
-    return k_read(scope.build->graph, nn_variable(scope, name, parameter));
+    return k_float(k_read(scope.build->graph, nn_variable(scope, name, parameter)));
 }
 
 Variable *nn_buffer(Scope scope, const char *name, Shape shape, double initial) {

@@ -20,6 +20,23 @@ typedef struct {
 
 typedef LIST(LayerRow) LayerTable;
 
+// Keeps attention's keys and values between passes. It gets each layer's keys, and then its values,
+// as [batch, time, heads, depth], with each sample's first position. It returns all so far.
+typedef struct {
+    Tensor (*extend)(void *context, Tensor fresh, Tensor starts);
+    void *context;
+} KeyCache;
+
+// LoRA (Hu et al. 2021): the chosen linear layers add `scale` * lora_B(lora_A(dropout(x))).
+typedef struct {
+    bool (*chooses)(void *context, const char *path); // NULL for no adapters
+    int64_t rank;
+    double scale, dropout;
+} Adapters;
+
+#define ADAPTER_DOWN "lora_A.weight"
+#define ADAPTER_UP "lora_B.weight"
+
 typedef struct {
     // Given by the caller.
     Graph *graph;
@@ -30,10 +47,13 @@ typedef struct {
     int64_t output_size;     // the classes or outputs that the data needs; 0 if unknown
     Shape output_shape;      // of a sample, where the task knows all of it; else a scalar's
     int64_t vocabulary_size; // the token ids that the data has; 0 if unknown
+    int64_t sequence_length; // of the data that the model is made for; 0 if unknown
+    KeyCache cache;          // optional; the container must then have POSITION_KEY
     // Optional: sets Variable.frozen as each parameter is declared. A batch norm keeps its
     // statistics if its weight or its `running_mean` is frozen.
     bool (*is_frozen)(void *context, const char *name);
-    void *freeze_context;
+    Adapters adapters;
+    void *context;      // of those two
     bool predicts_next; // a position's target is a later position's input
     bool from_prior;    // a VAE's latent is drawn without regard to the input
     uint64_t run;       // tells apart the random numbers of several passes in one graph
@@ -46,6 +66,9 @@ typedef struct {
     bool reads_conditions, has_prior;
     const char *mixing_layer; // the first whose output for a sample depends on the others, or NULL
     int64_t token_count;      // the model takes ids in [0, token_count); 0 if it takes no ids
+    int64_t max_positions;    // 0 if no layer limits them
+    // If it predicts the next: the first that may join positions other than by causal attention.
+    const char *time_mixing_layer;
 
     // Private.
     int depth;

@@ -6,7 +6,7 @@
     X(sgd)            \
     X(adam)           \
     X(adamw)          \
-    X(rmsprop)
+    X(rmsprop) X(muon)
 
 #define SCHEDULERS(X)   \
     X(constant)         \
@@ -15,8 +15,7 @@
     X(exponential)      \
     X(linear)           \
     X(cosine_annealing) \
-    X(one_cycle)        \
-    X(reduce_on_plateau)
+    X(warmup_stable_decay) X(one_cycle) X(reduce_on_plateau)
 
 #define DECLARE_OPTIMIZER(name) extern const OptimizerType name##_optimizer;
 #define DECLARE_SCHEDULER(name) extern const SchedulerType name##_scheduler;

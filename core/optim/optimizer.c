@@ -11,8 +11,9 @@ typedef struct {
 static const Field common_fields[] = {
     FIELD_FLOAT(Common, lr, auto, "the learning rate; auto is the setting `lr`", .min = 0,
                 .nullable = true, .unset = NAN),
-    FIELD_FLOAT(Common, weight_decay, auto, "pull towards zero; auto is 0.01 for adamw, else 0",
-                .min = 0, .nullable = true, .unset = NAN),
+    FIELD_FLOAT(Common, weight_decay, auto,
+                "pull towards zero; auto is 0.01 for adamw, 0.1 for muon, else 0", .min = 0,
+                .nullable = true, .unset = NAN),
     FIELD_BOOL(Common, maximize, false, "whether to raise the loss instead"),
     {0},
 };
@@ -28,6 +29,12 @@ double optimizer_lr(const Instance *optimizer, double setting) {
     const OptimizerType *type = optimizer->type;
     const Common *common = optimizer->common;
     return first_set(common->lr, setting, type->lr);
+}
+
+const Instance *optimizer_for(const Instance *optimizer, const Variable *parameter) {
+    const OptimizerType *type = optimizer->type;
+    const Instance *other = type->delegate ? type->delegate(optimizer->self, parameter) : NULL;
+    return other ? optimizer_for(other, parameter) : optimizer;
 }
 
 bool optimizer_has_momentum(const Instance *optimizer) {

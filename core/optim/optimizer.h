@@ -9,6 +9,8 @@ extern const void *const builtin_optimizers[];
 
 // The optimizer's own `lr`, else `setting`, else, if that is NaN, PyTorch's default for it.
 double optimizer_lr(const Instance *optimizer, double setting);
+// The optimizer itself, or the one that it leaves the parameter to.
+const Instance *optimizer_for(const Instance *optimizer, const Variable *parameter);
 // Whether it has a momentum or a first beta for a schedule to cycle.
 bool optimizer_has_momentum(const Instance *optimizer);
 
@@ -38,9 +40,9 @@ typedef struct {
     Tensor lr, momentum;    // as above, with the group's scale
     Tensor step;            // a scalar that is 1 in the first step
     double weight_decay;
+    const Variable *parameter;
 
     // Private.
-    const Variable *parameter;
     Store *state;
     BindingList *results;
 } ParameterStep;
@@ -62,4 +64,6 @@ typedef struct {
     bool has_momentum;
     // Returns the parameter's new value.
     Tensor (*update)(const void *self, const ParameterStep *step);
+    // Optional: another optimizer that is to move this parameter, or NULL.
+    const Instance *(*delegate)(const void *self, const Variable *parameter);
 } OptimizerType;

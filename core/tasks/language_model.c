@@ -11,6 +11,13 @@ static bool check_tokens(const SampleField *field, int64_t least_length, Error *
     return error_hint(error, "store it as integers of the shape [samples, length]");
 }
 
+static Array measure_tokens(Arena *arena, const Tokenizer *tokenizer) {
+    Array lengths = array_new(arena, DTYPE_F32, SHAPE(tokenizer->size));
+    for (int32_t id = 0; id < tokenizer->size; id++)
+        array_set(lengths, id, tokenizer->is_special[id] ? 0 : (double)tokenizer->pieces[id].size);
+    return lengths;
+}
+
 static bool setup(Task *task, Error *error) {
     const SampleField *input = signature_find(task->signature, "input");
     const SampleField *target = signature_find(task->signature, "target");
@@ -20,6 +27,9 @@ static bool setup(Task *task, Error *error) {
     Model *model = task->models.items[0];
     model->vocabulary_size = max_i64(input->num_classes, task->target_field->num_classes);
     model->predicts_next = true;
+    model->sequence_length = task->tokens_per_sample = input->shape.dims[0] - !target;
+    if (task->signature->tokenizer)
+        task->token_bytes = measure_tokens(task->arena, task->signature->tokenizer);
     model->output_size = model->vocabulary_size;
     return true;
 }
@@ -41,6 +51,7 @@ static void interpret(TaskPass *pass) {
 const TaskType language_model_task = {
     COMPONENT_WITHOUT_FIELDS("language_model", "predict the next token at each position"),
     .usual_loss = "cross_entropy",
+    .usual_metric = "perplexity",
     .any_length = true,
     .setup = setup,
     .prepare = prepare,

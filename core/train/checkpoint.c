@@ -8,6 +8,8 @@
 #define MANIFEST "manifest.json"
 #define CONFIG "config.yaml"
 #define SIGNATURE "assets/signature.json"
+#define TOKENIZER "assets/" TOKENIZER_FILE
+#define TOKENIZER_CONFIG "assets/" TOKENIZER_CONFIG_FILE
 
 static const char *tensor_entry(Arena *arena, const char *name) {
     return str_format(arena, "%s.safetensors", name);
@@ -127,12 +129,28 @@ Value *checkpoint_config(Arena *arena, const Checkpoint *checkpoint, Error *erro
     return NULL;
 }
 
-Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error) {
-    const char *label = entry_label(checkpoint, SIGNATURE);
+static const json_t *read_json(Arena *arena, const Checkpoint *checkpoint, const char *entry,
+                               Error *error) {
     Bytes bytes;
-    if (!read_entry(checkpoint, SIGNATURE, &bytes, error)) return NULL;
-    const json_t *json = json_parse(arena, bytes, label, error);
-    return json ? signature_from_json(arena, json, label, error) : NULL;
+    return read_entry(checkpoint, entry, &bytes, error)
+               ? json_parse(arena, bytes, entry_label(checkpoint, entry), error)
+               : NULL;
+}
+
+const Tokenizer *checkpoint_tokenizer(Arena *arena, const Checkpoint *checkpoint, Error *error) {
+    if (!zipfile_has(checkpoint->zip, TOKENIZER)) return NULL;
+    Bytes definition;
+    const json_t *config = read_json(arena, checkpoint, TOKENIZER_CONFIG, error);
+    return config && read_entry(checkpoint, TOKENIZER, &definition, error)
+               ? tokenizer_parse(arena, definition, config,
+                                 str_format(arena, "the tokenizer of %s", checkpoint->path), error)
+               : NULL;
+}
+
+Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error) {
+    const json_t *json = read_json(arena, checkpoint, SIGNATURE, error);
+    return json ? signature_from_json(arena, json, entry_label(checkpoint, SIGNATURE), error)
+                : NULL;
 }
 
 static void add_entry(CheckpointDraft *draft, const char *name, Pieces content) {
@@ -156,6 +174,11 @@ CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char 
     add_entry(draft, CONFIG, text_pieces(arena, config_text));
     const json_t *json = json_own(arena, signature_to_json(signature));
     add_entry(draft, SIGNATURE, text_pieces(arena, json_indented(arena, json)));
+    const Tokenizer *tokenizer = signature->tokenizer;
+    if (!tokenizer) return draft;
+    add_entry(draft, TOKENIZER,
+              pieces_of(arena, tokenizer->definition.data, tokenizer->definition.size));
+    add_entry(draft, TOKENIZER_CONFIG, text_pieces(arena, json_indented(arena, tokenizer->config)));
     return draft;
 }
 

@@ -43,7 +43,10 @@ bool checkpoint_has_tensors(const Checkpoint *checkpoint, const char *name);
 bool checkpoint_tensors(const Checkpoint *checkpoint, const char *name, ArrayList *arrays,
                         Error *error);
 Value *checkpoint_config(Arena *arena, const Checkpoint *checkpoint, Error *error);
+// Without its tokenizer.
 Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error);
+// NULL, and no failure, if it has none.
+const Tokenizer *checkpoint_tokenizer(Arena *arena, const Checkpoint *checkpoint, Error *error);
 
 // A checkpoint under construction.
 typedef struct {

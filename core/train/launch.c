@@ -9,6 +9,7 @@
 #include "core/registry/help.h"
 #include "core/train/lookup.h"
 #include "core/train/resume.h"
+#include "core/train/run_tokenizer.h"
 
 static bool has_field(Arena *arena, const Instance *instance, const char *name) {
     FieldHelpList fields = help_fields(arena, instance->kind, instance->component);
@@ -61,7 +62,7 @@ static bool supply_from_published(Arena *arena, const Settings *settings, bool m
     const char *name = settings->load_checkpoint_path;
     if (!settings->model && !pretrained_check_model(arena, name, may_download, error)) return false;
     const Pretrained *source = pretrained_open(arena, name, may_download, error);
-    if (!source) return false;
+    if (!source || (may_download && !tokenizer_fetch(settings, source->name, error))) return false;
     *supply = (Supply){source->name,
                        .normalization = {source->channels, .mean = source->mean, source->std}};
     if (source->scale) supply->scale = value_float(arena, source->scale, (Origin){0});
@@ -87,7 +88,9 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     const Settings *settings = settings_of(config);
     const Instance *dataset = settings->dataset;
     const char *source = settings->load_checkpoint_path;
-    if (!settings->resume_training && !fixed_networks_fetch(arena, settings->loss, error))
+    if (!settings->resume_training &&
+        (!fixed_networks_fetch(arena, settings->loss, error) ||
+         (!request->is_replayed && !tokenizer_fetch(settings, NULL, error))))
         return false;
     if (!source || settings->resume_training) return true;
     Supply supply;

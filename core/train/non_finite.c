@@ -53,8 +53,12 @@ bool non_finite_cause(Arena *arena, Device *device, const Graph *graph, const ch
 int64_t non_finite_index(Array array) {
     if (!dtype_is_float(array.dtype)) return -1;
     int64_t count = shape_count(array.shape);
-    for (int64_t i = 0; i < count; i++)
-        if (!isfinite(array_get(array, i))) return i;
+    for (int64_t i = 0; i < count; i++) {
+        float value;
+        if (array.dtype == DTYPE_F32)
+            memcpy(&value, (const char *)array.data + i * sizeof value, sizeof value);
+        if (!isfinite(array.dtype == DTYPE_F32 ? value : array_get(array, i))) return i;
+    }
     return -1;
 }
 

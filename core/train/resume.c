@@ -10,8 +10,8 @@
 
 // What the saved state is made of, or the position in the data depends on.
 static const char *const fixed_keys[] = {
-    "task", "model",   "freeze",    "load_checkpoint_path", "strict", "batch_size",
-    "seed", "shuffle", "drop_last",
+    "task",    "model",     "freeze",    "load_checkpoint_path", "strict", "batch_size", "seed",
+    "shuffle", "drop_last", "tokenizer", "chat_format",          "lora",
 };
 
 // A run that has not saved yet comes first only if the newest one that has is finished.

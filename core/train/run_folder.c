@@ -99,18 +99,12 @@ bool run_folder_check_unused(const char *path, Error *error) {
     return !failed(error);
 }
 
-static void close_descriptor(void *descriptor) {
-    close(*(int *)descriptor);
-}
-
 RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error) {
-    int descriptor =
-        open(path_join(arena, path, LOCK_FILE), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    int descriptor = lock_open(arena, path_join(arena, path, LOCK_FILE));
     if (descriptor < 0) {
         fail_errno(error, ERROR_RUN, "cannot write in %s", path);
         return NULL;
     }
-    arena_defer(arena, close_descriptor, arena_copy(arena, &descriptor, sizeof descriptor));
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
         if (errno == EWOULDBLOCK) {
             refuse_in_use(path, descriptor, error);

@@ -1,6 +1,9 @@
 // Matches patterns against parameters' names.
 #include "core/train/selection.h"
 
+#include "core/optim/optimizer.h"
+#include "core/train/adapters.h"
+
 #include <fnmatch.h>
 #include <stdio.h>
 
@@ -31,7 +34,26 @@ static bool matches_any(const Task *task, const Model *model, StringList pattern
     return false;
 }
 
+// As in peft, a pattern may also leave out the start of the path.
+static bool matches_module(const Task *task, const Model *model, StringList patterns,
+                           const char *path) {
+    for (; patterns.count && path; path = strchr(path, '.'), path += path != NULL)
+        if (matches_any(task, model, patterns, path)) return true;
+    return false;
+}
+
+bool selection_has_adapter(const Task *task, const Model *model, const char *path) {
+    const LoraSettings *lora = &task->settings->lora;
+    return model == task->models.items[0] &&
+           matches_module(task, model, lora->target_modules, path) &&
+           !matches_module(task, model, lora->modules_to_save, path);
+}
+
 bool selection_is_frozen(const Task *task, const Model *model, const char *name) {
+    const LoraSettings *lora = &task->settings->lora;
+    if (lora->target_modules.count && model == task->models.items[0] && !is_adapter(name) &&
+        !matches_module(task, model, lora->modules_to_save, name))
+        return true;
     return matches_any(task, model, task->settings->freeze, name);
 }
 
@@ -82,8 +104,53 @@ static bool check_pattern(const Task *task, const Instance *group, const char *p
     return effective;
 }
 
+static bool check_modules(const Task *task, const char *field, StringList patterns,
+                          bool of_adapters, Error *error) {
+    const Model *model = task->models.items[0];
+    VariableList variables = model->store->variables;
+    for (int p = 0; p < patterns.count; p++) {
+        bool matched = false;
+        for (int i = 0; i < variables.count && !matched; i++)
+            matched = is_adapter(variables.items[i]->name) == of_adapters &&
+                      matches_module(task, model, (StringList){&patterns.items[p], 1},
+                                     variables.items[i]->name);
+        if (matched) continue;
+        StringList names = {0};
+        for (int i = 0; i < model->table.count; i++) {
+            const LayerRow *row = &model->table.items[i];
+            const char *dot = strrchr(row->path, '.'), *name = dot ? dot + 1 : row->path;
+            if (row->parameters && (!of_adapters || str_equal(row->type, "linear")) &&
+                !strings_contain(names, name))
+                PUSH(task->arena, &names, name);
+        }
+        instance_fail(task->root, field, error, "%s matches no %s", patterns.items[p],
+                      of_adapters ? "linear layer with a weight of its own" : "parameter");
+        return hint_nearest(error, patterns.items[p], names);
+    }
+    return true;
+}
+
+static bool check_optimizer_is_used(const Update *update, Error *error) {
+    VariableList variables = update->model->store->variables;
+    bool delegates = false;
+    for (int i = 0; i < variables.count; i++) {
+        const Variable *variable = variables.items[i];
+        if (variable->role != VARIABLE_PARAMETER || variable->frozen) continue;
+        if (optimizer_for(update->optimizer, variable) == update->optimizer) return true;
+        delegates = true;
+    }
+    return !delegates || instance_fail(update->optimizer, NULL, error,
+                                       "%s would do nothing, since no hidden matrix is trained",
+                                       update->optimizer->component->name);
+}
+
 bool selection_check(const Task *task, Error *error) {
     const Settings *settings = task->settings;
+    if (!check_modules(task, "lora.target_modules", settings->lora.target_modules, true, error) ||
+        !check_modules(task, "lora.modules_to_save", settings->lora.modules_to_save, false, error))
+        return false;
+    for (int i = 0; i < task->updates.count; i++)
+        if (!check_optimizer_is_used(task->updates.items[i], error)) return false;
     for (int i = 0; i < settings->freeze.count; i++)
         if (!check_pattern(task, NULL, settings->freeze.items[i], error)) return false;
     for (int g = 0; g < settings->optimizer_groups.count; g++) {

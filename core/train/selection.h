@@ -5,6 +5,7 @@
 
 #include "core/train/task.h"
 
+bool selection_has_adapter(const Task *task, const Model *model, const char *path);
 bool selection_is_frozen(const Task *task, const Model *model, const char *name);
 // The first group that picks the parameter, or the optimizer's own settings.
 OptimizerGroup selection_group(const Task *task, const Model *model, const char *name);

@@ -8,6 +8,8 @@
 #include "core/nn/layer.h"
 #include "core/optim/optimizer.h"
 #include "core/optim/scheduler.h"
+#include "core/text/chat.h"
+#include "core/text/tokenizers.h"
 #include "core/train/callback.h"
 #include "core/train/task.h"
 
@@ -28,11 +30,52 @@ static const Component group_record = COMPONENT("optimizer group", OptimizerGrou
 static const Field export_fields[] = {
     FIELD_BOOL(ExportSettings, preprocess, false,
                "take raw inputs, images as uint8 [N, H, W, C], and normalise them in the graph"),
+    FIELD_BOOL(ExportSettings, past, false,
+               "a language model takes past keys and values, and gives the present ones"),
     {0},
 };
 
 static const Component export_record =
     COMPONENT("export", ExportSettings, export_fields, "how `kiln export onnx` writes a model");
+
+static const Field lora_fields[] = {
+    FIELD_STRINGS(
+        LoraSettings, target_modules, "[]",
+        "names, paths or globs of the linear layers that get adapters; all else is then frozen"),
+    FIELD_STRINGS(LoraSettings, modules_to_save, "[]", "those of layers that are trained in full"),
+    FIELD_INT(LoraSettings, r, 8, "the adapters' rank", .min = 1, .max = 4096),
+    FIELD_FLOAT(LoraSettings, lora_alpha, 8, "their product is scaled by this over r", .above = 0),
+    FIELD_FLOAT(LoraSettings, lora_dropout, 0, "dropout of their inputs", .min = 0, .below = 1),
+    {0},
+};
+
+static const Component lora_record = COMPONENT(
+    "lora", LoraSettings, lora_fields, "small adapters that are trained in place of the model");
+
+static const Field generation_fields[] = {
+    FIELD_INT(GenerationSettings, max_new_tokens, 256, "the longest text", .min = 1,
+              .max = 1 << 24),
+    FIELD_FLOAT(GenerationSettings, sampling.temperature, 1,
+                "divides the logits; 0 takes the likeliest token", .min = 0, .name = "temperature"),
+    FIELD_INT(GenerationSettings, sampling.top_k, null, "draw from so many likeliest tokens",
+              .min = 1, .name = "top_k"),
+    FIELD_FLOAT(GenerationSettings, sampling.top_p, 1,
+                "draw from the fewest likeliest that have this probability", .above = 0, .max = 1,
+                .name = "top_p"),
+    FIELD_STRINGS(GenerationSettings, stop, "[]",
+                  "texts or special tokens that end it, beside the model's own"),
+    FIELD_BOOL(GenerationSettings, use_cache, true, "keep the keys and values of earlier tokens"),
+    {0},
+};
+
+static bool check_generation(const Instance *instance, Error *error) {
+    return !strings_contain(((const GenerationSettings *)instance->self)->stop, "") ||
+           instance_fail(instance, "stop", error, "an empty text would end everything at once");
+}
+
+const Component generation_record =
+    COMPONENT("generation", GenerationSettings, generation_fields, "how a language model writes",
+              .check = check_generation);
 
 static const Field profiler_fields[] = {
     FIELD_INT(ProfilerSettings, skip_first, 0, "steps before the first cycle", .min = 0,
@@ -83,6 +126,10 @@ static const Field fields[] = {
     FIELD_COMPONENT(Settings, model, &layer_kind, null,
                     "the network; null takes that of load_checkpoint_path"),
     FIELD_COMPONENT(Settings, dataset, &dataset_kind, null, "the data"),
+    FIELD_COMPONENT(Settings, tokenizer, &tokenizer_kind, null,
+                    "for text; null takes that of load_checkpoint_path"),
+    FIELD_COMPONENT(Settings, chat_format, &chat_format_kind, null,
+                    "for conversations; null follows the tokenizer's template"),
     FIELD_COMPONENT(Settings, loss, &loss_kind, null, "null is the task's usual one"),
     FIELD_COMPONENT(Settings, optimizer, &optimizer_kind, "adamw", "moves the parameters"),
     FIELD_COMPONENT(Settings, scheduler, &scheduler_kind, "constant", "moves the learning rate"),
@@ -98,6 +145,7 @@ static const Field fields[] = {
     FIELD_FLOAT(Settings, clip_grad_norm, null, "scale longer gradients down to this norm",
                 .above = 0),
     FIELD_STRINGS(Settings, freeze, "[]", "dotted paths or globs of parameters to leave alone"),
+    FIELD_RECORD(Settings, lora, &lora_record, "adapters; lora.target_modules switches them on"),
     FIELD_RECORDS(Settings, optimizer_groups, &group_record, "{}",
                   "{NAME: {params, lr_scale, weight_decay}}; the first match wins"),
     FIELD_FLOAT(Settings, ema_decay, null, "keep a moving average of the weights", .above = 0,
@@ -122,7 +170,8 @@ static const Field fields[] = {
     FIELD_INT(Settings, num_workers, auto, "threads that read ahead", .min = 0, .max = 256,
               .unset = LOADER_AUTO_WORKERS),
     FIELD_STRING(Settings, device, auto, "where to train; this version has cpu"),
-    FIELD_STRING(Settings, dtype, auto, "of the arithmetic; this version has float32"),
+    FIELD_STRING(Settings, dtype, auto,
+                 "float32; generate and eval can also keep the weights in bfloat16"),
     FIELD_INT(Settings, threads, auto, "threads that compute; auto is one per core", .min = 1,
               .max = 1024),
     FIELD_BOOL(Settings, winograd, true,
@@ -142,6 +191,7 @@ static const Field fields[] = {
                "folder or hf://ORG/NAME"),
     FIELD_BOOL(Settings, resume_training, false, "continue that run, as --resume does"),
     FIELD_BOOL(Settings, strict, true, "false leaves missing or mis-shaped tensors fresh"),
+    FIELD_RECORD(Settings, generation, &generation_record, "how a language model writes"),
     FIELD_RECORD(Settings, export, &export_record, "how models are exported"),
     FIELD_RECORD(Settings, profiler, &profiler_record,
                  "times layers and kernels; profiler=default switches it on"),
@@ -187,7 +237,8 @@ static bool check(const Instance *instance, Error *error) {
         return instance_fail(instance, "run_dir", error,
                              "is empty; leave it null, or name a folder");
     return check_only_choice(instance, "device", settings->device, "cpu", error) &&
-           check_only_choice(instance, "dtype", settings->dtype, "float32", error);
+           (settings_want_bfloat16(settings) ||
+            check_only_choice(instance, "dtype", settings->dtype, "float32", error));
 }
 
 static const ForeignName foreign_names[] = {
@@ -203,6 +254,10 @@ static const ForeignName foreign_names[] = {
     {"accumulate_grad_batches",
      "set batch_size to the whole batch, and micro_batch_size to a part"},
     {"ckpt_path", "--resume=RUN continues a run; load_checkpoint_path starts from its weights"},
+    {"temperature", "did you mean generation.temperature?"},
+    {"top_k", "did you mean generation.top_k?"},
+    {"top_p", "did you mean generation.top_p?"},
+    {"max_new_tokens", "did you mean generation.max_new_tokens?"},
     {"trainer", "settings such as num_epochs stand at the top level: see `kiln help settings`"},
     {0},
 };
@@ -213,4 +268,8 @@ const Component settings_record =
 
 int64_t settings_memory_limit(const Settings *settings) {
     return settings->memory_limit ? parse_bytes(settings->memory_limit) : system_memory() / 5 * 4;
+}
+
+bool settings_want_bfloat16(const Settings *settings) {
+    return settings->dtype && str_equal(settings->dtype, "bfloat16");
 }

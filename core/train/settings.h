@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/config/sweep.h"
+#include "core/infer/sampling.h"
 #include "core/registry/load.h"
 
 #define USUAL_RESULTS_DIR "results"
@@ -14,8 +15,23 @@ typedef struct {
 } OptimizerGroup;
 
 typedef struct {
-    bool preprocess;
+    bool preprocess, past;
 } ExportSettings;
+
+// The fields are those of peft's LoraConfig.
+typedef struct {
+    StringList target_modules; // empty: there are no adapters
+    StringList modules_to_save;
+    int64_t r;
+    double lora_alpha, lora_dropout;
+} LoraSettings;
+
+typedef struct {
+    int64_t max_new_tokens;
+    Sampling sampling;
+    StringList stop;
+    bool use_cache;
+} GenerationSettings;
 
 // The schedule has the fields of torch.profiler.schedule.
 typedef struct {
@@ -32,11 +48,13 @@ enum { RECOMPUTE_AUTO = -1 };
 // A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
 typedef struct {
     const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
+    const Instance *tokenizer, *chat_format;
     InstanceList metrics, postprocessors, callbacks;
 
     double lr; // NaN: the optimizer's
     double clip_grad_norm;
     StringList freeze;
+    LoraSettings lora;
     InstanceList optimizer_groups;
     double ema_decay;
     bool use_ema;
@@ -58,15 +76,23 @@ typedef struct {
     const char *experiment_name, *results_dir, *run_dir;
     const char *load_checkpoint_path;
     bool resume_training, strict;
+    GenerationSettings generation;
     ExportSettings export;
     ProfilerSettings profiler;
     SweepOptions sweep;
 } Settings;
 
-extern const Component settings_record, sweep_record;
+extern const Component settings_record, sweep_record, generation_record;
 
 static inline const Settings *settings_of(const Config *config) {
     return config->settings->self;
+}
+
+// Whether `dtype` asks for weights in bfloat16, which only those who do not train can give.
+bool settings_want_bfloat16(const Settings *settings);
+// The factor of an adapter's product.
+static inline double lora_scale(const LoraSettings *lora) {
+    return lora->lora_alpha / (double)lora->r;
 }
 
 // The bytes that a run may use: `memory_limit`, or most of what the machine offers.

@@ -6,10 +6,14 @@
 #include "core/config/resolve.h"
 #include "core/optim/optimizer.h"
 #include "core/train/memory_plan.h"
+#include "core/train/run_tokenizer.h"
 #include "core/train/selection.h"
 
 Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error) {
     options.needs = task_data_needs(arena, options.registry, settings_of(config));
+    if (options.trained) options.tokenizer.ready = options.trained->tokenizer;
+    if (!options.tokenizer.ready && !options.tokenizer.make)
+        options.tokenizer = tokenizer_source(arena, options.registry, config, false);
     if (settings_of(config)->dataset)
         return dataset_open(arena, settings_of(config)->dataset, options, error);
     instance_fail(config->settings, "dataset", error, "the config names none");
@@ -36,6 +40,18 @@ static bool check_length(Arena *arena, const Config *config, Error *error) {
     return error_hint(error, "change max_steps, or add max_steps=null");
 }
 
+static bool check_download(const Config *config, Error *error) {
+    static const char *const keys[] = {"dataset.edition", "dataset.shards"};
+    for (int i = 0; i < COUNT_OF(keys) && !value_is_null(value_find(config->tree, "dataset.path"));
+         i++) {
+        const TypedOverride *typed = composition_typed(&config->composition, keys[i]);
+        if (typed && str_equal(typed->path, keys[i]))
+            return fail_at(error, typed->origin,
+                           "%s would do nothing, since dataset.path names the files", keys[i]);
+    }
+    return true;
+}
+
 static bool check_switched_on(const Config *config, Error *error) {
     const Composition *composition = &config->composition;
     for (int i = 0; i < composition->typed.count; i++) {
@@ -46,6 +62,13 @@ static bool check_switched_on(const Config *config, Error *error) {
                     typed->path);
             return error_hint(error, "add profiler=default, or profiler.active=STEPS");
         }
+        if (!settings_of(config)->lora.target_modules.count &&
+            str_starts_with(typed->path, "lora.") &&
+            !str_equal(typed->path, "lora.target_modules")) {
+            fail_at(error, typed->origin, "%s would do nothing, since no layer has an adapter",
+                    typed->path);
+            return error_hint(error, "name some, as in lora.target_modules=[q_proj,v_proj]");
+        }
         if (!composition->in_sweep && key_is_within(typed->path, "sweep")) {
             fail_at(error, typed->origin, "%s would do nothing, since this is no sweep",
                     typed->path);
@@ -53,6 +76,20 @@ static bool check_switched_on(const Config *config, Error *error) {
         }
     }
     return true;
+}
+
+static bool check_text_settings(const Setup *setup, Error *error) {
+    const Settings *settings = setup->settings;
+    const Instance *idle = settings->tokenizer ? settings->tokenizer : settings->chat_format;
+    return !idle || setup->dataset->signature.tokenizer ||
+           instance_fail(idle, NULL, error, "would do nothing, since the dataset holds no text");
+}
+
+static bool check_dtype(const Config *config, Error *error) {
+    if (!settings_want_bfloat16(settings_of(config))) return true;
+    instance_fail(config->settings, "dtype", error,
+                  "this version of kiln has no dtype bfloat16 for training");
+    return error_hint(error, "use float32 or auto");
 }
 
 static bool check_lr(const Setup *setup, Error *error) {
@@ -193,10 +230,13 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
     Setup *setup = NEW(arena, Setup);
     *setup = (Setup){.arena = arena, .config = config, .settings = settings_of(config)};
     if (!composition_check_choices(&config->composition, error) ||
-        !check_length(arena, config, error) || !check_switched_on(config, error))
+        !check_length(arena, config, error) || !check_switched_on(config, error) ||
+        !check_dtype(config, error) || !check_download(config, error))
         return NULL;
-    setup->dataset = setup_dataset(arena, config, (DatasetOptions){registry}, error);
-    if (!setup->dataset) return NULL;
+    DatasetOptions options = {
+        registry, .tokenizer.ready = resumed ? checkpoint_tokenizer(arena, resumed, error) : NULL};
+    setup->dataset = failed(error) ? NULL : setup_dataset(arena, config, options, error);
+    if (!setup->dataset || !check_text_settings(setup, error)) return NULL;
     setup->task = task_open(arena, registry, config, &setup->dataset->signature,
                             setup->settings->batch_size, error);
     bool ready = setup->task && selection_check(setup->task, error) &&

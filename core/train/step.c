@@ -24,6 +24,7 @@ struct BatchPlans {
     LIST(Prepared) prepared;
     Plan *prepare;
     Plan **gradient; // [update][PieceKind]
+    int64_t *flops;  // likewise
 };
 
 static Piece piece_at(const BatchPlans *plans, int64_t index) {
@@ -106,13 +107,12 @@ static bool compile_update(Step *step, BatchPlans *plans, int index, Error *erro
     int64_t examples[] = {0, min_i64(1, plans->piece_count - 1), plans->piece_count - 1};
     for (int i = 0; i < COUNT_OF(examples); i++) {
         Piece piece = piece_at(plans, examples[i]);
-        Plan **plan = &plans->gradient[index * PIECE_KINDS + (int)piece.kind];
-        if (*plan) continue;
-        *plan = compile(step,
-                        gradient_graph(step->arena, step, plans, update->updater, piece.size,
-                                       piece.kind == PIECE_FIRST),
-                        error);
-        if (!*plan) return false;
+        int slot = index * PIECE_KINDS + (int)piece.kind;
+        if (plans->gradient[slot]) continue;
+        const Graph *graph = gradient_graph(step->arena, step, plans, update->updater, piece.size,
+                                            piece.kind == PIECE_FIRST);
+        if (!(plans->gradient[slot] = compile(step, graph, error))) return false;
+        plans->flops[slot] = graph_flops(graph);
     }
     if (update->commit) return true;
     Graph *graph = graph_new(step->arena);
@@ -128,6 +128,7 @@ static BatchPlans *plans_for(Step *step, int64_t size, Error *error) {
     plans->feed = feed_new(step->arena, step->task->signature, size);
     plans->piece_count = ceil_div(size, min_i64(size, step->options.micro_batch_size));
     plans->gradient = NEW_ARRAY(step->arena, Plan *, step->updates.count * PIECE_KINDS);
+    plans->flops = NEW_ARRAY(step->arena, int64_t, step->updates.count * PIECE_KINDS);
     plans->prepare = compile(step, prepare_graph(step, plans), error);
     if (!plans->prepare) return NULL;
     for (int i = 0; i < step->updates.count; i++)
@@ -153,7 +154,9 @@ static bool run_update(Step *step, const BatchPlans *plans, int which, int64_t i
     for (int64_t i = 0; i < plans->piece_count; i++) {
         Piece piece = piece_at(plans, i);
         if (plans->piece_count > 1 && !set_clock(step, index, piece.start, error)) return false;
-        if (!plan_run(plans->gradient[which * PIECE_KINDS + (int)piece.kind], error)) return false;
+        int slot = which * PIECE_KINDS + (int)piece.kind;
+        if (!plan_run(plans->gradient[slot], error)) return false;
+        step->flops += plans->flops[slot];
     }
     Rates rates = schedule_at(&updater->schedule, index);
     bool applied;
@@ -173,6 +176,7 @@ bool step_run(Step *step, const Batch *batch, int64_t index, Error *error) {
         !set_clock(step, index, 0, error) || !plan_run(plans->prepare, error))
         return false;
     step->skipped = NULL;
+    step->flops = 0;
     for (int i = 0; i < step->values.count; i++)
         step->values.items[i].value = NAN;
     for (int i = 0; i < step->updates.count; i++) {

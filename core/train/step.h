@@ -33,6 +33,7 @@ typedef struct {
     int64_t batch_bytes;     // of the raw and the prepared batches so far
 
     // Of the last run.
+    int64_t flops;    // of its gradients, without what was computed twice
     Row values;       // train/loss first; NaN for an update that was not due or not applied
     Updater *skipped; // the first update that was not finite, or NULL
 } Step;

@@ -18,14 +18,15 @@ typedef struct {
     const Instance *layers;
     int64_t output_size, vocabulary_size; // see Build
     Shape output_shape;                   // likewise
+    int64_t sequence_length;              // likewise
     bool predicts_next;                   // likewise
 
     // Filled when the task is opened.
     Store *store;
     Store *average; // under `ema_decay`, a twin of each variable that training moves; else NULL
     LayerTable table;
-    const char *mixing_layer;
-    int64_t token_count;
+    const char *mixing_layer, *time_mixing_layer;
+    int64_t token_count, max_positions;
     bool reads_conditions, has_prior;
 } Model;
 
@@ -36,6 +37,7 @@ typedef struct {
     Container container;
     bool training;
     bool from_prior; // see Build
+    KeyCache cache;  // likewise
     Tensor random_counter;
 
     // Private.
@@ -104,6 +106,8 @@ struct Task {
     const SampleField *output_field; // the field whose normalised values `pred` estimates, if any
     const SampleField *generated_field; // that of which it can make new samples, if any
     int64_t generation_steps;           // 1 unless it is set
+    int64_t tokens_per_sample;          // if the rate of tokens is to be logged
+    Array token_bytes;                  // see Container
     // What prediction and export give the model: `input`, and any others as `input/NAME`. It is the
     // data's `input` unless it is set.
     Signature inputs;
@@ -137,7 +141,7 @@ void task_read_average(const Task *task, Graph *graph);
 // Saves or restores the models and their averages.
 void task_sync(const Task *task, State state);
 // The weights of the models that a checkpoint has. The first gets their average, if there is one
-// and `use_ema` is set.
+// and `use_ema` is set. Adapters are merged into their layers, unless the task has the same.
 bool task_load_weights(const Task *task, Device *device, const Checkpoint *checkpoint, bool strict,
                        Error *error);
 

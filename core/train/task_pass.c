@@ -26,7 +26,8 @@ static Affine affine_of(Arena *arena, const Normalization *normalization, int sa
 }
 
 TaskPass task_pass(const Task *task, Graph *graph, bool training) {
-    Container container = {.graph = graph, .model = task->models.items[0]->store};
+    Container container = {
+        .graph = graph, .model = task->models.items[0]->store, .token_bytes = task->token_bytes};
     const SampleField *field = task->output_field;
     if (field && field->is_image) {
         Affine pixels = affine_of(graph->arena, &field->normalization, 3, true, 1.0 / 255);
@@ -87,7 +88,13 @@ static bool is_frozen(void *context, const char *name) {
     return selection_is_frozen(owner->task, owner->model, name);
 }
 
+static bool has_adapter(void *context, const char *path) {
+    const Owner *owner = context;
+    return selection_has_adapter(owner->task, owner->model, path);
+}
+
 Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
+    const LoraSettings *lora = &pass->task->settings->lora;
     Build build = {
         .graph = pass->container.graph,
         .store = model->store,
@@ -97,17 +104,22 @@ Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
         .output_size = model->output_size,
         .vocabulary_size = model->vocabulary_size,
         .output_shape = model->output_shape,
+        .sequence_length = model->sequence_length,
+        .cache = pass->cache,
         .predicts_next = model->predicts_next,
         .from_prior = pass->from_prior,
         .run = pass->model_runs++,
         .container = &pass->container,
         .is_frozen = is_frozen,
-        .freeze_context = &(Owner){pass->task, model},
+        .adapters = {has_adapter, lora->r, lora_scale(lora), lora->lora_dropout},
+        .context = &(Owner){pass->task, model},
     };
     Tensor output = model_build(&build, model->layers, input);
     if (pass->probing) {
         model->table = build.table;
         model->mixing_layer = build.mixing_layer;
+        model->time_mixing_layer = build.time_mixing_layer;
+        model->max_positions = build.max_positions;
         model->token_count = build.token_count;
         model->reads_conditions = build.reads_conditions;
         model->has_prior = build.has_prior;

@@ -1,9 +1,11 @@
 // Saves, loads and averages a task's models.
 #include "core/base/log.h"
+#include "core/train/adapters.h"
 #include "core/train/task.h"
 #include "core/train/weights.h"
 
 #define AVERAGE_ENTRY "ema"
+#define LORA_SCALE "lora_scale"
 
 void task_read_average(const Task *task, Graph *graph) {
     const Model *model = task->models.items[0];
@@ -47,7 +49,22 @@ static void sync_average(const Task *task, State state) {
 void task_sync(const Task *task, State state) {
     for (int i = 0; i < task->models.count; i++)
         state_tensors(state, task->models.items[i]->name, task->models.items[i]->store->variables);
+    double scale = lora_scale(&task->settings->lora);
+    if (task->settings->lora.target_modules.count) state_number(state, LORA_SCALE, &scale);
     if (task->models.items[0]->average) sync_average(task, state);
+}
+
+static ArrayList fit_adapters(Arena *arena, const Task *task, const Checkpoint *checkpoint,
+                              const Store *store, ArrayList arrays) {
+    double scale = 0;
+    state_number(state_restoring(checkpoint, NULL, &(Error){0}), LORA_SCALE, &scale);
+    bool are_same = scale == lora_scale(&task->settings->lora);
+    for (int i = 0; i < arrays.count; i++) {
+        const Variable *own = store_find(store, arrays.items[i].name);
+        if (is_adapter(arrays.items[i].name))
+            are_same &= own && shape_equal(own->shape, arrays.items[i].array.shape);
+    }
+    return !scale || are_same ? arrays : adapters_merge(arena, arrays, store, scale);
 }
 
 bool task_load_weights(const Task *task, Device *device, const Checkpoint *checkpoint, bool strict,
@@ -59,9 +76,13 @@ bool task_load_weights(const Task *task, Device *device, const Checkpoint *check
         const Model *model = task->models.items[i];
         const char *entry = averaged && !i ? AVERAGE_ENTRY : model->name;
         ArrayList arrays;
+        Arena *arena = arena_new();
         if ((!i || checkpoint_has_tensors(checkpoint, entry)) &&
             checkpoint_tensors(checkpoint, entry, &arrays, error))
-            weights_load(device, model->store, arrays, checkpoint->path, strict, error);
+            weights_load(device, model->store,
+                         fit_adapters(arena, task, checkpoint, model->store, arrays),
+                         checkpoint->path, strict, error);
+        arena_free(arena);
     }
     return !failed(error);
 }

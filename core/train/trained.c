@@ -4,6 +4,8 @@
 #include "core/base/log.h"
 #include "core/train/lookup.h"
 #include "core/train/non_finite.h"
+#include "core/train/published.h"
+#include "core/train/run_tokenizer.h"
 #include "core/train/setup.h"
 
 static bool is_listed(const char *path, const char *const *keys) {
@@ -38,28 +40,89 @@ static int64_t fitting_batch_size(const Trained *trained) {
     return micro > 0 ? min_i64(micro, settings->batch_size) : settings->batch_size;
 }
 
-Trained *trained_open(Arena *arena, const Registry *registry, const Backend *backend,
-                      const char *run, ConfigRequest request, const char *const *uses,
-                      Error *error) {
-    Checkpoint *checkpoint = lookup_checkpoint(arena, registry, run, request, error);
-    request.saved = checkpoint ? checkpoint_config(arena, checkpoint, error) : NULL;
-    if (!request.saved) return NULL;
+typedef struct {
+    Checkpoint *checkpoint;      // of a published model, only a name
+    const Pretrained *published; // NULL for a run
+} Origins;
+
+// The adapters of a run are merged as its weights are loaded.
+static Value *saved_config(Arena *arena, Origins from, Error *error) {
+    if (from.published) return published_config(arena, from.published, error);
+    Value *saved = checkpoint_config(arena, from.checkpoint, error);
+    if (saved) value_remove(saved, "lora");
+    return saved;
+}
+
+static const Signature *saved_signature(Arena *arena, Origins from, const Settings *settings,
+                                        Error *error) {
+    Signature *signature = from.published ? published_signature(arena, from.published, error)
+                                          : checkpoint_signature(arena, from.checkpoint, error);
+    if (!signature) return NULL;
+    if (!from.published) signature->tokenizer = checkpoint_tokenizer(arena, from.checkpoint, error);
+    signature->tokenizer = tokenizer_with_format(arena, settings, signature->tokenizer, error);
+    return failed(error) ? NULL : signature;
+}
+
+static bool narrow_matrices(const Task *task, const char *const *uses, Error *error) {
+    if (!settings_want_bfloat16(task->settings)) return true;
+    if (!is_listed("dtype", uses))
+        return instance_fail(task->root, "dtype", error, "this command has only float32");
+    VariableList variables = task->models.items[0]->store->variables;
+    for (int i = 0; i < variables.count; i++)
+        if (variables.items[i]->role == VARIABLE_PARAMETER && variables.items[i]->shape.rank == 2)
+            variables.items[i]->dtype = DTYPE_BF16;
+    return true;
+}
+
+static Trained *open_from(Arena *arena, const Registry *registry, const Backend *backend,
+                          Origins from, ConfigRequest request, const char *const *uses,
+                          Error *error) {
+    if (!(request.saved = saved_config(arena, from, error))) return NULL;
     const Config *config = settings_load(arena, registry, &request, error);
     if (!config || !check_overrides(config, uses, error)) return NULL;
-    const Signature *signature = checkpoint_signature(arena, checkpoint, error);
+    const Signature *signature = saved_signature(arena, from, settings_of(config), error);
     // Two samples are a batch that every layer can train on, whatever `batch_size` is now.
     const Task *task = signature ? task_open(arena, registry, config, signature, 2, error) : NULL;
-    if (!task) return NULL;
+    if (!task || !narrow_matrices(task, uses, error)) return NULL;
     DeviceOptions options = {task->settings->threads,
                              .direct_convolution = !task->settings->winograd};
     Device *device = device_open(arena, backend, options, error);
-    if (!device || !task_load_weights(task, device, checkpoint, true, error)) return NULL;
-    checkpoint_close(checkpoint);
+    if (!device ||
+        !(from.published ? published_load(arena, task, device, from.published, error)
+                         : task_load_weights(task, device, from.checkpoint, true, error)))
+        return NULL;
+    checkpoint_close(from.checkpoint);
 
     Trained *trained = NEW(arena, Trained);
-    *trained = (Trained){arena, checkpoint, config, task, device};
+    *trained = (Trained){arena, from.checkpoint, config, task, device};
     trained->batch_size = fitting_batch_size(trained);
     return trained;
+}
+
+Trained *trained_open(Arena *arena, const Registry *registry, const Backend *backend,
+                      const char *run, ConfigRequest request, const char *const *uses,
+                      Error *error) {
+    const char *source = path_expand(arena, run);
+    Origins from = {0};
+    if (!pretrained_is_repository(source)) {
+        from.checkpoint = lookup_checkpoint(arena, registry, run, request, error);
+    } else if (pretrained_check_model(arena, source, true, error) &&
+               (from.published = pretrained_open(arena, source, true, error))) {
+        from.checkpoint =
+            arena_copy(arena, &(Checkpoint){from.published->name}, sizeof(Checkpoint));
+    }
+    return from.checkpoint ? open_from(arena, registry, backend, from, request, uses, error) : NULL;
+}
+
+bool trained_refuse_setting(const Trained *trained, const char *key, const char *reason,
+                            Error *error) {
+    for (int i = 0; key && i < trained->config->composition.typed.count; i++) {
+        const TypedOverride *typed = &trained->config->composition.typed.items[i];
+        if (key_is_within(typed->path, key))
+            return fail_at(error, typed->origin, "%s would do nothing, since %s", typed->path,
+                           reason);
+    }
+    return true;
 }
 
 static const char *usual_split(const Dataset *dataset) {
@@ -81,7 +144,7 @@ static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *er
     const char *own = dataset_fingerprint(dataset, error);
     const char *saved =
         json_string_value(json_object_get(trained->checkpoint->manifest, "data_fingerprint"));
-    return own && saved && !str_equal(own, saved);
+    return own && (!saved || !str_equal(own, saved));
 }
 
 bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation *results,

@@ -6,19 +6,23 @@
 
 typedef struct {
     Arena *arena;
-    const Checkpoint *checkpoint;
-    const Config *config; // the saved one, with the overrides
+    const Checkpoint *checkpoint; // closed; of a published model, it has only a name
+    const Config *config;         // the saved one, with the overrides
     const Task *task;
     Device *device;
     int64_t batch_size; // what fitted in training
 } Trained;
 
-// `run` is a RUN; `request` has the overrides and the search path. `uses` lists, up to a NULL, the
-// settings that the caller reads beside those of the model and the device: an override of any
-// other would do nothing, and is refused.
+// `run` is a RUN, or a published language model; `request` has the overrides and the search path.
+// `uses` lists, up to a NULL, the settings that the caller reads beside those of the model and the
+// device: an override of any other would do nothing, and is refused.
 Trained *trained_open(Arena *arena, const Registry *registry, const Backend *backend,
                       const char *run, ConfigRequest request, const char *const *uses,
                       Error *error);
+
+// Refuses an override within `key`, unless that is NULL: "KEY would do nothing, since REASON".
+bool trained_refuse_setting(const Trained *trained, const char *key, const char *reason,
+                            Error *error);
 
 typedef struct {
     Row values;

@@ -54,7 +54,7 @@ static bool take_step(Trainer *trainer, Error *error) {
         trainer->skipped_streak = 0;
     else if (!handle_skipped_step(trainer, batch, error))
         return false;
-    window_add(&trainer->window, step->values, step->skipped, batch->size);
+    window_add(&trainer->window, step->values, step->skipped, batch->size, step->flops);
     trainer->progress->step++;
     trainer->progress->loss = step->values.items[0].value;
     trainer->logged = false;
@@ -145,6 +145,9 @@ static bool begin(Trainer *trainer, Error *error) {
     if (launch->checkpoint && !trainer->progress->best.step &&
         !run_folder_retire_best(launch->folder, error))
         return false;
+    trainer->window.tokens_per_sample = trainer->setup->task->tokens_per_sample;
+    if (trainer->window.tokens_per_sample)
+        trainer->window.peak_flops = device_peak_flops(trainer->setup->device);
     double so_far = json_number_value(json_object_get(trainer->history->last_row, "time"));
     trainer->clock_zero = system_seconds() - so_far;
     trainer->window.began = so_far;

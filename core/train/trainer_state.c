@@ -2,9 +2,8 @@
 #include "core/train/trainer_state.h"
 
 #include "core/base/log.h"
-#include "core/models/pretrained.h"
 #include "core/train/lookup.h"
-#include "core/train/weights.h"
+#include "core/train/published.h"
 
 bool trainer_is_finished(const Trainer *trainer) {
     const Progress *progress = trainer->progress;
@@ -105,19 +104,9 @@ static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
 
 // The config may be a saved one, and someone else's, so this takes from the cache alone.
 static bool load_published(Arena *arena, const Setup *setup, Error *error) {
-    const Model *model = setup->task->models.items[0];
     const Pretrained *source =
         pretrained_open(arena, setup->settings->load_checkpoint_path, false, error);
-    if (!source) return false;
-    log_info("using the weights of %s", source->name);
-    Fitted fitted =
-        pretrained_fit(arena, source, model->layers, model->store, setup->task->input_shape);
-    if (!weights_load(setup->device, &fitted.store, fitted.arrays, source->name,
-                      setup->settings->strict, error))
-        return false;
-    for (int i = 0; i < fitted.notes.count; i++)
-        log_info("%s", fitted.notes.items[i]);
-    return true;
+    return source && published_load(arena, setup->task, setup->device, source, error);
 }
 
 static bool load_initial_weights(Arena *arena, const Setup *setup, Error *error) {

@@ -182,13 +182,16 @@ static void commit_parameter(const Updater *updater, Commit *commit, Variable *t
     Graph *graph = commit->graph;
     Variable *parameter = store_find(update->model->store, total->name);
     OptimizerGroup group = selection_group(updater->task, update->model, total->name);
-    graph_enter(graph,
-                (Place){total->name, update->optimizer->component->name, .phase = PHASE_OPTIMIZER});
+    const Instance *optimizer = optimizer_for(update->optimizer, parameter);
+    double lr = updater->schedule.lr;
+    if (optimizer != update->optimizer && lr > 0)
+        group.lr_scale *= optimizer_lr(optimizer, lr) / lr;
+    graph_enter(graph, (Place){total->name, optimizer->component->name, .phase = PHASE_OPTIMIZER});
     Tensor gradient = k_read(graph, total);
     ParameterGradient entry = {parameter, clip ? k_mul(gradient, clip) : gradient, group.lr_scale,
                                group.weight_decay};
     Tensor momentum = updater->schedule.cycles_momentum ? k_read(graph, updater->momentum) : NULL;
-    BindingList results = optimizer_step(update->optimizer, updater->optimizer_state, &entry, 1,
+    BindingList results = optimizer_step(optimizer, updater->optimizer_state, &entry, 1,
                                          k_read(graph, updater->lr), momentum);
     for (int i = 0; i < results.count; i++) {
         keep_if_finite(commit, results.items[i].variable, results.items[i].value);

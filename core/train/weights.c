@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/formats/safetensors.h"
+#include "core/train/adapters.h"
 
 enum { MOST_NAMED = 12 };
 
@@ -44,7 +45,7 @@ static StringList find_misfits(Arena *arena, const Store *store, ArrayList array
     for (int i = 0; i < store->variables.count; i++) {
         const Variable *variable = store->variables.items[i];
         const Array *array = array_find(arrays, variable->name);
-        if (is_optional(variable->name)) continue;
+        if (is_optional(variable->name) || (!array && is_adapter(variable->name))) continue;
         if (!array)
             PUSH(arena, &misfits, str_format(arena, "%s is missing", variable->name));
         else if (!shape_equal(array->shape, variable->shape))

@@ -10,7 +10,7 @@ Window window_new(Arena *arena, Row keys) {
     return window;
 }
 
-void window_add(Window *window, Row values, bool skipped, int64_t samples) {
+void window_add(Window *window, Row values, bool skipped, int64_t samples, int64_t flops) {
     for (int i = 0; i < values.count; i++) {
         if (isnan(values.items[i].value)) continue;
         window->sums.items[i].value += values.items[i].value;
@@ -18,6 +18,18 @@ void window_add(Window *window, Row values, bool skipped, int64_t samples) {
     }
     window->skipped_steps += skipped;
     window->samples += samples;
+    window->flops += (double)flops;
+}
+
+static void add_rates(const Window *window, double seconds, Arena *arena, Row *row) {
+    double rate = (double)window->samples / seconds;
+    PUSH(arena, row, (Scalar){"samples_per_sec", round(10 * rate) / 10});
+    if (window->tokens_per_sample)
+        PUSH(arena, row,
+             (Scalar){"tokens_per_sec", round(rate * (double)window->tokens_per_sample)});
+    if (window->peak_flops)
+        PUSH(arena, row,
+             (Scalar){"mfu", round(1e4 * window->flops / seconds / window->peak_flops) / 1e4});
 }
 
 void window_close(Window *window, double now, Arena *arena, Row *row) {
@@ -30,11 +42,9 @@ void window_close(Window *window, double now, Arena *arena, Row *row) {
     }
     if (window->skipped_steps)
         PUSH(arena, row, (Scalar){"train/skipped_steps", (double)window->skipped_steps});
-    if (window->samples && now > window->began)
-        PUSH(arena, row,
-             (Scalar){"samples_per_sec",
-                      round(10 * (double)window->samples / (now - window->began)) / 10});
+    if (window->samples && now > window->began) add_rates(window, now - window->began, arena, row);
     window->skipped_steps = window->samples = 0;
+    window->flops = 0;
 }
 
 void window_sync(Window *window, State state) {

@@ -134,6 +134,21 @@ static Tensor cross_entropy(const OpCase *c, const Tensor *x) {
     return k_cross_entropy(x[0], x[1], c->number);
 }
 
+static Tensor rotary(const OpCase *c, const Tensor *x) {
+    Tensor angles = k_float(x[1]);
+    return k_rotary(x[0], k_cos(angles), k_sin(angles), c->number);
+}
+
+static Tensor put(const OpCase *c, const Tensor *x) {
+    return k_put(k_stop_gradient(k_neg(x[0])), k_stop_gradient(x[1]), x[2]);
+}
+
+static Tensor linear_by_halves(const OpCase *c, const Tensor *x) {
+    Tensor weight = k_float(x[1]);
+    Tensor y = k_linear(x[0], c->number ? k_transpose(weight, 0, 1) : weight, x[2]);
+    return k_add(y, k_sum_all(k_gather(weight, x[3])));
+}
+
 static Tensor attention(const OpCase *c, const Tensor *x) {
     return k_attention(x[0], x[1], x[2], (Attention){c->number, 0, x[3], x[4], x[5]});
 }
@@ -249,6 +264,12 @@ const OpCase op_cases[] = {
     {"tall matmul", matmul, {X(67, 211), X(67, 131)}, .number = 1},
     {"batched matmul", matmul, {X(3, 5, 19, 23), X(3, 5, 29, 19), X(29)}, .number = 3},
     {"matmul with a strided bias", matmul_with_one_bias, {X(5, 7), X(7, 19), X(1)}},
+    {"linear of few rows", linear, {X(5, 83), X(211, 83), X(211)}},
+    {"linear by bfloat16", linear_by_halves, {X(37, 83), {HALVES, SHAPE(71, 83)}, X(71), INT(71, 3)}},
+    {"linear by transposed bfloat16", linear_by_halves, {X(3, 83), {HALVES, SHAPE(83, 211)}, X(211), INT(83, 3)}, .number = 1},
+    {"rotary", rotary, {X(3, 67, 5, 38), INT(9000, 3, 67, 19)}},
+    {"rotary backwards", rotary, {X(2, 5, 3, 2), INT(9, 2, 5, 1)}, .number = 1},
+    {"put", put, {X(13, 7, 2, 3), X(13, 3, 2, 3), INT(7, 13)}},
     {"linear", linear, {X(3, 11, 37), X(41, 37), X(41)}},
 
     {"conv", conv, {NHWC(3, 7, 11, 13), W(19, 7, 3, 3), X(19)}, .convolution = {PAD(1, 1)}},

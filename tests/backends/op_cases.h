@@ -14,6 +14,7 @@ typedef enum {
     FILTER,        // normal
     INDICES,       // int32 from -1 to `limit`, so some are out of range
     PIXELS,        // uint8
+    HALVES,        // normal, in bfloat16
 } InputKind;
 
 typedef struct {

@@ -16,12 +16,19 @@ static void fill_whole_numbers(const Init *init, uint64_t key, Array array) {
         array_set(array, i, floor(init->a + (init->b + 1 - init->a) * random_uniform(key, i)));
 }
 
+static void fill_halves(const Init *init, uint64_t key, Array array) {
+    for (int64_t i = 0; i < shape_count(array.shape); i++)
+        array_set(array, i, 0.1 * random_normal(key, i));
+}
+
 static Variable *add_input(Store *store, int index, CaseInput input) {
     Variable variable = {str_format(test_arena, "x%d", index), DTYPE_F32, input.shape,
                          .init = init_normal(0, 1), .is_filter = input.kind == FILTER};
     const int64_t *dims = input.shape.dims;
     if (input.kind == CHANNELS_LAST) variable.shape = SHAPE(dims[0], dims[2], dims[3], dims[1]);
     if (input.kind == POSITIVE) variable.init = init_uniform(0.3, 3);
+    if (input.kind == HALVES)
+        variable = (Variable){variable.name, DTYPE_BF16, input.shape, .init = {fill_halves}};
     if (input.kind == INDICES || input.kind == PIXELS) {
         variable.dtype = input.kind == INDICES ? DTYPE_I32 : DTYPE_U8;
         variable.init = (Init){fill_whole_numbers, -1, input.kind == INDICES ? input.limit : 255};

@@ -163,7 +163,7 @@ same_entries() {
 
 # same_run RUN RUN: the same bytes, the same state and, timings aside, the same log.
 same_run() {
-    local untimed='del(.time, .samples_per_sec)' tensors
+    local untimed='del(.time, .samples_per_sec, .tokens_per_sec, .mfu)' tensors
     mapfile -t tensors < <(unzip -Z1 "$1/checkpoints/last.ckpt" '*.safetensors')
     same_entries "$1" "$2" "${tensors[@]}" &&
         diff <(entry "$1" manifest.json | jq .state) <(entry "$2" manifest.json | jq .state) &&

@@ -1,4 +1,4 @@
-"""Seeds every test, and shows the values in the harness's failed assertions."""
+"""Seeds every test, gives it a cache of its own, and shows the values in the harness's failed assertions."""
 
 import pytest
 import torch
@@ -9,3 +9,8 @@ pytest.register_assert_rewrite("harness")
 @pytest.fixture(autouse=True)
 def seed() -> None:
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch) -> None:
+    monkeypatch.setenv("KILN_DATA", str(tmp_path / "cache"))

@@ -88,6 +88,8 @@ ON_SEQUENCES = [
     "position_embedding: {max_length: 10}",
     "layer_norm: {bias: false, eps: 0.1}",
     "layer_norm: {elementwise_affine: false}",
+    "rms_norm",
+    "rms_norm: {eps: 0.1, elementwise_affine: false}",
     "batch_norm",
     "group_norm: {num_groups: 7}",
     "instance_norm",
@@ -176,7 +178,8 @@ def test_a_model_of_tokens_exports_for_any_length(layers: str, tmp_path: Path) -
 def test_every_layer_has_a_case() -> None:
     tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG])
     words = set(tested.replace(":", " ").replace("[", " ").split())
-    words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name("test_generative.py").read_text()))
+    for other in ("test_generative.py", "test_language.py"):
+        words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name(other).read_text()))
     assert {row["name"] for row in json.loads(kiln("list", "layer", "--json"))} <= words
 
 

@@ -137,6 +137,8 @@ def build(spec: Any, x: Tensor) -> nn.Module:
             return nn.GroupNorm(num_channels=x.shape[1], **fields)
         case "layer_norm":
             return nn.LayerNorm(**{"normalized_shape": x.shape[-1]} | fields)
+        case "rms_norm":
+            return nn.RMSNorm(x.shape[-1], **{"eps": 2**-23} | fields)
         case "instance_norm":
             return (nn.InstanceNorm2d if x.dim() == 4 else nn.InstanceNorm1d)(x.shape[1], **fields)
         case "spectral_norm":

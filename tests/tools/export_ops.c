@@ -41,6 +41,11 @@ static Tensor winner(Tensor x, int count) {
     return k_flatten(k_argmax(k_slice(k_slice(x, 1, 0, 1), 2, 0, count), 2), 0, 2);
 }
 
+static Tensor rotate(Tensor x) {
+    Tensor angles = k_slice(x, 2, 0, 2);
+    return k_rotary(k_unflatten(x, 2, SHAPE(3, 4)), k_cos(angles), k_sin(angles), true);
+}
+
 static Tensor attend(Tensor x, int key_heads, Attention attention) {
     Tensor q = k_unflatten(x, 2, SHAPE(4, 3)), k = k_slice(k_tanh(q), 2, 0, key_heads);
     return k_attention(q, k, k_abs(k), attention);
@@ -93,6 +98,7 @@ static Tensor attend(Tensor x, int key_heads, Attention attention) {
     X(rows, SEQUENCE, k_rows(W(6, 2), k_squeeze(k_slice(winner(x, 12), 0, 0, 1), 0), 3)) \
     X(split, SEQUENCE, split_and_mix(x)) \
     X(concat, SEQUENCE, k_concat((Tensor[]){x, k_neg(x), x}, 3, 1)) \
+    X(rotary, SEQUENCE, rotate(x)) \
     X(gather, TOKENS, k_gather(W(5, 3), x)) \
     X(pixels, PIXELS, k_float(k_permute(x, AXES(0, 3, 1, 2)))) \
     X(matmul, SEQUENCE, k_matmul(k_transpose(x, 1, 2), x, W(12))) \

@@ -8,12 +8,13 @@ case $kind in
 peers)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, hydra, yaml, jsonschema, pytest"
     set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml jsonschema pytest
-    modules="$modules, torchmetrics"
-    set -- "$@" torchmetrics
+    modules="$modules, torchmetrics, transformers, pyarrow"
+    set -- "$@" torchmetrics transformers pyarrow
     ;;
 hub)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"
-    set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers
+    modules="$modules, peft"
+    set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers peft
     ;;
 lint)
     modules=ruff

@@ -2,6 +2,12 @@
 #include "backends/cpu/vector/vector.h"
 
 INLINE float load_one(const void *from, DType dtype, int64_t index) {
+    if (dtype == DTYPE_BF16)
+        return (union {
+                   uint32_t bits;
+                   float value;
+               }){(uint32_t)((const uint16_t *)from)[index] << 16}
+            .value;
     return dtype == DTYPE_F32   ? ((const float *)from)[index]
            : dtype == DTYPE_I32 ? (float)((const int32_t *)from)[index]
                                 : (float)((const uint8_t *)from)[index];
@@ -30,6 +36,8 @@ static void load(float *tile, const void *from, DType dtype, int64_t row_stride,
         load_rows(tile, from, DTYPE_F32, row_stride, column_stride, rows, columns);
     else if (dtype == DTYPE_I32)
         load_rows(tile, from, DTYPE_I32, row_stride, column_stride, rows, columns);
+    else if (dtype == DTYPE_BF16)
+        load_rows(tile, from, DTYPE_BF16, row_stride, column_stride, rows, columns);
     else
         load_rows(tile, from, DTYPE_U8, row_stride, column_stride, rows, columns);
 }

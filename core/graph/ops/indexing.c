@@ -105,3 +105,39 @@ const Op op_scatter_add = {"scatter_add",
                            ORDER_ROW_MAJOR,
                            .infer = scatter_add_infer,
                            .reference = scatter_add_reference};
+
+static int put_infer(Tensor node, TensorType *results) {
+    Tensor table = node->inputs[0], rows = node->inputs[1];
+    Shape fitting = table->shape;
+    fitting.dims[axis_of(table, 1)] = k_dim(rows, 1);
+    require_type(node, rows, "rows", table->dtype, fitting);
+    require_type(node, node->inputs[2], "starts", DTYPE_I32, SHAPE(k_dim(table, 0)));
+    return infer_same(node, results);
+}
+
+static void put_reference(const void *attributes, const View *inputs, const View *results) {
+    int64_t capacity = inputs[0].shape.dims[1], count = inputs[1].shape.dims[1];
+    int64_t samples = inputs[0].shape.dims[0], size = row_bytes(&inputs[0]) / capacity;
+    char *table = results[0].data;
+    if (table != inputs[0].data) memcpy(table, inputs[0].data, (size_t)(samples * capacity * size));
+    for (int64_t sample = 0; sample < samples; sample++) {
+        int64_t start = ((const int32_t *)inputs[2].data)[sample];
+        if (start >= 0 && start < capacity)
+            memcpy(table + (sample * capacity + start) * size,
+                   (const char *)inputs[1].data + sample * count * size,
+                   (size_t)(min_i64(count, capacity - start) * size));
+    }
+}
+
+const Op op_put = {"put",
+                   OP_KERNEL,
+                   0,
+                   ORDER_ROW_MAJOR,
+                   ORDER_ROW_MAJOR,
+                   .updates_in_place = true,
+                   .infer = put_infer,
+                   .reference = put_reference};
+
+Tensor k_put(Tensor table, Tensor rows, Tensor starts) {
+    return K_OP(op_put, NULL, table, rows, starts);
+}

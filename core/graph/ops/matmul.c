@@ -4,7 +4,7 @@
 static int matmul_infer(Tensor node, TensorType *results) {
     Tensor a = node->inputs[0], b = node->inputs[1];
     require_dtype(node, a, DTYPE_F32);
-    require_dtype(node, b, DTYPE_F32);
+    require_dtype(node, b, node->op == &op_matmul_half ? DTYPE_BF16 : DTYPE_F32);
     int rank = a->shape.rank;
     bool fits = rank >= 2 && b->shape.rank == rank && k_dim(a, -1) == k_dim(b, -2);
     for (int axis = 0; fits && axis < rank - 2; axis++)
@@ -51,6 +51,11 @@ const Op op_matmul = {"matmul",
                       .gradient = matmul_gradient,
                       .reference = matmul_reference,
                       .flops = product_flops};
+
+const Op op_matmul_half = {
+    "matmul_half",         .input_order = ORDER_ROW_MAJOR, .result_order = ORDER_ROW_MAJOR,
+    .strided_inputs = 0x2, .infer = matmul_infer,          .reference = matmul_reference,
+    .flops = product_flops};
 
 Tensor k_matmul(Tensor a, Tensor b, Tensor bias) {
     return K_OP(op_matmul, NULL, a, b, bias);

@@ -1,5 +1,4 @@
 // Multi-head self-attention.
-#include "core/base/log.h"
 #include "core/nn/nn.h"
 
 typedef struct {
@@ -22,15 +21,10 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
         return graph_fail(x->graph, "%d heads do not divide the width of its input %s",
                           layer->num_heads, shape_text(x->shape).text);
     }
-    if (scope.build->predicts_next && scope.build->training && !layer->causal) {
-        log_warning(
-            "the attention at layer %s sees the tokens that it is to predict; give it causal: true",
-            scope.path);
-    }
     Tensor all = nn_linear(child(scope, "qkv"), x, (Linear){3 * width});
     Tensor qkv[3]; // each [batch, time, heads, depth]
     k_split(k_unflatten(all, 2, SHAPE(3 * heads, width / heads)), 2, 3, qkv);
-    Tensor mixed = k_attention(qkv[0], qkv[1], qkv[2], (Attention){.causal = layer->causal});
+    Tensor mixed = nn_attend(scope, qkv[0], qkv[1], qkv[2], layer->causal);
     return nn_linear(child(scope, "proj"), k_flatten(mixed, 2, 3), (Linear){width});
 }
 

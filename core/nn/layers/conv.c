@@ -4,7 +4,7 @@
 Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) {
     int64_t size = k_dim(x, axis), widest = max_i64(before, after);
     if (widest == 0) return x;
-    int64_t needed = mode == PAD_REFLECT ? widest + 1 : mode == PAD_CIRCULAR ? widest : 1;
+    int64_t needed = mode == PADDING_REFLECT ? widest + 1 : mode == PADDING_CIRCULAR ? widest : 1;
     if (size < needed) {
         return graph_fail(x->graph,
                           "a padding of %lld in this padding_mode needs %lld pixels a side, but "
@@ -14,12 +14,12 @@ Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) 
     Arena *arena = x->graph->arena;
     TensorList parts = {0};
     for (int distance = before; distance >= 1; distance--) {
-        int source = mode == PAD_REFLECT ? distance : mode == PAD_CIRCULAR ? -distance : 0;
+        int source = mode == PADDING_REFLECT ? distance : mode == PADDING_CIRCULAR ? -distance : 0;
         PUSH(arena, &parts, k_slice(x, axis, source, 1));
     }
     PUSH(arena, &parts, x);
     for (int distance = 1; distance <= after; distance++) {
-        int source = mode == PAD_REFLECT ? -1 - distance : mode == PAD_CIRCULAR ? distance - 1 : -1;
+        int source = mode == PADDING_REFLECT ? -1 - distance : mode == PADDING_CIRCULAR ? distance - 1 : -1;
         PUSH(arena, &parts, k_slice(x, axis, source, 1));
     }
     return k_concat(parts.items, parts.count, axis);
@@ -59,7 +59,7 @@ static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
     Tensor bias = conv.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), bias_init);
     if (transposed) return k_conv_transpose2d(x, weight, bias, *convolution);
 
-    for (int i = 0; i < 2 && conv.padding_mode != PAD_ZEROS; i++) {
+    for (int i = 0; i < 2 && conv.padding_mode != PADDING_ZEROS; i++) {
         x = nn_pad_axis(x, 2 + i, convolution->pad_before[i], convolution->pad_after[i],
                         conv.padding_mode);
         convolution->pad_before[i] = convolution->pad_after[i] = 0;

@@ -27,28 +27,34 @@ static void fill_with_padding(const Init *init, uint64_t key, Array table) {
         array_set(table, (int64_t)init->a * width + i, 0);
 }
 
+Tensor nn_embedding(Scope scope, Tensor ids, int64_t rows, int64_t width, Init init) {
+    OpenLayer layer = layer_begin(scope, "embedding");
+    Build *build = scope.build;
+    Graph *graph = build->graph;
+    if (!rows) rows = build->vocabulary_size;
+    if (ids->dtype != DTYPE_I32) {
+        graph_fail(graph, "needs token ids, but its input holds %s", dtype_name(ids->dtype));
+        error_hint(&graph->error, "make it the first layer, and store the input as int32 or int64");
+    }
+    if (rows <= 0) graph_fail(graph, "needs num_embeddings, which the data does not tell");
+    build->token_count = build->token_count ? min_i64(build->token_count, rows) : rows;
+    width = nn_output_size(scope, width, "embedding_dim");
+    return layer_end(layer, k_gather(nn_parameter(scope, "weight", SHAPE(rows, width), init), ids));
+}
+
 static Tensor embedding(const void *self, Scope scope, Tensor ids) {
     const Embedding *layer = self;
     Build *build = scope.build;
     Graph *graph = build->graph;
     int64_t rows = layer->num_embeddings ? layer->num_embeddings : build->vocabulary_size;
-    if (ids->dtype != DTYPE_I32) {
-        graph_fail(graph, "needs token ids, but its input holds %s", dtype_name(ids->dtype));
-        error_hint(&graph->error, "make it the first layer, and store the input as int32 or int64");
-        return ids;
-    }
-    if (rows <= 0) return graph_fail(graph, "needs num_embeddings, which the data does not tell");
-
-    bool padded = layer->padding_idx != NO_PADDING;
+    bool padded = layer->padding_idx != NO_PADDING && rows > 0;
     int64_t padding = layer->padding_idx + (layer->padding_idx < 0 ? rows : 0);
     if (padded && (padding < 0 || padding >= rows)) {
         return graph_fail(graph, "padding_idx %d is not one of its %lld rows", layer->padding_idx,
                           (long long)rows);
     }
-    build->token_count = build->token_count ? min_i64(build->token_count, rows) : rows;
-    int64_t width = nn_output_size(scope, layer->embedding_dim, "embedding_dim");
     Init init = padded ? (Init){fill_with_padding, (double)padding} : init_normal(0, 1);
-    Tensor x = k_gather(nn_parameter(scope, "weight", SHAPE(rows, width), init), ids);
+    Tensor x = nn_embedding(scope, ids, rows, layer->embedding_dim, init);
     if (!padded || !build->training) return x;
     Tensor is_padding = k_equal(k_float(ids), k_scalar(graph, (double)padding));
     return k_where(k_unsqueeze(is_padding, ids->shape.rank), k_stop_gradient(x), x);
@@ -73,13 +79,8 @@ static const Field position_fields[] = {
 static Tensor position_embedding(const void *self, Scope scope, Tensor x) {
     const PositionEmbedding *layer = self;
     if (!nn_require_rank(x, 3, 3, "[batch, time, width]")) return x;
-    if (k_dim(x, 1) > layer->max_length) {
-        return graph_fail(x->graph, "the input has %lld positions, but max_length is %lld",
-                          (long long)k_dim(x, 1), (long long)layer->max_length);
-    }
-    Shape shape = SHAPE(layer->max_length, k_dim(x, 2));
-    Tensor table = nn_parameter(scope, "weight", shape, init_normal(0, 0.02));
-    return k_add(x, k_slice_like(table, 0, x, 1));
+    int64_t rows = nn_limit_positions(scope, x, layer->max_length, "max_length");
+    return nn_add_positions(scope, x, rows, init_normal(0, 0.02));
 }
 
 const LayerType position_embedding_layer = {

@@ -1,5 +1,24 @@
-// The fully connected layer.
+// The fully connected layer, and its adapters.
 #include "core/nn/nn.h"
+
+static Tensor adapter_matrix(Scope scope, const char *name, Shape shape, Init init) {
+    Variable matrix = {
+        .shape = shape, .role = VARIABLE_PARAMETER, .init = init, .is_hidden_matrix = true};
+    return k_read(scope.build->graph, nn_variable(scope, name, matrix));
+}
+
+// The scale is applied where there are fewest numbers.
+static Tensor adapt(Scope scope, Tensor x, Tensor y, Init init) {
+    Adapters adapters = scope.build->adapters;
+    if (!adapters.chooses || !adapters.chooses(scope.build->context, scope.path)) return y;
+    if (scope.spectral_norm)
+        return graph_fail(x->graph, "cannot have both LoRA and a spectral norm");
+    if (adapters.dropout) x = nn_dropout(child(scope, "lora_dropout"), x, adapters.dropout);
+    x = k_linear(x, adapter_matrix(scope, ADAPTER_DOWN, SHAPE(adapters.rank, k_dim(x, -1)), init),
+                 NULL);
+    Tensor up = adapter_matrix(scope, ADAPTER_UP, SHAPE(k_dim(y, -1), adapters.rank), (Init){0});
+    return k_add(y, k_linear(k_mul_scalar(x, adapters.scale), up, NULL));
+}
 
 Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     OpenLayer layer = layer_begin(scope, "linear");
@@ -11,12 +30,15 @@ Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     const char *field = linear.size_field ? linear.size_field : "out_features";
     int64_t in = k_dim(x, -1), out = nn_output_size(scope, linear.out_features, field);
     Init init = init_uniform(-1 / sqrt((double)in), 1 / sqrt((double)in));
-    Variable matrix = {.shape = SHAPE(out, in),
-                       .init = linear.weight_init.fill ? linear.weight_init : init};
-    Tensor weight = nn_weight(scope, matrix, 0);
-    if (linear.bias_init.fill) init = linear.bias_init;
-    Tensor bias = linear.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), init);
-    return layer_end(layer, k_linear(x, weight, bias));
+    Variable matrix = {.shape = linear.inputs_first ? SHAPE(in, out) : SHAPE(out, in),
+                       .init = linear.weight_init.fill ? linear.weight_init : init,
+                       .is_hidden_matrix = linear.out_features && !linear.is_head,
+                       .inputs_first = linear.inputs_first};
+    Tensor weight = nn_weight(scope, matrix, linear.inputs_first);
+    if (linear.inputs_first) weight = k_transpose(weight, 0, 1);
+    Init bias_init = linear.bias_init.fill ? linear.bias_init : init;
+    Tensor bias = linear.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), bias_init);
+    return layer_end(layer, adapt(scope, x, k_linear(x, weight, bias), init));
 }
 
 typedef struct {

@@ -115,3 +115,36 @@ const LayerType layer_norm_layer = {
               .torch_name = "torch.nn.LayerNorm"),
     .forward = layer_norm,
 };
+
+Tensor nn_unit_rms(Tensor x, double eps) {
+    return k_mul(x, k_rsqrt(k_add_scalar(k_mean(k_square(x), AXES(-1)), eps)));
+}
+
+Tensor nn_rms_norm(Scope scope, Tensor x, double eps) {
+    OpenLayer layer = layer_begin(scope, "rms_norm");
+    Tensor weight = nn_parameter(scope, "weight", SHAPE(k_dim(x, -1)), init_constant(1));
+    return layer_end(layer, k_mul(nn_unit_rms(x, eps), weight));
+}
+
+typedef struct {
+    double eps;
+    bool elementwise_affine;
+} RmsNorm;
+
+static const Field rms_norm_fields[] = {
+    FIELD_FLOAT(RmsNorm, eps, 1.1920929e-7, "added to the mean square", .min = 0),
+    FIELD_BOOL(RmsNorm, elementwise_affine, true, "whether to learn a weight"),
+    {0},
+};
+
+static Tensor rms_norm(const void *self, Scope scope, Tensor x) {
+    const RmsNorm *norm = self;
+    if (!nn_require_rank(x, 2, MAX_RANK, "[batch, ..., features]")) return x;
+    return norm->elementwise_affine ? nn_rms_norm(scope, x, norm->eps) : nn_unit_rms(x, norm->eps);
+}
+
+const LayerType rms_norm_layer = {
+    COMPONENT("rms_norm", RmsNorm, rms_norm_fields,
+              "divides by the root mean square of the last axis", .torch_name = "torch.nn.RMSNorm"),
+    .forward = rms_norm,
+};

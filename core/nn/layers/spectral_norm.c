@@ -48,7 +48,7 @@ static Tensor normalise(Scope scope, Tensor weight, int output_axis) {
 Tensor nn_weight(Scope scope, Variable declaration, int output_axis) {
     declaration.role = VARIABLE_PARAMETER;
     const char *name = scope.spectral_norm ? "weight_orig" : "weight";
-    Tensor weight = k_read(scope.build->graph, nn_variable(scope, name, declaration));
+    Tensor weight = k_float(k_read(scope.build->graph, nn_variable(scope, name, declaration)));
     return scope.spectral_norm ? normalise(scope, weight, output_axis) : weight;
 }
 

@@ -1,4 +1,4 @@
-// Rates that move in every step: exponential, linear and cosine.
+// Rates that move in every step: exponential, linear, cosine, and stable with a decay.
 #include "core/optim/scheduler.h"
 
 typedef struct {
@@ -77,4 +77,35 @@ const SchedulerType cosine_annealing_scheduler = {
     COMPONENT("cosine_annealing", Cosine, cosine_fields, "half a cosine from lr down to eta_min",
               .torch_name = "torch.optim.lr_scheduler.CosineAnnealingLR"),
     .at = cosine_at,
+};
+
+typedef struct {
+    double decay_fraction, min_lr_ratio;
+    enum { LINEAR, COSINE, SQRT } decay_type;
+} Trapezoid;
+
+static const Field trapezoid_fields[] = {
+    FIELD_FLOAT(Trapezoid, decay_fraction, 0.2, "the share of the run, at its end, that decays",
+                .above = 0, .max = 1),
+    FIELD_FLOAT(Trapezoid, min_lr_ratio, 0, "the last factor of the rate", .min = 0, .max = 1),
+    FIELD_CHOICE(Trapezoid, decay_type, "linear", "the way down",
+                 WORDS("linear", "cosine", "1-sqrt")),
+    {0},
+};
+
+static Rates trapezoid_at(const void *self, const Schedule *schedule, int64_t step) {
+    const Trapezoid *curve = self;
+    double length = fmin(curve->decay_fraction * (double)schedule->steps,
+                         schedule_span(schedule, 0, INTERVAL_STEP));
+    double done = fmin(fmax(1 - (double)(schedule->steps - step) / length, 0), 1);
+    double height = curve->decay_type == LINEAR   ? 1 - done
+                    : curve->decay_type == COSINE ? (1 + cos(M_PI * done)) / 2
+                                                  : 1 - sqrt(done);
+    return (Rates){schedule->lr * (curve->min_lr_ratio + (1 - curve->min_lr_ratio) * height)};
+}
+
+const SchedulerType warmup_stable_decay_scheduler = {
+    COMPONENT("warmup_stable_decay", Trapezoid, trapezoid_fields,
+              "lr for most of the run, and then down"),
+    .at = trapezoid_at,
 };

@@ -1,4 +1,5 @@
 // Files from a stand-in for the Hub, and the cache that they go to.
+#include "core/base/system.h"
 #include "core/net/http.h"
 #include "core/net/hub.h"
 #include "tests/support/data.h"
@@ -135,11 +136,11 @@ TEST_EACH(the_environment_places_the_hubs_cache, places) {
 TEST(a_request_to_stop_ends_a_download) {
     static const volatile sig_atomic_t stop = 1;
     signal(SIGPIPE, SIG_IGN);
-    http_stop_on(&stop);
+    system_stop_on(&stop);
     Server *server = serve_as_hub((const char *[]){SMALL, ABC, NULL});
     ASSERT_FAILS(fetch("hf://org/name", true), ERROR_STOPPED, "stopped");
     server_stop(server);
-    http_stop_on(NULL);
+    system_stop_on(NULL);
 }
 
 static const char *const bad_addresses[] = {"hf://",          "hf://name",     "hf://org/",

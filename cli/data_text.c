@@ -1,0 +1,71 @@
+// Shows a row as the model sees it, by reading it as training does.
+#include "cli/data_text.h"
+
+#include "cli/table.h"
+#include "core/data/text/text_datasets.h"
+
+#include <stdio.h>
+
+enum { MOST_SHOWN = 2048, SHOWN_OF_TEXT = 256 };
+
+// The row's first segment. A token is trained if it is the target of the position before it.
+static bool read_sample(const Dataset *dataset, Rendered *sample, Error *error) {
+    Arena *arena = dataset->arena;
+    const Split *split = dataset->splits[SPLIT_TRAIN];
+    int64_t length = dataset->signature.fields[0].shape.dims[0];
+    int32_t *rows = NEW_ARRAY(arena, int32_t, 4 * length), *inputs = rows, *targets = rows + length;
+    int32_t *segments = rows + 2 * length;
+    if (!split->read(split, 0, 0, (void *[]){inputs, targets, segments, rows + 3 * length}, error))
+        return false;
+    int64_t end = 0, most = dataset->files.items[0].layout.column ? SHOWN_OF_TEXT : MOST_SHOWN;
+    for (int64_t i = 0; i < min_i64(length, most) && !segments[i]; i++)
+        if (targets[i] != text_ignored_label(dataset)) end = i + 1;
+    for (int64_t i = 0; i <= end; i++) {
+        bool is_trained = i && targets[i - 1] != text_ignored_label(dataset);
+        int32_t token = is_trained ? targets[i - 1] : inputs[i];
+        if (token < 0 || token >= dataset->signature.tokenizer->size)
+            return fail(error, ERROR_DATA, "%s has the token %d, which the tokenizer lacks",
+                        split->locate(split, arena, 0, 0), token);
+        PUSH(arena, &sample->tokens, token);
+        PUSH(arena, &sample->is_trained, is_trained);
+    }
+    return true;
+}
+
+static json_t *sample_to_json(Arena *arena, const Tokenizer *tokenizer, const Rendered *sample) {
+    json_t *tokens = json_array(), *marks = json_array();
+    Text bytes = {.arena = arena}, text = {.arena = arena};
+    for (int i = 0; i < sample->tokens.count; i++) {
+        const bool *is_trained = sample->is_trained.items;
+        json_array_append_new(tokens, json_integer(sample->tokens.items[i]));
+        json_array_append_new(marks, json_boolean(is_trained[i]));
+        if (is_trained[i] && !is_trained[i - 1]) text_append(&bytes, "⟦");
+        tokenizer_decode(tokenizer, (TokenList){&sample->tokens.items[i], 1}, &bytes);
+        if (is_trained[i] && (i + 1 == sample->tokens.count || !is_trained[i + 1]))
+            text_append(&bytes, "⟧");
+    }
+    text_append_mended(&text, (Bytes){(const uint8_t *)text_string(&bytes), bytes.length});
+    return json_pack("{s:s, s:o, s:o}", "text", text_string(&text), "tokens", tokens, "trained",
+                     marks);
+}
+
+bool print_text_data(const Invocation *call, const Dataset *dataset, bool shows_sample,
+                     Error *error) {
+    Arena *arena = call->arena;
+    const Tokenizer *tokenizer = dataset->signature.tokenizer;
+    json_t *result = json_own(
+        arena, json_pack("{s:i, s:O}", "vocabulary", tokenizer->size, "splits", dataset->figures));
+    Rendered sample = {0};
+    if (shows_sample && !read_sample(dataset, &sample, error)) return false;
+    if (shows_sample)
+        json_object_set_new(result, "sample", sample_to_json(arena, tokenizer, &sample));
+    if (option_given(call, "json")) {
+        print_json(arena, result);
+        return true;
+    }
+    print_table(arena, dataset->figures);
+    if (shows_sample)
+        printf("\nthe first sample, with the trained tokens in ⟦ ⟧\n%s\n",
+               json_string_value(json_object_get(json_object_get(result, "sample"), "text")));
+    return true;
+}

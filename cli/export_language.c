@@ -1,0 +1,128 @@
+// A language model in ONNX with a cache that its user holds, and as a Hugging Face folder.
+#include "cli/export_language.h"
+
+#include "core/base/log.h"
+#include "core/models/decoder.h"
+#include "core/text/chat.h"
+#include "core/train/weights.h"
+
+#define EXPORT_MARK "kiln_version"
+
+typedef struct {
+    OnnxGraph *model;
+    int64_t past;
+    int tables;
+    OnnxPortList presents;
+} Growth;
+
+// The names and the layout, [batch, heads, time, depth], are those of Optimum's exports.
+static Tensor extend(void *context, Tensor fresh, Tensor starts) {
+    Growth *growth = context;
+    Arena *arena = fresh->graph->arena;
+    const char *name =
+        str_format(arena, "%d.%s", growth->tables / 2, growth->tables % 2 ? "value" : "key");
+    growth->tables++;
+    Shape shape = SHAPE(k_dim(fresh, 0), k_dim(fresh, 2), growth->past, k_dim(fresh, 3));
+    Tensor parts[] = {
+        onnx_input(growth->model, str_format(arena, "past_key_values.%s", name), DTYPE_F32, shape),
+        k_transpose(fresh, 1, 2)};
+    Tensor all = k_concat(parts, 2, 2);
+    PUSH(arena, &growth->presents, (OnnxPort){str_format(arena, "present.%s", name), all});
+    return k_transpose(all, 1, 2);
+}
+
+static void build_with_past(void *task, OnnxGraph *model, const int64_t *sizes) {
+    Growth growth = {model, sizes[2]};
+    Shape shape = SHAPE(sizes[0], sizes[1]);
+    TaskPass pass = task_pass(task, model->graph, false);
+    pass.cache = (KeyCache){extend, &growth};
+    container_set(&pass.container, "input", onnx_input(model, "input", DTYPE_I32, shape));
+    container_set(&pass.container, POSITION_KEY,
+                  onnx_input(model, "position_ids", DTYPE_I32, shape));
+    task_forward(&pass, NULL);
+    onnx_output(model, "pred", task_output(&pass));
+    for (int i = 0; i < growth.presents.count; i++)
+        onnx_output(model, growth.presents.items[i].name, growth.presents.items[i].tensor);
+}
+
+bool export_with_past(const Trained *trained, OnnxExport *export, Error *error) {
+    const Task *task = trained->task;
+    const Model *model = task->models.items[0];
+    if (!model->predicts_next)
+        return instance_fail(task->root, "export.past", error, "is for language models");
+    if (model->time_mixing_layer)
+        return instance_fail(task->root, "export.past", error,
+                             "the layer %s joins positions other than by causal attention",
+                             model->time_mixing_layer);
+    export->build = build_with_past;
+    export->context = (void *)task;
+    export->axes.count = 0;
+    PUSH(trained->arena, &export->axes, (OnnxAxis){"batch", {5, 7}});
+    PUSH(trained->arena, &export->axes, (OnnxAxis){"sequence", {2, 3}});
+    PUSH(trained->arena, &export->axes, (OnnxAxis){"past", {11, 13}});
+    return true;
+}
+
+static json_t *token_or_null(int32_t id) {
+    return id == NO_TOKEN ? json_null() : json_integer(id);
+}
+
+// The tokens at which `kiln generate` stops.
+static json_t *generation_config(Arena *arena, const Tokenizer *tokenizer) {
+    const ChatFormat *format = chat_format_of(arena, tokenizer, NEW(arena, Error));
+    int32_t ends[] = {tokenizer->eos, format ? format->end : NO_TOKEN,
+                      tokenizer->prefix.count ? tokenizer->prefix.items[0] : NO_TOKEN};
+    json_t *list = json_own(arena, json_array());
+    for (int i = 0; i < COUNT_OF(ends); i++)
+        if (ends[i] != NO_TOKEN && (!i || ends[i] != ends[0]))
+            json_array_append_new(list, json_integer(ends[i]));
+    return json_own(arena, json_pack("{s:o, s:O?, s:O?}", "bos_token_id",
+                                     token_or_null(tokenizer->bos), "eos_token_id",
+                                     json_array_size(list) > 1 ? list : json_array_get(list, 0),
+                                     "pad_token_id", json_array_get(list, 0)));
+}
+
+// config.json comes last, so a folder that has it is whole.
+bool export_huggingface(const Trained *trained, const char *folder, Error *error) {
+    Arena *arena = trained->arena;
+    const Model *model = trained->task->models.items[0];
+    const Tokenizer *tokenizer = trained->task->signature->tokenizer;
+    const DecoderType *type = decoder_type(model->layers);
+    if (!type) {
+        fail(error, ERROR_CONFIG, "transformers has no model like this %s",
+             model->layers->component->name);
+        return error_hint(
+            error,
+            "this format is for gpt2, llama and nanochat; `kiln export safetensors` takes any");
+    }
+    json_t *config = json_own(
+        arena, type->describe(model->layers,
+                              (DecoderSizes){model->token_count, model->max_positions}, error));
+    json_t *tokens = tokenizer ? generation_config(arena, tokenizer)
+                               : json_own(arena, json_pack("{s:n, s:n, s:n}", "bos_token_id",
+                                                           "eos_token_id", "pad_token_id"));
+    if (!config || !folder_make(folder, error)) return false;
+    json_object_update(config, tokens);
+    json_object_set_new(config, "torch_dtype", json_string("float32"));
+    Pieces weights = weights_encode(
+        arena, trained->device, model->store->variables,
+        json_own(arena, json_pack("{s:s, s:s}", "format", "pt", "kiln_version", KILN_VERSION)));
+    json_object_set_new(config, EXPORT_MARK, json_string(KILN_VERSION));
+    bool written =
+        pieces_write(path_join(arena, folder, "model.safetensors"), weights, error) &&
+        (!tokenizer || tokenizer_save(tokenizer, folder, error)) &&
+        json_write_file(path_join(arena, folder, "generation_config.json"), tokens, error) &&
+        json_write_file(path_join(arena, folder, "config.json"), config, error);
+    if (written) log_info("wrote %s", folder);
+    return written;
+}
+
+bool export_check_folder(Arena *arena, const char *folder, Error *error) {
+    const json_t *config =
+        json_read_file(arena, path_join(arena, folder, "config.json"), NEW(arena, Error));
+    if (!path_is_file(folder) &&
+        (!folder_list(arena, folder).count || json_object_get(config, EXPORT_MARK)))
+        return true;
+    fail(error, ERROR_CONFIG, "%s is there already, and is no earlier export", folder);
+    return error_hint(error, "give -o a new folder");
+}

@@ -1,0 +1,3 @@
+# Your own conversations.
+_target_: chat
+path: ???

@@ -1,0 +1,2 @@
+# FineWeb-Edu: educational web pages.
+_target_: fineweb_edu

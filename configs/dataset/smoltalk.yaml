@@ -1,0 +1,2 @@
+# SmolTalk: conversations, in the edition for small models.
+_target_: smoltalk

@@ -1,0 +1,3 @@
+# Your own text, JSON Lines or Parquet.
+_target_: text
+path: ???

@@ -1,0 +1,2 @@
+# WikiText: good articles from Wikipedia.
+_target_: wikitext

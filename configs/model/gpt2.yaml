@@ -1,0 +1,2 @@
+# GPT-2 with 124 million parameters, at its own vocabulary.
+_target_: gpt2

@@ -1,0 +1,2 @@
+# Byte-level BPE, learned from the data.
+_target_: bpe

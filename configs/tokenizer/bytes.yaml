@@ -1,0 +1,2 @@
+# A token for each byte.
+_target_: bytes

@@ -1,0 +1,2 @@
+# A token for each character of the data.
+_target_: characters

@@ -1,0 +1,3 @@
+# A tokenizer.json, a folder with one, or hf://ORG/NAME.
+_target_: pretrained
+path: ???

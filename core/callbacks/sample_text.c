@@ -1,0 +1,89 @@
+// Logs what a language model writes, and keeps it in the run's samples/. The draws are the same
+// every time. A sample that cannot be made costs a warning, and not the run.
+#include "core/base/log.h"
+#include "core/callbacks/callbacks.h"
+#include "core/train/writer.h"
+
+typedef struct {
+    StringList prompts;
+    bool chat;
+    int64_t every_steps;
+} SampleText;
+
+static const Field fields[] = {
+    FIELD_STRINGS(SampleText, prompts, "['']",
+                  "each is continued, by the settings under generation"),
+    FIELD_BOOL(SampleText, chat, false, "whether they are a user's messages"),
+    FIELD_INT(SampleText, every_steps, auto, "steps between samples; auto is at each validation",
+              .min = 1),
+    {0},
+};
+
+typedef struct {
+    Writer *writer;
+    Completion *completions;
+} Memory;
+
+static bool start(Callback *callback, Progress *progress, Error *error) {
+    const SampleText *self = callback->instance->self;
+    const Task *task = progress->run.task;
+    Memory *memory = callback->memory;
+    if (!self->prompts.count)
+        return instance_fail(callback->instance, "prompts", error, "is empty");
+    *memory = (Memory){writer_new(task->arena, task, self->chat, error),
+                       NEW_ARRAY(task->arena, Completion, self->prompts.count)};
+    DecoderOptions options = {min_i64(self->prompts.count, progress->run.batch_size),
+                              .averaged =
+                                  task->models.items[0]->average && task->settings->use_ema};
+    for (int i = 0; i < self->prompts.count && !failed(error); i++) {
+        Completion *completion = &memory->completions[i];
+        completion->number = (uint64_t)i;
+        writer_prompt(memory->writer, NULL, self->prompts.items[i], &completion->prompt, error);
+        options.longest = max_i64(options.longest, completion->prompt.count);
+    }
+    if (!failed(error) && writer_start(memory->writer, progress->run.device, options, error))
+        return true;
+    error_context(error, "%s", callback->instance->path);
+    return error_hint(error, "remove it with %s=null", callback->instance->path);
+}
+
+static bool write_samples(Arena *arena, const Callback *callback, const Progress *progress,
+                          Error *error) {
+    const SampleText *self = callback->instance->self;
+    const Memory *memory = callback->memory;
+    decoder_forget(memory->writer->decoder);
+    if (!writer_complete(memory->writer, arena, memory->completions, self->prompts.count, error))
+        return false;
+    Text all = {.arena = arena};
+    for (int i = 0; i < self->prompts.count; i++) {
+        const char *sample =
+            str_format(arena, "%s%s%s", self->prompts.items[i], self->chat ? "\n" : "",
+                       text_string(&memory->completions[i].text));
+        text_printf(&all, "%s%s\n", i ? "\n---\n" : "", sample);
+        log_info("sample: %s", json_line(arena, json_own(arena, json_from_text(sample))));
+    }
+    const char *path = str_format(arena, "%s/samples/step-%06lld.txt", progress->run.folder,
+                                  (long long)progress->step);
+    return folder_make(path_parent(arena, path), error) &&
+           file_write(path, all.data, all.length, error);
+}
+
+static bool after_step(Callback *callback, Progress *progress, Error *error) {
+    int64_t every = ((const SampleText *)callback->instance->self)->every_steps;
+    bool is_due = every ? progress_is_at(progress, every, 0) : progress->validated;
+    if (!is_due && progress->step < progress->total_steps && !progress->stop) return true;
+    Arena *arena = arena_new();
+    Error trouble = {0};
+    if (!write_samples(arena, callback, progress, &trouble))
+        log_warning("no samples at step %lld: %s", (long long)progress->step, trouble.message);
+    arena_free(arena);
+    return true;
+}
+
+const CallbackType sample_text_callback = {
+    COMPONENT("sample_text", SampleText, fields,
+              "logs text from a language model, and writes it to samples/"),
+    .memory_size = sizeof(Memory),
+    .start = start,
+    .after_step = after_step,
+};

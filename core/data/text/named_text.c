@@ -1,0 +1,157 @@
+// Published sets of text and conversations.
+#include "core/data/named_data.h"
+#include "core/data/text/text_datasets.h"
+#include "core/net/repository.h"
+
+typedef struct {
+    RowFields rows;
+    const char *path;
+    bool download;
+    int edition;
+} NamedText;
+
+#define NAMED_FIELDS(row_fields)                                                               \
+    FIELD_PATH(NamedText, path, null, "a local copy, or any files of the same form"),          \
+        FIELD_BOOL(NamedText, download, true, "fetch the files if they are not in the cache"), \
+        FIELD_INCLUDE(NamedText, rows, row_fields)
+
+static const TextLayout documents = {"text"};
+
+typedef struct {
+    const char *repository;
+    TextLayout layout;
+    StringList files;
+} HubSet;
+
+static void add_parts(Arena *arena, HubSet *set, const char *stem, int count) {
+    for (int i = 0; i < count; i++)
+        PUSH(arena, &set->files, str_format(arena, "%s-%05d-of-%05d.parquet", stem, i, count));
+}
+
+// The user's own copy, else the files in kiln's data folder, else the Hub's.
+static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFileList *files,
+                     Error *error) {
+    const NamedText *self = instance->self;
+    const char *own = path_join(arena, named_data_root(arena), instance->component->name);
+
+    if (self->path || path_is_folder(own))
+        return text_files_add(arena, self->path ? self->path : own, SPLIT_COUNT, set.layout, files,
+                              error);
+    const char *address = str_format(arena, "hf://datasets/%s", set.repository);
+    Repository cache = repository_open(arena, address, false, error), hub = {0};
+    for (int i = 0; i < set.files.count && !failed(error); i++) {
+        const char *name = set.files.items[i], *path = repository_file(&cache, name);
+        if (!path && !hub.arena) hub = repository_open(arena, address, self->download, error);
+        if (!path) path = repository_file(&hub, name);
+        if (!path) repository_fail_missing(&hub, name);
+        SplitId id = split_named(path_name(name), strcspn(path_name(name), "-"));
+        PUSH(arena, files, (TextFile){path, id == SPLIT_COUNT ? SPLIT_TRAIN : id, set.layout});
+    }
+    if (!failed(error) && hub.arena) repository_pin(&hub);
+    if (!failed(error)) return true;
+    error->hint[0] = '\0';
+    return error_hint(error, "%s.path names a local copy, or other files of the same form",
+                      instance->path);
+}
+
+static bool find_shakespeare(Arena *arena, const Instance *instance, TextFileList *files,
+                             Error *error) {
+    static const NamedData data = {
+        "tiny_shakespeare",
+        .mirrors = {
+            "https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare/"}};
+    const NamedText *self = instance->self;
+    const char *path =
+        self->path
+            ? self->path
+            : named_data_find(arena, &data, "input.txt",
+                              "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
+                              self->download, error);
+    return path && text_files_add(arena, path, SPLIT_COUNT, documents, files, error);
+}
+
+static const Field shakespeare_fields[] = {NAMED_FIELDS(window_fields), {0}};
+
+const DatasetType tiny_shakespeare_dataset = {
+    COMPONENT("tiny_shakespeare", NamedText, shakespeare_fields, "1.1 MB of Shakespeare's plays"),
+    .find_text = find_shakespeare,
+    .open = text_open,
+};
+
+static bool find_wikitext(Arena *arena, const Instance *instance, TextFileList *files,
+                          Error *error) {
+    bool is_large = ((const NamedText *)instance->self)->edition == 1;
+    HubSet set = {"Salesforce/wikitext", {"text", .join_rows = true}};
+    const char *folder = is_large ? "wikitext-103-raw-v1" : "wikitext-2-raw-v1";
+    add_parts(arena, &set, path_join(arena, folder, "train"), 1 + is_large);
+    add_parts(arena, &set, path_join(arena, folder, "validation"), 1);
+    add_parts(arena, &set, path_join(arena, folder, "test"), 1);
+    return find_set(arena, instance, set, files, error);
+}
+
+static const Field wikitext_fields[] = {
+    FIELD_CHOICE(NamedText, edition, "wikitext-2", "the one to download, by its millions of words",
+                 WORDS("wikitext-2", "wikitext-103")),
+    NAMED_FIELDS(window_fields),
+    {0},
+};
+
+const DatasetType wikitext_dataset = {
+    COMPONENT("wikitext", NamedText, wikitext_fields, "good articles from Wikipedia, as raw text"),
+    .find_text = find_wikitext,
+    .open = text_open,
+};
+
+static bool find_fineweb(Arena *arena, const Instance *instance, TextFileList *files,
+                         Error *error) {
+    const NamedText *self = instance->self;
+    HubSet set = {"karpathy/fineweb-edu-100b-shuffle", documents};
+
+    for (int i = 0; i < self->edition; i++)
+        PUSH(arena, &set.files, str_format(arena, "shard_%05d.parquet", i));
+    return find_set(arena, instance, set, files, error);
+}
+
+static const Field fineweb_fields[] = {
+    FIELD_INT(NamedText, edition, 8, "files to download, of about 250 MB of text each", .min = 1,
+              .max = 1823, .name = "shards"),
+    NAMED_FIELDS(window_fields),
+    {0},
+};
+
+const DatasetType fineweb_edu_dataset = {
+    COMPONENT("fineweb_edu", NamedText, fineweb_fields,
+              "educational web pages, from nanochat's shuffled sample of 100 billion tokens"),
+    .find_text = find_fineweb,
+    .open = text_open,
+};
+
+static bool find_smoltalk(Arena *arena, const Instance *instance, TextFileList *files,
+                          Error *error) {
+    HubSet set = {"HuggingFaceTB/smol-smoltalk", {NULL, false, "prompt", "completion"}};
+    add_parts(arena, &set, "data/train", 4);
+    add_parts(arena, &set, "data/test", 1);
+    return find_set(arena, instance, set, files, error);
+}
+
+static const Field talk_fields[] = {NAMED_FIELDS(packing_fields), {0}};
+
+const DatasetType smoltalk_dataset = {
+    COMPONENT("smoltalk", NamedText, talk_fields,
+              "460,000 conversations: the edition of SmolTalk for small models"),
+    .find_text = find_smoltalk,
+    .open = text_open,
+};
+
+static bool find_gsm8k(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {
+    HubSet set = {"openai/gsm8k", {NULL, false, "question", "answer"}};
+    add_parts(arena, &set, "main/train", 1);
+    add_parts(arena, &set, "main/test", 1);
+    return find_set(arena, instance, set, files, error);
+}
+
+const DatasetType gsm8k_dataset = {
+    COMPONENT("gsm8k", NamedText, talk_fields, "8,800 word problems of arithmetic, with solutions"),
+    .find_text = find_gsm8k,
+    .open = text_open,
+};
