@@ -93,7 +93,7 @@ static bool print_talks(void *renderer, TalkList talks, Error *error) {
 
 static bool encode_talks(Arena *arena, const Tokenizer *tokenizer, const char *path, Error *error) {
     const ChatFormat *format = chat_format_of(arena, tokenizer, error);
-    TextFile file = {path, .layout = {NULL, false, "prompt", "completion"}};
+    TextFile file = {path};
     return format && talks_read(&file, print_talks, renderer_new(arena, tokenizer, format),
                                 &(TextTally){0}, error);
 }

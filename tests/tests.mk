@@ -64,12 +64,12 @@ test-quality:
 	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qsrs \
 		tests/long/test_quality.py $(if $(ONLY),-k '$(ONLY)')
 
-# Downloads 600 MB of models into Hugging Face's cache.
+# Downloads 1.2 GB of models into Hugging Face's cache.
 test-hub:
 	@$(REQUIRE) test-peers
 	@sh tests/tools/python_env.sh hub "$(HUB_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
-	$(TEST_ENV) PYTHONPATH=tests/peers "$(HUB_ENV)/bin/python" -m pytest -qs tests/long/test_hub.py \
+	$(TEST_ENV) PYTHONPATH=tests/peers "$(HUB_ENV)/bin/python" -m pytest -qs tests/long/test_hub*.py \
 		$(if $(ONLY),-k '$(ONLY)')
 
 # arm_sysroot.sh stands in for the packages that the inner make would ask for.

@@ -59,7 +59,8 @@ static Tensor local_means(const Ssim *ssim, Tensor x) {
 }
 
 static Tensor mirror_edges(Tensor x, int reach) {
-    return nn_pad_axis(nn_pad_axis(x, 2, reach, reach, PADDING_REFLECT), 3, reach, reach, PADDING_REFLECT);
+    return nn_pad_axis(nn_pad_axis(x, 2, reach, reach, PADDING_REFLECT), 3, reach, reach,
+                       PADDING_REFLECT);
 }
 
 typedef struct {

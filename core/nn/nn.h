@@ -31,7 +31,8 @@ Tensor nn_linear(Scope scope, Tensor x, Linear linear);
 
 typedef enum { PADDING_ZEROS, PADDING_REFLECT, PADDING_REPLICATE, PADDING_CIRCULAR } PaddingMode;
 
-// `x` with `before` and `after` more entries along `axis`, taken from its own edges: not PADDING_ZEROS.
+// `x` with `before` and `after` more entries along `axis`, taken from its own edges: not
+// PADDING_ZEROS.
 Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode);
 
 typedef struct {

@@ -31,6 +31,7 @@ typedef struct {
     Value *model;
     Value *scale; // NULL if it goes with the data's type
     Normalization normalization;
+    bool lacks_normalization; // a published model of pictures that states none
 } Supply;
 
 static bool supply_from_run(Arena *arena, const Registry *registry, const ConfigRequest *request,
@@ -65,6 +66,8 @@ static bool supply_from_published(Arena *arena, const Settings *settings, bool m
     if (!source || (may_download && !tokenizer_fetch(settings, source->name, error))) return false;
     *supply = (Supply){source->name,
                        .normalization = {source->channels, .mean = source->mean, source->std}};
+    supply->lacks_normalization = !source->channels && pretrained_is_repository(name) &&
+                                  !json_object_get(source->config, "vocab_size");
     if (source->scale) supply->scale = value_float(arena, source->scale, (Origin){0});
     if (settings->model)
         warn_of_other_heads(arena, source, settings->model);
@@ -107,7 +110,7 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
         instance_has(dataset, "mean") || instance_has(dataset, "std"))
         return true;
     adopt_normalization(arena, &supply, value_get(config->tree, "dataset"));
-    if (!supply.normalization.channels && pretrained_is_repository(source))
+    if (supply.lacks_normalization)
         log_warning("%s does not say how its inputs were normalised; set dataset.mean and "
                     "dataset.std",
                     source);

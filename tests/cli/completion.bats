@@ -40,7 +40,7 @@ config --format |json yaml
 config mine --explain optimizer.n|optimizer.nesterov
 config mine --diff la|latest
 eval latest --split t|test train
-export |onnx safetensors
+export |huggingface onnx safetensors
 export onnx latest -o d|data.npz
 completion |bash fish zsh
 doctor |
@@ -104,7 +104,7 @@ CASES
 @test "completion offers the values of an override" {
     project
     offers <<'CASES'
-train mine optimizer=|optimizer=adam optimizer=adamw optimizer=rmsprop optimizer=sgd
+train mine optimizer=|optimizer=adam optimizer=adamw optimizer=muon optimizer=rmsprop optimizer=sgd
 train mine -m optimizer=adam,ad|optimizer=adam,adamw
 train mine 'optimizer=choice(s|optimizer=choice(sgd
 train mine +size@model=|+size@model=large +size@model=small

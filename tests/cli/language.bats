@@ -53,6 +53,21 @@ prepared() {
     [[ $output == 'threefour¶' ]]
 }
 
+@test "a named set is found in the data folder, and takes the fields of the user's own files" {
+    experiments
+    mkdir -p "$KILN_DATA/wikitext"
+    printf '{"body": "%s"}\n' one two >"$KILN_DATA/wikitext/train.jsonl"
+    echo '{"body": "theirs"}' >"$KILN_DATA/wikitext/valid.jsonl"
+    sed -i 's/^dataset.*/dataset: {wikitext: {column: body}}/' text.yaml
+    prepared
+    [[ $output == 'onetwo¶' ]]
+    holds '.splits.val.bytes == 6' shards/tokens.json
+    printf ours >val.txt
+    prepared dataset.val=val.txt dataset.join_rows=false
+    [[ $output == 'one¶two¶' ]]
+    holds '.splits.val.bytes == 4' shards/tokens.json
+}
+
 @test "tokens are prepared once, again when the text changes, and can stand in for it" {
     experiments
     succeeds train text.yaml run_dir=a tokenizer=bpe tokenizer.vocab_size=270
@@ -84,7 +99,8 @@ prepared() {
     echo '[{"conversations": [{"from": "human", "value": "hi<|endoftext|>"},
         {"from": "gpt", "value": "yo"}]}]' >sharegpt.json
     echo '{"prompt": "hi<|endoftext|>", "completion": "yo"}' >pairs.jsonl
-    for file in messages.jsonl sharegpt.json pairs.jsonl; do
+    echo '{"question": "hi<|endoftext|>", "answer": "yo"}' >questions.jsonl
+    for file in messages.jsonl sharegpt.json pairs.jsonl questions.jsonl; do
         succeeds data inspect chat.yaml dataset.path=$file --json
         holds '.sample.text == "User:\nhi<|endoftext|>\nAssistant:\n⟦yo<|endoftext|>⟧"'
         holds '.sample.tokens | indices(256) == [35]'
@@ -167,8 +183,8 @@ YAML
     local small=(size=tiny sizes.tiny.length=32 sizes.tiny.batch=4 threads=1 callbacks.sample_text=null)
     succeeds tokenizer train nanochat/pretrain size=tiny dataset.path=text.txt
     [[ $(echo 'twice é' | kiln tokenizer encode tokenizer | kiln tokenizer decode tokenizer) == '<|bos|>twice é' ]]
-    succeeds train nanochat/pretrain "${small[@]}" dataset.path=text.txt max_steps=3 model.depth=1 model.width_per_layer=16 model.head_dim=16
-    succeeds train nanochat/sft "${small[@]}" dataset.path=talks.jsonl num_epochs=12 optimizer.rest.lr=0.03
+    succeeds train nanochat/pretrain "${small[@]}" dataset.path=text.txt max_steps=3 model.depth=1 model.width_per_layer=32 model.head_dim=16
+    succeeds train nanochat/sft "${small[@]}" dataset.path=talks.jsonl num_epochs=30 optimizer.rest.lr=0.03
     [[ $(echo 'twice 3?' | kiln generate latest --chat generation.temperature=0) == '#### 6' ]]
     succeeds generate latest --chat --prompt 'twice 1?' generation.temperature=0 --json
     holds '.text == "#### 2" and .finish_reason == "stop"'

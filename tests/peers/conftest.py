@@ -1,4 +1,4 @@
-"""Seeds every test, gives it a cache of its own, and shows the values in the harness's failed assertions."""
+"""Gives every test a seed and a cache, and shows the values in the harness's failed assertions."""
 
 import pytest
 import torch

@@ -35,7 +35,10 @@ def report(name, unit, ours, theirs):
     """The two are functions that return a time."""
     times = [(ours(), theirs()) for _ in range(2)]
     own, other = (min(side) for side in zip(*times, strict=True))
-    print(f"{name}: kiln {own:.3f} {unit}, the peer {other:.3f} {unit}, {other / own:.2f}x", flush=True)
+    print(
+        f"{name}: kiln {own:.3f} {unit}, the peer {other:.3f} {unit}, {other / own:.2f}x",
+        flush=True,
+    )
 
 
 def fresh_folder(scratch):
@@ -61,7 +64,12 @@ def bpe(args, scratch):
         tokenizer.encode_batch_fast(pieces())
 
     (scratch / "e.yaml").write_text("{task: language_model, dataset: {text: {path: '???'}}}")
-    report("learning", "s", lambda: seconds(learn), lambda: seconds(lambda: texts.learned("llama3", pieces(), 32767)))
+    report(
+        "learning",
+        "s",
+        lambda: seconds(learn),
+        lambda: seconds(lambda: texts.learned("llama3", pieces(), 32767)),
+    )
     report("encoding", "s", lambda: seconds(encode), lambda: seconds(encode_theirs))
 
 
@@ -72,11 +80,18 @@ def load(name):
 def lora(args, scratch, steps=4):
     ids = torch.randint(1000, (steps, args.batch, args.length + 1))
     np.savez(scratch / "ids.npz", input=ids.flatten(0, 1).numpy())
-    model = peft.get_peft_model(load(args.model), peft.LoraConfig(r=16, target_modules="all-linear"))
+    model = peft.get_peft_model(
+        load(args.model), peft.LoraConfig(r=16, target_modules="all-linear")
+    )
     optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], fused=True)
     config = {"task": "language_model", "dataset": {"arrays": {"train": str(scratch / "ids.npz")}}}
-    config |= {"load_checkpoint_path": f"hf://{args.model}", "batch_size": args.batch, "max_steps": steps}
-    config |= {"lora": {"r": 16, "target_modules": ["layers.*", "h.*"]}, "log_interval": 1}
+    config |= {
+        "load_checkpoint_path": f"hf://{args.model}",
+        "batch_size": args.batch,
+        "max_steps": steps,
+    }
+    adapted = sorted({name.rpartition(".")[2] for name in model.targeted_module_names})
+    config |= {"lora": {"r": 16, "target_modules": adapted}, "log_interval": 1}
     (scratch / "e.yaml").write_text(json.dumps(config))
 
     def ours():
@@ -97,12 +112,18 @@ def lora(args, scratch, steps=4):
     report(f"LoRA on {args.batch} x {args.length} tokens", "s", ours, theirs)
 
 
-def generate(args, scratch, prompt="Once upon a time, there was a little girl named Lily who", count=64):
+def generate(
+    args, scratch, prompt="Once upon a time, there was a little girl named Lily who", count=64
+):
     model = load(args.model)
     ids = transformers.AutoTokenizer.from_pretrained(args.model)(prompt, return_tensors="pt")
 
     def ours(dtype):
-        options = ["generation.temperature=0", f"generation.max_new_tokens={count}", f"dtype={dtype}"]
+        options = [
+            "generation.temperature=0",
+            f"generation.max_new_tokens={count}",
+            f"dtype={dtype}",
+        ]
         command = [kiln_path(), "generate", f"hf://{args.model}", f"--prompt={prompt}", *options]
         said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         tokens, spent = re.search(r"(\d+) tokens in ([\d.]+) s", said).groups()
@@ -117,7 +138,9 @@ def generate(args, scratch, prompt="Once upon a time, there was a little girl na
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("what", choices=["bpe", "lora", "generate"])
     parser.add_argument("kiln")
     parser.add_argument("--text")

@@ -1,6 +1,7 @@
-"""Language models against `transformers`: logits, gradients, packing, LoRA, decoding and exports."""
+"""Language models against `transformers`: logits, gradients, packing, LoRA, decoding, exports."""
 
 import copy
+import itertools
 import json
 import math
 
@@ -13,11 +14,23 @@ import transformers
 import texts
 from harness import Run, kiln, relative_error
 
-SIZES = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 100}
+SIZES = {
+    "hidden_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "intermediate_size": 100,
+}
 LONG_WAVES = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 16}
 LONG_WAVES |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0, "rope_theta": 500.0}
 MODELS = {
-    "gpt2": {"n_embd": 48, "n_layer": 2, "n_head": 4, "resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0},
+    "gpt2": {
+        "n_embd": 48,
+        "n_layer": 2,
+        "n_head": 4,
+        "resid_pdrop": 0,
+        "embd_pdrop": 0,
+        "attn_pdrop": 0,
+    },
     "llama": SIZES | {"num_key_value_heads": 2, "head_dim": 20, "rope_parameters": LONG_WAVES},
     "qwen2": SIZES | {"num_key_value_heads": 1, "tie_word_embeddings": True},
     "nanochat": SIZES | {"intermediate_size": 192},
@@ -40,9 +53,15 @@ class Published:
             eos_token="<|endoftext|>",
             chat_template=TEMPLATE,
         )
-        ends = dict.fromkeys(["bos_token_id", "eos_token_id", "pad_token_id"], self.tokenizer.eos_token_id)
+        ends = dict.fromkeys(
+            ["bos_token_id", "eos_token_id", "pad_token_id"], self.tokenizer.eos_token_id
+        )
         config = transformers.AutoConfig.for_model(
-            name, vocab_size=len(self.tokenizer), max_position_embeddings=128, **ends, **MODELS[name]
+            name,
+            vocab_size=len(self.tokenizer),
+            max_position_embeddings=128,
+            **ends,
+            **MODELS[name],
         )
         model = transformers.AutoModelForCausalLM.from_config(config)
         for parameter in model.parameters():
@@ -53,10 +72,25 @@ class Published:
 
     def train(self, folder, talks, *overrides):
         """One step of SGD on all the conversations."""
-        (folder / "talks.jsonl").write_text("".join(json.dumps({"messages": t}) + "\n" for t in talks))
-        data = {"path": str(folder / "talks.jsonl"), "val": str(folder / "talks.jsonl"), "max_length": 128}
-        config = {"task": "language_model", "dataset": {"chat": data}, "optimizer": "sgd", "lr": 0.1}
-        config |= {"load_checkpoint_path": str(self.folder), "max_steps": 1, "run_dir": str(folder / "run")}
+        (folder / "talks.jsonl").write_text(
+            "".join(json.dumps({"messages": t}) + "\n" for t in talks)
+        )
+        data = {
+            "path": str(folder / "talks.jsonl"),
+            "val": str(folder / "talks.jsonl"),
+            "max_length": 128,
+        }
+        config = {
+            "task": "language_model",
+            "dataset": {"chat": data},
+            "optimizer": "sgd",
+            "lr": 0.1,
+        }
+        config |= {
+            "load_checkpoint_path": str(self.folder),
+            "max_steps": 1,
+            "run_dir": str(folder / "run"),
+        }
         (folder / "e.yaml").write_text(json.dumps(config))
         kiln("train", folder / "e.yaml", *overrides)
         return Run(folder / "run")
@@ -92,7 +126,10 @@ def published(request, tmp_path_factory):
 
 
 TALKS = [
-    [{"role": role, "content": f"w{'ord ' * (i + k)}{i}"} for k, role in enumerate(["user", "assistant"] * (1 + i % 2))]
+    [
+        {"role": role, "content": f"w{'ord ' * (i + k)}{i}"}
+        for k, role in enumerate(["user", "assistant"] * (1 + i % 2))
+    ]
     for i in range(5)
 ]
 
@@ -105,7 +142,10 @@ def test_logits_are_those_of_transformers(published, tmp_path):
     assert (got - published.model(ids).logits).abs().max() < 1e-4
 
 
-@pytest.mark.parametrize("setting", ["generation.use_cache=true", "generation.use_cache=false", "dtype=bfloat16", "batch_size=2"])
+@pytest.mark.parametrize(
+    "setting",
+    ["generation.use_cache=true", "generation.use_cache=false", "dtype=bfloat16", "batch_size=2"],
+)
 def test_greedy_tokens_are_those_of_transformers(published, setting):
     options = [f"--prompt={prompt}" for prompt in PROMPTS] + [setting, "generation.temperature=0"]
     lines = kiln("generate", published.folder, *options, "generation.max_new_tokens=24", "--json")
@@ -120,18 +160,37 @@ def test_greedy_tokens_are_those_of_transformers(published, setting):
 def test_draws_follow_the_probabilities_that_transformers_leaves(published):
     settings = {"temperature": 1.5, "top_k": 9, "top_p": 0.8}
     options = [f"generation.{key}={value}" for key, value in settings.items()]
-    lines = kiln("generate", published.folder, "--prompt=a", "-n", 4000, "generation.max_new_tokens=1", *options, "--json")
-    drawn = [(json.loads(line)["tokens"] or [published.tokenizer.eos_token_id])[0] for line in lines.split("\n")[:-1]]
+    lines = kiln(
+        "generate",
+        published.folder,
+        "--prompt=a",
+        "-n",
+        4000,
+        "generation.max_new_tokens=1",
+        *options,
+        "--json",
+    )
+    drawn = [
+        (json.loads(line)["tokens"] or [published.tokenizer.eos_token_id])[0]
+        for line in lines.split("\n")[:-1]
+    ]
     ids = torch.tensor([published.tokenizer("a").input_ids])
     scores = published.model.generate(
-        ids, max_new_tokens=1, do_sample=True, output_scores=True, return_dict_in_generate=True, **settings
+        ids,
+        max_new_tokens=1,
+        do_sample=True,
+        output_scores=True,
+        return_dict_in_generate=True,
+        **settings,
     ).scores[0][0]
     got = torch.bincount(torch.tensor(drawn), minlength=len(scores)) / len(drawn)
     assert (got > 0).tolist() == scores.isfinite().tolist()
     assert (got - scores.softmax(0)).abs().max() < 0.035
 
 
-@pytest.mark.parametrize("setting", ["dataset.packing=true", "dataset.packing=false", "micro_batch_size=1"])
+@pytest.mark.parametrize(
+    "setting", ["dataset.packing=true", "dataset.packing=false", "micro_batch_size=1"]
+)
 def test_packed_conversations_train_as_each_would_alone(published, setting, tmp_path):
     run, model = published.train(tmp_path, TALKS, setting), copy.deepcopy(published.model)
     loss = published.loss(model, TALKS)
@@ -141,7 +200,9 @@ def test_packed_conversations_train_as_each_would_alone(published, setting, tmp_
     assert sorted(got) == sorted(dict(model.named_parameters()))
     for name, parameter in model.named_parameters():
         change = (parameter - got[name]) / 0.1
-        assert (change - parameter.grad).abs().max() < 2e-4 * parameter.grad.abs().max() + 2e-6, name
+        assert (change - parameter.grad).abs().max() < 2e-4 * parameter.grad.abs().max() + 2e-6, (
+            name
+        )
 
 
 def test_adapters_train_alone_and_transformers_loads_them_merged(published, tmp_path):
@@ -168,24 +229,38 @@ def test_adapters_train_alone_and_transformers_loads_them_merged(published, tmp_
 def test_onnx_runtime_agrees_whole_and_with_past_keys_and_values(published, tmp_path):
     kiln("export", "onnx", published.folder, "-o", tmp_path / "whole.onnx")
     kiln("export", "onnx", published.folder, "-o", tmp_path / "past.onnx", "export.past=true")
-    whole, stepping = (onnxruntime.InferenceSession(tmp_path / f"{n}.onnx") for n in ("whole", "past"))
+    whole, stepping = (
+        onnxruntime.InferenceSession(tmp_path / f"{n}.onnx") for n in ("whole", "past")
+    )
     for batch, cuts in [(1, [0, 1, 2, 9]), (3, [0, 7, 8, 30]), (17, [0, 4])]:
         ids = torch.randint(300, (batch, cuts[-1]))
         want = published.model(ids).logits
-        assert relative_error(torch.from_numpy(whole.run(None, {"input": ids.numpy()})[0]), want) < 1e-4
+        assert (
+            relative_error(torch.from_numpy(whole.run(None, {"input": ids.numpy()})[0]), want)
+            < 1e-4
+        )
         ports = stepping.get_inputs()[2:]
         past = [np.zeros((batch, p.shape[1], 0, p.shape[3]), np.float32) for p in ports]
-        for first, end in zip(cuts, cuts[1:], strict=False):
-            fed = {"input": ids[:, first:end].numpy(), "position_ids": np.tile(np.arange(first, end), (batch, 1))}
-            got, *past = stepping.run(None, fed | {p.name: x for p, x in zip(ports, past, strict=True)})
+        for first, end in itertools.pairwise(cuts):
+            fed = {
+                "input": ids[:, first:end].numpy(),
+                "position_ids": np.tile(np.arange(first, end), (batch, 1)),
+            }
+            got, *past = stepping.run(
+                None, fed | {p.name: x for p, x in zip(ports, past, strict=True)}
+            )
             assert relative_error(torch.from_numpy(got), want[:, first:end]) < 1e-4
 
 
 def test_choices_are_scored_by_their_likelihood(published, tmp_path):
     def nats(question, choice):
-        before, after = published.tokenizer([f"Question: {question}\nAnswer:", f" {choice}"]).input_ids
+        before, after = published.tokenizer(
+            [f"Question: {question}\nAnswer:", f" {choice}"]
+        ).input_ids
         logits = published.model(torch.tensor([before + after])).logits[0, len(before) - 1 : -1]
-        return torch.nn.functional.cross_entropy(logits, torch.tensor(after), reduction="sum").item()
+        return torch.nn.functional.cross_entropy(
+            logits, torch.tensor(after), reduction="sum"
+        ).item()
 
     rows, per_byte = [], 0
     for i in range(12):
@@ -193,7 +268,9 @@ def test_choices_are_scored_by_their_likelihood(published, tmp_path):
         scores = np.array([nats(f"q{i}", choice) for choice in choices])
         answer = int(scores.argmin() + (i >= 9)) % 3
         per_byte += (scores / [len(choice) for choice in choices]).argmin() == answer
-        rows.append({"question": f"q{i}", "choices": choices, "answer": "ABC"[answer] if i % 2 else answer})
+        rows.append(
+            {"question": f"q{i}", "choices": choices, "answer": "ABC"[answer] if i % 2 else answer}
+        )
     (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, rows)))
     got = json.loads(kiln("eval", published.folder, "--questions", tmp_path / "q.jsonl", "--json"))
     assert (got["test/accuracy"], got["test/accuracy_per_byte"]) == (0.75, per_byte / 12)
@@ -206,7 +283,9 @@ def test_bits_per_byte_count_each_token_of_the_text_once(published, tmp_path):
     got = json.loads(kiln("eval", published.folder, *options, "metrics=[bits_per_byte]", "--json"))
     ids = torch.tensor(published.tokenizer(text).input_ids)
     total = sum(
-        torch.nn.functional.cross_entropy(published.model(x[None]).logits[0], y, reduction="sum").item()
+        torch.nn.functional.cross_entropy(
+            published.model(x[None]).logits[0], y, reduction="sum"
+        ).item()
         for x, y in zip(ids[:-1].split(50), ids[1:].split(50), strict=True)
     )
     size = len(text.encode()) - len(published.tokenizer.decode(ids[:1]).encode())

@@ -101,11 +101,15 @@ SCHEDULES = {
         lambda o: schedulers.CosineAnnealingLR(o, 15, 0.001)
     ),
     "cosine_annealing: {warmup_steps: 5}": warmed_up,
-    "warmup_stable_decay: {decay_fraction: 0.25}": lambda o: get_wsd_schedule(o, 0, 6, STEPS, decay_type="linear"),
+    "warmup_stable_decay: {decay_fraction: 0.25}": lambda o: get_wsd_schedule(
+        o, 0, 6, STEPS, decay_type="linear"
+    ),
     "warmup_stable_decay: {decay_fraction: 0.5, decay_type: cosine, min_lr_ratio: 0.1}": (
         lambda o: get_wsd_schedule(o, 0, 12, STEPS, min_lr_ratio=0.1)
     ),
-    "warmup_stable_decay: {decay_fraction: 1, decay_type: 1-sqrt}": lambda o: get_wsd_schedule(o, 0, 24, STEPS, decay_type="1-sqrt"),
+    "warmup_stable_decay: {decay_fraction: 1, decay_type: 1-sqrt}": lambda o: get_wsd_schedule(
+        o, 0, 24, STEPS, decay_type="1-sqrt"
+    ),
     "one_cycle": lambda o: schedulers.OneCycleLR(o, LR, STEPS),
     "one_cycle: {cycle_momentum: false, div_factor: 5, final_div_factor: 10}": (
         lambda o: schedulers.OneCycleLR(
@@ -232,15 +236,22 @@ def test_a_parameter_takes_the_first_group_that_matches(
     work.assert_same_change(run.tensors(), model.state_dict(), tolerance=1e-4)
 
 
-@pytest.mark.parametrize("fields", ["", "nesterov: false, ns_steps: 3, adjust_lr_fn: match_rms_adamw, weight_decay: 0.5"])
+@pytest.mark.parametrize(
+    "fields", ["", "nesterov: false, ns_steps: 3, adjust_lr_fn: match_rms_adamw, weight_decay: 0.5"]
+)
 def test_muon_moves_the_hidden_matrices_and_adamw_the_rest(fields, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)  # its only rounding
     layers = [{"linear": {"out_features": 11}}, "tanh", {"linear": {"out_features": 4}}, "tanh"]
     config = {"task": "regression", "lr": LR, "batch_size": 40, "max_steps": 6}
     config["model"] = {"sequential": {"layers": [*layers, {"linear": {"out_features": 5}}]}}
-    work, own = Experiment(config, torch.randn(40, 6), torch.randn(40, 5)), yaml.safe_load(f"{{{fields}}}")
+    work, own = (
+        Experiment(config, torch.randn(40, 6), torch.randn(40, 5)),
+        yaml.safe_load(f"{{{fields}}}"),
+    )
     muon = {"muon": own | {"rest": {"adamw": {"lr": 0.003}}}}
-    run = work.train(tmp_path, optimizer=muon, model={"sequential": {"layers": [*layers, "linear"]}})
+    run = work.train(
+        tmp_path, optimizer=muon, model={"sequential": {"layers": [*layers, "linear"]}}
+    )
     model = work.exact_twin()
     rest = dict(model.named_parameters())
     peer = optim.Muon([rest.pop("0.weight"), rest.pop("2.weight")], LR, **own)

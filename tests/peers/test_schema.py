@@ -102,7 +102,7 @@ REFUSED = [
     "callbacks: {checkpoint: {every_step: 1}}",
     "callbacks: {checkpoint: false}",
 ]
-PROBES = [None, True, -1, 0, 0.5, 1, 2, 10**13, "auto", "text", [], [1, 1], ["a"], {"a": 1}]
+PROBES = [None, True, -1, 0, 0.5, 1, 2, 10**13, "auto", "words", [], [1, 1], ["a"], {"a": 1}]
 
 
 class CoreLoader(yaml.SafeLoader):

@@ -1,4 +1,4 @@
-"""Tokenizers against `tokenizers`, chat formats against `transformers`, and Parquet from pyarrow."""
+"""Tokenizers against `tokenizers`, chat formats against `transformers`, Parquet from pyarrow."""
 
 import json
 import random
@@ -50,7 +50,9 @@ def test_bpe_learns_the_merges_of_tokenizers(pattern, style, tmp_path):
     options = [f"tokenizer.pattern={pattern}", "tokenizer.vocab_size=1501", "-o", tmp_path / "own"]
     kiln("tokenizer", "train", f"dataset.path={write(tmp_path / 'a.txt', text)}", *options)
     ours = Tokenizer.from_file(str(tmp_path / "own/tokenizer.json"))
-    merges = [json.loads(t.to_str())["model"]["merges"] for t in (ours, texts.learned(style, text, 1500))]
+    merges = [
+        json.loads(t.to_str())["model"]["merges"] for t in (ours, texts.learned(style, text, 1500))
+    ]
     assert merges[0] == merges[1]
 
 
@@ -97,12 +99,17 @@ LLAMA3 = """{{- bos_token }}
 {%- if messages[0]['role'] == 'system' %}
     {%- set ns.system = messages[0]['content']|trim %}{% set messages = messages[1:] %}
 {%- endif %}
-{{- "<|start_header_id|>system<|end_header_id|>\\n\\nToday: " + date + "\\n\\n" + ns.system }}<|eot_id|>
+{{- "<|start_header_id|>system<|end_header_id|>\\n\\nToday: " + date }}
+{{- "\\n\\n" + ns.system }}<|eot_id|>
 {%- for message in messages %}
-    {%- if (message.role == 'user') != (loop.index0 % 2 == 0) %}{{ raise_exception('no') }}{% endif %}
-    {{- '<|start_header_id|>' + message.role + '<|end_header_id|>\\n\\n' + message.content | trim + eos_token }}
+    {%- if (message.role == 'user') != (loop.index0 % 2 == 0) %}
+        {{- raise_exception('no') }}
+    {%- endif %}
+    {{- '<|start_header_id|>' + message.role + '<|end_header_id|>\\n\\n' }}
+    {{- message.content | trim + eos_token }}
 {%- endfor %}
-{%- if add_generation_prompt %}{{ '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}{% endif %}"""
+{%- if add_generation_prompt %}{{ '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}
+{%- endif %}"""
 
 
 def conversations(count=30):
@@ -128,11 +135,17 @@ def published(folder, template, style="llama3"):
     return theirs
 
 
-@pytest.mark.parametrize("template, style", [(CHATML, "qwen"), (LLAMA3, "llama3")], ids=["chatml", "llama3"])
+@pytest.mark.parametrize(
+    "template, style", [(CHATML, "qwen"), (LLAMA3, "llama3")], ids=["chatml", "llama3"]
+)
 def test_chat_ids_are_those_of_apply_chat_template(template, style, tmp_path):
     theirs, talks = published(tmp_path / "t", template, style), list(conversations())
-    lines = kiln("tokenizer", "encode", tmp_path / "t", write_talks(tmp_path / "a.jsonl", talks), "--chat")
-    assert list(map(ids_of, lines.splitlines())) == theirs.apply_chat_template(talks, return_dict=False)
+    lines = kiln(
+        "tokenizer", "encode", tmp_path / "t", write_talks(tmp_path / "a.jsonl", talks), "--chat"
+    )
+    assert list(map(ids_of, lines.splitlines())) == theirs.apply_chat_template(
+        talks, return_dict=False
+    )
 
 
 @pytest.mark.parametrize("name", ["chatml", "llama3", "plain"])
@@ -151,7 +164,12 @@ WRITERS = [
     {},
     {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True},
     {"compression": "gzip", "data_page_version": "2.0", "row_group_size": 7},
-    {"compression": "none", "data_page_size": 64, "write_batch_size": 3, "dictionary_pagesize_limit": 200},
+    {
+        "compression": "none",
+        "data_page_size": 64,
+        "write_batch_size": 3,
+        "dictionary_pagesize_limit": 200,
+    },
     {"compression": "zstd", "data_page_version": "2.0", "use_compliant_nested_type": False},
 ]
 
@@ -170,7 +188,10 @@ def test_parquet_conversations_are_those_of_json_lines(options, tmp_path):
     published(tmp_path / "t", CHATML)
     talks = list(conversations())
     extra = [
-        [m | {"seen": [True, None][: i % 3] if i else None, "weight": i} for i, m in enumerate(talk)]
+        [
+            m | {"seen": [True, None][: i % 3] if i else None, "weight": i}
+            for i, m in enumerate(talk)
+        ]
         for talk in talks
     ]
     pq.write_table(pa.table({"messages": extra}), path := tmp_path / "a.parquet", **options)
@@ -182,7 +203,9 @@ def test_parquet_conversations_are_those_of_json_lines(options, tmp_path):
 def test_a_damaged_parquet_file_is_refused_or_read_and_never_a_crash(tmp_path):
     published(tmp_path / "t", CHATML)
     path, draw = tmp_path / "a.parquet", random.Random(0)
-    pq.write_table(pa.table({"messages": list(conversations(4))}), path, compression="none", store_schema=False)
+    pq.write_table(
+        pa.table({"messages": list(conversations(4))}), path, compression="none", store_schema=False
+    )
     whole, refusals = path.read_bytes(), []
     for _ in range(150):
         at = draw.randrange(4, len(whole))

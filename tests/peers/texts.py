@@ -20,14 +20,21 @@ def mixed(size, seed=0):
     def letters(first, last, most):
         return "".join(chr(draw.randint(first, last)) for _ in range(draw.randint(1, most)))
 
-    words = [letters(97, 122, 9) for _ in range(900)] + [letters(0x4E00, 0x4E40, 5) for _ in range(50)]
+    words = [letters(97, 122, 9) for _ in range(900)] + [
+        letters(0x4E00, 0x4E40, 5) for _ in range(50)
+    ]
     kinds = [
         *[lambda: " " + words[int(len(words) * draw.random() ** 3)]] * 14,
-        lambda: draw.choice(words).title() + draw.choice(["'s", "'LL", "'re", "’d", ".", "?!"]),
+        lambda: draw.choice(words).title()
+        + draw.choice(["'s", "'LL", "'re", "\u2019d", ".", "?!"]),
         lambda: f"\n{' ' * draw.randint(0, 17)}x[{draw.randint(0, 10**7)}] += f(*a, **b);",
         lambda: draw.choice(" \t\n\r\x0b\x85\xa0\u2003\u180e\u3000\x1c") * draw.randint(1, 9),
-        lambda: draw.choice(["\r\n", " \n ", "👩\u200d👧", "🇯🇵", "e\u0301", "\u212b", "½²٣", "ſ", "\0"]),
-        lambda: letters(0x1F600, 0x1F640, 3) + letters(0x3041, 0x3090, 6) + letters(0x430, 0x44F, 7),
+        lambda: draw.choice(
+            ["\r\n", " \n ", "👩\u200d👧", "🇯🇵", "e\u0301", "\u212b", "½²٣", "\u017f", "\0"]
+        ),
+        lambda: letters(0x1F600, 0x1F640, 3)
+        + letters(0x3041, 0x3090, 6)
+        + letters(0x430, 0x44F, 7),
         lambda: draw.choice(["<|endoftext|>", "<|im_", "<tool>", "=" * 70, "aaaaaaa"]),
     ]
     parts, total = [], 0
@@ -42,7 +49,9 @@ def learned(style, text, size=700):
     tokenizer = Tokenizer(models.BPE())
     steps = [pre.ByteLevel(add_prefix_space=False, use_regex=style in ("gpt2", "smollm"))]
     if style != "gpt2":
-        steps.insert(0, pre.Digits(True) if style == "smollm" else pre.Split(Regex(GPT4), "isolated"))
+        steps.insert(
+            0, pre.Digits(True) if style == "smollm" else pre.Split(Regex(GPT4), "isolated")
+        )
     tokenizer.pre_tokenizer, tokenizer.decoder = pre.Sequence(steps), decoders.ByteLevel()
     if style == "qwen":
         tokenizer.normalizer = normalizers.NFC()

@@ -4,22 +4,19 @@
 #include "core/net/repository.h"
 
 typedef struct {
-    RowFields rows;
-    const char *path;
+    TextFields text;
     bool download;
     int edition;
 } NamedText;
 
-#define NAMED_FIELDS(row_fields)                                                               \
-    FIELD_PATH(NamedText, path, null, "a local copy, or any files of the same form"),          \
+#define NAMED_FIELDS(usual_fields)                                                             \
+    FIELD_PATH(NamedText, text.paths[SPLIT_TRAIN], null,                                       \
+               "a local copy, or any files of the same form", .name = "path"),                 \
         FIELD_BOOL(NamedText, download, true, "fetch the files if they are not in the cache"), \
-        FIELD_INCLUDE(NamedText, rows, row_fields)
-
-static const TextLayout documents = {"text"};
+        FIELD_INCLUDE(NamedText, text, usual_fields)
 
 typedef struct {
     const char *repository;
-    TextLayout layout;
     StringList files;
 } HubSet;
 
@@ -28,15 +25,18 @@ static void add_parts(Arena *arena, HubSet *set, const char *stem, int count) {
         PUSH(arena, &set->files, str_format(arena, "%s-%05d-of-%05d.parquet", stem, i, count));
 }
 
-// The user's own copy, else the files in kiln's data folder, else the Hub's.
-static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFileList *files,
-                     Error *error) {
-    const NamedText *self = instance->self;
-    const char *own = path_join(arena, named_data_root(arena), instance->component->name);
+// Files that the config names for a split stand in for the set's own.
+static bool add_published(Arena *arena, const Instance *instance, TextFileList published,
+                          TextFileList *files, Error *error) {
+    const TextFields *self = instance->self;
+    for (int i = 0; i < published.count; i++)
+        if (!self->paths[published.items[i].split]) PUSH(arena, files, published.items[i]);
+    return text_find_own(arena, instance, files, error);
+}
 
-    if (self->path || path_is_folder(own))
-        return text_files_add(arena, self->path ? self->path : own, SPLIT_COUNT, set.layout, files,
-                              error);
+static bool find_on_hub(Arena *arena, const Instance *instance, HubSet set, TextFileList *files,
+                        Error *error) {
+    const NamedText *self = instance->self;
     const char *address = str_format(arena, "hf://datasets/%s", set.repository);
     Repository cache = repository_open(arena, address, false, error), hub = {0};
     for (int i = 0; i < set.files.count && !failed(error); i++) {
@@ -45,13 +45,27 @@ static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFil
         if (!path) path = repository_file(&hub, name);
         if (!path) repository_fail_missing(&hub, name);
         SplitId id = split_named(path_name(name), strcspn(path_name(name), "-"));
-        PUSH(arena, files, (TextFile){path, id == SPLIT_COUNT ? SPLIT_TRAIN : id, set.layout});
+        PUSH(arena, files,
+             (TextFile){path, id == SPLIT_COUNT ? SPLIT_TRAIN : id, self->text.layout});
     }
     if (!failed(error) && hub.arena) repository_pin(&hub);
     if (!failed(error)) return true;
     error->hint[0] = '\0';
     return error_hint(error, "%s.path names a local copy, or other files of the same form",
                       instance->path);
+}
+
+// The user's own copy, else the files in kiln's data folder, else the Hub's.
+static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFileList *files,
+                     Error *error) {
+    const TextFields *self = instance->self;
+    if (self->paths[SPLIT_TRAIN]) return text_find_own(arena, instance, files, error);
+    const char *kept = path_join(arena, named_data_root(arena), instance->component->name);
+    TextFileList published = {0};
+    return (path_is_folder(kept)
+                ? text_files_add(arena, kept, SPLIT_COUNT, self->layout, &published, error)
+                : find_on_hub(arena, instance, set, &published, error)) &&
+           add_published(arena, instance, published, files, error);
 }
 
 static bool find_shakespeare(Arena *arena, const Instance *instance, TextFileList *files,
@@ -61,16 +75,16 @@ static bool find_shakespeare(Arena *arena, const Instance *instance, TextFileLis
         .mirrors = {
             "https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare/"}};
     const NamedText *self = instance->self;
-    const char *path =
-        self->path
-            ? self->path
-            : named_data_find(arena, &data, "input.txt",
-                              "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
-                              self->download, error);
-    return path && text_files_add(arena, path, SPLIT_COUNT, documents, files, error);
+    if (self->text.paths[SPLIT_TRAIN]) return text_find_own(arena, instance, files, error);
+    TextFile file = {
+        named_data_find(arena, &data, "input.txt",
+                        "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
+                        self->download, error),
+        SPLIT_TRAIN, self->text.layout};
+    return file.path && add_published(arena, instance, (TextFileList){&file, 1}, files, error);
 }
 
-static const Field shakespeare_fields[] = {NAMED_FIELDS(window_fields), {0}};
+static const Field shakespeare_fields[] = {NAMED_FIELDS(document_fields), {0}};
 
 const DatasetType tiny_shakespeare_dataset = {
     COMPONENT("tiny_shakespeare", NamedText, shakespeare_fields, "1.1 MB of Shakespeare's plays"),
@@ -81,7 +95,7 @@ const DatasetType tiny_shakespeare_dataset = {
 static bool find_wikitext(Arena *arena, const Instance *instance, TextFileList *files,
                           Error *error) {
     bool is_large = ((const NamedText *)instance->self)->edition == 1;
-    HubSet set = {"Salesforce/wikitext", {"text", .join_rows = true}};
+    HubSet set = {"Salesforce/wikitext"};
     const char *folder = is_large ? "wikitext-103-raw-v1" : "wikitext-2-raw-v1";
     add_parts(arena, &set, path_join(arena, folder, "train"), 1 + is_large);
     add_parts(arena, &set, path_join(arena, folder, "validation"), 1);
@@ -92,7 +106,9 @@ static bool find_wikitext(Arena *arena, const Instance *instance, TextFileList *
 static const Field wikitext_fields[] = {
     FIELD_CHOICE(NamedText, edition, "wikitext-2", "the one to download, by its millions of words",
                  WORDS("wikitext-2", "wikitext-103")),
-    NAMED_FIELDS(window_fields),
+    NAMED_FIELDS(document_fields),
+    FIELD_BOOL(NamedText, text.layout.join_rows, true,
+               "a file's records are the lines of one document", .name = "join_rows"),
     {0},
 };
 
@@ -105,8 +121,7 @@ const DatasetType wikitext_dataset = {
 static bool find_fineweb(Arena *arena, const Instance *instance, TextFileList *files,
                          Error *error) {
     const NamedText *self = instance->self;
-    HubSet set = {"karpathy/fineweb-edu-100b-shuffle", documents};
-
+    HubSet set = {"karpathy/fineweb-edu-100b-shuffle"};
     for (int i = 0; i < self->edition; i++)
         PUSH(arena, &set.files, str_format(arena, "shard_%05d.parquet", i));
     return find_set(arena, instance, set, files, error);
@@ -115,7 +130,7 @@ static bool find_fineweb(Arena *arena, const Instance *instance, TextFileList *f
 static const Field fineweb_fields[] = {
     FIELD_INT(NamedText, edition, 8, "files to download, of about 250 MB of text each", .min = 1,
               .max = 1823, .name = "shards"),
-    NAMED_FIELDS(window_fields),
+    NAMED_FIELDS(document_fields),
     {0},
 };
 
@@ -128,13 +143,13 @@ const DatasetType fineweb_edu_dataset = {
 
 static bool find_smoltalk(Arena *arena, const Instance *instance, TextFileList *files,
                           Error *error) {
-    HubSet set = {"HuggingFaceTB/smol-smoltalk", {NULL, false, "prompt", "completion"}};
+    HubSet set = {"HuggingFaceTB/smol-smoltalk"};
     add_parts(arena, &set, "data/train", 4);
     add_parts(arena, &set, "data/test", 1);
     return find_set(arena, instance, set, files, error);
 }
 
-static const Field talk_fields[] = {NAMED_FIELDS(packing_fields), {0}};
+static const Field talk_fields[] = {NAMED_FIELDS(conversation_fields), {0}};
 
 const DatasetType smoltalk_dataset = {
     COMPONENT("smoltalk", NamedText, talk_fields,
@@ -144,7 +159,7 @@ const DatasetType smoltalk_dataset = {
 };
 
 static bool find_gsm8k(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {
-    HubSet set = {"openai/gsm8k", {NULL, false, "question", "answer"}};
+    HubSet set = {"openai/gsm8k"};
     add_parts(arena, &set, "main/train", 1);
     add_parts(arena, &set, "main/test", 1);
     return find_set(arena, instance, set, files, error);

@@ -56,12 +56,17 @@ static bool add_list(Arena *arena, Conversation *messages, const json_t *list, E
     return true;
 }
 
+static const char *const usual_keys[ROLE_COUNT][2] = {
+    [ROLE_USER] = {"prompt", "question"}, [ROLE_ASSISTANT] = {"completion", "answer"}};
+
+// `key` may be NULL.
 static bool add_side(Arena *arena, Conversation *messages, json_t *record, const char *key,
                      Role role, Error *error) {
-    const json_t *side = json_object_get(record, key);
+    const json_t *side = key ? json_object_get(record, key)
+                             : either(record, usual_keys[role][0], usual_keys[role][1]);
     if (json_is_array(side)) return add_list(arena, messages, side, error);
     if (side) return add_message(arena, messages, role, side, error);
-    records_fail_missing(record, role == ROLE_USER ? "messages" : key, error);
+    records_fail_missing(record, key ? key : role == ROLE_USER ? "messages" : "completion", error);
     return error_hint(error, "a conversation is a list under `messages` or `conversations`, or the "
                              "two texts that dataset.prompt_column and completion_column name");
 }
@@ -110,8 +115,15 @@ static bool read_batch(Arena *arena, Records *records, const TextFile *file, Tal
 
 bool talks_read(const TextFile *file, TalkSink *sink, void *context, TextTally *tally,
                 Error *error) {
-    const char *wanted[] = {"messages", "conversations", "system", file->layout.prompt_column,
-                            file->layout.completion_column};
+    TextLayout layout = file->layout;
+    const char *wanted[] = {"messages",
+                            "conversations",
+                            "system",
+                            layout.prompt_column ? layout.prompt_column : usual_keys[ROLE_USER][0],
+                            usual_keys[ROLE_USER][1],
+                            layout.completion_column ? layout.completion_column
+                                                     : usual_keys[ROLE_ASSISTANT][0],
+                            usual_keys[ROLE_ASSISTANT][1]};
     Arena *arena = arena_new();
     Records *records =
         records_open(arena, file->path, (StringList){wanted, COUNT_OF(wanted)}, error);

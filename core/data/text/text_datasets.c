@@ -44,14 +44,8 @@ bool text_open(Dataset *dataset, Error *error) {
            (shards->is_chat ? packing_open : windows_open)(dataset, shards, fraction, error);
 }
 
-typedef struct {
-    RowFields rows;
-    const char *paths[SPLIT_COUNT];
-    TextLayout layout;
-} OwnText;
-
-static bool find_files(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {
-    const OwnText *self = instance->self;
+bool text_find_own(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {
+    const TextFields *self = instance->self;
     bool has_others = self->paths[SPLIT_VAL] || self->paths[SPLIT_TEST];
     for (SplitId id = 0; id < SPLIT_COUNT && !failed(error); id++)
         if (self->paths[id])
@@ -60,43 +54,61 @@ static bool find_files(Arena *arena, const Instance *instance, TextFileList *fil
     return !failed(error);
 }
 
-#define OWN_FIELDS(what)                                                                        \
-    FIELD_PATH(OwnText, paths[SPLIT_TRAIN], REQUIRED,                                           \
-               "a file, folder or glob of " what "; or what `kiln data prepare -o` wrote",      \
-               .name = "path"),                                                                 \
-        FIELD_PATH(OwnText, paths[SPLIT_VAL], null, "the same, for validation", .name = "val"), \
-        FIELD_PATH(OwnText, paths[SPLIT_TEST], null, "the same, for testing", .name = "test"),  \
-        FIELD_BOOL(OwnText, layout.skip_bad_records, false,                                     \
-                   "leave out and count records of the wrong form", .name = "skip_bad_records")
+static const Field file_fields[] = {
+    FIELD_PATH(TextFields, paths[SPLIT_VAL], null, "files for validation", .name = "val"),
+    FIELD_PATH(TextFields, paths[SPLIT_TEST], null, "files for testing", .name = "test"),
+    FIELD_BOOL(TextFields, layout.skip_bad_records, false,
+               "leave out and count records of the wrong form", .name = "skip_bad_records"),
+    {0},
+};
+
+const Field document_fields[] = {
+    FIELD_INCLUDE(TextFields, rows, file_fields),
+    FIELD_STRING(TextFields, layout.column, "text", "the key of each record's text",
+                 .name = "column"),
+    FIELD_INCLUDE(TextFields, rows, window_fields),
+    {0},
+};
+
+const Field conversation_fields[] = {
+    FIELD_INCLUDE(TextFields, rows, file_fields),
+    FIELD_STRING(TextFields, layout.prompt_column, auto,
+                 "the user's side of a record without messages; auto is prompt, or else question",
+                 .name = "prompt_column"),
+    FIELD_STRING(TextFields, layout.completion_column, auto,
+                 "the assistant's side; auto is completion, or else answer",
+                 .name = "completion_column"),
+    FIELD_INCLUDE(TextFields, rows, packing_fields),
+    {0},
+};
+
+#define FIELD_OWN_PATH(what)                                                               \
+    FIELD_PATH(TextFields, paths[SPLIT_TRAIN], REQUIRED,                                   \
+               "a file, folder or glob of " what "; or what `kiln data prepare -o` wrote", \
+               .name = "path")
 
 static const Field text_fields[] = {
-    OWN_FIELDS("text, JSON Lines or Parquet"),
-    FIELD_STRING(OwnText, layout.column, "text", "the key of each record's text", .name = "column"),
-    FIELD_BOOL(OwnText, layout.join_rows, false, "a file's records are one document, not one each",
-               .name = "join_rows"),
-    FIELD_INCLUDE(OwnText, rows, window_fields),
+    FIELD_OWN_PATH("text, JSON Lines or Parquet"),
+    FIELD_INCLUDE(TextFields, rows, document_fields),
+    FIELD_BOOL(TextFields, layout.join_rows, false,
+               "a file's records are one document, not one each", .name = "join_rows"),
     {0},
 };
 
 const DatasetType text_dataset = {
-    COMPONENT("text", OwnText, text_fields, "documents, packed into rows of tokens"),
-    .find_text = find_files,
+    COMPONENT("text", TextFields, text_fields, "documents, packed into rows of tokens"),
+    .find_text = text_find_own,
     .open = text_open,
 };
 
 static const Field chat_fields[] = {
-    OWN_FIELDS("JSON Lines, JSON or Parquet"),
-    FIELD_STRING(OwnText, layout.prompt_column, "prompt",
-                 "the user's side of a record that has no list of messages",
-                 .name = "prompt_column"),
-    FIELD_STRING(OwnText, layout.completion_column, "completion", "the assistant's side",
-                 .name = "completion_column"),
-    FIELD_INCLUDE(OwnText, rows, packing_fields),
+    FIELD_OWN_PATH("JSON Lines, JSON or Parquet"),
+    FIELD_INCLUDE(TextFields, rows, conversation_fields),
     {0},
 };
 
 const DatasetType chat_dataset = {
-    COMPONENT("chat", OwnText, chat_fields, "conversations, of which the answers are learned"),
-    .find_text = find_files,
+    COMPONENT("chat", TextFields, chat_fields, "conversations, of which the answers are learned"),
+    .find_text = text_find_own,
     .open = text_open,
 };

@@ -4,7 +4,7 @@
 
 #include "core/data/text/shards.h"
 
-// The struct of each such dataset begins with this. Text has only `max_length`.
+// Text has only `max_length`.
 typedef struct {
     int64_t max_length;
     bool packing;
@@ -12,6 +12,19 @@ typedef struct {
 } RowFields;
 
 extern const Field window_fields[], packing_fields[];
+
+// The struct of each such dataset begins with this.
+typedef struct {
+    RowFields rows;
+    const char *paths[SPLIT_COUNT];
+    TextLayout layout;
+} TextFields;
+
+// Tables of TextFields, but for the training split's path and `join_rows`.
+extern const Field document_fields[], conversation_fields[];
+
+// A `find_text` for the paths that are set.
+bool text_find_own(Arena *arena, const Instance *instance, TextFileList *files, Error *error);
 
 // The `open` of each: finds the files, prepares them, and makes the splits.
 bool text_open(Dataset *dataset, Error *error);

@@ -85,8 +85,9 @@ const char *text_files_stamp(Arena *arena, TextFileList files) {
                     (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                     (long long)status.st_ctim.tv_sec, status.st_ctim.tv_nsec, layout.join_rows,
                     layout.skip_bad_records);
-        text_printf(&stamp, "%s\n%s\n", layout.column ? layout.column : layout.prompt_column,
-                    layout.column ? "" : layout.completion_column);
+        const char *keys[] = {layout.column, layout.prompt_column, layout.completion_column};
+        for (int k = 0; k < COUNT_OF(keys); k++)
+            text_printf(&stamp, "%s\n", keys[k] ? keys[k] : "");
     }
     return text_string(&stamp);
 }

@@ -7,9 +7,9 @@
 
 // What to take from a file's records.
 typedef struct {
-    const char *column;                            // of text
+    const char *column;                            // of text; NULL if they are conversations
     bool join_rows;                                // a file's rows are one document
-    const char *prompt_column, *completion_column; // NULL unless they are conversations
+    const char *prompt_column, *completion_column; // NULL for the usual ones
     bool skip_bad_records;
 } TextLayout;
 

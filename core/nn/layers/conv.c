@@ -19,7 +19,9 @@ Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) 
     }
     PUSH(arena, &parts, x);
     for (int distance = 1; distance <= after; distance++) {
-        int source = mode == PADDING_REFLECT ? -1 - distance : mode == PADDING_CIRCULAR ? distance - 1 : -1;
+        int source = mode == PADDING_REFLECT    ? -1 - distance
+                     : mode == PADDING_CIRCULAR ? distance - 1
+                                                : -1;
         PUSH(arena, &parts, k_slice(x, axis, source, 1));
     }
     return k_concat(parts.items, parts.count, axis);
