@@ -1,7 +1,7 @@
 # make               builds build/kiln
 # make demo          trains a Fashion-MNIST classifier and exports it to ONNX
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
-# make test-peers    compares with PyTorch, ONNX Runtime and Hydra; PEER_ENV reuses an environment
+# make test-peers    compares with PyTorch, transformers, ONNX Runtime and Hydra, in PEER_ENV
 # make test-long     trains whole experiments and checks their quality, then runs test-arm
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels

@@ -62,7 +62,7 @@ test-quality:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(BATS) tests/long
 	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qsrs \
-		tests/long/test_quality.py $(if $(ONLY),-k '$(ONLY)')
+		tests/long/test_*quality.py $(if $(ONLY),-k '$(ONLY)')
 
 # Downloads 1.2 GB of models into Hugging Face's cache.
 test-hub:

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 
@@ -75,9 +76,9 @@ def test_transformers_agrees_with_a_fine_tuned_model_that_it_loads(name, tmp_pat
     if name != CHAT_MODEL:
         options += ["chat_format=plain", "lora.target_modules=[c_attn,c_fc,c_proj]"]
     run = Run(tmp_path / "run")
-    options += ["size=tiny", "max_steps=6", "log_interval=3", f"run_dir={run.folder}"]
+    options += ["size=tiny", "max_steps=4", f"run_dir={run.folder}"]
     kiln("train", "autoregressive/finetune_lora", *options)
-    first, last = run.logged("train/loss")
+    first, *_, last = run.logged("train/loss")
     assert last < first
     kiln("export", "huggingface", run.folder, "-o", tmp_path / "merged")
     hold_to(tmp_path / "merged", run.folder, tmp_path)
@@ -87,7 +88,7 @@ def test_a_megabyte_of_mixed_text_gets_the_ids_of_tokenizers(name, tmp_path):
     text = texts.mixed(1 << 20)
     (tmp_path / "a.txt").write_bytes(text.encode())
     got = kiln("tokenizer", "encode", f"hf://{name}", tmp_path / "a.txt")
-    want = transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer.encode(text).ids
+    want = tokenizers.Tokenizer.from_pretrained(name).encode(text).ids
     assert list(map(int, got.split())) == want
 
 

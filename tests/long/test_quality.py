@@ -5,9 +5,7 @@ QUALITY_DATA names a folder with ants_bees.zip and camvid.zip, which that page d
 
 import io
 import json
-import os
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -16,18 +14,7 @@ from PIL import Image, ImageOps
 
 import recipes
 from harness import kiln
-
-
-def data(name):
-    path = Path(os.environ.get("QUALITY_DATA", "."), name)
-    if not path.exists():
-        pytest.skip(f"QUALITY_DATA holds no {name}")
-    return path.resolve()
-
-
-def train(folder, experiment, *overrides):
-    summary = json.loads(kiln("train", experiment, f"run_dir={folder}", *overrides, "--json"))
-    return summary["final"] | summary["test"]
+from quality import data, train
 
 
 def keep_as_people_do(archive, folder):

@@ -1,12 +1,18 @@
 """Tokenizers against `tokenizers`, chat formats against `transformers`, Parquet from pyarrow."""
 
+import functools
+import hashlib
+import http.server
 import json
 import random
+import threading
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from huggingface_hub import try_to_load_from_cache
 from tokenizers import Tokenizer, models
 from tokenizers import pre_tokenizers as pre
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
@@ -229,3 +235,39 @@ def test_what_the_parquet_reader_lacks_is_named(options, words, tmp_path):
     pq.write_table(pa.table({"text": ["a"]}), path := tmp_path / "a.parquet", **options)
     with pytest.raises(RuntimeError, match=f"a.parquet, row 1: column text: .*{words}"):
         prepare(tmp_path, {"text": {"path": str(path)}}, "tokenizer=bytes")
+
+
+def test_a_named_set_is_downloaded_once_to_where_the_hubs_own_client_finds_it(
+    tmp_path, monkeypatch
+):
+    served = tmp_path / "hub/datasets/openai/gsm8k/resolve"
+    commit, asked = "1" * 40, []
+    (served / "main/main").mkdir(parents=True)
+    (served / commit).symlink_to("main")
+    for split, count in [("train", 9), ("test", 4)]:
+        table = pa.table({"question": ["1 + 1?"] * count, "answer": ["#### 2"] * count})
+        pq.write_table(table, served / f"main/main/{split}-00000-of-00001.parquet")
+
+    class Hub(http.server.SimpleHTTPRequestHandler):
+        def end_headers(self):
+            asked.append(self.path)
+            body = Path(self.translate_path(self.path)).read_bytes()
+            self.send_header("ETag", hashlib.sha256(body).hexdigest())
+            self.send_header("X-Repo-Commit", commit)
+            super().end_headers()
+
+    handler = functools.partial(Hub, directory=tmp_path / "hub")
+    config = {"task": "language_model", "tokenizer": "bytes", "chat_format": "plain"}
+    path = write(tmp_path / "e.yaml", json.dumps(config | {"dataset": "gsm8k"}))
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "kept"))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        first = kiln("data", "prepare", path, "--json")
+        asked.clear()
+        assert (kiln("data", "prepare", path, "--json"), asked) == (first, [])
+        server.shutdown()
+    assert [split["conversations"] for split in json.loads(first)["splits"]] == [9, 4]
+    name, cache = "main/test-00000-of-00001.parquet", tmp_path / "kept"
+    assert try_to_load_from_cache("openai/gsm8k", name, cache, repo_type="dataset")
