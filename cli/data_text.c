@@ -17,7 +17,8 @@ static bool read_sample(const Dataset *dataset, Rendered *sample, Error *error) 
     int32_t *segments = rows + 2 * length;
     if (!split->read(split, 0, 0, (void *[]){inputs, targets, segments, rows + 3 * length}, error))
         return false;
-    int64_t end = 0, most = dataset->files.items[0].layout.column ? SHOWN_OF_TEXT : MOST_SHOWN;
+    int64_t end = 0,
+            most = holds_conversations(dataset->files.items[0].layout) ? MOST_SHOWN : SHOWN_OF_TEXT;
     for (int64_t i = 0; i < min_i64(length, most) && !segments[i]; i++)
         if (targets[i] != text_ignored_label(dataset)) end = i + 1;
     for (int64_t i = 0; i <= end; i++) {
@@ -35,15 +36,19 @@ static bool read_sample(const Dataset *dataset, Rendered *sample, Error *error) 
 static json_t *sample_to_json(Arena *arena, const Tokenizer *tokenizer, const Rendered *sample) {
     json_t *tokens = json_array(), *marks = json_array();
     Text bytes = {.arena = arena}, text = {.arena = arena};
+    const bool *is_trained = sample->is_trained.items;
+    bool is_open = false;
     for (int i = 0; i < sample->tokens.count; i++) {
-        const bool *is_trained = sample->is_trained.items;
         json_array_append_new(tokens, json_integer(sample->tokens.items[i]));
         json_array_append_new(marks, json_boolean(is_trained[i]));
-        if (is_trained[i] && !is_trained[i - 1]) text_append(&bytes, "⟦");
+        Bytes so_far = {(const uint8_t *)text_string(&bytes), bytes.length};
+        if (is_trained[i] != is_open && !utf8_unfinished_length(so_far)) {
+            text_append(&bytes, is_open ? "⟧" : "⟦");
+            is_open = !is_open;
+        }
         tokenizer_decode(tokenizer, (TokenList){&sample->tokens.items[i], 1}, &bytes);
-        if (is_trained[i] && (i + 1 == sample->tokens.count || !is_trained[i + 1]))
-            text_append(&bytes, "⟧");
     }
+    if (is_open) text_append(&bytes, "⟧");
     text_append_mended(&text, (Bytes){(const uint8_t *)text_string(&bytes), bytes.length});
     return json_pack("{s:s, s:o, s:o}", "text", text_string(&text), "tokens", tokens, "trained",
                      marks);

@@ -37,7 +37,6 @@ static const Trained *evaluate(const Invocation *call, Evaluation *measured, Err
                : NULL;
 }
 
-// Answers are the likeliest ones, unless a temperature is typed.
 static const Trained *examine(const Invocation *call, Evaluation *measured, Error *error) {
     static const char *const uses[] = {"generation", "seed",        "batch_size",
                                        "dtype",      "chat_format", NULL};
@@ -47,13 +46,8 @@ static const Trained *examine(const Invocation *call, Evaluation *measured, Erro
                         error) ||
         !option_count(call, "count", 0, INT32_MAX, &limit, error))
         return NULL;
-    ConfigRequest request = call_request(call);
-    request.overrides = (StringList){0};
-    PUSH(arena, &request.overrides, "generation.temperature=0");
-    for (int i = 0; i < call->overrides.count; i++)
-        PUSH(arena, &request.overrides, call->overrides.items[i]);
     const Trained *trained = trained_open(arena, call->registry, call->backend,
-                                          call->words.items[0], request, uses, error);
+                                          call->words.items[0], call_request(call), uses, error);
     bool chats = option_given(call, "chat");
     return trained &&
                    trained_refuse_setting(trained, chats ? NULL : "chat_format",

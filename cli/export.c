@@ -176,11 +176,10 @@ const Command export_command = {
     RUN_HELP
     "An ONNX model has the input `input` and the output `pred`, with dynamic batch and sequence\n"
     "axes. With export.preprocess=true it takes raw inputs, images as uint8 [N, H, W, C]. A\n"
-    "safetensors file is PyTorch's state_dict. Both hold the averaged weights if the run has "
-    "them,\n"
-    "unless use_ema=false, and have any adapters merged. For a language model, export.past=true "
-    "adds\n"
-    "past keys and values, and huggingface writes a folder that `transformers` loads.\n"
+    "safetensors file is PyTorch's state_dict. Both hold the averaged weights if the run has\n"
+    "them, unless use_ema=false, and have any adapters merged. For a language model,\n"
+    "export.past=true adds past keys and values, and huggingface writes a folder that\n"
+    "`transformers` loads.\n"
     "\n"
     "  kiln export onnx latest -o model.onnx export.preprocess=true\n",
     .options = {{"output", "PATH", "where to write; model.onnx, model.safetensors or model/", 'o'},

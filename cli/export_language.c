@@ -70,16 +70,20 @@ static json_t *token_or_null(int32_t id) {
 // The tokens at which `kiln generate` stops.
 static json_t *generation_config(Arena *arena, const Tokenizer *tokenizer) {
     const ChatFormat *format = chat_format_of(arena, tokenizer, NEW(arena, Error));
-    int32_t ends[] = {tokenizer->eos, format ? format->end : NO_TOKEN,
-                      tokenizer->prefix.count ? tokenizer->prefix.items[0] : NO_TOKEN};
     json_t *list = json_own(arena, json_array());
-    for (int i = 0; i < COUNT_OF(ends); i++)
-        if (ends[i] != NO_TOKEN && (!i || ends[i] != ends[0]))
-            json_array_append_new(list, json_integer(ends[i]));
+    for (int i = 0; i < tokenizer->ends.count; i++)
+        json_array_append_new(list, json_integer(tokenizer->ends.items[i]));
+    if (format && !tokens_contain(tokenizer->ends, format->end))
+        json_array_append_new(list, json_integer(format->end));
     return json_own(arena, json_pack("{s:o, s:O?, s:O?}", "bos_token_id",
                                      token_or_null(tokenizer->bos), "eos_token_id",
                                      json_array_size(list) > 1 ? list : json_array_get(list, 0),
                                      "pad_token_id", json_array_get(list, 0)));
+}
+
+static bool has_text(const json_t *config, const char *key, const char *start) {
+    const char *text = json_string_value(json_object_get(config, key));
+    return text && str_starts_with(text, start);
 }
 
 // config.json comes last, so a folder that has it is whole.
@@ -102,6 +106,10 @@ bool export_huggingface(const Trained *trained, const char *folder, Error *error
                                : json_own(arena, json_pack("{s:n, s:n, s:n}", "bos_token_id",
                                                            "eos_token_id", "pad_token_id"));
     if (!config || !folder_make(folder, error)) return false;
+    if (tokenizer && has_text(config, "model_type", "qwen2") &&
+        !has_text(tokenizer->config, "tokenizer_class", "Qwen2"))
+        log_warning("with qkv_bias this is a qwen2, for which AutoTokenizer splits text as Qwen "
+                    "does; load the tokenizer with PreTrainedTokenizerFast");
     json_object_update(config, tokens);
     json_object_set_new(config, "torch_dtype", json_string("float32"));
     Pieces weights = weights_encode(

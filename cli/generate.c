@@ -205,11 +205,9 @@ const Command generate_command = {
     "text from a language model, or samples from a GAN, a diffusion model or a VAE",
     RUN_HELP
     "\n"
-    "A language model may also be a Hugging Face folder or hf://ORG/NAME. It continues each "
-    "prompt,\n"
-    "or with --chat answers it; --chat alone holds a conversation. It reads seed, chat_format, "
-    "the\n"
-    "settings under generation, and dtype=bfloat16, which halves the weights and is faster.\n"
+    "A language model may also be a Hugging Face folder or hf://ORG/NAME. It continues each\n"
+    "prompt, or with --chat answers it; --chat alone holds a conversation. It reads seed,\n"
+    "chat_format, generation, and dtype=bfloat16, which halves the weights and is faster.\n"
     "\n"
     "  kiln generate latest --prompt 'ROMEO:' generation.temperature=0.8 generation.top_k=40\n"
     "  kiln generate hf://HuggingFaceTB/SmolLM2-135M-Instruct --chat dtype=bfloat16\n"
@@ -226,7 +224,7 @@ const Command generate_command = {
     .options = {{"count", "COUNT",
                  "how many; one text for each prompt, or 16 samples, unless given", 'n'},
                 {"prompt", "TEXT", "what to continue or answer; may be repeated"},
-                {"prompts", "FILE", "more of those, one on each line"},
+                {"prompts", "FILE", "more of those: lines, or records with a `prompt`"},
                 {"chat", NULL, "use the model's chat format"},
                 {"system", "TEXT", "the system message of a chat"},
                 {"json", NULL, "print each text as a line of JSON, with its tokens"},

@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/base/system.h"
+#include "core/formats/records.h"
 #include "core/train/writer.h"
 
 #include <stdio.h>
@@ -81,17 +82,38 @@ static bool converse(const Invocation *call, const Trained *trained, Writer *wri
     return !failed(error);
 }
 
+static void read_lines(Arena *arena, const char *path, StringList *prompts, Error *error) {
+    Bytes file;
+    if (!file_read(arena, path, &file, error)) return;
+    char *rest = (char *)file.data;
+    if (str_starts_with(rest, "\xef\xbb\xbf")) rest += 3;
+    for (const char *line; (line = strsep(&rest, "\r\n"));)
+        if (*line) PUSH(arena, prompts, line);
+}
+
+static void read_records(Arena *arena, const char *path, StringList *prompts, Error *error) {
+    const char *keys[] = {"prompt", "question", NULL};
+    Records *records = records_open(arena, path, (StringList){keys, COUNT_OF(keys) - 1}, error);
+    for (json_t *record; records && !failed(error) && (record = records_next(records, error));) {
+        const json_t *prompt = record_find(record, keys);
+        if (json_is_string(prompt)) {
+            PUSH(arena, prompts, str_copy(arena, json_string_value(prompt)));
+            continue;
+        }
+        if (prompt) fail(error, ERROR_DATA, "the prompt is no text");
+        records_fail_missing(record, "prompt", error);
+        records_blame(records, error);
+    }
+}
+
 static StringList read_prompts(const Invocation *call, Error *error) {
     StringList typed = option_values(call, "prompt"), prompts = {0};
     for (int i = 0; i < typed.count; i++)
         PUSH(call->arena, &prompts, typed.items[i]);
-    const char *path = option_value(call, "prompts");
-    Bytes file;
-    if (path && file_read(call->arena, path_expand(call->arena, path), &file, error)) {
-        char *rest =
-            (char *)file.data + (str_starts_with((const char *)file.data, "\xef\xbb\xbf") ? 3 : 0);
-        for (const char *line; (line = strsep(&rest, "\r\n"));)
-            if (*line) PUSH(call->arena, &prompts, line);
+    if (option_given(call, "prompts")) {
+        const char *path = path_expand(call->arena, option_value(call, "prompts"));
+        (path_is_file(path) && records_detect(path) ? read_records : read_lines)(call->arena, path,
+                                                                                 &prompts, error);
         if (prompts.count == typed.count) fail(error, ERROR_DATA, "%s has no prompts", path);
     }
     if (!prompts.count) PUSH(call->arena, &prompts, "");
@@ -161,10 +183,25 @@ static bool complete_all(const Invocation *call, const Trained *trained, Writer 
     return true;
 }
 
+// Before the texts are made, since that may take long.
+static bool check_destination(Arena *arena, const char *output, Error *error) {
+    const char *path = path_expand(arena, output), *dot = strrchr(path_name(path), '.');
+    if (!path_is_folder(path_parent(arena, path)))
+        return fail(error, ERROR_CONFIG, "there is no folder %s", path_parent(arena, path));
+    if (!path_is_folder(path) &&
+        (!dot || str_equal(dot, ".jsonl") || str_equal(dot, ".txt") || str_equal(dot, ".md")))
+        return true;
+    fail(error, ERROR_CONFIG, "%s names no file for texts", path);
+    return error_hint(error, "end it in .txt or .jsonl");
+}
+
 bool generate_text(const Invocation *call, const Trained *trained, int64_t count, Error *error) {
     bool chats = option_given(call, "chat");
     if (option_given(call, "system") && !chats)
         return fail(error, ERROR_CONFIG, "--system would do nothing without --chat");
+    if (option_given(call, "output") &&
+        !check_destination(call->arena, option_value(call, "output"), error))
+        return false;
     Writer *writer = writer_new(call->arena, trained->task, chats, error);
     if (!writer) return false;
     return chats && !option_given(call, "prompt") && !option_given(call, "prompts")

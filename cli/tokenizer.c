@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "core/base/log.h"
 #include "core/config/yaml.h"
-#include "core/data/text/text_files.h"
+#include "core/data/text/shards.h"
 #include "core/models/pretrained.h"
 #include "core/train/lookup.h"
 #include "core/train/run_tokenizer.h"
@@ -27,6 +27,20 @@ static const Config *load_config(const Invocation *call, Error *error) {
     return config;
 }
 
+// An earlier result may be replaced, but not a tokenizer that shards or someone else depend on.
+static bool check_output(Arena *arena, const char *output, Error *error) {
+    if (str_ends_with(output, ".json"))
+        return fail(error, ERROR_CONFIG, "-o names a folder for the tokenizer's two files");
+    const json_t *config =
+        json_read_file(arena, path_join(arena, output, TOKENIZER_CONFIG_FILE), NEW(arena, Error));
+    bool is_foreign = path_is_file(path_join(arena, output, TOKENIZER_FILE)) &&
+                      !json_object_get(config, RECIPE_KEY);
+    if (!is_foreign && !pretrained_is_repository(output) && !shards_detect(output)) return true;
+    fail(error, ERROR_CONFIG, "%s is there already, and is no earlier result of this command",
+         output);
+    return error_hint(error, "give -o a new folder");
+}
+
 static bool train(const Invocation *call, Error *error) {
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
@@ -34,10 +48,7 @@ static bool train(const Invocation *call, Error *error) {
     if (call->words.count > 2 || option_given(call, "chat"))
         return fail(error, ERROR_CONFIG,
                     "tokenizer train takes an experiment, overrides and -o alone");
-    if (str_ends_with(output, ".json") || pretrained_is_repository(output))
-        return fail(error, ERROR_CONFIG,
-                    "-o names a folder for the tokenizer's two files, which %s",
-                    str_ends_with(output, ".json") ? "is not a .json file" : "holds no model");
+    if (!check_output(arena, output, error)) return false;
     const Config *config = load_config(call, error);
     const Instance *dataset = config ? settings_of(config)->dataset : NULL;
     TextFileList files = {0};

@@ -14,7 +14,7 @@ struct Records {
     const char *path;
     Parquet *parquet; // or else
     FileStream *stream;
-    bool is_array, has_ended;
+    bool is_array, has_ended, can_go_on;
     int64_t position;
     json_t *latest;
 };
@@ -97,11 +97,14 @@ static json_t *read_value(Records *records, Error *error) {
         json_t *value = end || is_all || records->is_array ? parse(records, text, &problem) : NULL;
         if (value) stream_skip(records->stream, end ? text.size + 1 : (size_t)problem.position);
         if (value) return value;
-        if (end || is_all || (records->is_array && (size_t)problem.position + 16 < text.size))
+        if (end || is_all || (records->is_array && (size_t)problem.position + 16 < text.size)) {
             refuse(records, text, &problem, error);
-        else if (wanted >= LONGEST_RECORD)
+            records->can_go_on = !records->is_array;
+            if (records->can_go_on) stream_skip(records->stream, text.size + (end != NULL));
+        } else if (wanted >= LONGEST_RECORD) {
             fail(error, ERROR_DATA, "the record is longer than %s",
                  bytes_text(LONGEST_RECORD).text);
+        }
         if (failed(error)) break;
     }
     return NULL;
@@ -113,9 +116,11 @@ static bool enter_item(Records *records, int *sign, Error *error) {
         stream_skip(records->stream, 1);
         if (!peek_sign(records, sign, error) || *sign != ']') return !failed(error);
     }
-    if (*sign == ']') stream_skip(records->stream, 1);
-    return (*sign == ']' && peek_sign(records, sign, error) && *sign < 0 &&
-            (records->has_ended = true)) ||
+    if (*sign == ']') {
+        stream_skip(records->stream, 1);
+        records->has_ended = peek_sign(records, sign, error) && *sign < 0;
+    }
+    return records->has_ended ||
            fail(error, ERROR_DATA, "bad JSON: the file is not one whole array");
 }
 
@@ -131,13 +136,20 @@ static json_t *next_json(Records *records, Error *error) {
 json_t *records_next(Records *records, Error *error) {
     json_decref(records->latest);
     records->position += records->parquet != NULL;
+    records->can_go_on = false;
     records->latest =
         records->parquet ? parquet_next(records->parquet, error) : next_json(records, error);
-    if (records->latest && !json_is_object(records->latest))
+    if (records->latest && !json_is_object(records->latest)) {
         fail(error, ERROR_DATA, "the record is no JSON object");
+        records->can_go_on = true;
+    }
     if (!failed(error)) return records->latest;
     if (!str_starts_with(error->message, records->path)) records_blame(records, error);
     return NULL;
+}
+
+bool records_can_go_on(const Records *records) {
+    return records->can_go_on;
 }
 
 int64_t records_position(const Records *records) {
@@ -153,7 +165,17 @@ bool records_blame(const Records *records, Error *error) {
                          (long long)records->position);
 }
 
+json_t *record_find(const json_t *record, const char *const *keys) {
+    for (; *keys; keys++) {
+        json_t *value = json_object_get(record, *keys);
+        if (value && !json_is_null(value)) return value;
+    }
+    return NULL;
+}
+
 bool records_fail_missing(json_t *record, const char *key, Error *error) {
+    if (json_is_null(json_object_get(record, key)))
+        return fail(error, ERROR_DATA, "the record's `%s` is null", key);
     Arena *arena = arena_new();
     StringList keys = {0};
     for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at))

@@ -64,11 +64,25 @@ static void release(void *resource) {
     ZSTD_freeDStream(stream->zstd);
 }
 
+// NULL if the file has none of these.
+static const char *foreign_packing(Bytes file) {
+    if (bytes_start_with(file, "\3757zXZ", 5)) return "xz";
+    if (bytes_start_with(file, "PK\3\4", 4)) return "zip";
+    bool is_bzip2 = bytes_start_with(file, "BZh", 3) && file.size > 4 &&
+                    bytes_start_with(bytes_from(file, 4), "1AY&SY", 6);
+    return is_bzip2 ? "bzip2" : NULL;
+}
+
 FileStream *stream_open(Arena *arena, const char *path, Error *error) {
     enum { GZIP_WINDOW = 16 + MAX_WBITS, LARGEST_ZSTD_WINDOW_LOG = 31 };
     FileStream *stream = NEW(arena, FileStream);
     *stream = (FileStream){arena, path, .unpack = copy_plain};
     if (!file_map(arena, path, &stream->rest, error)) return NULL;
+    if (foreign_packing(stream->rest)) {
+        fail(error, ERROR_DATA, "%s is packed with %s", path, foreign_packing(stream->rest));
+        error_hint(error, "unpack it; kiln reads gzip and zstd as they are");
+        return NULL;
+    }
     arena_defer(arena, release, stream);
     bool started = true;
     if (gzip_detect(stream->rest)) {

@@ -10,9 +10,13 @@ static Tensor given(Scope scope, const char *key) {
 int64_t nn_limit_positions(Scope scope, Tensor x, int64_t limit, const char *field) {
     Build *build = scope.build;
     if (!limit) limit = build->sequence_length ? build->sequence_length : k_dim(x, 1);
-    if (k_dim(x, 1) > limit)
+    if (k_dim(x, 1) > limit && !failed(&x->graph->error)) {
         graph_fail(x->graph, "the input has %lld positions, but %s is %lld", (long long)k_dim(x, 1),
                    field, (long long)limit);
+        if (build->predicts_next && build->training)
+            error_hint(&x->graph->error, "text is cut to fit by dataset.max_length=%lld",
+                       (long long)limit);
+    }
     build->max_positions = build->max_positions ? min_i64(build->max_positions, limit) : limit;
     return limit;
 }

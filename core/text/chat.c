@@ -22,7 +22,7 @@ static bool walk(const ChatFormat *format, Conversation conversation, bool promp
                         i + 1);
         sink(context, bytes_of_text(turn.before), OF_FORMAT, error);
         sink(context, format->trims ? utf8_strip(message.content) : message.content,
-             message.role == ROLE_ASSISTANT ? OF_ANSWER : OF_MESSAGE, error);
+             message.role == ROLE_ASSISTANT && !message.is_context ? OF_ANSWER : OF_MESSAGE, error);
         sink(context, bytes_of_text(turn.after), OF_FORMAT, error);
     }
     if (prompts)

@@ -11,6 +11,7 @@ extern const char *const role_names[ROLE_COUNT];
 typedef struct {
     Role role;
     Bytes content;
+    bool is_context; // it is not taught, even if it is the assistant's
 } Message;
 
 typedef LIST(Message) Conversation;

@@ -46,8 +46,21 @@ static void append_turn(Text *source, const Patterns *patterns, Role role, const
     append_literal(source, content, strlen(content));
 }
 
-static const char *write_template(Arena *arena, const Patterns *patterns) {
+// A model whose documents all start with a token has never seen a text without it.
+static void append_prefix(Text *source, const Patterns *patterns, const Tokenizer *tokenizer) {
+    Text prefix = {.arena = source->arena};
+    tokenizer_decode(tokenizer, tokenizer->prefix, &prefix);
+    const char *start = *patterns->begin ? patterns->begin : patterns->turns[ROLE_USER];
+    if (!prefix.length || str_starts_with(start, prefix.data) ||
+        (str_starts_with(start, EOS) && tokenizer->prefix.items[0] == tokenizer->eos))
+        return;
+    append_literal(source, prefix.data, prefix.length);
+}
+
+static const char *write_template(Arena *arena, const Patterns *patterns,
+                                  const Tokenizer *tokenizer) {
     Text source = {.arena = arena};
+    append_prefix(&source, patterns, tokenizer);
     append_literal(&source, patterns->begin, strlen(patterns->begin));
     if (patterns->default_system) {
         text_append(&source, "{% if messages[0].role != 'system' %}");
@@ -97,7 +110,7 @@ Tokenizer *chat_format_apply(Arena *arena, const Instance *format, const Tokeniz
     Tokenizer *copy = arena_copy(arena, tokenizer, sizeof *tokenizer);
     copy->config = json_own(arena, json_copy(tokenizer->config));
     json_object_set_new(copy->config, "chat_template",
-                        json_from_text(write_template(arena, patterns)));
+                        json_from_text(write_template(arena, patterns, tokenizer)));
     return !failed(error) && chat_format_of(arena, copy, error) ? copy : NULL;
 }
 
@@ -130,7 +143,7 @@ static const ChatFormatType plain = {
 };
 
 static const Field custom_fields[] = {
-    FIELD_STRING(Patterns, begin, "''", "comes before all"),
+    FIELD_STRING(Patterns, begin, "", "comes before all"),
     FIELD_STRING(Patterns, turns[ROLE_SYSTEM], null, "the system's turn; null allows none",
                  .name = "system"),
     FIELD_STRING(Patterns, turns[ROLE_USER], REQUIRED, "the user's turn, around " CONTENT,

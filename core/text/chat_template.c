@@ -50,10 +50,12 @@ static const char *without_end(Arena *arena, const char *text, const char *end) 
     return str_ends_with(text, end) ? str_copy_n(arena, text, strlen(text) - strlen(end)) : text;
 }
 
+// Each message holds the template itself, and so every text that the template could look for.
 static bool agrees(const Probe *probe, const ChatFormat *format, const char *roles) {
+    const char *padding = str_format(probe->arena, " \n%s \n", probe->source);
     for (int count = 1; roles[count - 1]; count++) {
         Conversation conversation =
-            conversation_of(probe->arena, str_copy_n(probe->arena, roles, (size_t)count), " \n");
+            conversation_of(probe->arena, str_copy_n(probe->arena, roles, (size_t)count), padding);
         for (int prompts = 0; prompts <= (roles[count - 1] == 'u') && roles[count - 1] != 's';
              prompts++) {
             const char *own = chat_text(probe->arena, format, conversation, prompts, probe->error);

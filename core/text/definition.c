@@ -96,11 +96,24 @@ static bool read_post_processor(Reading *reading, const json_t *step) {
     return true;
 }
 
+// Bytes that would not print are written as the characters from 256 on: those up to the space,
+// those from delete to the no-break space, and the soft hyphen.
+enum { DELETE = 127, NO_BREAK_SPACE = 160, SOFT_HYPHEN = 173 };
+enum {
+    FOR_ZERO = 256,
+    FOR_DELETE = FOR_ZERO + ' ' + 1,
+    FOR_SOFT_HYPHEN = FOR_DELETE + NO_BREAK_SPACE - DELETE + 1
+};
+
 uint32_t byte_character(int byte) {
-    return (uint32_t)(byte <= ' '                  ? 256 + byte
-                      : byte >= 127 && byte <= 160 ? 289 + byte - 127
-                      : byte == 173                ? 323
-                                                   : byte);
+    if (byte <= ' ') return (uint32_t)(FOR_ZERO + byte);
+    if (byte >= DELETE && byte <= NO_BREAK_SPACE) return (uint32_t)(FOR_DELETE + byte - DELETE);
+    return (uint32_t)(byte == SOFT_HYPHEN ? FOR_SOFT_HYPHEN : byte);
+}
+
+static uint8_t character_byte(uint32_t code) {
+    if (code == FOR_SOFT_HYPHEN) return SOFT_HYPHEN;
+    return (uint8_t)(code >= FOR_DELETE ? code - FOR_DELETE + DELETE : code % FOR_ZERO);
 }
 
 // A token with a character that stands for no byte is taken as it is written.
@@ -112,7 +125,7 @@ static Bytes piece_of(const Reading *reading, const char *token) {
     for (Bytes rest = text; is_mapped && rest.size; size++) {
         uint32_t code;
         rest = bytes_from(rest, (size_t)utf8_decode(rest, &code));
-        piece[size] = (uint8_t)(code == 323 ? 173 : code >= 289 ? code - 162 : code);
+        piece[size] = character_byte(code);
         is_mapped = byte_character(piece[size]) == code;
     }
     return is_mapped ? (Bytes){piece, size} : (Bytes){memcpy(piece, token, text.size), text.size};
@@ -243,6 +256,23 @@ static int32_t named_token(const Tokenizer *tokenizer, const char *key, const ch
     return id != NO_TOKEN && tokenizer->pieces[id].size == strlen(text) ? id : NO_TOKEN;
 }
 
+static void add_end(const Reading *reading, int32_t id) {
+    TokenList *ends = &reading->tokenizer->ends;
+    if (id != NO_TOKEN && !tokens_contain(*ends, id)) PUSH(reading->arena, ends, id);
+}
+
+// A config may keep its class's default ids, which are then plain text in this vocabulary.
+static void find_ends(const Reading *reading) {
+    const Tokenizer *tokenizer = reading->tokenizer;
+    const json_t *stated = json_object_get(tokenizer->config, STOP_TOKENS_KEY);
+    add_end(reading, tokenizer->eos);
+    for (size_t i = 0; i < json_array_size(stated); i++) {
+        int32_t id = id_of(reading, json_array_get(stated, i));
+        if (tokens_contain(reading->rules->whole, id)) add_end(reading, id);
+    }
+    if (tokenizer->prefix.count) add_end(reading, tokenizer->prefix.items[0]);
+}
+
 Tokenizer *tokenizer_parse(Arena *arena, Bytes definition, const json_t *config, const char *name,
                            Error *error) {
     Reading reading = {arena, arena_new(), NEW(arena, Tokenizer), NEW(arena, TokenizerRules),
@@ -260,5 +290,6 @@ Tokenizer *tokenizer_parse(Arena *arena, Bytes definition, const json_t *config,
     if (failed(error)) return NULL;
     tokenizer->bos = named_token(tokenizer, "bos_token", "");
     tokenizer->eos = named_token(tokenizer, "eos_token", "<|endoftext|>");
+    find_ends(&reading);
     return tokenizer;
 }

@@ -3,6 +3,10 @@
 #include "core/net/repository.h"
 #include "core/text/rules.h"
 
+#include <unistd.h>
+
+#define TEMPLATE_FILE "chat_template.jinja"
+
 static const char *spelling(Arena *arena, const Vocabulary *vocabulary, int32_t id) {
     Bytes piece = vocabulary->pieces.items[id];
     Text text = {.arena = arena};
@@ -76,15 +80,24 @@ Tokenizer *tokenizer_define(Arena *arena, const Vocabulary *vocabulary, SpecialT
     return tokenizer;
 }
 
-// Newer models keep their chat template in a file of its own.
+// A model may stop at more tokens than its tokenizer's one.
+static void read_stop_tokens(const Repository *repository, json_t *config) {
+    json_t *ids =
+        json_object_get(repository_json(repository, "generation_config.json"), "eos_token_id");
+    if (!ids) ids = json_object_get(repository_json(repository, "config.json"), "eos_token_id");
+    if (json_is_integer(ids)) json_object_set_new(config, STOP_TOKENS_KEY, json_pack("[O]", ids));
+    if (json_is_array(ids)) json_object_set(config, STOP_TOKENS_KEY, ids);
+}
+
+// As in transformers, a chat template in a file of its own comes before that of the config.
 static json_t *read_config(const Repository *repository) {
     json_t *config = repository_json(repository, TOKENIZER_CONFIG_FILE);
-    const char *path = json_is_object(config) && !json_object_get(config, "chat_template")
-                           ? repository_file(repository, "chat_template.jinja")
-                           : NULL;
+    if (!json_is_object(config)) config = json_own(repository->arena, json_object());
+    const char *path = repository_file(repository, TEMPLATE_FILE);
     Bytes text;
     if (path && file_read(repository->arena, path, &text, repository->error))
         json_object_set_new(config, "chat_template", json_from_text((const char *)text.data));
+    read_stop_tokens(repository, config);
     return config;
 }
 
@@ -132,6 +145,7 @@ bool tokenizer_download(const char *source, Error *error) {
 // The definition comes last, so a folder that has it is whole.
 bool tokenizer_save(const Tokenizer *tokenizer, const char *folder, Error *error) {
     Arena *arena = arena_new();
+    unlink(path_join(arena, folder, TEMPLATE_FILE));
     bool saved = folder_make(folder, error) &&
                  json_write_file(path_join(arena, folder, TOKENIZER_CONFIG_FILE), tokenizer->config,
                                  error) &&
@@ -164,4 +178,10 @@ void tokenizer_decode(const Tokenizer *tokenizer, TokenList tokens, Text *text) 
         Bytes piece = tokenizer->pieces[tokens.items[i]];
         if (piece.size) text_append_n(text, (const char *)piece.data, piece.size);
     }
+}
+
+bool tokens_contain(TokenList tokens, int32_t token) {
+    for (int i = 0; i < tokens.count; i++)
+        if (tokens.items[i] == token) return true;
+    return false;
 }

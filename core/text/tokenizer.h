@@ -7,6 +7,10 @@
 
 #define TOKENIZER_FILE "tokenizer.json"
 #define TOKENIZER_CONFIG_FILE "tokenizer_config.json"
+// kiln's own keys in that config: the ids at which the model stops, and how the tokenizer was
+// learned.
+#define STOP_TOKENS_KEY "kiln_stop_tokens"
+#define RECIPE_KEY "kiln_recipe"
 
 enum { NO_TOKEN = -1 };
 
@@ -22,8 +26,11 @@ typedef struct {
     const bool *is_special;   // likewise
     TokenList prefix, suffix; // that the definition puts around a text
     int32_t bos, eos;         // or NO_TOKEN
+    TokenList ends; // of a generated text: eos, the model's others, and the next text's start
     const TokenizerRules *rules;
 } Tokenizer;
+
+bool tokens_contain(TokenList tokens, int32_t token);
 
 // Copies the definition. `config` may be NULL. Another kind of tokenizer is refused by name.
 Tokenizer *tokenizer_parse(Arena *arena, Bytes definition, const json_t *config, const char *name,

@@ -29,10 +29,31 @@ static Value *numbers_to_value(Arena *arena, const double *numbers, int count) {
 typedef struct {
     const char *name; // one that will always mean the same weights
     Value *model;
-    Value *scale; // NULL if it goes with the data's type
+    int64_t length; // of the rows of tokens that the model was made for; else 0
+    Value *scale;   // NULL if it goes with the data's type
     Normalization normalization;
     bool lacks_normalization; // a published model of pictures that states none
 } Supply;
+
+// What a model left to `auto` was the `length` of its first data, whatever the new data's is.
+// Rotary positions have no weights, so they can also reach a `wanted` length beyond it.
+static void keep_length(Arena *arena, Value *model, int64_t length, int64_t wanted) {
+    static const struct {
+        const char *target, *field;
+        bool can_grow;
+    } limits[] = {{"gpt2", "n_positions"},
+                  {"position_embedding", "max_length"},
+                  {"llama", "max_position_embeddings", true},
+                  {"nanochat", "max_position_embeddings", true}};
+    for (int i = 0; i < COUNT_OF(limits); i++)
+        if (value_is_text(value_get(model, "_target_"), limits[i].target) &&
+            !value_is_number(value_get(model, limits[i].field)))
+            value_set(arena, model, limits[i].field,
+                      value_int(arena, limits[i].can_grow ? max_i64(length, wanted) : length,
+                                model->origin));
+    for (int i = 0; i < model->children.count; i++)
+        keep_length(arena, model->children.items[i], length, wanted);
+}
 
 static bool supply_from_run(Arena *arena, const Registry *registry, const ConfigRequest *request,
                             const char *run, Supply *supply, Error *error) {
@@ -44,6 +65,8 @@ static bool supply_from_run(Arena *arena, const Registry *registry, const Config
     *supply = (Supply){checkpoint->path, value_remove(saved, "model")};
     const SampleField *input = signature_find(signature, "input");
     const Value *scale = value_find(saved, "dataset.scale");
+    if (input && input->dtype == DTYPE_I32 && input->shape.rank == 1)
+        supply->length = input->shape.dims[0] - !signature_find(signature, "target");
     if (input) supply->normalization = input->normalization;
     if (input && value_is_number(scale)) supply->scale = value_copy(arena, scale);
     return true;
@@ -96,7 +119,7 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
          (!request->is_replayed && !tokenizer_fetch(settings, NULL, error))))
         return false;
     if (!source || settings->resume_training) return true;
-    Supply supply;
+    Supply supply = {0};
     if (pretrained_is_source(source)
             ? !supply_from_published(arena, settings, !request->is_replayed, &supply, error)
             : !supply_from_run(arena, registry, request, source, &supply, error))
@@ -106,6 +129,10 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
         value_set(arena, config->tree, "load_checkpoint_path",
                   value_string(arena, supply.name, (Origin){0}));
     if (supply.model && !settings->model) value_set(arena, config->tree, "model", supply.model);
+    const Value *wanted = value_find(config->tree, "dataset.max_length");
+    if (supply.length && value_get(config->tree, "model"))
+        keep_length(arena, value_get(config->tree, "model"), supply.length,
+                    wanted ? wanted->integer : 0);
     if (!dataset || !has_field(arena, dataset, "mean") || instance_has(dataset, "scale") ||
         instance_has(dataset, "mean") || instance_has(dataset, "std"))
         return true;

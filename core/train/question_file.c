@@ -25,16 +25,18 @@ double final_number(const char *text) {
     return last;
 }
 
-static const char *keys[] = {"question", "ctx",       "choices", "endings",
-                             "answer",   "answerKey", "label"};
+#define TEXT_KEYS "question", "ctx"
+#define CHOICE_KEYS "choices", "endings", "options"
+#define ANSWER_KEYS "answer", "answerKey", "label"
 
-// The first of those keys, from `first` to before `end`, that has a value.
-static const json_t *find(const json_t *record, int first, int end) {
-    for (int i = first; i < end; i++) {
-        const json_t *value = json_object_get(record, keys[i]);
-        if (value && !json_is_null(value)) return value;
-    }
-    return NULL;
+// The number in `1/2` or `Apollo 11` is not the answer. NaN if there is none.
+static double number_of(const json_t *answer) {
+    const char *text = json_string_value(answer);
+    if (!text) return json_is_number(answer) ? json_number_value(answer) : NAN;
+    const char *mark = strstr(text, "####"), *rest = mark ? mark : text;
+    rest += strspn(rest, "# $-");
+    rest += strspn(rest, "0123456789,.");
+    return rest[strspn(rest, " %\r\n")] ? NAN : final_number(text);
 }
 
 // An answer is an index, one of the labels, a choice's own text, or a letter.
@@ -50,16 +52,16 @@ static double index_of(Arena *arena, const json_t *answer, StringList choices,
 }
 
 static bool parse(Arena *arena, json_t *record, Question *question, Error *error) {
-    const char *text = json_string_value(find(record, 0, 2));
-    const json_t *choices = find(record, 2, 4), *answer = find(record, 4, COUNT_OF(keys));
+    const char *text = json_string_value(RECORD_FIND(record, TEXT_KEYS));
+    const json_t *choices = RECORD_FIND(record, CHOICE_KEYS),
+                 *answer = RECORD_FIND(record, ANSWER_KEYS);
     if (!text || !answer) return records_fail_missing(record, text ? "answer" : "question", error);
-    *question = (Question){str_copy(arena, text), !find(record, 0, 1)};
+    *question = (Question){str_copy(arena, text), !RECORD_FIND(record, "question")};
     if (!choices) {
-        question->answer = json_is_string(answer)   ? final_number(json_string_value(answer))
-                           : json_is_number(answer) ? json_number_value(answer)
-                                                    : NAN;
+        question->answer = number_of(answer);
         return !isnan(question->answer) ||
-               fail(error, ERROR_DATA, "there are no choices, and the answer has no number");
+               fail(error, ERROR_DATA,
+                    "there are no choices, and the answer is no number, alone or after ####");
     }
     if (!json_to_strings(arena,
                          json_is_object(choices) ? json_object_get(choices, "text") : choices,
@@ -75,6 +77,7 @@ static bool parse(Arena *arena, json_t *record, Question *question, Error *error
 
 bool questions_read(Arena *arena, const char *path, int64_t limit, QuestionList *questions,
                     Error *error) {
+    const char *keys[] = {TEXT_KEYS, CHOICE_KEYS, ANSWER_KEYS};
     Records *records = records_open(arena, path, (StringList){keys, COUNT_OF(keys)}, error);
     *questions = (QuestionList){0};
     for (json_t *record; records && (!limit || questions->count < limit) &&

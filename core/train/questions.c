@@ -20,6 +20,7 @@ typedef struct {
     Writer *writer;
     LIST(Scorer) scorers;
     double told;
+    bool was_cut; // the latest question
 } Exam;
 
 static const Scorer *scorer_for(Exam *exam, int64_t length, Error *error) {
@@ -44,6 +45,7 @@ static double surprise(Exam *exam, TokenList tokens, int64_t count, Error *error
     int64_t most = task->models.items[0]->max_positions;
     if (!most) most = task->input_shape.dims[0];
     int64_t used = min_i64(tokens.count - 1, most);
+    exam->was_cut |= used < tokens.count - 1;
     const Scorer *scorer = scorer_for(exam, min_i64(round_up(used, BUCKET), most), error);
     if (!scorer) return NAN;
     Arena *arena = arena_new();
@@ -107,7 +109,10 @@ static bool is_solved(const Completion *completion, const Question *question, Ar
     return final_number(text) == question->answer;
 }
 
+// Answers are the likeliest ones, unless a temperature is typed.
 static bool work_out(Exam *exam, QuestionList questions, double *right, Error *error) {
+    if (!composition_typed(&exam->trained->config->composition, "generation.temperature"))
+        exam->writer->sampling.temperature = 0;
     Arena *arena = exam->trained->arena;
     Completion *completions = NEW_ARRAY(arena, Completion, questions.count);
     DecoderOptions options = {
@@ -129,6 +134,24 @@ static bool work_out(Exam *exam, QuestionList questions, double *right, Error *e
     return true;
 }
 
+static bool choose_all(Exam *exam, QuestionList questions, double right[2], Error *error) {
+    static const char *const reason = "the questions have choices";
+    if (!trained_refuse_setting(exam->trained, "generation", reason, error) ||
+        !trained_refuse_setting(exam->trained, "seed", reason, error))
+        return false;
+    int cut = 0;
+    for (int i = 0; i < questions.count; i++) {
+        exam->was_cut = false;
+        if (!choose(exam, &questions.items[i], right, error))
+            return error_context(error, "question %d", i + 1);
+        cut += exam->was_cut;
+        tell(exam, i + 1, questions.count);
+    }
+    if (cut)
+        log_warning("the model saw only the end of %d of the %d questions", cut, questions.count);
+    return true;
+}
+
 bool questions_score(const Trained *trained, const char *path, int64_t limit, bool chats,
                      Evaluation *results, Error *error) {
     Arena *arena = trained->arena;
@@ -137,12 +160,7 @@ bool questions_score(const Trained *trained, const char *path, int64_t limit, bo
     if (!exam.writer || !questions_read(arena, path, limit, &questions, error)) return false;
     bool has_choices = questions.items[0].choices.count;
     double right[2] = {0};
-    for (int i = 0; has_choices && i < questions.count; i++) {
-        if (!choose(&exam, &questions.items[i], right, error))
-            return error_context(error, "question %d", i + 1);
-        tell(&exam, i + 1, questions.count);
-    }
-    if (!has_choices && !work_out(&exam, questions, right, error)) return false;
+    if (!(has_choices ? choose_all : work_out)(&exam, questions, right, error)) return false;
     *results = (Evaluation){.samples = questions.count};
     PUSH(arena, &results->values,
          (Scalar){has_choices ? "test/accuracy" : "test/exact_match", right[0] / questions.count});

@@ -34,24 +34,49 @@ static const Tokenizer *inherited(const Request *request, Error *error) {
     return tokenizer;
 }
 
+static const char *recipe_of(Arena *arena, const Instance *instance) {
+    Value *recipe = value_copy(arena, instance->value);
+    value_set(arena, recipe, "_target_",
+              value_string(arena, instance->component->name, (Origin){0}));
+    return yaml_format(arena, recipe);
+}
+
 static const Tokenizer *learn(Arena *arena, const Instance *instance, const TextFileList *files,
                               Error *error) {
     const char *name = instance->component->name;
-    const char *folder =
-        cache_folder(arena, "tokenizers",
-                     str_format(arena, "%s %s %s", name, yaml_format(arena, instance->value),
-                                text_files_stamp(arena, *files)));
+    const char *folder = cache_folder(
+        arena, "tokenizers",
+        str_format(arena, "%s %s", recipe_of(arena, instance), text_files_stamp(arena, *files)));
     Tokenizer *tokenizer = tokenizer_load(arena, folder, false, NEW(arena, Error));
     if (!tokenizer) {
         log_info("learning the %s tokenizer", name);
         TokenizerInput input = {text_files_corpus(files)};
         tokenizer = ((const TokenizerType *)instance->type)->make(arena, instance, input, error);
         if (!tokenizer) return NULL;
+        json_object_set_new(tokenizer->config, RECIPE_KEY,
+                            json_from_text(recipe_of(arena, instance)));
         if (!tokenizer_save(tokenizer, folder, error))
             error_hint(error, "KILN_DATA puts the cache in another folder");
     }
     tokenizer->name = str_format(arena, "the %s tokenizer", name);
     return failed(error) ? NULL : tokenizer;
+}
+
+// Shards lack the text that a tokenizer would learn from, so `wanted` must be theirs, or NULL.
+static const Tokenizer *of_shards(Arena *arena, const char *folder, const Instance *wanted,
+                                  Error *error) {
+    const Tokenizer *tokenizer = tokenizer_load(arena, folder, false, error);
+    if (!tokenizer) return NULL;
+    const char *recipe = json_string_value(json_object_get(tokenizer->config, RECIPE_KEY));
+    if (wanted &&
+        (!recipe || !value_equal(yaml_parse(arena, folder, recipe, error),
+                                 yaml_parse(arena, folder, recipe_of(arena, wanted), error)))) {
+        instance_fail(wanted, NULL, error, "%s was prepared with another tokenizer", folder);
+        error_hint(error, "tokenizer=null takes that one");
+        return NULL;
+    }
+    log_info("using the tokenizer that %s was prepared with", folder);
+    return tokenizer;
 }
 
 static const Tokenizer *own_tokenizer(const Request *request, const TextFileList *files,
@@ -61,11 +86,9 @@ static const Tokenizer *own_tokenizer(const Request *request, const TextFileList
     if (type && !type->reads_corpus)
         return type->make(request->arena, instance,
                           (TokenizerInput){.may_download = request->may_download}, error);
-    for (int i = 0; i < files->count; i++) {
-        if (!files->items[i].is_prepared) continue;
-        log_info("using the tokenizer that %s was prepared with", files->items[i].path);
-        return tokenizer_load(request->arena, files->items[i].path, false, error);
-    }
+    for (int i = 0; i < files->count; i++)
+        if (files->items[i].is_prepared)
+            return of_shards(request->arena, files->items[i].path, instance, error);
     return type && files->count ? learn(request->arena, instance, files, error) : NULL;
 }
 

@@ -125,6 +125,10 @@ static bool check_modules(const Task *task, const char *field, StringList patter
         }
         instance_fail(task->root, field, error, "%s matches no %s", patterns.items[p],
                       of_adapters ? "linear layer with a weight of its own" : "parameter");
+        if (str_equal(patterns.items[p], "all-linear"))
+            return error_hint(error, "name the block that holds them, such as `layers` or `h`");
+        if (str_equal(patterns.items[p], "lm_head"))
+            return error_hint(error, "a tied head shares the weight of the embedding");
         return hint_nearest(error, patterns.items[p], names);
     }
     return true;

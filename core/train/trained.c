@@ -2,6 +2,7 @@
 #include "core/train/trained.h"
 
 #include "core/base/log.h"
+#include "core/registry/help.h"
 #include "core/train/lookup.h"
 #include "core/train/non_finite.h"
 #include "core/train/published.h"
@@ -131,14 +132,27 @@ static const char *usual_split(const Dataset *dataset) {
                                                     : SPLIT_TRAIN];
 }
 
+// Other fields give the same samples another form, and the fingerprint with it.
+static bool names_other_files(const Composition *composition, const Dataset *dataset) {
+    const Instance *instance = dataset->instance;
+    FieldHelpList fields = help_fields(dataset->arena, instance->kind, instance->component);
+    for (int i = 0; i < composition->typed.count; i++) {
+        const char *typed = composition->typed.items[i].path;
+        if (str_equal(typed, "dataset") || str_equal(typed, "dataset._target_")) return true;
+        for (int f = 0; f < fields.count; f++)
+            if ((strstr(fields.items[f].type, "path") ||
+                 str_equal(fields.items[f].name, "train")) &&
+                key_is_within(typed, key_join(dataset->arena, "dataset", fields.items[f].name)))
+                return true;
+    }
+    return false;
+}
+
 // A share held out of data that the run never saw would only be a smaller sample of it.
 static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *error) {
     const Composition *composition = &trained->config->composition;
-    bool is_other = false;
-    for (int i = 0; i < composition->typed.count; i++)
-        is_other |= key_is_within(composition->typed.items[i].path, "dataset");
-    if (!is_other || !dataset->undivided || dataset->splits[SPLIT_TEST] ||
-        composition_typed(composition, "dataset.val_fraction") ||
+    if (!names_other_files(composition, dataset) || !dataset->undivided ||
+        dataset->splits[SPLIT_TEST] || composition_typed(composition, "dataset.val_fraction") ||
         composition_typed(composition, "dataset.split_seed"))
         return false;
     const char *own = dataset_fingerprint(dataset, error);
@@ -159,7 +173,9 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation
         return fail(error, ERROR_DATA, "the dataset has no `%s` to measure the model against",
                     task->target_field->name);
     if ((!split_name || str_equal(split_name, "test")) && is_all_new(trained, dataset, error)) {
-        log_info("this is not the data that the run trained on, so all of it is the test split");
+        log_info("%s, so all of it is the test split",
+                 trained->checkpoint->manifest ? "this is not the data that the run trained on"
+                                               : "the data names no test files");
         dataset->splits[SPLIT_TEST] = dataset->undivided;
     }
     if (failed(error) || !task_check_labels(task, dataset, error) ||

@@ -13,12 +13,13 @@ Writer *writer_new(Arena *arena, const Task *task, bool chats, Error *error) {
         return NULL;
     }
     const ChatFormat *format = chats ? chat_format_of(arena, tokenizer, error) : NULL;
-    Writer writer = {arena,
-                     task,
-                     tokenizer,
-                     format,
-                     format ? renderer_new(arena, tokenizer, format) : NULL,
-                     encoder_new(arena, tokenizer)};
+    Writer writer = {.arena = arena,
+                     .task = task,
+                     .tokenizer = tokenizer,
+                     .format = format,
+                     .renderer = format ? renderer_new(arena, tokenizer, format) : NULL,
+                     .encoder = encoder_new(arena, tokenizer),
+                     .sampling = task->settings->generation.sampling};
     return failed(error) ? NULL : arena_copy(arena, &writer, sizeof writer);
 }
 
@@ -64,9 +65,8 @@ bool writer_start(Writer *writer, Device *device, DecoderOptions options, Error 
 }
 
 static bool ends_text(const Writer *writer, int32_t token) {
-    const Tokenizer *tokenizer = writer->tokenizer;
-    return token == tokenizer->eos || (writer->format && token == writer->format->end) ||
-           (tokenizer->prefix.count && token == tokenizer->prefix.items[0]);
+    return tokens_contain(writer->tokenizer->ends, token) ||
+           (writer->format && token == writer->format->end);
 }
 
 // How much of the text comes before any stop text, and before what could still become one.
@@ -105,7 +105,7 @@ static void add_token(const Writer *writer, Completion *completion, const float 
     double uniform =
         random_uniform(random_derive(key, completion->number), (uint64_t)completion->tokens.count);
     int32_t token = sample_token(logits, (int32_t)min_i64(count, writer->tokenizer->size),
-                                 settings->generation.sampling, uniform);
+                                 writer->sampling, uniform);
     completion->has_stopped = ends_text(writer, token);
     if (!completion->has_stopped) {
         PUSH(arena, &completion->tokens, token);

@@ -26,6 +26,7 @@ typedef struct {
     const ChatFormat *format; // NULL unless it chats
     Renderer *renderer;       // likewise
     Encoder *encoder;
+    Sampling sampling; // that of the settings, unless the caller changes it
 
     // Optional: gets each part of a completion's text that no later token can change.
     void (*show)(void *context, Bytes text);

@@ -1,5 +1,5 @@
 # A small GPT on the characters of Shakespeare's plays, at the size of nanoGPT's recipe for CPUs.
-# optimizer=muon gets further in as many steps.
+# optimizer=muon lr=0.01 gets further in as many steps.
 defaults:
   - /dataset: tiny_shakespeare
   - /tokenizer: characters

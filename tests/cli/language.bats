@@ -53,6 +53,25 @@ prepared() {
     [[ $output == 'threefour¶' ]]
 }
 
+@test "a file that is named for another split is never trained on" {
+    experiments
+    mkdir parts books
+    for name in train valid test; do printf %s $name >parts/wiki.$name.txt; done
+    for path in parts "'parts/wiki.*'"; do
+        prepared "dataset.path=$path"
+        [[ $output == 'train¶' ]]
+        says 'named for the val split: parts/wiki.valid.txt'
+        prepared "dataset.path=$path" dataset.val=text.txt
+        [[ $output == 'train¶' ]]
+        holds '.splits.test.bytes == 4 and .splits.val.bytes > 100' shards/tokens.json
+    done
+    printf a >'books/Night Train.txt'
+    printf b >'books/The Turing Test.txt'
+    printf c >books/other.txt
+    prepared dataset.path=books dataset.val=./books/other.txt
+    [[ $output == 'a¶b¶' ]]
+}
+
 @test "a named set is found in the data folder, and takes the fields of the user's own files" {
     experiments
     mkdir -p "$KILN_DATA/wikitext"
@@ -84,6 +103,9 @@ prepared() {
     same_entries a b model.safetensors
     exits 3 check text.yaml dataset.path=shards
     says 'another tokenizer'
+    succeeds check text.yaml dataset.path=shards tokenizer=bpe tokenizer.vocab_size=270
+    exits 2 check text.yaml dataset.path=shards tokenizer=bpe tokenizer.vocab_size=280
+    says 'another tokenizer'
     cut_in_half shards/train-00000.bin
     exits 3 check text.yaml dataset.path=shards tokenizer=null
     says 'train-00000.bin has'
@@ -100,11 +122,56 @@ prepared() {
         {"from": "gpt", "value": "yo"}]}]' >sharegpt.json
     echo '{"prompt": "hi<|endoftext|>", "completion": "yo"}' >pairs.jsonl
     echo '{"question": "hi<|endoftext|>", "answer": "yo"}' >questions.jsonl
-    for file in messages.jsonl sharegpt.json pairs.jsonl questions.jsonl; do
+    echo '{"instruction": "hi<|endoftext|>", "input": "", "output": "yo"}' >alpaca.jsonl
+    for file in messages.jsonl sharegpt.json pairs.jsonl questions.jsonl alpaca.jsonl; do
         succeeds data inspect chat.yaml dataset.path=$file --json
         holds '.sample.text == "User:\nhi<|endoftext|>\nAssistant:\n⟦yo<|endoftext|>⟧"'
         holds '.sample.tokens | indices(256) == [35]'
     done
+}
+
+@test "only the answers that a record asks for are taught" {
+    experiments
+    local ask='{"role": "user", "content": "q"}' answer='"role": "assistant", "content": "a"'
+    while IFS='|' read -r record override want; do
+        echo "$record" >talk.jsonl
+        succeeds data inspect chat.yaml dataset.path=talk.jsonl "$override" --json
+        [[ $(jq -r .sample.text <<<"$output" | tr '\n' ' ' | sed 's/<|endoftext|>/¶/g') == "$want " ]]
+    done <<CASES
+{"messages": [$ask, {$answer, "weight": 0}, $ask, {$answer}]}|seed=0|User: q Assistant: a¶User: q Assistant: ⟦a¶⟧
+{"prompt": [$ask, {$answer}, $ask], "completion": [{$answer}]}|seed=0|User: q Assistant: a¶User: q Assistant: ⟦a¶⟧
+{"instruction": "do", "input": "it", "output": "a"}|seed=0|User: do  it Assistant: ⟦a¶⟧
+{"messages": [$ask, {$answer}], "p": "x", "answer": "y"}|dataset.prompt_column=p|User: x Assistant: ⟦y¶⟧
+CASES
+}
+
+@test "a run's model keeps its length, and its data stays its own, in rows of another length" {
+    experiments
+    sed 's/^model.*/model: {gpt2: {n_layer: 1, n_embd: 8, n_head: 1}}/' text.yaml >gpt2.yaml
+    for name in gpt2 text; do
+        succeeds train $name.yaml run_dir=$name max_steps=1
+        succeeds train text.yaml run_dir=$name-2 max_steps=1 load_checkpoint_path=$name model=null dataset.max_length=9
+        succeeds export huggingface $name-2 -o $name-3
+        holds '(.n_positions // .max_position_embeddings) == 40' $name-3/config.json
+    done
+    succeeds check text.yaml load_checkpoint_path=text model=null dataset.max_length=50
+    exits 2 check text.yaml load_checkpoint_path=gpt2 model=null dataset.max_length=50
+    says dataset.max_length=40
+    succeeds eval text dataset.max_length=16 --json
+    holds 'has("val/loss")'
+}
+
+@test "a published model's stop tokens and template file are followed, and exported" {
+    experiments
+    succeeds train text.yaml max_steps=1 'tokenizer.special_tokens=["<a>","<b>","<c>"]' tokenizer.eos_token='"<a>"'
+    succeeds export huggingface latest -o model
+    echo '{"eos_token_id": [256, 258, 2]}' >model/generation_config.json
+    jq '.chat_template = "stale"' model/tokenizer_config.json >config && mv config model/tokenizer_config.json
+    printf '{%% for m in messages %%}{{ m.content }}<b>{%% endfor %%}' >model/chat_template.jinja
+    succeeds train chat.yaml max_steps=1 load_checkpoint_path=model model=null tokenizer=null chat_format=null dataset.max_length=40
+    succeeds export huggingface latest -o model
+    holds '.eos_token_id == [256, 258, 257]' model/generation_config.json
+    [[ ! -e model/chat_template.jinja ]]
 }
 
 @test "conversations that fit no row are refused, or cut or dropped and counted" {
@@ -164,6 +231,9 @@ YAML
         cmp want <(kiln "${hot[@]}" $setting)
     done
     run ! cmp -s want <(kiln "${hot[@]}" seed=1)
+    cmp want <(kiln generate run --prompts <(printf 'the\nthe fox €1 runs\n') -n 2 generation.temperature=3 --json)
+    printf '{"prompt": "%s"}\n' the 'the fox €1 runs' >prompts.jsonl
+    cmp want <(kiln generate run --prompts prompts.jsonl -n 2 generation.temperature=3 --json)
     cmp <(kiln generate run --prompt the generation.temperature=3) <(jq -sr '"the" + .[0].text' want)
 }
 
@@ -211,7 +281,14 @@ YAML
     experiments
     printf 'fine\ncaf\xe9 au lait' >latin.txt
     echo '{"messages": [{"role": "robot", "content": "a"}]}' >>talks.jsonl
+    printf '{"prompt": \n7\n' >>talks.jsonl
     echo '{"body": "a"}' >rows.jsonl
+    echo '{"messages": [{"role": "assistant", "content": "a", "reasoning_content": "b"}]}' >thinks.jsonl
+    echo '{"prompt": "a", "completion": "b", "tools": [{}]}' >tools.jsonl
+    echo '{"question": "the", "options": ["fox", "runs"], "answer": 0}' >quiz.jsonl
+    iconv -t utf-16le -f utf-8 <<<'the fox' >wide.txt
+    printf '\xfd7zXZ\0' >text.txt.xz
+    mkdir theirs && touch theirs/tokenizer.json
     succeeds train text.yaml tokenizer=characters run_dir=run
     while IFS='|' read -r code command words; do
         read -ra arguments <<<"$command"
@@ -223,7 +300,16 @@ YAML
 3|check text.yaml dataset.path=rows.jsonl|rows.jsonl, line 1: the record has no `text`, only body
 3|check text.yaml dataset.path=nowhere|no file or folder nowhere
 3|check chat.yaml|talks.jsonl, line 41: the role of message 1 is robot
-0|check chat.yaml dataset.skip_bad_records=true|1 bad
+0|check chat.yaml dataset.skip_bad_records=true|3 bad
+3|check chat.yaml dataset.path=thinks.jsonl|message 1 has `reasoning_content`
+3|check chat.yaml dataset.path=tools.jsonl|the record has `tools`
+3|check text.yaml dataset.path=wide.txt|8 of its first 16 bytes are 0
+3|check text.yaml dataset.path=text.txt.xz|is packed with xz
+2|check text.yaml dataset.column=body|text.txt is read as plain text
+2|tokenizer train dataset.path=text.txt -o theirs|is there already
+2|eval run --questions quiz.jsonl generation.top_k=3|the questions have choices
+2|generate run -o texts.csv|end it in .txt or .jsonl
+2|generate run -o nowhere/texts.txt|there is no folder nowhere
 2|check chat.yaml chat_format=null|has no chat template
 2|check chat.yaml chat_format=chatml|needs the special token <
 2|check text.yaml tokenizer=null|text needs one

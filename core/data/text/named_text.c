@@ -25,15 +25,6 @@ static void add_parts(Arena *arena, HubSet *set, const char *stem, int count) {
         PUSH(arena, &set->files, str_format(arena, "%s-%05d-of-%05d.parquet", stem, i, count));
 }
 
-// Files that the config names for a split stand in for the set's own.
-static bool add_published(Arena *arena, const Instance *instance, TextFileList published,
-                          TextFileList *files, Error *error) {
-    const TextFields *self = instance->self;
-    for (int i = 0; i < published.count; i++)
-        if (!self->paths[published.items[i].split]) PUSH(arena, files, published.items[i]);
-    return text_find_own(arena, instance, files, error);
-}
-
 static bool find_on_hub(Arena *arena, const Instance *instance, HubSet set, TextFileList *files,
                         Error *error) {
     const NamedText *self = instance->self;
@@ -65,7 +56,7 @@ static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFil
     return (path_is_folder(kept)
                 ? text_files_add(arena, kept, SPLIT_COUNT, self->layout, &published, error)
                 : find_on_hub(arena, instance, set, &published, error)) &&
-           add_published(arena, instance, published, files, error);
+           text_add_own(arena, instance, published, files, error);
 }
 
 static bool find_shakespeare(Arena *arena, const Instance *instance, TextFileList *files,
@@ -81,7 +72,7 @@ static bool find_shakespeare(Arena *arena, const Instance *instance, TextFileLis
                         "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
                         self->download, error),
         SPLIT_TRAIN, self->text.layout};
-    return file.path && add_published(arena, instance, (TextFileList){&file, 1}, files, error);
+    return file.path && text_add_own(arena, instance, (TextFileList){&file, 1}, files, error);
 }
 
 static const Field shakespeare_fields[] = {NAMED_FIELDS(document_fields), {0}};

@@ -2,7 +2,6 @@
 #include "core/base/system.h"
 #include "core/data/text/text_files.h"
 #include "core/formats/binary.h"
-#include "core/formats/records.h"
 #include "core/formats/stream.h"
 
 #include <ctype.h>
@@ -63,6 +62,17 @@ bool text_check_utf8(const char *path, Bytes text, TextPlace *at, Error *error) 
                       !at->byte && text.data[0] >= 0xfe ? "utf-16" : "latin1");
 }
 
+// Zero bytes are UTF-8, but text has few of them. UTF-16, tar and most binary files have many.
+static bool check_is_text(const char *path, Bytes start, Error *error) {
+    size_t zeros = 0;
+    for (size_t i = 0; i < start.size; i++)
+        zeros += !start.data[i];
+    if (zeros <= start.size / 8) return true;
+    fail(error, ERROR_DATA, "%s is no text in UTF-8: %zu of its first %zu bytes are 0", path, zeros,
+         start.size);
+    return error_hint(error, "if it is UTF-16, convert it with `iconv -f utf-16le -t utf-8`");
+}
+
 static bool read_plain(Arena *arena, Batcher *batcher, Error *error) {
     FileStream *stream = stream_open(arena, batcher->path, error);
     TextPlace at = {0};
@@ -75,6 +85,7 @@ static bool read_plain(Arena *arena, Batcher *batcher, Error *error) {
         if (!ends) text.size = find_cut((Bytes){text.data, PASSAGE_BYTES});
         batcher->tally->empty += !text.size;
         if (!text_check_utf8(batcher->path, text, &at, error) ||
+            (starts && !check_is_text(batcher->path, text, error)) ||
             (text.size && !add(batcher, text, starts, ends, error)))
             return false;
         stream_skip(stream, text.size);
@@ -85,7 +96,8 @@ static bool read_plain(Arena *arena, Batcher *batcher, Error *error) {
 static bool read_rows(Arena *arena, Batcher *batcher, TextLayout layout, Error *error) {
     Records *records = records_open(arena, batcher->path, (StringList){&layout.column, 1}, error);
     bool is_first = true;
-    for (json_t *record; records && (record = records_next(records, error));) {
+    for (json_t *record;
+         records && (record = text_next_record(records, layout, batcher->tally, error));) {
         const json_t *value = json_object_get(record, layout.column);
         Bytes text = {(const uint8_t *)json_string_value(value), json_string_length(value)};
         if (text.size) {
@@ -123,7 +135,7 @@ bool text_files_read(TextFileList files, PassageSink sink, TextTally *tally, Err
         const TextFile *file = &files.items[i];
         Arena *arena = arena_new();
         batcher.path = file->path;
-        goes_on = !file->layout.column
+        goes_on = holds_conversations(file->layout)
                       ? talks_read(file, add_messages, &batcher, &(TextTally){0}, error)
                   : records_detect(file->path) ? read_rows(arena, &batcher, file->layout, error)
                                                : read_plain(arena, &batcher, error);

@@ -131,7 +131,7 @@ static bool write_split(Preparation *self, TextFileList files, Error *error) {
 
 static bool write_shards(Arena *arena, TextFileList files, const Tokenizer *tokenizer,
                          const char *folder, Error *error) {
-    bool is_chat = !files.items[0].layout.column;
+    bool is_chat = holds_conversations(files.items[0].layout);
     const ChatFormat *format = is_chat ? chat_format_of(arena, tokenizer, error) : NULL;
     if (failed(error)) return false;
     log_info("encoding %s%s into %s", files.items[0].path, files.count > 1 ? " and the rest" : "",

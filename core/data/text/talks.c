@@ -1,7 +1,7 @@
-// Reads conversations from records, in the forms `messages`, ShareGPT and prompt with completion.
+// Reads conversations from records, in the forms `messages`, ShareGPT, Alpaca and prompt with
+// completion.
 #include "core/base/system.h"
 #include "core/data/text/text_files.h"
-#include "core/formats/records.h"
 
 #include <strings.h>
 
@@ -11,11 +11,14 @@ static const struct {
 } speakers[] = {{"system", ROLE_SYSTEM},       {"user", ROLE_USER},     {"human", ROLE_USER},
                 {"assistant", ROLE_ASSISTANT}, {"gpt", ROLE_ASSISTANT}, {"model", ROLE_ASSISTANT}};
 
-// A Parquet file has nulls where JSON would leave a key out.
-static json_t *either(const json_t *object, const char *key, const char *other) {
-    json_t *value = json_object_get(object, key);
-    if (!value || json_is_null(value)) value = json_object_get(object, other);
-    return json_is_null(value) ? NULL : value;
+#define LIST_KEYS "messages", "conversations"
+#define PROMPT_KEYS "prompt", "question", "instruction"
+#define COMPLETION_KEYS "completion", "answer", "output"
+
+static bool is_given(const json_t *value) {
+    const char *text = json_string_value(value);
+    return json_array_size(value) || json_object_size(value) ||
+           (text && *text && !str_equal(text, "[]"));
 }
 
 // Content is text, or a list of parts that are text.
@@ -35,58 +38,87 @@ static bool add_message(Arena *arena, Conversation *messages, Role role, const j
            fail(error, ERROR_DATA, "the content of message %d is no text", messages->count);
 }
 
-static bool add_list(Arena *arena, Conversation *messages, const json_t *list, Error *error) {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *message = json_array_get(list, i);
-        const char *name = json_string_value(either(message, "role", "from"));
-        int known = 0;
-        while (name && known < COUNT_OF(speakers) && strcasecmp(name, speakers[known].name) != 0)
-            known++;
-        if (!name || known == COUNT_OF(speakers))
-            return fail(error, ERROR_DATA,
-                        "the role of message %d is %s, not system, user or assistant",
-                        messages->count + 1, name ? name : "missing");
-        if (json_array_size(json_object_get(message, "tool_calls")))
-            return fail(error, ERROR_DATA, "message %d calls tools, which kiln does not render",
-                        messages->count + 1);
-        if (!add_message(arena, messages, speakers[known].role, either(message, "content", "value"),
-                         error))
-            return false;
-    }
+static bool add_listed(Arena *arena, Conversation *messages, const json_t *message, Error *error) {
+    static const char *const unrendered[] = {"tool_calls", "function_call", "reasoning_content"};
+    int number = messages->count + 1, known = 0;
+    const char *name = json_string_value(RECORD_FIND(message, "role", "from"));
+    while (name && known < COUNT_OF(speakers) && strcasecmp(name, speakers[known].name) != 0)
+        known++;
+    if (!name || known == COUNT_OF(speakers))
+        return fail(error, ERROR_DATA,
+                    "the role of message %d is %s, not system, user or assistant", number,
+                    name ? name : "missing");
+    for (int i = 0; i < COUNT_OF(unrendered); i++)
+        if (is_given(json_object_get(message, unrendered[i])))
+            return fail(error, ERROR_DATA, "message %d has `%s`, which kiln does not render",
+                        number, unrendered[i]);
+    const json_t *given = RECORD_FIND(message, "weight");
+    double weight = !given ? 1 : json_is_number(given) ? json_number_value(given) : -1;
+    if (weight != 0 && weight != 1)
+        return fail(error, ERROR_DATA, "the weight of message %d is neither 0 nor 1", number);
+    if (!add_message(arena, messages, speakers[known].role,
+                     RECORD_FIND(message, "content", "value"), error))
+        return false;
+    messages->items[number - 1].is_context = weight == 0;
     return true;
 }
 
-static const char *const usual_keys[ROLE_COUNT][2] = {
-    [ROLE_USER] = {"prompt", "question"}, [ROLE_ASSISTANT] = {"completion", "answer"}};
+static bool add_list(Arena *arena, Conversation *messages, const json_t *list, Error *error) {
+    if (!json_is_array(list)) return fail(error, ERROR_DATA, "the messages are no list");
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!add_listed(arena, messages, json_array_get(list, i), error)) return false;
+    return true;
+}
+
+// Alpaca's instructions come with an `input` that they are about.
+static const json_t *with_input(Arena *arena, const json_t *record, const json_t *side) {
+    const char *input = json_string_value(json_object_get(record, "input"));
+    if (!json_is_string(side) || side != json_object_get(record, "instruction") || !input ||
+        !*input)
+        return side;
+    return json_own(arena, json_sprintf("%s\n\n%s", json_string_value(side), input));
+}
 
 // `key` may be NULL.
 static bool add_side(Arena *arena, Conversation *messages, json_t *record, const char *key,
                      Role role, Error *error) {
-    const json_t *side = key ? json_object_get(record, key)
-                             : either(record, usual_keys[role][0], usual_keys[role][1]);
+    const json_t *side = key                 ? RECORD_FIND(record, key)
+                         : role == ROLE_USER ? RECORD_FIND(record, PROMPT_KEYS)
+                                             : RECORD_FIND(record, COMPLETION_KEYS);
     if (json_is_array(side)) return add_list(arena, messages, side, error);
-    if (side) return add_message(arena, messages, role, side, error);
+    if (side) return add_message(arena, messages, role, with_input(arena, record, side), error);
     records_fail_missing(record, key ? key : role == ROLE_USER ? "messages" : "completion", error);
     return error_hint(error, "a conversation is a list under `messages` or `conversations`, or the "
                              "two texts that dataset.prompt_column and completion_column name");
 }
 
+// Answers within the prompt are not taught.
+static bool add_pair(Arena *arena, Conversation *messages, json_t *record, TextLayout layout,
+                     Error *error) {
+    if (!add_side(arena, messages, record, layout.prompt_column, ROLE_USER, error)) return false;
+    for (int i = 0; i < messages->count; i++)
+        messages->items[i].is_context = true;
+    return add_side(arena, messages, record, layout.completion_column, ROLE_ASSISTANT, error);
+}
+
 static bool parse(Arena *arena, json_t *record, TextLayout layout, Conversation *messages,
                   Error *error) {
-    const json_t *list = either(record, "messages", "conversations");
+    if (is_given(json_object_get(record, "tools")))
+        return fail(error, ERROR_DATA, "the record has `tools`, which kiln does not render");
+    const json_t *list = RECORD_FIND(record, LIST_KEYS);
     const json_t *system = json_object_get(record, "system");
     if (json_string_length(system)) add_message(arena, messages, ROLE_SYSTEM, system, error);
-    if (list)
+    if (list && !layout.prompt_column && !layout.completion_column)
         add_list(arena, messages, list, error);
-    else if (add_side(arena, messages, record, layout.prompt_column, ROLE_USER, error))
-        add_side(arena, messages, record, layout.completion_column, ROLE_ASSISTANT, error);
+    else
+        add_pair(arena, messages, record, layout, error);
     bool has_answer = false;
     for (int i = 0; i < messages->count; i++) {
-        has_answer |= messages->items[i].role == ROLE_ASSISTANT;
+        has_answer |= messages->items[i].role == ROLE_ASSISTANT && !messages->items[i].is_context;
         if (i && messages->items[i].role == ROLE_SYSTEM)
             fail(error, ERROR_DATA, "message %d is the system's, which must be first", i + 1);
     }
-    if (!has_answer) fail(error, ERROR_DATA, "the assistant has no message, so nothing is taught");
+    if (!has_answer) fail(error, ERROR_DATA, "the assistant has no message to be taught");
     return !failed(error);
 }
 
@@ -95,7 +127,7 @@ static bool read_batch(Arena *arena, Records *records, const TextFile *file, Tal
                        TextTally *tally, Error *error) {
     Error *problem = NEW(arena, Error);
     for (int64_t room = text_batch_bytes(); room > 0; room -= (int64_t)sizeof(Talk)) {
-        json_t *record = records_next(records, error);
+        json_t *record = text_next_record(records, file->layout, tally, error);
         if (!record) return false;
         Talk talk = {{0}, file->path, records_unit(records), records_position(records)};
         if (!parse(arena, record, file->layout, &talk.conversation, problem)) {
@@ -115,15 +147,10 @@ static bool read_batch(Arena *arena, Records *records, const TextFile *file, Tal
 
 bool talks_read(const TextFile *file, TalkSink *sink, void *context, TextTally *tally,
                 Error *error) {
-    TextLayout layout = file->layout;
-    const char *wanted[] = {"messages",
-                            "conversations",
-                            "system",
-                            layout.prompt_column ? layout.prompt_column : usual_keys[ROLE_USER][0],
-                            usual_keys[ROLE_USER][1],
-                            layout.completion_column ? layout.completion_column
-                                                     : usual_keys[ROLE_ASSISTANT][0],
-                            usual_keys[ROLE_ASSISTANT][1]};
+    const char *prompt = file->layout.prompt_column, *completion = file->layout.completion_column;
+    const char *wanted[] = {
+        LIST_KEYS, PROMPT_KEYS, COMPLETION_KEYS,      "system",
+        "input",   "tools",     prompt ? prompt : "", completion ? completion : ""};
     Arena *arena = arena_new();
     Records *records =
         records_open(arena, file->path, (StringList){wanted, COUNT_OF(wanted)}, error);

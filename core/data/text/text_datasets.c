@@ -29,7 +29,7 @@ void text_add_figures(Dataset *dataset, SplitId split, int64_t tokens, json_t *m
 bool text_open(Dataset *dataset, Error *error) {
     const Shards *shards = shards_for(dataset, dataset->files, error);
     if (!shards) return false;
-    if (shards->is_chat == (dataset->files.items[0].layout.column != NULL))
+    if (shards->is_chat != holds_conversations(dataset->files.items[0].layout))
         return instance_fail(dataset->instance, "path", error, "%s holds %s, for the dataset `%s`",
                              shards->folder, shards->is_chat ? "conversations" : "text",
                              shards->is_chat ? "chat" : "text");
@@ -44,14 +44,50 @@ bool text_open(Dataset *dataset, Error *error) {
            (shards->is_chat ? packing_open : windows_open)(dataset, shards, fraction, error);
 }
 
+static bool is_among(Arena *arena, const char *path, StringList absolute) {
+    return absolute.count && strings_contain(absolute, path_absolute(arena, path));
+}
+
+static bool check_column(const Instance *instance, TextFileList files, Error *error) {
+    const char *column = ((const TextFields *)instance->self)->layout.column;
+    if (!column || str_equal(column, "text")) return true;
+    for (int i = 0; i < files.count; i++)
+        if (files.items[i].is_prepared || records_detect(files.items[i].path)) return true;
+    instance_fail(instance, "column", error, "would do nothing, since %s is read as plain text",
+                  files.items[0].path);
+    return error_hint(error, "records come as JSON Lines, JSON or Parquet");
+}
+
+bool text_add_own(Arena *arena, const Instance *instance, TextFileList found, TextFileList *files,
+                  Error *error) {
+    const TextFields *self = instance->self;
+    TextFileList named = {0};
+    StringList held_out = {0};
+    for (SplitId id = SPLIT_VAL; id < SPLIT_COUNT; id++) {
+        if (!self->paths[id]) continue;
+        int first = named.count;
+        if (!text_files_add(arena, self->paths[id], id, self->layout, &named, error)) return false;
+        if (self->paths[SPLIT_TRAIN] && str_equal(self->paths[id], self->paths[SPLIT_TRAIN]))
+            continue;
+        for (int i = first; i < named.count; i++)
+            PUSH(arena, &held_out, path_absolute(arena, named.items[i].path));
+    }
+    for (int i = 0; i < found.count; i++) {
+        TextFile file = found.items[i];
+        bool is_replaced = file.split != SPLIT_TRAIN && self->paths[file.split];
+        if (!is_replaced && !is_among(arena, file.path, held_out)) PUSH(arena, files, file);
+    }
+    for (int i = 0; i < named.count; i++)
+        PUSH(arena, files, named.items[i]);
+    return check_column(instance, *files, error);
+}
+
 bool text_find_own(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {
     const TextFields *self = instance->self;
-    bool has_others = self->paths[SPLIT_VAL] || self->paths[SPLIT_TEST];
-    for (SplitId id = 0; id < SPLIT_COUNT && !failed(error); id++)
-        if (self->paths[id])
-            text_files_add(arena, self->paths[id], has_others ? id : SPLIT_COUNT, self->layout,
-                           files, error);
-    return !failed(error);
+    TextFileList found = {0};
+    return text_files_add(arena, self->paths[SPLIT_TRAIN], SPLIT_COUNT, self->layout, &found,
+                          error) &&
+           text_add_own(arena, instance, found, files, error);
 }
 
 static const Field file_fields[] = {
@@ -72,11 +108,12 @@ const Field document_fields[] = {
 
 const Field conversation_fields[] = {
     FIELD_INCLUDE(TextFields, rows, file_fields),
-    FIELD_STRING(TextFields, layout.prompt_column, auto,
-                 "the user's side of a record without messages; auto is prompt, or else question",
-                 .name = "prompt_column"),
+    FIELD_STRING(
+        TextFields, layout.prompt_column, auto,
+        "the user's side of a record without messages; auto is prompt, question or instruction",
+        .name = "prompt_column"),
     FIELD_STRING(TextFields, layout.completion_column, auto,
-                 "the assistant's side; auto is completion, or else answer",
+                 "the assistant's side; auto is completion, answer or output",
                  .name = "completion_column"),
     FIELD_INCLUDE(TextFields, rows, packing_fields),
     {0},

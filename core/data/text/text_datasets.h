@@ -23,7 +23,11 @@ typedef struct {
 // Tables of TextFields, but for the training split's path and `join_rows`.
 extern const Field document_fields[], conversation_fields[];
 
-// A `find_text` for the paths that are set.
+// Adds the files that were `found`, and those that the config names for validation and testing.
+// These stand in for the found ones of their split, and are not trained on.
+bool text_add_own(Arena *arena, const Instance *instance, TextFileList found, TextFileList *files,
+                  Error *error);
+// A `find_text` for the config's own paths.
 bool text_find_own(Arena *arena, const Instance *instance, TextFileList *files, Error *error);
 
 // The `open` of each: finds the files, prepares them, and makes the splits.

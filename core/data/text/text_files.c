@@ -10,13 +10,18 @@
 #include <sys/stat.h>
 
 // The first word of the path that is a split's name: `wiki.valid.raw`, `data/test-00000.parquet`.
+// A space parts no words, so `The Turing Test.txt` is a title.
 static SplitId split_in(const char *path) {
     for (size_t length; *path; path += length + (path[length] != '\0')) {
-        length = strcspn(path, "/._- ");
+        length = strcspn(path, "/._-");
         SplitId id = split_named(path, length);
         if (id != SPLIT_COUNT) return id;
     }
     return SPLIT_COUNT;
+}
+
+static const char *and_more(Arena *arena, const char *first, int count) {
+    return count == 1 ? first : str_format(arena, "%s and %d more", first, count - 1);
 }
 
 // Beside Parquet or JSON Lines, other files are a README and the like.
@@ -28,8 +33,8 @@ static StringList leave_out_companions(Arena *arena, const char *folder, StringL
         PUSH(arena, has_rows ? &kept : &others, names.items[i]);
     }
     if (kept.count && others.count)
-        log_info("%s holds Parquet or JSON Lines, so %s and its %d other file%s left out", folder,
-                 others.items[0], others.count - 1, others.count == 2 ? " are" : "s are");
+        log_info("%s holds Parquet or JSON Lines, so this is left out: %s", folder,
+                 and_more(arena, others.items[0], others.count));
     return kept.count ? kept : others;
 }
 
@@ -44,13 +49,26 @@ static StringList find_names(Arena *arena, const char *path, const char **folder
     } else if (path_is_file(path)) {
         PUSH(arena, &names, path);
     } else {
+        size_t fixed = strcspn(path, "*?[\\");
+        while (fixed && path[fixed - 1] != '/')
+            fixed--;
+        *folder = str_copy_n(arena, path, fixed);
         glob_t found;
         for (size_t i = 0, any = !glob(path, 0, NULL, &found); any && i < found.gl_pathc; i++)
-            PUSH(arena, &names, str_copy(arena, found.gl_pathv[i]));
+            PUSH(arena, &names, str_copy(arena, found.gl_pathv[i] + fixed));
         globfree(&found);
         if (!names.count) fail(error, ERROR_DATA, "there is no file or folder %s", path);
     }
     return names;
+}
+
+static void tell_splits(Arena *arena, TextFileList files) {
+    for (SplitId id = SPLIT_VAL; id < SPLIT_COUNT; id++) {
+        TextFileList own = text_files_of_split(arena, files, id);
+        if (own.count)
+            log_info("named for the %s split: %s", split_names[id],
+                     and_more(arena, own.items[0].path, own.count));
+    }
 }
 
 bool text_files_add(Arena *arena, const char *path, SplitId split, TextLayout layout,
@@ -62,7 +80,7 @@ bool text_files_add(Arena *arena, const char *path, SplitId split, TextLayout la
     const char *folder;
     StringList names = find_names(arena, path, &folder, error);
     bool goes_by_names = false;
-    for (int i = 0; i < names.count && *folder && split == SPLIT_COUNT; i++)
+    for (int i = 0; i < names.count && names.count > 1 && split == SPLIT_COUNT; i++)
         goes_by_names |= split_in(names.items[i]) == SPLIT_TRAIN;
     for (int i = 0; i < names.count; i++) {
         SplitId own = goes_by_names ? split_in(names.items[i]) : split;
@@ -70,6 +88,8 @@ bool text_files_add(Arena *arena, const char *path, SplitId split, TextLayout la
              (TextFile){path_join(arena, folder, names.items[i]),
                         own == SPLIT_COUNT ? SPLIT_TRAIN : own, layout});
     }
+    if (goes_by_names)
+        tell_splits(arena, (TextFileList){files->items + files->count - names.count, names.count});
     return !failed(error);
 }
 
@@ -108,4 +128,14 @@ bool text_skip_bad(TextLayout layout, const Error *problem, TextTally *tally, Er
     if (layout.skip_bad_records) return true;
     if (!failed(error)) *error = *problem;
     return error_hint(error, "mend it; dataset.skip_bad_records=true leaves out such records");
+}
+
+json_t *text_next_record(Records *records, TextLayout layout, TextTally *tally, Error *error) {
+    for (;;) {
+        Error problem = {0};
+        json_t *record = records_next(records, &problem);
+        if (!failed(&problem)) return record;
+        if (!records_can_go_on(records)) *error = problem;
+        if (failed(error) || !text_skip_bad(layout, &problem, tally, error)) return NULL;
+    }
 }

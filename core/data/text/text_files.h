@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/data/dataset.h"
+#include "core/formats/records.h"
 #include "core/text/chat.h"
 #include "core/text/corpus.h"
 
@@ -12,6 +13,10 @@ typedef struct {
     const char *prompt_column, *completion_column; // NULL for the usual ones
     bool skip_bad_records;
 } TextLayout;
+
+static inline bool holds_conversations(TextLayout layout) {
+    return !layout.column;
+}
 
 struct TextFile {
     const char *path;
@@ -62,3 +67,5 @@ bool text_check_utf8(const char *path, Bytes text, TextPlace *at, Error *error);
 int64_t text_batch_bytes(void);
 // Counts a bad record if the layout allows that, and otherwise makes `problem` the error.
 bool text_skip_bad(TextLayout layout, const Error *problem, TextTally *tally, Error *error);
+// As records_next, but a line that is no JSON object is a bad record.
+json_t *text_next_record(Records *records, TextLayout layout, TextTally *tally, Error *error);

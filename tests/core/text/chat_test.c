@@ -89,6 +89,26 @@ TEST(a_conversation_has_one_start_and_trains_answers_with_their_ends_and_no_forg
     ck_assert_str_eq(marks.data, ".........................xxxxxx...................x.");
 }
 
+static const char *const stated_formats[] = {
+    "{custom: {user: '{content}', assistant: '{content}</s>'}}",
+    "{custom: {begin: <s>, user: '{content}', assistant: '{content}</s>'}}",
+    "{custom: {user: '<s>{content}', assistant: '{content}</s>'}}",
+};
+
+TEST_EACH(a_stated_format_starts_once_as_the_tokenizers_documents_do, stated_formats) {
+    Registry *registry = registry_new(test_arena);
+    registry_add(registry, &chat_format_kind, builtin_chat_formats);
+    const Instance *stated =
+        instantiate_text(test_arena, registry, &chat_format_kind, stated_formats[_i], test_error);
+    const Tokenizer *tokenizer =
+        chat_format_apply(test_arena, stated, bytes_with(NULL), test_error);
+    ASSERT_OK(tokenizer);
+    Message message = {ROLE_USER, bytes_of_text("hi")};
+    ck_assert_str_eq(chat_text(test_arena, chat_format_of(test_arena, tokenizer, test_error),
+                               (Conversation){&message, 1}, true, test_error),
+                     "<s>hi");
+}
+
 static const struct {
     const char *template, *words;
 } unknown_formats[] = {
@@ -97,6 +117,7 @@ static const struct {
     {EACH("{{ m.role }}:{{ '<think>' if loop.last and m.role != 'user' }}{{ m.content }}</s>"),
      "more than"},
     {EACH("{{ m.content | upper }}"), "upper"},
+    {EACH("{{ m.role }}:{{ 'x' if '</think>' in m.content else m.content }}</s>"), "more than"},
     {"", "more than"},
     {NULL, "has no chat template"},
 };

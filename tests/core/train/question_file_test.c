@@ -38,3 +38,14 @@ TEST(choices_come_in_the_forms_of_mmlu_arc_and_hellaswag) {
     ASSERT_FAILS(questions_read(test_arena, "q", 0, &questions, test_error), ERROR_DATA,
                  "line 5: the answer \"C\" names none");
 }
+
+static const char *const not_numbers[] = {"1/2", "Apollo 11", "#### 3 or 4", "#### "};
+
+TEST_EACH(an_answer_that_only_holds_a_number_is_refused, not_numbers) {
+    test_write("q", str_format(test_arena,
+                               "{\"question\": \"q\", \"answer\": \"so 2\\n#### -1,000\"}\n"
+                               "{\"question\": \"q\", \"answer\": \"%s\"}\n",
+                               not_numbers[_i]));
+    ASSERT_FAILS(questions_read(test_arena, "q", 0, &(QuestionList){0}, test_error), ERROR_DATA,
+                 "line 2: there are no choices, and the answer is no number");
+}
