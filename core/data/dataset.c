@@ -9,14 +9,12 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#define DATASETS(X)                                                                               \
-    X(arrays)                                                                                     \
-    X(image_folder)                                                                               \
-    X(image_csv)                                                                                  \
-    X(image_pairs)                                                                                \
-    X(fashion_mnist) X(mnist) X(cifar10) X(cifar100) X(imagenet) X(div2k) X(camvid) X(cityscapes) \
-        X(text) X(chat) X(mixture) X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk)     \
-            X(gsm8k)
+// clang-format off
+#define DATASETS(X) \
+    X(arrays) X(image_folder) X(image_csv) X(image_pairs) X(fashion_mnist) X(mnist) X(cifar10) \
+    X(cifar100) X(imagenet) X(div2k) X(camvid) X(cityscapes) X(text) X(chat) X(mixture) \
+    X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk) X(gsm8k)
+// clang-format on
 
 #define DECLARE(name) extern const DatasetType name##_dataset;
 #define ADDRESS(name) &name##_dataset,

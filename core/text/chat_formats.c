@@ -62,14 +62,14 @@ static const char *write_template(Arena *arena, const Patterns *patterns,
     Text source = {.arena = arena};
     append_prefix(&source, patterns, tokenizer);
     append_literal(&source, patterns->begin, strlen(patterns->begin));
-    if (patterns->default_system) {
+    bool has_system = patterns->turns[ROLE_SYSTEM];
+    if (has_system && patterns->default_system) {
         text_append(&source, "{% if messages[0].role != 'system' %}");
         append_turn(&source, patterns, ROLE_SYSTEM, patterns->default_system);
         text_append(&source, "{% endif %}");
     }
     text_append(&source, "{% for message in messages %}{% if false %}");
-    for (Role role = 0; role < ROLE_COUNT; role++) {
-        if (!patterns->turns[role]) continue;
+    for (Role role = has_system ? ROLE_SYSTEM : ROLE_USER; role < ROLE_COUNT; role++) {
         text_printf(&source, "{%% elif message.role == '%s' %%}", role_names[role]);
         append_turn(&source, patterns, role, NULL);
     }
@@ -105,8 +105,9 @@ Tokenizer *chat_format_apply(Arena *arena, const Instance *format, const Tokeniz
     const ChatFormatType *type = format->type;
     const Patterns *patterns = type->patterns.begin ? &type->patterns : format->self;
     check_tokens(format, tokenizer, patterns->begin, error);
-    for (Role role = 0; role < ROLE_COUNT && !failed(error); role++)
-        if (patterns->turns[role]) check_tokens(format, tokenizer, patterns->turns[role], error);
+    for (Role role = patterns->turns[ROLE_SYSTEM] ? ROLE_SYSTEM : ROLE_USER;
+         role < ROLE_COUNT && !failed(error); role++)
+        check_tokens(format, tokenizer, patterns->turns[role], error);
     Tokenizer *copy = arena_copy(arena, tokenizer, sizeof *tokenizer);
     copy->config = json_own(arena, json_copy(tokenizer->config));
     json_object_set_new(copy->config, "chat_template",

@@ -287,7 +287,7 @@ Tokenizer *tokenizer_parse(Arena *arena, Bytes definition, const json_t *config,
     const json_t *json = json_parse(reading.scratch, definition, name, error);
     if (json && !read_definition(&reading, json)) error_context(error, "%s", name);
     arena_free(reading.scratch);
-    if (failed(error)) return NULL;
+    if (failed(error) || !tokenizer->pieces) return NULL;
     tokenizer->bos = named_token(tokenizer, "bos_token", "");
     tokenizer->eos = named_token(tokenizer, "eos_token", "<|endoftext|>");
     find_ends(&reading);

@@ -194,10 +194,7 @@ def test_parquet_conversations_are_those_of_json_lines(options, tmp_path):
     published(tmp_path / "t", CHATML)
     talks = list(conversations())
     extra = [
-        [
-            m | {"seen": [True, None][: i % 3] if i else None, "weight": i}
-            for i, m in enumerate(talk)
-        ]
+        [m | {"seen": [True, None][: i % 3] if i else None, "turn": i} for i, m in enumerate(talk)]
         for talk in talks
     ]
     pq.write_table(pa.table({"messages": extra}), path := tmp_path / "a.parquet", **options)

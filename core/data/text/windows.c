@@ -33,7 +33,7 @@ static bool read_window(const Split *split, int64_t index, uint64_t key, void *c
 static char *locate(const Split *split, Arena *arena, int64_t index, int field) {
     const Windows *self = (const Windows *)split;
     return str_format(arena, "%s: the row from token %lld", self->folder,
-                      (long long)(self->first + index * self->length));
+                      (long long)self->first + index * self->length);
 }
 
 static Split *windows_new(Dataset *dataset, const Shards *shards, SplitId source, int64_t first,
