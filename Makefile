@@ -2,10 +2,13 @@
 # make demo          trains a Fashion-MNIST classifier and exports it to ONNX
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
 # make test-peers    compares with PyTorch, transformers, ONNX Runtime and Hydra, in PEER_ENV
-# make test-long     trains whole experiments and checks their quality, then runs test-arm
+# make test-long     trains whole experiments and checks their quality, then runs the other long tests
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
+# make test-cuda     the long tests of the CUDA back end that need no GPU
+# make gpu-check     on a GPU: holds every op and task to the CPU; gpu-bench times it beside PyTorch
+# make gpu-bundle    packs those two for a machine that has only CUDA and PyTorch
 # make reference     rewrites docs/reference.md from the field tables
 # make lint, format  checks the sources; formats them
 #
@@ -35,7 +38,7 @@ ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
-LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c,$(call sources,core backends cli)))
+LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c backends/cuda/module/%,$(call sources,core backends cli)))
 LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.pb-c.o
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
 include backends/cpu/cpu.mk
@@ -44,6 +47,7 @@ include backends/cpu/cpu.mk
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/kiln
+include backends/cuda/cuda.mk
 
 demo:
 	@$(REQUIRE) demo
@@ -88,20 +92,21 @@ $(BUILD)/members.txt: always
 # `make lint` sets TIDY, so that clang-tidy sees each file with the flags that it is compiled with.
 define compile
 @mkdir -p $(@D)
-$(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
-$(if $(TIDY),$(TIDY) $< -- $(KILN_CFLAGS) $(CPPFLAGS))
+$(CC) $(KILN_CFLAGS) $(MODULE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+$(if $(TIDY),$(TIDY) $< -- $(KILN_CFLAGS) $(MODULE_CFLAGS) $(CPPFLAGS))
 endef
 
+# Modules that are loaded at run time call the program's own functions.
 define link
 @mkdir -p $(@D)
-$(CC) $(LDFLAGS) $^ $(KILN_LIBS) -o $@
+$(CC) -rdynamic $(LDFLAGS) $^ $(KILN_LIBS) -o $@
 endef
 
 $(BUILD)/objects/%.o: %.c $(BUILD)/toolchain.txt
 	$(compile)
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c $(BUILD)/toolchain.txt
-	$(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(CC) $(KILN_CFLAGS) $(MODULE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 # The folders are prerequisites too, so that removing a file is noticed.
 EMBEDDED := $(sort $(shell find configs experiments -type d -o -name '*.yaml' 2>/dev/null))
@@ -119,7 +124,7 @@ $(BUILD)/libkiln.a: $(LIBRARY_OBJECTS) $(BUILD)/members.txt
 	@rm -f $@
 	@$(AR) qcs $@ $(LIBRARY_OBJECTS)
 
-$(BUILD)/kiln: $(call objects,cli/main.c) $(BUILD)/libkiln.a
+$(BUILD)/kiln: $(call objects,cli/main.c) $(BUILD)/libkiln.a | $(CUDA_MODULE)
 	$(link)
 
 include tests/tests.mk

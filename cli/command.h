@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/compile/device.h"
+#include "core/train/devices.h"
 #include "core/train/settings.h"
 
 enum { EXIT_STOPPED = 75, MAX_OPTIONS = 12 };
@@ -20,8 +21,8 @@ typedef struct {
     Arena *arena;
     const Command *command;
     const Registry *registry;
-    const Backend *backend;
-    double began; // on system_seconds
+    Backends backends, host_backends; // the latter for work too small to want a GPU
+    double began;                     // on system_seconds
 
     StringList words;               // the arguments that are neither options nor overrides
     StringList overrides;           // in the order typed

@@ -129,8 +129,8 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
         !check_data_not_overwritten(arena, output, value_get(config->settings->value, "dataset"),
                                     error))
         return false;
-    Device *device =
-        device_open(arena, call->backend, (DeviceOptions){settings_of(config)->threads}, error);
+    Device *device = device_open(arena, call->host_backends[0],
+                                 (DeviceOptions){settings_of(config)->threads}, error);
     Image sheet;
     if (!device ||
         !preview_samples(arena, dataset, device, (uint64_t)settings_of(config)->seed, PREVIEWED,

@@ -1,5 +1,6 @@
 // kiln doctor: what kiln finds on this machine.
 #include "backends/cpu/cpu.h"
+#include "backends/cuda/cuda.h"
 #include "cli/command.h"
 #include "cli/table.h"
 #include "core/base/system.h"
@@ -15,12 +16,16 @@ static void add_library(json_t *rows, const char *name, const char *version, con
 
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
-    const Device *device = device_open(arena, call->backend, (DeviceOptions){0}, error);
+    Error *problem = NEW(arena, Error);
+    const Device *gpu =
+        device_open(arena, &cuda_backend, (DeviceOptions){.index = ANY_DEVICE}, problem);
+    const Device *device = gpu ? gpu : device_open(arena, &cpu_backend, (DeviceOptions){0}, error);
     if (!device) return false;
     json_t *libraries = json_own(arena, json_array());
     add_library(libraries, "OpenBLAS", cpu_blas_description(arena),
                 "some matrix products; optional");
     LibraryStatuses statuses = io_library_statuses(arena);
+    cuda_add_statuses(arena, &statuses);
     for (int i = 0; i < statuses.count; i++)
         add_library(libraries, statuses.items[i].name, statuses.items[i].version,
                     statuses.items[i].purpose);
@@ -36,6 +41,10 @@ static bool run(Invocation *call, Error *error) {
                   "instruction_sets",
                   json ? json_from_strings(sets) : json_string(str_join(arena, sets, ", ")),
                   "device", device_description(device)));
+    const char *why = problem->hint[0]
+                          ? str_format(arena, "%s; %s", problem->message, problem->hint)
+                          : problem->message;
+    if (!gpu) json_object_set_new(report, "no_gpu", json_from_text(why));
     if (json) {
         json_object_set(report, "libraries", libraries);
         print_json(arena, report);
@@ -50,7 +59,7 @@ static bool run(Invocation *call, Error *error) {
 const Command doctor_command = {
     "doctor",
     "",
-    "the processor, memory and libraries that kiln finds here",
+    "the processor, GPU, memory and libraries that kiln finds here",
     "`device` is what a run would use. KILN_ISA picks another of the instruction sets.\n",
     .options = {JSON_OPTION},
     .run = run,

@@ -30,7 +30,7 @@ static const Trained *evaluate(const Invocation *call, Evaluation *measured, Err
     if (!refuse_options(call, (const char *[]){"count", "chat", NULL}, "--questions is not given",
                         error))
         return NULL;
-    const Trained *trained = trained_open(call->arena, call->registry, call->backend,
+    const Trained *trained = trained_open(call->arena, call->registry, call->backends,
                                           call->words.items[0], call_request(call), uses, error);
     return trained && trained_evaluate(trained, option_value(call, "split"), measured, error)
                ? trained
@@ -46,7 +46,7 @@ static const Trained *examine(const Invocation *call, Evaluation *measured, Erro
                         error) ||
         !option_count(call, "count", 0, INT32_MAX, &limit, error))
         return NULL;
-    const Trained *trained = trained_open(arena, call->registry, call->backend,
+    const Trained *trained = trained_open(arena, call->registry, call->backends,
                                           call->words.items[0], call_request(call), uses, error);
     bool chats = option_given(call, "chat");
     return trained &&

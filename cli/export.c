@@ -129,7 +129,7 @@ static bool write_folder(Invocation *call, const char *output, Error *error) {
     const char *folder = output ? path_expand(call->arena, output) : "model";
     if (!export_check_folder(call->arena, folder, error)) return false;
     const Trained *trained =
-        trained_open(call->arena, call->registry, call->backend, call->words.items[1],
+        trained_open(call->arena, call->registry, call->host_backends, call->words.items[1],
                      call_request(call), (const char *[]){"chat_format", NULL}, error);
     if (!trained || !check_not_overwritten(folder, trained->checkpoint->path, error) ||
         !trained_check_finite(trained, error))
@@ -156,7 +156,7 @@ static bool run(Invocation *call, Error *error) {
     if (!check_output(output, format, error)) return false;
 
     const char *uses[] = {onnx ? "export" : NULL, NULL};
-    const Trained *trained = trained_open(arena, call->registry, call->backend,
+    const Trained *trained = trained_open(arena, call->registry, call->host_backends,
                                           call->words.items[1], call_request(call), uses, error);
     if (!trained || !check_not_overwritten(output, trained->checkpoint->path, error) ||
         !check_data_not_overwritten(arena, output, value_get(trained->task->root->value, "dataset"),

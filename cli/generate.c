@@ -182,7 +182,7 @@ static bool run(Invocation *call, Error *error) {
     static const char *const of_text[] = {"prompt", "prompts", "chat", "system", "json", NULL};
     int64_t count;
     if (!option_count(call, "count", 0, MOST_SAMPLES, &count, error)) return false;
-    const Trained *trained = trained_open(call->arena, call->registry, call->backend,
+    const Trained *trained = trained_open(call->arena, call->registry, call->backends,
                                           call->words.items[0], call_request(call), uses, error);
     if (!trained) return false;
     const char *output = option_value(call, "output");

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@ typedef struct {
     const Invocation *call;
     const Sweep *sweep;
     pid_t *processes; // by job; 0 unless it runs
+    int *places;      // by job: one that no other running job has, below the number side by side
     int running, ended;
     JobTally tally;
 } Runner;
@@ -47,6 +49,7 @@ static int be_job(const Runner *runner, int job, pid_t parent) {
     if (getppid() != parent) return EXIT_STOPPED;
     close(runner->sweep->folder->lock);
     if (!freopen("/dev/null", "w", stdout)) return ERROR_RUN;
+    system_set_share((Share){runner->places[job], runner->sweep->record.parallel});
     Invocation call = *runner->call;
     call.arena = arena_new();
     call.began = system_seconds();
@@ -88,6 +91,12 @@ static void end_job(Runner *runner, int job, bool stopped, const char *why) {
              why ? why : "", runner->ended, record->jobs.count);
 }
 
+static bool is_taken(const Runner *runner, int place) {
+    for (int job = 0; job < runner->sweep->record.jobs.count; job++)
+        if (runner->processes[job] && runner->places[job] == place) return true;
+    return false;
+}
+
 static void start_job(Runner *runner, int job) {
     Arena *arena = runner->call->arena;
     const Sweep *sweep = runner->sweep;
@@ -97,6 +106,8 @@ static void start_job(Runner *runner, int job) {
         return;
     }
     log_info("job %d: %s", job, sweep_label(arena, sweep->record.jobs.items[job].swept));
+    while (is_taken(runner, runner->places[job]))
+        runner->places[job]++;
     fflush(stdout);
     pid_t parent = getpid(), process = fork();
     if (process == 0) _exit(be_job(runner, job, parent));
@@ -125,7 +136,8 @@ static void collect_jobs(Runner *runner) {
 
 JobTally jobs_run(const Invocation *call, const Sweep *sweep, const volatile sig_atomic_t *stop) {
     int count = sweep->record.jobs.count, next = 0;
-    Runner runner = {call, sweep, NEW_ARRAY(call->arena, pid_t, count)};
+    Runner runner = {call, sweep, NEW_ARRAY(call->arena, pid_t, count),
+                     NEW_ARRAY(call->arena, int, count)};
     sigset_t child_ended;
     sigemptyset(&child_ended);
     sigaddset(&child_ended, SIGCHLD);
@@ -142,4 +154,29 @@ JobTally jobs_run(const Invocation *call, const Sweep *sweep, const volatile sig
     }
     runner.tally.stopped += count - next;
     return runner.tally;
+}
+
+bool jobs_apart(void (*work)(const void *context, Error *error), const void *context,
+                Error *error) {
+    Error *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) return fail_errno(error, ERROR_RUN, "cannot start a process");
+    signal(SIGCHLD, SIG_DFL);
+    fflush(stdout);
+    pid_t process = fork();
+    if (process == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        work(context, shared);
+        _exit(0);
+    }
+    int status = 0;
+    if (process < 0) fail_errno(error, ERROR_RUN, "cannot start a process");
+    while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR) {
+    }
+    if (!failed(error)) *error = *shared;
+    if (status)
+        fail(error, ERROR_RUN, "its check crashed: %s",
+             WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see above");
+    munmap(shared, sizeof *shared);
+    return !failed(error);
 }

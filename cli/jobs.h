@@ -17,3 +17,5 @@ bool jobs_await_strays(Arena *arena, const char *folder, const volatile sig_atom
                        Error *error);
 // Once `*stop` is set, the jobs that run are asked to save, and no more start.
 JobTally jobs_run(const Invocation *call, const Sweep *sweep, const volatile sig_atomic_t *stop);
+// Does the work in a process of its own, and waits. Jobs could not use a GPU that their parent had.
+bool jobs_apart(void (*work)(const void *context, Error *error), const void *context, Error *error);

@@ -1,5 +1,6 @@
 // The program: runs one command, and turns its result into an exit code.
 #include "backends/cpu/cpu.h"
+#include "backends/cuda/cuda.h"
 #include "cli/completion.h"
 #include "cli/terminal.h"
 #include "core/base/system.h"
@@ -38,11 +39,13 @@ static bool dispatch(Invocation *call, int count, char **arguments, Error *error
 }
 
 int main(int count, char **arguments) {
+    static const Backend *const backends[] = {&cuda_backend, &cpu_backend, NULL};
     signal(SIGXFSZ, SIG_IGN); // a write past the limit then fails, as on a full disk
     Arena *arena = arena_new();
     Invocation call = {.arena = arena,
                        .registry = builtin_registry(arena),
-                       .backend = &cpu_backend,
+                       .backends = backends,
+                       .host_backends = backends + 1,
                        .began = system_seconds()};
     Error error = {0};
     terminal_open(arena);

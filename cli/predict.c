@@ -117,15 +117,16 @@ static bool find_sources(const Invocation *call, const char *output, Predictions
 }
 
 static bool run(Invocation *call, Error *error) {
-    static const char *const uses[] = {"batch_size",     "micro_batch_size",       "num_workers",
-                                       "postprocessors", "dataset.skip_bad_files", NULL};
+    static const char *const uses[] = {
+        "batch_size", "micro_batch_size",       "num_workers", "postprocessors",
+        "dtype",      "dataset.skip_bad_files", NULL};
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
     if (output) output = path_expand(arena, output);
     bool as_pictures = output_is_for_pictures(output) && !option_given(call, "json");
     const Format *format = as_pictures ? NULL : choose_format(call, output, error);
     if (failed(error)) return false;
-    const Trained *trained = trained_open(arena, call->registry, call->backend,
+    const Trained *trained = trained_open(arena, call->registry, call->backends,
                                           call->words.items[0], call_request(call), uses, error);
     if (!trained) return false;
     const Value *dataset = value_get(trained->task->root->value, "dataset");

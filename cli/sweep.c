@@ -16,8 +16,18 @@ enum { SECONDS_BETWEEN_LINES = 5 };
 
 static const volatile sig_atomic_t never;
 
+typedef struct {
+    const Invocation *call;
+    const Sweep *sweep;
+    int job;
+} Check;
+
 // A job that has a folder is checked as it would be resumed.
-static bool check_job(const Invocation *call, const Sweep *sweep, int job, Error *error) {
+static void check_here(const void *context, Error *error) {
+    const Check *check = context;
+    const Invocation *call = check->call;
+    const Sweep *sweep = check->sweep;
+    int job = check->job;
     Arena *arena = arena_new();
     terminal_set_quiet(true);
     LaunchRequest request = sweep_job_request(sweep, job);
@@ -29,9 +39,12 @@ static bool check_job(const Invocation *call, const Sweep *sweep, int job, Error
                                                  &sweep->planned.items[job].request, error)};
         if (launch.config) check_launch(arena, call, &launch, error);
     }
-    terminal_set_quiet(false);
     arena_free(arena);
-    return !failed(error) || sweep_blame(job, sweep->record.jobs.items[job].swept, error);
+}
+
+static bool check_job(const Invocation *call, const Sweep *sweep, int job, Error *error) {
+    return jobs_apart(check_here, &(Check){call, sweep, job}, error) ||
+           sweep_blame(job, sweep->record.jobs.items[job].swept, error);
 }
 
 static bool check_jobs(const Invocation *call, const Sweep *sweep,
@@ -130,7 +143,7 @@ bool sweep_run(Invocation *call, const LaunchRequest *request, const char *folde
     if (!folder && !sweep->dated && !run_folder_check_unused(sweep->record.path, error))
         return false;
     if (folder && !jobs_await_strays(arena, folder, stop, error)) return false;
-    system_share_among(sweep->record.parallel);
+    system_set_share((Share){.count = sweep->record.parallel});
     bool is_new = !folder || sweep->changed || sweep->starts_over;
     if (!(is_new ? check_jobs(call, sweep, stop, error)
                  : check_any_job_can_go_on(call, sweep, error)))

@@ -33,11 +33,13 @@ static void announce(const Setup *setup, const RunFolder *folder) {
             if (variables.items[j]->role == VARIABLE_PARAMETER && !variables.items[j]->frozen)
                 parameters += shape_count(variables.items[j]->shape);
     }
-    log_info("training %s parameters on %s samples for %s step%s, on %s",
+    DType dtype = device_dtype(setup->device);
+    log_info("training %s parameters on %s samples for %s step%s, on %s%s%s",
              count_text(parameters).text,
              count_text(setup->dataset->splits[SPLIT_TRAIN]->count).text,
              count_text(setup->progress.total_steps).text,
-             setup->progress.total_steps == 1 ? "" : "s", device_description(setup->device));
+             setup->progress.total_steps == 1 ? "" : "s", device_description(setup->device),
+             dtype == DTYPE_F32 ? "" : ", in ", dtype == DTYPE_F32 ? "" : dtype_name(dtype));
     if (!setup->validation.count) log_info("the data has no validation split");
     log_info("run folder: %s", folder->path);
 }
@@ -89,8 +91,8 @@ static void print_result(const Invocation *call, const char *folder, json_t *ext
 }
 
 Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error) {
-    Setup *setup =
-        setup_open(arena, call->registry, call->backend, launch->config, launch->checkpoint, error);
+    Setup *setup = setup_open(arena, call->registry, call->backends, launch->config,
+                              launch->checkpoint, error);
     bool has_weights = setup && (setup->settings->load_checkpoint_path || launch->checkpoint);
     return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
 }
@@ -107,8 +109,8 @@ bool train_launch(Invocation *call, Launch *launch, Error *error) {
         return true;
     }
     viewer.settings = &settings_of(launch->config)->profiler;
-    Setup *setup =
-        setup_open(arena, call->registry, call->backend, launch->config, launch->checkpoint, error);
+    Setup *setup = setup_open(arena, call->registry, call->backends, launch->config,
+                              launch->checkpoint, error);
     Trainer *trainer = setup ? trainer_open(setup, launch, hooks, error) : NULL;
     if (!trainer || !launch_claim(arena, launch, error)) return false;
     const char *folder = launch->folder->path;

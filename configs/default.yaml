@@ -39,6 +39,14 @@ drop_last: false
 num_workers: auto
 device: auto
 dtype: auto
+float32_layers: []
+loss_scaler: # for float16
+  init_scale: 65536
+  growth_factor: 2
+  backoff_factor: 0.5
+  growth_interval: 2000
+tf32: false
+deterministic: true
 threads: auto
 winograd: true
 

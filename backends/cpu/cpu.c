@@ -75,7 +75,7 @@ static bool upload(void *self, void *to, const void *from, int64_t bytes, Error 
     return true;
 }
 
-static bool supports(Tensor node) {
+static bool supports(void *self, Tensor node, DType dtype) {
     for (int i = 0; i < COUNT_OF(kernels); i++)
         if (kernels[i].op == node->op) return true;
     return false;

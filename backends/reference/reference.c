@@ -10,7 +10,7 @@ static bool open_reference(Arena *arena, DeviceOptions options, OpenedBackend *o
     return true;
 }
 
-static bool supports(Tensor node) {
+static bool supports(void *self, Tensor node, DType dtype) {
     return node->op->reference != NULL;
 }
 

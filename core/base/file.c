@@ -37,6 +37,11 @@ char *path_expand(Arena *arena, const char *path) {
     return at_home ? str_format(arena, "%s%s", home, path + 1) : str_copy(arena, path);
 }
 
+char *path_data_folder(Arena *arena) {
+    const char *root = getenv("KILN_DATA");
+    return path_expand(arena, root && root[0] ? root : "~/.cache/kiln");
+}
+
 char *path_absolute(Arena *arena, const char *path) {
     char folder[PATH_MAX];
     while (str_starts_with(path, "./"))

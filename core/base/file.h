@@ -16,6 +16,8 @@ char *path_parent(Arena *arena, const char *path);
 const char *path_name(const char *path);
 // Replaces a leading `~` by the home folder.
 char *path_expand(Arena *arena, const char *path);
+// $KILN_DATA, or ~/.cache/kiln: for data sets, and for what is slow to make again.
+char *path_data_folder(Arena *arena);
 // From the root, without resolving links; the path need not exist.
 char *path_absolute(Arena *arena, const char *path);
 bool path_is_file(const char *path);

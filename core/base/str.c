@@ -2,6 +2,7 @@
 #include "core/base/str.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,6 +13,17 @@ bool str_starts_with(const char *text, const char *prefix) {
 bool str_ends_with(const char *text, const char *suffix) {
     size_t length = strlen(text), tail = strlen(suffix);
     return length >= tail && str_equal(text + length - tail, suffix);
+}
+
+bool str_picks_path(const char *pattern, const char *path) {
+    char start[1024];
+    snprintf(start, sizeof start, "%s", path);
+    while (fnmatch(pattern, start, 0) != 0) {
+        char *dot = strrchr(start, '.');
+        if (!dot) return false;
+        *dot = '\0';
+    }
+    return true;
 }
 
 char *str_copy(Arena *arena, const char *text) {

@@ -14,6 +14,8 @@ static inline bool str_equal(const char *a, const char *b) {
 
 bool str_starts_with(const char *text, const char *prefix);
 bool str_ends_with(const char *text, const char *suffix);
+// Whether a glob matches a dotted path, or one above it.
+bool str_picks_path(const char *pattern, const char *path);
 char *str_copy(Arena *arena, const char *text);
 char *str_copy_n(Arena *arena, const char *text, size_t length);
 char *str_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);

@@ -59,17 +59,21 @@ static double cgroup_limit(double (*limit_of)(Arena *, const char *folder)) {
     return limit;
 }
 
-static int sharers = 1;
+static Share share = {.count = 1};
 
-void system_share_among(int count) {
-    sharers = count;
+void system_set_share(Share own) {
+    share = own;
+}
+
+Share system_share(void) {
+    return share;
 }
 
 int system_core_count(void) {
     cpu_set_t allowed;
     bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     double cores = known ? CPU_COUNT(&allowed) : (double)sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin(cores, round(cgroup_limit(core_limit))) / sharers);
+    return (int)fmax(1, fmin(cores, round(cgroup_limit(core_limit))) / share.count);
 }
 
 // glibc knows it on x86 alone. Linux lists the two first-level caches before it.
@@ -87,7 +91,7 @@ int64_t system_second_level_cache(void) {
 
 int64_t system_memory(void) {
     double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    bytes = fmin(bytes, cgroup_limit(memory_limit)) / sharers;
+    bytes = fmin(bytes, cgroup_limit(memory_limit)) / share.count;
     struct rlimit space;
     if (getrlimit(RLIMIT_AS, &space) == 0) bytes = fmin(bytes, (double)space.rlim_cur);
     return (int64_t)bytes;

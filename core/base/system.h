@@ -11,8 +11,15 @@
 int system_core_count(void);
 // Bytes that the process may use, by installed memory, cgroup limit and address-space limit.
 int64_t system_memory(void);
-// From now on, those two give this process's share when `count` like it run side by side.
-void system_share_among(int count);
+
+// This process is number `place` of `count` like it that run side by side.
+typedef struct {
+    int place, count;
+} Share;
+
+// From now on, cores, memory and GPUs are those of that share.
+void system_set_share(Share own);
+Share system_share(void);
 // The most bytes that the process has had in memory so far, mapped files included; 0 if unknown.
 int64_t system_peak_memory(void);
 // The bytes of one core's second-level cache, or 0 if the system does not say.

@@ -13,13 +13,19 @@ typedef struct {
     const char *description;
     int threads;
     int64_t cache_bytes; // that a thread has to itself
+    int64_t own_memory;  // free bytes, unless its memory is the host's
+    DType best_dtype;
+    const Backend *module; // takes over from here, if the back end was loaded at run time
 } OpenedBackend;
 
 struct Backend {
     const char *name;
     int filter_order[4];  // the axes of a convolution's weight in memory, outermost first
     bool has_host_memory; // what `alloc` returns can be read and written in place
+    bool stores_halves;   // see pass_narrow
 
+    // Whether the machine has the hardware. NULL if every machine does.
+    bool (*is_present)(void);
     // What it opens is closed with the arena.
     bool (*open)(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error);
 
@@ -28,14 +34,19 @@ struct Backend {
     void (*free)(void *self, void *memory, int64_t bytes);
     bool (*upload)(void *self, void *to, const void *from, int64_t bytes, Error *error);
     bool (*download)(void *self, void *to, const void *from, int64_t bytes, Error *error);
+    // Optional: a download in two halves, which a ticket joins. See device_send.
+    bool (*send)(void *self, const void *from, int64_t bytes, int64_t *ticket, Error *error);
+    bool (*receive)(void *self, void *to, int64_t ticket, Error *error);
 
-    // Asked of nodes that have an expansion, which is used if the answer is no.
-    bool (*supports)(Tensor node);
+    // Asked of nodes that have an expansion, which is used if the answer is no. `dtype` is what
+    // their operands will be rounded to.
+    bool (*supports)(void *self, Tensor node, DType dtype);
     // Optional. Sets the instructions' methods, and adds what those need done before or after them.
     Schedule (*choose)(void *self, Arena *arena, Schedule schedule);
     // Optional. A back end that has it gets chains.
     void (*cut)(void *self, const Instruction *instruction, RowCut *cut);
-    // Makes the instructions ready to run. The schedule outlives what is returned.
+    // Makes the instructions ready to run. The schedule outlives what is returned. NULL without an
+    // error means that it no longer supports one of them, and the graph is compiled again.
     void *(*prepare)(void *self, Arena *arena, Schedule schedule, Error *error);
     // May return before the work is done; `download` waits for it. `timeline` may be NULL.
     bool (*run)(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error);

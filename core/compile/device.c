@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+// The slack is for the gaps between a block's variables, and for literals and scalars.
+enum { BLOCK_ALIGNMENT = 256, BLOCK_SLACK = 2 << 20 };
+
 static bool read_skipped_passes(Arena *arena, unsigned *skipped, Error *error) {
     static const char *names[] = {"simplify", "fuse", "reuse_memory", "chain"}; // as in Pass
     const char *setting = getenv("KILN_SKIP_PASSES");
@@ -29,9 +32,9 @@ static void release(const Device *device, Allocation *allocation) {
 
 static void release_all(void *resource) {
     Device *device = resource;
-    release(device, &device->workspace);
-    for (int i = 0; i < device->variables.count; i++)
-        release(device, &device->variables.items[i]);
+    if (device->owns_workspace) release(device, &device->workspace);
+    for (int i = 0; i < device->owned.count; i++)
+        release(device, &device->owned.items[i]);
 }
 
 Device *device_open(Arena *arena, const Backend *backend, DeviceOptions options, Error *error) {
@@ -40,12 +43,33 @@ Device *device_open(Arena *arena, const Backend *backend, DeviceOptions options,
     if (!read_skipped_passes(arena, &device->skipped_passes, error) ||
         !backend->open(arena, options, &device->opened, error))
         return NULL;
+    if (device->opened.module) device->backend = device->opened.module;
     arena_defer(arena, release_all, device);
     return device;
 }
 
 const char *device_description(const Device *device) {
     return device->opened.description;
+}
+
+const char *device_name(const Device *device) {
+    return device->backend->name;
+}
+
+void device_set_precision(Device *device, Precision precision) {
+    device->precision = precision;
+}
+
+DType device_dtype(const Device *device) {
+    return device->precision.dtype;
+}
+
+DType device_best_dtype(const Device *device) {
+    return device->opened.best_dtype;
+}
+
+int64_t device_own_memory(const Device *device) {
+    return device->opened.own_memory;
 }
 
 int device_threads(const Device *device) {
@@ -66,22 +90,44 @@ static bool out_of_memory(const char *purpose, int64_t bytes, Error *error) {
     return error_hint(error, "free some memory, or lower memory_limit or micro_batch_size");
 }
 
+static void *take_from_block(Device *device, int64_t bytes) {
+    Allocation rest = device->block;
+    bytes = round_up(bytes, BLOCK_ALIGNMENT);
+    if (bytes > rest.bytes) return NULL;
+    device->block = (Allocation){(char *)rest.memory + bytes, rest.bytes - bytes};
+    return rest.memory;
+}
+
+static void *take_own(Device *device, int64_t bytes) {
+    void *memory = device->backend->alloc(device->opened.self, bytes);
+    if (memory) PUSH(device->arena, &device->owned, (Allocation){memory, bytes});
+    return memory;
+}
+
+bool device_reserve(Device *device, int64_t workspace_bytes, int64_t variable_bytes) {
+    int64_t bytes = workspace_bytes + variable_bytes + BLOCK_SLACK;
+    void *memory = take_own(device, bytes);
+    if (!memory) return false;
+    device->block = (Allocation){memory, bytes};
+    device->workspace = (Allocation){take_from_block(device, workspace_bytes), workspace_bytes};
+    return true;
+}
+
 bool device_reserve_workspace(Device *device, int64_t bytes, Error *error) {
     if (bytes <= device->workspace.bytes) return true;
-    release(device, &device->workspace);
+    if (device->owns_workspace) release(device, &device->workspace);
     void *memory = device->backend->alloc(device->opened.self, bytes);
     if (!memory) return out_of_memory("the workspace", bytes, error);
     device->workspace = (Allocation){memory, bytes};
+    device->owns_workspace = true;
     return true;
 }
 
 static bool allocate(Device *device, Variable *variable, Error *error) {
-    if (variable->memory) return true;
     int64_t bytes = variable_bytes(variable);
-    variable->memory = device->backend->alloc(device->opened.self, bytes);
-    if (!variable->memory) return out_of_memory(variable->name, bytes, error);
-    PUSH(device->arena, &device->variables, (Allocation){variable->memory, bytes});
-    return true;
+    if (!variable->memory) variable->memory = take_from_block(device, bytes);
+    if (!variable->memory) variable->memory = take_own(device, bytes);
+    return variable->memory || out_of_memory(variable->name, bytes, error);
 }
 
 // Host memory for a copy of the variable.
@@ -151,6 +197,14 @@ bool device_upload(Device *device, Variable *variable, Array array, Error *error
     return done;
 }
 
+bool device_upload_rows(Device *device, Variable *variable, int64_t first, Array rows,
+                        Error *error) {
+    int64_t offset = variable_bytes(variable) / variable->shape.dims[0] * first;
+    return allocate(device, variable, error) &&
+           device->backend->upload(device->opened.self, (char *)variable->memory + offset,
+                                   rows.data, array_bytes(rows), error);
+}
+
 static bool download_physical(Device *device, const Variable *variable, void *data, Error *error) {
     return data == variable->memory ||
            device->backend->download(device->opened.self, data, variable->memory,
@@ -172,4 +226,16 @@ bool device_download(Device *device, Variable *variable, void *data, Error *erro
 bool device_fetch(Device *device, Arena *arena, Variable *variable, Array *array, Error *error) {
     *array = (Array){variable->dtype, variable->shape, staging(arena, variable, error)};
     return array->data && device_download(device, variable, array->data, error);
+}
+
+bool device_send(Device *device, Variable *variable, Delivery *delivery, Error *error) {
+    if (!device->backend->send) return device_download(device, variable, delivery->data, error);
+    return device_materialize(device, variable, error) &&
+           device->backend->send(device->opened.self, variable->memory, variable_bytes(variable),
+                                 &delivery->ticket, error);
+}
+
+bool device_receive(Device *device, const Delivery *delivery, Error *error) {
+    return !device->backend->receive ||
+           device->backend->receive(device->opened.self, delivery->data, delivery->ticket, error);
 }

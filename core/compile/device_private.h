@@ -13,8 +13,11 @@ struct Device {
     const Backend *backend;
     OpenedBackend opened;
     unsigned skipped_passes;
-    LIST(Allocation) variables;
+    Precision precision;
+    LIST(Allocation) owned; // all but a workspace outside the block
+    Allocation block;       // what is left of the reserved one
     Allocation workspace;
+    bool owns_workspace;
     Timeline *timeline;
 };
 

@@ -9,6 +9,13 @@ Graph *pass_fold_norms(Arena *arena, const Graph *graph);
 // Folds constants, drops operations that change nothing, and shares small repeated ones.
 Graph *pass_simplify(Arena *arena, const Graph *graph);
 
+// Rounds the operands and results of the layers' matmuls, convolutions and attention.
+const Graph *pass_precision(Arena *arena, const Graph *graph, Precision precision);
+// The type that it rounds the node's operands to.
+DType precision_of(Precision precision, Tensor node);
+// Whether that pass needs the node expanded: a convolution is rounded before its bias is added.
+bool precision_splits(Precision precision, Tensor node);
+
 // Has maps compute cheap values again, in place of reading them back.
 Graph *pass_repeat(Arena *arena, const Graph *graph);
 
@@ -19,6 +26,10 @@ const Graph *pass_recompute(Arena *arena, const Graph *graph);
 // Gives every node its strides, and adds the copies that kernels and writes need. Afterwards only
 // maps read constants, and each written value fills a buffer of its own, laid out as its variable.
 Graph *pass_layout(Arena *arena, const Graph *graph, const Backend *backend);
+
+// Gives the rounded values their half type, so that they are stored in it. No shape rule knows of
+// that, so it changes the graph in place, and comes last.
+void pass_narrow(Graph *graph);
 
 // Nodes that become one instruction.
 typedef struct {

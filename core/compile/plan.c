@@ -39,24 +39,34 @@ typedef struct {
     unsigned skipped_passes;
 } Way;
 
-// The last graph is kept, and the expanded one, whose arena has any literals that expansions made.
-static const Graph *rewrite(Arena *arena, const Backend *backend, const Graph *graph,
-                            unsigned passes, bool recompute) {
-    Arena *scratch = arena_new();
-    if (passes & PASS_SIMPLIFY) graph = dumped("fold norms", pass_fold_norms(scratch, graph));
-    graph = dumped("expand", graph_expand(arena, graph, backend->supports));
-    if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(scratch, graph));
-    if (passes & PASS_FUSE) graph = dumped("repeat", pass_repeat(scratch, graph));
-    if (recompute) graph = dumped("recompute", pass_recompute(scratch, graph));
-    graph = dumped("layout", pass_layout(arena, graph, backend));
-    arena_free(scratch);
-    return graph;
+static bool is_kept(void *context, Tensor node) {
+    const Device *device = context;
+    return !precision_splits(device->precision, node) &&
+           device->backend->supports(device->opened.self, node,
+                                     precision_of(device->precision, node));
 }
 
-static Plan *compile(Arena *arena, Device *device, const Graph *graph, Way way, Error *error) {
+// The last graph is kept, and the expanded one, whose arena has any literals that expansions made.
+static const Graph *rewrite(Arena *arena, Device *device, const Graph *graph, unsigned passes,
+                            bool recompute) {
+    Arena *scratch = arena_new();
+    if (passes & PASS_SIMPLIFY) graph = dumped("fold norms", pass_fold_norms(scratch, graph));
+    graph = dumped("expand", graph_expand(arena, graph, is_kept, device));
+    if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(scratch, graph));
+    if (device->precision.dtype != DTYPE_F32)
+        graph = dumped("precision", pass_precision(scratch, graph, device->precision));
+    if (passes & PASS_FUSE) graph = dumped("repeat", pass_repeat(scratch, graph));
+    if (recompute) graph = dumped("recompute", pass_recompute(scratch, graph));
+    Graph *laid_out = pass_layout(arena, graph, device->backend);
+    if (device->backend->stores_halves) pass_narrow(laid_out);
+    arena_free(scratch);
+    return dumped("layout", laid_out);
+}
+
+static Plan *compile(Arena *arena, Device *device, const Graph *source, Way way, Error *error) {
     const Backend *backend = device->backend;
     unsigned passes = ~(device->skipped_passes | way.skipped_passes);
-    graph = rewrite(arena, backend, graph, passes, way.recompute);
+    const Graph *graph = rewrite(arena, device, source, passes, way.recompute);
     if (!graph_check(graph, error)) return NULL;
 
     Plan *plan = NEW(arena, Plan);
@@ -68,7 +78,7 @@ static Plan *compile(Arena *arena, Device *device, const Graph *graph, Way way, 
         plan->schedule = pass_link(arena, plan->schedule, backend, device->opened);
     if (passes & PASS_REUSE_MEMORY) pass_reuse_inputs(plan->schedule);
     plan->prepared = backend->prepare(device->opened.self, arena, plan->schedule, error);
-    if (!plan->prepared) return NULL;
+    if (!plan->prepared) return failed(error) ? NULL : compile(arena, device, source, way, error);
     plan->workspace_bytes = pass_plan_memory(plan->schedule, passes & PASS_REUSE_MEMORY);
     if (dumping()) dump("fuse and plan memory", schedule_text(arena, plan->schedule));
     return plan;

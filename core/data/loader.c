@@ -22,6 +22,7 @@ typedef struct {
 struct Loader {
     const Split *split;
     Sampler sampler;
+    bool ids_only;
     uint64_t key; // of random transforms; 0 in evaluation
     int64_t batch_size, batches_per_epoch, bytes;
     int64_t sample_bytes[MAX_SAMPLE_FIELDS];
@@ -58,7 +59,7 @@ static void fill(const Loader *loader, int64_t number) {
 
     slot->error.kind = ERROR_NONE;
     void *fields[MAX_SAMPLE_FIELDS];
-    for (int64_t i = 0; i < batch->size; i++) {
+    for (int64_t i = 0; i < batch->size && !loader->ids_only; i++) {
         for (int field = 0; field < split->signature->count; field++)
             fields[field] = (char *)batch->fields[field].data + i * loader->sample_bytes[field];
         uint64_t draw = (uint64_t)(batch->position.epoch * split->count + first + i);
@@ -198,6 +199,7 @@ static Loader *loader_new(Arena *arena, const Split *split, SamplerKind sampler,
     Loader *loader = NEW(arena, Loader);
     *loader = (Loader){
         .split = split,
+        .ids_only = options.ids_only,
         .batch_size = batch_size,
         .batches_per_epoch =
             options.drop_last ? split->count / batch_size : ceil_div(split->count, batch_size),

@@ -14,6 +14,7 @@ typedef struct {
     bool drop_last; // leave out an epoch's last batch if it is short
     uint64_t seed;
     int num_workers; // threads that read ahead; 0 reads in the caller; or LOADER_AUTO_WORKERS
+    bool ids_only;   // the caller has the samples already, so a batch's fields are not read
 } LoaderOptions;
 
 // Both count from 0.

@@ -9,13 +9,8 @@
 
 #include <stdlib.h>
 
-char *named_data_root(Arena *arena) {
-    const char *root = getenv("KILN_DATA");
-    return path_expand(arena, root && root[0] ? root : "~/.cache/kiln");
-}
-
 const char *cache_folder(Arena *arena, const char *kind, const char *inputs) {
-    return str_format(arena, "%s/%s/%.24s", named_data_root(arena), kind,
+    return str_format(arena, "%s/%s/%.24s", path_data_folder(arena), kind,
                       sha256_of(bytes_of_text(inputs)).text);
 }
 
@@ -42,7 +37,7 @@ static bool download_from_mirrors(Arena *arena, const NamedData *data, const cha
 
 const char *named_data_find(Arena *arena, const NamedData *data, const char *file,
                             const char *sha256, bool may_download, Error *error) {
-    const char *folder = path_join(arena, named_data_root(arena), data->name);
+    const char *folder = path_join(arena, path_data_folder(arena), data->name);
     const char *path = named_data_in_folder(arena, folder, file);
     if (!path && data->system_folder) path = named_data_in_folder(arena, data->system_folder, file);
     if (path) return path;

@@ -10,9 +10,6 @@ typedef struct {
     const char *mirrors[3];     // URLs that end in a slash, tried in order; then NULL
 } NamedData;
 
-// $KILN_DATA, else ~/.cache/kiln.
-char *named_data_root(Arena *arena);
-
 // A folder under that root for what kiln derives from data: KIND/HASH, of all that decides it.
 const char *cache_folder(Arena *arena, const char *kind, const char *inputs);
 

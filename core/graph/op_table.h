@@ -20,6 +20,12 @@ extern const Op op_less, op_less_equal, op_equal, op_where;
 extern const Op op_relu, op_sigmoid, op_tanh;
 extern const Op op_leaky_relu /* double */, op_silu, op_gelu /* bool, tanh */, op_softplus;
 
+// ops/rounding.c
+extern const Op op_round_bfloat16, op_round_float16;
+
+// The type that the op rounds to; float32 for any other op.
+DType rounded_type(const Op *op);
+
 // ops/source.c
 extern const Op op_size;      // unsigned, a mask of axes; (x)
 extern const Op op_iota_like; // int, the axis; (x)

@@ -34,7 +34,8 @@ Graph *graph_rewrite(Arena *arena, const Graph *from, RewriteRule *rule, void *c
 }
 
 typedef struct {
-    bool (*supports)(Tensor node);
+    Supports *supports;
+    void *context;
     bool changed;
 } Expansion;
 
@@ -42,13 +43,14 @@ static void expand_unsupported(void *context, Graph *to, Tensor node, const Tens
                                Tensor *results) {
     Expansion *expansion = context;
     rewrite_copy(NULL, to, node, inputs, results);
-    if (failed(&to->error) || !node->op->expand || expansion->supports(node)) return;
+    if (failed(&to->error) || !node->op->expand || expansion->supports(expansion->context, node))
+        return;
     node->op->expand(results[0], results);
     expansion->changed = true;
 }
 
-Graph *graph_expand(Arena *arena, const Graph *graph, bool (*supports)(Tensor node)) {
-    Expansion expansion = {supports};
+Graph *graph_expand(Arena *arena, const Graph *graph, Supports *supports, void *context) {
+    Expansion expansion = {supports, context};
     Graph *expanded = graph_rewrite(arena, graph, expand_unsupported, &expansion);
-    return expansion.changed ? graph_expand(arena, expanded, supports) : expanded;
+    return expansion.changed ? graph_expand(arena, expanded, supports, context) : expanded;
 }

@@ -13,6 +13,8 @@ Graph *graph_rewrite(Arena *arena, const Graph *from, RewriteRule *rule, void *c
 // The rule that changes nothing.
 RewriteRule rewrite_copy;
 
+typedef bool Supports(void *context, Tensor node);
+
 // Replaces each node that `supports` declines by its expansion, again and again, and drops the
 // nodes that no write depends on. A declined node without an expansion stays.
-Graph *graph_expand(Arena *arena, const Graph *graph, bool (*supports)(Tensor node));
+Graph *graph_expand(Arena *arena, const Graph *graph, Supports *supports, void *context);

@@ -14,7 +14,7 @@ static const Rule *find_rule(Tensor node) {
     return NULL;
 }
 
-static bool has_rule(Tensor node) {
+static bool has_rule(void *context, Tensor node) {
     return find_rule(node) != NULL;
 }
 
@@ -26,7 +26,7 @@ OnnxGraph lower_prepare(Arena *arena, OnnxGraph model) {
         *output = (Variable){model.outputs.items[i].name, value->dtype, value->shape};
         k_write(output, value);
     }
-    model.graph = graph_expand(arena, model.graph, has_rule);
+    model.graph = graph_expand(arena, model.graph, has_rule, NULL);
     return model;
 }
 

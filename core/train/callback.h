@@ -35,7 +35,7 @@ typedef struct {
     int64_t epoch; // the one that the step belongs to, from 1
     bool epoch_ended, validated;
     double seconds; // in the training loop so far
-    double loss;    // of this step; NaN if its update was skipped
+    double loss;    // of this step or the one before; NaN if its update was skipped
     Row row;        // what this step logged; empty for most
 
     // Set by callbacks.

@@ -67,7 +67,34 @@ Feed *feed_new(Arena *arena, const Signature *signature, int64_t size) {
     return feed;
 }
 
+Feed *feed_from(Arena *arena, const Feed *whole, int64_t size) {
+    Feed feed = {size, whole->store,
+                 store_add(store_new(arena, 0), (Variable){"ids", DTYPE_I32, SHAPE(size)}),
+                 NEW_ARRAY(arena, int32_t, size)};
+    return arena_copy(arena, &feed, sizeof feed);
+}
+
+bool feed_fill(const Feed *whole, Device *device, const Split *split, Error *error) {
+    enum { BYTES_AT_ONCE = 8 << 20 };
+    Arena *arena = arena_new();
+    int64_t rows = ceil_div(split->count, ceil_div(store_bytes(whole->store), BYTES_AT_ONCE));
+    Loader *loader = loader_for_evaluation(arena, split, rows, 0, error);
+    for (int64_t first = 0; loader && first < split->count && !failed(error); first += rows) {
+        const Batch *batch = loader_next(loader, error);
+        for (int i = 0; batch && i < whole->store->variables.count; i++)
+            device_upload_rows(device, whole->store->variables.items[i], first, batch->fields[i],
+                               error);
+    }
+    arena_free(arena);
+    return !failed(error);
+}
+
 bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *error) {
+    if (feed->ids) {
+        dtype_convert(feed->host_ids, DTYPE_I32, batch->ids, DTYPE_I64, batch->size);
+        return device_upload(device, feed->ids,
+                             (Array){DTYPE_I32, feed->ids->shape, feed->host_ids}, error);
+    }
     for (int i = 0; i < feed->store->variables.count; i++)
         if (!device_upload(device, feed->store->variables.items[i], batch->fields[i], error))
             return false;
@@ -76,8 +103,10 @@ bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *er
 
 Augmenter feed_fields(const Feed *feed, const Signature *signature, Graph *graph) {
     Augmenter batch = {signature, .input = signature_index(signature, "input")};
-    for (int i = 0; i < feed->store->variables.count; i++)
-        batch.fields[i] = k_read(graph, feed->store->variables.items[i]);
+    for (int i = 0; i < feed->store->variables.count; i++) {
+        Tensor field = k_read(graph, feed->store->variables.items[i]);
+        batch.fields[i] = feed->ids ? k_gather(field, k_read(graph, feed->ids)) : field;
+    }
     return batch;
 }
 

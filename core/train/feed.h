@@ -23,9 +23,15 @@ TaskPass clock_pass(const Clock *clock, const Task *task, Graph *graph, bool tra
 typedef struct {
     int64_t size;
     Store *store;
+    Variable *ids; // if set, `store` has a whole split, and these are the batch's samples in it
+    int32_t *host_ids;
 } Feed;
 
 Feed *feed_new(Arena *arena, const Signature *signature, int64_t size);
+// Batches of `size` from `whole`, a feed that holds a split. They need no fields, only their ids.
+Feed *feed_from(Arena *arena, const Feed *whole, int64_t size);
+// Gives a feed of the split's size all its samples.
+bool feed_fill(const Feed *whole, Device *device, const Split *split, Error *error);
 bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *error);
 // The batch as it was uploaded.
 Augmenter feed_fields(const Feed *feed, const Signature *signature, Graph *graph);
@@ -37,7 +43,7 @@ TaskPass feed_pass(const Feed *feed, const Clock *clock, const Task *task, Graph
 // The variable that the tensor reads, or NULL if it is computed.
 Variable *variable_behind(Tensor x);
 
-// Declares, sets or gets a float32 scalar variable.
+// Declares, sets or reads a float32 scalar variable.
 Variable *scalar_new(Store *store, const char *name);
 bool scalar_set(Device *device, Variable *variable, double value, Error *error);
 bool scalar_get(Device *device, Variable *variable, double *value, Error *error);

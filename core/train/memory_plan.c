@@ -1,9 +1,11 @@
 // Compiles the step in one way after another, until it fits.
 #include "core/train/memory_plan.h"
 
+#include "core/base/log.h"
 #include "core/losses/perceptual.h"
 
-enum { PART_ACTIVATIONS = 0 };
+// The parts from PART_CHECKPOINT on are always in the host's memory.
+enum { PART_ACTIVATIONS = 0, PART_CHECKPOINT = 6 };
 
 // Code, libraries, stacks, the config and the plans, as measured on Linux. It is a constant so that
 // the same config always gets the same micro-batches.
@@ -21,6 +23,7 @@ static int64_t largest_tensor(const Task *task) {
 }
 
 static MemoryPlan measure(const Setup *setup) {
+    bool is_on_host = !device_own_memory(setup->device);
     const Step *step = setup->step;
     int64_t weights = 0, average = 0, gradients = 0, optimizer = 0;
     for (int i = 0; i < setup->task->models.count; i++) {
@@ -44,18 +47,20 @@ static MemoryPlan measure(const Setup *setup) {
                 {"gradients", gradients},
                 {"optimizer", optimizer},
                 {"average", average},
-                {"batches",
-                 step->batch_bytes + setup->evaluator->batch_bytes + loader_bytes(setup->loader)},
-                {"checkpoint", largest_tensor(setup->task)},
+                {"batches", step->batch_bytes + setup->evaluator->batch_bytes +
+                                (is_on_host ? loader_bytes(setup->loader) : 0)},
+                [PART_CHECKPOINT] = {"checkpoint", largest_tensor(setup->task)},
                 {"program", PROGRAM_BYTES},
                 {"data", data.resident},
                 {"mapped_data", data.mapped},
             },
-        .limit = settings_memory_limit(setup->settings),
+        .limit = setup->memory.limit,
     };
-    for (int i = 0; i < MEMORY_PARTS; i++)
+    for (int i = 0; i < MEMORY_PARTS; i++) {
+        if (i == PART_CHECKPOINT) plan.required = plan.total;
         plan.total += plan.parts[i].bytes;
-    plan.required = plan.total - data.mapped;
+    }
+    if (is_on_host) plan.required = plan.total - data.mapped;
     return plan;
 }
 
@@ -72,8 +77,12 @@ static int64_t batch_size(const Setup *setup) {
 
 static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *error) {
     int64_t batch = batch_size(setup), micro = choice.micro_batch_size;
-    StepOptions options = {micro, setup->progress.total_steps, setup->progress.steps_per_epoch,
-                           choice.recompute, &setup->dataset->pipeline};
+    StepOptions options = {micro,
+                           setup->progress.total_steps,
+                           setup->progress.steps_per_epoch,
+                           choice.recompute,
+                           &setup->dataset->pipeline,
+                           setup->resident};
     setup->step = step_new(arena, setup->task, setup->device, options, error);
     if (!setup->step) return false;
     if (!step_compile(setup->step, batch, error))
@@ -127,6 +136,19 @@ static void free_arena(void *arena) {
     arena_free(arena);
 }
 
+// Others may be using the device too. What it refuses is taken to be a tenth too much.
+static bool reserve(Setup *setup) {
+    MemoryPlan *plan = &setup->memory;
+    int64_t workspace = plan->parts[PART_ACTIVATIONS].bytes;
+    if (!device_own_memory(setup->device) ||
+        device_reserve(setup->device, workspace, plan->required - workspace))
+        return true;
+    plan->limit = plan->required / 10 * 9;
+    log_warning("%s is out of memory for %s; planning again within %s", device_name(setup->device),
+                bytes_text(plan->required).text, bytes_text(plan->limit).text);
+    return false;
+}
+
 typedef enum { FITS, TOO_LARGE, DOES_NOT_COMPILE } Outcome;
 
 // Leaves the memory plan in the setup if the step compiles, and the step too if it fits.
@@ -135,7 +157,8 @@ static Outcome attempt(Setup *setup, MemoryChoice choice, Error *error) {
     Outcome outcome = DOES_NOT_COMPILE;
     if (compile_all(arena, setup, choice, error)) {
         setup->memory = measure(setup);
-        outcome = setup->memory.required <= setup->memory.limit ? FITS : TOO_LARGE;
+        outcome =
+            setup->memory.required <= setup->memory.limit && reserve(setup) ? FITS : TOO_LARGE;
     }
     if (outcome == FITS)
         arena_defer(setup->arena, free_arena, arena);
@@ -151,6 +174,7 @@ static Outcome attempt_both_ways(Setup *setup, MemoryChoice choice, Error *error
     MemoryPlan first = setup->memory;
     choice.recompute = !choice.recompute;
     outcome = attempt(setup, choice, error);
+    first.limit = setup->memory.limit;
     if (first.required < setup->memory.required) setup->memory = first;
     return outcome;
 }
@@ -158,6 +182,7 @@ static Outcome attempt_both_ways(Setup *setup, MemoryChoice choice, Error *error
 bool memory_plan_fit(Setup *setup, MemoryChoice preferred, Error *error) {
     int64_t batch = batch_size(setup), least = 1, measured = 0;
     MemoryChoice choice = {min_i64(preferred.micro_batch_size, batch), preferred.recompute};
+    setup->memory.limit = settings_memory_limit(setup->settings, device_own_memory(setup->device));
     for (;;) {
         // A later size that does not compile, as 1 under a batch norm, is just too small.
         Outcome outcome = attempt_both_ways(setup, choice, measured ? &(Error){0} : error);

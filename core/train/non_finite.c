@@ -83,12 +83,16 @@ static const char *list_samples(Arena *arena, const Split *split, const Batch *b
 }
 
 const char *non_finite_samples(Arena *arena, const Split *split, const Batch *batch) {
+    Error *unreadable = NEW(arena, Error);
     for (int field = 0; field < split->signature->count; field++) {
-        int64_t index = non_finite_index(batch->fields[field]);
-        if (index < 0) continue;
-        int64_t row = index / shape_count(split->signature->fields[field].shape);
-        return str_format(arena, "%s holds a NaN or an infinity",
-                          split->locate(split, arena, batch->ids[row], field));
+        const SampleField *kind = &split->signature->fields[field];
+        if (!dtype_is_float(kind->dtype)) continue;
+        Array sample = array_new(arena, kind->dtype, kind->shape);
+        for (int64_t i = 0; i < batch->size; i++)
+            if (split_read_field(split, batch->ids[i], field, sample.data, unreadable) &&
+                non_finite_index(sample) >= 0)
+                return str_format(arena, "%s holds a NaN or an infinity",
+                                  split->locate(split, arena, batch->ids[i], field));
     }
     return str_format(arena, "the samples are %s", list_samples(arena, split, batch));
 }

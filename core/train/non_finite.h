@@ -9,7 +9,7 @@
 bool non_finite_cause(Arena *arena, Device *device, const Graph *graph, const char **cause,
                       Error *error);
 // A clause that names the batch's samples as the user finds them: the first whose own values are
-// not finite if there is one, else all.
+// not finite if there is one, else all. It needs only the batch's ids.
 const char *non_finite_samples(Arena *arena, const Split *split, const Batch *batch);
 // The index of the first element that is not finite, or -1.
 int64_t non_finite_index(Array array);

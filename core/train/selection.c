@@ -4,18 +4,12 @@
 #include "core/optim/optimizer.h"
 #include "core/train/adapters.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 static bool matches_path(const char *pattern, const char *prefix, const char *name) {
     char path[1024];
     snprintf(path, sizeof path, "%s%s%s", prefix, prefix[0] ? "." : "", name);
-    while (fnmatch(pattern, path, 0) != 0) {
-        char *dot = strrchr(path, '.');
-        if (!dot) return false;
-        *dot = '\0';
-    }
-    return true;
+    return str_picks_path(pattern, path);
 }
 
 // A glob such as `*e*` must not pick everything by matching the model's name.

@@ -13,6 +13,7 @@
 #include "core/train/callback.h"
 #include "core/train/task.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -76,6 +77,20 @@ static bool check_generation(const Instance *instance, Error *error) {
 const Component generation_record =
     COMPONENT("generation", GenerationSettings, generation_fields, "how a language model writes",
               .check = check_generation);
+
+static const Field scaler_fields[] = {
+    FIELD_FLOAT(ScalerSettings, init_scale, 65536, "the loss's first factor", .min = 1,
+                .max = 1e38),
+    FIELD_FLOAT(ScalerSettings, growth_factor, 2, "raises it", .min = 1),
+    FIELD_FLOAT(ScalerSettings, backoff_factor, 0.5, "lowers it after an overflow", .above = 0,
+                .below = 1),
+    FIELD_INT(ScalerSettings, growth_interval, 2000, "steps without one before it is raised",
+              .min = 1, .max = 1 << 24),
+    {0},
+};
+
+static const Component scaler_record =
+    COMPONENT("loss_scaler", ScalerSettings, scaler_fields, "keeps float16's small gradients");
 
 static const Field profiler_fields[] = {
     FIELD_INT(ProfilerSettings, skip_first, 0, "steps before the first cycle", .min = 0,
@@ -169,9 +184,16 @@ static const Field fields[] = {
     FIELD_BOOL(Settings, drop_last, false, "leave out an epoch's last batch if it is short"),
     FIELD_INT(Settings, num_workers, auto, "threads that read ahead", .min = 0, .max = 256,
               .unset = LOADER_AUTO_WORKERS),
-    FIELD_STRING(Settings, device, auto, "where to train; this version has cpu"),
-    FIELD_STRING(Settings, dtype, auto,
-                 "float32; generate and eval can also keep the weights in bfloat16"),
+    FIELD_STRING(Settings, device, auto, "cpu, cuda or cuda:N; auto is a GPU if there is one"),
+    FIELD_STRING(
+        Settings, dtype, auto,
+        "float32, or mixed with bfloat16 or float16; auto is bfloat16 on GPUs that have it"),
+    FIELD_STRINGS(Settings, float32_layers, "[]",
+                  "dotted paths or globs of layers that are never mixed"),
+    FIELD_RECORD(Settings, loss_scaler, &scaler_record, "keeps float16's small gradients"),
+    FIELD_BOOL(Settings, tf32, false, "lets a GPU round the operands of float32 products to TF32"),
+    FIELD_BOOL(Settings, deterministic, true,
+               "false lets a GPU take faster kernels, with which runs differ in their rounding"),
     FIELD_INT(Settings, threads, auto, "threads that compute; auto is one per core", .min = 1,
               .max = 1024),
     FIELD_BOOL(Settings, winograd, true,
@@ -220,11 +242,23 @@ static int64_t parse_bytes(const char *text) {
     return 0;
 }
 
-static bool check_only_choice(const Instance *instance, const char *field, const char *given,
-                              const char *choice, Error *error) {
-    if (!given || str_equal(given, choice)) return true;
-    instance_fail(instance, field, error, "this version of kiln has no %s %s", field, given);
-    return error_hint(error, "use %s or auto", choice);
+DType training_dtype_named(const char *name) {
+    static const DType known[] = {DTYPE_F32, DTYPE_BF16, DTYPE_F16};
+    for (int i = 0; i < COUNT_OF(known); i++)
+        if (str_equal(name, dtype_name(known[i]))) return known[i];
+    return DTYPE_COUNT;
+}
+
+static bool check_hardware(const Instance *instance, Error *error) {
+    const Settings *settings = instance->self;
+    if (settings->device &&
+        fnmatch("@(cpu|cuda?(:[0-9]?([0-9])))", settings->device, FNM_EXTMATCH)) {
+        instance_fail(instance, "device", error, "there is no device %s", settings->device);
+        return error_hint(error, "use auto, cpu, cuda or cuda:N");
+    }
+    if (!settings->dtype || training_dtype_named(settings->dtype) != DTYPE_COUNT) return true;
+    instance_fail(instance, "dtype", error, "there is no dtype %s to compute in", settings->dtype);
+    return error_hint(error, "use auto, float32, bfloat16 or float16");
 }
 
 static bool check(const Instance *instance, Error *error) {
@@ -236,9 +270,7 @@ static bool check(const Instance *instance, Error *error) {
     if (settings->run_dir && !settings->run_dir[0])
         return instance_fail(instance, "run_dir", error,
                              "is empty; leave it null, or name a folder");
-    return check_only_choice(instance, "device", settings->device, "cpu", error) &&
-           (settings_want_bfloat16(settings) ||
-            check_only_choice(instance, "dtype", settings->dtype, "float32", error));
+    return check_hardware(instance, error);
 }
 
 static const ForeignName foreign_names[] = {
@@ -266,10 +298,7 @@ const Component settings_record =
     COMPONENT("settings", Settings, fields, "the top level of a config",
               .foreign_names = foreign_names, .check = check);
 
-int64_t settings_memory_limit(const Settings *settings) {
-    return settings->memory_limit ? parse_bytes(settings->memory_limit) : system_memory() / 5 * 4;
-}
-
-bool settings_want_bfloat16(const Settings *settings) {
-    return settings->dtype && str_equal(settings->dtype, "bfloat16");
+int64_t settings_memory_limit(const Settings *settings, int64_t own_memory) {
+    if (settings->memory_limit) return parse_bytes(settings->memory_limit);
+    return own_memory ? own_memory / 10 * 9 : system_memory() / 5 * 4;
 }

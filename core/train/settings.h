@@ -1,6 +1,7 @@
 // The top level of a config. configs/default.yaml spells out the same defaults.
 #pragma once
 
+#include "core/base/array.h"
 #include "core/config/sweep.h"
 #include "core/infer/sampling.h"
 #include "core/registry/load.h"
@@ -43,6 +44,11 @@ typedef struct {
     bool trace;
 } ProfilerSettings;
 
+typedef struct {
+    double init_scale, growth_factor, backoff_factor;
+    int64_t growth_interval;
+} ScalerSettings;
+
 enum { RECOMPUTE_AUTO = -1 };
 
 // A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
@@ -69,8 +75,10 @@ typedef struct {
     bool shuffle, drop_last;
     int num_workers; // or LOADER_AUTO_WORKERS
     const char *device, *dtype;
+    StringList float32_layers;
+    ScalerSettings loss_scaler;
     int threads;
-    bool winograd;
+    bool winograd, tf32, deterministic;
 
     int64_t log_interval, validation_interval, validation_interval_steps;
     const char *experiment_name, *results_dir, *run_dir;
@@ -88,12 +96,13 @@ static inline const Settings *settings_of(const Config *config) {
     return config->settings->self;
 }
 
-// Whether `dtype` asks for weights in bfloat16, which only those who do not train can give.
-bool settings_want_bfloat16(const Settings *settings);
+// float32, bfloat16 or float16; DTYPE_COUNT for any other name.
+DType training_dtype_named(const char *name);
 // The factor of an adapter's product.
 static inline double lora_scale(const LoraSettings *lora) {
     return lora->lora_alpha / (double)lora->r;
 }
 
-// The bytes that a run may use: `memory_limit`, or most of what the machine offers.
-int64_t settings_memory_limit(const Settings *settings);
+// The bytes that a run may use: `memory_limit`, or most of what the machine offers. `own_memory` is
+// that of a device whose memory is not the host's, or 0.
+int64_t settings_memory_limit(const Settings *settings, int64_t own_memory);

@@ -9,6 +9,8 @@
 #include "core/train/run_tokenizer.h"
 #include "core/train/selection.h"
 
+#include <limits.h>
+
 Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error) {
     options.needs = task_data_needs(arena, options.registry, settings_of(config));
     if (options.trained) options.tokenizer.ready = options.trained->tokenizer;
@@ -85,11 +87,20 @@ static bool check_text_settings(const Setup *setup, Error *error) {
            instance_fail(idle, NULL, error, "would do nothing, since the dataset holds no text");
 }
 
-static bool check_dtype(const Config *config, Error *error) {
-    if (!settings_want_bfloat16(settings_of(config))) return true;
-    instance_fail(config->settings, "dtype", error,
-                  "this version of kiln has no dtype bfloat16 for training");
-    return error_hint(error, "use float32 or auto");
+static bool check_precision(const Setup *setup, Error *error) {
+    const Composition *composition = &setup->config->composition;
+    DType dtype = device_dtype(setup->device);
+    for (int i = 0; i < composition->typed.count; i++) {
+        const TypedOverride *typed = &composition->typed.items[i];
+        if (key_is_within(typed->path, "loss_scaler") && dtype != DTYPE_F16)
+            return fail_at(error, typed->origin,
+                           "%s would do nothing, since only float16 needs a scale", typed->path);
+        if (key_is_within(typed->path, "float32_layers") && dtype == DTYPE_F32 &&
+            setup->settings->float32_layers.count)
+            return fail_at(error, typed->origin, "%s would do nothing, since dtype is float32",
+                           typed->path);
+    }
+    return true;
 }
 
 static bool check_lr(const Setup *setup, Error *error) {
@@ -127,17 +138,24 @@ static bool check_validation(const Setup *setup, Error *error) {
     return true;
 }
 
+static const json_t *saved_value(const Checkpoint *resumed, const char *key) {
+    return resumed ? json_object_get(json_object_get(resumed->manifest, "choices"), key) : NULL;
+}
+
 // 0 if there is none, and 1 for true.
 static int64_t saved_choice(const Checkpoint *resumed, const char *key) {
-    const json_t *choices = resumed ? json_object_get(resumed->manifest, "choices") : NULL;
-    const json_t *choice = json_object_get(choices, key);
+    const json_t *choice = saved_value(resumed, key);
     return max_i64(json_is_true(choice), json_integer_value(choice));
 }
 
 // A value that the config fixed is no choice: setting it to `auto` later chooses afresh.
 void setup_record_choices(const Setup *setup, CheckpointDraft *draft) {
     json_t *choices = json_object();
-    if (!setup->settings->threads)
+    if (!setup->settings->device)
+        json_object_set_new(choices, "device", json_string(device_name(setup->device)));
+    if (!setup->settings->dtype)
+        json_object_set_new(choices, "dtype", json_string(dtype_name(device_dtype(setup->device))));
+    if (!setup->settings->threads && !device_own_memory(setup->device))
         json_object_set_new(choices, "threads", json_integer(device_threads(setup->device)));
     if (!setup->settings->micro_batch_size)
         json_object_set_new(choices, "micro_batch_size",
@@ -147,24 +165,50 @@ void setup_record_choices(const Setup *setup, CheckpointDraft *draft) {
     json_object_set_new(draft->manifest, "choices", choices);
 }
 
-static bool open_device(Setup *setup, const Backend *backend, const Checkpoint *resumed,
-                        Error *error) {
-    int64_t threads = setup->settings->threads, saved = saved_choice(resumed, "threads");
-    if (!threads && saved > system_core_count())
-        log_warning("the run had %lld threads and has fewer cores now, so rounding may differ",
-                    (long long)saved);
-    else if (!threads)
-        threads = saved;
-    setup->device = device_open(
-        setup->arena, backend,
-        (DeviceOptions){(int)threads, .direct_convolution = !setup->settings->winograd}, error);
-    return setup->device;
+// A run that has had float32 keeps it. A half type stays only where it is the faster one.
+static bool open_device(Setup *setup, Backends backends, const Checkpoint *resumed, Error *error) {
+    const Settings *settings = setup->settings;
+    EarlierDevice earlier = {json_string_value(saved_value(resumed, "device")),
+                             (int)min_i64(saved_choice(resumed, "threads"), INT_MAX)};
+    if (!settings->threads && earlier.threads > system_core_count()) {
+        log_warning("the run had %d threads and has fewer cores now, so rounding may differ",
+                    earlier.threads);
+        earlier.threads = 0;
+    }
+    Device *device = setup->device =
+        device_for(setup->arena, backends, setup->config->settings, earlier, error);
+    if (!device) return false;
+    if (!settings->device && earlier.device && !str_equal(earlier.device, device_name(device)))
+        log_warning("the run was on %s and is now on %s, so rounding will differ", earlier.device,
+                    device_name(device));
+    const char *dtype = json_string_value(saved_value(resumed, "dtype"));
+    bool had_float32 = dtype && training_dtype_named(dtype) == DTYPE_F32;
+    return device_take_precision(device, setup->task,
+                                 had_float32 ? DTYPE_F32 : device_best_dtype(device), error) &&
+           check_precision(setup, error);
+}
+
+// It pays only if the run comes to every sample.
+static const Split *split_to_keep(const Setup *setup) {
+    const Settings *settings = setup->settings;
+    const Split *split = setup->dataset->splits[SPLIT_TRAIN];
+    int64_t memory = device_own_memory(setup->device), sample_bytes = 0;
+    if (!memory || !split || !split->is_cheap || split->count > INT32_MAX ||
+        (settings->max_steps && settings->max_steps < split->count / settings->batch_size))
+        return NULL;
+    for (int i = 0; i < split->signature->count; i++)
+        sample_bytes += sample_field_bytes(&split->signature->fields[i]);
+    return split->count <= settings_memory_limit(settings, memory) / 8 / max_i64(sample_bytes, 1)
+               ? split
+               : NULL;
 }
 
 static bool open_loader(Setup *setup, Error *error) {
     const Settings *settings = setup->settings;
-    LoaderOptions options = {settings->batch_size, settings->shuffle, settings->drop_last,
-                             (uint64_t)settings->seed, settings->num_workers};
+    setup->resident = split_to_keep(setup);
+    LoaderOptions options = {settings->batch_size,  settings->shuffle,
+                             settings->drop_last,   (uint64_t)settings->seed,
+                             settings->num_workers, setup->resident != NULL};
     setup->loader = loader_for_training(setup->arena, setup->dataset, options, error);
     if (!setup->loader) return false;
     Progress *progress = &setup->progress;
@@ -212,7 +256,7 @@ static bool start_observers(Setup *setup, Error *error) {
         if (!setup->task->type->is_generative)
             progress->usual_monitor = setup->validation.items[0].key;
     }
-    row_extend(arena, &progress->logged, setup->step->values);
+    row_extend(arena, &progress->logged, setup->step->keys);
     row_extend(arena, &progress->logged, setup->validation);
     progress->run =
         (RunParts){setup->task, setup->dataset, setup->device, setup->evaluator->batch_size};
@@ -225,13 +269,13 @@ static bool start_observers(Setup *setup, Error *error) {
     return callbacks_start(arena, setup->settings->callbacks, progress, &setup->callbacks, error);
 }
 
-Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend,
-                  const Config *config, const Checkpoint *resumed, Error *error) {
+Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, const Config *config,
+                  const Checkpoint *resumed, Error *error) {
     Setup *setup = NEW(arena, Setup);
     *setup = (Setup){.arena = arena, .config = config, .settings = settings_of(config)};
     if (!composition_check_choices(&config->composition, error) ||
         !check_length(arena, config, error) || !check_switched_on(config, error) ||
-        !check_dtype(config, error) || !check_download(config, error))
+        !check_download(config, error))
         return NULL;
     DatasetOptions options = {
         registry, .tokenizer.ready = resumed ? checkpoint_tokenizer(arena, resumed, error) : NULL};
@@ -242,7 +286,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend
     bool ready = setup->task && selection_check(setup->task, error) &&
                  task_load_fixed_networks(setup->task, error) &&
                  task_check_labels(setup->task, setup->dataset, error) &&
-                 open_device(setup, backend, resumed, error) && open_loader(setup, error) &&
+                 open_device(setup, backends, resumed, error) && open_loader(setup, error) &&
                  fit_memory(setup, resumed, error) && check_lr(setup, error) &&
                  check_validation(setup, error) && start_observers(setup, error);
     return ready ? setup : NULL;

@@ -1,8 +1,9 @@
 // All that comes before step one: the data, the task, the compiled step and the checks on them. It
-// writes nothing and gives no tensor memory, so it is also the whole of a dry run.
+// writes nothing and gives no tensor a value, so it is also the whole of a dry run.
 #pragma once
 
 #include "core/train/callback.h"
+#include "core/train/devices.h"
 #include "core/train/evaluator.h"
 #include "core/train/step.h"
 
@@ -16,7 +17,7 @@ enum { MEMORY_PARTS = 10 };
 typedef struct {
     MemoryPart parts[MEMORY_PARTS];
     int64_t total;    // the process's peak
-    int64_t required; // that without mapped files, whose pages the system can take back
+    int64_t required; // the device's share, or on a CPU all but the pages of mapped files
     int64_t limit;    // on what is required
 } MemoryPlan;
 
@@ -28,6 +29,7 @@ typedef struct {
     Task *task;
     Device *device;
     Loader *loader;
+    const Split *resident; // the training split, if it is kept on the device
     Step *step;
     Evaluator *evaluator;
     MemoryPlan memory;
@@ -38,8 +40,8 @@ typedef struct {
 
 // If `resumed` is not NULL, the settings that are `auto` keep the values that they had in that
 // checkpoint, where those still fit.
-Setup *setup_open(Arena *arena, const Registry *registry, const Backend *backend,
-                  const Config *config, const Checkpoint *resumed, Error *error);
+Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, const Config *config,
+                  const Checkpoint *resumed, Error *error);
 // Notes in a checkpoint what `auto` came to.
 void setup_record_choices(const Setup *setup, CheckpointDraft *draft);
 

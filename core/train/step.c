@@ -42,11 +42,22 @@ Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions optio
     uint64_t key = random_derive((uint64_t)task->settings->seed, str_hash("training"));
     *step = (Step){arena, task, device, options, clock_new(arena, key)};
     for (int i = 0; i < task->updates.count; i++) {
-        Updater *updater = updater_new(arena, task, task->updates.items[i], options.total_steps,
-                                       options.steps_per_epoch, error);
+        Updater *updater = updater_new(arena, task, task->updates.items[i], device_dtype(device),
+                                       options.total_steps, options.steps_per_epoch, error);
         if (!updater) return NULL;
-        PUSH(arena, &step->updates, (StepUpdate){updater, .first_value = step->values.count});
-        updater_add_keys(updater, &step->values);
+        PUSH(arena, &step->updates, (StepUpdate){updater, .first_value = step->keys.count});
+        updater_add_keys(updater, &step->keys);
+        step->needs_outcomes |= updater_needs_reports(updater);
+    }
+    for (StepOutcome *outcome = step->outcomes; outcome < step->outcomes + 2; outcome++) {
+        row_extend(arena, &outcome->values, step->keys);
+        outcome->reports = NEW_ARRAY(arena, Delivery, step->updates.count);
+        for (int i = 0; i < step->updates.count; i++)
+            outcome->reports[i].data = NEW_ARRAY(arena, float, 1 + step->keys.count);
+    }
+    if (options.resident) {
+        step->resident = feed_new(arena, task->signature, options.resident->count);
+        step->batch_bytes = store_bytes(step->resident->store);
     }
     return step;
 }
@@ -82,7 +93,8 @@ static Graph *prepare_graph(Step *step, BatchPlans *plans) {
     }
     for (int i = 0; i < step->updates.count; i++)
         updater_count(step->updates.items[i].updater, &pass.container);
-    step->batch_bytes += store_bytes(plans->feed->store) + store_bytes(store);
+    step->batch_bytes +=
+        (step->resident ? 0 : store_bytes(plans->feed->store)) + store_bytes(store);
     return graph;
 }
 
@@ -125,7 +137,8 @@ static BatchPlans *plans_for(Step *step, int64_t size, Error *error) {
     for (int i = 0; i < step->batches.count; i++)
         if (step->batches.items[i]->feed->size == size) return step->batches.items[i];
     BatchPlans *plans = NEW(step->arena, BatchPlans);
-    plans->feed = feed_new(step->arena, step->task->signature, size);
+    plans->feed = step->resident ? feed_from(step->arena, step->resident, size)
+                                 : feed_new(step->arena, step->task->signature, size);
     plans->piece_count = ceil_div(size, min_i64(size, step->options.micro_batch_size));
     plans->gradient = NEW_ARRAY(step->arena, Plan *, step->updates.count * PIECE_KINDS);
     plans->flops = NEW_ARRAY(step->arena, int64_t, step->updates.count * PIECE_KINDS);
@@ -146,56 +159,84 @@ static bool set_clock(const Step *step, int64_t index, int64_t first_row, Error 
                      first_row, error);
 }
 
-static bool run_update(Step *step, const BatchPlans *plans, int which, int64_t index,
+static bool is_due(const StepUpdate *update, int64_t index) {
+    return index % update->updater->update->period == 0;
+}
+
+static bool run_update(Step *step, const BatchPlans *plans, int which, StepOutcome *outcome,
                        Error *error) {
     const StepUpdate *update = &step->updates.items[which];
     const Updater *updater = update->updater;
+    int64_t index = outcome->index;
     if (!updater_set_weights(updater, step->device, index, error)) return false;
     for (int64_t i = 0; i < plans->piece_count; i++) {
         Piece piece = piece_at(plans, i);
         if (plans->piece_count > 1 && !set_clock(step, index, piece.start, error)) return false;
         int slot = which * PIECE_KINDS + (int)piece.kind;
         if (!plan_run(plans->gradient[slot], error)) return false;
-        step->flops += plans->flops[slot];
+        outcome->flops += plans->flops[slot];
     }
     Rates rates = schedule_at(&updater->schedule, index);
-    bool applied;
-    if (!scalar_set(step->device, updater->lr, rates.lr, error) ||
-        !scalar_set(step->device, updater->momentum, rates.momentum, error) ||
-        !plan_run(update->commit, error) ||
-        !updater_read(updater, step->device, &applied, &step->values.items[update->first_value],
-                      error))
-        return false;
-    if (!applied && !step->skipped) step->skipped = update->updater;
-    return true;
+    return scalar_set(step->device, updater->lr, rates.lr, error) &&
+           scalar_set(step->device, updater->momentum, rates.momentum, error) &&
+           plan_run(update->commit, error) &&
+           device_send(step->device, updater->report, &outcome->reports[which], error);
+}
+
+static StepOutcome *begin_outcome(Step *step, const Batch *batch, int64_t index) {
+    StepOutcome *outcome = &step->outcomes[step->runs++ % 2];
+    step->uncollected++;
+    outcome->ids.count = 0;
+    for (int64_t i = 0; i < batch->size; i++)
+        PUSH(step->arena, &outcome->ids, batch->ids[i]);
+    *outcome = (StepOutcome){index,
+                             {batch->position, batch->size, outcome->ids.items},
+                             .values = outcome->values,
+                             .ids = outcome->ids,
+                             outcome->reports};
+    for (int i = 0; i < outcome->values.count; i++)
+        outcome->values.items[i].value = NAN;
+    return outcome;
 }
 
 bool step_run(Step *step, const Batch *batch, int64_t index, Error *error) {
+    if (step->resident && !step->runs &&
+        !feed_fill(step->resident, step->device, step->options.resident, error))
+        return false;
     const BatchPlans *plans = plans_for(step, batch->size, error);
     if (!plans || !feed_upload(plans->feed, step->device, batch, error) ||
         !set_clock(step, index, 0, error) || !plan_run(plans->prepare, error))
         return false;
-    step->skipped = NULL;
-    step->flops = 0;
-    for (int i = 0; i < step->values.count; i++)
-        step->values.items[i].value = NAN;
-    for (int i = 0; i < step->updates.count; i++) {
-        bool due = index % step->updates.items[i].updater->update->period == 0;
-        if (due && !run_update(step, plans, i, index, error)) return false;
-    }
+    StepOutcome *outcome = begin_outcome(step, batch, index);
+    for (int i = 0; i < step->updates.count; i++)
+        if (is_due(&step->updates.items[i], index) && !run_update(step, plans, i, outcome, error))
+            return false;
     return true;
 }
 
+const StepOutcome *step_collect(Step *step, Error *error) {
+    StepOutcome *outcome = &step->outcomes[(step->runs - step->uncollected--) % 2];
+    for (int i = 0; i < step->updates.count; i++) {
+        const StepUpdate *update = &step->updates.items[i];
+        if (!is_due(update, outcome->index)) continue;
+        if (!device_receive(step->device, &outcome->reports[i], error)) return NULL;
+        UpdateStatus status = updater_read(update->updater, outcome->reports[i].data,
+                                           &outcome->values.items[update->first_value]);
+        outcome->backed_off |= status == UPDATE_SCALE_TOO_HIGH;
+        if (status == UPDATE_NOT_FINITE && !outcome->skipped) outcome->skipped = update->updater;
+    }
+    return outcome;
+}
+
 // The weights are as they were before the step, so each piece goes wrong in the same way again.
-const char *step_diagnose(Step *step, Arena *arena, const Batch *batch, int64_t index,
-                          Error *error) {
-    const BatchPlans *plans = plans_for(step, batch->size, error);
+const char *step_diagnose(Step *step, Arena *arena, const StepOutcome *outcome, Error *error) {
+    const BatchPlans *plans = plans_for(step, outcome->batch.size, error);
     for (int64_t i = 0; plans && i < plans->piece_count; i++) {
         Piece piece = piece_at(plans, i);
         const Graph *graph =
-            gradient_graph(step->arena, step, plans, step->skipped, piece.size, true);
+            gradient_graph(step->arena, step, plans, outcome->skipped, piece.size, true);
         const char *cause;
-        if (!set_clock(step, index, piece.start, error) ||
+        if (!set_clock(step, outcome->index, piece.start, error) ||
             !non_finite_cause(arena, step->device, graph, &cause, error))
             return NULL;
         if (cause) return cause;

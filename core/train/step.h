@@ -2,6 +2,9 @@
 // loss's items. Then, for each update, a *gradient* plan runs on each micro-batch, and a *commit*
 // plan clips, steps the optimizer and moves the averages and statistics, unless something is not
 // finite.
+//
+// Running a step only queues it. Its outcome is collected later, so that a device that works by
+// itself always has the next step to go on with.
 #pragma once
 
 #include "core/train/updater.h"
@@ -13,13 +16,27 @@ typedef struct {
     int64_t total_steps, steps_per_epoch;
     bool recompute;           // see PlanOptions
     const Pipeline *pipeline; // whose augmentations come first; may be NULL
+    const Split *resident;    // if set, it is kept on the device, and batches need only their ids
 } StepOptions;
 
 typedef struct {
     Updater *updater;
     Plan *commit;
-    int first_value; // in the step's `values`
+    int first_value; // in the step's `keys`
 } StepUpdate;
+
+typedef struct {
+    int64_t index;
+    Batch batch;      // with its size and ids alone
+    int64_t flops;    // of the gradients, without what was computed twice
+    Row values;       // for the step's `keys`; NaN for an update that was not due or not finite
+    Updater *skipped; // the first update that was not finite, or NULL
+    bool backed_off;  // an update was left out, since its loss's scale was too high
+
+    // Private.
+    LIST(int64_t) ids;
+    Delivery *reports; // by update
+} StepOutcome;
 
 typedef struct {
     Arena *arena;
@@ -31,11 +48,14 @@ typedef struct {
     LIST(BatchPlans *) batches;
     int64_t workspace_bytes; // of the largest plan so far
     int64_t batch_bytes;     // of the raw and the prepared batches so far
+    Row keys;                // train/loss first
+    bool needs_outcomes;     // each must be collected before the next step is run
+    int uncollected;         // of the steps that have been run; at most 2
 
-    // Of the last run.
-    int64_t flops;    // of its gradients, without what was computed twice
-    Row values;       // train/loss first; NaN for an update that was not due or not applied
-    Updater *skipped; // the first update that was not finite, or NULL
+    // Private.
+    Feed *resident;
+    int64_t runs;
+    StepOutcome outcomes[2];
 } Step;
 
 Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions options, Error *error);
@@ -43,9 +63,10 @@ Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions optio
 bool step_compile(Step *step, int64_t batch_size, Error *error);
 // Runs the step that follows `index` finished ones. Allocates only for a new size of batch.
 bool step_run(Step *step, const Batch *batch, int64_t index, Error *error);
-// After a run that skipped an update: what first went wrong in it. Slow.
-const char *step_diagnose(Step *step, Arena *arena, const Batch *batch, int64_t index,
-                          Error *error);
+// Waits for the oldest step that is uncollected. Its outcome lasts until the next run.
+const StepOutcome *step_collect(Step *step, Error *error);
+// If the last step that was run skipped an update: what first went wrong in it. Slow.
+const char *step_diagnose(Step *step, Arena *arena, const StepOutcome *outcome, Error *error);
 
 // The first update's learning rate in that step.
 double step_lr(const Step *step, int64_t index);

@@ -16,15 +16,17 @@ static bool is_listed(const char *path, const char *const *keys) {
 }
 
 static bool check_overrides(const Config *config, const char *const *uses, Error *error) {
-    static const char *const always[] = {"model",   "use_ema",  "device",      "dtype",
-                                         "threads", "winograd", "results_dir", NULL};
+    static const char *const always[] = {"model",         "use_ema",     "device",
+                                         "threads",       "winograd",    "tf32",
+                                         "deterministic", "results_dir", NULL};
     static const char *const normalization[] = {"dataset.scale", "dataset.mean", "dataset.std",
                                                 "dataset.transforms", NULL};
     for (int i = 0; i < config->composition.typed.count; i++) {
         const TypedOverride *typed = &config->composition.typed.items[i];
         bool normalizes = is_listed(typed->path, normalization);
         bool idle = normalizes || str_equal(typed->path, "dataset.sampler");
-        if (!idle && (is_listed(typed->path, always) || is_listed(typed->path, uses))) continue;
+        const char *key = key_is_within(typed->path, "float32_layers") ? "dtype" : typed->path;
+        if (!idle && (is_listed(key, always) || is_listed(key, uses))) continue;
         fail_at(error, typed->origin, "%s would do nothing in this command", typed->path);
         if (normalizes) error_hint(error, "data is normalised as the training data was");
         return error_hint(error, "--help lists the settings that it reads");
@@ -46,11 +48,12 @@ typedef struct {
     const Pretrained *published; // NULL for a run
 } Origins;
 
-// The adapters of a run are merged as its weights are loaded.
+// The adapters of a run are merged as its weights are loaded, and its device may be elsewhere.
 static Value *saved_config(Arena *arena, Origins from, Error *error) {
     if (from.published) return published_config(arena, from.published, error);
     Value *saved = checkpoint_config(arena, from.checkpoint, error);
     if (saved) value_remove(saved, "lora");
+    if (saved) value_remove(saved, "device");
     return saved;
 }
 
@@ -64,31 +67,36 @@ static const Signature *saved_signature(Arena *arena, Origins from, const Settin
     return failed(error) ? NULL : signature;
 }
 
-static bool narrow_matrices(const Task *task, const char *const *uses, Error *error) {
-    if (!settings_want_bfloat16(task->settings)) return true;
-    if (!is_listed("dtype", uses))
-        return instance_fail(task->root, "dtype", error, "this command has only float32");
-    VariableList variables = task->models.items[0]->store->variables;
-    for (int i = 0; i < variables.count; i++)
-        if (variables.items[i]->role == VARIABLE_PARAMETER && variables.items[i]->shape.rank == 2)
-            variables.items[i]->dtype = DTYPE_BF16;
+// Writing text is bound by reading the weights, so there it is they that bfloat16 applies to.
+static bool set_precision(Device *device, const Task *task, const char *const *uses, Error *error) {
+    const Settings *settings = task->settings;
+    const Model *model = task->models.items[0];
+    bool writes_text = model->predicts_next && is_listed("generation", uses);
+    if (!is_listed("dtype", uses)) return true;
+    if (!device_take_precision(device, task, DTYPE_F32, error)) return false;
+    if (!writes_text || device_dtype(device) != DTYPE_BF16) return true;
+    device_set_precision(device, (Precision){DTYPE_F32});
+    for (int i = 0; i < model->store->variables.count; i++) {
+        Variable *variable = model->store->variables.items[i];
+        bool narrows = variable->role == VARIABLE_PARAMETER && variable->shape.rank == 2;
+        for (int j = 0; j < settings->float32_layers.count; j++)
+            narrows &= !str_picks_path(settings->float32_layers.items[j], variable->name);
+        if (narrows) variable->dtype = DTYPE_BF16;
+    }
     return true;
 }
 
-static Trained *open_from(Arena *arena, const Registry *registry, const Backend *backend,
-                          Origins from, ConfigRequest request, const char *const *uses,
-                          Error *error) {
+static Trained *open_from(Arena *arena, const Registry *registry, Backends backends, Origins from,
+                          ConfigRequest request, const char *const *uses, Error *error) {
     if (!(request.saved = saved_config(arena, from, error))) return NULL;
     const Config *config = settings_load(arena, registry, &request, error);
     if (!config || !check_overrides(config, uses, error)) return NULL;
     const Signature *signature = saved_signature(arena, from, settings_of(config), error);
     // Two samples are a batch that every layer can train on, whatever `batch_size` is now.
     const Task *task = signature ? task_open(arena, registry, config, signature, 2, error) : NULL;
-    if (!task || !narrow_matrices(task, uses, error)) return NULL;
-    DeviceOptions options = {task->settings->threads,
-                             .direct_convolution = !task->settings->winograd};
-    Device *device = device_open(arena, backend, options, error);
-    if (!device ||
+    Device *device =
+        task ? device_for(arena, backends, config->settings, (EarlierDevice){0}, error) : NULL;
+    if (!device || !set_precision(device, task, uses, error) ||
         !(from.published ? published_load(arena, task, device, from.published, error)
                          : task_load_weights(task, device, from.checkpoint, true, error)))
         return NULL;
@@ -100,9 +108,8 @@ static Trained *open_from(Arena *arena, const Registry *registry, const Backend 
     return trained;
 }
 
-Trained *trained_open(Arena *arena, const Registry *registry, const Backend *backend,
-                      const char *run, ConfigRequest request, const char *const *uses,
-                      Error *error) {
+Trained *trained_open(Arena *arena, const Registry *registry, Backends backends, const char *run,
+                      ConfigRequest request, const char *const *uses, Error *error) {
     const char *source = path_expand(arena, run);
     Origins from = {0};
     if (!pretrained_is_repository(source)) {
@@ -112,7 +119,8 @@ Trained *trained_open(Arena *arena, const Registry *registry, const Backend *bac
         from.checkpoint =
             arena_copy(arena, &(Checkpoint){from.published->name}, sizeof(Checkpoint));
     }
-    return from.checkpoint ? open_from(arena, registry, backend, from, request, uses, error) : NULL;
+    return from.checkpoint ? open_from(arena, registry, backends, from, request, uses, error)
+                           : NULL;
 }
 
 bool trained_refuse_setting(const Trained *trained, const char *key, const char *reason,

@@ -1,8 +1,8 @@
 // A trained model, opened from a checkpoint alone, for evaluation, prediction and export.
 #pragma once
 
+#include "core/train/devices.h"
 #include "core/train/row.h"
-#include "core/train/task.h"
 
 typedef struct {
     Arena *arena;
@@ -16,9 +16,8 @@ typedef struct {
 // `run` is a RUN, or a published language model; `request` has the overrides and the search path.
 // `uses` lists, up to a NULL, the settings that the caller reads beside those of the model and the
 // device: an override of any other would do nothing, and is refused.
-Trained *trained_open(Arena *arena, const Registry *registry, const Backend *backend,
-                      const char *run, ConfigRequest request, const char *const *uses,
-                      Error *error);
+Trained *trained_open(Arena *arena, const Registry *registry, Backends backends, const char *run,
+                      ConfigRequest request, const char *const *uses, Error *error);
 
 // Refuses an override within `key`, unless that is NULL: "KEY would do nothing, since REASON".
 bool trained_refuse_setting(const Trained *trained, const char *key, const char *reason,

@@ -14,24 +14,27 @@ static double run_seconds(const Trainer *trainer) {
     return system_seconds() - trainer->clock_zero;
 }
 
-static bool handle_skipped_step(Trainer *trainer, const Batch *batch, Error *error) {
+static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Error *error) {
     const Setup *setup = trainer->setup;
-    int64_t index = trainer->progress->step, streak = ++trainer->skipped_streak;
+    int64_t index = outcome->index, streak = ++trainer->skipped_streak;
     bool fatal = streak >= MOST_SKIPPED_IN_A_ROW || streak == trainer->progress->total_steps;
     if (!fatal && ++trainer->warnings > MOST_SKIP_WARNINGS) return true;
     Arena *arena = arena_new();
-    const char *samples = non_finite_samples(arena, setup->dataset->splits[SPLIT_TRAIN], batch);
-    const char *cause = fatal ? step_diagnose(setup->step, arena, batch, index, error) : NULL;
+    const char *samples =
+        non_finite_samples(arena, setup->dataset->splits[SPLIT_TRAIN], &outcome->batch);
+    const char *cause = fatal ? step_diagnose(setup->step, arena, outcome, error) : NULL;
     if (cause) {
         fail(error, ERROR_RUN,
              "the loss or gradient is not finite at step %lld, %lld in a row: %s; %s",
              (long long)index + 1, (long long)streak, cause, samples);
+        if (device_dtype(setup->device) == DTYPE_F16)
+            error_hint(error, "float16 ends at 65504: try dtype=bfloat16, or float32_layers");
         error_hint(error, "check those samples, lower lr, or set clip_grad_norm");
     } else if (!fatal) {
         const char *which =
             setup->task->updates.count == 1
                 ? ""
-                : str_format(arena, " in the %s", setup->step->skipped->update->model->name);
+                : str_format(arena, " in the %s", outcome->skipped->update->model->name);
         log_warning(
             "step %lld changed nothing%s, since its loss or gradient is not finite; %.200s%s",
             (long long)index + 1, which, samples, strlen(samples) > 200 ? "..." : "");
@@ -40,23 +43,38 @@ static bool handle_skipped_step(Trainer *trainer, const Batch *batch, Error *err
     return !fatal;
 }
 
+// Takes in the outcomes of all but the last `ahead` steps. While steps are being skipped it takes
+// all, so that the one that ends the run can still be examined.
+static bool catch_up(Trainer *trainer, int ahead, Error *error) {
+    Step *step = trainer->setup->step;
+    while (step->uncollected > (trainer->skipped_streak || step->needs_outcomes ? 0 : ahead)) {
+        const StepOutcome *outcome = step_collect(step, error);
+        if (!outcome || (outcome->skipped && !handle_skipped_step(trainer, outcome, error)))
+            return false;
+        if (!outcome->skipped) trainer->skipped_streak = 0;
+        window_add(&trainer->window, outcome->values, outcome->skipped || outcome->backed_off,
+                   outcome->batch.size, outcome->flops);
+        trainer->progress->loss = outcome->values.items[0].value;
+    }
+    return true;
+}
+
+static bool save(Trainer *trainer, Error *error) {
+    return catch_up(trainer, 0, error) && trainer_save(trainer, error);
+}
+
 static bool take_step(Trainer *trainer, Error *error) {
     const Setup *setup = trainer->setup;
-    Step *step = setup->step;
+    Progress *progress = trainer->progress;
     profiler_begin_step(trainer->profiler);
     const Batch *batch = loader_next(setup->loader, error);
     if (!batch) return false;
     profiler_note_batch(trainer->profiler, batch->size);
-    if (!step_run(step, batch, trainer->progress->step, error)) return false;
+    if (!step_run(setup->step, batch, progress->step, error)) return false;
     // The time that a report takes stays out of samples_per_sec.
     trainer->window.began += profiler_end_step(trainer->profiler);
-    if (!step->skipped)
-        trainer->skipped_streak = 0;
-    else if (!handle_skipped_step(trainer, batch, error))
-        return false;
-    window_add(&trainer->window, step->values, step->skipped, batch->size, step->flops);
-    trainer->progress->step++;
-    trainer->progress->loss = step->values.items[0].value;
+    if (!catch_up(trainer, progress->step + 1 < progress->total_steps, error)) return false;
+    progress->step++;
     trainer->logged = false;
     trainer->unsaved = true;
     return true;
@@ -91,13 +109,15 @@ static bool log_step(Trainer *trainer, Error *error) {
     progress->epoch_ended = progress->step % progress->steps_per_epoch == 0;
     progress->validated = validation_is_due(setup);
     progress->row.count = 0;
+    bool has_row = progress->validated || progress->step % setup->settings->log_interval == 0 ||
+                   progress->step == progress->total_steps;
+    if (has_row && !catch_up(trainer, 0, error)) return false;
     double step_ended = progress->seconds = run_seconds(trainer);
     if (progress->validated) {
         if (!evaluate_split(trainer, SPLIT_VAL, setup->validation, error)) return false;
         progress->seconds = run_seconds(trainer);
     }
-    if (progress->validated || progress->step % setup->settings->log_interval == 0 ||
-        progress->step == progress->total_steps) {
+    if (has_row) {
         window_close(&trainer->window, step_ended, setup->arena, &progress->row);
         trainer->window.began = progress->seconds;
         PUSH(setup->arena, &progress->row,
@@ -110,7 +130,7 @@ static bool log_step(Trainer *trainer, Error *error) {
     progress->save = false;
     if (!callbacks_after_step(setup->callbacks, progress, error)) return false;
     if (trainer->hooks.watch) trainer->hooks.watch(trainer->hooks.context, progress);
-    return !progress->save || trainer_save(trainer, error);
+    return !progress->save || save(trainer, error);
 }
 
 static bool out_of_time(const Trainer *trainer) {
@@ -171,11 +191,11 @@ static RunStatus train(Trainer *trainer, Error *error) {
     loop(trainer, error);
     // A sample that cannot be read leaves the state sound, and the work so far worth keeping.
     if (error->kind == ERROR_DATA && trainer->progress->step &&
-        trainer_save(trainer, NEW(trainer->setup->arena, Error)))
+        save(trainer, NEW(trainer->setup->arena, Error)))
         log_info("saved at step %lld: mend the data, then --resume",
                  (long long)trainer->progress->step);
     // The checkpoint comes first: after a signal, time may be short.
-    if (!failed(error)) trainer_save(trainer, error);
+    if (!failed(error)) save(trainer, error);
     profiler_close(trainer->profiler);
     if (failed(error)) return RUN_FAILED;
     if (trainer_is_finished(trainer) && run_test(trainer, error)) return RUN_FINISHED;

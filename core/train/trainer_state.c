@@ -140,7 +140,7 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
         .hooks = hooks,
         .progress = &setup->progress,
         .fingerprint = dataset_fingerprint(setup->dataset, error),
-        .window = window_new(setup->arena, setup->step->values),
+        .window = window_new(setup->arena, setup->step->keys),
         .logged = true,
         .unsaved = true,
     };

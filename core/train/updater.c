@@ -6,8 +6,8 @@
 #include "core/optim/optimizer.h"
 #include "core/train/selection.h"
 
-Updater *updater_new(Arena *arena, const Task *task, const Update *update, int64_t total_steps,
-                     int64_t steps_per_epoch, Error *error) {
+Updater *updater_new(Arena *arena, const Task *task, const Update *update, DType dtype,
+                     int64_t total_steps, int64_t steps_per_epoch, Error *error) {
     Updater *updater = NEW(arena, Updater);
     Store *scratch = store_new(arena, 0);
     *updater = (Updater){
@@ -28,8 +28,8 @@ Updater *updater_new(Arena *arena, const Task *task, const Update *update, int64
     updater->lr = scalar_new(scratch, "lr");
     updater->momentum = scalar_new(scratch, "momentum");
     updater->loss = scalar_new(scratch, "loss");
-    updater->norm = scalar_new(scratch, "norm");
-    updater->finite = scalar_new(scratch, "finite");
+    if (dtype == DTYPE_F16)
+        updater->scaler = loss_scaler_new(updater->optimizer_state, &task->settings->loss_scaler);
     for (int i = 0; i < update->terms.count; i++) {
         updater->counts[i] = scalar_new(scratch, str_format(arena, "count %d", i));
         updater->shares[i] = scalar_new(scratch, str_format(arena, "share %d", i));
@@ -50,8 +50,8 @@ bool updater_set_weights(const Updater *updater, Device *device, int64_t index, 
     for (int i = 0; i < updater->update->terms.count; i++) {
         MovingWeight *weight = &updater->weights[i];
         if (!weight->variable) continue;
-        weight->value = loss_weight_at(&updater->update->terms.items[i], time, weight->magnitude);
-        if (!scalar_set(device, weight->variable, weight->value, error)) return false;
+        double value = loss_weight_at(&updater->update->terms.items[i], time, weight->magnitude);
+        if (!scalar_set(device, weight->variable, value, error)) return false;
     }
     return true;
 }
@@ -62,7 +62,7 @@ static void accumulate(Variable *total, Tensor value, bool first) {
     graph_enter(value->graph, outer);
 }
 
-// Terms are logged without their weights.
+// Terms are logged without their weights. Returns the loss as it is differentiated.
 static Tensor accumulate_loss(const Updater *updater, const Container *container, bool first) {
     Graph *graph = container->graph;
     Tensor loss = k_scalar(graph, 0);
@@ -78,7 +78,7 @@ static Tensor accumulate_loss(const Updater *updater, const Container *container
                      weight ? k_mul(share, k_read(graph, weight)) : loss_share(term, sum, count));
     }
     accumulate(updater->loss, loss, first);
-    return loss;
+    return updater->scaler ? k_mul(loss, k_read(graph, updater->scaler->scale)) : loss;
 }
 
 static void accumulate_gradients(Updater *updater, Tensor loss, bool first) {
@@ -200,15 +200,42 @@ static void commit_parameter(const Updater *updater, Commit *commit, Variable *t
     }
 }
 
-void updater_commit(const Updater *updater, Graph *graph) {
+// In the order of updater_add_keys.
+static void write_report(Updater *updater, Tensor applied, Tensor norm) {
+    Graph *graph = norm->graph;
+    TensorList parts = {0};
+    Tensor loss = k_read(graph, updater->loss);
+    PUSH(graph->arena, &parts, applied);
+    PUSH(graph->arena, &parts, loss);
+    for (int i = 0; i < updater->update->terms.count; i++) {
+        Variable *weight = updater->weights[i].variable;
+        if (updater->update->terms.items[i].name)
+            PUSH(graph->arena, &parts, k_read(graph, updater->shares[i]));
+        if (weight) PUSH(graph->arena, &parts, k_read(graph, weight));
+    }
+    PUSH(graph->arena, &parts, norm);
+    if (updater->scaler) {
+        PUSH(graph->arena, &parts, k_read(graph, updater->scaler->scale));
+        parts.items[0] = k_where(loss_scaler_update(updater->scaler, loss, norm, applied),
+                                 k_scalar(graph, UPDATE_SCALE_TOO_HIGH), applied);
+    }
+    for (int i = 0; i < parts.count; i++)
+        parts.items[i] = k_reshape(parts.items[i], SHAPE(1));
+    updater->report = k_output(updater->scratch, "report", k_concat(parts.items, parts.count, 0));
+}
+
+void updater_commit(Updater *updater, Graph *graph) {
     const Settings *settings = updater->task->settings;
     const Model *model = updater->update->model;
     graph_enter(graph, (Place){.phase = PHASE_GRAD_NORM});
-    Tensor norm = gradient_norm(updater, graph), clip = NULL;
+    Tensor norm = gradient_norm(updater, graph), one = k_scalar(graph, 1), clip = NULL;
+    Tensor scale = updater->scaler ? k_read(graph, updater->scaler->scale) : NULL;
+    if (scale) norm = k_div(norm, scale);
     Commit commit = {graph, model->average, settings->ema_decay, all_finite(updater, norm)};
     if (settings->clip_grad_norm) // as torch.nn.utils.clip_grad_norm_
         clip = k_minimum(k_div(k_scalar(graph, settings->clip_grad_norm), k_add_scalar(norm, 1e-6)),
-                         k_scalar(graph, 1));
+                         one);
+    if (scale) clip = k_div(clip ? clip : one, scale);
     for (int i = 0; i < updater->gradients->variables.count; i++)
         commit_parameter(updater, &commit, updater->gradients->variables.items[i], clip);
     for (int i = 0; i < updater->statistics.count; i++) {
@@ -221,8 +248,8 @@ void updater_commit(const Updater *updater, Graph *graph) {
     }
     for (int i = 0; i < commit.writes.count; i++)
         k_write(commit.writes.items[i].variable, commit.writes.items[i].value);
-    k_write(updater->norm, norm);
-    k_write(updater->finite, commit.finite);
+    graph_enter(graph, (Place){.phase = PHASE_OPTIMIZER});
+    write_report(updater, commit.finite, norm);
 }
 
 void updater_add_keys(const Updater *updater, Row *row) {
@@ -237,27 +264,28 @@ void updater_add_keys(const Updater *updater, Row *row) {
             PUSH(arena, row, (Scalar){str_format(arena, "%s/weight/%s", prefix, name)});
     }
     PUSH(arena, row, (Scalar){str_format(arena, "%s/grad_norm", prefix)});
+    if (updater->scaler) PUSH(arena, row, (Scalar){str_format(arena, "%s/loss_scale", prefix)});
 }
 
-bool updater_read(const Updater *updater, Device *device, bool *applied, Scalar *values,
-                  Error *error) {
-    double finite;
-    if (!scalar_get(device, updater->finite, &finite, error)) return false;
-    *applied = finite != 0;
-    if (!*applied) return true;
-    scalar_get(device, updater->loss, &values++->value, error);
-    for (int i = 0; i < updater->update->terms.count; i++) {
+UpdateStatus updater_read(const Updater *updater, const float *report, Scalar *values) {
+    UpdateStatus status = (UpdateStatus)report[0];
+    for (int i = 1; i < updater->report->shape.dims[0] && status != UPDATE_NOT_FINITE; i++)
+        values[i - 1].value = isfinite(report[i]) ? report[i] : NAN;
+    const Scalar *share = values + 1;
+    for (int i = 0; i < updater->update->terms.count && status == UPDATE_APPLIED; i++) {
         const LossTerm *term = &updater->update->terms.items[i];
         MovingWeight *weight = &updater->weights[i];
-        double share = 0;
-        if (!term->name || !scalar_get(device, updater->shares[i], &share, error)) continue;
-        values++->value = share;
-        if (weight->variable) values++->value = weight->value;
         if (term->balance_momentum)
-            weight->magnitude = loss_next_magnitude(term, weight->magnitude, share);
+            weight->magnitude = loss_next_magnitude(term, weight->magnitude, share->value);
+        share += (term->name != NULL) + (weight->variable != NULL);
     }
-    scalar_get(device, updater->norm, &values->value, error);
-    return !failed(error);
+    return status;
+}
+
+bool updater_needs_reports(const Updater *updater) {
+    for (int i = 0; i < updater->update->terms.count; i++)
+        if (updater->update->terms.items[i].balance_momentum) return true;
+    return false;
 }
 
 void updater_sync(Updater *updater, State state) {

@@ -3,6 +3,7 @@
 
 #include "core/optim/scheduler.h"
 #include "core/train/feed.h"
+#include "core/train/loss_scaler.h"
 #include "core/train/row.h"
 
 // A variable of a model, and the one that stands in for it until the commit.
@@ -13,9 +14,10 @@ typedef struct {
 // A term's weight, where that moves.
 typedef struct {
     Variable *variable; // NULL for a constant one
-    double value;       // in the current step
     double magnitude;   // the term's running one
 } MovingWeight;
+
+typedef enum { UPDATE_NOT_FINITE, UPDATE_APPLIED, UPDATE_SCALE_TOO_HIGH } UpdateStatus;
 
 typedef struct {
     Arena *arena;
@@ -28,11 +30,13 @@ typedef struct {
     LIST(Pending) statistics;
     Variable **counts, **shares; // per term of the loss, over the whole batch
     MovingWeight *weights;       // per term
-    Variable *lr, *momentum, *loss, *norm, *finite;
+    LossScaler *scaler;          // NULL unless the gradients are in float16
+    Variable *lr, *momentum, *loss;
+    Variable *report; // of the last commit: an UpdateStatus, then a value for each key
 } Updater;
 
-Updater *updater_new(Arena *arena, const Task *task, const Update *update, int64_t total_steps,
-                     int64_t steps_per_epoch, Error *error);
+Updater *updater_new(Arena *arena, const Task *task, const Update *update, DType dtype,
+                     int64_t total_steps, int64_t steps_per_epoch, Error *error);
 
 // In the prepare graph: counts the items of each term.
 void updater_count(const Updater *updater, const Container *whole_batch);
@@ -42,13 +46,14 @@ bool updater_set_weights(const Updater *updater, Device *device, int64_t index, 
 // and the pending statistics; later ones add to them.
 void updater_accumulate(Updater *updater, TaskPass *pass, bool first);
 // The commit graph, once a gradient graph has been built. It changes nothing unless all is finite.
-void updater_commit(const Updater *updater, Graph *graph);
+void updater_commit(Updater *updater, Graph *graph);
 
 // Adds the keys that the update reports to `row`: the loss, its named terms and those of their
-// weights that move, the gradient's norm.
+// weights that move, the gradient's norm, the loss's scale.
 void updater_add_keys(const Updater *updater, Row *row);
-// After a commit: whether it was applied, and if so the values of those keys. The terms'
-// running magnitudes then move too.
-bool updater_read(const Updater *updater, Device *device, bool *applied, Scalar *values,
-                  Error *error);
+// Sets the values of those keys from a report, unless the update was not finite. If it was applied,
+// the terms' running magnitudes move too.
+UpdateStatus updater_read(const Updater *updater, const float *report, Scalar *values);
+// Whether a step's weights depend on the report of the step before.
+bool updater_needs_reports(const Updater *updater);
 void updater_sync(Updater *updater, State state);

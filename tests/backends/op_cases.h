@@ -55,6 +55,9 @@ Trial trial_new(const OpCase *op_case, Device *device, bool with_gradients);
 Array trial_fetch(const Trial *trial, Variable *variable);
 // Asserts that the two agree within float32 rounding. `what` names the first in a failure.
 void assert_close(Array got, Array want, const char *what);
+// Holds the output and the gradients of the last of some runs to `want`, within the rounding of the
+// device's type.
+void assert_device_matches(const OpCase *op_case, const Trial *want, Device *device, int runs);
 // Runs the case on every CPU instruction set, with one and several threads, and on the reference
 // back end with all passes, and holds each to the reference back end with none.
 void assert_back_ends_agree(const OpCase *op_case);

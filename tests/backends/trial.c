@@ -65,7 +65,9 @@ Trial trial_new(const OpCase *op_case, Device *device, bool with_gradients) {
         x[i] = k_read(graph, trial.inputs[i]);
         if (op_case->inputs[i].kind == CHANNELS_LAST) x[i] = k_permute(x[i], AXES(0, 3, 1, 2));
     }
+    Place outer = graph_enter(graph, (Place){.phase = PHASE_MODEL, .path = "layer"});
     Tensor y = op_case->build(op_case, x);
+    graph_enter(graph, outer);
     trial.output = k_output(store, "output", y);
     trial.weights =
         store_add(store, (Variable){"weights", DTYPE_F32, y->shape, .init = init_normal(0, 1)});
@@ -98,21 +100,43 @@ void assert_close(Array got, Array want, const char *what) {
     }
 }
 
+// A sum that ends a little higher may round to the next half value, so single elements tell little.
+static void assert_near_in_norm(Array got, Array want, double tolerance, const char *what) {
+    double errors = 0, squares = 0;
+    for (int64_t i = 0; i < shape_count(want.shape); i++) {
+        double a = array_get(got, i), b = array_get(want, i);
+        if (a != b && !(isnan(a) && isnan(b))) errors += (a - b) * (a - b);
+        if (isfinite(b)) squares += b * b;
+    }
+    ck_assert_msg(sqrt(errors) <= tolerance * sqrt(squares) + 1e-5, "%s is off by %g of its norm",
+                  what, sqrt(errors / squares));
+}
+
+void assert_device_matches(const OpCase *op_case, const Trial *want, Device *device, int runs) {
+    Trial got = trial_new(op_case, device, true);
+    for (int run = 1; run < runs; run++)
+        ASSERT_OK(plan_run(got.plan, test_error));
+    DType dtype = device_dtype(device);
+    for (int i = -1; i < MOST_INPUTS; i++) {
+        Variable *mine = i < 0 ? got.output : got.gradients[i];
+        if (!mine) continue;
+        Array ours = trial_fetch(&got, mine),
+              theirs = trial_fetch(want, i < 0 ? want->output : want->gradients[i]);
+        const char *what = str_format(test_arena, "%s, %s in %s on %s", op_case->name, mine->name,
+                                      dtype_name(dtype), device_description(device));
+        if (dtype == DTYPE_F32)
+            assert_close(ours, theirs, what);
+        else
+            assert_near_in_norm(ours, theirs, dtype == DTYPE_BF16 ? 0x1p-5 : 0x1p-8, what);
+    }
+}
+
+// A second run catches a kernel that counts on fresh, zeroed memory.
 static void assert_matches(const OpCase *op_case, const Trial *want, const Backend *backend,
                            int threads) {
     Arena *arena = arena_new();
     Device *device = device_open(arena, backend, (DeviceOptions){threads}, test_error);
-    Trial got = trial_new(op_case, device, true);
-    // A second run catches a kernel that counts on fresh, zeroed memory.
-    if (backend != &reference_backend) ASSERT_OK(plan_run(got.plan, test_error));
-    for (int i = -1; i < MOST_INPUTS; i++) {
-        Variable *mine = i < 0 ? got.output : got.gradients[i];
-        if (!mine) continue;
-        assert_close(trial_fetch(&got, mine),
-                     trial_fetch(want, i < 0 ? want->output : want->gradients[i]),
-                     str_format(test_arena, "%s, %s on %s", op_case->name, mine->name,
-                                device_description(device)));
-    }
+    assert_device_matches(op_case, want, device, backend == &reference_backend ? 1 : 2);
     arena_free(arena);
 }
 

@@ -318,7 +318,6 @@ YAML
 2|check text.yaml lora.target_modules=q_prj|did you mean q_proj
 2|check text.yaml dataset.split_seed=1|would do nothing
 2|check text.yaml model.max_position_embeddings=9|the input has 40 positions
-2|check text.yaml dtype=bfloat16|no dtype bfloat16
 2|check nanochat/pretrain dataset.path=text.txt dataset.shards=3|would do nothing
 3|check nanochat/pretrain dataset.download=false|dataset.path names a local copy
 2|tokenizer train tokenizer=nanochat_bpe|name the text

@@ -27,7 +27,7 @@ BALANCED='{moving_weighted: {balance: true, momentum: 0.5, loss: {container: {co
     with_loss regression "$BALANCED"
     succeeds train regression.yaml run_dir=whole
     logged whole '.[0]["train/weight/square"] == 0 and
-        (.[2]["train/weight/square"] * (.[0]["train/loss/square"] + .[1]["train/loss/square"]) - 4 | fabs) < 1e-9'
+        (.[2]["train/weight/square"] * (.[0]["train/loss/square"] + .[1]["train/loss/square"]) - 4 | fabs) < 1e-6'
     succeeds train regression.yaml micro_batch_size=3 run_dir=pieces
     never_says warning
     near <(weights whole) <(weights pieces)

@@ -17,3 +17,12 @@
         $JUDGE "pictures/$experiment" --max-distance 40
     done
 }
+
+@test "fashion_cnn ends within half a point of float32 in both half types" {
+    cd "$BATS_TEST_TMPDIR"
+    for dtype in float32 bfloat16 float16; do
+        "$KILN" train classification/fashion_cnn dtype=$dtype run_dir=$dtype
+        "$KILN" eval $dtype --split test --json | jq '.["test/accuracy"]' | tee -a accuracies >&3
+    done
+    jq -es 'map(. - $first | fabs) | max <= 0.005' --argjson first "$(head -n1 accuracies)" accuracies
+}

@@ -1,9 +1,12 @@
 """Gives every test a seed and a cache, and shows the values in the harness's failed assertions."""
 
+import os
+
 import pytest
 import torch
 
 pytest.register_assert_rewrite("harness")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(autouse=True)

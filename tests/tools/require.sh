@@ -76,6 +76,7 @@ missing_for() {
     test)
         missing_for test-libraries
         need bats command -v bats
+        need g++ command -v g++ # for the stand-in of NVRTC
         need jq command -v jq
         need unzip command -v unzip
         need zip command -v zip

@@ -17,6 +17,8 @@
 #define log(x) vec_log(x)
 #define erf(x) vec_erf(x)
 #define floor(x) vec_floor(x)
+#define round_bfloat16(x) vec_round_bfloat16(x)
+#define round_float16(x) vec_round_float16(x)
 #define sin(x) vec_wave(x, 0)
 #define cos(x) vec_wave(x, 0.5F)
 #define relu(x) vec_max(vec_splat(0), x)
@@ -43,6 +45,7 @@
     X(maximum, 2, maximum(a, b)) X(minimum, 2, minimum(a, b)) \
     X(less, 2, less(a, b)) X(less_equal, 2, less_equal(a, b)) X(equal, 2, equal(a, b)) \
     X(where, 3, where(a, b, c)) \
+    X(to_bfloat16, 1, round_bfloat16(a)) X(to_float16, 1, round_float16(a)) \
     \
     X(mul_add, 3, add(mul(a, b), c)) \
     X(mix, 4, add(mul(a, b), mul(c, d))) \

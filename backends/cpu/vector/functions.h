@@ -68,6 +68,19 @@ INLINE Vec vec_floor(Vec x) {
     return vec_blend(size < 0x1p23F, nearest - vec_from_mask(nearest > x), x);
 }
 
+// Ties go to the even neighbour.
+INLINE Vec vec_round_bfloat16(Vec x) {
+    Bits nearest = ((Bits)x + 0x7fffU + ((Bits)x >> 16 & 1U)) & 0xffff0000U;
+    return vec_blend(vec_abs(x) < INFINITY, (Vec)nearest, x);
+}
+
+// Adding a number 2^13 times as large pushes out the bits that float16 lacks.
+INLINE Vec vec_round_float16(Vec x) {
+    Vec size = vec_abs(x), power = (Vec)((Bits)size & 0x7f800000U);
+    Vec pusher = vec_max(vec_splat(0x1p-14F), power) * 0x1p13F;
+    return with_sign_of(vec_blend(size >= 65520, vec_splat(INFINITY), (size + pusher) - pusher), x);
+}
+
 // sin(x + turn pi) = (-1)^n sin(r), where x + turn pi = n pi + r. The first parts of pi are short,
 // so that their products with n are exact.
 INLINE Vec vec_wave(Vec x, float turn) {

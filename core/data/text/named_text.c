@@ -51,7 +51,7 @@ static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFil
                      Error *error) {
     const TextFields *self = instance->self;
     if (self->paths[SPLIT_TRAIN]) return text_find_own(arena, instance, files, error);
-    const char *kept = path_join(arena, named_data_root(arena), instance->component->name);
+    const char *kept = path_join(arena, path_data_folder(arena), instance->component->name);
     TextFileList published = {0};
     return (path_is_folder(kept)
                 ? text_files_add(arena, kept, SPLIT_COUNT, self->layout, &published, error)

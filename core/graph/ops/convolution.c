@@ -139,6 +139,12 @@ static void transpose_gradient(Tensor node, const Tensor *seeds, Tensor *grads) 
     grads[0] = k_slice_like(k_slice_like(back, 2, x, 2), 3, x, 3);
 }
 
+// Only of one that has a bias, which is added apart.
+static void bias_expand(Tensor node, Tensor *results) {
+    Tensor bare = K_OP(*node->op, node->attributes, node->inputs[0], node->inputs[1], NULL);
+    results[0] = k_add(bare, k_reshape(node->inputs[2], SHAPE(-1, 1, 1)));
+}
+
 static int64_t flops(Tensor response, Tensor filter) {
     return 2 * shape_count(response->shape) * shape_count(shape_tail(filter->shape));
 }
@@ -163,18 +169,15 @@ const Op op_conv = {"conv2d",
                     .strided_inputs = 1U << FILTER,
                     .infer = conv_infer,
                     .gradient = conv_gradient,
+                    .expand = bias_expand,
                     .reference = conv_reference,
                     .flops = conv_flops};
 
-const Op op_conv_transpose = {"conv_transpose2d",
-                              OP_KERNEL,
-                              sizeof(Convolution),
-                              ORDER_CHANNELS_LAST,
-                              ORDER_CHANNELS_LAST,
-                              .strided_inputs = 1U << FILTER,
-                              .infer = transpose_infer,
-                              .gradient = transpose_gradient,
-                              .reference = transpose_reference,
+const Op op_conv_transpose = {"conv_transpose2d",       OP_KERNEL,
+                              sizeof(Convolution),      ORDER_CHANNELS_LAST,
+                              ORDER_CHANNELS_LAST,      .strided_inputs = 1U << FILTER,
+                              .infer = transpose_infer, .gradient = transpose_gradient,
+                              .expand = bias_expand,    .reference = transpose_reference,
                               .flops = transpose_flops};
 
 const Op op_conv_filter_grad = {"conv2d_filter_grad",

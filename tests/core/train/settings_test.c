@@ -50,5 +50,5 @@ TEST_EACH(a_memory_limit_is_a_number_with_a_unit, sizes) {
         return;
     }
     ASSERT_OK(config);
-    ck_assert_int_eq(settings_memory_limit(settings_of(config)), sizes[_i].bytes);
+    ck_assert_int_eq(settings_memory_limit(settings_of(config), 0), sizes[_i].bytes);
 }

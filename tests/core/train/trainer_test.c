@@ -72,8 +72,8 @@ static RunStatus train(const char *run_dir, const char *override, Watcher *watch
         .run = "auto"};
     Launch *launch = launch_prepare(arena, registry, &request, test_error);
     ASSERT_OK(launch);
-    Setup *ready = setup_open(arena, registry, &reference_backend, launch->config,
-                              launch->checkpoint, test_error);
+    Setup *ready = setup_open(arena, registry, (const Backend *[]){&reference_backend, NULL},
+                              launch->config, launch->checkpoint, test_error);
     ASSERT_OK(ready);
     Trainer *trainer =
         trainer_open(ready, launch, (TrainerHooks){&watcher->stop, 0, watch, watcher}, test_error);

@@ -1,0 +1,65 @@
+// An open GPU. All work goes to one stream, in order, and the host waits only to read.
+#pragma once
+
+#include "backends/cuda/module/api.h"
+#include "core/base/byte_map.h"
+#include "core/compile/backend.h"
+
+enum { BLAS_WORKSPACE_BYTES = 32 << 20 };
+
+typedef struct Transfers Transfers;
+
+typedef struct {
+    Arena *arena; // frees all that the GPU holds
+    DeviceOptions options;
+    CUdevice device;
+    int capability; // 90 is 9.0
+    int multiprocessors;
+    CUstream stream;
+    cublasLtHandle_t blas;
+    void *blas_workspace;
+    cudnnHandle_t dnn;
+    Transfers *transfers;
+    int64_t frees;       // so far; a captured graph holds addresses, and is stale after one
+    LIST(CUevent) marks; // for the profiler
+
+    ByteMap keys; // see gpu_recall
+    LIST(void *) kept;
+} Gpu;
+
+// What was kept under the key, or NULL. Kernels and plans are made once for each shape.
+void *gpu_recall(Gpu *gpu, const char *key);
+// Returns `thing`, which must live in the GPU's arena.
+void *gpu_keep(Gpu *gpu, const char *key, void *thing);
+// True at the first call with the topic alone: for warnings.
+bool gpu_is_news(Gpu *gpu, const char *topic);
+
+// These last until the GPU is closed.
+bool gpu_new_stream(Gpu *gpu, CUstream *stream, Error *error);
+bool gpu_new_event(Gpu *gpu, unsigned flags, CUevent *event, Error *error);
+void *gpu_new_memory(Gpu *gpu, int64_t bytes, Error *error);
+
+static inline CUdeviceptr address_of(const void *memory) {
+    return (CUdeviceptr)(uintptr_t)memory;
+}
+
+// Parts of `open`, and the other members of Backend, with a Gpu as `self`.
+
+// gpu.c
+void *gpu_alloc(void *self, int64_t bytes);
+void gpu_free(void *self, void *memory, int64_t bytes);
+
+// compiler.c
+bool kernels_can_compile(Gpu *gpu, Error *error);
+
+// transfers.c
+bool transfers_open(Gpu *gpu, Error *error);
+bool gpu_upload(void *self, void *to, const void *from, int64_t bytes, Error *error);
+bool gpu_download(void *self, void *to, const void *from, int64_t bytes, Error *error);
+bool gpu_send(void *self, const void *from, int64_t bytes, int64_t *ticket, Error *error);
+bool gpu_receive(void *self, void *to, int64_t ticket, Error *error);
+
+// program.c
+bool gpu_supports(void *self, Tensor node, DType dtype);
+void *gpu_prepare(void *self, Arena *arena, Schedule schedule, Error *error);
+bool gpu_run(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error);

@@ -1,0 +1,11 @@
+// NVIDIA's headers. The module is built only where these are found.
+#pragma once
+
+#include <cublasLt.h>
+#include <cuda.h>
+#include <cudnn.h>
+#include <nvrtc.h>
+
+#if CUDA_VERSION < 12000 || CUDNN_MAJOR < 9
+#error "kiln needs CUDA 12 and cuDNN 9, or newer"
+#endif
