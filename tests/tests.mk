@@ -3,12 +3,14 @@ export PEER_ENV ?= build-env/peers
 HUB_ENV ?= build-env/hub
 ARM_SYSROOT ?= build-env/arm64
 
+include tests/cuda/cuda.mk
+
 TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops
 PROGRAMS := $(BUILD)/kiln $(TOOLS)
 TEST_ENV := KILN="$(abspath $(BUILD)/kiln)" MAKE_DATA="$(abspath $(BUILD)/tests/make_data)"
 # Ubuntu 22.04's bats lacks the option.
 BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-on-failure) \
-	$(if $(ONLY),--filter '$(ONLY)')
+	--timing $(if $(ONLY),--filter '$(ONLY)')
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
@@ -21,7 +23,7 @@ test-packages:
 $(UNIT_OBJECTS): | test-packages
 
 $(BUILD)/tests/unit: KILN_LIBS += $(shell pkg-config --libs check)
-$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(BUILD)/libkiln.a
+$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(BUILD)/libkiln.a | $(STAND_IN)
 	$(link)
 
 $(TOOLS) $(BUILD)/tests/bench_kernels: $(BUILD)/tests/%: \
@@ -47,20 +49,21 @@ test: test-packages
 	@$(MAKE) --no-print-directory -j1 test-unit test-cli
 
 test-unit: $(BUILD)/tests/unit
+	@$(if $(HAS_CUDA),,echo "skipped: the CUDA back end, whose headers are not in $(CUDA_HOME)")
 	$< $(if $(ONLY),'$(ONLY)')
 
-test-cli: test-packages $(PROGRAMS)
+test-cli: test-packages $(PROGRAMS) $(STAND_IN)
 	$(BATS) tests/project tests/cli
 
 test-long:
 	@$(REQUIRE) test-long
-	@$(MAKE) --no-print-directory -j1 test-quality test-hub test-arm
+	@$(MAKE) --no-print-directory -j1 test-quality test-cuda test-hub test-arm
 
 test-quality:
 	@$(REQUIRE) test-quality
 	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
-	$(BATS) tests/long
+	$(BATS) tests/long/quality.bats
 	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qsrs \
 		tests/long/test_*quality.py $(if $(ONLY),-k '$(ONLY)')
 
@@ -80,7 +83,7 @@ test-arm:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	@PKG_CONFIG_PATH= PKG_CONFIG_SYSROOT_DIR="$(ARM_ROOT)" \
 		PKG_CONFIG_LIBDIR="$(ARM_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig" \
-		$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)/arm64 REQUIRE=true SANITIZE= AR=aarch64-linux-gnu-ar \
+		$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)/arm64 REQUIRE=true SANITIZE= CUDA_INCLUDE= AR=aarch64-linux-gnu-ar \
 		CC="aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)" $(BUILD)/arm64/kiln $(BUILD)/arm64/tests/unit
 	ARM_BUILD="$(abspath $(BUILD)/arm64)" QEMU_LD_PREFIX="$(ARM_ROOT)" $(BATS) tests/arm
 	@echo "skipped on aarch64: the other unit tests, tests/cli, the peers, and all timing"
@@ -92,7 +95,7 @@ test-peers:
 	$(TEST_ENV) "$(PEER_ENV)/bin/python" -m pytest -q tests/peers $(if $(ONLY),-k '$(ONLY)')
 
 SOURCE_FOLDERS := cli core backends tests .ci
-C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' 2>/dev/null)
+C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cuh' 2>/dev/null)
 SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bats\)' 2>/dev/null)
 # Debian has no package of ruff.
 RUFF := build-env/lint/bin/ruff

@@ -1,0 +1,61 @@
+#!/bin/bash
+# Trains each task for a few steps on device=cuda, holds it to the CPU, and resumes it. It goes on
+# past failures, and prints a line for each check. It needs only bash, awk and cmp.
+#
+# usage: KILN=PROGRAM MAKE_DATA=PROGRAM check_tasks.sh [TASK...]
+# DTYPES lists the types to train in.
+set -u
+# shellcheck source=tests/cli/experiments.bash
+source "$(dirname "$0")/../cli/experiments.bash"
+KILN=$(realpath "$KILN") MAKE_DATA=$(realpath "$MAKE_DATA")
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder" || exit
+
+# A batch of 10 divides the samples, and a second size would be compiled too. Adam would make full
+# steps of gradients that are only rounding.
+train() {
+    "$KILN" train "$task.yaml" "dtype=$dtype" "run_dir=$task-$dtype-$1" batch_size=10 max_steps=7 \
+        log_interval=1 optimizer=sgd optimizer.momentum=0.5 ema_decay=0.5 clip_grad_norm=1 "${@:2}"
+}
+
+losses() {
+    grep -o '/loss": *[^,}]*' "$task-$dtype-$1/metrics.jsonl" | cut -d: -f2
+}
+
+agrees_with_the_cpu() {
+    local -A tolerances=([float32]=1e-4 [float16]=5e-3 [bfloat16]=4e-2)
+    train cpu device=cpu && train whole device=cuda &&
+        paste <(losses cpu) <(losses whole) | awk -v most="${tolerances[$dtype]}" '
+            NF != 2 || ($1 - $2) ^ 2 > (most * $1) ^ 2 { print "losses differ:", $0; wrong = 1 }
+            END { exit wrong || NR < 4 }'
+}
+
+resumes_exactly() {
+    train parts device=cuda max_wall_time_sec=1e-9
+    [[ $? == 75 ]] && "$KILN" train --resume="$task-$dtype-parts" max_wall_time_sec=null &&
+        cmp <(losses whole) <(losses parts) || return
+    local run
+    for run in whole parts; do
+        "$KILN" export safetensors "$task-$dtype-$run/checkpoints/last.ckpt" -o "$run.safetensors" || return
+    done
+    cmp whole.safetensors parts.safetensors
+}
+
+failures=0
+(($#)) && TASKS=("$@")
+for task in "${TASKS[@]}"; do
+    experiment "$task"
+    for dtype in ${DTYPES:-float32 bfloat16 float16}; do
+        for check in agrees_with_the_cpu resumes_exactly; do
+            if "$check" >log 2>&1; then
+                echo "ok: $task in $dtype ${check//_/ }"
+            else
+                echo "FAILED: $task in $dtype ${check//_/ }"
+                tail -n 8 log | sed 's/^/    /'
+                failures=$((failures + 1))
+            fi
+        done
+    done
+done
+((failures == 0))
