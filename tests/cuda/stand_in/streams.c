@@ -49,6 +49,13 @@ static void append(Queue *queue, Work *work, const void *arguments, size_t size)
     queue->last = task;
 }
 
+static void drop(Queue queue) {
+    for (Task *task = queue.first, *next; task; task = next) {
+        next = task->next;
+        free(task);
+    }
+}
+
 CUresult enqueue(CUstream stream, Work *work, const void *arguments, size_t size) {
     REQUIRE(stream, "work on the default stream");
     append(stream->capture ? &stream->capture->tasks : &stream->pending, work, arguments, size);
@@ -80,10 +87,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 // Nobody has waited for what is left.
 CUresult cuStreamDestroy(CUstream stream) {
-    for (Task *task = stream->pending.first, *next; task; task = next) {
-        next = task->next;
-        free(task);
-    }
+    drop(stream->pending);
     free(stream);
     return CUDA_SUCCESS;
 }
@@ -143,10 +147,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
-    for (Task *task = graph->tasks.first, *next; task; task = next) {
-        next = task->next;
-        free(task);
-    }
+    drop(graph->tasks);
     free(graph);
     return CUDA_SUCCESS;
 }
