@@ -83,7 +83,7 @@ test-arm:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	@PKG_CONFIG_PATH= PKG_CONFIG_SYSROOT_DIR="$(ARM_ROOT)" \
 		PKG_CONFIG_LIBDIR="$(ARM_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig" \
-		$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)/arm64 REQUIRE=true SANITIZE= CUDA_INCLUDE= AR=aarch64-linux-gnu-ar \
+		$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)/arm64 REQUIRE=true SANITIZE= HAS_CUDA= AR=aarch64-linux-gnu-ar \
 		CC="aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)" $(BUILD)/arm64/kiln $(BUILD)/arm64/tests/unit
 	ARM_BUILD="$(abspath $(BUILD)/arm64)" QEMU_LD_PREFIX="$(ARM_ROOT)" $(BATS) tests/arm
 	@echo "skipped on aarch64: the other unit tests, tests/cli, the peers, and all timing"

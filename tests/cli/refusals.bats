@@ -57,7 +57,7 @@ refused() {
     refused 2 'log_interval' regression.yaml log_interval=0
     refused 2 'lots is not a size' regression.yaml memory_limit=lots
     refused 2 'no device tpu' regression.yaml device=tpu
-    refused 2 'no dtype float16' regression.yaml dtype=float16
+    refused 2 'no dtype float8' regression.yaml dtype=float8
     sed -i 's/batch_size: 8/batch_size: eight/' regression.yaml
     refused 2 'regression.yaml:3: batch_size: expected' regression.yaml
 }
