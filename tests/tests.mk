@@ -14,6 +14,7 @@ BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-o
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
+.PHONY: test-sanitized test-sanitized-quick
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
 	bench bench-kernels lint format
 
@@ -50,14 +51,24 @@ test: test-packages
 
 test-unit: $(BUILD)/tests/unit
 	@$(if $(HAS_CUDA),,echo "skipped: the CUDA back end, whose headers are not in $(CUDA_HOME)")
-	$< $(if $(ONLY),'$(ONLY)')
+	$< $(if $(ONLY),'$(ONLY)',$(UNIT_TESTS))
 
 test-cli: test-packages $(PROGRAMS) $(STAND_IN)
-	$(BATS) tests/project tests/cli
+	$(BATS) $(or $(CLI_TESTS:%=tests/cli/%.bats),tests/project tests/cli)
+
+SANITIZED = $(MAKE) --no-print-directory test BUILD=$(BUILD)-asan SANITIZE=address,undefined CFLAGS='-O1 -g'
+
+test-sanitized:
+	@$(SANITIZED)
+
+# The kernels, and the tests that feed kiln files. The rest would take CI past its time.
+test-sanitized-quick:
+	@$(SANITIZED) UNIT_TESTS='tests/core tests/backends/cpu tests/backends/ops' \
+		CLI_TESTS='config cuda deploy language losses photos pictures precision pretrained refusals resume'
 
 test-long:
 	@$(REQUIRE) test-long
-	@$(MAKE) --no-print-directory -j1 test-quality test-cuda test-hub test-arm
+	@$(MAKE) --no-print-directory -j1 test-sanitized test-quality test-cuda test-hub test-arm
 
 test-quality:
 	@$(REQUIRE) test-quality

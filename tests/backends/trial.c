@@ -171,7 +171,11 @@ void assert_back_ends_agree(const OpCase *op_case) {
     cramped.open = open_cramped;
     cramped.cut = cut_finely;
     StringList isas = cpu_instruction_sets(test_arena);
+#ifdef __SANITIZE_ADDRESS__
+    static const int thread_counts[] = {7}; // the most edges for a third of the time
+#else
     static const int thread_counts[] = {1, 2, 7};
+#endif
     for (int t = 0; t < COUNT_OF(thread_counts); t++) {
         assert_matches(op_case, &want, &wide, thread_counts[t]);
         for (int i = 0; i < isas.count; i++) {

@@ -53,8 +53,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
+static bool is_picked(const TTest *test, char **words) {
+    for (char **word = words; *word; word++)
+        if (strstr(test->file, *word) || strstr(test->name, *word)) return true;
+    return !*words;
+}
+
 int main(int argc, char **argv) {
-    const char *word = argc > 1 ? argv[1] : "", *temporary = getenv("TMPDIR");
+    const char *temporary = getenv("TMPDIR");
     scratch_root =
         mkdtemp(path_join(registry_arena, temporary ? temporary : "/tmp", "kiln-XXXXXX"));
     if (!scratch_root) {
@@ -65,7 +71,7 @@ int main(int argc, char **argv) {
     Suite *suite = suite_create("unit");
     for (int i = 0; i < registered.count; i++) {
         const TTest *test = registered.items[i].test;
-        if (!strstr(test->file, word) && !strstr(test->name, word)) continue;
+        if (!is_picked(test, argv + 1)) continue;
         TCase *group = tcase_create(test->file);
         tcase_add_checked_fixture(group, set_up, tear_down);
         tcase_set_timeout(group, 300);

@@ -1,5 +1,5 @@
 // Declares Check tests that register themselves. Each test runs in a process of its own, inside an
-// empty temporary folder. `build/tests/unit WORD` runs those whose file or name contains WORD.
+// empty temporary folder. `build/tests/unit WORD...` runs those whose file or name has a WORD.
 #pragma once
 
 #include "core/base/array.h"
