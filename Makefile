@@ -22,7 +22,7 @@ export ONNX_PROTO ?= /usr/include/onnx/onnx.proto
 LINKED_LIBRARIES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle libjpeg libpng libwebpdemux libwebp libexif \
 	libpcre2-8 libutf8proc libzstd snappy
 # Loaded at run time, so the build takes only the headers.
-LOADED_LIBRARIES := libcurl
+LOADED_LIBRARIES := libcurl libzmq
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers -Wno-missing-braces \
@@ -41,6 +41,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c backends/cuda/module/%,$(call sources,core backends cli)))
 LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.pb-c.o
+LIBRARY_OBJECTS += $(BUILD)/generated/bridge_source.o
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
 include backends/cpu/cpu.mk
 
@@ -114,6 +115,10 @@ EMBEDDED := $(sort $(shell find configs experiments -type d -o -name '*.yaml' 2>
 $(BUILD)/generated/builtin_configs.c: core/config/embed.sh core/config/search.h $(EMBEDDED)
 	@mkdir -p $(@D)
 	sh $< $(filter %.yaml,$^) > $@
+
+$(BUILD)/generated/bridge_source.c: bridge/kiln_bridge.py
+	@mkdir -p $(@D)
+	{ echo 'const char bridge_source[] = {'; od -An -v -td1 $< | sed 's/[0-9]\{1,\}/&,/g'; echo '0};'; } > $@
 
 $(BUILD)/generated/onnx.pb-c.c: $(ONNX_PROTO)
 	@mkdir -p $(@D)

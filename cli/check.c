@@ -9,8 +9,7 @@
 static json_t *describe_data(const Dataset *dataset) {
     json_t *samples = json_object(), *fields = json_array();
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
-        json_object_set_new(samples, split_names[id],
-                            json_integer(dataset->splits[id] ? dataset->splits[id]->count : 0));
+        json_object_set_new(samples, split_names[id], json_integer(dataset_count(dataset, id)));
     for (int i = 0; i < dataset->signature.count; i++) {
         const SampleField *field = &dataset->signature.fields[i];
         json_array_append_new(

@@ -45,7 +45,7 @@ struct Command {
 
 extern const Command train_command, check_command, config_command, eval_command, predict_command,
     generate_command, export_command, data_command, tokenizer_command, list_command, help_command,
-    doctor_command, completion_command;
+    bridge_command, doctor_command, completion_command;
 // Ends with NULL.
 extern const Command *const commands[];
 

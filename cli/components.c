@@ -7,6 +7,7 @@
 #include "core/models/models.h"
 #include "core/optim/optimizer.h"
 #include "core/optim/scheduler.h"
+#include "core/rl/reward.h"
 #include "core/tasks/tasks.h"
 #include "core/text/chat.h"
 #include "core/text/tokenizers.h"
@@ -21,6 +22,7 @@ Registry *builtin_registry(Arena *arena) {
     registry_add(registry, &layer_kind, builtin_layers);
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);
+    registry_add(registry, &reward_kind, builtin_rewards);
     registry_add(registry, &metric_kind, builtin_metrics);
     registry_add(registry, &postprocessor_kind, builtin_postprocessors);
     registry_add(registry, &optimizer_kind, builtin_optimizers);

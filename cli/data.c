@@ -119,7 +119,7 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
     const char *output = option_value(call, "output");
     bool has_samples =
         dataset->splits[SPLIT_TRAIN] || dataset->splits[SPLIT_VAL] || dataset->splits[SPLIT_TEST];
-    if (!signature_find(&dataset->signature, "input")->is_image || !has_samples)
+    if (!dataset->signature.fields[0].is_image || !has_samples)
         return !output ||
                fail(error, ERROR_CONFIG, "-o names a sheet of pictures, and the data has none");
     output = output ? path_expand(arena, output) : CONTACT_SHEET;

@@ -27,14 +27,18 @@ static const Trained *evaluate(const Invocation *call, Evaluation *measured, Err
     static const char *const uses[] = {
         "dataset",          "loss",        "metrics", "postprocessors", "batch_size",
         "micro_batch_size", "num_workers", "dtype",   "chat_format",    NULL};
-    if (!refuse_options(call, (const char *[]){"count", "chat", NULL}, "--questions is not given",
-                        error))
+    int64_t count;
+    if (!refuse_options(call, (const char *[]){"chat", NULL}, "--questions is not given", error) ||
+        !option_count(call, "count", 0, INT32_MAX, &count, error))
         return NULL;
     const Trained *trained = trained_open(call->arena, call->registry, call->backends,
                                           call->words.items[0], call_request(call), uses, error);
-    return trained && trained_evaluate(trained, option_value(call, "split"), measured, error)
-               ? trained
-               : NULL;
+    if (!trained ||
+        (!trained->task->type->open_trial &&
+         !refuse_options(call, (const char *[]){"count", NULL}, "--questions is not given", error)))
+        return NULL;
+    return trained_evaluate(trained, option_value(call, "split"), count, measured, error) ? trained
+                                                                                          : NULL;
 }
 
 static const Trained *examine(const Invocation *call, Evaluation *measured, Error *error) {
@@ -85,11 +89,12 @@ static bool run(Invocation *call, Error *error) {
 
 const Command eval_command = {
     "eval",
-    "RUN [OVERRIDE...] [--split NAME] [--questions FILE]",
+    "RUN [OVERRIDE...] [--split NAME] [--questions FILE] [-n COUNT]",
     "measure a trained model on a split, or on other data",
     RUN_HELP
     "It reads the settings dataset, loss, metrics, postprocessors, use_ema, batch_size,\n"
     "micro_batch_size, num_workers, threads and winograd.\n"
+    "A policy plays episodes, without exploring; a model from grpo answers problems.\n"
     "A language model, which may be a Hugging Face folder or hf://ORG/NAME, can also be scored\n"
     "on questions: with choices as in MMLU, ARC or HellaSwag, or with a number as in GSM8K.\n"
     "\n"
@@ -99,7 +104,7 @@ const Command eval_command = {
     .options = {{"split", "NAME", "test, val or train; the first of those that the data has"},
                 {"questions", "FILE", "score a language model on these, in JSON Lines or Parquet"},
                 {"chat", NULL, "put them in the model's chat format"},
-                {"count", "COUNT", "take only the first so many of them", 'n'},
+                {"count", "COUNT", "so many questions, episodes or problems", 'n'},
                 CONFIG_DIR_OPTION,
                 JSON_OPTION},
     .least_words = 1,

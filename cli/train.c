@@ -34,13 +34,13 @@ static void announce(const Setup *setup, const RunFolder *folder) {
                 parameters += shape_count(variables.items[j]->shape);
     }
     DType dtype = device_dtype(setup->device);
-    log_info("training %s parameters on %s samples for %s step%s, on %s%s%s",
-             count_text(parameters).text,
-             count_text(setup->dataset->splits[SPLIT_TRAIN]->count).text,
-             count_text(setup->progress.total_steps).text,
+    const BatchSource *source = setup->source;
+    log_info("training %s parameters on %s%s samples for %s step%s, on %s%s%s",
+             count_text(parameters).text, source->rollouts ? "rollouts of " : "",
+             count_text(source->split->count).text, count_text(setup->progress.total_steps).text,
              setup->progress.total_steps == 1 ? "" : "s", device_description(setup->device),
              dtype == DTYPE_F32 ? "" : ", in ", dtype == DTYPE_F32 ? "" : dtype_name(dtype));
-    if (!setup->validation.count) log_info("the data has no validation split");
+    if (!setup->validation.count && !source->rollouts) log_info("the data has no validation split");
     log_info("run folder: %s", folder->path);
 }
 
@@ -104,7 +104,8 @@ bool train_launch(Invocation *call, Launch *launch, Error *error) {
     TrainerHooks hooks = {signals_request_stop(), call->began, display_step, &display,
                           show_profile,           &viewer};
     if (launch->nothing_to_do) {
-        log_info("the run is finished; raise num_epochs or max_steps to train it further");
+        log_info("the run is finished; raise %s or max_steps to train it further",
+                 settings_length_key(arena, settings_of(launch->config)));
         print_result(call, launch->folder->path, viewer.extras);
         return true;
     }

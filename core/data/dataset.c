@@ -1,8 +1,10 @@
 // The dataset kind, and what opening any dataset involves.
 #include "core/data/dataset.h"
 
+#include "core/data/environments/environment.h"
 #include "core/data/holdout.h"
 #include "core/data/labels.h"
+#include "core/data/text/problems.h"
 #include "core/formats/sha256.h"
 #include "core/registry/table.h"
 
@@ -13,7 +15,8 @@
 #define DATASETS(X) \
     X(arrays) X(image_folder) X(image_csv) X(image_pairs) X(fashion_mnist) X(mnist) X(cifar10) \
     X(cifar100) X(imagenet) X(div2k) X(camvid) X(cityscapes) X(text) X(chat) X(mixture) \
-    X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk) X(gsm8k)
+    X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk) X(gsm8k) X(arithmetic) \
+    X(cartpole) X(pendulum) X(acrobot) X(mountain_car) X(push_blocks) X(gymnasium)
 // clang-format on
 
 #define DECLARE(name) extern const DatasetType name##_dataset;
@@ -125,7 +128,7 @@ static bool check_no_transforms(const Dataset *dataset, const SampleField *input
 static bool frame_stored_pictures(Dataset *dataset, Error *error) {
     Signature *signature = &dataset->signature;
     const Signature *stored = arena_copy(dataset->arena, signature, sizeof *signature);
-    const SampleField *input = signature_find(stored, "input");
+    const SampleField *input = stored->fields;
     const Pipeline *pipeline = &dataset->pipeline;
     if (!input->is_image) return check_no_transforms(dataset, input, error);
     if (input->framing) return true;
@@ -177,44 +180,84 @@ static bool find_text_and_tokenizer(Dataset *dataset, Error *error) {
     return dataset->signature.tokenizer;
 }
 
+static bool check_form(const Instance *instance, DataNeeds needs, Error *error) {
+    const DatasetType *type = instance->type;
+    bool acts = needs.form == NEEDS_EPISODES || needs.form == NEEDS_DEMONSTRATIONS;
+    if (type->is_environment && !acts) {
+        instance_fail(instance, NULL, error, "%s is an environment, and the task needs samples",
+                      type->component.name);
+        return error_hint(error, "set task=ppo");
+    }
+    if (acts && !type->is_environment) {
+        instance_fail(instance, NULL, error, "the task needs an environment, and %s is none",
+                      type->component.name);
+        return error_hint(error, "take cartpole, gymnasium or another from `kiln list dataset`");
+    }
+    return true;
+}
+
+static bool check_problems(const Dataset *dataset, Error *error) {
+    if (dataset->problems || dataset->options.needs.form != NEEDS_PROBLEMS) return true;
+    instance_fail(dataset->instance, NULL, error, "the task needs prompts, and %s has none",
+                  dataset->instance->component->name);
+    return error_hint(error, "take a dataset of conversations, such as chat or gsm8k");
+}
+
 Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options,
                       Error *error) {
     const DatasetType *type = instance->type;
     const CommonFields *common = instance->common;
     Dataset *dataset = NEW(arena, Dataset);
     *dataset = (Dataset){arena, instance, options, .sampler = common->sampler};
-    bool opened = (!type->find_text || find_text_and_tokenizer(dataset, error)) &&
-                  type->open(dataset, error) && frame_stored_pictures(dataset, error) &&
-                  check_sampler(dataset, error) && labels_count_classes(dataset, error) &&
-                  (type->find_text || hold_out(dataset, error));
+    bool opened = check_form(instance, options.needs, error) &&
+                  (!type->find_text || find_text_and_tokenizer(dataset, error)) &&
+                  type->open(dataset, error) && check_problems(dataset, error) &&
+                  frame_stored_pictures(dataset, error) && check_sampler(dataset, error) &&
+                  (type->is_environment || labels_count_classes(dataset, error)) &&
+                  (type->find_text || type->is_environment || hold_out(dataset, error));
     if (opened && options.needs.signed_pixels) sign_pixels(dataset);
     return opened ? dataset : NULL;
 }
 
-const Split *dataset_split(const Dataset *dataset, const char *name, Error *error) {
+const char *dataset_validation_hint(const Dataset *dataset) {
+    return str_format(dataset->arena,
+                      dataset->world ? "play some episodes with %s.val_episodes=20"
+                                     : "hold one out with %s.val_fraction=0.1",
+                      dataset->instance->path);
+}
+
+bool dataset_fail_split(const Dataset *dataset, const char *name, Error *error) {
     const char *path = dataset->instance->path;
-    StringList known = {0};
-    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
-        if (!str_equal(name, split_names[id])) continue;
-        if (dataset->splits[id]) return dataset->splits[id];
-        instance_fail(dataset->instance, NULL, error, "the data has no %s split", name);
-        if (id == SPLIT_VAL)
-            error_hint(error, "hold one out with %s.val_fraction=0.1", path);
-        else if (!table_find(&dataset_kind, dataset->instance->component, name))
-            error_hint(error, "photos are of that split if they lie in a folder named %s", name);
-        else
-            error_hint(error, "name its file with %s.%s=FILE", path, name);
-        return NULL;
+    StringList known = {(const char **)split_names, SPLIT_COUNT};
+    if (!strings_contain(known, name)) {
+        fail(error, ERROR_CONFIG, "there is no split named %s", name);
+        return hint_nearest(error, name, known);
     }
+    instance_fail(dataset->instance, NULL, error, "the data has no %s split", name);
+    if (str_equal(name, "val")) return error_hint(error, "%s", dataset_validation_hint(dataset));
+    if (dataset->world)
+        return error_hint(error, "episodes are played for val and test: see %s.test_episodes",
+                          path);
+    if (!table_find(&dataset_kind, dataset->instance->component, name))
+        return error_hint(error, "photos are of that split if they lie in a folder named %s", name);
+    return error_hint(error, "name its file with %s.%s=FILE", path, name);
+}
+
+const Split *dataset_split(const Dataset *dataset, const char *name, Error *error) {
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
-        PUSH(dataset->arena, &known, split_names[id]);
-    fail(error, ERROR_CONFIG, "there is no split named %s", name);
-    hint_nearest(error, name, known);
+        if (str_equal(name, split_names[id]) && dataset->splits[id]) return dataset->splits[id];
+    dataset_fail_split(dataset, name, error);
     return NULL;
 }
 
+int64_t dataset_count(const Dataset *dataset, SplitId split) {
+    if (dataset->splits[split]) return dataset->splits[split]->count;
+    if (dataset->problems) return dataset->problems->splits[split].count;
+    return dataset->world ? dataset->world->fields->episodes[split] : 0;
+}
+
 Footprint dataset_footprint(const Dataset *dataset) {
-    Footprint total = {0};
+    Footprint total = {dataset->problems ? dataset->problems->bytes : 0};
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
         const Split *split = dataset->splits[id];
         if (!split) continue;
@@ -247,6 +290,7 @@ const char *dataset_fingerprint(const Dataset *dataset, Error *error) {
     const char *signature =
         json_line(arena, json_own(arena, signature_to_json(&dataset->signature)));
     sha256_add(&hash, signature, strlen(signature));
+    if (dataset->problems) problems_hash(dataset->problems, &hash);
     bool read = true;
     for (SplitId id = SPLIT_TRAIN; id <= SPLIT_VAL; id++) {
         const Split *split = dataset->splits[id];

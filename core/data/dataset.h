@@ -24,7 +24,12 @@ typedef struct {
     // A target that the loss ignores is no class, and marks the pixels of a mask that have none.
     bool ignores_label;
     int32_t ignored_label;
+    enum { NEEDS_SAMPLES, NEEDS_EPISODES, NEEDS_DEMONSTRATIONS, NEEDS_PROBLEMS } form;
+    int64_t horizon; // the actions in a demonstration's target, or the tokens of an answer
 } DataNeeds;
+
+typedef struct World World;       // core/data/environments/environment.h
+typedef struct Problems Problems; // core/data/text/problems.h
 
 typedef struct TextFile TextFile;
 typedef LIST(TextFile) TextFileList;
@@ -51,7 +56,7 @@ typedef struct {
     Arena *arena;
     const Instance *instance;
     DatasetOptions options;
-    Signature signature; // of every split; `input` is always there, `target` may not be
+    Signature signature; // of every split; the first field is `input` or an `input/KEY`
     // NULL where there is no such split; none is empty. Even the training split can be absent,
     // from data that is only evaluated.
     const Split *splits[SPLIT_COUNT];
@@ -61,6 +66,9 @@ typedef struct {
     // Of text: the files, and a row of counts for each split.
     TextFileList files;
     json_t *figures;
+    // What a model acts on, in place of splits or beside them; usually NULL.
+    World *world;
+    const Problems *problems;
 } Dataset;
 
 typedef struct {
@@ -73,6 +81,7 @@ typedef struct {
     // Of text: adds its files. `open` then finds them and the signature's tokenizer in place, and
     // holds out the validation split itself.
     bool (*find_text)(Arena *arena, const Instance *instance, TextFileList *files, Error *error);
+    bool is_environment; // `open` sets the world, and holds out any validation split itself
 } DatasetType;
 
 extern const Kind dataset_kind;
@@ -87,6 +96,11 @@ bool dataset_find_text(Arena *arena, const Instance *instance, TextFileList *fil
 
 // NULL, with an error that says how to get one, if the dataset has no such split.
 const Split *dataset_split(const Dataset *dataset, const char *name, Error *error);
+// That error alone.
+bool dataset_fail_split(const Dataset *dataset, const char *name, Error *error);
+const char *dataset_validation_hint(const Dataset *dataset);
+// Of a split's samples, or else its problems or episodes.
+int64_t dataset_count(const Dataset *dataset, SplitId split);
 
 // Of all the splits, and of the sampler's index.
 Footprint dataset_footprint(const Dataset *dataset);

@@ -39,6 +39,12 @@ static json_t *field_to_json(const SampleField *field) {
                       json_from_numbers(normalization.mean, normalization.channels), "std",
                       json_from_numbers(normalization.std, normalization.channels)));
     if (field->framing) json_object_set_new(json, "framing", framing_to_json(field->framing));
+    if (field->is_text) json_object_set_new(json, "text", json_true());
+    if (field->low) {
+        int count = (int)shape_count(field->shape);
+        json_object_set_new(json, "low", json_from_numbers(field->low, count));
+        json_object_set_new(json, "high", json_from_numbers(field->high, count));
+    }
     if (field->num_classes)
         json_object_set_new(json, "num_classes", json_integer(field->num_classes));
     if (field->class_names.count)
@@ -67,6 +73,30 @@ static const double *reals_from_json(Arena *arena, const json_t *array, int coun
         values[i] = json_number_value(value);
     }
     return values;
+}
+
+// null stands for `infinity`. NULL unless there is a bound for each of the field's elements.
+static const double *bounds_from_json(Arena *arena, const json_t *array, const SampleField *field,
+                                      double infinity) {
+    size_t count = json_array_size(array);
+    if ((int64_t)count != shape_count(field->shape)) return NULL;
+    double *values = NEW_ARRAY(arena, double, count);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *value = json_array_get(array, i);
+        values[i] = json_is_number(value) ? json_number_value(value) : infinity;
+    }
+    return values;
+}
+
+static bool take_bounds(Arena *arena, const json_t *json, SampleField *field) {
+    field->low = bounds_from_json(arena, json_object_get(json, "low"), field, -INFINITY);
+    field->high = bounds_from_json(arena, json_object_get(json, "high"), field, INFINITY);
+    bool valid = field->low && field->high;
+    for (int64_t i = 0; valid && i < shape_count(field->shape); i++)
+        valid = field->low[i] <= field->high[i] &&
+                (field->dtype == DTYPE_F32 ||
+                 (fabs(field->low[i]) < 0x1p24 && fabs(field->high[i]) < 0x1p24));
+    return valid;
 }
 
 static bool normalization_from_json(Arena *arena, json_t *json, SampleField *field) {
@@ -111,10 +141,12 @@ static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
     *field = (SampleField){str_copy(arena, name), .is_image = is_image, .num_classes = num_classes};
     if (!dtype_from_name(dtype, &field->dtype) || !json_to_shape(shape, &field->shape) ||
         (normalization && !normalization_from_json(arena, normalization, field)) ||
+        (json_object_get(json, "low") && !take_bounds(arena, json, field)) ||
         (json_object_get(json, "framing") &&
          !take_framing(arena, json_object_get(json, "framing"), field)) ||
         (names && !json_to_strings(arena, names, &field->class_names)))
         return false;
+    field->is_text = json_is_true(json_object_get(json, "text"));
     const json_t *colors = json_object_get(json, "class_colors");
     for (size_t i = 0; i < json_array_size(colors); i++)
         PUSH(arena, &field->class_colors, json_integer_value(json_array_get(colors, i)) & 0xffffff);
@@ -138,7 +170,8 @@ Signature *signature_from_json(Arena *arena, const json_t *json, const char *nam
     for (size_t i = 0; valid && i < json_array_size(fields); i++)
         valid = field_from_json(arena, json_array_get(fields, i),
                                 &signature->fields[signature->count++]);
-    if (valid && signature_find(signature, "input")) return signature;
+    if (valid && signature->count && str_starts_with(signature->fields[0].name, "input"))
+        return signature;
     fail(error, ERROR_DATA, "%s: the input signature is damaged", name);
     return NULL;
 }

@@ -6,7 +6,7 @@
 #include "core/registry/field.h"
 #include "core/text/tokenizer.h"
 
-enum { MAX_SAMPLE_FIELDS = 16 };
+enum { MAX_SAMPLE_FIELDS = 32 };
 
 // The model sees (x * scale - mean[c]) / std[c] as float32, where c runs along a sample's first
 // axis. Samples are delivered raw: the graph does this.
@@ -30,6 +30,10 @@ typedef struct {
     StringList class_names; // empty if the classes are only numbered
     IntList class_colors;   // 0xRRGGBB, in which a mask's classes are shown; may be empty
     const Framing *framing; // how a picture of any size gets this shape; NULL if it must have it
+    bool is_text;           // int32 bytes of UTF-8, and zeros after them
+    // Of an action or a discrete observation: the least and the greatest value of each element,
+    // which may be infinite. NULL for other fields.
+    const double *low, *high;
 } SampleField;
 
 typedef struct {

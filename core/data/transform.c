@@ -40,7 +40,7 @@ static Tensor draw(Augmenter *batch, int64_t count) {
 }
 
 Tensor augment_draw(Augmenter *batch, double low, double high) {
-    Tensor uniform = draw(batch, k_dim(batch->fields[batch->input], 0));
+    Tensor uniform = draw(batch, k_dim(batch->fields[0], 0));
     return k_add_scalar(k_mul_scalar(uniform, high - low), low);
 }
 
@@ -53,14 +53,14 @@ Tensor augment_chance(Augmenter *batch, double p) {
 }
 
 void augment_warp(Augmenter *batch, const Tensor *entries, Warp warp) {
-    int64_t count = k_dim(batch->fields[batch->input], 0);
+    int64_t count = k_dim(batch->fields[0], 0);
     Tensor columns[6];
     for (int i = 0; i < COUNT_OF(columns); i++)
         columns[i] = k_flatten(k_broadcast(entries[i], SHAPE(count, 1, 1, 1)), 1, 3);
     Tensor matrices = k_concat(columns, COUNT_OF(columns), 1);
     const SampleField *fields = batch->signature->fields;
     for (int i = 0; i < batch->signature->count; i++) {
-        if (!field_moves_with(&fields[i], &fields[batch->input])) continue;
+        if (!field_moves_with(&fields[i], &fields[0])) continue;
         Tensor x = batch->fields[i];
         Warp own = warp;
         if (x->dtype == DTYPE_I32) own.bilinear = false;
@@ -74,7 +74,7 @@ void augment_warp(Augmenter *batch, const Tensor *entries, Warp warp) {
 Tensor augment_box(const Augmenter *batch, const Tensor *start, const Tensor *end) {
     Tensor inside[2];
     for (int a = 0; a < 2; a++) {
-        Tensor middle = k_add_scalar(k_iota_like(batch->fields[batch->input], 2 + a), 0.5);
+        Tensor middle = k_add_scalar(k_iota_like(batch->fields[0], 2 + a), 0.5);
         inside[a] = k_mul(k_less_equal(start[a], middle), k_less(middle, end[a]));
     }
     return k_mul(inside[0], inside[1]);

@@ -11,8 +11,7 @@
 // A batch that is being augmented.
 typedef struct {
     const Signature *signature;
-    Tensor fields[MAX_SAMPLE_FIELDS]; // raw; pictures are float32, from 0 to 255
-    int input;                        // its index
+    Tensor fields[MAX_SAMPLE_FIELDS]; // raw, `input` first; pictures are float32, from 0 to 255
     Tensor counter;                   // see k_random_like
     uint64_t stream;
     int64_t class_count;   // of the model, for mixing labels

@@ -9,7 +9,7 @@ typedef struct Records Records;
 
 // Whether the file is Parquet, or is named as one of those formats.
 bool records_detect(const char *path);
-// Keys other than the `wanted` may come as nulls.
+// If some are `wanted`, other keys may come as nulls.
 Records *records_open(Arena *arena, const char *path, StringList wanted, Error *error);
 // An object that lasts until the next call; NULL at the end, or after a failure.
 json_t *records_next(Records *records, Error *error);

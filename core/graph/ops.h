@@ -62,6 +62,7 @@ Tensor k_mul_scalar(Tensor x, double value);
 // A tie shares the gradient evenly.
 Tensor k_maximum(Tensor a, Tensor b);
 Tensor k_minimum(Tensor a, Tensor b);
+Tensor k_clamp(Tensor x, double low, double high);
 // Comparisons give 1 or 0, and no gradient.
 Tensor k_less(Tensor a, Tensor b);
 Tensor k_less_equal(Tensor a, Tensor b);

@@ -12,6 +12,8 @@
     X(dice)            \
     X(kl_div)          \
     X(gaussian_kl)     \
+    X(clipped_policy)  \
+    X(kl_estimate)     \
     X(mean)            \
     X(ssim)            \
     X(ms_ssim)         \

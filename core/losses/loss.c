@@ -77,7 +77,7 @@ static Tensor mask_of(const LossTerm *term, const Container *container) {
 }
 
 static Tensor sample_count(const Container *container) {
-    return k_scalar(container->graph, (double)k_dim(container_get(container, "input"), 0));
+    return k_scalar(container->graph, (double)k_dim(container_first_input(container), 0));
 }
 
 static Tensor item_count(const LossTerm *term, const Container *container) {

@@ -24,6 +24,7 @@ typedef struct {
     bool by_sample;        // under `reduction: batchmean`, which divides by the number of samples
     bool in_pixels;        // reads both tensors with container_get_pixels
     bool pools_samples;    // its value for a batch is no sum over the samples
+    bool is_measure;       // it is only logged: see Penalty
     FixedNetwork *network; // that the term runs; usually NULL
 
     // From wrappers.

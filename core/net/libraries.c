@@ -2,6 +2,7 @@
 #include "core/net/libraries.h"
 
 #include "core/net/curl.h"
+#include "core/net/zeromq.h"
 
 #include <jansson.h>
 #include <jconfig.h>
@@ -29,6 +30,7 @@ LibraryStatuses io_library_statuses(Arena *arena) {
         {"libwebp", str_format(arena, "%d.%d.%d", webp >> 16, webp >> 8 & 255, webp & 255),
          "WebP pictures"},
         {"libcurl", curl ? curl->version_info(CURLVERSION_NOW)->version : NULL, "downloads"},
+        {"libzmq", zeromq_version(arena), "Gymnasium environments"},
     };
     return (LibraryStatuses){arena_copy(arena, all, sizeof all), COUNT_OF(all), COUNT_OF(all)};
 }

@@ -52,6 +52,13 @@ Tensor container_get(const Container *container, const char *key) {
     return value;
 }
 
+Tensor container_first_input(const Container *container) {
+    for (int i = 0; i < container->entries.count && !find_entry(container, "input"); i++)
+        if (str_starts_with(container->entries.items[i].key, "input/"))
+            return container->entries.items[i].value;
+    return container_get(container, "input");
+}
+
 Tensor container_get_pixels(const Container *container, const char *key) {
     Graph *graph = container->graph;
     Tensor x = k_float(container_get(container, key));

@@ -19,6 +19,10 @@ typedef struct {
     double weight;    // NaN unless the config states it
     double usual_weight;
     Origin origin;
+    const char *setting; // optional: the one that states it, where that is not just a weight
+    // If set, it is a measure: a mean that is logged beside the loss and is no part of it. Its
+    // items are counted as those under this key of the batch.
+    const char *counted_like;
 } Penalty;
 
 typedef struct {
@@ -37,6 +41,8 @@ void container_set(Container *container, const char *key, Tensor value);
 Tensor container_find(const Container *container, const char *key);
 // Fails in the graph, at its current place and with the nearest keys, if there is no such key.
 Tensor container_get(const Container *container, const char *key);
+// `input`, or if there are only named ones, the first `input/KEY`.
+Tensor container_first_input(const Container *container);
 // The images under a key, with pixels from 0 to 1: for what has no `data_range` of its own. Fails
 // if the task's outputs are not images, or if a post-processor has changed their units.
 Tensor container_get_pixels(const Container *container, const char *key);
@@ -53,3 +59,9 @@ void container_penalize(Container *container, const char *name, Tensor items, do
 #define POSITION_KEY "input/position"
 
 #define POST_PROCESSED "post_processed/"
+
+// What a policy observes: its model's input, and beside that float32 [batch, features], and int32
+// [batch, length] bytes of UTF-8 that end in zeros.
+#define OBSERVATION_KEY "observation"
+#define STATE_KEY "observation/state"
+#define TEXT_KEY "observation/text"

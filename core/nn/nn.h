@@ -12,6 +12,11 @@ static inline Init nn_zeros(void) {
     return init_uniform(0, 0);
 }
 
+// If the build asks for it, replaces those of a layer's two initialisers that are zeroed: by
+// orthogonal weights with a gain of sqrt(2), and no bias.
+void nn_start_orthogonal(Scope scope, Init *weight, Init *bias);
+// Gives the last linear layer so far another gain, if it starts that way.
+void nn_set_head_gain(Build *build, double gain);
 // The parameter `weight` of a linear or convolution layer, under the scope's spectral norm if it
 // has one: `scope.spectral_norm = &spectral_norm_defaults`.
 Tensor nn_weight(Scope scope, Variable declaration, int output_axis);
@@ -133,6 +138,11 @@ Tensor nn_from_tokens(Tensor x, int64_t height);
 Tensor nn_condition(Scope scope, int64_t width);
 // Adds a linear map of it to each feature of `x`.
 Tensor nn_add_condition(Scope scope, Tensor x, Tensor condition);
+
+// The text that a policy observes, as [batch, width]; NULL if there is none.
+Tensor nn_read_text(Scope scope, int64_t width);
+// x: [batch, features], followed by those and by the state that is observed beside the input.
+Tensor nn_join_observation(Scope scope, Tensor x, Tensor text);
 
 // Bottlenecks, for [batch, features], [batch, time, features] or pictures. A weight of NaN is the
 // usual one. The field tables are for FIELD_INCLUDE.

@@ -53,10 +53,11 @@ typedef struct {
     // statistics if its weight or its `running_mean` is frozen.
     bool (*is_frozen)(void *context, const char *name);
     Adapters adapters;
-    void *context;      // of those two
-    bool predicts_next; // a position's target is a later position's input
-    bool from_prior;    // a VAE's latent is drawn without regard to the input
-    uint64_t run;       // tells apart the random numbers of several passes in one graph
+    void *context;          // of those two
+    bool predicts_next;     // a position's target is a later position's input
+    bool from_prior;        // a VAE's latent is drawn without regard to the input
+    uint64_t run;           // tells apart the random numbers of several passes in one graph
+    bool starts_orthogonal; // see nn_start_orthogonal
     // Optional: has the conditions, and takes the layers' penalties and further outputs.
     Container *container;
 
@@ -64,6 +65,10 @@ typedef struct {
     Shape input_shape; // of a sample
     LayerTable table;
     bool reads_conditions, has_prior;
+    bool reads_observation;   // all that the container has under STATE_KEY and TEXT_KEY
+    bool differs_in_training; // it has dropout or a batch norm
+    const char *head_path;    // of the last linear layer; NULL if there is none
+    Tensor head_input;        // likewise
     const char *mixing_layer; // the first whose output for a sample depends on the others, or NULL
     int64_t token_count;      // the model takes ids in [0, token_count); 0 if it takes no ids
     int64_t max_positions;    // 0 if no layer limits them

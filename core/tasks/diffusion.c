@@ -1,12 +1,13 @@
 // Diffusion and flow matching. A sample x0 at the time t is alpha(t) x0 + sigma(t) noise, and the
 // model, told t, predicts the noise, v = alpha noise - sigma x0, or the flow noise - x0. Generation
 // starts from noise alone, and steps towards what the predictions say that x0 is.
+#include "core/infer/noise.h"
 #include "core/tasks/tasks.h"
 
 typedef struct {
     enum { PREDICT_NOISE, PREDICT_V, PREDICT_FLOW } prediction;
     int timesteps;
-    enum { BETAS_LINEAR, BETAS_COSINE } beta_schedule;
+    NoiseSchedule beta_schedule;
     enum { TIME_UNIFORM, TIME_LOGIT_NORMAL } time_sampling;
     enum { GIVEN_NOTHING, GIVEN_CLASS } condition;
     double class_dropout;
@@ -61,32 +62,9 @@ static const Diffusion *diffusion_of(const Task *task) {
     return task->settings->task->self;
 }
 
-typedef struct {
-    double alpha, sigma;
-} Level;
-
-// Linear betas are those of Ho et al. (2020), scaled for other counts than 1,000. The cosine is
-// that of Nichol and Dhariwal (2021).
-static double beta_at(const Diffusion *self, int t) {
-    double count = self->timesteps;
-    if (self->beta_schedule == BETAS_LINEAR)
-        return (1e-4 + (0.02 - 1e-4) * t / (count - 1)) * 1000 / count;
-    return 1 - pow(cos(((t + 1) / count + 0.008) / 1.008 * M_PI_2) /
-                       cos((t / count + 0.008) / 1.008 * M_PI_2),
-                   2);
-}
-
-// The time -1, which is a clean sample, is there too.
-static const Level *levels_of(Arena *arena, const Diffusion *self) {
-    Level *levels = NEW_ARRAY(arena, Level, self->timesteps + 1) + 1;
-    levels[-1] = (Level){1, 0};
-    for (int t = 0; t < self->timesteps; t++) {
-        double alpha = levels[t - 1].alpha * sqrt(1 - fmin(beta_at(self, t), 0.999));
-        double share = (t + 1.0) / self->timesteps;
-        levels[t] = self->prediction == PREDICT_FLOW ? (Level){1 - share, share}
-                                                     : (Level){alpha, sqrt(1 - alpha * alpha)};
-    }
-    return levels;
+static const NoiseLevel *levels_of(Arena *arena, const Diffusion *self) {
+    return noise_levels(arena, self->prediction == PREDICT_FLOW ? NOISE_FLOW : self->beta_schedule,
+                        self->timesteps);
 }
 
 // The columns of the table's rows at `index`, which is [batch], shaped to broadcast over `like`.
@@ -123,7 +101,7 @@ static void prepare(TaskPass *pass) {
         container_set(container, "input/class", k_mul(task_classes(pass, "target"), kept));
     }
     Tensor time = draw_times(pass, batch), noise = task_normal(pass, clean->shape, "noise");
-    const Level *levels = levels_of(container->graph->arena, self);
+    const NoiseLevel *levels = levels_of(container->graph->arena, self);
     look_up((Array){DTYPE_F64, SHAPE(self->timesteps, 2), (void *)levels}, time, clean, level);
     container_set(container, "input/time", time);
     container_set(container, "input", blend(level[0], clean, level[1], noise));
@@ -145,28 +123,24 @@ static void forward(TaskPass *pass) {
     error_hint(&container->graph->error, "use unet, or put add_condition among its layers");
 }
 
-// A step takes x0 = from_x x + from_pred pred, and then to_x0 x0 + to_x x + to_noise noise.
+// A step takes x0 = from_x x + from_pred pred, and then descends.
 typedef struct {
-    double time, from_x, from_pred, to_x0, to_x, to_noise;
+    double time, from_x, from_pred;
+    Descent descent;
 } Stride;
 
-static Stride stride_between(const Diffusion *self, int time, Level now, Level next) {
+static Stride stride_between(const Diffusion *self, int time, NoiseLevel now, NoiseLevel next) {
     Stride stride = {time, now.alpha, -now.sigma};
     if (self->prediction == PREDICT_FLOW) stride.from_x = 1;
     if (self->prediction == PREDICT_NOISE)
         stride = (Stride){time, 1 / now.alpha, -now.sigma / now.alpha};
-    // The share of the next level's noise that is this level's.
-    double kept =
-        self->sampler == SAMPLER_DDIM ? 1 : now.alpha * next.sigma / (next.alpha * now.sigma);
-    stride.to_x = kept * next.sigma / now.sigma;
-    stride.to_x0 = next.alpha - stride.to_x * now.alpha;
-    stride.to_noise = next.sigma * sqrt(1 - kept * kept);
+    stride.descent = noise_descent(now, next, self->sampler == SAMPLER_DDPM);
     return stride;
 }
 
 // Evenly spaced, from the last timestep.
 static Array plan_strides(Arena *arena, const Diffusion *self, int64_t steps) {
-    const Level *levels = levels_of(arena, self);
+    const NoiseLevel *levels = levels_of(arena, self);
     Stride *strides = NEW_ARRAY(arena, Stride, steps);
     for (int64_t i = 0, time = self->timesteps - 1; i < steps; i++) {
         int64_t next = llround((double)((steps - 1 - i) * self->timesteps) / (double)steps) - 1;

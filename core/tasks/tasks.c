@@ -4,7 +4,9 @@
 #define TASKS(X)      \
     X(classification) \
     X(regression)     \
-    X(segmentation) X(autoencoder) X(masked_autoencoder) X(gan) X(diffusion) X(language_model)
+    X(segmentation)   \
+    X(autoencoder)    \
+    X(masked_autoencoder) X(gan) X(diffusion) X(language_model) X(ppo) X(behavior_cloning) X(grpo)
 
 #define DECLARE(name) extern const TaskType name##_task;
 #define ADDRESS(name) &name##_task,

@@ -66,6 +66,11 @@ static bool compile(Decoder *decoder, Reader *reader, int64_t length, Error *err
     return reader->plan;
 }
 
+static void count_memory(const Decoder *decoder, Workshop *workshop) {
+    workshop_count(workshop, decoder->last.plan, decoder->cache);
+    workshop_count(workshop, decoder->chunks.plan, decoder->scratch);
+}
+
 Decoder *decoder_new(Arena *arena, const Task *task, Device *device, DecoderOptions options,
                      Error *error) {
     const Model *model = task->models.items[0];
@@ -91,6 +96,7 @@ Decoder *decoder_new(Arena *arena, const Task *task, Device *device, DecoderOpti
     if (!compile(decoder, &decoder->last, options.cached ? 1 : capacity, error) ||
         (options.cached && !compile(decoder, &decoder->chunks, width, error)))
         return NULL;
+    if (options.workshop) count_memory(decoder, options.workshop);
     decoder->host_logits = array_new(arena, DTYPE_F32, decoder->logits->shape);
     return decoder;
 }

@@ -11,6 +11,7 @@ typedef struct {
     int64_t longest; // that a sequence is expected to get
     bool averaged;   // it reads the average of the weights
     bool cached;
+    Workshop *workshop; // optional: counts its memory
 } DecoderOptions;
 
 Decoder *decoder_new(Arena *arena, const Task *task, Device *device, DecoderOptions options,

@@ -2,6 +2,7 @@
 #include "core/train/evaluator.h"
 
 #include "core/base/random.h"
+#include "core/base/system.h"
 #include "core/losses/weights.h"
 #include "core/metrics/metric.h"
 #include "core/train/non_finite.h"
@@ -18,7 +19,7 @@ static LossTermList terms_of(const Task *task) {
     return task->updates.items[0]->terms;
 }
 
-Row evaluator_keys(Arena *arena, const Task *task, const char *prefix) {
+static Row sample_keys(Arena *arena, const Task *task, const char *prefix) {
     Row row = {0};
     LossTermList terms = terms_of(task);
     PUSH(arena, &row, (Scalar){str_format(arena, "%s/loss", prefix)});
@@ -37,6 +38,44 @@ Row evaluator_keys(Arena *arena, const Task *task, const char *prefix) {
     return row;
 }
 
+static int64_t trial_size(const Evaluator *evaluator, SplitId split) {
+    int64_t own = evaluator->trial ? evaluator->trial->counts[split] : 0;
+    return own && evaluator->trial_size ? evaluator->trial_size : own;
+}
+
+bool evaluator_start(Evaluator *evaluator, Error *error) {
+    const Task *task = evaluator->task;
+    Arena *arena = evaluator->workshop->arena;
+    uint64_t seed = (uint64_t)task->settings->seed;
+    evaluator->clock = clock_new(arena, random_derive(seed, str_hash("evaluation")));
+    evaluator->clock->is_fixed = true;
+    evaluator->tables = json_own(arena, json_object());
+    if (task->type->open_trial)
+        evaluator->trial =
+            task->type->open_trial(task, evaluator->dataset, evaluator->workshop, error);
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        if (evaluator->dataset->splits[id])
+            evaluator->keys[id] = sample_keys(arena, task, split_names[id]);
+        for (int i = 0; trial_size(evaluator, id) && i < evaluator->trial->keys.count; i++) {
+            Scalar own = evaluator->trial->keys.items[i];
+            own.key = str_format(arena, "%s/%s", split_names[id], own.key);
+            PUSH(arena, &evaluator->keys[id], own);
+        }
+    }
+    return !failed(error);
+}
+
+const char *evaluator_ranking_key(const Evaluator *evaluator, SplitId split) {
+    Row keys = evaluator->keys[split];
+    return keys.items[trial_size(evaluator, split) ? keys.count - evaluator->trial->keys.count : 0]
+        .key;
+}
+
+int64_t evaluator_count(const Evaluator *evaluator, SplitId split) {
+    int64_t tried = trial_size(evaluator, split);
+    return tried ? tried : evaluator->dataset->splits[split]->count;
+}
+
 static void write_tally(Arena *arena, EvaluationPlan *plan, Tally tally) {
     k_output(plan->outputs, str_format(arena, "sum %d", plan->tallies.count), tally.sum);
     k_output(plan->outputs, str_format(arena, "count %d", plan->tallies.count), tally.count);
@@ -45,7 +84,8 @@ static void write_tally(Arena *arena, EvaluationPlan *plan, Tally tally) {
 
 static Graph *build_graph(Evaluator *evaluator, EvaluationPlan *plan) {
     const Task *task = evaluator->task;
-    Graph *graph = graph_new(evaluator->arena);
+    Arena *arena = evaluator->workshop->arena;
+    Graph *graph = graph_new(arena);
     TaskPass pass = feed_pass(plan->feed, evaluator->clock, task, graph, false, NULL);
     task_prepare(&pass);
     task_forward(&pass, task->updates.items[0]);
@@ -54,46 +94,40 @@ static Graph *build_graph(Evaluator *evaluator, EvaluationPlan *plan) {
     for (int i = 0; i < terms.count; i++) {
         Tally tally = {.sum = loss_sum(&terms.items[i], &pass.container)};
         tally.count = loss_count(&terms.items[i], &pass.container);
-        write_tally(evaluator->arena, plan, tally);
+        write_tally(arena, plan, tally);
     }
     for (int i = 0; i < task->metrics.count; i++)
-        write_tally(evaluator->arena, plan,
-                    metric_tally(task->metrics.items[i], &pass.container, terms));
-    if (evaluator->averaged) task_read_average(task, graph);
+        write_tally(arena, plan, metric_tally(task->metrics.items[i], &pass.container, terms));
+    if (evaluator->workshop->averaged) task_read_average(task, graph);
     return graph;
 }
 
 static EvaluationPlan *plan_for(Evaluator *evaluator, int64_t size, Error *error) {
-    Arena *arena = evaluator->arena;
+    Arena *arena = evaluator->workshop->arena;
     for (int i = 0; i < evaluator->plans.count; i++)
         if (evaluator->plans.items[i]->feed->size == size) return evaluator->plans.items[i];
-    if (!evaluator->clock) {
-        uint64_t seed = (uint64_t)evaluator->task->settings->seed;
-        evaluator->clock = clock_new(arena, random_derive(seed, str_hash("evaluation")));
-        evaluator->clock->is_fixed = true;
-        evaluator->tables = json_own(arena, json_object());
-    }
     EvaluationPlan *plan = NEW(arena, EvaluationPlan);
-    plan->feed = feed_new(arena, evaluator->signature, size);
+    plan->feed = feed_new(arena, &evaluator->dataset->signature, size);
     plan->outputs = store_new(arena, 0);
     plan->graph = build_graph(evaluator, plan);
-    plan->plan = plan_compile(arena, evaluator->device, plan->graph, error);
+    plan->plan = workshop_compile(evaluator->workshop, plan->graph, plan->outputs, error);
     if (!plan->plan) return NULL;
-    evaluator->workspace_bytes =
-        max_i64(evaluator->workspace_bytes, plan_workspace_bytes(plan->plan));
-    evaluator->batch_bytes += store_bytes(plan->feed->store) + store_bytes(plan->outputs);
+    evaluator->workshop->variable_bytes += store_bytes(plan->feed->store);
     PUSH(arena, &evaluator->plans, plan);
     return plan;
 }
 
-bool evaluator_compile(Evaluator *evaluator, const Split *split, Error *error) {
-    int64_t size = min_i64(evaluator->batch_size, split->count), rest = split->count % size;
+bool evaluator_compile(Evaluator *evaluator, SplitId id, Error *error) {
+    const Split *split = evaluator->dataset->splits[id];
+    if (!split) return true;
+    int64_t size = min_i64(evaluator->workshop->batch_size, split->count),
+            rest = split->count % size;
     return plan_for(evaluator, size, error) && (!rest || plan_for(evaluator, rest, error));
 }
 
 static bool add_batch(Evaluator *evaluator, const Split *split, const Batch *batch,
                       MetricTotal *totals, Error *error) {
-    Device *device = evaluator->device;
+    Device *device = evaluator->workshop->device;
     const EvaluationPlan *plan = plan_for(evaluator, batch->size, error);
     if (!plan || !feed_upload(plan->feed, device, batch, error) || !plan_run(plan->plan, error))
         return false;
@@ -147,27 +181,45 @@ static void report(Evaluator *evaluator, const MetricTotal *totals, int64_t samp
     }
 }
 
-bool evaluator_run(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch,
-                   Row results, Error *error) {
+static bool measure_samples(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch,
+                            Scalar *results, Error *error) {
     const Task *task = evaluator->task;
-    if (!evaluator_compile(evaluator, split, error)) return false;
+    const Workshop *workshop = evaluator->workshop;
     Arena *arena = arena_new();
     int count = terms_of(task).count + task->metrics.count;
     MetricTotal *totals = NEW_ARRAY(arena, MetricTotal, count);
     for (int i = 0; i < count; i++)
         totals[i].arena = arena;
     Loader *loader =
-        loader_for_evaluation(arena, split, min_i64(evaluator->batch_size, split->count),
+        loader_for_evaluation(arena, split, min_i64(workshop->batch_size, split->count),
                               task->settings->num_workers, error);
     int64_t done = 0;
-    while (loader && done < split->count && !(evaluator->stop && *evaluator->stop)) {
+    while (loader && done < split->count && system_check_stop("the evaluation", error)) {
         const Batch *batch = loader_next(loader, error);
-        if (!batch || !clock_set(evaluator->clock, evaluator->device, step, epoch, done, error) ||
+        if (!batch || !clock_set(evaluator->clock, workshop->device, step, epoch, done, error) ||
             !add_batch(evaluator, split, batch, totals, error))
             break;
         done += batch->size;
     }
-    if (done == split->count) report(evaluator, totals, done, results.items);
+    if (done == split->count) report(evaluator, totals, done, results);
     arena_free(arena);
     return done == split->count;
+}
+
+bool evaluator_run(Evaluator *evaluator, SplitId split, int64_t step, int64_t epoch, Row *results,
+                   Error *error) {
+    const Split *samples = evaluator->dataset->splits[split];
+    Trial *trial = trial_size(evaluator, split) ? evaluator->trial : NULL;
+    Row keys = evaluator->keys[split];
+    if (!evaluator_compile(evaluator, split, error) ||
+        (samples && !measure_samples(evaluator, samples, step, epoch, keys.items, error)) ||
+        (trial && !trial->run(trial, split, trial_size(evaluator, split), error)))
+        return false;
+    int of_samples = keys.count - (trial ? trial->keys.count : 0);
+    for (int i = 0; i < keys.count; i++) {
+        if (i >= of_samples) keys.items[i].value = trial->keys.items[i - of_samples].value;
+        if (i < of_samples || !isnan(keys.items[i].value))
+            PUSH(evaluator->workshop->arena, results, keys.items[i]);
+    }
+    return true;
 }

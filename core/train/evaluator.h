@@ -1,28 +1,24 @@
-// Measures a task's loss and metrics on a split. Every sample counts once, however it is cut.
+// Measures a task on a split: its loss and metrics on the samples, each of which counts once
+// however the split is cut, and then its trial if it has one.
 #pragma once
 
 #include "core/train/feed.h"
-#include "core/train/row.h"
-
-#include <signal.h>
 
 typedef struct EvaluationPlan EvaluationPlan;
 
 typedef struct {
     // Given by the caller.
-    Arena *arena;
     const Task *task;
-    Device *device;
-    const Signature *signature; // of the data, whose sequences may differ from the task's in length
-    int64_t batch_size;
-    bool averaged;                     // run on the model's average
-    bool require_finite;               // else a result may be NaN
-    const volatile sig_atomic_t *stop; // optional: once it is set, evaluation gives up
+    const Dataset *dataset; // whose sequences may differ from the task's in length
+    Workshop *workshop;
+    bool require_finite; // else a result may be NaN
+    int64_t trial_size;  // optional: the episodes or problems, in place of the dataset's own count
 
-    // Of the plans so far.
-    int64_t workspace_bytes, batch_bytes;
+    Trial *trial; // may be NULL
+    // By split: SPLIT/loss, its named terms and the metrics that are numbers; then the trial's.
+    // Empty if there is nothing to measure.
+    Row keys[SPLIT_COUNT];
     // The latest results that are no single numbers, under keys such as `val/confusion_matrix`.
-    // NULL until a plan is compiled.
     json_t *tables;
 
     // Private.
@@ -30,12 +26,15 @@ typedef struct {
     LIST(EvaluationPlan *) plans;
 } Evaluator;
 
+// Fills in the rest.
+bool evaluator_start(Evaluator *evaluator, Error *error);
 // Compiles the plans that a split needs, unless that has been done. It takes no tensor memory.
-bool evaluator_compile(Evaluator *evaluator, const Split *split, Error *error);
-// The keys of the results, in their order: PREFIX/loss, its named terms, then the metrics
-// that are numbers.
-Row evaluator_keys(Arena *arena, const Task *task, const char *prefix);
-// Fills in the values of a row of those keys. `step` and `epoch` are for the container. Returns
-// false without an error if it was stopped.
-bool evaluator_run(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch,
-                   Row results, Error *error);
+bool evaluator_compile(Evaluator *evaluator, SplitId split, Error *error);
+// The split's key by which checkpoints are ranked.
+const char *evaluator_ranking_key(const Evaluator *evaluator, SplitId split);
+// The samples, episodes or problems that the split is measured on.
+int64_t evaluator_count(const Evaluator *evaluator, SplitId split);
+// Adds the values to `results`, in the workshop's arena. `step` and `epoch` are for the container.
+// A signal ends it with ERROR_STOPPED.
+bool evaluator_run(Evaluator *evaluator, SplitId split, int64_t step, int64_t epoch, Row *results,
+                   Error *error);

@@ -102,7 +102,7 @@ bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *er
 }
 
 Augmenter feed_fields(const Feed *feed, const Signature *signature, Graph *graph) {
-    Augmenter batch = {signature, .input = signature_index(signature, "input")};
+    Augmenter batch = {signature};
     for (int i = 0; i < feed->store->variables.count; i++) {
         Tensor field = k_read(graph, feed->store->variables.items[i]);
         batch.fields[i] = feed->ids ? k_gather(field, k_read(graph, feed->ids)) : field;
@@ -121,7 +121,7 @@ static int64_t class_count(const Task *task) {
 TaskPass feed_pass(const Feed *feed, const Clock *clock, const Task *task, Graph *graph,
                    bool training, const Pipeline *pipeline) {
     TaskPass pass = clock_pass(clock, task, graph, training);
-    Augmenter batch = feed_fields(feed, task->signature, graph);
+    Augmenter batch = feed_fields(feed, &task->batch, graph);
     batch.counter = pass.random_counter;
     batch.class_count = class_count(task);
     if (pipeline) pipeline_augment(pipeline, &batch);

@@ -34,21 +34,25 @@ static MemoryPlan measure(const Setup *setup) {
     for (int i = 0; i < step->updates.count; i++) {
         const Updater *updater = step->updates.items[i].updater;
         weights += fixed_networks_bytes(updater->update->terms);
-        gradients += store_bytes(updater->gradients) + store_bytes(updater->scratch);
-        optimizer += store_bytes(updater->optimizer_state);
+        gradients += store_bytes(updater->scratch);
+        for (int m = 0; m < updater->moved.count; m++) {
+            gradients += store_bytes(updater->moved.items[m].gradients);
+            optimizer += store_bytes(updater->moved.items[m].optimizer_state);
+        }
     }
     Footprint data = dataset_footprint(setup->dataset);
+    if (setup->source->rollouts) data.resident += setup->source->split->footprint.resident;
     MemoryPlan plan = {
         .parts =
             {
                 [PART_ACTIVATIONS] = {"activations", max_i64(step->workspace_bytes,
-                                                             setup->evaluator->workspace_bytes)},
+                                                             setup->workshop->workspace_bytes)},
                 {"weights", weights},
                 {"gradients", gradients},
                 {"optimizer", optimizer},
                 {"average", average},
-                {"batches", step->batch_bytes + setup->evaluator->batch_bytes +
-                                (is_on_host ? loader_bytes(setup->loader) : 0)},
+                {"batches", step->batch_bytes + setup->workshop->variable_bytes +
+                                (is_on_host ? loader_bytes(setup->source->loader) : 0)},
                 [PART_CHECKPOINT] = {"checkpoint", largest_tensor(setup->task)},
                 {"program", PROGRAM_BYTES},
                 {"data", data.resident},
@@ -66,13 +70,26 @@ static MemoryPlan measure(const Setup *setup) {
 
 // The size of an epoch's last batch, if that is short and the run gets that far; else 0.
 static int64_t short_batch_size(const Setup *setup) {
-    const Progress *progress = &setup->progress;
-    if (setup->settings->drop_last || progress->total_steps < progress->steps_per_epoch) return 0;
-    return setup->dataset->splits[SPLIT_TRAIN]->count % setup->settings->batch_size;
+    if (setup->settings->drop_last ||
+        setup->progress.total_steps < loader_batches_per_epoch(setup->source->loader))
+        return 0;
+    return setup->source->split->count % setup->settings->batch_size;
 }
 
 static int64_t batch_size(const Setup *setup) {
-    return min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count);
+    return min_i64(setup->settings->batch_size, setup->source->split->count);
+}
+
+static bool compile_the_rest(Arena *arena, Setup *setup, int64_t micro, Error *error) {
+    Workshop *workshop = setup->workshop = NEW(arena, Workshop);
+    *workshop = (Workshop){arena, setup->device, micro,
+                           setup->settings->ema_decay && setup->settings->use_ema};
+    Evaluator *evaluator = setup->evaluator = NEW(arena, Evaluator);
+    *evaluator = (Evaluator){setup->task, setup->dataset, workshop};
+    Rollouts *rollouts = setup->source->rollouts;
+    return evaluator_start(evaluator, error) && evaluator_compile(evaluator, SPLIT_VAL, error) &&
+           evaluator_compile(evaluator, SPLIT_TEST, error) &&
+           (!rollouts || rollouts->compile(rollouts, workshop, error));
 }
 
 static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *error) {
@@ -82,7 +99,7 @@ static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *
                            setup->progress.steps_per_epoch,
                            choice.recompute,
                            &setup->dataset->pipeline,
-                           setup->resident};
+                           setup->source->is_resident ? setup->source->split : NULL};
     setup->step = step_new(arena, setup->task, setup->device, options, error);
     if (!setup->step) return false;
     if (!step_compile(setup->step, batch, error))
@@ -94,21 +111,7 @@ static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *
         error_context(error, "an epoch's last batch has a size of %lld", (long long)rest);
         return error_hint(error, "set drop_last=true, or choose another batch_size");
     }
-
-    setup->evaluator = NEW(arena, Evaluator);
-    *setup->evaluator = (Evaluator){
-        .arena = arena,
-        .task = setup->task,
-        .device = setup->device,
-        .signature = setup->task->signature,
-        .batch_size = micro,
-        .averaged = setup->settings->ema_decay && setup->settings->use_ema,
-    };
-    for (SplitId id = SPLIT_VAL; id < SPLIT_COUNT; id++) {
-        const Split *split = setup->dataset->splits[id];
-        if (split && !evaluator_compile(setup->evaluator, split, error)) return false;
-    }
-    return true;
+    return compile_the_rest(arena, setup, micro, error);
 }
 
 // Activations shrink about in proportion to the micro-batch, and little else does.

@@ -66,13 +66,12 @@ int64_t non_finite_index(Array array) {
 static const char *list_samples(Arena *arena, const Split *split, const Batch *batch) {
     Text text = {.arena = arena};
     const char *previous = "";
-    int field = signature_index(split->signature, "input");
     for (int64_t i = 0; i < batch->size; i++) {
         if (text.length > LONGEST_SAMPLE_LIST) {
             text_printf(&text, " and %lld more", (long long)(batch->size - i));
             break;
         }
-        const char *place = split->locate(split, arena, batch->ids[i], field);
+        const char *place = split->locate(split, arena, batch->ids[i], 0);
         const char *colon = strstr(place, ": ");
         size_t shared = colon ? (size_t)(colon - place) + 2 : 0;
         text_printf(&text, "%s%s", i ? ", " : "",

@@ -10,8 +10,20 @@
 
 // What the saved state is made of, or the position in the data depends on.
 static const char *const fixed_keys[] = {
-    "task",    "model",     "freeze",    "load_checkpoint_path", "strict", "batch_size", "seed",
-    "shuffle", "drop_last", "tokenizer", "chat_format",          "lora",
+    "task",
+    "model",
+    "freeze",
+    "load_checkpoint_path",
+    "strict",
+    "batch_size",
+    "seed",
+    "shuffle",
+    "drop_last",
+    "tokenizer",
+    "chat_format",
+    "lora",
+    "dataset.num_envs",
+    "dataset.id",
 };
 
 // A run that has not saved yet comes first only if the newest one that has is finished.
@@ -131,9 +143,11 @@ static bool check_changes(Arena *arena, const Config *before, const Config *afte
     if (old_optimizer != new_optimizer)
         fail(error, ERROR_CONFIG, "a resumed run cannot change optimizer: %s -> %s",
              old_optimizer->name, new_optimizer->name);
+    const char *length = settings_length_key(arena, settings_of(before));
     for (int i = 0; i < changes.count; i++)
         for (int k = 0; k < COUNT_OF(fixed_keys); k++)
-            if (key_is_within(changes.items[i].path, fixed_keys[k]))
+            if (key_is_within(changes.items[i].path, fixed_keys[k]) &&
+                !str_equal(changes.items[i].path, length))
                 fail(error, ERROR_CONFIG, "a resumed run cannot change %s",
                      change_text(arena, changes.items[i]));
     return !failed(error) ||
@@ -141,11 +155,12 @@ static bool check_changes(Arena *arena, const Config *before, const Config *afte
 }
 
 static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
+    const char *length = settings_length_key(arena, settings_of(launch->config));
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
         launch->loss_changed |= key_is_within(path, "loss");
-        launch->reopened |= str_equal(path, "num_epochs") || str_equal(path, "max_steps") ||
+        launch->reopened |= str_equal(path, length) || str_equal(path, "max_steps") ||
                             key_is_within(path, "callbacks");
     }
     bool finished = launch->folder && summary_status(launch->folder->path) == RUN_FINISHED &&

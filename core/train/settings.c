@@ -302,3 +302,8 @@ int64_t settings_memory_limit(const Settings *settings, int64_t own_memory) {
     if (settings->memory_limit) return parse_bytes(settings->memory_limit);
     return own_memory ? own_memory / 10 * 9 : system_memory() / 5 * 4;
 }
+
+const char *settings_length_key(Arena *arena, const Settings *settings) {
+    const char *field = ((const TaskType *)settings->task->type)->length_field;
+    return field ? key_join(arena, "task", field) : "num_epochs";
+}

@@ -96,6 +96,8 @@ static inline const Settings *settings_of(const Config *config) {
     return config->settings->self;
 }
 
+// The key that gives the run's length unless `max_steps` does: `num_epochs`, or one of the task's.
+const char *settings_length_key(Arena *arena, const Settings *settings);
 // float32, bfloat16 or float16; DTYPE_COUNT for any other name.
 DType training_dtype_named(const char *name);
 // The factor of an adapter's product.

@@ -34,10 +34,15 @@ static const TypedOverride *typed_for_itself(Arena *arena, const Config *config,
 }
 
 static bool check_length(Arena *arena, const Config *config, Error *error) {
+    const char *key = settings_length_key(arena, settings_of(config));
     const TypedOverride *typed = typed_for_itself(arena, config, "num_epochs");
+    if (typed && !str_equal(key, "num_epochs"))
+        return fail_at(error, typed->origin,
+                       "num_epochs would do nothing, since %s gives the run's length", key);
+    typed = typed_for_itself(arena, config, key);
     int64_t max_steps = settings_of(config)->max_steps;
     if (!typed || !max_steps) return true;
-    fail_at(error, typed->origin, "num_epochs would do nothing, since max_steps is set (%lld)",
+    fail_at(error, typed->origin, "%s would do nothing, since max_steps is set (%lld)", key,
             (long long)max_steps);
     return error_hint(error, "change max_steps, or add max_steps=null");
 }
@@ -127,13 +132,13 @@ static bool check_validation(const Setup *setup, Error *error) {
         int64_t value;
     } intervals[] = {{"validation_interval", setup->settings->validation_interval},
                      {"validation_interval_steps", setup->settings->validation_interval_steps}};
-    for (int i = 0; i < COUNT_OF(intervals) && !setup->dataset->splits[SPLIT_VAL]; i++) {
+    for (int i = 0; i < COUNT_OF(intervals) && !setup->evaluator->keys[SPLIT_VAL].count; i++) {
         const TypedOverride *typed =
             typed_for_itself(setup->arena, setup->config, intervals[i].key);
         if (!typed || !intervals[i].value) continue;
         fail_at(error, typed->origin, "%s would do nothing, since the data has no validation split",
                 intervals[i].key);
-        return error_hint(error, "hold one out with dataset.val_fraction=0.1");
+        return error_hint(error, "%s", dataset_validation_hint(setup->dataset));
     }
     return true;
 }
@@ -188,33 +193,11 @@ static bool open_device(Setup *setup, Backends backends, const Checkpoint *resum
            check_precision(setup, error);
 }
 
-// It pays only if the run comes to every sample.
-static const Split *split_to_keep(const Setup *setup) {
-    const Settings *settings = setup->settings;
-    const Split *split = setup->dataset->splits[SPLIT_TRAIN];
-    int64_t memory = device_own_memory(setup->device), sample_bytes = 0;
-    if (!memory || !split || !split->is_cheap || split->count > INT32_MAX ||
-        (settings->max_steps && settings->max_steps < split->count / settings->batch_size))
-        return NULL;
-    for (int i = 0; i < split->signature->count; i++)
-        sample_bytes += sample_field_bytes(&split->signature->fields[i]);
-    return split->count <= settings_memory_limit(settings, memory) / 8 / max_i64(sample_bytes, 1)
-               ? split
-               : NULL;
-}
-
-static bool open_loader(Setup *setup, Error *error) {
-    const Settings *settings = setup->settings;
-    setup->resident = split_to_keep(setup);
-    LoaderOptions options = {settings->batch_size,  settings->shuffle,
-                             settings->drop_last,   (uint64_t)settings->seed,
-                             settings->num_workers, setup->resident != NULL};
-    setup->loader = loader_for_training(setup->arena, setup->dataset, options, error);
-    if (!setup->loader) return false;
-    Progress *progress = &setup->progress;
-    progress->steps_per_epoch = loader_batches_per_epoch(setup->loader);
-    progress->total_steps = settings->max_steps ? settings->max_steps
-                                                : settings->num_epochs * progress->steps_per_epoch;
+static bool open_source(Setup *setup, Error *error) {
+    setup->source = batch_source_open(setup->task, setup->dataset, setup->device, error);
+    if (!setup->source) return false;
+    setup->progress.steps_per_epoch = setup->source->steps_per_epoch;
+    setup->progress.total_steps = setup->source->total_steps;
     return true;
 }
 
@@ -232,8 +215,7 @@ static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
                  bytes_text(setup->memory.limit).text);
 
     int64_t micro = setup->step->options.micro_batch_size;
-    bool whole =
-        micro >= min_i64(setup->settings->batch_size, setup->dataset->splits[SPLIT_TRAIN]->count);
+    bool whole = micro >= min_i64(setup->settings->batch_size, setup->source->split->count);
     task_warn_about_terms(setup->task, setup->progress.total_steps, setup->progress.steps_per_epoch,
                           whole ? 0 : micro);
     if (whole) return true;
@@ -251,15 +233,16 @@ static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
 static bool start_observers(Setup *setup, Error *error) {
     Arena *arena = setup->arena;
     Progress *progress = &setup->progress;
-    if (setup->dataset->splits[SPLIT_VAL]) {
-        setup->validation = evaluator_keys(arena, setup->task, "val");
-        if (!setup->task->type->is_generative)
-            progress->usual_monitor = setup->validation.items[0].key;
-    }
+    setup->validation = setup->evaluator->keys[SPLIT_VAL];
+    if (setup->validation.count && !setup->task->type->is_generative)
+        progress->usual_monitor = evaluator_ranking_key(setup->evaluator, SPLIT_VAL);
+    else if (setup->source->keys.count)
+        progress->usual_monitor = setup->source->keys.items[0].key;
     row_extend(arena, &progress->logged, setup->step->keys);
+    row_extend(arena, &progress->logged, setup->source->keys);
     row_extend(arena, &progress->logged, setup->validation);
     progress->run =
-        (RunParts){setup->task, setup->dataset, setup->device, setup->evaluator->batch_size};
+        (RunParts){setup->task, setup->dataset, setup->device, setup->workshop->batch_size};
     progress->keep = DEFAULT_CHECKPOINTS_KEPT;
 
     const Schedule *schedule = &setup->step->updates.items[0].updater->schedule;
@@ -286,7 +269,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
     bool ready = setup->task && selection_check(setup->task, error) &&
                  task_load_fixed_networks(setup->task, error) &&
                  task_check_labels(setup->task, setup->dataset, error) &&
-                 open_device(setup, backends, resumed, error) && open_loader(setup, error) &&
+                 open_device(setup, backends, resumed, error) && open_source(setup, error) &&
                  fit_memory(setup, resumed, error) && check_lr(setup, error) &&
                  check_validation(setup, error) && start_observers(setup, error);
     return ready ? setup : NULL;

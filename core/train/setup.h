@@ -2,6 +2,7 @@
 // writes nothing and gives no tensor a value, so it is also the whole of a dry run.
 #pragma once
 
+#include "core/train/batch_source.h"
 #include "core/train/callback.h"
 #include "core/train/devices.h"
 #include "core/train/evaluator.h"
@@ -28,9 +29,9 @@ typedef struct {
     Dataset *dataset;
     Task *task;
     Device *device;
-    Loader *loader;
-    const Split *resident; // the training split, if it is kept on the device
+    BatchSource *source;
     Step *step;
+    Workshop *workshop; // of the evaluator and the rollouts
     Evaluator *evaluator;
     MemoryPlan memory;
     CallbackList callbacks;

@@ -1,6 +1,7 @@
 // Moves values between their owners and a checkpoint.
 #include "core/train/state.h"
 
+#include "core/formats/safetensors.h"
 #include "core/train/weights.h"
 
 #include <math.h>
@@ -86,4 +87,24 @@ void state_tensors(State state, const char *name, VariableList variables) {
     else
         checkpoint_add_tensors(state.draft, name,
                                weights_encode(state.draft->arena, state.device, variables, NULL));
+}
+
+void state_arrays(State state, const char *name, ArrayList arrays) {
+    ArrayList saved;
+    if (failed(state.error)) return;
+    if (state.draft) {
+        checkpoint_add_tensors(state.draft, name,
+                               safetensors_encode(state.draft->arena, arrays, NULL));
+        return;
+    }
+    if (!checkpoint_tensors(state.source, name, &saved, state.error)) return;
+    for (int i = 0; i < arrays.count; i++) {
+        Array own = arrays.items[i].array;
+        const Array *array = array_find(saved, arrays.items[i].name);
+        if (array && array->dtype == own.dtype && shape_equal(array->shape, own.shape))
+            memcpy(own.data, array->data, (size_t)array_bytes(own));
+        else
+            fail(state.error, ERROR_DATA, "%s: %s.safetensors has no %s of the shape %s",
+                 state.source->path, name, arrays.items[i].name, shape_text(own.shape).text);
+    }
 }

@@ -38,3 +38,5 @@ const json_t *state_json(State state, const char *key, json_t *current);
 // The entry NAME.safetensors. A variable that it lacks keeps its value. Saving reads the variables
 // only when the checkpoint is written.
 void state_tensors(State state, const char *name, VariableList variables);
+// The same for arrays in the host's memory, all of which the entry must have.
+void state_arrays(State state, const char *name, ArrayList arrays);

@@ -56,7 +56,7 @@ Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions optio
             outcome->reports[i].data = NEW_ARRAY(arena, float, 1 + step->keys.count);
     }
     if (options.resident) {
-        step->resident = feed_new(arena, task->signature, options.resident->count);
+        step->resident = feed_new(arena, &task->batch, options.resident->count);
         step->batch_bytes = store_bytes(step->resident->store);
     }
     return step;
@@ -138,7 +138,7 @@ static BatchPlans *plans_for(Step *step, int64_t size, Error *error) {
         if (step->batches.items[i]->feed->size == size) return step->batches.items[i];
     BatchPlans *plans = NEW(step->arena, BatchPlans);
     plans->feed = step->resident ? feed_from(step->arena, step->resident, size)
-                                 : feed_new(step->arena, step->task->signature, size);
+                                 : feed_new(step->arena, &step->task->batch, size);
     plans->piece_count = ceil_div(size, min_i64(size, step->options.micro_batch_size));
     plans->gradient = NEW_ARRAY(step->arena, Plan *, step->updates.count * PIECE_KINDS);
     plans->flops = NEW_ARRAY(step->arena, int64_t, step->updates.count * PIECE_KINDS);
@@ -223,6 +223,7 @@ const StepOutcome *step_collect(Step *step, Error *error) {
         UpdateStatus status = updater_read(update->updater, outcome->reports[i].data,
                                            &outcome->values.items[update->first_value]);
         outcome->backed_off |= status == UPDATE_SCALE_TOO_HIGH;
+        outcome->held_back |= status == UPDATE_HELD_BACK;
         if (status == UPDATE_NOT_FINITE && !outcome->skipped) outcome->skipped = update->updater;
     }
     return outcome;

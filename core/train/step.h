@@ -32,6 +32,7 @@ typedef struct {
     Row values;       // for the step's `keys`; NaN for an update that was not due or not finite
     Updater *skipped; // the first update that was not finite, or NULL
     bool backed_off;  // an update was left out, since its loss's scale was too high
+    bool held_back;   // likewise, since a measure was past its limit
 
     // Private.
     LIST(int64_t) ids;

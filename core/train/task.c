@@ -7,6 +7,7 @@
 #include "core/losses/perceptual.h"
 #include "core/losses/weights.h"
 #include "core/metrics/metric.h"
+#include "core/nn/layer.h"
 #include "core/train/feed.h"
 
 const Kind task_kind = {"task", "what is learned"};
@@ -36,9 +37,11 @@ DataNeeds task_data_needs(Arena *arena, const Registry *registry, const Settings
     if (!loss && type->usual_loss)
         loss = instantiate_text(arena, registry, &loss_kind, type->usual_loss, &(Error){0});
     const LossTerm *labels = loss_label_term(terms_of(arena, settings->task, loss), "target");
-    return (DataNeeds){.signed_pixels = type->is_generative,
+    DataNeeds needs = {.signed_pixels = type->is_generative,
                        .ignores_label = labels,
                        .ignored_label = labels ? (int32_t)labels->ignore_index : 0};
+    if (type->state_needs) type->state_needs(settings, &needs);
+    return needs;
 }
 
 void task_add_update(Task *task, Update update) {
@@ -63,7 +66,8 @@ const SampleField *task_require_field(const Task *task, const char *name, Error 
 // The user's own text is what a misfit comes from.
 Instance *task_usual(const Task *task, const Kind *kind, const char *yaml, Error *error) {
     Instance *usual = instantiate_text(task->arena, task->registry, kind, yaml, error);
-    if (usual) usual->origin = task->settings->model->origin;
+    const Settings *settings = task->settings;
+    if (usual) usual->origin = (settings->model ? settings->model : settings->task)->origin;
     return usual;
 }
 
@@ -86,15 +90,18 @@ static bool add_penalty(Task *task, Update *update, Penalty penalty, Error *erro
     LossTerm own = loss_terms(task->arena, loss).items[0];
     own.name = penalty.name;
     own.weight = isnan(penalty.weight) ? penalty.usual_weight : penalty.weight;
+    own.is_measure = penalty.counted_like;
+    if (own.is_measure) own.target_key = penalty.counted_like;
     for (LossTerm *term = update->terms.items;
          update->terms.count && term < update->terms.items + update->terms.count; term++) {
         if (!term->name) term->name = term->loss->component->name;
-        bool replaces =
-            str_equal(term->pred_key, own.pred_key) && str_equal(term->target_key, own.target_key);
+        bool replaces = !own.is_measure && str_equal(term->pred_key, own.pred_key) &&
+                        str_equal(term->target_key, own.target_key);
         if (replaces && !isnan(penalty.weight)) {
             fail_at(error, penalty.origin,
-                    "the weight of %s would do nothing, since the loss has that term as %s",
-                    own.name, term->name);
+                    "%s%s would do nothing, since the loss has that term as %s",
+                    penalty.setting ? "" : "the weight of ",
+                    penalty.setting ? penalty.setting : own.name, term->name);
             return error_hint(error, "set one of the two: the other to null");
         }
         if (replaces) return true;
@@ -120,11 +127,11 @@ static void add_range(Task *task, const SampleField *field, LabelRange range) {
 
 static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) {
     Graph *graph = graph_new(task->arena);
-    Feed *feed = feed_new(task->arena, task->signature, batch_size);
+    Feed *feed = feed_new(task->arena, &task->batch, batch_size);
     TaskPass pass = feed_pass(feed, clock_new(task->arena, 0), task, graph, true, NULL);
     pass.probing = true;
     task_prepare(&pass);
-    task->input_shape = shape_tail(container_get(&pass.container, "input")->shape);
+    task->input_shape = shape_tail(container_first_input(&pass.container)->shape);
     task_forward_for_loss(&pass, update);
     for (int i = 0; i < pass.container.penalties.count; i++)
         if (!add_penalty(task, update, pass.container.penalties.items[i], error)) return false;
@@ -142,17 +149,6 @@ static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) 
     }
     if (update == task->updates.items[0]) probe_evaluation(task, &pass);
     return graph_check(graph, error);
-}
-
-// A scalar buffer is a counter, which has no meaningful average.
-static void declare_average(Task *task, Model *model) {
-    model->average = store_new(task->arena, 0);
-    for (int i = 0; i < model->store->variables.count; i++) {
-        const Variable *variable = model->store->variables.items[i];
-        bool moves =
-            variable->role == VARIABLE_PARAMETER ? !variable->frozen : variable->shape.rank > 0;
-        if (moves) store_add_like(model->average, variable->name, variable);
-    }
 }
 
 static bool add_metrics(Task *task, Error *error) {
@@ -177,14 +173,18 @@ static bool add_metrics(Task *task, Error *error) {
 
 static bool set_up(Task *task, Model *model, Error *error) {
     const Settings *settings = task->settings;
-    if (!settings->model) {
+    if (!model->layers && task->type->usual_model)
+        model->layers = task_usual(task, &layer_kind,
+                                   task->type->usual_model(task->arena, task->signature), error);
+    if (!model->layers) {
         instance_fail(task->root, "model", error, "the config names none");
         return error_hint(error, "write one under `model:`; `kiln list layer` shows the choices");
     }
     const Instance *loss = settings->loss;
     const char *usual = task->type->usual_loss;
     if (!loss && usual && !(loss = task_usual(task, &loss_kind, usual, error))) return false;
-    task->inputs = (Signature){1, {*signature_find(task->signature, "input")}};
+    task->inputs = (Signature){1, {task->signature->fields[0]}};
+    task->batch = *task->signature;
     task_add_update(task, (Update){.model = model, .loss = loss, .optimizer = settings->optimizer});
     return add_metrics(task, error) && task->type->setup(task, error);
 }
@@ -201,14 +201,14 @@ Task *task_open(Arena *arena, const Registry *registry, const Config *config,
                    .signature = signature,
                    .generation_steps = 1};
     Model *model = task_add_model(task, "model", settings->model);
-    if (!task_require_field(task, "input", error) || !set_up(task, model, error)) return NULL;
+    if (!set_up(task, model, error)) return NULL;
     for (int i = 0; i < task->updates.count; i++)
         if (!probe(task, task->updates.items[i], batch_size, error)) return NULL;
     if (task->type->probed) task->type->probed(task);
     if (model->token_count)
         add_range(task, signature_find(signature, "input"),
                   (LabelRange){.count = model->token_count, .are_tokens = true});
-    if (settings->ema_decay) declare_average(task, model);
+    if (settings->ema_decay) model->average = model_twins(arena, model);
     return task;
 }
 
@@ -230,6 +230,9 @@ bool task_load_fixed_networks(const Task *task, Error *error) {
 
 void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_per_epoch,
                            int64_t piece_size) {
+    if (task->type->open_rollouts && task->models.items[0]->differs_in_training)
+        log_info("dropout is off and batch norms keep their statistics, so that the model learns "
+                 "as it acts");
     for (int u = 0; u < task->updates.count; u++) {
         LossTermList terms = task->updates.items[u]->terms;
         for (int i = 0; i < terms.count; i++) {

@@ -8,8 +8,8 @@
 #include "core/data/dataset.h"
 #include "core/losses/loss.h"
 #include "core/nn/scope.h"
+#include "core/train/rollouts.h"
 #include "core/train/settings.h"
-#include "core/train/state.h"
 
 typedef struct Task Task;
 
@@ -20,6 +20,7 @@ typedef struct {
     Shape output_shape;                   // likewise
     int64_t sequence_length;              // likewise
     bool predicts_next;                   // likewise
+    bool starts_orthogonal;               // likewise
 
     // Filled when the task is opened.
     Store *store;
@@ -27,8 +28,10 @@ typedef struct {
     LayerTable table;
     const char *mixing_layer, *time_mixing_layer;
     int64_t token_count, max_positions;
-    bool reads_conditions, has_prior;
+    bool reads_conditions, has_prior, differs_in_training;
 } Model;
+
+typedef LIST(Model *) ModelList;
 
 // One pass over a task's code, which builds one graph. The container starts with the samples'
 // fields, normalised, and with `step` and `epoch`.
@@ -53,6 +56,11 @@ typedef struct {
     int period;                      // it runs in every period-th step; 0 is 1
     void (*forward)(TaskPass *pass); // fills the container for the loss; NULL is the task's
 
+    ModelList companions; // further models that the same loss and optimizer move
+    // Optional: the update is held back where that measure of its batch exceeds the limit.
+    const char *limited;
+    double limit;
+
     LossTermList terms; // of the loss, and then of the penalties
 } Update;
 
@@ -70,6 +78,13 @@ typedef struct {
     // from -1 to 1, unless the dataset's fields say otherwise.
     bool is_generative;
 
+    // Optional: the field that gives the run's length, in place of `num_epochs`.
+    const char *length_field;
+
+    // Optional: adds to what the dataset is told.
+    void (*state_needs)(const Settings *settings, DataNeeds *needs);
+    // Optional: the model of a config that names none, in YAML.
+    const char *(*usual_model)(Arena *arena, const Signature *signature);
     // Optional: the label that losses ignore, unless they have an `ignore_index` of their own.
     int64_t (*ignored_label)(const void *self);
 
@@ -88,6 +103,14 @@ typedef struct {
     // before to its own. The container has `step` and `input/label`. The last result is the
     // samples.
     Tensor (*generate)(TaskPass *pass, Tensor before);
+
+    // Optional: comes before the first step of a run, once the models have their first weights.
+    bool (*begin)(const Task *task, const Dataset *dataset, Device *device, Error *error);
+    // Optional: see rollouts.h. A task with rollouts trains its models as they are when they act:
+    // without dropout, and by their running statistics.
+    Rollouts *(*open_rollouts)(const Task *task, const Dataset *dataset, Error *error);
+    Trial *(*open_trial)(const Task *task, const Dataset *dataset, Workshop *workshop,
+                         Error *error);
 } TaskType;
 
 struct Task {
@@ -97,7 +120,7 @@ struct Task {
     const Settings *settings;
     const TaskType *type;
     const Signature *signature;
-    LIST(Model *) models;   // the first is the one that is averaged and exported
+    ModelList models;       // the first is the one that is averaged and exported
     LIST(Update *) updates; // the first one's loss is the one that is evaluated
     InstanceList metrics;
 
@@ -111,6 +134,9 @@ struct Task {
     // What prediction and export give the model: `input`, and any others as `input/NAME`. It is the
     // data's `input` unless it is set.
     Signature inputs;
+    bool keeps_input_types; // those are deployed as they are, also where they are no floats
+    Signature batch;        // the fields of a training batch; the data's unless they are set
+    void *context;          // the task's own
 
     // Filled when the task is opened.
     Shape input_shape;       // of one sample, as the model takes it
@@ -134,6 +160,12 @@ bool task_load_fixed_networks(const Task *task, Error *error);
 void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_per_epoch,
                            int64_t piece_size);
 
+// A twin of each of the model's variables that training moves.
+Store *model_twins(Arena *arena, const Model *model);
+// Sets the twins to the model's own values.
+bool model_copy_to_twins(const Model *model, const Store *twins, Device *device, Error *error);
+// Makes a finished graph read them in place of those.
+void model_read_twins(const Model *model, const Store *twins, Graph *graph);
 // Sets the first model's average to its weights.
 bool task_reset_average(const Task *task, Device *device, Error *error);
 // Makes a graph read that average in place of the weights.
@@ -182,6 +214,9 @@ Tensor task_denormalize(const SampleField *field, Tensor x);
 Tensor task_clip_pixels(const SampleField *field, Tensor x);
 // Adds a model to the pass's graph.
 Tensor task_run_model(TaskPass *pass, Model *model, Tensor input);
+// The same in two halves, for a task that builds around the model's layers, in the same store.
+Scope task_begin_model(TaskPass *pass, Model *model);
+void task_end_model(const TaskPass *pass, Model *model, Scope scope);
 // Fails unless the first model's output has its `output_shape`.
 Tensor task_fit_output(TaskPass *pass, Tensor output);
 // Fresh in each step. `name` tells apart the draws of one step.

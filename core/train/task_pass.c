@@ -93,12 +93,13 @@ static bool has_adapter(void *context, const char *path) {
     return selection_has_adapter(owner->task, owner->model, path);
 }
 
-Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
+Scope task_begin_model(TaskPass *pass, Model *model) {
+    Arena *arena = pass->container.graph->arena;
     const LoraSettings *lora = &pass->task->settings->lora;
     Build build = {
         .graph = pass->container.graph,
         .store = model->store,
-        .training = pass->training,
+        .training = pass->training && !pass->task->type->open_rollouts,
         .title = model == pass->task->models.items[0] ? NULL : model->name,
         .random_counter = pass->random_counter,
         .output_size = model->output_size,
@@ -107,23 +108,34 @@ Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
         .sequence_length = model->sequence_length,
         .cache = pass->cache,
         .predicts_next = model->predicts_next,
+        .starts_orthogonal = model->starts_orthogonal,
         .from_prior = pass->from_prior,
         .run = pass->model_runs++,
         .container = &pass->container,
         .is_frozen = is_frozen,
         .adapters = {has_adapter, lora->r, lora_scale(lora), lora->lora_dropout},
-        .context = &(Owner){pass->task, model},
+        .context = arena_copy(arena, &(Owner){pass->task, model}, sizeof(Owner)),
     };
-    Tensor output = model_build(&build, model->layers, input);
-    if (pass->probing) {
-        model->table = build.table;
-        model->mixing_layer = build.mixing_layer;
-        model->time_mixing_layer = build.time_mixing_layer;
-        model->max_positions = build.max_positions;
-        model->token_count = build.token_count;
-        model->reads_conditions = build.reads_conditions;
-        model->has_prior = build.has_prior;
-    }
+    return (Scope){arena_copy(arena, &build, sizeof build), ""};
+}
+
+void task_end_model(const TaskPass *pass, Model *model, Scope scope) {
+    if (!pass->probing) return;
+    const Build *build = scope.build;
+    model->table = build->table;
+    model->mixing_layer = build->mixing_layer;
+    model->time_mixing_layer = build->time_mixing_layer;
+    model->max_positions = build->max_positions;
+    model->token_count = build->token_count;
+    model->reads_conditions = build->reads_conditions;
+    model->has_prior = build->has_prior;
+    model->differs_in_training = build->differs_in_training;
+}
+
+Tensor task_run_model(TaskPass *pass, Model *model, Tensor input) {
+    Scope scope = task_begin_model(pass, model);
+    Tensor output = model_build(scope.build, model->layers, input);
+    task_end_model(pass, model, scope);
     return output;
 }
 

@@ -7,18 +7,21 @@
 #define AVERAGE_ENTRY "ema"
 #define LORA_SCALE "lora_scale"
 
-void task_read_average(const Task *task, Graph *graph) {
-    const Model *model = task->models.items[0];
-    for (int i = 0; i < model->average->variables.count; i++) {
-        Variable *twin = model->average->variables.items[i];
-        graph_redirect_reads(graph, store_find(model->store, twin->name), twin);
+// A scalar buffer is a counter, which has no meaningful average.
+Store *model_twins(Arena *arena, const Model *model) {
+    Store *twins = store_new(arena, 0);
+    for (int i = 0; i < model->store->variables.count; i++) {
+        const Variable *variable = model->store->variables.items[i];
+        bool moves =
+            variable->role == VARIABLE_PARAMETER ? !variable->frozen : variable->shape.rank > 0;
+        if (moves) store_add_like(twins, variable->name, variable);
     }
+    return twins;
 }
 
-bool task_reset_average(const Task *task, Device *device, Error *error) {
-    const Model *model = task->models.items[0];
-    for (int i = 0; model->average && i < model->average->variables.count && !failed(error); i++) {
-        Variable *twin = model->average->variables.items[i];
+bool model_copy_to_twins(const Model *model, const Store *twins, Device *device, Error *error) {
+    for (int i = 0; i < twins->variables.count && !failed(error); i++) {
+        Variable *twin = twins->variables.items[i];
         Arena *arena = arena_new();
         Array array;
         if (device_fetch(device, arena, store_find(model->store, twin->name), &array, error))
@@ -26,6 +29,22 @@ bool task_reset_average(const Task *task, Device *device, Error *error) {
         arena_free(arena);
     }
     return !failed(error);
+}
+
+void model_read_twins(const Model *model, const Store *twins, Graph *graph) {
+    for (int i = 0; i < twins->variables.count; i++) {
+        Variable *twin = twins->variables.items[i];
+        graph_redirect_reads(graph, store_find(model->store, twin->name), twin);
+    }
+}
+
+void task_read_average(const Task *task, Graph *graph) {
+    model_read_twins(task->models.items[0], task->models.items[0]->average, graph);
+}
+
+bool task_reset_average(const Task *task, Device *device, Error *error) {
+    const Model *model = task->models.items[0];
+    return !model->average || model_copy_to_twins(model, model->average, device, error);
 }
 
 // The saved average is a whole state_dict: what has no twin stands for itself.

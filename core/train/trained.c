@@ -134,10 +134,13 @@ bool trained_refuse_setting(const Trained *trained, const char *key, const char 
     return true;
 }
 
-static const char *usual_split(const Dataset *dataset) {
-    return split_names[dataset->splits[SPLIT_TEST]  ? SPLIT_TEST
-                       : dataset->splits[SPLIT_VAL] ? SPLIT_VAL
-                                                    : SPLIT_TRAIN];
+static bool choose_split(const Evaluator *evaluator, const char *name, SplitId *chosen,
+                         Error *error) {
+    for (int id = SPLIT_TEST; id >= 0; id--) {
+        *chosen = (SplitId)id;
+        if (evaluator->keys[id].count && (!name || str_equal(name, split_names[id]))) return true;
+    }
+    return dataset_fail_split(evaluator->dataset, name ? name : "test", error);
 }
 
 // Other fields give the same samples another form, and the fingerprint with it.
@@ -169,8 +172,8 @@ static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *er
     return own && (!saved || !str_equal(own, saved));
 }
 
-bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation *results,
-                      Error *error) {
+bool trained_evaluate(const Trained *trained, const char *split_name, int64_t count,
+                      Evaluation *results, Error *error) {
     const Task *task = trained->task;
     Dataset *dataset = setup_dataset(trained->arena, trained->config,
                                      (DatasetOptions){task->registry, task->signature}, error);
@@ -189,28 +192,25 @@ bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation
     if (failed(error) || !task_check_labels(task, dataset, error) ||
         !task_load_fixed_networks(task, error))
         return false;
-    if (!split_name) split_name = usual_split(dataset);
-    const Split *split = dataset_split(dataset, split_name, error);
-    if (!split) return false;
-
-    Evaluator evaluator = {.arena = trained->arena,
-                           .task = task,
-                           .device = trained->device,
-                           .signature = &dataset->signature,
-                           .batch_size = trained->batch_size,
-                           .require_finite = true};
+    Workshop workshop = {trained->arena, trained->device, trained->batch_size};
+    Evaluator evaluator = {task, dataset, &workshop, .require_finite = true, count};
+    SplitId split;
+    if (!evaluator_start(&evaluator, error) || !choose_split(&evaluator, split_name, &split, error))
+        return false;
     const json_t *loader =
         json_object_get(json_object_get(trained->checkpoint->manifest, "state"), "loader");
-    Row values = evaluator_keys(trained->arena, task, split_name);
-    if (!evaluator_run(&evaluator, split, trained->checkpoint->milestone.step,
-                       json_integer_value(json_object_get(loader, "epoch")), values, error))
-        return false;
-    *results = (Evaluation){values, evaluator.tables, split->count};
-    return true;
+    *results = (Evaluation){.tables = evaluator.tables, evaluator_count(&evaluator, split)};
+    if (evaluator_run(&evaluator, split, trained->checkpoint->milestone.step,
+                      json_integer_value(json_object_get(loader, "epoch")), &results->values,
+                      error))
+        return true;
+    if (error->kind == ERROR_STOPPED) error->kind = ERROR_DATA; // there is no run to resume
+    return false;
 }
 
 Signature trained_inputs(const Trained *trained, bool raw) {
     Signature inputs = trained->task->inputs;
+    if (trained->task->keeps_input_types) return inputs;
     SampleField *field = inputs.fields;
     const int64_t *dims = trained->task->input_shape.dims;
     field->shape =

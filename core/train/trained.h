@@ -30,9 +30,10 @@ typedef struct {
 } Evaluation;
 
 // The loss and metrics on a split of the config's dataset, under keys such as `test/loss`. A NULL
-// `split_name` means the test split, else the validation split, else the training split.
-bool trained_evaluate(const Trained *trained, const char *split_name, Evaluation *results,
-                      Error *error);
+// `split_name` means the test split, else the validation split, else the training split. Unless it
+// is 0, `count` is that of a trial's episodes or problems.
+bool trained_evaluate(const Trained *trained, const char *split_name, int64_t count,
+                      Evaluation *results, Error *error);
 
 // Runs the model on a split of inputs. The results, which lie in `arena`, are what the task and the
 // post-processors make of its output: `pred` first, each with one row per sample. Unless `wanted`

@@ -20,8 +20,7 @@ static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Er
     bool fatal = streak >= MOST_SKIPPED_IN_A_ROW || streak == trainer->progress->total_steps;
     if (!fatal && ++trainer->warnings > MOST_SKIP_WARNINGS) return true;
     Arena *arena = arena_new();
-    const char *samples =
-        non_finite_samples(arena, setup->dataset->splits[SPLIT_TRAIN], &outcome->batch);
+    const char *samples = non_finite_samples(arena, setup->source->split, &outcome->batch);
     const char *cause = fatal ? step_diagnose(setup->step, arena, outcome, error) : NULL;
     if (cause) {
         fail(error, ERROR_RUN,
@@ -51,6 +50,7 @@ static bool catch_up(Trainer *trainer, int ahead, Error *error) {
         const StepOutcome *outcome = step_collect(step, error);
         if (!outcome || (outcome->skipped && !handle_skipped_step(trainer, outcome, error)))
             return false;
+        if (outcome->held_back) batch_source_abandon(trainer->setup->source);
         if (!outcome->skipped) trainer->skipped_streak = 0;
         window_add(&trainer->window, outcome->values, outcome->skipped || outcome->backed_off,
                    outcome->batch.size, outcome->flops);
@@ -67,10 +67,10 @@ static bool take_step(Trainer *trainer, Error *error) {
     const Setup *setup = trainer->setup;
     Progress *progress = trainer->progress;
     profiler_begin_step(trainer->profiler);
-    const Batch *batch = loader_next(setup->loader, error);
+    const Batch *batch = batch_source_next(setup->source, error);
     if (!batch) return false;
     profiler_note_batch(trainer->profiler, batch->size);
-    if (!step_run(setup->step, batch, progress->step, error)) return false;
+    if (batch->size && !step_run(setup->step, batch, progress->step, error)) return false;
     // The time that a report takes stays out of samples_per_sec.
     trainer->window.began += profiler_end_step(trainer->profiler);
     if (!catch_up(trainer, progress->step + 1 < progress->total_steps, error)) return false;
@@ -89,15 +89,15 @@ static bool validation_is_due(const Setup *setup) {
            (progress->step == progress->total_steps || progress_is_at(progress, steps, epochs));
 }
 
-static bool evaluate_split(const Trainer *trainer, SplitId id, Row results, Error *error) {
+static bool evaluate_split(const Trainer *trainer, SplitId id, Row *results, Error *error) {
     const Progress *progress = trainer->progress;
-    if (!evaluator_run(trainer->setup->evaluator, trainer->setup->dataset->splits[id],
-                       progress->step, (progress->step - 1) / progress->steps_per_epoch, results,
-                       error))
+    results->count = 0;
+    if (!evaluator_run(trainer->setup->evaluator, id, progress->step,
+                       (progress->step - 1) / progress->steps_per_epoch, results, error))
         return false;
-    if (!isfinite(results.items[0].value))
+    if (results->count && !isfinite(results->items[0].value))
         log_warning("%s is not finite at step %lld; `kiln eval` names the cause",
-                    results.items[0].key, (long long)progress->step);
+                    results->items[0].key, (long long)progress->step);
     return true;
 }
 
@@ -114,15 +114,16 @@ static bool log_step(Trainer *trainer, Error *error) {
     if (has_row && !catch_up(trainer, 0, error)) return false;
     double step_ended = progress->seconds = run_seconds(trainer);
     if (progress->validated) {
-        if (!evaluate_split(trainer, SPLIT_VAL, setup->validation, error)) return false;
+        if (!evaluate_split(trainer, SPLIT_VAL, &trainer->validation, error)) return false;
         progress->seconds = run_seconds(trainer);
     }
     if (has_row) {
         window_close(&trainer->window, step_ended, setup->arena, &progress->row);
         trainer->window.began = progress->seconds;
+        batch_source_log(setup->source, setup->arena, &progress->row);
         PUSH(setup->arena, &progress->row,
              (Scalar){"lr", step_lr(setup->step, progress->step - 1)});
-        if (progress->validated) row_extend(setup->arena, &progress->row, setup->validation);
+        if (progress->validated) row_extend(setup->arena, &progress->row, trainer->validation);
         if (!history_append(trainer->history, progress, error)) return false;
         step_observe(setup->step, progress->step, progress->row);
     }
@@ -175,13 +176,16 @@ static bool begin(Trainer *trainer, Error *error) {
 }
 
 static bool run_test(Trainer *trainer, Error *error) {
-    const Setup *setup = trainer->setup;
-    if (!setup->dataset->splits[SPLIT_TEST]) return true;
-    Row results = evaluator_keys(setup->arena, setup->task, "test");
-    if (!trainer_load_best(trainer, error) || !evaluate_split(trainer, SPLIT_TEST, results, error))
-        return false;
-    trainer->test = results;
-    return true;
+    return !trainer->setup->evaluator->keys[SPLIT_TEST].count ||
+           (trainer_load_best(trainer, error) &&
+            evaluate_split(trainer, SPLIT_TEST, &trainer->test, error));
+}
+
+// Work that was stopped is no failure. Unless a signal asked for that, the user is told the cause.
+static void excuse_stop(const Trainer *trainer, Error *error) {
+    if (error->kind != ERROR_STOPPED) return;
+    if (!stop_requested(trainer)) log_warning("%s", error->message);
+    *error = (Error){0};
 }
 
 static RunStatus train(Trainer *trainer, Error *error) {
@@ -189,6 +193,7 @@ static RunStatus train(Trainer *trainer, Error *error) {
     trainer->profiler = profiler_open(trainer->setup, trainer->launch->folder->path,
                                       trainer->hooks.show_profile, trainer->hooks.profile_context);
     loop(trainer, error);
+    excuse_stop(trainer, error);
     // A sample that cannot be read leaves the state sound, and the work so far worth keeping.
     if (error->kind == ERROR_DATA && trainer->progress->step &&
         save(trainer, NEW(trainer->setup->arena, Error)))
@@ -199,6 +204,7 @@ static RunStatus train(Trainer *trainer, Error *error) {
     profiler_close(trainer->profiler);
     if (failed(error)) return RUN_FAILED;
     if (trainer_is_finished(trainer) && run_test(trainer, error)) return RUN_FINISHED;
+    excuse_stop(trainer, error);
     return failed(error) ? RUN_FAILED : RUN_STOPPED;
 }
 

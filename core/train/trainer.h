@@ -11,7 +11,9 @@
 #include "core/train/launch.h"
 #include "core/train/profiler.h"
 #include "core/train/setup.h"
+
 #include "core/train/summary.h"
+#include <signal.h>
 
 typedef struct Trainer Trainer;
 

@@ -15,10 +15,7 @@ static bool sync_all(Trainer *trainer, State state) {
     Setup *setup = trainer->setup;
     state_bool(state, "stopped_early", &trainer->progress->stop);
     state_int(state, "skipped_streak", &trainer->skipped_streak);
-    LoaderPosition position = loader_position(setup->loader);
-    state_int(state_child(state, "loader"), "epoch", &position.epoch);
-    state_int(state_child(state, "loader"), "batch", &position.batch);
-    if (state.source && !failed(state.error)) loader_seek(setup->loader, position);
+    batch_source_sync(setup->source, state);
     window_sync(&trainer->window, state_child(state, "window"));
     task_sync(setup->task, state);
     step_sync(setup->step, state);
@@ -66,7 +63,9 @@ static bool check_continuation(const Trainer *trainer, const Checkpoint *checkpo
     const Setup *setup = trainer->setup;
     return checkpoint->milestone.step <= setup->progress.total_steps ||
            instance_fail(
-               setup->config->settings, setup->settings->max_steps ? "max_steps" : "num_epochs",
+               setup->config->settings,
+               setup->settings->max_steps ? "max_steps"
+                                          : settings_length_key(setup->arena, setup->settings),
                error, "the run would end at step %lld, and is at step %lld already",
                (long long)setup->progress.total_steps, (long long)checkpoint->milestone.step);
 }
@@ -129,7 +128,10 @@ static bool start_fresh(const Setup *setup, Error *error) {
             error_hint(error, "strict=false loads what fits, and leaves the rest fresh");
         arena_free(arena);
     }
-    return !failed(error) && task_reset_average(setup->task, setup->device, error);
+    const Task *task = setup->task;
+    if (task->type->begin && !failed(error))
+        task->type->begin(task, setup->dataset, setup->device, error);
+    return !failed(error) && task_reset_average(task, setup->device, error);
 }
 
 Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *error) {
@@ -144,7 +146,6 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
         .logged = true,
         .unsaved = true,
     };
-    setup->evaluator->stop = hooks.stop;
     bool ready =
         trainer->fingerprint && (launch->checkpoint ? restore(trainer, launch->checkpoint, error)
                                                     : start_fresh(setup, error));

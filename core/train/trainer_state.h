@@ -20,7 +20,7 @@ struct Trainer {
     int64_t warnings;       // about those, in this process
     bool unsaved;           // no checkpoint holds the state as it is
     double clock_zero;      // when, on system_seconds, the run's time was 0
-    Row test;
+    Row validation, test;   // the latest results
 };
 
 bool trainer_is_finished(const Trainer *trainer);

@@ -18,18 +18,21 @@ Updater *updater_new(Arena *arena, const Task *task, const Update *update, DType
                      .lr = optimizer_lr(update->optimizer, task->settings->lr),
                      .steps = total_steps,
                      .steps_per_epoch = steps_per_epoch},
-        .optimizer_state = store_new(arena, 0),
-        .gradients = store_new(arena, 0),
         .scratch = scratch,
         .counts = NEW_ARRAY(arena, Variable *, update->terms.count),
         .shares = NEW_ARRAY(arena, Variable *, update->terms.count),
         .weights = NEW_ARRAY(arena, MovingWeight, update->terms.count),
     };
+    for (int i = -1; i < update->companions.count; i++)
+        PUSH(arena, &updater->moved,
+             (Moved){i < 0 ? update->model : update->companions.items[i], store_new(arena, 0),
+                     store_new(arena, 0)});
     updater->lr = scalar_new(scratch, "lr");
     updater->momentum = scalar_new(scratch, "momentum");
     updater->loss = scalar_new(scratch, "loss");
     if (dtype == DTYPE_F16)
-        updater->scaler = loss_scaler_new(updater->optimizer_state, &task->settings->loss_scaler);
+        updater->scaler =
+            loss_scaler_new(updater->moved.items->optimizer_state, &task->settings->loss_scaler);
     for (int i = 0; i < update->terms.count; i++) {
         updater->counts[i] = scalar_new(scratch, str_format(arena, "count %d", i));
         updater->shares[i] = scalar_new(scratch, str_format(arena, "share %d", i));
@@ -73,6 +76,7 @@ static Tensor accumulate_loss(const Updater *updater, const Container *container
         Tensor sum = loss_sum(term, container), count = k_read(graph, updater->counts[i]);
         Tensor share = loss_share(&unweighted, sum, count);
         if (term->name) accumulate(updater->shares[i], share, first);
+        if (term->is_measure) continue;
         Variable *weight = updater->weights[i].variable;
         loss = k_add(loss,
                      weight ? k_mul(share, k_read(graph, weight)) : loss_share(term, sum, count));
@@ -81,26 +85,33 @@ static Tensor accumulate_loss(const Updater *updater, const Container *container
     return updater->scaler ? k_mul(loss, k_read(graph, updater->scaler->scale)) : loss;
 }
 
+typedef struct {
+    Variable *parameter;
+    Store *gradients;
+} Trainable;
+
 static void accumulate_gradients(Updater *updater, Tensor loss, bool first) {
     Graph *graph = loss->graph;
-    VariableList all = updater->update->model->store->variables, moved = {0};
-    TensorList sources = {0};
+    LIST(Trainable) all = {0};
+    TensorList sources = {0}, sums = {0};
+    for (int m = 0; m < updater->moved.count; m++) {
+        Moved moved = updater->moved.items[m];
+        for (int i = 0; i < moved.model->store->variables.count; i++) {
+            Variable *parameter = moved.model->store->variables.items[i];
+            if (parameter->role != VARIABLE_PARAMETER || parameter->frozen) continue;
+            Variable *total = first ? NULL : store_find(moved.gradients, parameter->name);
+            PUSH(graph->arena, &all, (Trainable){parameter, moved.gradients});
+            PUSH(graph->arena, &sources, k_read(graph, parameter));
+            PUSH(graph->arena, &sums, total ? k_read(graph, total) : NULL);
+        }
+    }
+    if (all.count) k_add_gradients(loss, sources.items, all.count, sums.items);
     for (int i = 0; i < all.count; i++) {
-        if (all.items[i]->role != VARIABLE_PARAMETER || all.items[i]->frozen) continue;
-        PUSH(graph->arena, &moved, all.items[i]);
-        PUSH(graph->arena, &sources, k_read(graph, all.items[i]));
-    }
-    Tensor *sums = NEW_ARRAY(graph->arena, Tensor, moved.count);
-    for (int i = 0; i < moved.count && !first; i++) {
-        Variable *total = store_find(updater->gradients, moved.items[i]->name);
-        if (total) sums[i] = k_read(graph, total);
-    }
-    if (moved.count) k_add_gradients(loss, sources.items, moved.count, sums);
-    for (int i = 0; i < moved.count; i++) {
-        if (!sums[i]) continue;
-        const char *name = moved.items[i]->name;
-        Variable *total = store_find(updater->gradients, name);
-        k_write(total ? total : store_add_like(updater->gradients, name, moved.items[i]), sums[i]);
+        if (!sums.items[i]) continue;
+        Trainable own = all.items[i];
+        Variable *total = store_find(own.gradients, own.parameter->name);
+        if (!total) total = store_add_like(own.gradients, own.parameter->name, own.parameter);
+        k_write(total, sums.items[i]);
     }
 }
 
@@ -128,41 +139,43 @@ void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
         graph_redirect_writes(graph, buffer, pending);
         if (!first && !buffer->once_a_step) graph_redirect_reads(graph, buffer, pending);
     }
-    if (updater->gradients->variables.count || failed(&graph->error)) return;
+    if (updater->moved.items->gradients->variables.count || failed(&graph->error)) return;
     instance_fail(updater->task->root, updater->task->settings->freeze.count ? "freeze" : "model",
                   &graph->error, "no parameter is left that the loss could move");
 }
 
 typedef struct {
     Graph *graph;
-    const Store *average;
     double ema_decay;
-    Tensor finite;
+    Tensor applies;
     BindingList writes; // made at the end, so that all reads see the state before the step
 } Commit;
 
-static void keep_if_finite(Commit *commit, Variable *variable, Tensor value) {
-    Tensor kept = k_where(commit->finite, value, k_read(commit->graph, variable));
+static void commit_value(Commit *commit, Variable *variable, Tensor value) {
+    Tensor kept = k_where(commit->applies, value, k_read(commit->graph, variable));
     PUSH(commit->graph->arena, &commit->writes, (Binding){variable, kept});
 }
 
-static void move_average(Commit *commit, const Variable *variable, Tensor value) {
-    Variable *twin = commit->average ? store_find(commit->average, variable->name) : NULL;
+static void move_average(Commit *commit, const Model *model, const Variable *variable,
+                         Tensor value) {
+    Variable *twin = model->average ? store_find(model->average, variable->name) : NULL;
     if (!twin) return;
     Tensor average = k_read(commit->graph, twin);
-    keep_if_finite(commit, twin,
-                   k_add(average, k_mul_scalar(k_sub(value, average), 1 - commit->ema_decay)));
+    commit_value(commit, twin,
+                 k_add(average, k_mul_scalar(k_sub(value, average), 1 - commit->ema_decay)));
 }
 
 static Tensor gradient_norm(const Updater *updater, Graph *graph) {
     Tensor squares = k_scalar(graph, 0);
-    VariableList gradients = updater->gradients->variables;
-    for (int i = 0; i < gradients.count; i++) {
-        Place outer =
-            graph_enter(graph, (Place){gradients.items[i]->name, .phase = PHASE_GRAD_NORM});
-        Tensor sum = k_sum_all(k_square(k_read(graph, gradients.items[i])));
-        graph_enter(graph, outer);
-        squares = k_add(squares, sum);
+    for (int m = 0; m < updater->moved.count; m++) {
+        VariableList gradients = updater->moved.items[m].gradients->variables;
+        for (int i = 0; i < gradients.count; i++) {
+            Place outer =
+                graph_enter(graph, (Place){gradients.items[i]->name, .phase = PHASE_GRAD_NORM});
+            Tensor sum = k_sum_all(k_square(k_read(graph, gradients.items[i])));
+            graph_enter(graph, outer);
+            squares = k_add(squares, sum);
+        }
     }
     return k_sqrt(squares);
 }
@@ -176,12 +189,23 @@ static Tensor all_finite(const Updater *updater, Tensor norm) {
     return k_is_finite(total);
 }
 
+// NULL if the update has no limit.
+static Tensor past_limit(const Updater *updater, Graph *graph) {
+    const Update *update = updater->update;
+    for (int i = 0; i < update->terms.count && update->limited; i++)
+        if (update->terms.items[i].is_measure &&
+            str_equal(update->terms.items[i].name, update->limited))
+            return k_less(k_scalar(graph, update->limit), k_read(graph, updater->shares[i]));
+    return NULL;
+}
+
 // One parameter at a time: nodes that are neighbours fuse into one pass over its memory.
-static void commit_parameter(const Updater *updater, Commit *commit, Variable *total, Tensor clip) {
+static void commit_parameter(const Updater *updater, Commit *commit, Moved moved, Variable *total,
+                             Tensor clip) {
     const Update *update = updater->update;
     Graph *graph = commit->graph;
-    Variable *parameter = store_find(update->model->store, total->name);
-    OptimizerGroup group = selection_group(updater->task, update->model, total->name);
+    Variable *parameter = store_find(moved.model->store, total->name);
+    OptimizerGroup group = selection_group(updater->task, moved.model, total->name);
     const Instance *optimizer = optimizer_for(update->optimizer, parameter);
     double lr = updater->schedule.lr;
     if (optimizer != update->optimizer && lr > 0)
@@ -191,21 +215,22 @@ static void commit_parameter(const Updater *updater, Commit *commit, Variable *t
     ParameterGradient entry = {parameter, clip ? k_mul(gradient, clip) : gradient, group.lr_scale,
                                group.weight_decay};
     Tensor momentum = updater->schedule.cycles_momentum ? k_read(graph, updater->momentum) : NULL;
-    BindingList results = optimizer_step(optimizer, updater->optimizer_state, &entry, 1,
+    BindingList results = optimizer_step(optimizer, moved.optimizer_state, &entry, 1,
                                          k_read(graph, updater->lr), momentum);
     for (int i = 0; i < results.count; i++) {
-        keep_if_finite(commit, results.items[i].variable, results.items[i].value);
+        commit_value(commit, results.items[i].variable, results.items[i].value);
         if (results.items[i].variable == parameter)
-            move_average(commit, parameter, results.items[i].value);
+            move_average(commit, moved.model, parameter, results.items[i].value);
     }
 }
 
 // In the order of updater_add_keys.
-static void write_report(Updater *updater, Tensor applied, Tensor norm) {
+static void write_report(Updater *updater, Tensor finite, Tensor held_back, Tensor norm) {
     Graph *graph = norm->graph;
     TensorList parts = {0};
     Tensor loss = k_read(graph, updater->loss);
-    PUSH(graph->arena, &parts, applied);
+    PUSH(graph->arena, &parts,
+         held_back ? k_where(held_back, k_mul_scalar(finite, UPDATE_HELD_BACK), finite) : finite);
     PUSH(graph->arena, &parts, loss);
     for (int i = 0; i < updater->update->terms.count; i++) {
         Variable *weight = updater->weights[i].variable;
@@ -216,8 +241,8 @@ static void write_report(Updater *updater, Tensor applied, Tensor norm) {
     PUSH(graph->arena, &parts, norm);
     if (updater->scaler) {
         PUSH(graph->arena, &parts, k_read(graph, updater->scaler->scale));
-        parts.items[0] = k_where(loss_scaler_update(updater->scaler, loss, norm, applied),
-                                 k_scalar(graph, UPDATE_SCALE_TOO_HIGH), applied);
+        parts.items[0] = k_where(loss_scaler_update(updater->scaler, loss, norm, finite),
+                                 k_scalar(graph, UPDATE_SCALE_TOO_HIGH), parts.items[0]);
     }
     for (int i = 0; i < parts.count; i++)
         parts.items[i] = k_reshape(parts.items[i], SHAPE(1));
@@ -231,25 +256,29 @@ void updater_commit(Updater *updater, Graph *graph) {
     Tensor norm = gradient_norm(updater, graph), one = k_scalar(graph, 1), clip = NULL;
     Tensor scale = updater->scaler ? k_read(graph, updater->scaler->scale) : NULL;
     if (scale) norm = k_div(norm, scale);
-    Commit commit = {graph, model->average, settings->ema_decay, all_finite(updater, norm)};
+    Tensor finite = all_finite(updater, norm), held_back = past_limit(updater, graph);
+    Commit commit = {graph, settings->ema_decay, held_back ? k_less(held_back, finite) : finite};
     if (settings->clip_grad_norm) // as torch.nn.utils.clip_grad_norm_
         clip = k_minimum(k_div(k_scalar(graph, settings->clip_grad_norm), k_add_scalar(norm, 1e-6)),
                          one);
     if (scale) clip = k_div(clip ? clip : one, scale);
-    for (int i = 0; i < updater->gradients->variables.count; i++)
-        commit_parameter(updater, &commit, updater->gradients->variables.items[i], clip);
+    for (int m = 0; m < updater->moved.count; m++) {
+        Moved moved = updater->moved.items[m];
+        for (int i = 0; i < moved.gradients->variables.count; i++)
+            commit_parameter(updater, &commit, moved, moved.gradients->variables.items[i], clip);
+    }
     for (int i = 0; i < updater->statistics.count; i++) {
         Pending statistic = updater->statistics.items[i];
         graph_enter(graph, (Place){statistic.original->name, .phase = PHASE_OPTIMIZER});
         Tensor value = k_read(graph, statistic.pending);
-        keep_if_finite(&commit, statistic.original, value);
+        commit_value(&commit, statistic.original, value);
         if (store_find(model->store, statistic.original->name) == statistic.original)
-            move_average(&commit, statistic.original, value);
+            move_average(&commit, model, statistic.original, value);
     }
     for (int i = 0; i < commit.writes.count; i++)
         k_write(commit.writes.items[i].variable, commit.writes.items[i].value);
     graph_enter(graph, (Place){.phase = PHASE_OPTIMIZER});
-    write_report(updater, commit.finite, norm);
+    write_report(updater, finite, held_back, norm);
 }
 
 void updater_add_keys(const Updater *updater, Row *row) {
@@ -259,7 +288,8 @@ void updater_add_keys(const Updater *updater, Row *row) {
     PUSH(arena, row, (Scalar){str_format(arena, "%s/loss", prefix)});
     for (int i = 0; i < update->terms.count; i++) {
         const char *name = update->terms.items[i].name;
-        if (name) PUSH(arena, row, (Scalar){str_format(arena, "%s/loss/%s", prefix, name)});
+        const char *group = update->terms.items[i].is_measure ? "" : "loss/";
+        if (name) PUSH(arena, row, (Scalar){str_format(arena, "%s/%s%s", prefix, group, name)});
         if (updater->weights[i].variable)
             PUSH(arena, row, (Scalar){str_format(arena, "%s/weight/%s", prefix, name)});
     }
@@ -285,15 +315,19 @@ UpdateStatus updater_read(const Updater *updater, const float *report, Scalar *v
 bool updater_needs_reports(const Updater *updater) {
     for (int i = 0; i < updater->update->terms.count; i++)
         if (updater->update->terms.items[i].balance_momentum) return true;
-    return false;
+    return updater->update->limited;
 }
 
 void updater_sync(Updater *updater, State state) {
     Arena *arena = arena_new();
     const char *name = updater->update->name;
     const char *prefix = name ? str_format(arena, "%s_", name) : "";
-    state_tensors(state, str_format(arena, "%soptimizer", prefix),
-                  updater->optimizer_state->variables);
+    for (int i = 0; i < updater->moved.count; i++) {
+        Moved moved = updater->moved.items[i];
+        const char *owner = i ? str_format(arena, "%s_", moved.model->name) : prefix;
+        state_tensors(state, str_format(arena, "%soptimizer", owner),
+                      moved.optimizer_state->variables);
+    }
     const json_t *saved = state_json(state, str_format(arena, "%sschedule", prefix),
                                      schedule_save(&updater->schedule));
     if (saved) schedule_restore(&updater->schedule, saved);

@@ -17,16 +17,27 @@ typedef struct {
     double magnitude;   // the term's running one
 } MovingWeight;
 
-typedef enum { UPDATE_NOT_FINITE, UPDATE_APPLIED, UPDATE_SCALE_TOO_HIGH } UpdateStatus;
+// One of the models that an update moves.
+typedef struct {
+    const Model *model;
+    Store *gradients; // named as the parameters that have one
+    Store *optimizer_state;
+} Moved;
+
+typedef enum {
+    UPDATE_NOT_FINITE,
+    UPDATE_APPLIED,
+    UPDATE_SCALE_TOO_HIGH,
+    UPDATE_HELD_BACK
+} UpdateStatus;
 
 typedef struct {
     Arena *arena;
     const Task *task;
     const Update *update;
     Schedule schedule;
-    Store *optimizer_state;
-    Store *gradients; // named as the parameters that have one
-    Store *scratch;   // the rest
+    LIST(Moved) moved; // the update's own model, then its companions
+    Store *scratch;
     LIST(Pending) statistics;
     Variable **counts, **shares; // per term of the loss, over the whole batch
     MovingWeight *weights;       // per term
@@ -45,7 +56,8 @@ bool updater_set_weights(const Updater *updater, Device *device, int64_t index, 
 // In a gradient graph: runs the task on a micro-batch. The first one sets the gradients, the loss
 // and the pending statistics; later ones add to them.
 void updater_accumulate(Updater *updater, TaskPass *pass, bool first);
-// The commit graph, once a gradient graph has been built. It changes nothing unless all is finite.
+// The commit graph, once a gradient graph has been built. It changes nothing unless all is finite
+// and within the update's limit.
 void updater_commit(Updater *updater, Graph *graph);
 
 // Adds the keys that the update reports to `row`: the loss, its named terms and those of their
@@ -54,6 +66,6 @@ void updater_add_keys(const Updater *updater, Row *row);
 // Sets the values of those keys from a report, unless the update was not finite. If it was applied,
 // the terms' running magnitudes move too.
 UpdateStatus updater_read(const Updater *updater, const float *report, Scalar *values);
-// Whether a step's weights depend on the report of the step before.
+// Whether a step depends on the report of the step before.
 bool updater_needs_reports(const Updater *updater);
 void updater_sync(Updater *updater, State state);

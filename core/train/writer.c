@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/base/random.h"
+#include "core/base/system.h"
 
 Writer *writer_new(Arena *arena, const Task *task, bool chats, Error *error) {
     const Tokenizer *tokenizer = task->signature->tokenizer;
@@ -107,6 +108,7 @@ static void add_token(const Writer *writer, Completion *completion, const float 
     int32_t token = sample_token(logits, (int32_t)min_i64(count, writer->tokenizer->size),
                                  writer->sampling, uniform);
     completion->has_stopped = ends_text(writer, token);
+    completion->ending = completion->has_stopped ? token : NO_TOKEN;
     if (!completion->has_stopped) {
         PUSH(arena, &completion->tokens, token);
         PUSH(arena, &completion->sequence, token);
@@ -143,7 +145,9 @@ bool writer_complete(Writer *writer, Arena *arena, Completion *completions, int6
                     rows[row] ? rows[row]->sequence : (TokenList){completions->prompt.items, 1};
         }
         Array logits;
-        if (!decoder_next(writer->decoder, sequences, &logits, error)) return false;
+        if ((writer->heeds_signals && !system_check_stop("the writing", error)) ||
+            !decoder_next(writer->decoder, sequences, &logits, error))
+            return false;
         for (int64_t row = 0; row < writer->batch_size; row++) {
             if (!rows[row]) continue;
             add_token(writer, rows[row], array_rows(logits, row, 1).data, logits.shape.dims[1]);

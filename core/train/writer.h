@@ -12,6 +12,7 @@ typedef struct {
     TokenList tokens; // the new ones, without one that ends the text
     Text text;        // theirs, as UTF-8, up to any stop text
     bool has_stopped; // rather than reached max_new_tokens
+    int32_t ending;   // the token that ended it, or NO_TOKEN
 
     // Private.
     TokenList sequence;
@@ -26,7 +27,8 @@ typedef struct {
     const ChatFormat *format; // NULL unless it chats
     Renderer *renderer;       // likewise
     Encoder *encoder;
-    Sampling sampling; // that of the settings, unless the caller changes it
+    Sampling sampling;  // that of the settings, unless the caller changes it
+    bool heeds_signals; // if the caller sets it, one ends the writing with ERROR_STOPPED
 
     // Optional: gets each part of a completion's text that no later token can change.
     void (*show)(void *context, Bytes text);

@@ -8,8 +8,8 @@ case $kind in
 peers)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, hydra, yaml, jsonschema, pytest"
     set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml jsonschema pytest
-    modules="$modules, torchmetrics, transformers, pyarrow"
-    set -- "$@" torchmetrics transformers pyarrow
+    modules="$modules, torchmetrics, transformers, pyarrow, gymnasium, zmq"
+    set -- "$@" torchmetrics transformers pyarrow 'gymnasium>=1.1' pyzmq
     ;;
 hub)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"

@@ -56,6 +56,7 @@ missing_for() {
         need zlib1g-dev pkg-config zlib
         need nettle-dev pkg-config nettle
         need libcurl4-openssl-dev pkg-config libcurl
+        need libzmq3-dev pkg-config libzmq
         need libopenblas-dev pkg-config openblas
         need libjpeg-dev pkg-config libjpeg
         need libpng-dev pkg-config libpng

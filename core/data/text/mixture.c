@@ -112,6 +112,9 @@ static bool open_mixture(Dataset *dataset, Error *error) {
     int count = ((const Mixture *)dataset->instance->self)->parts.count;
     DatasetOptions options = dataset->options;
     options.tokenizer = (TokenizerSource){.ready = dataset->signature.tokenizer};
+    if (options.needs.form == NEEDS_PROBLEMS)
+        return instance_fail(dataset->instance, NULL, error,
+                             "the task takes the prompts of one dataset");
     if (options.shard_folder)
         return fail(error, ERROR_CONFIG,
                     "a folder holds one dataset's shards, and this is a mixture");

@@ -79,12 +79,16 @@ static const json_t *with_input(Arena *arena, const json_t *record, const json_t
     return json_own(arena, json_sprintf("%s\n\n%s", json_string_value(side), input));
 }
 
-// `key` may be NULL.
-static bool add_side(Arena *arena, Conversation *messages, json_t *record, const char *key,
+static bool add_side(Arena *arena, Conversation *messages, json_t *record, TextLayout layout,
                      Role role, Error *error) {
+    const char *key = role == ROLE_USER ? layout.prompt_column : layout.completion_column;
     const json_t *side = key                 ? RECORD_FIND(record, key)
                          : role == ROLE_USER ? RECORD_FIND(record, PROMPT_KEYS)
                                              : RECORD_FIND(record, COMPLETION_KEYS);
+    bool is_solution = layout.poses_problems && role == ROLE_ASSISTANT;
+    if (is_solution && !side && !key) return true;
+    if (is_solution && json_is_number(side))
+        side = json_own(arena, json_string(json_line(arena, side)));
     if (json_is_array(side)) return add_list(arena, messages, side, error);
     if (side) return add_message(arena, messages, role, with_input(arena, record, side), error);
     records_fail_missing(record, key ? key : role == ROLE_USER ? "messages" : "completion", error);
@@ -95,10 +99,10 @@ static bool add_side(Arena *arena, Conversation *messages, json_t *record, const
 // Answers within the prompt are not taught.
 static bool add_pair(Arena *arena, Conversation *messages, json_t *record, TextLayout layout,
                      Error *error) {
-    if (!add_side(arena, messages, record, layout.prompt_column, ROLE_USER, error)) return false;
+    if (!add_side(arena, messages, record, layout, ROLE_USER, error)) return false;
     for (int i = 0; i < messages->count; i++)
         messages->items[i].is_context = true;
-    return add_side(arena, messages, record, layout.completion_column, ROLE_ASSISTANT, error);
+    return add_side(arena, messages, record, layout, ROLE_ASSISTANT, error);
 }
 
 static bool parse(Arena *arena, json_t *record, TextLayout layout, Conversation *messages,
@@ -118,7 +122,8 @@ static bool parse(Arena *arena, json_t *record, TextLayout layout, Conversation 
         if (i && messages->items[i].role == ROLE_SYSTEM)
             fail(error, ERROR_DATA, "message %d is the system's, which must be first", i + 1);
     }
-    if (!has_answer) fail(error, ERROR_DATA, "the assistant has no message to be taught");
+    if (!has_answer && !layout.poses_problems)
+        fail(error, ERROR_DATA, "the assistant has no message to be taught");
     return !failed(error);
 }
 
@@ -140,6 +145,7 @@ static bool read_batch(Arena *arena, Records *records, const TextFile *file, Tal
             tally->bytes += (int64_t)talk.conversation.items[i].content.size;
             room -= (int64_t)talk.conversation.items[i].content.size;
         }
+        if (file->layout.poses_problems) talk.record = json_line(arena, record);
         PUSH(arena, batch, talk);
     }
     return true;
@@ -152,8 +158,8 @@ bool talks_read(const TextFile *file, TalkSink *sink, void *context, TextTally *
         LIST_KEYS, PROMPT_KEYS, COMPLETION_KEYS,      "system",
         "input",   "tools",     prompt ? prompt : "", completion ? completion : ""};
     Arena *arena = arena_new();
-    Records *records =
-        records_open(arena, file->path, (StringList){wanted, COUNT_OF(wanted)}, error);
+    StringList keys = {wanted, file->layout.poses_problems ? 0 : COUNT_OF(wanted)};
+    Records *records = records_open(arena, file->path, keys, error);
     bool goes_on = records;
     for (bool has_more = true; goes_on && has_more;) {
         Arena *scratch = arena_new();

@@ -2,6 +2,7 @@
 #include "core/data/text/text_datasets.h"
 
 #include "core/base/log.h"
+#include "core/data/text/problems.h"
 #include "core/nn/container.h"
 
 void text_set_signature(Dataset *dataset, int64_t length, bool is_packed) {
@@ -21,12 +22,13 @@ int32_t text_ignored_label(const Dataset *dataset) {
 void text_add_figures(Dataset *dataset, SplitId split, int64_t tokens, json_t *more) {
     json_t *row = json_pack(
         "{s:s, s:s, s:I, s:I}", "dataset", dataset->instance->path, "split", split_names[split],
-        "samples", (json_int_t)dataset->splits[split]->count, "tokens", (json_int_t)tokens);
+        "samples", (json_int_t)dataset_count(dataset, split), "tokens", (json_int_t)tokens);
     if (more) json_object_update_new(row, more);
     json_array_append_new(dataset->figures, row);
 }
 
 bool text_open(Dataset *dataset, Error *error) {
+    if (dataset->options.needs.form == NEEDS_PROBLEMS) return problems_open(dataset, error);
     const Shards *shards = shards_for(dataset, dataset->files, error);
     if (!shards) return false;
     if (shards->is_chat != holds_conversations(dataset->files.items[0].layout))

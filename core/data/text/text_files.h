@@ -12,6 +12,7 @@ typedef struct {
     bool join_rows;                                // a file's rows are one document
     const char *prompt_column, *completion_column; // NULL for the usual ones
     bool skip_bad_records;
+    bool poses_problems; // a conversation needs no answer, and comes with its record
 } TextLayout;
 
 static inline bool holds_conversations(TextLayout layout) {
@@ -47,6 +48,7 @@ typedef struct {
     Conversation conversation;
     const char *path, *unit; // where it is: see records.h
     int64_t position;
+    const char *record; // of a problem, as JSON
 } Talk;
 
 typedef LIST(Talk) TalkList;

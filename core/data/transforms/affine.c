@@ -81,9 +81,9 @@ static void warp(const Affine *self, Augmenter *batch, Tensor angle) {
                    k_div(a, zoom)},
            shift[2];
     for (int i = 0; i < 2; i++) {
-        double most = self->translate.count ? self->translate.items[i] *
-                                                  (double)k_dim(batch->fields[batch->input], 3 - i)
-                                            : 0;
+        double most = self->translate.count
+                          ? self->translate.items[i] * (double)k_dim(batch->fields[0], 3 - i)
+                          : 0;
         shift[i] = augment_draw(batch, -most, most);
     }
     for (int row = 0; row < 6; row += 3)

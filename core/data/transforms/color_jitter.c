@@ -73,7 +73,7 @@ static Tensor shift_hue(Tensor x, Tensor turns) {
 
 static void augment(const void *self, Augmenter *batch) {
     const Jitter *jitter = self;
-    Tensor x = batch->fields[batch->input], amount;
+    Tensor x = batch->fields[0], amount;
     bool has_color = k_dim(x, 1) == 3;
     if ((amount = draw(batch, jitter->brightness, 1))) x = clamp(k_mul(x, amount), 0, 255);
     if ((amount = draw(batch, jitter->contrast, 1)))
@@ -81,7 +81,7 @@ static void augment(const void *self, Augmenter *batch) {
     if (has_color && (amount = draw(batch, jitter->saturation, 1)))
         x = blend(x, grey_of(x), amount);
     if (has_color && (amount = draw(batch, jitter->hue, 0))) x = shift_hue(x, amount);
-    batch->fields[batch->input] = x;
+    batch->fields[0] = x;
 }
 
 const TransformType color_jitter_transform = {

@@ -34,7 +34,7 @@ static Tensor raw_pixel(Graph *graph, Normalization steps, double value) {
 // A side that would not fit is cut to the picture's.
 static void augment(const void *self, Augmenter *batch) {
     const Erasing *erasing = self;
-    Tensor x = batch->fields[batch->input], start[2], end[2];
+    Tensor x = batch->fields[0], start[2], end[2];
     double pixels = (double)(k_dim(x, 2) * k_dim(x, 3));
     Tensor area =
         augment_draw(batch, pixels * erasing->scale.items[0], pixels * erasing->scale.items[1]);
@@ -47,8 +47,8 @@ static void augment(const void *self, Augmenter *batch) {
         end[a] = k_add(start[a], side);
     }
     Tensor erased = k_mul(augment_box(batch, start, end), augment_chance(batch, erasing->p));
-    Normalization steps = batch->signature->fields[batch->input].normalization;
-    batch->fields[batch->input] = k_where(erased, raw_pixel(x->graph, steps, erasing->value), x);
+    Normalization steps = batch->signature->fields[0].normalization;
+    batch->fields[0] = k_where(erased, raw_pixel(x->graph, steps, erasing->value), x);
 }
 
 const TransformType random_erasing_transform = {

@@ -68,14 +68,13 @@ static void mix_labels(Augmenter *batch, Tensor share) {
 
 static void mixup(const void *self, Augmenter *batch) {
     Tensor share = draw_share(self, batch);
-    batch->fields[batch->input] = mixed(batch->fields[batch->input], share);
+    batch->fields[0] = mixed(batch->fields[0], share);
     mix_labels(batch, share);
 }
 
 // The box may hang over the edge, so the labels take the share that it turns out to cover.
 static void cutmix(const void *self, Augmenter *batch) {
-    Tensor x = batch->fields[batch->input],
-           reach = k_mul_scalar(k_sqrt(draw_share(self, batch)), 0.5);
+    Tensor x = batch->fields[0], reach = k_mul_scalar(k_sqrt(draw_share(self, batch)), 0.5);
     Tensor start[2], end[2];
     for (int a = 0; a < 2; a++) {
         Tensor middle = augment_draw_one(batch);
@@ -83,7 +82,7 @@ static void cutmix(const void *self, Augmenter *batch) {
         end[a] = k_mul_scalar(k_add(middle, reach), (double)k_dim(x, 2 + a));
     }
     Tensor box = augment_box(batch, start, end);
-    batch->fields[batch->input] = k_where(box, neighbours(x), x);
+    batch->fields[0] = k_where(box, neighbours(x), x);
     mix_labels(batch, k_mean(box, AXES(2, 3)));
 }
 

@@ -94,7 +94,7 @@ Parquet *parquet_open(Arena *arena, Bytes file, StringList wanted, Error *error)
     }
     for (int i = 0; i < parquet->root.children.count; i++) {
         Part *column = &parquet->root.children.items[i];
-        column->is_wanted = strings_contain(wanted, column->name);
+        column->is_wanted = !wanted.count || strings_contain(wanted, column->name);
     }
     return parquet;
 }

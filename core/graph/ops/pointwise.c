@@ -177,3 +177,7 @@ Tensor k_mul_scalar(Tensor x, double value) {
 Tensor k_is_finite(Tensor x) {
     return k_less(k_abs(x), k_scalar(x->graph, INFINITY));
 }
+
+Tensor k_clamp(Tensor x, double low, double high) {
+    return k_minimum(k_maximum(x, k_scalar(x->graph, low)), k_scalar(x->graph, high));
+}

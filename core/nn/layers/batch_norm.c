@@ -38,6 +38,7 @@ static Tensor normalise(Scope scope, Tensor x, BatchNorm norm) {
         running.mean = nn_buffer(scope, "running_mean", channels, 0);
         running.variance = nn_buffer(scope, "running_var", channels, 1);
         running.batches = nn_buffer(scope, "num_batches_tracked", (Shape){0}, 0);
+        scope.build->differs_in_training = true;
         if (!scope.build->training || nn_is_frozen(scope, "running_mean") ||
             (weight && nn_is_frozen(scope, "weight"))) {
             return k_batch_norm_with(x, weight, bias, k_read(graph, running.mean),

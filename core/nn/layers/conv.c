@@ -53,6 +53,7 @@ static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
     // PyTorch takes the fan-in from axis 1 in both cases.
     double bound = 1 / sqrt((double)shape_count(shape_tail(shape)));
     Init usual = init_uniform(-bound, bound);
+    nn_start_orthogonal(scope, &conv.weight_init, &conv.bias_init);
     Variable filter = {.shape = shape,
                        .init = conv.weight_init.fill ? conv.weight_init : usual,
                        .is_filter = true};

@@ -4,6 +4,7 @@
 typedef enum { BY_ROW, BY_BATCH, BY_ELEMENT } Draws;
 
 static Tensor drop(Scope scope, Tensor x, Draws draws, double p) {
+    scope.build->differs_in_training |= p != 0;
     if (!scope.build->training || p == 0) return x;
     Tensor drawn = draws == BY_BATCH
                        ? nn_random_scalar(scope)

@@ -30,6 +30,9 @@ Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     const char *field = linear.size_field ? linear.size_field : "out_features";
     int64_t in = k_dim(x, -1), out = nn_output_size(scope, linear.out_features, field);
     Init init = init_uniform(-1 / sqrt((double)in), 1 / sqrt((double)in));
+    nn_start_orthogonal(scope, &linear.weight_init, &linear.bias_init);
+    scope.build->head_path = scope.path;
+    scope.build->head_input = x;
     Variable matrix = {.shape = linear.inputs_first ? SHAPE(in, out) : SHAPE(out, in),
                        .init = linear.weight_init.fill ? linear.weight_init : init,
                        .is_hidden_matrix = linear.out_features && !linear.is_head,

@@ -1,0 +1,2 @@
+_target_: push_blocks
+num_envs: 64

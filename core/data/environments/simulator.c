@@ -1,0 +1,108 @@
+// Steps many copies of a simulator, and ends and begins their episodes.
+#include "core/data/environments/simulator.h"
+
+#include "core/base/random.h"
+
+typedef struct {
+    World world;
+    const Simulator *simulator;
+} SimulatedWorld;
+
+typedef struct {
+    Environments environments;
+    const SimulatedWorld *world;
+    int fields; // of the observation
+    uint64_t key;
+    double *states;
+    int64_t *episodes; // each one's number, which with the key decides how it starts
+    int64_t *steps;    // taken in it
+} Simulation;
+
+double draw_between(uint64_t key, uint64_t index, double low, double high) {
+    return low + (high - low) * random_uniform(key, index);
+}
+
+static double *state_of(const Simulation *self, int64_t index) {
+    return self->states + index * self->world->simulator->state_size;
+}
+
+static void observe(const Simulation *self, int64_t index, const Array *arrays) {
+    void *fields[MAX_SAMPLE_FIELDS];
+    for (int i = 0; i < self->fields; i++)
+        fields[i] = array_rows(arrays[i], index, 1).data;
+    self->world->simulator->observe(self->world->world.fields, state_of(self, index), fields);
+}
+
+static void begin_episode(Simulation *self, int64_t index, int64_t episode) {
+    const Simulator *simulator = self->world->simulator;
+    self->episodes[index] = episode;
+    self->steps[index] = 0;
+    memset(state_of(self, index), 0, sizeof(double) * (size_t)simulator->state_size);
+    simulator->start(state_of(self, index), random_derive(self->key, (uint64_t)episode));
+}
+
+static bool reset(Environments *all, uint64_t key, Error *error) {
+    Simulation *self = (Simulation *)all;
+    self->key = key;
+    for (int64_t i = 0; i < all->count; i++) {
+        begin_episode(self, i, i);
+        observe(self, i, all->seen);
+    }
+    return true;
+}
+
+static bool step(Environments *all, Array actions, const bool *takes_part, Error *error) {
+    Simulation *self = (Simulation *)all;
+    const Simulator *simulator = self->world->simulator;
+    int64_t limit = self->world->world.fields->max_episode_steps;
+    for (int64_t i = 0; i < all->count; i++) {
+        if (!takes_part[i]) continue;
+        Effect effect = simulator->step(state_of(self, i), array_rows(actions, i, 1).data);
+        if (!simulator->tells_success) effect.success = NAN;
+        if (++self->steps[i] >= (limit ? limit : simulator->max_episode_steps) && !effect.ending) {
+            effect.ending = EPISODE_TRUNCATED;
+            observe(self, i, all->last_seen);
+        }
+        if (effect.ending) begin_episode(self, i, self->episodes[i] + all->count);
+        observe(self, i, all->seen);
+        all->effects[i] = effect;
+    }
+    return true;
+}
+
+static void advise(const Environments *all, Array actions) {
+    const Simulation *self = (const Simulation *)all;
+    for (int64_t i = 0; i < all->count; i++)
+        self->world->simulator->advise(state_of(self, i), array_rows(actions, i, 1).data);
+}
+
+static void *keep(Arena *arena, Environments *all, const char *name, DType dtype, Shape shape) {
+    PUSH(arena, &all->state, (NamedArray){name, array_new(arena, dtype, shape)});
+    return all->state.items[all->state.count - 1].array.data;
+}
+
+static Environments *make(const World *world, Arena *arena, int64_t count, bool for_trial) {
+    Simulation *self = NEW(arena, Simulation);
+    *self = (Simulation){environments_new(arena, world->signature, count),
+                         (const SimulatedWorld *)world, observation_count(world->signature)};
+    Environments *all = &self->environments;
+    const Simulator *simulator = self->world->simulator;
+    all->reset = reset;
+    all->step = step;
+    all->advise = simulator->advise ? advise : NULL;
+    self->states = keep(arena, all, "state", DTYPE_F64, SHAPE(count, simulator->state_size));
+    self->episodes = keep(arena, all, "episode", DTYPE_I64, SHAPE(count));
+    self->steps = keep(arena, all, "steps", DTYPE_I64, SHAPE(count));
+    PUSH(arena, &all->state, (NamedArray){"key", {DTYPE_I64, SHAPE(1), &self->key}});
+    for (int i = 0; i < self->fields; i++)
+        PUSH(arena, &all->state, (NamedArray){world->signature->fields[i].name, all->seen[i]});
+    return all;
+}
+
+bool simulator_open(Dataset *dataset, const Simulator *simulator, int64_t expert_episodes,
+                    Error *error) {
+    SimulatedWorld *world = NEW(dataset->arena, SimulatedWorld);
+    *world = (SimulatedWorld){{.make = make}, simulator};
+    dataset->signature = simulator->signature;
+    return world_open(dataset, &world->world, expert_episodes, error);
+}

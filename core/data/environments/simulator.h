@@ -1,0 +1,35 @@
+// A built-in environment is a few functions of a state, which is a row of doubles. This makes a
+// world of them.
+#pragma once
+
+#include "core/data/environments/environment.h"
+
+typedef struct {
+    Signature signature;
+    int state_size;
+    int64_t max_episode_steps;
+    // The state is zeroed, and `key` is for its random numbers.
+    void (*start)(double *state, uint64_t key);
+    Effect (*step)(double *state, const float *action);
+    // Writes each field of the observation. `self` is the dataset's struct.
+    void (*observe)(const void *self, const double *state, void *const *fields);
+    void (*advise)(const double *state, float *action); // optional
+    bool tells_success;
+} Simulator;
+
+// For a dataset's `open`.
+bool simulator_open(Dataset *dataset, const Simulator *simulator, int64_t expert_episodes,
+                    Error *error);
+
+// A number between the two, for `start`.
+double draw_between(uint64_t key, uint64_t index, double low, double high);
+
+static inline double clamp(double x, double low, double high) {
+    return x < low ? low : x > high ? high : x;
+}
+
+// The `low` and `high` of a field.
+#define BOUNDS(...) ((const double[]){__VA_ARGS__})
+// The field of an action that is one of `count`, from 0.
+#define DISCRETE_ACTION(count) \
+    { "action", DTYPE_I32, .low = BOUNDS(0), .high = BOUNDS((count)-1) }
