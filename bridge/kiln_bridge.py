@@ -63,7 +63,8 @@ class Part:
         shape = list(space.shape or ())
         self.signature = {"name": name, "dtype": "float32", "shape": shape, "image": False}
         if isinstance(space, spaces.Text):
-            self.signature.update(dtype="int32", shape=[space.max_length], text=True)
+            widest = max(len(character.encode()) for character in space.character_set)
+            self.signature.update(dtype="int32", shape=[space.max_length * widest], text=True)
         elif isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)):
             last = space.start - 1 + (space.n if isinstance(space, spaces.Discrete) else space.nvec)
             self.signature.update(dtype="int32", low=bounds(space.start), high=bounds(last))
@@ -78,8 +79,8 @@ class Part:
         if not isinstance(self.space, spaces.Text):
             return np.array(as_array(observation), self.signature["dtype"], order="C")
         texts = [observation] if isinstance(observation, str) else observation
-        rows = np.zeros((len(texts), self.space.max_length), np.int32)
-        for row, text in zip(rows, texts):
+        rows = np.zeros((len(texts), *self.signature["shape"]), np.int32)
+        for row, text in zip(rows, texts, strict=True):
             if len(text.encode()) > len(row):
                 raise ValueError(f"{text!r} has more than the {len(row)} bytes of its space")
             row[: len(text.encode())] = list(text.encode())
@@ -146,7 +147,7 @@ class Slot:
             return [part.encode(final) for part in self.parts] + before[len(self.parts) :]
         last = [array.copy() for array in before]
         for index in np.flatnonzero(ended):
-            for array, part in zip(last, self.parts):
+            for array, part in zip(last, self.parts, strict=False):
                 array[index] = part.encode(final[index]).reshape(array.shape[1:])
         return last
 
@@ -195,7 +196,9 @@ class Server:
         if request["call"] == "reset":
             slot = self.slot_for(request)
             slot.lease = self.leases = self.leases + 1
-            return {"lease": slot.lease}, slot.observe(slot.envs.reset(seed=int(request["seed"]))[0])
+            return {"lease": slot.lease}, slot.observe(
+                slot.envs.reset(seed=int(request["seed"]))[0]
+            )
         held = self.slots.get(request["slot"])
         if not held or held.lease != request["lease"]:
             return {"error": "another run has taken over; each needs a bridge of its own"}, []

@@ -53,6 +53,8 @@ static void print_row(const Progress *progress, bool to_terminal) {
             text_printf(&text, "  %.*f samples/s", scalar.value < 10, scalar.value);
         else if (str_equal(scalar.key, "tokens_per_sec"))
             text_printf(&text, "  %.0f tokens/s", scalar.value);
+        else if (str_equal(scalar.key, "timesteps"))
+            text_printf(&text, "  %.0f timesteps", scalar.value);
         else if (!str_ends_with(scalar.key, "/grad_norm"))
             text_printf(&text, "  %s %.4g", scalar.key, scalar.value);
     }

@@ -5,7 +5,7 @@ ARM_SYSROOT ?= build-env/arm64
 
 include tests/cuda/cuda.mk
 
-TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops
+TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops $(BUILD)/tests/step_environment
 PROGRAMS := $(BUILD)/kiln $(TOOLS)
 TEST_ENV := KILN="$(abspath $(BUILD)/kiln)" MAKE_DATA="$(abspath $(BUILD)/tests/make_data)"
 # Ubuntu 22.04's bats lacks the option.
@@ -16,7 +16,7 @@ BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREAD
 
 .PHONY: test-sanitized test-sanitized-quick
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
-	bench bench-kernels lint format
+	bench bench-kernels bench-ppo lint format
 
 test-packages:
 	@$(REQUIRE) test
@@ -41,6 +41,12 @@ bench:
 	"$(PEER_ENV)/bin/python" tests/peers/compare.py speed $(BUILD)/kiln $(COMPARE); status=$$?; \
 		echo && "$(PEER_ENV)/bin/python" tests/peers/config_time.py $(BUILD)/kiln && \
 		echo && $(BENCH_KERNELS) && exit $$status
+
+bench-ppo:
+	@$(REQUIRE) test-peers
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
+	$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/peers/ppo_speed.py
 
 bench-kernels: $(BUILD)/tests/bench_kernels
 	$(BENCH_KERNELS)
@@ -105,7 +111,7 @@ test-peers:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(TEST_ENV) "$(PEER_ENV)/bin/python" -m pytest -q tests/peers $(if $(ONLY),-k '$(ONLY)')
 
-SOURCE_FOLDERS := cli core backends tests .ci
+SOURCE_FOLDERS := bridge cli core backends tests .ci
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cuh' 2>/dev/null)
 SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bats\)' 2>/dev/null)
 # Debian has no package of ruff.
@@ -131,7 +137,8 @@ lint-shell: lint-packages
 	@shellcheck --external-sources $(SHELL_FILES)
 
 lint-python: ruff
-	@$(RUFF) check --quiet tests && $(RUFF) format --quiet --diff tests
+	@$(RUFF) check --quiet bridge tests && $(RUFF) format --quiet --diff bridge tests
+	@build-env/lint/bin/mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy --no-error-summary bridge
 
 lint-gcc: lint-packages
 	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=gcc CFLAGS=-O2 WERROR=1 test-programs
@@ -145,4 +152,4 @@ lint-clang: lint-packages
 
 format: ruff
 	@clang-format -i $(C_FILES)
-	@$(RUFF) check --quiet --select I --fix tests && $(RUFF) format --quiet tests
+	@$(RUFF) check --quiet --select I --fix bridge tests && $(RUFF) format --quiet bridge tests

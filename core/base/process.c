@@ -28,7 +28,7 @@ bool process_wait(Process *process, double seconds) {
 
 static void end(void *resource) {
     Process *process = resource;
-    kill(-process->id, SIGTERM);
+    kill(process->id, SIGTERM);
     process_wait(process, SECONDS_TO_TIDY_UP);
     kill(-process->id, SIGKILL);
     waitpid(process->id, NULL, 0);

@@ -43,7 +43,7 @@ Shape column_image_shape(const Column *column) {
 }
 
 static bool type_fits(Array array, const SampleField *field) {
-    if (field->is_image) return array.dtype == DTYPE_U8;
+    if (field->dtype == DTYPE_U8) return array.dtype == DTYPE_U8;
     if (field->dtype == DTYPE_I32) return !dtype_is_float(array.dtype);
     // Raw pixels are not on the scale of whatever floats were made from them.
     return array.dtype != DTYPE_U8 || field->shape.rank < 2;

@@ -5,6 +5,7 @@
 #include "core/data/holdout.h"
 #include "core/data/labels.h"
 #include "core/data/text/problems.h"
+#include "core/data/text/text_files.h"
 #include "core/formats/sha256.h"
 #include "core/registry/table.h"
 
@@ -175,6 +176,9 @@ static bool find_text_and_tokenizer(Dataset *dataset, Error *error) {
     TokenizerSource source = dataset->options.tokenizer;
     dataset->figures = json_own(dataset->arena, json_array());
     if (!dataset_find_text(dataset->arena, dataset->instance, &dataset->files, error)) return false;
+    for (int i = 0; i < dataset->files.count; i++)
+        dataset->files.items[i].layout.poses_problems =
+            dataset->options.needs.form == NEEDS_PROBLEMS;
     dataset->signature.tokenizer =
         source.ready ? source.ready : source.make(source.context, &dataset->files, error);
     return dataset->signature.tokenizer;

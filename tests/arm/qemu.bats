@@ -23,7 +23,7 @@ on_arm() {
 }
 
 @test "each task trains on aarch64 as it does here" {
-    for task in "${TASKS[@]}"; do
+    for task in "${ALL_TASKS[@]}"; do
         experiment "$task"
         kiln train "$task.yaml" optimizer=sgd run_dir="$task-here"
         on_arm kiln train "$task.yaml" optimizer=sgd run_dir="$task-arm" threads=2

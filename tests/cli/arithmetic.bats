@@ -22,6 +22,10 @@ same_in_pieces() {
         logged pieces '[.[].step] == [range(1; 15)]'
         (($(weights pieces optimizer step) == 14))
     done
+    for task in "${ACTING_TASKS[@]}"; do
+        experiment "$task"
+        same_in_pieces 3 "$task.yaml" clip_grad_norm=0.1 max_steps=4
+    done
 }
 
 @test "nor with uneven token counts, class weights, or a piece with no targets" {

@@ -4,11 +4,54 @@
 PREDICTIVE_TASKS=(classification regression autoencoder language_model segmentation masked_autoencoder)
 GENERATIVE_TASKS=(gan diffusion)
 TASKS=("${PREDICTIVE_TASKS[@]}" "${GENERATIVE_TASKS[@]}")
+# These have no files of samples. dppo is ppo with a diffusion policy.
+ACTING_TASKS=(ppo behavior_cloning dppo grpo)
+ALL_TASKS=("${TASKS[@]}" "${ACTING_TASKS[@]}")
+
+# acting_experiment TASK: writes TASK.yaml.
+acting_experiment() {
+    local blocks='num_envs: 2, max_episode_steps: 7, val_episodes: 3, test_episodes: 2'
+    local vla='{diffusion_policy: {horizon: 3, denoising_steps: 2, width: 8, depth: 1, encoder:
+        {vla_encoder: {channels: [4], strides: [4], keypoints: 2, text_width: 4}}}}'
+    printf 'batch_size: 8\nlr: 0.001\nthreads: 1\nmax_steps: 14\n' >"$1.yaml"
+    case $1 in
+    ppo)
+        echo 'task: {ppo: {n_steps: 10, n_epochs: 2, ent_coef: 0.01, target_kl: 0.01,
+                           normalize_observations: true, normalize_rewards: true}}
+dataset: {cartpole: {num_envs: 2, max_episode_steps: 15, val_episodes: 3, test_episodes: 2}}
+model: {sequential: {layers: [{linear: {out_features: 12}}, tanh, {dropout: {p: 0.2}}, linear]}}'
+        ;;
+    behavior_cloning)
+        echo "task: behavior_cloning
+dataset: {push_blocks: {$blocks, expert_episodes: 6, val_fraction: 0.17}}
+model: $vla"
+        ;;
+    dppo)
+        echo "task: {ppo: {n_steps: 10, n_epochs: 2, min_denoising_std: 0.5}}
+dataset: {push_blocks: {$blocks}}
+model: $vla"
+        ;;
+    grpo)
+        seq 23 | sed 's/.*/{"question": "&", "answer": &}/' >grpo.jsonl
+        echo 'task: {grpo: {num_generations: 2, steps_per_generation: 2, n_epochs: 2, beta: 0.1,
+                            rewards: {even: {regex: {pattern: "^[02468]"}}, length: {weight: 0.1}}}}
+dataset: {chat: {path: grpo.jsonl, max_length: 6}}
+tokenizer: {characters: {special_tokens: [<|endoftext|>]}}
+chat_format: {custom: {user: "{content}", assistant: "{content}{eos}"}}
+generation: {max_new_tokens: 3, temperature: 0.7}
+model: {gpt2: {n_layer: 1, n_head: 2, n_embd: 8}}'
+        ;;
+    esac >>"$1.yaml"
+}
 
 # experiment TASK [NORM]: writes TASK.yaml, with TASK.npz to train on: 50 samples in 7 batches, of
 # which the last is short. The model has dropout, and NORM, which is a batch norm unless given.
 experiment() {
     local task=$1 norm=${2:-batch_norm} layers fields=
+    if [[ " ${ACTING_TASKS[*]} " == *" $task "* ]]; then
+        acting_experiment "$task"
+        return
+    fi
     samples "$task" "$task.npz" count=50
     samples "$task" "$task-val.npz" count=13 seed=1
     layers="{linear: {out_features: 12}}, $norm, tanh, {dropout: {p: 0.2}}, linear"

@@ -6,14 +6,16 @@ load common
 # Runs without end under a schedule that does not depend on its length, so that a test can stop it
 # at leisure and only then decide how long it is. Everything that has state is in play.
 ENDLESS=(ema_decay=0.9 clip_grad_norm=1 log_interval=3 validation_interval_steps=10
-    scheduler=reduce_on_plateau scheduler.factor=0.9 scheduler.patience=1 scheduler.warmup_steps=4
+    scheduler=reduce_on_plateau scheduler.monitor=train/loss scheduler.factor=0.9 scheduler.patience=1 scheduler.warmup_steps=4
     callbacks.early_stopping.patience=1000000 callbacks.checkpoint.every_steps=11
     max_steps=1000000000)
 
 # ends_as_if_unbroken TASK [OVERRIDE...]: finishes the run in TASK-broken, and runs its twin.
 ends_as_if_unbroken() {
     local steps=$(($(jq -Rs '[splits("\n") | fromjson? | .step] | max' "$1-broken/metrics.jsonl") + 25))
-    succeeds train --resume="$1-broken" max_steps=$steps num_workers=2
+    local workers=2
+    [[ $1 != *po ]] || workers=0
+    succeeds train --resume="$1-broken" max_steps=$steps num_workers=$workers
     succeeds train "$1.yaml" "${ENDLESS[@]}" "${@:2}" run_dir="$1-whole" max_steps=$steps
     same_run "$1-whole" "$1-broken"
     [[ " ${GENERATIVE_TASKS[*]} " == *" $1 "* ]] || cmp <(unzip -p "$1-whole/checkpoints/best.ckpt" model.safetensors) \
@@ -43,11 +45,11 @@ killed_at_random_moments() {
 }
 
 @test "so does every other task" {
-    for task in "${TASKS[@]:1}"; do killed_at_random_moments "$task" 5; done
+    for task in "${ALL_TASKS[@]:1}"; do killed_at_random_moments "$task" 5; done
 }
 
 @test "SIGINT, SIGTERM and SIGUSR1 save, exit with 75 and say how to go on, for every task" {
-    for task in "${TASKS[@]}"; do
+    for task in "${ALL_TASKS[@]}"; do
         experiment "$task"
         for signal in INT TERM USR1; do
             rows=$(row_count "$task-broken")

@@ -13,14 +13,14 @@ prints() {
 }
 
 @test "a profiled run ends as one without the profiler, for every task" {
-    for task in "${TASKS[@]}"; do
+    for task in "${ALL_TASKS[@]}"; do
         experiment "$task"
         local common=("$task.yaml" threads=2 micro_batch_size=4 ema_decay=0.9 clip_grad_norm=1)
         succeeds train "${common[@]}" run_dir="$task-plain"
         [[ ! -e $task-plain/profiler && $output != *profile* ]]
         succeeds train "${common[@]}" run_dir="$task-watched" profiler=default --json
         same_run "$task-plain" "$task-watched"
-        [[ $task == gan || $task == masked_autoencoder ]] || # these compute outside the layers too
+        [[ $task == @(gan|masked_autoencoder|behavior_cloning|*po) ]] || # these compute outside the layers too
             holds '.profile.layers | all(.layer != null and .type != null)'
         holds '.profile | ([.stages[].share_of_step] | add - 1 | fabs) < 1e-6'
     done

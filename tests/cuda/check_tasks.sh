@@ -23,11 +23,14 @@ losses() {
     grep -o '/loss": *[^,}]*' "$task-$dtype-$1/metrics.jsonl" | cut -d: -f2
 }
 
+# A surrogate loss is a difference of terms near 1, and may itself be near 0.
 agrees_with_the_cpu() {
+    local floor=0
+    [[ $task != *po ]] || floor=1
     local -A tolerances=([float32]=1e-4 [float16]=5e-3 [bfloat16]=4e-2)
     train cpu device=cpu && train whole device=cuda &&
-        paste <(losses cpu) <(losses whole) | awk -v most="${tolerances[$dtype]}" '
-            NF != 2 || ($1 - $2) ^ 2 > (most * $1) ^ 2 { print "losses differ:", $0; wrong = 1 }
+        paste <(losses cpu) <(losses whole) | awk -v most="${tolerances[$dtype]}" -v floor=$floor '
+            NF != 2 || ($1 - $2) ^ 2 > most ^ 2 * ($1 ^ 2 + floor) { print "losses differ:", $0; wrong = 1 }
             END { exit wrong || NR < 4 }'
 }
 
@@ -43,8 +46,8 @@ resumes_exactly() {
 }
 
 failures=0
-(($#)) && TASKS=("$@")
-for task in "${TASKS[@]}"; do
+(($#)) && ALL_TASKS=("$@")
+for task in "${ALL_TASKS[@]}"; do
     experiment "$task"
     for dtype in ${DTYPES:-float32 bfloat16 float16}; do
         for check in agrees_with_the_cpu resumes_exactly; do

@@ -56,6 +56,11 @@ nanochat/pretrain text.txt model.depth=4
 nanochat/sft talks.jsonl
 autoregressive/finetune_lora talks.jsonl load_checkpoint_path=autoregressive/wikitext_lm chat_format=plain dataset.max_length=512
 LIST
+        for name in rl/ppo_cartpole rl/ppo_pendulum rl/{sft,grpo}_arithmetic vla/vla_{bc,rl_ppo}; do
+            KILN_DATA=$PWD/$capability STAND_IN=dry,$REAL,capability=$capability succeeds train "$name" max_steps=1
+            never_says refuses
+            never_says compile
+        done
         STAND_IN=dry,$REAL,capability=$capability succeeds check nanochat/pretrain dataset.path=text.txt
         never_says refuses
     done

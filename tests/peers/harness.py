@@ -50,6 +50,10 @@ class Run:
     def checkpoint(self) -> Path:
         return self.folder / "checkpoints/last.ckpt"
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        return json.loads((self.folder / "summary.json").read_text())
+
     def tensors(self, entry: str = "model") -> Weights:
         with zipfile.ZipFile(self.checkpoint) as archive:
             return safetensors.torch.load(archive.read(f"{entry}.safetensors"))
@@ -66,13 +70,31 @@ class Run:
 
     def export(self) -> Callable[[Tensor], Tensor]:
         """The exported model, in ONNX Runtime."""
-        path = str(self.folder / "model.onnx")
-        kiln("export", "onnx", self.checkpoint, "-o", path)
-        onnx.checker.check_model(path, full_check=True)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        return lambda x: torch.from_numpy(session.run(["pred"], {"input": x.numpy()})[0])
+        session = session_of(self)
+        return lambda x: session({"input": x})
+
+
+def session_of(run: Run, best: bool = False) -> Callable[[dict[str, Tensor]], Tensor]:
+    """Exports the last checkpoint, or the best, and runs it on inputs by name."""
+    path = str(run.folder / "model.onnx")
+    kiln("export", "onnx", run.folder if best else run.checkpoint, "-o", path)
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+    def call(inputs: dict[str, Tensor]) -> Tensor:
+        wide = {name: x.long() if x.dtype == torch.int32 else x for name, x in inputs.items()}
+        return torch.from_numpy(session.run(["pred"], {k: x.numpy() for k, x in wide.items()})[0])
+
+    return call
+
+
+def train_config(folder: Path, config: dict[str, Any], *overrides: str) -> Run:
+    path = folder / "experiment.yaml"
+    path.write_text(yaml.safe_dump(config, sort_keys=False))
+    kiln("train", path, f"run_dir={folder}/run", *overrides)
+    return Run(folder / "run")
 
 
 class Experiment:

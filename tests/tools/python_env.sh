@@ -8,8 +8,8 @@ case $kind in
 peers)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, hydra, yaml, jsonschema, pytest"
     set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml jsonschema pytest
-    modules="$modules, torchmetrics, transformers, pyarrow, gymnasium, zmq"
-    set -- "$@" torchmetrics transformers pyarrow 'gymnasium>=1.1' pyzmq
+    modules="$modules, torchmetrics, transformers, pyarrow, gymnasium, zmq, stable_baselines3"
+    set -- "$@" torchmetrics transformers pyarrow 'gymnasium>=1.1' pyzmq stable-baselines3
     ;;
 hub)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"
@@ -17,8 +17,8 @@ hub)
     set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers peft
     ;;
 lint)
-    modules=ruff
-    set -- 'ruff==0.14.*'
+    modules="ruff, mypy"
+    set -- 'ruff==0.14.*' 'mypy==1.18.*'
     ;;
 *)
     echo "error: no such environment: $kind" >&2

@@ -66,7 +66,8 @@ static const Simulator cartpole = {
 
 CLASSIC_DATASET(cartpole, "environment: balance a pole on a cart, as in CartPole-v1");
 
-// The state is the angle from upright, and its rate. Mass and length are 1.
+// The state is the angle from upright, and its rate. Mass and length are 1. The torque's effect is
+// rounded to float32, as NumPy rounds it.
 
 static void start_pendulum(double *state, uint64_t key) {
     state[0] = draw_between(key, 0, -M_PI, M_PI);
@@ -74,9 +75,9 @@ static void start_pendulum(double *state, uint64_t key) {
 }
 
 static Effect step_pendulum(double *state, const float *action) {
-    const double gravity = 10, dt = 0.05, torque = action[0];
-    double cost = square(wrap(state[0])) + 0.1 * square(state[1]) + 0.001 * square(torque);
-    state[1] = clamp(state[1] + dt * (1.5 * gravity * sin(state[0]) + 3 * torque), -8, 8);
+    const double gravity = 10, dt = 0.05;
+    double cost = square(wrap(state[0])) + 0.1 * square(state[1]) + 0.001 * square(action[0]);
+    state[1] = clamp(state[1] + dt * (1.5 * gravity * sin(state[0]) + 3 * action[0]), -8, 8);
     state[0] += dt * state[1];
     return effect_of(-cost, false);
 }

@@ -14,17 +14,12 @@ typedef struct {
 
 static bool check_values(const Column *column, const SampleField *field, Error *error) {
     int64_t length = shape_count(field->shape), count = shape_count(column->array.shape);
-    bool is_stored_as_is = field->dtype == DTYPE_U8 && column->array.dtype == DTYPE_U8;
-    for (int64_t i = 0; i < count && !is_stored_as_is; i++) {
+    for (int64_t i = 0; i < count && field->dtype != DTYPE_U8; i++) {
         double value = array_get(column->array, i);
-        double low = field->low                  ? field->low[i % length]
-                     : field->dtype == DTYPE_F32 ? -INFINITY
-                                                 : 0;
-        double high = field->high                 ? field->high[i % length]
-                      : field->dtype == DTYPE_F32 ? INFINITY
-                                                  : 255;
+        double low = field->low ? field->low[i % length] : field->is_text ? 0 : -INFINITY;
+        double high = field->high ? field->high[i % length] : field->is_text ? 255 : INFINITY;
         if (!isfinite(value) || (float)value < (float)low || (float)value > (float)high)
-            return fail(error, ERROR_DATA, "%s[%lld] holds %g, outside the range from %g to %g",
+            return fail(error, ERROR_DATA, "%s[%lld] holds %g, and needs a number from %g to %g",
                         column->place, (long long)(i / length), value, low, high);
     }
     return true;
@@ -44,9 +39,6 @@ static bool read_steps(const Dataset *dataset, const char *path, Steps *steps, E
             !column_fit(column, &field, false, "the environment has", error) ||
             !check_values(column, &field, error))
             return false;
-        if (field.dtype == DTYPE_U8 && column->array.dtype != DTYPE_U8)
-            return fail(error, ERROR_DATA, "%s is %s, but the environment's is uint8",
-                        column->place, dtype_name(column->array.dtype));
         if (column->array.shape.dims[0] != steps->columns[0].array.shape.dims[0])
             return fail(error, ERROR_DATA, "%s has another number of rows than %s", column->place,
                         steps->columns[0].place);

@@ -106,10 +106,9 @@ bool problems_open(Dataset *dataset, Error *error) {
     Reader reader = {dataset, NEW(arena, Problems), renderer_new(arena, tokenizer, format)};
     TextTally tally = {0};
     for (int i = 0; i < dataset->files.count; i++) {
-        TextFile file = dataset->files.items[i];
-        file.layout.poses_problems = true;
-        reader.split = file.split;
-        if (!talks_read(&file, take_talks, &reader, &tally, error)) return false;
+        const TextFile *file = &dataset->files.items[i];
+        reader.split = file->split;
+        if (!talks_read(file, take_talks, &reader, &tally, error)) return false;
     }
     if (tally.bad || reader.overlong)
         log_warning("left out: %lld bad records, and %lld prompts that are too long",
