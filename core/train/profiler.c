@@ -75,12 +75,13 @@ void profiler_begin_step(Profiler *profiler) {
     int64_t done = profiler->setup->progress.step;
     profiler->action = action_at(&profiler->schedule, done - profiler->start);
     if (profiler->action == ACTION_NONE) return;
-    device_record(profiler->setup->device, profiler->recording->timeline);
     profiler->step = (RecordedStep){done + 1, .began = system_seconds()};
 }
 
+// What the device ran for a rollout is part of the wait for the batch.
 void profiler_note_batch(Profiler *profiler, int64_t samples) {
     if (!profiler || profiler->action == ACTION_NONE) return;
+    device_record(profiler->setup->device, profiler->recording->timeline);
     profiler->step.fed = system_seconds();
     profiler->step.samples = samples;
 }
