@@ -1,7 +1,7 @@
 """Serves a Gymnasium environment to kiln, over ZeroMQ.
 
     python kiln_bridge.py CartPole-v1 --bind tcp://127.0.0.1:5555
-    kiln train rl/ppo_gymnasium dataset.address=tcp://127.0.0.1:5555
+    kiln train rl/ppo_gymnasium dataset.id=null dataset.address=tcp://127.0.0.1:5555
 
 A message is a frame of JSON, and then frames that are little-endian arrays. Only this command line
 says what is run. There is no password, so keep it on loopback and tunnel to it with SSH.
@@ -37,7 +37,12 @@ except ImportError as missing:
 
 PROTOCOL = 1
 INSTRUCTION_BYTES = 128
+LARGEST_DISCRETE = 1 << 20
 Reply = tuple[dict[str, Any], list[Any]]
+
+
+class Refusal(gymnasium.error.Error):  # type: ignore[misc]
+    """A mistake that its message explains, with no need of a traceback."""
 
 
 def as_array(value: Any) -> Any:
@@ -67,11 +72,13 @@ class Part:
             self.signature.update(dtype="int32", shape=[space.max_length * widest], text=True)
         elif isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)):
             last = space.start - 1 + (space.n if isinstance(space, spaces.Discrete) else space.nvec)
+            if max(np.max(np.abs(space.start)), np.max(last)) > LARGEST_DISCRETE:
+                raise Refusal(f"{space} has too many values to take one by one")
             self.signature.update(dtype="int32", low=bounds(space.start), high=bounds(last))
         elif isinstance(space, spaces.Box) and space.dtype == np.uint8:
             self.signature.update(dtype="uint8")
         elif not isinstance(space, (spaces.Box, spaces.MultiBinary)):
-            raise ValueError(f"kiln cannot take {space}; turn it into arrays with a wrapper")
+            raise Refusal(f"kiln cannot take {space}; turn it into arrays with a wrapper")
 
     def encode(self, observation: Any) -> Any:
         for key in self.path:
@@ -82,7 +89,7 @@ class Part:
         rows = np.zeros((len(texts), *self.signature["shape"]), np.int32)
         for row, text in zip(rows, texts, strict=True):
             if len(text.encode()) > len(row):
-                raise ValueError(f"{text!r} has more than the {len(row)} bytes of its space")
+                raise Refusal(f"{text!r} has more than the {len(row)} bytes of its space")
             row[: len(text.encode())] = list(text.encode())
         return rows
 
@@ -104,7 +111,7 @@ def action_signature(space: Any) -> dict[str, Any]:
     if isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)):
         return {**Part((), space).signature, "name": "action"}
     if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
-        raise ValueError(f"kiln cannot act in {space}; wrap it as a Discrete or a Box of floats")
+        raise Refusal(f"kiln cannot act in {space}; wrap it as a Discrete or a Box of floats")
     limits = {"low": bounds(space.low), "high": bounds(space.high)}
     return {**Part((), space).signature, "name": "action", **limits}
 
@@ -120,8 +127,8 @@ class Slot:
     """A vector environment, and what it takes to reset it in each of Gymnasium's three modes."""
 
     def __init__(self, envs: Any, size: tuple[int, int]) -> None:
-        if envs.num_envs != size[0]:
-            raise ValueError(f"{size[0]} environments were asked for, and {envs.num_envs} made")
+        if getattr(envs, "num_envs", None) != size[0]:
+            raise Refusal(f"got {envs}, and needs a vector of {size[0]} environments")
         self.envs, self.size, self.lease = envs, size, 0
         self.parts = list(parts_of(envs.single_observation_space))
         # Wrappers and copies may share their metadata, so the attribute comes first.
@@ -157,6 +164,8 @@ class Slot:
         if isinstance(space, spaces.Box):
             actions = actions.clip(space.low, space.high)
         observation, reward, terminated, truncated, info = self.envs.step(actions)
+        if not isinstance(info, dict):
+            raise Refusal("a step's info must be a dict of arrays; leave out DictInfoToList")
         ending = np.where(as_array(terminated), 1, np.where(as_array(truncated), 2, 0))
         ended, last = ending > 0, self.observe(observation)
         final = info.get("final_obs", info.get("final_observation"))
@@ -196,9 +205,8 @@ class Server:
         if request["call"] == "reset":
             slot = self.slot_for(request)
             slot.lease = self.leases = self.leases + 1
-            return {"lease": slot.lease}, slot.observe(
-                slot.envs.reset(seed=int(request["seed"]))[0]
-            )
+            observation, _ = slot.envs.reset(seed=int(request["seed"]))
+            return {"lease": slot.lease}, slot.observe(observation)
         held = self.slots.get(request["slot"])
         if not held or held.lease != request["lease"]:
             return {"error": "another run has taken over; each needs a bridge of its own"}, []
@@ -224,7 +232,12 @@ def maker_of(name: str, kwargs: dict[str, Any]) -> Callable[..., Any]:
     def make(**given: Any) -> Any:
         module, _, attribute = name.rpartition(":")
         own = getattr(importlib.import_module(module), attribute, None) if module else None
-        if own and not isinstance(own, type):
+        if isinstance(own, type) and issubclass(own, gymnasium.Env):
+            name_of_class = f"kiln/{attribute}-v0"
+            gymnasium.registry.pop(name_of_class, None)
+            gymnasium.register(name_of_class, own)
+            return gymnasium.make_vec(name_of_class, **{**kwargs, **given})
+        if own:
             return own(**{**kwargs, **given})
         return gymnasium.make_vec(name, **{**kwargs, **given})
 
@@ -238,7 +251,9 @@ def end_with_parent() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Serves a Gymnasium environment to kiln.")
-    parser.add_argument("id", help="ID, MODULE:ID, or MODULE:FUNCTION(num_envs, **kwargs)")
+    parser.add_argument(
+        "id", help="ID, or MODULE: and an ID, an Env class or a function of num_envs"
+    )
     parser.add_argument("--bind", default="tcp://127.0.0.1:5555", help="default: %(default)s")
     parser.add_argument("--kwargs", type=json.loads, default={}, help="for make_vec, as JSON")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)

@@ -2,6 +2,7 @@
 #include "cli/data_text.h"
 #include "cli/table.h"
 #include "core/base/log.h"
+#include "core/data/environments/environment.h"
 #include "core/data/labels.h"
 #include "core/data/photos.h"
 #include "core/train/pictures.h"
@@ -113,6 +114,27 @@ static void print_report(Arena *arena, json_t *report) {
         puts(json_string_value(json_array_get(bad, i)));
 }
 
+static json_t *bounds_of(Arena *arena, const SampleField *field, const double *bounds) {
+    Text text = {arena};
+    for (int64_t i = 0; bounds && i < shape_count(field->shape); i++)
+        text_printf(&text, "%s%g", i ? " " : "", bounds[i]);
+    return json_from_text(text.data);
+}
+
+static void print_spaces(const Invocation *call, const Signature *signature) {
+    Arena *arena = call->arena;
+    json_t *rows = json_own(arena, json_array());
+    for (const SampleField *field = signature->fields;
+         field <= signature->fields + observation_count(signature); field++)
+        json_array_append_new(rows, json_pack("{s:o, s:s, s:o, s:o, s:o}", "array",
+                                              json_from_text(observation_key(field)), "dtype",
+                                              field->is_text ? "text" : dtype_name(field->dtype),
+                                              "shape", json_from_shape(field->shape), "low",
+                                              bounds_of(arena, field, field->low), "high",
+                                              bounds_of(arena, field, field->high)));
+    (option_given(call, "json") ? print_json : print_table)(arena, rows);
+}
+
 static bool write_sheet(const Invocation *call, const Config *config, const Dataset *dataset,
                         Error *error) {
     Arena *arena = call->arena;
@@ -166,6 +188,10 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
     if (dataset && dataset->signature.tokenizer)
         return write_sheet(call, config, dataset, error) &&
                print_text_data(call, dataset, true, error);
+    if (dataset && dataset->world) {
+        print_spaces(call, &dataset->signature);
+        return write_sheet(call, config, dataset, error);
+    }
     json_t *samples = dataset ? count_samples(arena, dataset, error) : NULL;
     if (!samples) return false;
     json_object_set(report, "samples", samples);
@@ -203,6 +229,7 @@ const Command data_command = {
     "In place of an experiment, give a folder or archive of photos. Every photo is read to its\n"
     "end, and the exit code is 3 if any is bad. The contact sheet has a training batch after its\n"
     "transforms, with any masks beside their photos. Of text, it shows a sample's trained tokens.\n"
+    "Of an environment, it lists the arrays of the observation and the action.\n"
     "prepare writes token shards to the cache, as `kiln train` would, or to a new folder that\n"
     "dataset.path can name.\n"
     "\n"

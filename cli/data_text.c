@@ -2,6 +2,7 @@
 #include "cli/data_text.h"
 
 #include "cli/table.h"
+#include "core/data/text/problems.h"
 #include "core/data/text/text_datasets.h"
 
 #include <stdio.h>
@@ -33,6 +34,15 @@ static bool read_sample(const Dataset *dataset, Rendered *sample, Error *error) 
     return true;
 }
 
+// Its answer is the model's to write, so none of it is trained.
+static bool read_problem(const Dataset *dataset, Rendered *sample, Error *error) {
+    ProblemList problems = dataset->problems->splits[SPLIT_TRAIN];
+    if (!problems.count) return dataset_fail_split(dataset, "train", error);
+    sample->tokens = problems.items[0].prompt;
+    sample->is_trained.items = NEW_ARRAY(dataset->arena, bool, sample->tokens.count);
+    return true;
+}
+
 static json_t *sample_to_json(Arena *arena, const Tokenizer *tokenizer, const Rendered *sample) {
     json_t *tokens = json_array(), *marks = json_array();
     Text bytes = {.arena = arena}, text = {.arena = arena};
@@ -61,7 +71,8 @@ bool print_text_data(const Invocation *call, const Dataset *dataset, bool shows_
     json_t *result = json_own(
         arena, json_pack("{s:i, s:O}", "vocabulary", tokenizer->size, "splits", dataset->figures));
     Rendered sample = {0};
-    if (shows_sample && !read_sample(dataset, &sample, error)) return false;
+    if (shows_sample && !(dataset->problems ? read_problem : read_sample)(dataset, &sample, error))
+        return false;
     if (shows_sample)
         json_object_set_new(result, "sample", sample_to_json(arena, tokenizer, &sample));
     if (option_given(call, "json")) {
@@ -70,7 +81,8 @@ bool print_text_data(const Invocation *call, const Dataset *dataset, bool shows_
     }
     print_table(arena, dataset->figures);
     if (shows_sample)
-        printf("\nthe first sample, with the trained tokens in ⟦ ⟧\n%s\n",
+        printf("\nthe first %s\n%s\n",
+               dataset->problems ? "prompt" : "sample, with the trained tokens in ⟦ ⟧",
                json_string_value(json_object_get(json_object_get(result, "sample"), "text")));
     return true;
 }

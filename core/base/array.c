@@ -187,6 +187,11 @@ void array_set(Array array, int64_t index, double value) {
     narrow((char *)array.data + index * dtype_size(array.dtype), array.dtype, &value, 1);
 }
 
+void *arrays_add(Arena *arena, ArrayList *list, const char *name, DType dtype, Shape shape) {
+    PUSH(arena, list, (NamedArray){name, array_new(arena, dtype, shape)});
+    return list->items[list->count - 1].array.data;
+}
+
 const Array *array_find(ArrayList list, const char *name) {
     for (int i = 0; i < list.count; i++)
         if (str_equal(list.items[i].name, name)) return &list.items[i].array;

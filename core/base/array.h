@@ -73,5 +73,7 @@ Array array_rows(Array array, int64_t first, int64_t count);
 // The element at a row-major index.
 double array_get(Array array, int64_t index);
 void array_set(Array array, int64_t index, double value);
+// Adds a zeroed array, and returns its data.
+void *arrays_add(Arena *arena, ArrayList *list, const char *name, DType dtype, Shape shape);
 // NULL if no array has that name.
 const Array *array_find(ArrayList list, const char *name);

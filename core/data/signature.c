@@ -27,6 +27,39 @@ ShortText sample_field_text(const SampleField *field) {
     return result;
 }
 
+typedef struct {
+    double low, high;
+} Bounds;
+
+static Bounds bounds_at(const SampleField *field, int64_t index) {
+    if (field->is_text) return (Bounds){0, UINT8_MAX};
+    if (!field->low) return (Bounds){-INFINITY, INFINITY};
+    index %= shape_count(field->shape);
+    return (Bounds){field->low[index], field->high[index]};
+}
+
+int64_t sample_field_misfit(const SampleField *field, Array batch) {
+    for (int64_t i = 0, count = field->dtype == DTYPE_U8 ? 0 : shape_count(batch.shape); i < count;
+         i++) {
+        float value = (float)array_get(batch, i);
+        Bounds bounds = bounds_at(field, i);
+        if (!isfinite(value) || value < (float)bounds.low || value > (float)bounds.high) return i;
+    }
+    return -1;
+}
+
+ShortText sample_field_misfit_text(const SampleField *field, Array batch, int64_t index) {
+    ShortText result;
+    double value = array_get(batch, index);
+    Bounds bounds = bounds_at(field, index);
+    if (isfinite((float)value))
+        snprintf(result.text, sizeof result.text, "%g, outside the range from %g to %g", value,
+                 bounds.low, bounds.high);
+    else
+        snprintf(result.text, sizeof result.text, "%g, which is not finite in float32", value);
+    return result;
+}
+
 static json_t *field_to_json(const SampleField *field) {
     json_t *json = json_pack("{s:o, s:s, s:o, s:b}", "name", json_from_text(field->name), "dtype",
                              dtype_name(field->dtype), "shape", json_from_shape(field->shape),

@@ -50,6 +50,10 @@ int signature_index(const Signature *signature, const char *name);
 int64_t sample_field_bytes(const SampleField *field);
 // "uint8 [1, 28, 28]"
 ShortText sample_field_text(const SampleField *field);
+// The first element of a batch that is not finite, or lies outside the field's bounds; else -1.
+int64_t sample_field_misfit(const SampleField *field, Array batch);
+// "7, outside the range from 0 to 2"
+ShortText sample_field_misfit_text(const SampleField *field, Array batch, int64_t index);
 
 // A new reference.
 json_t *signature_to_json(const Signature *signature);

@@ -71,10 +71,13 @@ Records *records_open(Arena *arena, const char *path, StringList wanted, Error *
     return records->parquet ? records : NULL;
 }
 
+// Integers stay integers, unless the record has one that is too large for that.
 static json_t *parse(const Records *records, Bytes text, json_error_t *problem) {
-    size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL;
-    return json_loadb((const char *)text.data, text.size,
-                      flags | (records->is_array ? JSON_DISABLE_EOF_CHECK : 0), problem);
+    size_t flags =
+        JSON_ALLOW_NUL | JSON_DECODE_ANY | (records->is_array ? JSON_DISABLE_EOF_CHECK : 0);
+    json_t *value = json_loadb((const char *)text.data, text.size, flags, problem);
+    if (value || json_error_code(problem) != json_error_numeric_overflow) return value;
+    return json_loadb((const char *)text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, problem);
 }
 
 static void refuse(const Records *records, Bytes text, const json_error_t *problem, Error *error) {

@@ -106,4 +106,4 @@ static Tensor imitation_error(const Reading *reading, Tensor actions) {
     return k_square(k_sub(guess, clean));
 }
 
-const PolicyType denoising_policy = {"a diffusion", size, decide, log_prob, imitation_error};
+const PolicyType denoising_policy = {"denoising", size, decide, log_prob, imitation_error};

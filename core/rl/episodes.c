@@ -1,10 +1,11 @@
 // Plays and counts episodes.
 #include "core/rl/episodes.h"
 
+#include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/base/system.h"
 
-enum { MOST_AT_ONCE = 64, ENDLESS = 1000000 };
+enum { MOST_AT_ONCE = 64, SUSPICIOUS = 5000, ENDLESS = 200000 };
 
 void episodes_add(EpisodeTally *tally, Episode episode) {
     moments_add(&tally->reward, episode.reward);
@@ -30,7 +31,22 @@ typedef struct {
     const Dataset *dataset;
     Player *player;
     int64_t *playing; // each environment's episode, by its number in the split
+    bool has_warned;
 } EpisodeTrial;
+
+// A policy that does not explore can go round in circles for ever.
+static bool check_length(EpisodeTrial *self, Episode episode, Error *error) {
+    const Instance *instance = self->dataset->instance;
+    if (episode.length < SUSPICIOUS || self->dataset->world->fields->max_episode_steps) return true;
+    if (!self->has_warned)
+        log_warning("an episode has lasted %d steps; if the environment has no time limit, set "
+                    "%s.max_episode_steps",
+                    SUSPICIOUS, instance->path);
+    self->has_warned = true;
+    return episode.length < ENDLESS ||
+           instance_fail(instance, "max_episode_steps", error,
+                         "is needed, since an episode has not ended in %d steps", ENDLESS);
+}
 
 // Each environment has its share of the episodes. Taking the first to end would favour short ones.
 static bool play(Trial *trial, SplitId split, int64_t count, Error *error) {
@@ -48,10 +64,7 @@ static bool play(Trial *trial, SplitId split, int64_t count, Error *error) {
             return false;
         for (int64_t i = 0; i < width; i++) {
             const Turn *turn = &player->turns[i];
-            if (turn->episode.length > ENDLESS && !self->dataset->world->fields->max_episode_steps)
-                return instance_fail(self->dataset->instance, "max_episode_steps", error,
-                                     "is needed, since an episode has not ended in %d steps",
-                                     ENDLESS);
+            if (!check_length(self, turn->episode, error)) return false;
             if (!turn->ends || !turn->effect.ending) continue;
             if (self->playing[i] < count) episodes_add(&tally, turn->episode);
             self->playing[i] += width;

@@ -45,7 +45,7 @@ typedef struct {
     Episode *recent;
     int64_t episodes;
     double *discounted; // each environment's return so far
-    Moments returns;
+    Moments *returns;
     ArrayList arrays; // those, for saving
 } Experience;
 
@@ -86,6 +86,9 @@ static void end_turn(Experience *self, int64_t index) {
     const Turn *turn = &self->player->turns[index];
     Ending ending = turn->effect.ending;
     if (ending) self->recent[self->episodes++ % RECENT_EPISODES] = turn->episode;
+    self->discounted[index] = self->fields.gamma * self->discounted[index] + turn->effect.reward;
+    moments_add(self->returns, self->discounted[index]);
+    if (ending) self->discounted[index] = 0;
     if (!self->is_recording[index]) return;
     int64_t row = index * self->fields.n_steps + self->filled[index]++;
     self->rewards[row] = turn->effect.reward;
@@ -130,13 +133,7 @@ static bool play(Experience *self, int64_t index, Error *error) {
 // As Stable-Baselines3's VecNormalize.
 static void normalize_rewards(Experience *self) {
     int64_t count = self->rollouts.split->count;
-    for (int64_t row = 0; row < count; row++) {
-        double *discounted = &self->discounted[row / self->fields.n_steps];
-        *discounted = self->fields.gamma * *discounted + self->rewards[row];
-        moments_add(&self->returns, *discounted);
-        if (self->endings[row]) *discounted = 0;
-    }
-    double deviation = sqrt(self->returns.variance + 1e-8);
+    double deviation = sqrt(self->returns->variance + 1e-8);
     for (int64_t row = 0; row < count; row++)
         self->rewards[row] =
             fmax(-LARGEST_REWARD, fmin(self->rewards[row] / deviation, LARGEST_REWARD));
@@ -221,10 +218,18 @@ static void sync_state(Rollouts *rollouts, State state) {
     if (!is_full(self)) empty(self);
 }
 
-static void *keep(Experience *self, const char *name, DType dtype, Shape shape) {
-    Array array = array_new(self->task->arena, dtype, shape);
-    PUSH(self->task->arena, &self->arrays, (NamedArray){name, array});
-    return array.data;
+static void allocate_state(Experience *self, Arena *arena) {
+    ArrayList *saved = &self->arrays;
+    Shape by_row = SHAPE(self->rollouts.split->count), by_environment = SHAPE(self->width);
+    self->filled = arrays_add(arena, saved, "filled", DTYPE_I64, by_environment);
+    self->rewards = arrays_add(arena, saved, "reward", DTYPE_F64, by_row);
+    self->next = arrays_add(arena, saved, "next", DTYPE_I64, by_row);
+    self->endings = arrays_add(arena, saved, "ending", DTYPE_U8, by_row);
+    self->recent = arrays_add(arena, saved, "recent_episodes", DTYPE_F64,
+                              SHAPE(RECENT_EPISODES, EPISODE_NUMBERS));
+    self->discounted = arrays_add(arena, saved, "discounted", DTYPE_F64, by_environment);
+    self->returns = arrays_add(arena, saved, "return_moments", DTYPE_F64,
+                               SHAPE(sizeof(Moments) / sizeof(double)));
 }
 
 Rollouts *experience_open(const Task *task, const Dataset *dataset, const Policy *policy,
@@ -236,24 +241,22 @@ Rollouts *experience_open(const Task *task, const Dataset *dataset, const Policy
     if (!table) return NULL;
     Experience *self = NEW(arena, Experience);
     *self = (Experience){
-        {table->split, fields.n_epochs, 1, ceil_div(fields.total_timesteps, count),
-         .compile = compile, .collect = collect, .sync = sync_state},
-        fields,
-        task,
-        player_new(arena, task, policy, world->make(world, arena, width, false), true),
-        table,
-        {task, table, assess, {{"pred/log_prob", LOG_PROB_KEY}, {"pred/value", VALUE_KEY}}},
-        width,
-        NEW_ARRAY(arena, bool, width),
-        .rows = count};
-    self->filled = keep(self, "filled", DTYPE_I64, SHAPE(width));
-    self->rewards = keep(self, "reward", DTYPE_F64, SHAPE(count));
-    self->next = keep(self, "next", DTYPE_I64, SHAPE(count));
-    self->endings = keep(self, "ending", DTYPE_U8, SHAPE(count));
-    self->recent = keep(self, "recent_episodes", DTYPE_F64, SHAPE(RECENT_EPISODES, 3));
-    self->discounted = keep(self, "discounted", DTYPE_F64, SHAPE(width));
-    PUSH(arena, &self->arrays,
-         (NamedArray){"return_moments", {DTYPE_F64, SHAPE(3), &self->returns}});
+        .rollouts = {table->split, .passes = fields.n_epochs, .per_epoch = 1,
+                     .epochs = ceil_div(fields.total_timesteps, count), .compile = compile,
+                     .collect = collect, .sync = sync_state},
+        .fields = fields,
+        .task = task,
+        .player = player_new(arena, task, policy, world->make(world, arena, width, false), true),
+        .table = table,
+        .scorer = {task,
+                   table,
+                   assess,
+                   {{"pred/log_prob", LOG_PROB_KEY}, {"pred/value", VALUE_KEY}}},
+        .width = width,
+        .is_recording = NEW_ARRAY(arena, bool, width),
+        .rows = count,
+    };
+    allocate_state(self, arena);
     episodes_add_keys(arena, "train/", &self->rollouts.values);
     PUSH(arena, &self->rollouts.values, (Scalar){"train/explained_variance", NAN, true});
     PUSH(arena, &self->rollouts.counters, (Scalar){"timesteps"});

@@ -146,15 +146,18 @@ Rollouts *groups_open(const Task *task, const Dataset *dataset, GroupFields fiel
     if (2 * enough <= task->batch.fields[0].shape.dims[0])
         log_info("dataset.max_length=%lld would be enough, and faster", (long long)enough);
     Groups *self = NEW(task->arena, Groups);
-    *self = (Groups){{table->split, fields.n_epochs,
-                      ceil_div(problems->splits[SPLIT_TRAIN].count, count / fields.num_generations),
-                      .compile = compile, .collect = collect, .sync = sync_state},
-                     fields,
-                     task,
-                     problems,
-                     table,
-                     {task, table, assess, {{"pred/log_prob", LOG_PROB_KEY}}},
-                     {task, table, assess, {{"pred/log_prob", REFERENCE_KEY}}, reference}};
+    *self = (Groups){
+        .rollouts = {table->split, .passes = fields.n_epochs,
+                     .per_epoch = ceil_div(problems->splits[SPLIT_TRAIN].count,
+                                           count / fields.num_generations),
+                     .compile = compile, .collect = collect, .sync = sync_state},
+        .fields = fields,
+        .task = task,
+        .problems = problems,
+        .table = table,
+        .scorer = {task, table, assess, {{"pred/log_prob", LOG_PROB_KEY}}},
+        .reference = {task, table, assess, {{"pred/log_prob", REFERENCE_KEY}}, reference},
+    };
     rewards_add_keys(task->arena, fields.rewards, "train/", &self->rollouts.values);
     PUSH(task->arena, &self->rollouts.values, (Scalar){"train/even_groups", NAN});
     return &self->rollouts;

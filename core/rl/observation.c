@@ -16,16 +16,12 @@ static bool has_channels_first(Shape picture) {
     return picture.rank == 3 && picture.dims[0] <= min_i64(picture.dims[1], picture.dims[2]);
 }
 
-static const char *own_name(const SampleField *field) {
-    return str_starts_with(field->name, "input/") ? field->name + strlen("input/") : field->name;
-}
-
 void observation_declare(Task *task) {
     task->inputs = *task->signature;
     task->inputs.count = observation_count(task->signature);
     task->keeps_input_types = true;
     for (int i = 0; i < task->inputs.count; i++)
-        task->inputs.fields[i].name = own_name(&task->inputs.fields[i]);
+        task->inputs.fields[i].name = observation_key(&task->inputs.fields[i]);
 }
 
 static Tensor as_picture(Tensor raw) {
@@ -50,7 +46,7 @@ static Tensor one_hot(const SampleField *field, Tensor raw) {
 }
 
 static const char *buffer_name(Arena *arena, const SampleField *field, const char *statistic) {
-    return str_format(arena, "observation.%s.%s", own_name(field), statistic);
+    return str_format(arena, "observation.%s.%s", observation_key(field), statistic);
 }
 
 static Tensor normalize(Scope scope, const SampleField *field, Tensor x) {
@@ -84,7 +80,7 @@ Tensor observation_read(TaskPass *pass, Scope scope, bool normalizes) {
     TensorList pictures = {0}, numbers = {0}, texts = {0};
     for (const SampleField *field = signature->fields; field < signature->fields + count; field++) {
         Tensor x = container_find(container, field->name);
-        if (!x) x = container_get(container, own_name(field));
+        if (!x) x = container_get(container, observation_key(field));
         if (field->is_text) {
             PUSH(graph->arena, &texts, x);
         } else if (is_picture(field)) {

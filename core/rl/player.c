@@ -9,23 +9,24 @@ Player *player_new(Arena *arena, const Task *task, const Policy *policy, Environ
     int64_t count = environments->count;
     Shape chunks = shape_prepend(count, shape_prepend(policy->chunk, policy->action->shape));
     Player *player = NEW(arena, Player);
-    *player = (Player){task,
-                       policy,
-                       environments,
-                       explores,
-                       NEW_ARRAY(arena, Turn, count),
-                       array_new(arena, DTYPE_F32, shape_prepend(count, policy->choice)),
-                       .fresh = array_new(arena, DTYPE_F32, chunks),
-                       .chunks = array_new(arena, DTYPE_F32, chunks),
-                       .actions =
-                           array_new(arena, DTYPE_F32, shape_prepend(count, policy->action->shape)),
-                       .is_acting = NEW_ARRAY(arena, bool, count),
-                       .episodes = NEW_ARRAY(arena, Episode, count)};
+    *player = (Player){
+        .task = task,
+        .policy = policy,
+        .environments = environments,
+        .explores = explores,
+        .turns = NEW_ARRAY(arena, Turn, count),
+        .choices = array_new(arena, DTYPE_F32, shape_prepend(count, policy->choice)),
+        .fresh = array_new(arena, DTYPE_F32, chunks),
+        .chunks = array_new(arena, DTYPE_F32, chunks),
+        .actions = array_new(arena, DTYPE_F32, shape_prepend(count, policy->action->shape)),
+        .is_acting = NEW_ARRAY(arena, bool, count),
+        .episodes = NEW_ARRAY(arena, Episode, count),
+    };
     PUSH(arena, &player->state,
          (NamedArray){"decisions", {DTYPE_I64, SHAPE(1), &player->decisions}});
     if (!environments->state.count) return player;
     PUSH(arena, &player->state,
-         (NamedArray){"so_far", {DTYPE_F64, SHAPE(count, 3), player->episodes}});
+         (NamedArray){"so_far", {DTYPE_F64, SHAPE(count, EPISODE_NUMBERS), player->episodes}});
     for (int i = 0; i < environments->state.count; i++)
         PUSH(arena, &player->state, environments->state.items[i]);
     return player;

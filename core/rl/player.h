@@ -13,6 +13,8 @@ typedef struct {
     double reward, length, success; // the last is NaN if the environment does not tell it
 } Episode;
 
+enum { EPISODE_NUMBERS = sizeof(Episode) / sizeof(double) };
+
 typedef struct {
     bool begins, ends;
     Effect effect;   // once it ends: that of its last step, with the rewards of all

@@ -26,6 +26,16 @@ static bool check(const Instance *instance, Error *error) {
     return error_hint(error, "write rewards: [exact_match], or others from `kiln list reward`");
 }
 
+static const ForeignName foreign_names[] = {
+    {"temperature", "set generation.temperature, outside the task"},
+    {"max_completion_length", "set generation.max_new_tokens, outside the task"},
+    {"epsilon", "did you mean clip_range?"},
+    {"epsilon_high", "did you mean clip_range_high?"},
+    {"num_iterations", "did you mean n_epochs?"},
+    {"reward_funcs", "did you mean rewards?"},
+    {0},
+};
+
 static const Grpo *grpo_of(const Task *task) {
     return task->settings->task->self;
 }
@@ -101,8 +111,11 @@ static Trial *open_trial(const Task *task, const Dataset *dataset, Workshop *wor
 
 const TaskType grpo_task = {
     COMPONENT("grpo", Grpo, fields, "teach a language model by rewards for its own answers",
-              .check = check),
+              .check = check, .foreign_names = foreign_names),
     .any_length = true,
+    .adjustable_fields =
+        (const char *const[]){"clip_range*", "rewards.*.command", "rewards.*.timeout", NULL},
+    .fixed_settings = (const char *const[]){"generation.temperature", NULL},
     .state_needs = state_needs,
     .setup = setup,
     .probed = probed,

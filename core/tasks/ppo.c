@@ -48,6 +48,15 @@ static bool check(const Instance *instance, Error *error) {
            instance_fail(instance, "critic", error, "would do nothing, since shared_critic is set");
 }
 
+static const ForeignName foreign_names[] = {
+    {"learning_rate", "set lr, outside the task"},
+    {"max_grad_norm", "set clip_grad_norm, outside the task"},
+    {"batch_size", "set batch_size, outside the task"},
+    {"n_envs", "set dataset.num_envs"},
+    {"policy_kwargs", "write a model, and perhaps a task.critic"},
+    {0},
+};
+
 typedef struct {
     Policy policy;
     Model *critic;
@@ -174,9 +183,13 @@ static Rollouts *open_rollouts(const Task *task, const Dataset *dataset, Error *
 }
 
 const TaskType ppo_task = {
-    COMPONENT("ppo", Ppo, fields, "learn to act in an environment from its rewards",
-              .check = check),
+    COMPONENT("ppo", Ppo, fields, "learn to act in an environment from its rewards", .check = check,
+              .foreign_names = foreign_names),
     .length_field = "total_timesteps",
+    .adjustable_fields =
+        (const char *const[]){"clip_range*", "ent_coef", "vf_coef", "target_kl", NULL},
+    .fixed_settings =
+        (const char *const[]){"dataset._target_", "dataset.id", "dataset.num_envs", NULL},
     .state_needs = state_needs,
     .usual_model = observation_usual_model,
     .setup = setup,

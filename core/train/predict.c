@@ -64,6 +64,21 @@ static bool check_range(Arena *arena, const Split *inputs, const Batch *batch, i
     return true;
 }
 
+static bool check_bounds(Arena *arena, const Task *task, const Split *inputs, const Batch *batch,
+                         Error *error) {
+    for (int i = 0; i < task->inputs.count; i++) {
+        const SampleField *field = &task->inputs.fields[i];
+        int64_t misfit =
+            field->low || field->is_text ? sample_field_misfit(field, batch->fields[i]) : -1;
+        if (misfit >= 0)
+            return fail(
+                error, ERROR_DATA, "%s holds %s",
+                inputs->locate(inputs, arena, batch->ids[misfit / shape_count(field->shape)], i),
+                sample_field_misfit_text(field, batch->fields[i], misfit).text);
+    }
+    return true;
+}
+
 static bool run_batch(Arena *arena, const Trained *trained, const Predictor *predictor,
                       const Split *inputs, const Batch *batch, ArrayList *results, Error *error) {
     const Task *task = trained->task;
@@ -73,6 +88,7 @@ static bool run_batch(Arena *arena, const Trained *trained, const Predictor *pre
     if (!check_range(arena, inputs, batch, 0, 0, task->models.items[0]->token_count, error) ||
         (label >= 0 && !check_range(arena, inputs, batch, label, -1,
                                     task->inputs.fields[label].num_classes, error)) ||
+        !check_bounds(arena, task, inputs, batch, error) ||
         !feed_upload(predictor->feed, device, batch, error) || !plan_run(predictor->plan, error) ||
         !scalar_get(device, predictor->broken, &broken, error))
         return false;

@@ -10,20 +10,8 @@
 
 // What the saved state is made of, or the position in the data depends on.
 static const char *const fixed_keys[] = {
-    "task",
-    "model",
-    "freeze",
-    "load_checkpoint_path",
-    "strict",
-    "batch_size",
-    "seed",
-    "shuffle",
-    "drop_last",
-    "tokenizer",
-    "chat_format",
-    "lora",
-    "dataset.num_envs",
-    "dataset.id",
+    "task",    "model",     "freeze",    "load_checkpoint_path", "strict", "batch_size", "seed",
+    "shuffle", "drop_last", "tokenizer", "chat_format",          "lora",
 };
 
 // A run that has not saved yet comes first only if the newest one that has is finished.
@@ -136,6 +124,18 @@ static bool is_new(Arena *arena, const Launch *launch, const LaunchRequest *requ
     return !recipe_has_applied(arena, &launch->recipe, request->config.overrides, key);
 }
 
+static bool is_fixed(Arena *arena, const Settings *settings, const char *path) {
+    const TaskType *task = settings->task->type;
+    if (str_equal(path, settings_length_key(arena, settings))) return false;
+    for (const char *const *field = task->adjustable_fields; field && *field; field++)
+        if (str_picks_path(key_join(arena, "task", *field), path)) return false;
+    for (const char *const *key = task->fixed_settings; key && *key; key++)
+        if (key_is_within(path, *key)) return true;
+    for (int i = 0; i < COUNT_OF(fixed_keys); i++)
+        if (key_is_within(path, fixed_keys[i])) return true;
+    return false;
+}
+
 static bool check_changes(Arena *arena, const Config *before, const Config *after,
                           ChangeList changes, Error *error) {
     const Component *old_optimizer = settings_of(before)->optimizer->component;
@@ -143,13 +143,10 @@ static bool check_changes(Arena *arena, const Config *before, const Config *afte
     if (old_optimizer != new_optimizer)
         fail(error, ERROR_CONFIG, "a resumed run cannot change optimizer: %s -> %s",
              old_optimizer->name, new_optimizer->name);
-    const char *length = settings_length_key(arena, settings_of(before));
     for (int i = 0; i < changes.count; i++)
-        for (int k = 0; k < COUNT_OF(fixed_keys); k++)
-            if (key_is_within(changes.items[i].path, fixed_keys[k]) &&
-                !str_equal(changes.items[i].path, length))
-                fail(error, ERROR_CONFIG, "a resumed run cannot change %s",
-                     change_text(arena, changes.items[i]));
+        if (is_fixed(arena, settings_of(before), changes.items[i].path))
+            fail(error, ERROR_CONFIG, "a resumed run cannot change %s",
+                 change_text(arena, changes.items[i]));
     return !failed(error) ||
            error_hint(error, "start a new run from its weights with load_checkpoint_path=RUN");
 }

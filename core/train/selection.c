@@ -76,7 +76,9 @@ static bool check_pattern(const Task *task, const Instance *group, const char *p
         const Model *model = task->models.items[m];
         for (int i = 0; i < model->store->variables.count; i++) {
             const Variable *variable = model->store->variables.items[i];
-            if (variable->role == VARIABLE_PARAMETER) PUSH(arena, &names, variable->name);
+            if (variable->role == VARIABLE_PARAMETER)
+                PUSH(arena, &names,
+                     m ? key_join(arena, model->name, variable->name) : variable->name);
             bool is_statistic = !group && str_ends_with(variable->name, "running_mean");
             if (variable->role != VARIABLE_PARAMETER && !is_statistic) continue;
             if (!matches(task, model, pattern, variable->name)) continue;

@@ -80,6 +80,9 @@ typedef struct {
 
     // Optional: the field that gives the run's length, in place of `num_epochs`.
     const char *length_field;
+    // Optional, each up to a NULL: patterns of its fields that a resumed run may change beside that
+    // one, and other settings that its saved state depends on.
+    const char *const *adjustable_fields, *const *fixed_settings;
 
     // Optional: adds to what the dataset is told.
     void (*state_needs)(const Settings *settings, DataNeeds *needs);

@@ -197,6 +197,10 @@ bool trained_evaluate(const Trained *trained, const char *split_name, int64_t co
     SplitId split;
     if (!evaluator_start(&evaluator, error) || !choose_split(&evaluator, split_name, &split, error))
         return false;
+    if (count && !evaluator.trial->counts[split])
+        return fail(error, ERROR_CONFIG,
+                    "-n would do nothing, since no episodes are played for the %s split",
+                    split_names[split]);
     const json_t *loader =
         json_object_get(json_object_get(trained->checkpoint->manifest, "state"), "loader");
     *results = (Evaluation){.tables = evaluator.tables, evaluator_count(&evaluator, split)};

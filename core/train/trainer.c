@@ -197,7 +197,7 @@ static RunStatus train(Trainer *trainer, Error *error) {
     // A sample that cannot be read leaves the state sound, and the work so far worth keeping.
     if (error->kind == ERROR_DATA && trainer->progress->step &&
         save(trainer, NEW(trainer->setup->arena, Error)))
-        log_info("saved at step %lld: mend the data, then --resume",
+        log_info("saved at step %lld: mend the cause, then --resume",
                  (long long)trainer->progress->step);
     // The checkpoint comes first: after a signal, time may be short.
     if (!failed(error)) save(trainer, error);

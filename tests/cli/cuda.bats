@@ -7,9 +7,9 @@ load ../cuda/stand_in
 
 SMALL=(regression.yaml batch_size=10 optimizer=sgd max_steps=12 log_interval=4)
 
-@test "on cuda, every task agrees with the CPU and resumes exactly" {
+@test "on cuda, the tasks of samples and PPO agree with the CPU and resume exactly" {
     use_stand_in
-    DTYPES=bfloat16 "$ROOT/tests/cuda/check_tasks.sh"
+    DTYPES=bfloat16 "$ROOT/tests/cuda/check_tasks.sh" "${TASKS[@]}" ppo
     DTYPES='float32 float16' "$ROOT/tests/cuda/check_tasks.sh" regression
 }
 

@@ -95,7 +95,7 @@ refused() {
     refused ppo "but the task needs [2]" model.layers.3.out_features=3
     refused ppo "learns from no demonstrations" dataset.val_fraction=0.2
     refused ppo "more than there is" task.n_steps=16000000 dataset.num_envs=60000
-    refused dppo "the policy is a diffusion" task.ent_coef=0.1
+    refused dppo "the policy is denoising" task.ent_coef=0.1
     refused dppo "no floats are observed" task.normalize_observations=true
     refused dppo "does not read the observation's text" 'model.encoder={flatten:{}}'
     refused behavior_cloning "the task needs some" dataset.expert_episodes=null
@@ -149,7 +149,7 @@ refused() {
     local own='task.rewards.own={command:{command:"sh judge.sh",weight:3}}'
     succeeds train grpo.yaml "$own" max_steps=4 run_dir=run
     logged run 'last | .["train/reward/own"] == 2 and .["train/reward"] > 5.5'
-    jq -se 'length > 0 and all(.prompt == .record.question and (.completion | type) == "string")' seen.jsonl
+    jq -se 'length > 0 and all(.prompt == .record.question and .answer == .prompt and has("completion"))' seen.jsonl
     [[ ! -e hacked ]]
     while IFS='|' read -r script message; do
         echo "$script" >judge.sh
@@ -161,9 +161,30 @@ echo 1|printed 1 rewards for 16 answers
 echo NaN|line 1 of what it printed is no finite number
 yes|printed more than 64.0 KiB for each answer
 CASES
+    exits 2 train --resume=run max_steps=6 generation.temperature=0.3
+    succeeds train --resume=run max_steps=6 'task.rewards.own.command="sed s/.*/1/"' task.rewards.own.timeout=9
     echo "sleep 100" >judge.sh
     exits 3 train grpo.yaml "$own" task.rewards.own.timeout=0.05
     says "has not ended within its timeout"
+}
+
+@test "an answer may end the messages, or stand beside them" {
+    experiment grpo
+    cat >grpo.jsonl <<'RECORDS'
+{"messages": [{"role": "user", "content": "12"}], "answer": 12}
+{"messages": [{"role": "user", "content": "3"}, {"role": "assistant", "content": "3"}]}
+RECORDS
+    echo "jq '.answer == .prompt'" >judge.sh
+    succeeds train grpo.yaml 'task.rewards.own={command:{command:"sh judge.sh"}}' max_steps=1 run_dir=run
+    logged run 'last["train/reward/own"] == 1'
+}
+
+@test "data inspect shows a prompt, or an environment's arrays" {
+    experiment grpo
+    succeeds data inspect grpo.yaml --json
+    holds '.sample.text == "1" and [.splits[].samples] == [21, 2]'
+    succeeds data inspect rl/ppo_pendulum --json
+    holds 'map([.array, .shape, .high]) == [["input", [3], null], ["action", [1], "2"]]'
 }
 
 @test "a bridge that cannot start says what is needed" {

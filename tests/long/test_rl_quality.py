@@ -62,7 +62,7 @@ def timed(folder, experiment, *overrides):
 
 def test_grpo_raises_the_accuracy_of_its_supervised_start(tmp_path):
     timed(tmp_path / "sft", "rl/sft_arithmetic")
-    start = f"load_checkpoint_path={tmp_path}/sft/checkpoints/last.ckpt"
+    start = f"load_checkpoint_path={tmp_path}/sft"
     before = train(tmp_path / "start", "rl/grpo_arithmetic", start, "lr=0", "max_steps=1")[
         "test/reward"
     ]

@@ -124,6 +124,7 @@ def assert_true_turns(run):
         ),
         {"kwargs": {"vectorization_mode": "async", "vector_kwargs": {"shared_memory": False}}},
         {"id": "toys:batched_finals"},
+        {"id": "toys:Counter", "max_episode_steps": 5},
     ],
     ids=str,
 )
@@ -151,6 +152,10 @@ def test_a_policy_of_a_dict_exports_with_an_input_for_each_key(tmp_path):
         1, second
     )
     torch.testing.assert_close(log_prob, table["rollout/log_prob"])
+    inputs["parity"][2] = 7
+    np.savez(tmp_path / "seen.npz", **{name: x.numpy() for name, x in inputs.items()})
+    with pytest.raises(RuntimeError, match=r"parity\[2\] holds 7, outside"):
+        kiln("predict", run.folder, tmp_path / "seen.npz")
 
 
 @pytest.mark.usefixtures("beside_the_bridge")
@@ -160,6 +165,7 @@ def test_a_policy_of_a_dict_exports_with_an_input_for_each_key(tmp_path):
         ("die", 75, "the bridge to toys:Counter-v0 got signal 9"),
         ("raise", 3, "ZeroDivisionError"),
         ("nan", 3, "the environment's reward is nan"),
+        ("stray", 3, "`parity` holds 9, outside the range from 5 to 6"),
     ],
 )
 def test_a_failing_environment_saves_the_run_and_a_resume_begins_new_episodes(

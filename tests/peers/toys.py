@@ -26,7 +26,7 @@ class Counter(gymnasium.Env):
         return {
             "clock": np.array([self.episode, self.time], np.float64),
             "camera": {"top": np.full([6, 6, 3], self.time, np.uint8)},
-            "parity": 5 + self.episode % 2,
+            "parity": 9 if (self.fault, self.steps) == ("stray", 25) else 5 + self.episode % 2,
             "note": f"é{self.time}",
         }
 
@@ -41,7 +41,7 @@ class Counter(gymnasium.Env):
         self.time, self.steps = self.time + 1, self.steps + 1
         if self.steps == 25 and self.fault == "die":
             os.kill(os.getpid(), signal.SIGKILL)
-        if self.steps == 25 and self.fault:
+        if self.steps == 25 and self.fault in ("nan", "raise"):
             reward = np.nan if self.fault == "nan" else 1 / 0
         ends = self.episode % 2 == 1 and self.time == 3
         return self.observe(), reward, ends, False, {"is_success": ends}

@@ -13,16 +13,10 @@ typedef struct {
 } Steps;
 
 static bool check_values(const Column *column, const SampleField *field, Error *error) {
-    int64_t length = shape_count(field->shape), count = shape_count(column->array.shape);
-    for (int64_t i = 0; i < count && field->dtype != DTYPE_U8; i++) {
-        double value = array_get(column->array, i);
-        double low = field->low ? field->low[i % length] : field->is_text ? 0 : -INFINITY;
-        double high = field->high ? field->high[i % length] : field->is_text ? 255 : INFINITY;
-        if (!isfinite(value) || (float)value < (float)low || (float)value > (float)high)
-            return fail(error, ERROR_DATA, "%s[%lld] holds %g, and needs a number from %g to %g",
-                        column->place, (long long)(i / length), value, low, high);
-    }
-    return true;
+    int64_t misfit = sample_field_misfit(field, column->array);
+    return misfit < 0 || fail(error, ERROR_DATA, "%s[%lld] holds %s", column->place,
+                              (long long)(misfit / shape_count(field->shape)),
+                              sample_field_misfit_text(field, column->array, misfit).text);
 }
 
 static bool read_steps(const Dataset *dataset, const char *path, Steps *steps, Error *error) {
@@ -31,10 +25,8 @@ static bool read_steps(const Dataset *dataset, const char *path, Steps *steps, E
     for (int i = 0; i <= steps->episode; i++) {
         SampleField field = i == steps->episode ? (SampleField){"episode", DTYPE_F32}
                                                 : dataset->signature.fields[i];
-        const char *name =
-            field.name + (str_starts_with(field.name, "input/") ? strlen("input/") : 0);
         Column *column = &steps->columns[i];
-        if (!column_find(dataset->arena, path, arrays, name, column, error) ||
+        if (!column_find(dataset->arena, path, arrays, observation_key(&field), column, error) ||
             !column_check(column, error) ||
             !column_fit(column, &field, false, "the environment has", error) ||
             !check_values(column, &field, error))
@@ -76,7 +68,8 @@ static bool record_steps(const Dataset *dataset, int64_t episodes, Steps *steps,
 
 static bool ends_episode(Array episodes, int64_t row) {
     return row + 1 == episodes.shape.dims[0] ||
-           array_get(episodes, row + 1) != array_get(episodes, row);
+           memcmp(array_rows(episodes, row, 1).data, array_rows(episodes, row + 1, 1).data,
+                  (size_t)dtype_size(episodes.dtype)) != 0;
 }
 
 // Past the end of an episode, its last action is repeated.

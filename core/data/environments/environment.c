@@ -4,7 +4,7 @@
 #include "core/data/environments/demonstrations.h"
 
 const Field world_fields[] = {
-    FIELD_INT(WorldFields, num_envs, 8, "environments that step together", .min = 1,
+    FIELD_INT(WorldFields, num_envs, 8, "environments that step together in a rollout", .min = 1,
               .max = 1 << 16),
     FIELD_INT(WorldFields, max_episode_steps, auto,
               "after which an episode is truncated; auto is the environment's own", .min = 1,
@@ -21,6 +21,10 @@ const Field world_fields[] = {
 
 int observation_count(const Signature *signature) {
     return signature_index(signature, "action");
+}
+
+const char *observation_key(const SampleField *field) {
+    return str_starts_with(field->name, "input/") ? field->name + strlen("input/") : field->name;
 }
 
 Environments environments_new(Arena *arena, const Signature *signature, int64_t count) {

@@ -59,6 +59,8 @@ struct World {
 
 // The fields that come before `action`.
 int observation_count(const Signature *signature);
+// A field's name in files and in exported models, which is without `input/`.
+const char *observation_key(const SampleField *field);
 // Allocates what all environments have.
 Environments environments_new(Arena *arena, const Signature *signature, int64_t count);
 // For the `open` of such a dataset, once it has set the signature.

@@ -15,10 +15,10 @@ typedef struct {
 } Gymnasium;
 
 static const Field fields[] = {
-    FIELD_STRING(
-        Gymnasium, bridge.id, null,
-        "ID, MODULE:ID, or MODULE:FUNCTION, which takes num_envs and gives a vector environment",
-        .name = "id"),
+    FIELD_STRING(Gymnasium, bridge.id, null,
+                 "ID, MODULE:ID, MODULE:CLASS, or MODULE:FUNCTION, which takes num_envs and gives "
+                 "a vector environment",
+                 .name = "id"),
     FIELD_VALUE(Gymnasium, kwargs, null, "for gymnasium.make_vec, or for that function"),
     FIELD_PATH(Gymnasium, bridge.python, auto,
                "runs the bridge; auto is $KILN_PYTHON, else python3", .name = "python"),
@@ -37,6 +37,11 @@ static bool check(const Instance *instance, Error *error) {
                              "needs an `id`, such as CartPole-v1, or the `address` of a bridge");
     if (self->kwargs && self->kwargs->type != VALUE_MAP)
         return instance_fail(instance, "kwargs", error, "needs a mapping of names to values");
+    static const char *const own[] = {"num_envs", "max_episode_steps"};
+    for (int i = 0; i < COUNT_OF(own); i++)
+        if (value_get(self->kwargs, own[i]) && (!i || self->world.max_episode_steps))
+            return instance_fail(instance, "kwargs", error,
+                                 "its %s would do nothing, since the dataset's own stands", own[i]);
     if (!self->bridge.address || (!self->kwargs && !self->bridge.python)) return true;
     instance_fail(instance, self->kwargs ? "kwargs" : "python", error,
                   "would do nothing, since the bridge at `address` runs already");
@@ -79,11 +84,12 @@ static bool take_observation(const Bridged *self, FrameList *frames, const Array
     const Signature *signature = self->world->world.signature;
     for (int i = 0; i < observation_count(signature); i++) {
         if (!take_frame(frames, to[i], error)) return false;
-        const float *values = to[i].data;
-        for (int64_t at = to[i].dtype == DTYPE_F32 ? shape_count(to[i].shape) : 0; at--;)
-            if (!isfinite(values[at]))
-                return fail(error, ERROR_DATA, "the environment's `%s` holds %g",
-                            signature->fields[i].name, values[at]);
+        const SampleField *field = &signature->fields[i];
+        int64_t misfit = sample_field_misfit(field, to[i]);
+        if (misfit >= 0)
+            return fail(error, ERROR_DATA, "the environment's `%s` holds %s",
+                        observation_key(field),
+                        sample_field_misfit_text(field, to[i], misfit).text);
     }
     return true;
 }
@@ -155,6 +161,10 @@ static bool check_signature(const Signature *signature, int64_t num_envs, Error 
         bool needs_bounds = field == action || (field->dtype == DTYPE_I32 && !field->is_text);
         if (!is_named || field->is_image || (needs_bounds && !field->low))
             return fail_malformed(error);
+        if (str_equal(field->name, "input/pred") || signature_find(signature, field->name) != field)
+            return fail(error, ERROR_DATA,
+                        "the observation's key `%s` is taken; rename it with a wrapper",
+                        observation_key(field));
         if (sample_field_bytes(field) > MOST_BYTES_IN_A_STEP / num_envs)
             return fail(error, ERROR_DATA, "%lld environments' `%s` would take more than %s",
                         (long long)num_envs, field->name, bytes_text(MOST_BYTES_IN_A_STEP).text);
@@ -171,9 +181,12 @@ static bool describe(Dataset *dataset, Bridge *bridge, Error *error) {
                     (Bytes){0}, &frames, error);
     if (!reply) return false;
     const char *served = json_string_value(json_object_get(reply, "id"));
-    if (served && self->bridge.id && !str_equal(served, self->bridge.id))
-        return instance_fail(dataset->instance, "id", error, "the bridge at %s serves %s",
-                             self->bridge.address, served);
+    if (served && self->bridge.id && !str_equal(served, self->bridge.id)) {
+        instance_fail(dataset->instance, "id", error, "the bridge at %s serves %s",
+                      self->bridge.address, served);
+        return error_hint(error, "with %s.id=null, kiln takes what it serves",
+                          dataset->instance->path);
+    }
     const Signature *signature = signature_from_json(
         dataset->arena, json_object_get(reply, "signature"), "the bridge", error);
     if (signature) dataset->signature = *signature;

@@ -76,11 +76,6 @@ static void advise(const Environments *all, Array actions) {
         self->world->simulator->advise(state_of(self, i), array_rows(actions, i, 1).data);
 }
 
-static void *keep(Arena *arena, Environments *all, const char *name, DType dtype, Shape shape) {
-    PUSH(arena, &all->state, (NamedArray){name, array_new(arena, dtype, shape)});
-    return all->state.items[all->state.count - 1].array.data;
-}
-
 static Environments *make(const World *world, Arena *arena, int64_t count, bool for_trial) {
     Simulation *self = NEW(arena, Simulation);
     *self = (Simulation){environments_new(arena, world->signature, count),
@@ -90,9 +85,10 @@ static Environments *make(const World *world, Arena *arena, int64_t count, bool 
     all->reset = reset;
     all->step = step;
     all->advise = simulator->advise ? advise : NULL;
-    self->states = keep(arena, all, "state", DTYPE_F64, SHAPE(count, simulator->state_size));
-    self->episodes = keep(arena, all, "episode", DTYPE_I64, SHAPE(count));
-    self->steps = keep(arena, all, "steps", DTYPE_I64, SHAPE(count));
+    self->states =
+        arrays_add(arena, &all->state, "state", DTYPE_F64, SHAPE(count, simulator->state_size));
+    self->episodes = arrays_add(arena, &all->state, "episode", DTYPE_I64, SHAPE(count));
+    self->steps = arrays_add(arena, &all->state, "steps", DTYPE_I64, SHAPE(count));
     PUSH(arena, &all->state, (NamedArray){"key", {DTYPE_I64, SHAPE(1), &self->key}});
     for (int i = 0; i < self->fields; i++)
         PUSH(arena, &all->state, (NamedArray){world->signature->fields[i].name, all->seen[i]});

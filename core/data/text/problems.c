@@ -27,6 +27,11 @@ static bool add_problem(Reader *reader, const Talk *talk, Error *error) {
     Problem problem = {.record = str_copy(arena, talk->record),
                        .place = str_format(arena, "%s, %s %lld", talk->path, talk->unit,
                                            (long long)talk->position)};
+    for (int i = 0; i < prompt.count; i++)
+        if (memchr(prompt.items[i].content.data, 0, prompt.items[i].content.size))
+            return fail(error, ERROR_DATA,
+                        "%s: message %d holds a NUL, at which a reward would cut it", problem.place,
+                        i + 1);
     if (prompt.count && prompt.items[prompt.count - 1].role == ROLE_ASSISTANT)
         problem.answer = text_of(arena, prompt.items[--prompt.count]);
     if (!prompt.count || prompt.items[prompt.count - 1].role != ROLE_USER)

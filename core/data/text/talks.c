@@ -112,10 +112,11 @@ static bool parse(Arena *arena, json_t *record, TextLayout layout, Conversation 
     const json_t *list = RECORD_FIND(record, LIST_KEYS);
     const json_t *system = json_object_get(record, "system");
     if (json_string_length(system)) add_message(arena, messages, ROLE_SYSTEM, system, error);
-    if (list && !layout.prompt_column && !layout.completion_column)
-        add_list(arena, messages, list, error);
-    else
+    if (!list || layout.prompt_column || (layout.completion_column && !layout.poses_problems))
         add_pair(arena, messages, record, layout, error);
+    else if (add_list(arena, messages, list, error) && layout.poses_problems && messages->count &&
+             messages->items[messages->count - 1].role != ROLE_ASSISTANT)
+        add_side(arena, messages, record, layout, ROLE_ASSISTANT, error);
     bool has_answer = false;
     for (int i = 0; i < messages->count; i++) {
         has_answer |= messages->items[i].role == ROLE_ASSISTANT && !messages->items[i].is_context;

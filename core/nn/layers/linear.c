@@ -22,6 +22,7 @@ static Tensor adapt(Scope scope, Tensor x, Tensor y, Init init) {
 
 Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     OpenLayer layer = layer_begin(scope, "linear");
+    if (failed(&x->graph->error)) return layer_end(layer, x);
     if (!nn_require_rank(x, 2, MAX_RANK, "[batch, ..., features]")) {
         error_hint(&x->graph->error, "for one feature, add `unflatten: {dim: 0, "
                                      "unflattened_size: [-1, 1]}` before it");
