@@ -11,6 +11,6 @@ scheduler: {cosine_annealing: {warmup_steps: 20}}
 lr: 0.0004
 clip_grad_norm: 1
 batch_size: 256
-max_steps: 2000
+max_steps: 4000
 log_interval: 100
-validation_interval_steps: 200
+validation_interval_steps: 400
