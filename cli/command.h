@@ -29,6 +29,7 @@ typedef struct {
     StringList values[MAX_OPTIONS]; // of each of the command's options; "" where there is none
     bool wants_help;
     bool is_job;   // of a sweep, in a process of its own
+    bool trusts;   // the config is the user's own, or --trust says so
     int exit_code; // for a command that neither succeeds nor fails
 } Invocation;
 
@@ -55,6 +56,8 @@ extern const Command *const commands[];
     { "config-dir", "DIR", "look for configs here first" }
 #define CONFIG_NAME_OPTION \
     { "config-name", "NAME", "a primary config as Hydra takes it, for EXPERIMENT" }
+#define TRUST_OPTION \
+    { "trust", NULL, "run the commands and Python that someone else's run names" }
 #define MULTIRUN_OPTION \
     { "multirun", NULL, "a job for each combination of values, as in lr=0.1,0.01", 'm' }
 #define RUN_HELP                                                                                 \

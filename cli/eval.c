@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/table.h"
 #include "core/train/questions.h"
+#include "core/train/trust.h"
 
 #include <stdio.h>
 
@@ -36,6 +37,11 @@ static const Trained *evaluate(const Invocation *call, Evaluation *measured, Err
     if (!trained ||
         (!trained->task->type->open_trial &&
          !refuse_options(call, (const char *[]){"count", NULL}, "--questions is not given", error)))
+        return NULL;
+    Recipe recipe =
+        recipe_from_json(call->arena, json_object_get(trained->checkpoint->manifest, "recipe"));
+    if (!option_given(call, "trust") &&
+        !trust_check(trained->config, &recipe, trust_typed(call->arena, trained->config), error))
         return NULL;
     return trained_evaluate(trained, option_value(call, "split"), count, measured, error) ? trained
                                                                                           : NULL;
@@ -105,6 +111,7 @@ const Command eval_command = {
                 {"questions", "FILE", "score a language model on these, in JSON Lines or Parquet"},
                 {"chat", NULL, "put them in the model's chat format"},
                 {"count", "COUNT", "so many questions, episodes or problems", 'n'},
+                TRUST_OPTION,
                 CONFIG_DIR_OPTION,
                 JSON_OPTION},
     .least_words = 1,

@@ -36,7 +36,8 @@ static void check_here(const void *context, Error *error) {
         if (launch && !launch->nothing_to_do) check_launch(arena, call, launch, error);
     } else {
         Launch launch = {.config = launch_config(arena, call->registry,
-                                                 &sweep->planned.items[job].request, error)};
+                                                 &sweep->planned.items[job].request, error),
+                         .recipe = sweep->recipe};
         if (launch.config) check_launch(arena, call, &launch, error);
     }
     arena_free(arena);

@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "core/base/log.h"
 #include "core/train/trainer.h"
+#include "core/train/trust.h"
 
 #include <stdio.h>
 
@@ -90,9 +91,18 @@ static void print_result(const Invocation *call, const char *folder, json_t *ext
     terminal_record(json_line(arena, result));
 }
 
+static Setup *open_setup(Arena *arena, const Invocation *call, const Launch *launch, Error *error) {
+    bool trains = call->command == &train_command;
+    if (trains && !call->trusts &&
+        !trust_check(launch->config, &launch->recipe, launch->vouched, error))
+        return NULL;
+    if (trains) trust_record(launch->config, &launch->recipe);
+    return setup_open(arena, call->registry, call->backends, launch->config, launch->checkpoint,
+                      error);
+}
+
 Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error) {
-    Setup *setup = setup_open(arena, call->registry, call->backends, launch->config,
-                              launch->checkpoint, error);
+    Setup *setup = open_setup(arena, call, launch, error);
     bool has_weights = setup && (setup->settings->load_checkpoint_path || launch->checkpoint);
     return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
 }
@@ -110,8 +120,7 @@ bool train_launch(Invocation *call, Launch *launch, Error *error) {
         return true;
     }
     viewer.settings = &settings_of(launch->config)->profiler;
-    Setup *setup = setup_open(arena, call->registry, call->backends, launch->config,
-                              launch->checkpoint, error);
+    Setup *setup = open_setup(arena, call, launch, error);
     Trainer *trainer = setup ? trainer_open(setup, launch, hooks, error) : NULL;
     if (!trainer || !launch_claim(arena, launch, error)) return false;
     const char *folder = launch->folder->path;
@@ -141,6 +150,7 @@ static bool run(Invocation *call, Error *error) {
     if (!make_request(call, &request, error)) return false;
     Launch *launch = launch_prepare(call->arena, call->registry, &request, error);
     if (!launch) return false;
+    call->trusts = option_given(call, "trust") || !(launch->checkpoint || launch->earlier_folder);
     if (launch->is_sweep) return sweep_run(call, &request, launch->earlier_folder, error);
     if (!option_given(call, "jobs")) return train_launch(call, launch, error);
     fail(error, ERROR_CONFIG, "--jobs would do nothing, since this is no sweep");
@@ -170,6 +180,7 @@ const Command train_command = {
     .options = {{"resume", "RUN", "continue a run", .optional = true},
                 MULTIRUN_OPTION,
                 {"jobs", "N", "run that many jobs of a sweep side by side", 'j'},
+                TRUST_OPTION,
                 CONFIG_DIR_OPTION,
                 CONFIG_NAME_OPTION,
                 JSON_OPTION},

@@ -72,6 +72,7 @@ struct Field {
     // `unset` in a bool, number, choice or pair, NULL in a pointer, and leaves a list empty.
     bool nullable, automatic;
     double unset;
+    bool reaches_outside; // its value is run or contacted, so a saved one needs trust
 };
 
 // The choices of a choice or of each of a list's strings; the words that a pair takes.

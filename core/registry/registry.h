@@ -91,6 +91,16 @@ Instance *instantiate_text(Arena *arena, const Registry *registry, const Kind *k
 Instance *instantiate_record(Arena *arena, const Registry *registry, const Component *record,
                              const Value *value, const char *path, Error *error);
 
+typedef struct {
+    const char *path;
+    const Value *value;
+} Leaf;
+
+typedef LIST(Leaf) LeafList;
+
+// Adds the scalars in the fields that reach outside, of the instance and of all within it.
+void instance_outside_values(Arena *arena, const Instance *instance, LeafList *leaves);
+
 // In these, `field` may be a dotted path into the instance, or NULL for the instance itself.
 
 // Whether the config gives the field a value other than null or auto.

@@ -23,6 +23,7 @@ typedef struct {
     bool changed;               // the config differs from the checkpoint's
     bool reopened;              // in what decides when the run ends
     bool loss_changed;
+    LeafList vouched;   // see trust.h
     bool nothing_to_do; // the run is finished
 } Launch;
 

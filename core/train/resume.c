@@ -5,6 +5,7 @@
 #include "core/config/override.h"
 #include "core/config/yaml.h"
 #include "core/train/summary.h"
+#include "core/train/trust.h"
 
 #include <fnmatch.h>
 
@@ -201,6 +202,19 @@ static void place_new_folder(Arena *arena, Value *saved, const char *earlier_fol
         value_set(arena, saved, "experiment_name", value_string(arena, "resumed", (Origin){0}));
 }
 
+// What is typed now, and what the experiment says if it is named again. A sweep's jobs get their
+// overrides from its folder, so those are nobody's word.
+static LeafList vouched_values(Arena *arena, const Registry *registry, const ConfigRequest *request,
+                               const Config *config) {
+    if (request->is_replayed) return (LeafList){0};
+    LeafList vouched = trust_typed(arena, config);
+    const Config *named = request->experiment || request->config_name
+                              ? settings_load(arena, registry, request, NEW(arena, Error))
+                              : NULL;
+    if (named) instance_outside_values(arena, named->settings, &vouched);
+    return vouched;
+}
+
 static bool load_config(Arena *arena, const Registry *registry, const LaunchRequest *request,
                         const Whereabouts *whereabouts, Launch *launch, Error *error) {
     const Checkpoint *checkpoint = launch->checkpoint;
@@ -234,6 +248,7 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     ChangeList changes = value_diff(arena, before->tree, launch->config->tree);
     if (checkpoint && !check_changes(arena, before, launch->config, changes, error)) return false;
     note_changes(arena, launch, changes);
+    launch->vouched = vouched_values(arena, registry, &request->config, launch->config);
     return true;
 }
 

@@ -165,5 +165,7 @@ LaunchRequest sweep_job_request(const Sweep *sweep, int job) {
         if (str_equal(had.items[i], due.items[0])) due = (StringList){due.items + 1, due.count - 1};
     arena_free(arena);
     return (LaunchRequest){
-        {.overrides = due, .builtins = sweep->request.builtins}, .resume = true, .run = path};
+        {.overrides = due, .builtins = sweep->request.builtins, .is_replayed = true},
+        .resume = true,
+        .run = path};
 }

@@ -16,6 +16,7 @@ from quality import data, train
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("KILN_DATA", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("KILN_PYTHON", sys.executable)
     monkeypatch.chdir(tmp_path)
 

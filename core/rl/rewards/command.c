@@ -17,7 +17,8 @@ typedef struct {
 static const Field fields[] = {
     FIELD_STRING(Command, command, REQUIRED,
                  "for sh; reads a line {prompt, completion, answer, record} for each answer, and "
-                 "prints a line for each: a number, or {reward}"),
+                 "prints a line for each: a number, or {reward}",
+                 .reaches_outside = true),
     FIELD_FLOAT(Command, timeout, 600, "seconds that it may take for a rollout", .above = 0,
                 .nullable = true),
     {0},
