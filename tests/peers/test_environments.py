@@ -1,7 +1,6 @@
 """The built-in environments against Gymnasium's, and the bridge against its autoreset modes."""
 
-import os
-import signal
+import contextlib
 import subprocess
 import sys
 from pathlib import Path
@@ -182,23 +181,49 @@ def test_a_failing_environment_saves_the_run_and_a_resume_begins_new_episodes(
     assert_true_turns(Run(tmp_path / "run"))
 
 
-@pytest.mark.usefixtures("beside_the_bridge")
-def test_a_bridge_that_runs_already_serves_one_run_after_another_until_it_is_lost(tmp_path):
-    script = tmp_path / "kiln_bridge.py"
+@contextlib.contextmanager
+def serving(folder, name):
+    script = folder / "kiln_bridge.py"
     script.write_text(kiln("bridge"))
     assert 'default="tcp://127.0.0.1:' in script.read_text()
-    command = [sys.executable, script, "toys:Counter-v0", "--bind", "tcp://127.0.0.1:*"]
+    command = [sys.executable, script, name, "--bind", "tcp://127.0.0.1:*"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as bridge:
         try:
-            address = bridge.stdout.readline().split()[-1]
-            assert_true_turns(train_config(tmp_path, counting(address=address)))
-            with pytest.raises(RuntimeError, match="serves toys:Counter-v0"):
-                kiln("eval", tmp_path / "run", "dataset.id=CartPole-v1")
-            longer = [kiln_path(), "train", f"--resume={tmp_path}/run", "max_steps=1000000"]
-            with subprocess.Popen(longer, stderr=subprocess.PIPE, text=True) as trainer:
-                next(line for line in trainer.stderr if line.startswith("epoch"))
-                os.kill(bridge.pid, signal.SIGKILL)
-                assert f"the connection to the bridge at {address} is lost" in trainer.stderr.read()
-            assert trainer.returncode == 75
+            yield bridge, bridge.stdout.readline().split()[-1]
         finally:
             bridge.kill()
+
+
+@pytest.mark.usefixtures("beside_the_bridge")
+def test_a_bridge_that_runs_already_serves_one_run_after_another_until_it_is_lost(tmp_path):
+    with serving(tmp_path, "toys:Counter-v0") as (bridge, address):
+        assert_true_turns(train_config(tmp_path, counting(address=address)))
+        with pytest.raises(RuntimeError, match="serves toys:Counter-v0"):
+            kiln("eval", tmp_path / "run", "dataset.id=CartPole-v1")
+        longer = [kiln_path(), "train", f"--resume={tmp_path}/run", "max_steps=1000000"]
+        with subprocess.Popen(longer, stderr=subprocess.PIPE, text=True) as trainer:
+            next(line for line in trainer.stderr if line.startswith("epoch"))
+            bridge.kill()
+            assert f"the connection to the bridge at {address} is lost" in trainer.stderr.read()
+        assert trainer.returncode == 75
+
+
+@pytest.mark.usefixtures("beside_the_bridge")
+def test_the_vla_acts_in_chunks_in_a_remote_simulator_of_tensors_and_instructions(tmp_path):
+    run = Run(tmp_path / "run")
+    with serving(tmp_path, "toys:Arms") as (_, address):
+        options = ["dataset=remote_simulator", f"dataset.address={address}", "task.n_steps=4"]
+        options += ["dataset.val_episodes=0", "dataset.test_episodes=3", "max_steps=1"]
+        kiln(
+            "train",
+            "vla/vla_rl_ppo",
+            *options,
+            "load_checkpoint_path=null",
+            f"run_dir={run.folder}",
+        )
+    table, turns = run.tensors("rollout"), run.tensors("turns")
+    times = table["input/rgb"][:, 0, 0, 0]
+    assert times[:4].tolist() == [0, 4] * 2 and times[turns["next"][:4]].tolist() == [4, 6] * 2
+    assert turns["reward"][:4].tolist() == [4, 2] * 2
+    assert bytes(table["input/instruction"][0].tolist()).startswith(b"put the carrot")
+    assert run.summary["test"]["test/success_rate"] == 1

@@ -64,3 +64,46 @@ class BatchedFinals(gymnasium.vector.VectorWrapper):
 def batched_finals(num_envs):
     manual = {"autoreset_mode": "Disabled"}
     return BatchedFinals(gymnasium.make_vec("Counter-v0", num_envs, vector_kwargs=manual))
+
+
+class Tensor:
+    """Stands for a tensor on a GPU, which NumPy cannot read by itself."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def detach(self):
+        return self
+
+    def cpu(self):
+        return self.array
+
+
+class Arms(gymnasium.vector.VectorEnv):
+    """One batched simulator with an instruction, whose episodes all last six steps."""
+
+    single_observation_space = spaces.Dict(rgb=spaces.Box(0, 255, [12, 16, 3], np.uint8))
+    single_action_space = spaces.Box(-0.1, 0.1, [7])
+
+    def __init__(self, num_envs):
+        self.num_envs = num_envs
+
+    def get_language_instruction(self):
+        return ["put the carrot on the plate"] * self.num_envs
+
+    def observe(self):
+        return {"rgb": Tensor(np.full([self.num_envs, 12, 16, 3], self.time, np.uint8))}
+
+    def reset(self, seed=None, options=None):
+        self.time = 0
+        return self.observe(), {}
+
+    def step(self, actions):
+        assert all(action in self.single_action_space for action in actions)
+        self.time += 1
+        ends, info = np.full(self.num_envs, self.time == 6), {}
+        if ends.any():
+            info = {"final_observation": self.observe(), "final_info": {"success": Tensor(ends)}}
+            self.reset()
+        ones = np.ones(self.num_envs)
+        return self.observe(), Tensor(ones), Tensor(ones < 0), Tensor(ends), info
