@@ -21,7 +21,7 @@ CFLAGS ?= -O2 -g
 export ONNX_PROTO ?= /usr/include/onnx/onnx.proto
 
 LINKED_LIBRARIES := yaml-0.1 jansson libzip zlib libprotobuf-c nettle libjpeg libpng libwebpdemux libwebp libexif \
-	libpcre2-8 libutf8proc libzstd snappy
+	libpcre2-8 libutf8proc libzstd snappy expat
 # Loaded at run time, so the build takes only the headers.
 LOADED_LIBRARIES := libcurl libzmq
 

@@ -1,20 +1,21 @@
 // The `image_csv` dataset: a table whose rows name photos and give their classes or numbers.
 #include "core/base/log.h"
+#include "core/data/class_names.h"
 #include "core/data/photo_dataset.h"
-#include "core/formats/csv_reader.h"
+#include "core/formats/table/table.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 typedef struct {
     const char *path, *root, *image, *split;
     StringList target;
     bool classes;
+    TableOptions reading;
     PhotoFields photos;
 } ImageCsv;
 
 static const Field fields[] = {
-    FIELD_PATH(ImageCsv, path, REQUIRED, "a CSV file with a header, and a row for each photo"),
+    FIELD_PATH(ImageCsv, path, REQUIRED, "a CSV file or other table, with a row for each photo"),
     FIELD_PATH(ImageCsv, root, auto,
                "the folder or archive that the photos' names start from; auto is the file's own"),
     FIELD_STRING(ImageCsv, image, auto, "the column of the names; auto is the first"),
@@ -23,6 +24,7 @@ static const Field fields[] = {
     FIELD_BOOL(ImageCsv, classes, true, "whether the target is a class; false takes numbers"),
     FIELD_STRING(ImageCsv, split, auto,
                  "the column that says train, val or test; auto is `split`, if there is one"),
+    FIELD_INCLUDE(ImageCsv, reading, table_option_fields),
     FIELD_INCLUDE(ImageCsv, photos, photo_fields),
     {0},
 };
@@ -30,20 +32,22 @@ static const Field fields[] = {
 typedef struct {
     Dataset *dataset;
     const ImageCsv *self;
-    CsvTable table;
+    const DataTable *table;
     int image, split; // columns; the second may be -1
     IntList targets;
+    TableColumn *values;   // of each target
+    const int32_t *labels; // of each text of a class
     const char *root;
     FileTree *archive; // NULL if the root is a folder
     Error *error;
 } Listing;
 
 static int find_column(const Listing *listing, const char *field, const char *name) {
-    int column = csv_column(&listing->table, name);
+    int column = table_index(listing->table, name);
     if (column >= 0) return column;
     instance_fail(listing->dataset->instance, field, listing->error, "%s has no column \"%s\"",
-                  listing->table.name, name);
-    hint_nearest(listing->error, name, listing->table.header);
+                  listing->table->name, name);
+    hint_nearest(listing->error, name, listing->table->names);
     return -1;
 }
 
@@ -51,7 +55,7 @@ static bool choose_columns(Listing *listing) {
     const ImageCsv *self = listing->self;
     const Instance *instance = listing->dataset->instance;
     Arena *arena = listing->dataset->arena;
-    StringList header = listing->table.header;
+    StringList header = listing->table->names;
     listing->image = self->image ? find_column(listing, "image", self->image) : 0;
     listing->split = self->split ? find_column(listing, "split", self->split) : -1;
     for (int i = 0; !self->split && i < header.count; i++)
@@ -72,16 +76,21 @@ static bool choose_columns(Listing *listing) {
                       instance->path);
 }
 
-static char *place_of(const Listing *listing, CsvRow row, int64_t column) {
-    return str_format(listing->dataset->arena, "%s:%d: the column \"%s\"", listing->table.name,
-                      row.line, listing->table.header.items[column]);
+static const char *text_at(const Listing *listing, int64_t row, int column) {
+    return cell_text(listing->dataset->arena, table_cell(listing->table, row, column));
+}
+
+static char *place_of(const Listing *listing, int64_t row, int64_t column) {
+    return str_format(listing->dataset->arena, "%s: the column \"%s\"",
+                      table_place(listing->dataset->arena, listing->table, row),
+                      listing->table->names.items[column]);
 }
 
 // Tables often leave a name's extension out.
-static bool find_file(const Listing *listing, CsvRow row, Photo *photo) {
+static bool find_file(const Listing *listing, int64_t row, Photo *photo) {
     static const char *const endings[] = {"", ".jpg", ".png", ".jpeg", ".JPG", ".JPEG", ".webp"};
     Arena *arena = listing->dataset->arena;
-    char *cell = str_copy(arena, row.cells.items[listing->image]);
+    char *cell = str_copy(arena, text_at(listing, row, listing->image));
     for (char *at = cell; (at = strchr(at, '\\'));)
         *at = '/';
     const char *name = listing->archive ? cell : path_join(arena, listing->root, cell);
@@ -101,63 +110,43 @@ static bool find_file(const Listing *listing, CsvRow row, Photo *photo) {
                       listing->dataset->instance->path, listing->dataset->instance->path);
 }
 
-// As numbers where both are, so that the classes 0 to 10 keep their own.
-static int compare_classes(const void *left, const void *right) {
-    const char *a = *(const char *const *)left, *b = *(const char *const *)right;
-    bool is_number[] = {!a[strspn(a, "0123456789")], !b[strspn(b, "0123456789")]};
-    if (is_number[0] != is_number[1]) return is_number[1] - is_number[0];
-    if (is_number[0] && strlen(a) != strlen(b)) return strlen(a) < strlen(b) ? -1 : 1;
-    return strcmp(a, b);
-}
-
-static void warn_of_twins(StringList classes) {
-    enum { MOST_COMPARED = 5000 };
-    for (int i = 0; i < classes.count && classes.count < MOST_COMPARED; i++)
-        for (int j = 0; j < i; j++)
-            if (strcasecmp(classes.items[i], classes.items[j]) == 0)
-                log_warning("\"%s\" and \"%s\" are taken as two classes", classes.items[j],
-                            classes.items[i]);
-}
-
-static StringList find_classes(const Listing *listing) {
+static bool take_targets(Listing *listing, PhotoSet *set) {
     Arena *arena = listing->dataset->arena;
-    StringList classes = {0};
-    json_t *seen = json_own(arena, json_object());
-    for (int i = 0; i < listing->table.rows.count; i++) {
-        const char *name = listing->table.rows.items[i].cells.items[listing->targets.items[0]];
-        if (*name && !json_object_get(seen, name)) PUSH(arena, &classes, name);
-        json_object_set_new_nocheck(seen, name, json_true());
-    }
-    if (classes.count)
-        qsort(classes.items, (size_t)classes.count, sizeof *classes.items, compare_classes);
-    warn_of_twins(classes);
-    return photo_dataset_classes(listing->dataset, classes);
+    bool has_classes = set->target == TARGET_CLASS;
+    listing->values = NEW_ARRAY(arena, TableColumn, listing->targets.count);
+    for (int i = 0; i < listing->targets.count; i++)
+        if (!table_take(arena, listing->table, (int)listing->targets.items[i],
+                        has_classes ? COLUMN_TEXT : COLUMN_NUMBER, &listing->values[i],
+                        listing->error))
+            return false;
+    if (!has_classes) return true;
+    set->class_names =
+        photo_dataset_classes(listing->dataset, class_names_of(arena, listing->values->texts));
+    listing->labels = class_names_match(arena, listing->values->texts, set->class_names);
+    return true;
 }
 
-static bool read_target(const Listing *listing, const PhotoSet *set, CsvRow row, Photo *photo) {
+static bool read_target(const Listing *listing, const PhotoSet *set, int64_t row, Photo *photo) {
     float *numbers = NEW_ARRAY(listing->dataset->arena, float, set->numbers);
     for (int i = 0; i < listing->targets.count; i++) {
-        int64_t column = listing->targets.items[i];
-        const char *cell = row.cells.items[column];
-        double number = 0;
-        if (!*cell)
-            return fail(listing->error, ERROR_DATA, "%s is empty", place_of(listing, row, column));
+        int column = (int)listing->targets.items[i];
+        const TableColumn *values = &listing->values[i];
+        if (table_is_missing(values, row))
+            return table_fail_cell(listing->table, row, column, "but a photo needs its target",
+                                   listing->error);
         if (set->target == TARGET_CLASS)
-            return (photo->label = strings_index(set->class_names, cell)) >= 0 ||
+            return (photo->label = listing->labels[values->codes[row]]) >= 0 ||
                    photo_dataset_refuse_class(listing->dataset, place_of(listing, row, column),
-                                              cell, set->class_names, listing->error);
-        if (!csv_number(&listing->table, cell, &number))
-            return fail(listing->error, ERROR_DATA, "%s holds \"%s\", which is no number%s",
-                        place_of(listing, row, column), cell,
-                        listing->table.has_decimal_commas ? " in a table with decimal commas" : "");
-        numbers[i] = (float)number;
+                                              values->texts.items[values->codes[row]],
+                                              set->class_names, listing->error);
+        numbers[i] = (float)values->numbers[row];
         photo->numbers = numbers;
     }
     return true;
 }
 
-static bool add_row(const Listing *listing, PhotoSet *set, CsvRow row) {
-    const char *word = listing->split < 0 ? "train" : row.cells.items[listing->split];
+static bool add_row(const Listing *listing, PhotoSet *set, int64_t row) {
+    const char *word = listing->split < 0 ? "train" : text_at(listing, row, listing->split);
     SplitId id = split_named(word, strlen(word));
     if (id == SPLIT_COUNT)
         return fail(listing->error, ERROR_DATA, "%s holds \"%s\", not train, val or test",
@@ -173,22 +162,21 @@ static bool open_listing(Dataset *dataset, Error *error) {
     Arena *arena = dataset->arena;
     Listing listing = {dataset, self, .error = error,
                        .root = self->root ? self->root : path_parent(arena, self->path)};
-    Bytes bytes;
-    if (!file_read(arena, self->path, &bytes, error) ||
-        !csv_parse(arena, bytes, self->path, &listing.table, error) || !choose_columns(&listing) ||
+    if (!(listing.table = table_read(arena, self->path, self->reading, error)) ||
+        !choose_columns(&listing) ||
         (!path_is_folder(listing.root) &&
          !(listing.archive = file_tree_open(arena, listing.root, error))))
         return false;
-    if (!listing.table.rows.count) return fail(error, ERROR_DATA, "%s has no rows", self->path);
+    if (!listing.table->row_count) return fail(error, ERROR_DATA, "%s has no rows", self->path);
     PhotoSet set = {.numbers = listing.targets.count};
     if (set.numbers) set.target = self->classes ? TARGET_CLASS : TARGET_NUMBERS;
-    if (set.target == TARGET_CLASS) set.class_names = find_classes(&listing);
-    if (set.class_names.count > 20 && 2 * set.class_names.count > listing.table.rows.count)
-        log_warning("%s has %d classes in %d rows; if they are numbers, set %s.classes=false",
-                    self->path, set.class_names.count, listing.table.rows.count,
+    if (!take_targets(&listing, &set)) return false;
+    if (set.class_names.count > 20 && 2 * set.class_names.count > listing.table->row_count)
+        log_warning("%s has %d classes in %lld rows; if they are numbers, set %s.classes=false",
+                    self->path, set.class_names.count, (long long)listing.table->row_count,
                     dataset->instance->path);
-    for (int i = 0; i < listing.table.rows.count; i++)
-        if (!add_row(&listing, &set, listing.table.rows.items[i])) return false;
+    for (int64_t row = 0; row < listing.table->row_count; row++)
+        if (!add_row(&listing, &set, row)) return false;
     return photo_dataset_open(dataset, &self->photos, &set, error);
 }
 

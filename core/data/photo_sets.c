@@ -1,7 +1,7 @@
 // The `imagenet` and `div2k` datasets. A folder that holds other photos is read as `image_folder`
 // reads it, so that an experiment on these runs on anyone's own.
 #include "core/data/photo_dataset.h"
-#include "core/formats/csv_reader.h"
+#include "core/formats/table/table.h"
 
 typedef struct {
     const char *path;
@@ -35,19 +35,18 @@ static bool label_validation(const Dataset *dataset, FileTree *tree, PhotoSet *s
     Arena *arena = dataset->arena;
     const char *path = file_tree_locate(tree, arena, KAGGLE_LABELS);
     Bytes bytes;
-    CsvTable table;
-    if (!file_tree_read(tree, arena, KAGGLE_LABELS, &bytes, error) ||
-        !csv_parse(arena, bytes, path, &table, error))
-        return false;
-    for (int i = 0; i < table.rows.count; i++) {
-        CsvRow row = table.rows.items[i];
-        const char *boxes = row.cells.items[row.cells.count - 1];
+    if (!file_tree_read(tree, arena, KAGGLE_LABELS, &bytes, error)) return false;
+    const DataTable *table = table_parse(arena, bytes, path, (TableOptions){0}, error);
+    if (!table) return false;
+    for (int64_t row = 0; row < table->row_count; row++) {
+        const char *name = cell_text(arena, table_cell(table, row, 0));
+        const char *boxes = cell_text(arena, table_cell(table, row, table->names.count - 1));
         const char *class = str_copy_n(arena, boxes, strcspn(boxes, " "));
-        Photo photo = {tree, str_format(arena, KAGGLE_PHOTOS "val/%s.JPEG", row.cells.items[0]),
+        Photo photo = {tree, str_format(arena, KAGGLE_PHOTOS "val/%s.JPEG", name),
                        .label = strings_index(set->class_names, class)};
         if (photo.label < 0)
-            return photo_dataset_refuse_class(dataset, str_format(arena, "%s:%d", path, row.line),
-                                              class, set->class_names, error);
+            return photo_dataset_refuse_class(dataset, table_place(arena, table, row), class,
+                                              set->class_names, error);
         PUSH(arena, &set->splits[SPLIT_VAL], photo);
     }
     return true;

@@ -29,6 +29,10 @@ void *content_alloc(Arena *arena, uint64_t size, Error *error) {
     return memory;
 }
 
+size_t most_unpacked(size_t packed_size) {
+    return (size_t)max_i64(64 << 20, 250 * (int64_t)packed_size);
+}
+
 bool array_attach(Arena *arena, Array *array, Bytes content, bool big_endian, Error *error) {
     uint64_t needed = (uint64_t)array_bytes(*array);
     if (content.size != needed)

@@ -13,6 +13,8 @@ uint64_t load_big_endian(const uint8_t *bytes, int size);
 
 // Memory for content whose size a file states. Fails with ERROR_DATA if the machine has less.
 void *content_alloc(Arena *arena, uint64_t size, Error *error);
+// The most that a document of that size may unpack to: 64 MiB, or 250 times its size.
+size_t most_unpacked(size_t packed_size);
 
 // Points an array that has its type and shape at `content`, which must have exactly its size.
 // Big-endian elements are swapped into the arena.

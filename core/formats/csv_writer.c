@@ -2,23 +2,22 @@
 #include "core/formats/csv_writer.h"
 
 #include "core/config/scalar.h"
+#include "core/formats/table/cell.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 static void start_cell(CsvWriter *csv) {
-    if (csv->column++) text_append(&csv->text, ",");
+    if (csv->column++) text_append(&csv->text, csv->has_tabs ? "\t" : ",");
 }
 
 // A signed number, such as the class name "-1", is harmless and stays as it is.
 static bool looks_like_formula(const char *text) {
     if (text[0] == '\t' || text[0] == '\r') return true;
     text += strspn(text, " \n");
-    if (text[0] == '-' || text[0] == '+') return text[1 + strspn(text + 1, "0123456789.")] != '\0';
-    return text[0] == '=' || text[0] == '@';
+    if (text[0] != '-' && text[0] != '+') return text[0] == '=' || text[0] == '@';
+    double number;
+    return text[1] && !(number_parse(text, '.', &number, &(int){0}) && isfinite(number));
 }
 
 void csv_write_text(CsvWriter *csv, const char *text) {
@@ -34,15 +33,13 @@ void csv_write_text(CsvWriter *csv, const char *text) {
     if (quoted) text_append(&csv->text, "\"");
 }
 
+void csv_write_empty(CsvWriter *csv) {
+    start_cell(csv);
+}
+
 void csv_write_float(CsvWriter *csv, float value) {
     start_cell(csv);
-    char digits[32] = "nan";
-    // %g drops trailing zeros, so a value with fewer than FLT_DIG digits comes out short.
-    for (int precision = FLT_DIG; !isnan(value) && precision <= FLT_DECIMAL_DIG; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtof(digits, NULL) == value) break;
-    }
-    text_append(&csv->text, digits);
+    text_append(&csv->text, float32_text(value).text);
 }
 
 void csv_write_double(CsvWriter *csv, double value) {

@@ -8,11 +8,13 @@
 typedef struct {
     Text text;
     int column;
+    bool has_tabs; // in place of commas
 } CsvWriter;
 
 // Each adds one cell to the current row.
 // Text that a spreadsheet would run as a formula gets a leading apostrophe.
 void csv_write_text(CsvWriter *csv, const char *text);
+void csv_write_empty(CsvWriter *csv);
 // The fewest digits that read back as the same number.
 void csv_write_float(CsvWriter *csv, float value);
 void csv_write_double(CsvWriter *csv, double value);

@@ -73,6 +73,14 @@ static const char *foreign_packing(Bytes file) {
     return is_bzip2 ? "bzip2" : NULL;
 }
 
+static bool is_zstd(Bytes file) {
+    return bytes_start_with(file, "\x28\xb5\x2f\xfd", 4);
+}
+
+bool stream_is_packed(Bytes file) {
+    return gzip_detect(file) || is_zstd(file) || foreign_packing(file);
+}
+
 FileStream *stream_open(Arena *arena, const char *path, Error *error) {
     enum { GZIP_WINDOW = 16 + MAX_WBITS, LARGEST_ZSTD_WINDOW_LOG = 31 };
     FileStream *stream = NEW(arena, FileStream);
@@ -88,7 +96,7 @@ FileStream *stream_open(Arena *arena, const char *path, Error *error) {
     if (gzip_detect(stream->rest)) {
         stream->unpack = unpack_gzip;
         started = inflateInit2(&stream->gzip, GZIP_WINDOW) == Z_OK;
-    } else if (bytes_start_with(stream->rest, "\x28\xb5\x2f\xfd", 4)) {
+    } else if (is_zstd(stream->rest)) {
         stream->unpack = unpack_zstd;
         started = (stream->zstd = ZSTD_createDStream()) &&
                   !ZSTD_isError(ZSTD_DCtx_setParameter(stream->zstd, ZSTD_d_windowLogMax,

@@ -6,6 +6,8 @@
 
 typedef struct FileStream FileStream;
 
+// By gzip or zstd, or in a way that stream_open names as it refuses it.
+bool stream_is_packed(Bytes file);
 FileStream *stream_open(Arena *arena, const char *path, Error *error);
 // What has been read and not yet skipped: at least `wanted` bytes, unless the content ends first.
 // The bytes stay valid until the next call.

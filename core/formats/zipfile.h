@@ -1,4 +1,4 @@
-// Zip archives, on libzip: checked reading, and durable writing of stored entries.
+// Zip archives, on libzip: checked reading, and durable writing.
 //
 // Failures to read are ERROR_DATA, and name the archive, the entry and the cause.
 #pragma once
@@ -14,6 +14,9 @@ bool zipfile_detect(Bytes bytes);
 ZipFile *zipfile_open(Arena *arena, const char *path, Error *error);
 // Likewise for bytes that outlive the arena.
 ZipFile *zipfile_parse(Arena *arena, Bytes bytes, const char *name, Error *error);
+// The same for a file from any other program: headers may disagree in details, as those of
+// workbooks do, and an entry that would unpack to more than most_unpacked is refused.
+ZipFile *zipfile_parse_document(Arena *arena, Bytes bytes, const char *name, Error *error);
 
 // The entries' names, in the archive's order.
 StringList zipfile_names(const ZipFile *zip);
@@ -34,10 +37,11 @@ bool zipfile_verify(ZipFile *zip, Error *error);
 typedef struct {
     const char *name;
     Pieces content;
+    bool is_compressed; // else it is stored
 } ZipEntry;
 
 typedef LIST(ZipEntry) ZipEntries;
 
-// Writes an archive of one or more stored entries atomically and durably, straight from their
+// Writes an archive of one or more entries atomically and durably, straight from their
 // pieces. The same entries always give the same bytes. Failures are ERROR_RUN.
 bool zipfile_write(const char *path, ZipEntries entries, Error *error);

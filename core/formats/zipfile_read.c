@@ -14,6 +14,7 @@ struct ZipFile {
     size_t cursor;   // where libzip reads next
     Bytes last_read; // what it read last
     zip_error_t source_error;
+    bool is_document;
 };
 
 bool zipfile_detect(Bytes bytes) {
@@ -60,7 +61,8 @@ static bool open_archive(ZipFile *zip, Error *error) {
     zip_error_t problem;
     zip_error_init(&problem);
     zip_source_t *source = zip_source_function_create(serve, zip, &problem);
-    if (source) zip->archive = zip_open_from_source(source, ZIP_RDONLY | ZIP_CHECKCONS, &problem);
+    int flags = ZIP_RDONLY | (zip->is_document ? 0 : ZIP_CHECKCONS);
+    if (source) zip->archive = zip_open_from_source(source, flags, &problem);
     if (zip->archive) {
         arena_defer(zip->arena, discard, zip->archive);
     } else {
@@ -75,20 +77,29 @@ static bool open_archive(ZipFile *zip, Error *error) {
     return zip->archive != NULL;
 }
 
-ZipFile *zipfile_parse(Arena *arena, Bytes bytes, const char *name, Error *error) {
+static ZipFile *parse(Arena *arena, Bytes bytes, const char *name, bool is_document, Error *error) {
     if (!zipfile_detect(bytes)) {
         fail(error, ERROR_DATA, "%s is %s", name,
              bytes.size ? "not a zip archive, or is damaged at its start" : "empty");
         return NULL;
     }
     ZipFile *zip = NEW(arena, ZipFile);
-    *zip = (ZipFile){.arena = arena, .name = str_copy(arena, name), .bytes = bytes};
+    *zip = (ZipFile){
+        .arena = arena, .name = str_copy(arena, name), .bytes = bytes, .is_document = is_document};
     if (!open_archive(zip, error)) return NULL;
     for (zip_int64_t i = 0; i < zip_get_num_entries(zip->archive, 0); i++) {
         const char *entry = zip_get_name(zip->archive, (zip_uint64_t)i, 0);
         PUSH(arena, &zip->names, entry ? entry : "");
     }
     return zip;
+}
+
+ZipFile *zipfile_parse(Arena *arena, Bytes bytes, const char *name, Error *error) {
+    return parse(arena, bytes, name, false, error);
+}
+
+ZipFile *zipfile_parse_document(Arena *arena, Bytes bytes, const char *name, Error *error) {
+    return parse(arena, bytes, name, true, error);
 }
 
 ZipFile *zipfile_open(Arena *arena, const char *path, Error *error) {
@@ -157,6 +168,9 @@ static bool read_entry(ZipFile *zip, Arena *arena, const char *entry, size_t che
     zip_stat_t status;
     if (zip_stat(zip->archive, entry, 0, &status) != 0)
         return fail(error, ERROR_DATA, "%s has no entry %s", zip->name, entry);
+    if (zip->is_document && status.size > most_unpacked(zip->bytes.size))
+        return fail(error, ERROR_DATA, "%s: %s unpacks to more than %s", zip->name, entry,
+                    bytes_text((int64_t)most_unpacked(zip->bytes.size)).text);
     zip_file_t *file = zip_fopen_index(zip->archive, status.index, 0);
     if (!file)
         return fail(error, ERROR_DATA, "%s: %s: the entry is damaged or unreadable: %s", zip->name,

@@ -1,9 +1,9 @@
-// Writes zip archives of stored entries.
+// Writes zip archives.
 #include "core/formats/zipfile.h"
 
 #include <zip.h>
 
-enum { DOS_1980_JANUARY_1 = 1 << 5 | 1 };
+enum { DOS_1980_JANUARY_1 = 1 << 5 | 1, QUICK_LEVEL = 3 };
 
 // How far libzip has read an entry's content.
 typedef struct {
@@ -67,7 +67,9 @@ static bool add_entry(Arena *arena, zip_t *archive, ZipEntry entry, Error *error
         zip_source_free(source);
         return false;
     }
-    return zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0) == 0 &&
+    zip_int32_t method = entry.is_compressed ? ZIP_CM_DEFLATE : ZIP_CM_STORE;
+    zip_uint32_t level = entry.is_compressed ? QUICK_LEVEL : 0;
+    return zip_set_file_compression(archive, (zip_uint64_t)index, method, level) == 0 &&
            zip_file_set_dostime(archive, (zip_uint64_t)index, 0, DOS_1980_JANUARY_1, 0) == 0;
 }
 

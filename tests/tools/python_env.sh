@@ -10,6 +10,8 @@ peers)
     set -- torchvision onnx onnxruntime safetensors 'hydra-core>=1.3,<1.4' pyyaml jsonschema pytest
     modules="$modules, torchmetrics, transformers, pyarrow, gymnasium, zmq, stable_baselines3"
     set -- "$@" torchmetrics transformers pyarrow 'gymnasium>=1.1' pyzmq stable-baselines3
+    modules="$modules, pandas, openpyxl, xlsxwriter"
+    set -- "$@" pandas openpyxl xlsxwriter
     ;;
 hub)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"

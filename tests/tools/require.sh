@@ -66,6 +66,7 @@ missing_for() {
         need libutf8proc-dev pkg-config libutf8proc
         need libzstd-dev pkg-config libzstd
         need libsnappy-dev pkg-config snappy
+        need libexpat1-dev pkg-config expat
         need libprotobuf-c-dev pkg-config libprotobuf-c
         ;;
     test-libraries)

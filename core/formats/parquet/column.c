@@ -2,13 +2,13 @@
 #include "core/formats/parquet/column.h"
 
 #include "core/base/utf8.h"
+#include "core/formats/binary.h"
 #include "core/formats/gzip.h"
 
 #include <snappy-c.h>
 #include <zlib.h>
 #include <zstd.h>
 
-enum { BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED_LEN_BYTE_ARRAY };
 enum { UNCOMPRESSED, SNAPPY, GZIP, ZSTD = 6 };
 enum { PLAIN, PLAIN_DICTIONARY = 2, RLE, RLE_DICTIONARY = 8 };
 enum { DATA_PAGE, DICTIONARY_PAGE = 2, DATA_PAGE_V2 };
@@ -21,6 +21,19 @@ enum { V2_ENCODING = 4, V2_DEFINITION_BYTES, V2_REPETITION_BYTES, V2_IS_PACKED }
 
 static bool fail_damaged(Error *error) {
     return fail(error, ERROR_DATA, "a page is damaged");
+}
+
+static inline uint64_t take_bits(Runs *runs) {
+    const uint8_t *at = runs->packed.data + runs->bit / 8;
+    size_t left = runs->packed.size - runs->bit / 8;
+    uint64_t word;
+    if (left >= sizeof word)
+        memcpy(&word, at, sizeof word);
+    else
+        word = load_little_endian(at, (int)left);
+    word >>= runs->bit % 8;
+    runs->bit += (size_t)runs->width;
+    return word & ((1ULL << runs->width) - 1);
 }
 
 static uint64_t next_in_runs(Runs *runs) {
@@ -36,10 +49,19 @@ static uint64_t next_in_runs(Runs *runs) {
     }
     if (runs->cursor.is_damaged) return 0;
     runs->left--;
-    uint64_t value = runs->value;
-    for (int i = 0; runs->packed.size && i < runs->width; i++, runs->bit++)
-        value |= (uint64_t)(runs->packed.data[runs->bit / 8] >> runs->bit % 8 & 1) << i;
-    return value;
+    return runs->packed.size ? take_bits(runs) : runs->value;
+}
+
+static void fill_from_runs(Runs *runs, uint32_t *to, int count) {
+    for (int i = 0; i < count;) {
+        uint32_t first = to[i++] = (uint32_t)next_in_runs(runs);
+        int more = runs->width ? (int)min_i64((int64_t)runs->left, count - i) : 0;
+        Runs own = *runs; // which the stores cannot alias
+        for (int end = i + more; i < end; i++)
+            to[i] = own.packed.size ? (uint32_t)take_bits(&own) : first;
+        runs->bit = own.bit;
+        runs->left -= (uint64_t)more;
+    }
 }
 
 static bool unpack(Arena *arena, int64_t codec, Bytes packed, int64_t size, Cursor *content,
@@ -64,14 +86,20 @@ static bool unpack(Arena *arena, int64_t codec, Bytes packed, int64_t size, Curs
     return room == (size_t)size || fail_damaged(error);
 }
 
+// Of any type but BYTE_ARRAY, whose values begin with their own.
+static uint64_t plain_size(const ParquetColumn *column) {
+    switch (column->type) {
+    case PARQUET_INT32:
+    case PARQUET_FLOAT: return 4;
+    case PARQUET_INT96: return 12;
+    case PARQUET_FIXED_LEN_BYTE_ARRAY: return (uint32_t)max_i64(column->type_length, 1);
+    default: return 8;
+    }
+}
+
 static Bytes take_plain(const ParquetColumn *column, Cursor *cursor) {
-    int64_t type = column->type;
-    return cursor_take(cursor, type == BYTE_ARRAY               ? cursor_number(cursor, 4)
-                               : type == INT32 || type == FLOAT ? 4
-                               : type == INT96                  ? 12
-                               : type == FIXED_LEN_BYTE_ARRAY
-                                   ? (uint64_t)max_i64(column->type_length, 1)
-                                   : 8);
+    bool has_size = column->type == PARQUET_BYTE_ARRAY;
+    return cursor_take(cursor, has_size ? cursor_number(cursor, 4) : plain_size(column));
 }
 
 static bool read_dictionary(ParquetColumn *column, Thrift header, Bytes body, Error *error) {
@@ -97,13 +125,13 @@ static bool start_values(ParquetColumn *column, int64_t encoding, Error *error) 
     Cursor *values = &state->values;
     bool is_indexed = encoding == PLAIN_DICTIONARY || encoding == RLE_DICTIONARY;
     if (values->is_damaged) return fail_damaged(error);
-    state->has_runs = is_indexed || column->type == BOOLEAN;
+    state->has_runs = is_indexed || column->type == PARQUET_BOOLEAN;
     if (is_indexed) {
         int width = values->rest.size ? (int)cursor_number(values, 1) : 0;
         state->indices = (Runs){*values, width};
         return width <= 32 || fail_damaged(error);
     }
-    if (encoding == PLAIN || (encoding == RLE && column->type == BOOLEAN)) {
+    if (encoding == PLAIN || (encoding == RLE && column->type == PARQUET_BOOLEAN)) {
         state->indices = encoding == RLE
                              ? take_levels(values, 1, -1)
                              : (Runs){.width = 1, 8 * values->rest.size, 0, values->rest};
@@ -179,7 +207,7 @@ void column_close(ParquetColumn *column) {
     column->state = (ColumnState){0};
 }
 
-bool column_start(ParquetColumn *column, Bytes file, Thrift chunk, Error *error) {
+static void open_chunk(ParquetColumn *column, Bytes file, Thrift chunk) {
     Thrift metadata = thrift_field(chunk, CHUNK_METADATA);
     int64_t start = thrift_field(metadata, DICTIONARY_OFFSET).number;
     if (start <= 0) start = thrift_field(metadata, DATA_OFFSET).number;
@@ -188,17 +216,81 @@ bool column_start(ParquetColumn *column, Bytes file, Thrift chunk, Error *error)
         (ColumnState){arena_new(), .pages = {file}, thrift_field(metadata, CODEC).number,
                       thrift_field(metadata, VALUE_COUNT).number};
     cursor_take(&column->state.pages, (uint64_t)start);
+}
+
+bool column_start(ParquetColumn *column, Bytes file, Thrift chunk, Error *error) {
+    open_chunk(column, file, chunk);
     return advance(column, error);
 }
 
+static bool take_present(ParquetColumn *column, Bytes *values, int count) {
+    static const uint8_t truths[] = {0, 1};
+    ColumnState *state = &column->state;
+    if (!state->has_runs && column->type != PARQUET_BYTE_ARRAY) {
+        size_t size = plain_size(column);
+        const uint8_t *data = cursor_take(&state->values, size * (size_t)count).data;
+        for (int i = 0; i < count && !state->values.is_damaged; i++)
+            values[i] = (Bytes){data + size * (size_t)i, size};
+    } else if (!state->has_runs) {
+        for (int i = 0; i < count; i++)
+            values[i] = take_plain(column, &state->values);
+    } else {
+        uint32_t indices[PARQUET_BATCH];
+        bool is_bool = column->type == PARQUET_BOOLEAN;
+        fill_from_runs(&state->indices, indices, count);
+        for (int i = 0; i < count; i++) {
+            if (indices[i] >= (uint32_t)(is_bool ? 2 : state->dictionary.count)) return false;
+            values[i] =
+                is_bool ? (Bytes){truths + indices[i], 1} : state->dictionary.items[indices[i]];
+        }
+    }
+    return !(state->has_runs ? state->indices.cursor : state->values).is_damaged;
+}
+
+static bool take_batch(ParquetColumn *column, Bytes *values, int count) {
+    uint32_t levels[PARQUET_BATCH], full = (uint32_t)column->most_definition;
+    int present = 0;
+    fill_from_runs(&column->state.definitions, levels, count);
+    for (int i = 0; i < count; i++)
+        present += levels[i] == full;
+    if (column->state.definitions.cursor.is_damaged || !take_present(column, values, present))
+        return false;
+    for (int i = count - 1; i >= present; i--)
+        values[i] = levels[i] == full ? values[--present] : (Bytes){0};
+    return true;
+}
+
+bool column_read_all(ParquetColumn *column, Bytes file, Thrift chunk, int64_t rows,
+                     ParquetSink *sink, void *context, Error *error) {
+    ColumnState *state = &column->state;
+    Bytes values[PARQUET_BATCH];
+    open_chunk(column, file, chunk);
+    if (state->left_in_chunk != rows) fail(error, ERROR_DATA, "it has not one value for each row");
+    while (rows > 0 && !failed(error)) {
+        int count = (int)min_i64(min_i64(state->left_in_page, rows), PARQUET_BATCH);
+        if (count <= 0) {
+            read_page(column, error);
+        } else if (take_batch(column, values, count) || fail_damaged(error)) {
+            sink(context, values, count);
+            state->left_in_page -= count;
+            rows -= count;
+        }
+    }
+    column_close(column);
+    return !failed(error);
+}
+
 static json_t *to_json(int64_t type, Bytes bytes, Error *error) {
-    static const DType numbers[] = {
-        [INT32] = DTYPE_I32, [INT64] = DTYPE_I64, [FLOAT] = DTYPE_F32, [DOUBLE] = DTYPE_F64};
-    if (type == INT32 || type == INT64 || type == FLOAT || type == DOUBLE) {
+    static const DType numbers[] = {[PARQUET_INT32] = DTYPE_I32,
+                                    [PARQUET_INT64] = DTYPE_I64,
+                                    [PARQUET_FLOAT] = DTYPE_F32,
+                                    [PARQUET_DOUBLE] = DTYPE_F64};
+    if (type == PARQUET_INT32 || type == PARQUET_INT64 || type == PARQUET_FLOAT ||
+        type == PARQUET_DOUBLE) {
         double value = array_get((Array){numbers[type], .data = (void *)bytes.data}, 0);
         int64_t whole;
         dtype_convert(&whole, DTYPE_I64, bytes.data, numbers[type], 1);
-        return type <= INT64 ? json_integer(whole) : json_from_number(value);
+        return type <= PARQUET_INT64 ? json_integer(whole) : json_from_number(value);
     }
     size_t valid = utf8_valid_length(bytes);
     if (valid == bytes.size) return json_stringn_nocheck((const char *)bytes.data, bytes.size);
@@ -214,7 +306,7 @@ static json_t *take_value(ParquetColumn *column, Error *error) {
     } else {
         uint64_t index = next_in_runs(&state->indices);
         bool is_whole = !state->indices.cursor.is_damaged;
-        if (is_whole && column->type == BOOLEAN) return json_boolean(index);
+        if (is_whole && column->type == PARQUET_BOOLEAN) return json_boolean(index);
         if (is_whole && index < (uint64_t)state->dictionary.count)
             return to_json(column->type, state->dictionary.items[index], error);
     }

@@ -1,7 +1,7 @@
 // The values of one of a Parquet file's leaves, a page at a time. Failures are ERROR_DATA.
 #pragma once
 
-#include "core/formats/json.h"
+#include "core/formats/parquet/parquet.h"
 #include "core/formats/parquet/thrift.h"
 
 // Small integers as runs of equal ones, mixed with bit-packed groups of eight.
@@ -41,3 +41,7 @@ bool column_start(ParquetColumn *column, Bytes file, Thrift chunk, Error *error)
 // and after a failure.
 json_t *column_take(ParquetColumn *column, Error *error);
 void column_close(ParquetColumn *column);
+
+// Hands over all the entries of a ColumnChunk whose leaf does not repeat, and closes it.
+bool column_read_all(ParquetColumn *column, Bytes file, Thrift chunk, int64_t rows,
+                     ParquetSink *sink, void *context, Error *error);

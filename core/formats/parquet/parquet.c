@@ -6,12 +6,17 @@
 #include "core/formats/binary.h"
 #include "core/formats/parquet/column.h"
 
+#include <math.h>
+
 // The numbers are those of parquet.thrift.
 enum { SCHEMA = 2, ROW_GROUPS = 4 };
-enum { TYPE = 1, TYPE_LENGTH, REPETITION, NAME, CHILD_COUNT, CONVERTED_TYPE, LOGICAL_TYPE = 10 };
+enum { TYPE = 1, TYPE_LENGTH, REPETITION, NAME, CHILD_COUNT, CONVERTED_TYPE, SCALE };
+enum { LOGICAL_TYPE = 10 };
 enum { GROUP_CHUNKS = 1, GROUP_ROWS = 3 };
 enum { REQUIRED, OPTIONAL, REPEATED };
-enum { CONVERTED_LIST = 3, LOGICAL_LIST = 3 };
+enum { CONVERTED_LIST = 3, CONVERTED_DECIMAL = 5, CONVERTED_DATE, TIME_MILLIS, TIME_MICROS };
+enum { TIMESTAMP_MILLIS = 9, TIMESTAMP_MICROS, UINT_8, UINT_64 = 14 };
+enum { LOGICAL_LIST = 3, LOGICAL_TIME = 7, LOGICAL_TIMESTAMP, LOGICAL_FLOAT16 = 15, TIME_UNIT = 2 };
 enum { MOST_DEPTH = 32 };
 
 typedef struct Part Part;
@@ -23,6 +28,7 @@ struct Part {
     int first_leaf, end_leaf;
     bool is_list, is_wanted;
     LIST(Part) children;
+    Thrift element;
 };
 
 struct Parquet {
@@ -55,6 +61,7 @@ static bool read_part(Parquet *parquet, const Part *parent, int depth, Part *par
                    parquet->leaves.count,
                    .is_list = thrift_field(element, CONVERTED_TYPE).number == CONVERTED_LIST ||
                               thrift_field(thrift_field(element, LOGICAL_TYPE), LOGICAL_LIST).id};
+    part->element = element;
     for (int64_t i = thrift_field(element, CHILD_COUNT).number; i > 0; i--) {
         Part child;
         if (!read_part(parquet, part, depth + 1, &child)) return false;
@@ -133,11 +140,15 @@ static json_t *read_field(Parquet *parquet, const Part *part, Error *error) {
     return items;
 }
 
+static bool find_chunks(const Parquet *parquet, Thrift group, Thrift *chunks, Error *error) {
+    *chunks = thrift_field(group, GROUP_CHUNKS);
+    return chunks->children.count == parquet->leaves.count ||
+           fail(error, ERROR_DATA, "a row group does not fit the schema");
+}
+
 static bool start_group(Parquet *parquet, Error *error) {
-    Thrift group = parquet->groups.children.items[parquet->next_group++];
-    Thrift chunks = thrift_field(group, GROUP_CHUNKS);
-    if (chunks.children.count != parquet->leaves.count)
-        return fail(error, ERROR_DATA, "a row group does not fit the schema");
+    Thrift group = parquet->groups.children.items[parquet->next_group++], chunks;
+    if (!find_chunks(parquet, group, &chunks, error)) return false;
     parquet->rows_left = thrift_field(group, GROUP_ROWS).number;
     for (int c = 0; c < parquet->root.children.count; c++) {
         const Part *column = &parquet->root.children.items[c];
@@ -165,4 +176,69 @@ json_t *parquet_next(Parquet *parquet, Error *error) {
         return NULL;
     }
     return row;
+}
+
+// Writers give the older converted type too, wherever there is one.
+static void find_meaning(Thrift element, ParquetLeaf *leaf) {
+    int64_t converted = thrift_field(element, CONVERTED_TYPE).number;
+    Thrift logical = thrift_field(element, LOGICAL_TYPE);
+    Thrift time = thrift_field(logical, LOGICAL_TIME),
+           stamp = thrift_field(logical, LOGICAL_TIMESTAMP);
+    Thrift unit = thrift_field(time.id ? time : stamp, TIME_UNIT);
+    bool is_micro = converted == TIME_MICROS || converted == TIMESTAMP_MICROS;
+    leaf->unit = thrift_field(unit, 3).id ? 1e9 : thrift_field(unit, 2).id || is_micro ? 1e6 : 1e3;
+    if (time.id || converted == TIME_MILLIS || converted == TIME_MICROS) leaf->meaning = MEANS_TIME;
+    if (stamp.id || converted == TIMESTAMP_MILLIS || converted == TIMESTAMP_MICROS)
+        leaf->meaning = MEANS_MOMENT;
+    if (converted == CONVERTED_DATE) leaf->meaning = MEANS_DAYS;
+    if (converted >= UINT_8 && converted <= UINT_64) leaf->meaning = MEANS_UNSIGNED;
+    if (thrift_field(logical, LOGICAL_FLOAT16).id) leaf->meaning = MEANS_HALF;
+    if (converted != CONVERTED_DECIMAL) return;
+    leaf->meaning = MEANS_DECIMAL;
+    leaf->unit = pow(10, (double)min_i64(max_i64(thrift_field(element, SCALE).number, 0), 100));
+}
+
+static void add_leaves(Arena *arena, const Part *group, const char *prefix, ParquetLeaves *leaves) {
+    for (int i = 0; i < group->children.count; i++) {
+        const Part *part = &group->children.items[i];
+        ParquetLeaf leaf = {str_format(arena, "%s%s", prefix, part->name), part->first_leaf,
+                            part->is_list || part->repetition > 0,
+                            thrift_field(part->element, TYPE).number};
+        find_meaning(part->element, &leaf);
+        if (part->children.count && !leaf.repeats)
+            add_leaves(arena, part, str_format(arena, "%s.", leaf.name), leaves);
+        else
+            PUSH(arena, leaves, leaf);
+    }
+}
+
+ParquetLeaves parquet_leaves(const Parquet *parquet) {
+    ParquetLeaves leaves = {0};
+    add_leaves(parquet->arena, &parquet->root, "", &leaves);
+    return leaves;
+}
+
+static int64_t rows_of(Thrift group) {
+    return min_i64(max_i64(thrift_field(group, GROUP_ROWS).number, 0), INT32_MAX);
+}
+
+int64_t parquet_row_count(const Parquet *parquet) {
+    int64_t count = 0;
+    for (int i = 0; i < parquet->groups.children.count; i++)
+        count += rows_of(parquet->groups.children.items[i]);
+    return count;
+}
+
+bool parquet_read_leaf(const Parquet *parquet, ParquetLeaf leaf, ParquetSink *sink, void *context,
+                       Error *error) {
+    ParquetColumn column = parquet->leaves.items[leaf.index];
+    column.state = (ColumnState){0};
+    for (int i = 0; i < parquet->groups.children.count; i++) {
+        Thrift group = parquet->groups.children.items[i], chunks;
+        if (!find_chunks(parquet, group, &chunks, error) ||
+            !column_read_all(&column, parquet->file, chunks.children.items[leaf.index],
+                             rows_of(group), sink, context, error))
+            return false;
+    }
+    return true;
 }

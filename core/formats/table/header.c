@@ -1,0 +1,188 @@
+// Finds a table among the rows of a sheet: below titles and notes, and above its totals.
+#include "core/base/log.h"
+#include "core/formats/table/grid.h"
+
+#include <strings.h>
+
+enum { MOST_TITLE_ROWS = 50, ROWS_SAMPLED = 200, NO_HEADER = -1 };
+
+typedef struct {
+    int filled, values; // the cells, and those of them that are numbers or dates
+    bool starts_empty, is_comment;
+    bool counts_up; // its values rise from left to right, as years or wavelengths would
+    double least;
+} RowLook;
+
+static TableCell cell_at(const Grid *grid, int64_t row, int column) {
+    const StoredColumn *stored = &grid->columns.items[column];
+    return (TableCell){stored->kinds[row], stored->values[row]};
+}
+
+static bool value_of(TableCell cell, double *value) {
+    const char *text = cell.value.text;
+    *value = cell.value.number;
+    if (cell.kind != CELL_TEXT) return cell.kind != CELL_EMPTY && cell.kind != CELL_UNSAVED;
+    return number_parse(text, '.', value, &(int){0}) || number_parse(text, ',', value, &(int){0}) ||
+           date_parse(text, DAY_FIRST, value) || date_parse(text, MONTH_FIRST, value);
+}
+
+static RowLook look_at(const Grid *grid, int64_t row, int left) {
+    TableCell first = cell_at(grid, row, left);
+    RowLook look = {.starts_empty = first.kind == CELL_EMPTY,
+                    .is_comment = first.kind == CELL_TEXT && *first.value.text == '#',
+                    .counts_up = true};
+    double value, last = -INFINITY;
+    for (int column = left; column < grid->columns.count; column++) {
+        TableCell cell = cell_at(grid, row, column);
+        look.filled += cell.kind != CELL_EMPTY;
+        if (!value_of(cell, &value)) continue;
+        if (!look.values++) look.least = value;
+        look.counts_up &= value > last;
+        last = value;
+    }
+    return look;
+}
+
+// The commonest number of filled cells, apart from the single one of a title.
+static int usual_width(const RowLook *looks, int count) {
+    int usual = 1, best = 0;
+    for (int i = 0; i < count; i++) {
+        int same = 0;
+        for (int j = 0; j < count; j++)
+            same += looks[j].filled == looks[i].filled && looks[i].filled > 1;
+        if (same > best || (same == best && looks[i].filled > usual)) {
+            usual = looks[i].filled;
+            best = same;
+        }
+    }
+    return usual;
+}
+
+static bool has_numbers_as_names(RowLook look, RowLook next) {
+    bool is_year = look.least >= 1800 && look.least <= 2200 && look.least == floor(look.least);
+    bool counts = look.values > 4 || (look.values > 1 && look.least == 0 && !next.counts_up);
+    return look.values < next.values || (look.counts_up && (is_year || counts));
+}
+
+// The first row that is as wide as the data, unless the rows around it say otherwise.
+static int guess_header(const RowLook *looks, int count, int *first_data) {
+    int usual = usual_width(looks, count), row = 0;
+    while (looks[row].filled < usual)
+        row++;
+    if (row > MOST_TITLE_ROWS) row = 0;
+    // Rows with many missing cells make the usual width too small.
+    for (int i = row + 1, widest = looks[row].filled; i < count && i <= MOST_TITLE_ROWS; i++) {
+        if (!looks[i].values && looks[i].filled > 2 * widest) row = i;
+        widest = (int)max_i64(widest, looks[i].filled);
+    }
+    while (looks[row].is_comment && row + 1 < count &&
+           (looks[row + 1].is_comment || !looks[row + 1].values))
+        row++;
+    RowLook own = looks[row], above = row ? looks[row - 1] : (RowLook){0};
+    bool is_above_names = above.filled && !above.is_comment && (!above.values || above.counts_up);
+    if (is_above_names && above.starts_empty && above.filled == own.filled - 1 && own.values)
+        return row - 1;
+    if (!own.values || has_numbers_as_names(own, looks[row + (row + 1 < count)])) return row;
+    if (is_above_names && (2 * above.filled > own.filled || own.filled == 2)) return row - 1;
+    *first_data = row;
+    return NO_HEADER;
+}
+
+static int64_t find_header(const Grid *grid, int64_t *first_data) {
+    const DataTable *table = grid->table;
+    int64_t wanted = table->options.header_row;
+    for (int64_t row = 0; wanted && row < grid->row_count; row++)
+        if (grid->lines[row] == wanted) return (*first_data = row + 1) - 1;
+    if (wanted) {
+        fail(grid->error, ERROR_DATA, "%s%s%lld: header_row names this row, which is empty",
+             table->name, table->line_word, (long long)wanted);
+        return NO_HEADER;
+    }
+    RowLook looks[ROWS_SAMPLED] = {0};
+    int count = (int)min_i64(grid->row_count, ROWS_SAMPLED), left = 0, first = 0;
+    static const uint8_t none[ROWS_SAMPLED];
+    while (memcmp(grid->columns.items[left].kinds, none, (size_t)count) == 0)
+        left++;
+    for (int row = 0; row < count; row++)
+        looks[row] = look_at(grid, row, left);
+    int header = guess_header(looks, count, &first);
+    *first_data = header == NO_HEADER ? first : header + 1;
+    if (header == NO_HEADER)
+        log_warning("%s%s%d: the table starts without a header, so its columns go by column_1, "
+                    "column_2 and so on; if this is the header, set header_row=%d",
+                    table->name, table->line_word, grid->lines[first], grid->lines[first]);
+    else if (header)
+        log_info("%s%s%d: this is the header, below %d row%s of titles", table->name,
+                 table->line_word, grid->lines[header], header, header == 1 ? "" : "s");
+    return header;
+}
+
+// A cell too many is usually a separator that lacks its quotes, and has shifted the others.
+static bool check_widths(const Grid *grid, int64_t header, StringList names) {
+    const char *name = grid->table->name;
+    int width = grid->widths[header], named = names.count;
+    while (named && !*names.items[named - 1])
+        named--;
+    int64_t short_rows = 0, first_short = 0;
+    for (int64_t row = header + 1; row < grid->row_count; row++) {
+        if (grid->widths[row] < named && !short_rows++) first_short = row;
+        for (int i = (int)min_i64(grid->widths[row], names.count); i > width; i--) {
+            if (cell_at(grid, row, i - 1).kind == CELL_EMPTY) continue;
+            fail(grid->error, ERROR_DATA, "%s:%d: the row has %d cells, and the header %d", name,
+                 grid->lines[row], i, width);
+            return error_hint(grid->error, "put quotes around a cell that holds the separator");
+        }
+    }
+    if (short_rows)
+        log_warning("%s:%d: the row has %d cells, and the header %d; what it lacks counts as "
+                    "missing (%lld such row%s)",
+                    name, grid->lines[first_short], grid->widths[first_short], named,
+                    (long long)short_rows, short_rows == 1 ? "" : "s");
+    return true;
+}
+
+static bool is_sum(const Grid *grid, int64_t first, int64_t last, int column, char mark) {
+    double sum = 0, value = 0;
+    for (int64_t row = first; row <= last; row++) {
+        TableCell cell = cell_at(grid, row, column);
+        sum += value;
+        value = cell.kind == CELL_NUMBER ? cell.value.number : 0;
+        if (cell.kind == CELL_TEXT && !number_parse(cell.value.text, mark, &value, &(int){0}))
+            value = 0;
+    }
+    return value != 0 && fabs(sum - value) <= 1e-3 * fabs(value);
+}
+
+// Both its name and its arithmetic must say so.
+static bool ends_in_totals(const Grid *grid, int64_t first) {
+    static const char *const words[] = {"total", "grand total", "sum", "gesamt"};
+    int64_t last = grid->row_count - 1;
+    bool is_named = false;
+    for (int column = 0; last > first + 1 && column < grid->columns.count; column++) {
+        TableCell cell = cell_at(grid, last, column);
+        for (int i = 0; cell.kind == CELL_TEXT && i < COUNT_OF(words); i++)
+            is_named |= strncasecmp(cell.value.text, words[i], strlen(words[i])) == 0;
+    }
+    for (int column = 0; is_named && column < grid->columns.count; column++)
+        if (is_sum(grid, first, last, column, '.') || is_sum(grid, first, last, column, ','))
+            return true;
+    return false;
+}
+
+bool grid_finish_below_header(Grid *grid) {
+    const DataTable *table = grid->table;
+    if (!grid->row_count) return fail(grid->error, ERROR_DATA, "%s is empty", table->name);
+    int64_t first, header = find_header(grid, &first);
+    if (failed(grid->error)) return false;
+    StringList names = {0};
+    for (int i = 0; i < grid->columns.count; i++)
+        PUSH(grid->arena, &names,
+             header == NO_HEADER ? str_format(grid->arena, "column_%d", i + 1)
+                                 : cell_text(grid->arena, cell_at(grid, header, i)));
+    if (grid->widths && header != NO_HEADER && !check_widths(grid, header, names)) return false;
+    if (ends_in_totals(grid, first))
+        log_warning("%s%s%d: this row holds the totals of those above it, and is left out",
+                    table->name, table->line_word, grid->lines[--grid->row_count]);
+    grid_finish(grid, first, names);
+    return true;
+}
