@@ -3,6 +3,7 @@
 
 #include "backends/cpu/kernel.h"
 #include "core/base/system.h"
+#include "core/graph/recurrence.h"
 
 #include <math.h>
 
@@ -25,6 +26,8 @@ static const struct {
     {&op_resample, {&resample_method}},
     {&op_attention, {&attention_method}},
     {&op_attention_grad, {&attention_method}},
+    {&op_recurrence, {&recurrence_method}},
+    {&op_recurrence_grad, {&recurrence_method}},
     {&op_gather, {&gather_method}},
     {&op_scatter_add, {&scatter_add_method}},
     {&op_warp, {&warp_method}},

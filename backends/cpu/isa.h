@@ -186,6 +186,23 @@ typedef struct {
     void (*differentiate)(const Scores *tile);
 } AttentionLoops;
 
+// One sample in one step of a recurrence. core/graph/recurrence.h has the layouts.
+typedef struct {
+    int64_t width;
+    const float *given;  // going forward, the input's share of the gates; going back, the seed
+    const float *passed; // likewise the state's share, and the state's gradient from the next step
+    const float *y_before, *saved_before; // zeros in the first step
+    float *y, *saved;
+    // Going back: an LSTM cell's gradient, or what a GRU's state gets past the gates; the results.
+    float *carried, *of_input, *of_state;
+} CellStep;
+
+typedef void CellLoop(const CellStep *step);
+
+typedef struct {
+    CellLoop *forward[2], *backward[2]; // by Cell
+} CellLoops;
+
 enum { WINOGRAD_FORMS = 3, MOST_POINTS = 36, MOST_TAPS = 25 };
 
 // Channel c of point p is data[p * plane + c / group * group_stride + c % group]. `group` is a
@@ -217,6 +234,7 @@ typedef struct {
     const ImageLoops *image;
     const DepthwiseLoops *depthwise;
     const AttentionLoops *attention;
+    const CellLoops *cell;
     const WinogradLoops *winograd;
 } Isa;
 
@@ -230,6 +248,7 @@ typedef struct {
     extern const ImageLoops image_loops_##name;                       \
     extern const DepthwiseLoops depthwise_loops_##name;               \
     extern const AttentionLoops attention_loops_##name;               \
+    extern const CellLoops cell_loops_##name;                         \
     extern const WinogradLoops winograd_loops_##name[WINOGRAD_FORMS]; \
     static const Isa isa_##name = {#name,                             \
                                    is_available,                      \
@@ -242,6 +261,7 @@ typedef struct {
                                    &image_loops_##name,               \
                                    &depthwise_loops_##name,           \
                                    &attention_loops_##name,           \
+                                   &cell_loops_##name,                \
                                    winograd_loops_##name}
 
 // The one that KILN_ISA names, else the best that this processor has.

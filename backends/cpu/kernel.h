@@ -53,7 +53,7 @@ extern const Method few_rows_method, blas_method, matmul_method;
 extern const Method winograd_method; // for a convolution in any direction, where it is the faster
 extern const Method depthwise_method, conv_method, conv_transpose_method, conv_filter_grad_method;
 extern const Method max_pool_method, max_pool_grad_method, resample_method;
-extern const Method attention_method, rotary_method;
+extern const Method attention_method, rotary_method, recurrence_method;
 extern const Method gather_method, scatter_add_method, argmax_method, warp_method;
 
 // Opens the back end on a given instruction set.

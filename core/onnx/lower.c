@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 static const Rule *find_rule(Tensor node) {
-    const Rule *const tables[] = {arithmetic_rules, structure_rules, window_rules, picture_rules};
+    const Rule *const tables[] = {arithmetic_rules, structure_rules, window_rules, picture_rules,
+                                  recurrence_rules};
     for (int i = 0; i < COUNT_OF(tables); i++)
         for (const Rule *rule = tables[i]; rule->op; rule++)
             if (rule->op == node->op) return !rule->applies || rule->applies(node) ? rule : NULL;

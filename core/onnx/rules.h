@@ -14,3 +14,4 @@ typedef struct {
 
 // Each ends with {0}.
 extern const Rule arithmetic_rules[], structure_rules[], window_rules[], picture_rules[];
+extern const Rule recurrence_rules[];

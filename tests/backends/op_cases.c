@@ -3,6 +3,9 @@
 #include "tests/backends/op_cases.h"
 
 #include "core/graph/image_ops.h"
+#include "core/graph/recurrence.h"
+
+#include <math.h>
 
 static Tensor unary(const OpCase *c, const Tensor *x) {
     return c->unary(x[0]);
@@ -170,6 +173,18 @@ static Tensor documents(const OpCase *c, const Tensor *x) {
         store_add(store_new(x[0]->graph->arena, 0),
                   (Variable){"segments", DTYPE_I32, SHAPE(2, 229), .init = {fill_documents}});
     return k_attention(x[0], x[0], x[0], (Attention){.segments = k_read(x[0]->graph, variable)});
+}
+
+// Small weights keep the gates from saturating. The lowest bit of `number` is the cell, and the
+// next reverses it.
+static Tensor recurrence(const OpCase *c, const Tensor *x) {
+    Tensor weight = k_mul_scalar(x[1], 1 / sqrt((double)k_dim(x[1], 1)));
+    Tensor projected = x[3] ? k_linear(x[0], k_mul_scalar(x[3], 0.3), NULL) : x[0];
+    return k_recurrence(projected, weight, x[2], (Recurrence){c->number & 1, c->number >> 1});
+}
+
+static Tensor recurrence_of_time_first(const OpCase *c, const Tensor *x) {
+    return recurrence(c, (Tensor[]){k_transpose(x[0], 0, 1), x[1], x[2], NULL});
 }
 
 static Tensor convolutional_block(const OpCase *c, const Tensor *x) {
@@ -347,6 +362,11 @@ const OpCase op_cases[] = {
     {"long attention with every mask", attention,
      {X(3, 83, 1, 5), X(3, 211, 1, 5), X(3, 211, 1, 5), INT(1, 3, 211), INT(150, 3), INT(250, 3)}, .number = 1},
     {"attention to packed documents", documents, {X(2, 229, 1, 5)}},
+
+    {"lstm", recurrence, {X(7, 3, 4 * 19), X(4 * 19, 19), X(4 * 19)}},
+    {"reversed lstm of many samples", recurrence, {X(101, 2, 7), X(4 * 5, 5), NONE, X(4 * 5, 7)}, .number = 2},
+    {"wide gru", recurrence, {X(2, 2, 3 * 173), X(3 * 173, 173)}, .number = 1},
+    {"reversed gru of time first", recurrence_of_time_first, {X(3, 7, 3 * 2), X(3 * 2, 2), X(3 * 2)}, .number = 3},
 
     {"convolutional block", convolutional_block, {X(7, 2, 14, 12), W(19, 2, 3, 3), X(19), X(19), X(5, 19 * 7 * 6)}},
     {"convolutional block of even sizes", convolutional_block, {X(4, 4, 8, 8), W(8, 4, 3, 3), X(8), X(8), X(4, 8 * 4 * 4)}},
