@@ -1,5 +1,5 @@
 // The list of built-in losses.
-#include "core/losses/loss.h"
+#include "core/losses/distribution.h"
 
 #define LOSSES(X)      \
     X(cross_entropy)   \
@@ -30,4 +30,7 @@
 
 LOSSES(DECLARE)
 
-const void *const builtin_losses[] = {LOSSES(ADDRESS) NULL};
+extern const DistributionType gaussian_nll_loss, student_t_nll_loss, quantile_loss;
+
+const void *const builtin_losses[] = {&gaussian_nll_loss, &student_t_nll_loss, &quantile_loss,
+                                      LOSSES(ADDRESS) NULL};

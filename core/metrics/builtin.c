@@ -13,6 +13,8 @@
     X(code_perplexity)  \
     X(mse)              \
     X(mae)              \
+    X(coverage)         \
+    X(interval_width)   \
     X(psnr)             \
     X(ssim)             \
     X(ms_ssim) X(perplexity) X(bits_per_byte)

@@ -30,7 +30,7 @@ static Init xavier(int64_t in, int64_t out) {
     return init_uniform(-bound, bound);
 }
 
-static Tensor norm(Scope scope, const Transformer *model, Tensor x) {
+Tensor transformer_norm(Scope scope, const Transformer *model, Tensor x) {
     LayerNorm options = layer_norm_defaults;
     options.eps = model->eps;
     return nn_layer_norm(scope, x, options);
@@ -62,15 +62,14 @@ static Tensor mlp(Scope scope, const Transformer *model, Tensor x) {
     return layer_end(layer, x);
 }
 
-// x: [batch, tokens, width]
-static Tensor block(Scope scope, const Transformer *model, Tensor x, double skip) {
+Tensor transformer_block(Scope scope, const Transformer *model, Tensor x, double skip) {
     OpenLayer layer = layer_begin(scope, "encoder_block");
-    Tensor y =
-        attention(child(scope, "self_attention"), model, norm(child(scope, "ln_1"), model, x));
+    Tensor y = attention(child(scope, "self_attention"), model,
+                         transformer_norm(child(scope, "ln_1"), model, x));
     if (model->dropout > 0) y = nn_dropout(child(scope, "dropout"), y, model->dropout);
     if (skip > 0) y = nn_stochastic_depth(child(scope, "drop_path1"), y, skip);
     x = k_add(x, y);
-    y = mlp(child(scope, "mlp"), model, norm(child(scope, "ln_2"), model, x));
+    y = mlp(child(scope, "mlp"), model, transformer_norm(child(scope, "ln_2"), model, x));
     if (skip > 0) y = nn_stochastic_depth(child(scope, "drop_path2"), y, skip);
     return layer_end(layer, k_add(x, y));
 }
@@ -97,9 +96,9 @@ Tensor transformer_layers(Scope scope, const Transformer *model, Tensor x) {
     for (int i = 0; i < model->num_layers && !failed(&x->graph->error); i++) {
         const char *name = str_format(x->graph->arena, "layers.encoder_layer_%d", i);
         double depth = (double)i / (double)max_i64(1, model->num_layers - 1);
-        x = block(child(scope, name), model, x, model->stochastic_depth_prob * depth);
+        x = transformer_block(child(scope, name), model, x, model->stochastic_depth_prob * depth);
     }
-    return norm(child(scope, "ln"), model, x);
+    return transformer_norm(child(scope, "ln"), model, x);
 }
 
 Tensor transformer_over_map(Scope scope, const Transformer *model, Tensor x) {

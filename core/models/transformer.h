@@ -19,5 +19,8 @@ Tensor transformer_embed_patches(Scope scope, const Transformer *model, Tensor x
 // These take and give [batch, tokens, hidden_dim].
 Tensor transformer_add_positions(Scope scope, Tensor x);
 Tensor transformer_layers(Scope scope, const Transformer *model, Tensor x);
-// Both, over the positions of [batch, hidden_dim, height, width].
+// The parts of the latter. `skip` is the chance of stochastic depth.
+Tensor transformer_block(Scope scope, const Transformer *model, Tensor x, double skip);
+Tensor transformer_norm(Scope scope, const Transformer *model, Tensor x);
+// Positions and layers, over the positions of [batch, hidden_dim, height, width].
 Tensor transformer_over_map(Scope scope, const Transformer *model, Tensor x);

@@ -1,8 +1,8 @@
 // Runs configured layers.
 #include "core/nn/nn.h"
 
-static const char *const inferred[] = {"in_features",  "in_channels", "num_features",
-                                       "num_channels", "inplace",     NULL};
+static const char *const inferred[] = {
+    "in_features", "in_channels", "num_features", "num_channels", "inplace", "input_size", NULL};
 
 const Kind layer_kind = {"layer", "a model, or a part of one", .inferred_fields = inferred};
 

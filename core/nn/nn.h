@@ -52,6 +52,8 @@ typedef struct {
 // x: [batch, channels, height, width]
 Tensor nn_conv2d(Scope scope, Tensor x, Conv2d conv);
 Tensor nn_conv_transpose2d(Scope scope, Tensor x, Conv2d conv);
+// x: [batch, channels, time], which `conv` takes as an image of one row.
+Tensor nn_conv1d(Scope scope, Tensor x, Conv2d conv);
 
 // Norms have defaults that are not zero: start from these constants.
 

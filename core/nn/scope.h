@@ -34,6 +34,13 @@ typedef struct {
     double scale, dropout;
 } Adapters;
 
+// In a regression, each target has `count` outputs, as equal parts of an axis. The first
+// `locations` of them are in the target's units, and the next, if there is one, is the logarithm of
+// a scale.
+typedef struct {
+    int count, locations;
+} OutputParts;
+
 #define ADAPTER_DOWN "lora_A.weight"
 #define ADAPTER_UP "lora_B.weight"
 
@@ -42,13 +49,14 @@ typedef struct {
     Graph *graph;
     Store *store; // the model's parameters and buffers alone, in the order of a state_dict
     bool training;
-    const char *title;       // optional: comes before the layers' paths in tables and messages
-    Tensor random_counter;   // see k_random_like; needed in training
-    int64_t output_size;     // the classes or outputs that the data needs; 0 if unknown
-    Shape output_shape;      // of a sample, where the task knows all of it; else a scalar's
-    int64_t vocabulary_size; // the token ids that the data has; 0 if unknown
-    int64_t sequence_length; // of the data that the model is made for; 0 if unknown
-    KeyCache cache;          // optional; the container must then have POSITION_KEY
+    const char *title;        // optional: comes before the layers' paths in tables and messages
+    Tensor random_counter;    // see k_random_like; needed in training
+    int64_t output_size;      // the classes or outputs that the data needs; 0 if unknown
+    Shape output_shape;       // of a sample, where the task knows all of it; else a scalar's
+    OutputParts output_parts; // those two include them; zeros outside a regression
+    int64_t vocabulary_size;  // the token ids that the data has; 0 if unknown
+    int64_t sequence_length;  // of the data that the model is made for; 0 if unknown
+    KeyCache cache;           // optional; the container must then have POSITION_KEY
     // Optional: sets Variable.frozen as each parameter is declared. A batch norm keeps its
     // statistics if its weight or its `running_mean` is frozen.
     bool (*is_frozen)(void *context, const char *name);

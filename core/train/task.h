@@ -18,6 +18,7 @@ typedef struct {
     const Instance *layers;
     int64_t output_size, vocabulary_size; // see Build
     Shape output_shape;                   // likewise
+    OutputParts output_parts;             // likewise
     int64_t sequence_length;              // likewise
     bool predicts_next;                   // likewise
     bool starts_orthogonal;               // likewise

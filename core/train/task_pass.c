@@ -105,6 +105,7 @@ Scope task_begin_model(TaskPass *pass, Model *model) {
         .output_size = model->output_size,
         .vocabulary_size = model->vocabulary_size,
         .output_shape = model->output_shape,
+        .output_parts = model->output_parts,
         .sequence_length = model->sequence_length,
         .cache = pass->cache,
         .predicts_next = model->predicts_next,

@@ -19,6 +19,7 @@ VECTORS = [5], "linear: {out_features: 12}"
 
 CONV = "conv2d: {out_channels: 12, "
 TRANSPOSED = "conv_transpose2d: {out_channels: 9, "
+BLOCKS = "num_layers: 2, num_heads: 2, hidden_dim: 8"
 ON_IMAGES = [
     CONV + "kernel_size: 3}",
     CONV + "kernel_size: 1, stride: 2, bias: false}",
@@ -79,6 +80,10 @@ ON_IMAGES = [
     "linear: {out_features: 4}",
     "softmax: {dim: 1}",
     "log_softmax: {dim: -2}",
+    "site_time_attention: {num_heads: 3, mlp_dim: 5}",
+    "linear_forecaster: {horizon: 3, num_targets: 4, moving_average: 4, individual: true}",
+    "patch_transformer: {horizon: 2, num_targets: 9, patch_length: 3, " + BLOCKS + "}",
+    "spatiotemporal_transformer: {horizon: 3, num_targets: 2, " + BLOCKS + "}",
     "residual: {layers: [" + CONV + "kernel_size: 1}], shortcut: [" + CONV + "kernel_size: 1}]}",
 ]
 ON_SEQUENCES = [
@@ -86,6 +91,20 @@ ON_SEQUENCES = [
     "self_attention: {num_heads: 1}",
     "self_attention: {num_heads: 4, causal: true}",
     "position_embedding: {max_length: 10}",
+    "conv1d: {out_channels: 5, kernel_size: 3, stride: 2, padding: 1, bias: false}",
+    "conv1d: {out_channels: 5, kernel_size: 3, dilation: 4, causal: true}",
+    "conv1d: {out_channels: 7, kernel_size: 2, groups: 7, causal: true, padding_mode: replicate}",
+    "conv1d: {out_channels: 3, kernel_size: 4, padding: same, padding_mode: circular}",
+    "spectral_norm: {module: {conv1d: {out_channels: 3, kernel_size: 2, padding: [0, 3]}}}",
+    "lstm: {hidden_size: 19}",
+    "lstm: {hidden_size: 5, num_layers: 2, bidirectional: true, return_sequences: false}",
+    "lstm: {hidden_size: 3, bias: false, batch_first: true}",
+    "gru: {hidden_size: 19, num_layers: 2, bidirectional: true}",
+    "gru: {hidden_size: 4, bias: false, return_sequences: false}",
+    "linear_forecaster: {horizon: 5, num_targets: 12}",
+    "linear_forecaster: {horizon: 1, num_targets: 1, moving_average: 1, window_norm: last}",
+    "patch_transformer: {horizon: 4, num_targets: 3, patch_length: 4, stride: 3, "
+    "window_norm: mean, " + BLOCKS + "}",
     "layer_norm: {bias: false, eps: 0.1}",
     "layer_norm: {elementwise_affine: false}",
     "rms_norm",
@@ -125,6 +144,8 @@ ON_TOKENS = [
     "[embedding: {num_embeddings: 13, embedding_dim: 13, padding_idx: -2}]",
     """[embedding: {num_embeddings: 13, embedding_dim: 12}, position_embedding: {max_length: 16},
         self_attention: {num_heads: 3, causal: true}, layer_norm, linear: {out_features: 13}]""",
+    """[embedding: {num_embeddings: 13, embedding_dim: 12}, lstm: {hidden_size: 7},
+        gru: {hidden_size: 5, bidirectional: true}, linear: {out_features: 13}]""",
     """[embedding: {num_embeddings: 13, embedding_dim: 12}, self_attention: {num_heads: 2},
         unflatten: {dim: 2, unflattened_size: [3, 4]}, softmax: {dim: -1}, flatten: {start_dim: 2},
         linear: {out_features: 13}]""",
@@ -132,6 +153,8 @@ ON_TOKENS = [
 
 # Its 120 million weights take too long here: tests/long/test_hub.py holds it to torchvision.
 VGG = "vgg"
+# These need an environment: test_policies.py runs and exports them, as parts of `model=vla`.
+POLICIES = {"diffusion_policy", "vla_encoder", "join_observation"}
 
 
 def hold_to_twin(work: Experiment, folder: Path, probes: list[Tensor]) -> None:
@@ -177,7 +200,7 @@ def test_a_model_of_tokens_exports_for_any_length(layers: str, tmp_path: Path) -
 
 def test_every_layer_has_a_case() -> None:
     tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG])
-    words = set(tested.replace(":", " ").replace("[", " ").split())
+    words = set(tested.replace(":", " ").replace("[", " ").split()) | POLICIES
     for other in ("test_generative.py", "test_language.py"):
         words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name(other).read_text()))
     assert {row["name"] for row in json.loads(kiln("list", "layer", "--json"))} <= words
@@ -190,6 +213,9 @@ INITIALISED = {
     "embedding: {num_embeddings: 50, embedding_dim: 100, padding_idx: 3}": [4],
     "position_embedding: {max_length: 100}": [4, 50],
     "self_attention: {num_heads: 2}": [4, 500],
+    "conv1d: {out_channels: 2000, kernel_size: 3, groups: 2}": [6, 3],
+    "lstm: {hidden_size: 150, bidirectional: true}": [2, 30],
+    "gru: {hidden_size: 150, num_layers: 2}": [2, 30],
     "batch_norm": [8],
     "group_norm: {num_groups: 2}": [8],
     "layer_norm": [8],

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+import twin_series
+
 
 class Residual(nn.Module):
     def __init__(self, body: nn.Sequential, shortcut: nn.Sequential) -> None:
@@ -113,7 +115,7 @@ def from_torchvision(name: str, x: Tensor, fields: dict[str, Any]) -> nn.Module:
 def spectral_norm(x: Tensor, module: Any, **fields: Any) -> nn.Module:
     whole = build(module, x)
     for layer in whole.modules():
-        if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
+        if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d | nn.ConvTranspose2d):
             nn.utils.spectral_norm(layer, **fields)
     return whole
 
@@ -130,6 +132,8 @@ def build(spec: Any, x: Tensor) -> nn.Module:
         return SIZED_BY_CHANNELS[name](x.shape[1], **fields)
     if name in SIZED_BY_WIDTH:
         return SIZED_BY_WIDTH[name](x.shape[-1], **fields)
+    if name in twin_series.LAYERS:
+        return twin_series.LAYERS[name](x, **fields)
     match name:
         case "batch_norm":
             return (nn.BatchNorm2d if x.dim() == 4 else nn.BatchNorm1d)(x.shape[1], **fields)

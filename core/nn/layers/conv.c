@@ -1,4 +1,4 @@
-// Convolution and transposed convolution of images.
+// Convolution of sequences and of images, and transposed convolution.
 #include "core/nn/nn.h"
 
 Tensor nn_pad_axis(Tensor x, int axis, int before, int after, PaddingMode mode) {
@@ -41,7 +41,11 @@ static bool fits(Tensor x, const Conv2d *conv, int groups) {
     return !failed(&graph->error);
 }
 
-static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
+// A sequence comes as an image of one row, and its filter is stored without that axis.
+typedef enum { OF_IMAGES, TRANSPOSED, OF_SEQUENCES } Form;
+
+static Tensor convolve(Scope scope, Tensor x, Conv2d conv, Form form) {
+    bool transposed = form == TRANSPOSED;
     Convolution *convolution = &conv.convolution;
     int groups = convolution->groups ? convolution->groups : 1;
     conv.out_channels = nn_output_channels(scope, conv.out_channels);
@@ -54,10 +58,12 @@ static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
     double bound = 1 / sqrt((double)shape_count(shape_tail(shape)));
     Init usual = init_uniform(-bound, bound);
     nn_start_orthogonal(scope, &conv.weight_init, &conv.bias_init);
-    Variable filter = {.shape = shape,
+    Variable filter = {.shape =
+                           form == OF_SEQUENCES ? SHAPE(out, in / groups, conv.kernel[1]) : shape,
                        .init = conv.weight_init.fill ? conv.weight_init : usual,
                        .is_filter = true};
     Tensor weight = nn_weight(scope, filter, transposed ? 1 : 0);
+    if (form == OF_SEQUENCES) weight = k_unsqueeze(weight, 2);
     Init bias_init = conv.bias_init.fill ? conv.bias_init : usual;
     Tensor bias = conv.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), bias_init);
     if (transposed) return k_conv_transpose2d(x, weight, bias, *convolution);
@@ -72,12 +78,27 @@ static Tensor convolve(Scope scope, Tensor x, Conv2d conv, bool transposed) {
 
 Tensor nn_conv2d(Scope scope, Tensor x, Conv2d conv) {
     OpenLayer layer = layer_begin(scope, "conv2d");
-    return layer_end(layer, convolve(scope, x, conv, false));
+    return layer_end(layer, convolve(scope, x, conv, OF_IMAGES));
 }
 
 Tensor nn_conv_transpose2d(Scope scope, Tensor x, Conv2d conv) {
     OpenLayer layer = layer_begin(scope, "conv_transpose2d");
-    return layer_end(layer, convolve(scope, x, conv, true));
+    return layer_end(layer, convolve(scope, x, conv, TRANSPOSED));
+}
+
+Tensor nn_conv1d(Scope scope, Tensor x, Conv2d conv) {
+    OpenLayer layer = layer_begin(scope, "conv1d");
+    if (!nn_require_rank(x, 3, 3, "[batch, channels, time]")) return layer_end(layer, x);
+    if (!scope.build->time_mixing_layer) scope.build->time_mixing_layer = scope.path;
+    const Convolution *along = &conv.convolution;
+    int64_t span = max_i64(along->dilation[1], 1) * (conv.kernel[1] - 1) + 1;
+    if (span > k_dim(x, 2) + along->pad_before[1] + along->pad_after[1]) {
+        graph_fail(x->graph, "its filter spans %lld positions, but the input %s has only %lld",
+                   (long long)span, shape_text(x->shape).text, (long long)k_dim(x, 2));
+        error_hint(&x->graph->error, "it takes [batch, channels, time]: give it padding, or if "
+                                     "time comes first, put `permute: [0, 2, 1]` before it");
+    }
+    return layer_end(layer, k_squeeze(convolve(scope, k_unsqueeze(x, 2), conv, OF_SEQUENCES), 2));
 }
 
 typedef struct {
@@ -88,8 +109,14 @@ typedef struct {
     PaddingMode padding_mode;
 } ConvLayer;
 
-static bool pads_to_same(const ConvLayer *layer) {
-    return layer->padding.word && str_equal(layer->padding.word, "same");
+static bool is_same(IntPair padding) {
+    return padding.word && str_equal(padding.word, "same");
+}
+
+static bool check_same(const Instance *instance, IntPair padding, bool unit_stride, Error *error) {
+    if (!is_same(padding) || unit_stride) return true;
+    instance_fail(instance, "padding", error, "`same` needs a stride of 1");
+    return error_hint(error, "give the padding as a number");
 }
 
 static Conv2d options_of(const ConvLayer *layer) {
@@ -105,7 +132,7 @@ static Conv2d options_of(const ConvLayer *layer) {
         .padding_mode = layer->padding_mode,
         .no_bias = !layer->bias,
     };
-    for (int i = 0; i < 2 && pads_to_same(layer); i++) {
+    for (int i = 0; i < 2 && is_same(layer->padding); i++) {
         int total = conv.convolution.dilation[i] * (conv.kernel[i] - 1);
         conv.convolution.pad_before[i] = total / 2;
         conv.convolution.pad_after[i] = total - total / 2;
@@ -137,10 +164,8 @@ static const Field conv_fields[] = {
 
 static bool check_conv(const Instance *instance, Error *error) {
     const ConvLayer *layer = instance->self;
-    if (!pads_to_same(layer) || (layer->stride.height == 1 && layer->stride.width == 1))
-        return true;
-    instance_fail(instance, "padding", error, "`same` needs a stride of 1");
-    return error_hint(error, "give the padding as a number");
+    return check_same(instance, layer->padding, layer->stride.height * layer->stride.width == 1,
+                      error);
 }
 
 static Tensor conv2d(const void *self, Scope scope, Tensor x) {
@@ -181,4 +206,71 @@ const LayerType conv_transpose2d_layer = {
               "transposed convolution, which enlarges images by its stride",
               .torch_name = "torch.nn.ConvTranspose2d", .check = check_transposed),
     .forward = conv_transpose2d,
+};
+
+typedef struct {
+    int64_t out_channels;
+    int kernel_size, stride, dilation, groups;
+    IntPair padding;
+    PaddingMode padding_mode;
+    bool bias, causal;
+} SequenceConv;
+
+static const Field sequence_fields[] = {
+    FIELD_INT(SequenceConv, out_channels, auto,
+              "channels of the output; auto is what the data needs", .min = 1),
+    FIELD_INT(SequenceConv, kernel_size, REQUIRED, "length of the filter", .min = 1,
+              .max = NN_MAX_SIZE),
+    FIELD_INT(SequenceConv, stride, 1, "step between the filter's positions", .min = 1,
+              .max = NN_MAX_SIZE),
+    FIELD_INT(SequenceConv, dilation, 1, "step between the filter's taps", .min = 1,
+              .max = NN_MAX_SIZE),
+    FIELD_INT(SequenceConv, groups, 1, "independent blocks of channels", .min = 1,
+              .max = NN_MAX_SIZE),
+    FIELD_BOOL(SequenceConv, bias, true, "whether to add a learned bias"),
+    FIELD_PAIR(SequenceConv, padding, 0, "positions added at each end, or [before, after]",
+               .min = 0, .max = NN_MAX_SIZE, WORDS("same", "valid")),
+    FIELD_CHOICE(SequenceConv, padding_mode, "zeros", "what the added positions hold",
+                 WORDS("zeros", "reflect", "replicate", "circular")),
+    FIELD_BOOL(SequenceConv, causal, false,
+               "pads the start alone, so that the length stays and no position sees a later one"),
+    {0},
+};
+
+static bool check_sequence(const Instance *instance, Error *error) {
+    const SequenceConv *layer = instance->self;
+    if (!layer->causal) return check_same(instance, layer->padding, layer->stride == 1, error);
+    if (layer->padding.word || layer->padding.height || layer->padding.width)
+        return instance_fail(instance, "padding", error, "`causal` sets it already");
+    if (layer->padding_mode == PADDING_ZEROS || layer->padding_mode == PADDING_REPLICATE)
+        return true;
+    instance_fail(instance, "padding_mode", error, "would show a causal filter later positions");
+    return error_hint(error, "take zeros or replicate");
+}
+
+static Tensor conv1d(const void *self, Scope scope, Tensor x) {
+    const SequenceConv *layer = self;
+    int before = (int)layer->padding.height, after = (int)layer->padding.width;
+    if (layer->causal || is_same(layer->padding)) {
+        int total = layer->dilation * (layer->kernel_size - 1);
+        before = layer->causal ? total : total / 2;
+        after = total - before;
+    }
+    Convolution convolution = {.stride = {1, layer->stride},
+                               .dilation = {1, layer->dilation},
+                               .pad_before = {0, before},
+                               .pad_after = {0, after},
+                               .groups = layer->groups};
+    return nn_conv1d(scope, x,
+                     (Conv2d){layer->out_channels,
+                              {1, layer->kernel_size},
+                              convolution,
+                              layer->padding_mode,
+                              !layer->bias});
+}
+
+const LayerType conv1d_layer = {
+    COMPONENT("conv1d", SequenceConv, sequence_fields, "convolution of [batch, channels, time]",
+              .torch_name = "torch.nn.Conv1d", .check = check_sequence),
+    .forward = conv1d,
 };

@@ -20,6 +20,14 @@ static Tensor adapt(Scope scope, Tensor x, Tensor y, Init init) {
     return k_add(y, k_linear(k_mul_scalar(x, adapters.scale), up, NULL));
 }
 
+// The entries of a regression's target along the axes that `x` lacks, such as a forecast's steps.
+static int64_t missing_entries(const Build *build, Tensor x) {
+    int64_t count = 1;
+    for (int axis = x->shape.rank - 2; axis < build->output_shape.rank - 1; axis++)
+        count *= build->output_shape.dims[axis];
+    return build->output_parts.count ? count : 1;
+}
+
 Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     OpenLayer layer = layer_begin(scope, "linear");
     if (failed(&x->graph->error)) return layer_end(layer, x);
@@ -30,6 +38,7 @@ Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     }
     const char *field = linear.size_field ? linear.size_field : "out_features";
     int64_t in = k_dim(x, -1), out = nn_output_size(scope, linear.out_features, field);
+    if (!linear.out_features) out *= missing_entries(scope.build, x);
     Init init = init_uniform(-1 / sqrt((double)in), 1 / sqrt((double)in));
     nn_start_orthogonal(scope, &linear.weight_init, &linear.bias_init);
     scope.build->head_path = scope.path;

@@ -1,0 +1,2 @@
+# Student's t for each target: prediction intervals that bear outliers.
+_target_: student_t_nll
