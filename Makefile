@@ -42,7 +42,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c backends/cuda/module/%,$(call sources,core backends cli)))
 LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.pb-c.o
-LIBRARY_OBJECTS += $(BUILD)/generated/bridge_source.o
+LIBRARY_OBJECTS += $(BUILD)/generated/bridge_source.o $(BUILD)/generated/plugin_header.o
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
 include backends/cpu/cpu.mk
 
@@ -117,9 +117,12 @@ $(BUILD)/generated/builtin_configs.c: core/config/embed.sh core/config/search.h 
 	@mkdir -p $(@D)
 	sh $< $(filter %.yaml,$^) > $@
 
+# A file's text, as an array that is named after the target.
 $(BUILD)/generated/bridge_source.c: bridge/kiln_bridge.py
+$(BUILD)/generated/plugin_header.c: core/plugin/kiln.h
+$(BUILD)/generated/bridge_source.c $(BUILD)/generated/plugin_header.c:
 	@mkdir -p $(@D)
-	{ echo 'const char bridge_source[] = {'; od -An -v -td1 $< | sed 's/[0-9]\{1,\}/&,/g'; echo '0};'; } > $@
+	{ echo 'const char $(basename $(@F))[] = {'; od -An -v -td1 $^ | sed 's/[0-9]\{1,\}/&,/g'; echo '0};'; } > $@
 
 $(BUILD)/generated/onnx.pb-c.c: $(ONNX_PROTO)
 	@mkdir -p $(@D)
@@ -131,7 +134,8 @@ $(BUILD)/libkiln.a: $(LIBRARY_OBJECTS) $(BUILD)/members.txt
 	@rm -f $@
 	@$(AR) qcs $@ $(LIBRARY_OBJECTS)
 
-$(BUILD)/kiln: $(call objects,cli/main.c) $(BUILD)/libkiln.a | $(CUDA_MODULE)
+# Only plugins call much of core/plugin, so the linker would not take it from the archive.
+$(BUILD)/kiln: $(call objects,cli/main.c $(call sources,core/plugin)) $(BUILD)/libkiln.a | $(CUDA_MODULE)
 	$(link)
 
 include tests/tests.mk

@@ -106,6 +106,7 @@ static bool parse_option(Invocation *call, const char *argument, int count, char
 
 // A path with `=` in it is still a word: a file's always, and a folder's where a RUN is due.
 static bool is_override(const Invocation *call, const char *argument) {
+    if (call->command->takes_plugins) return str_starts_with(argument, PLUGINS_KEY "=");
     // Over a primary config, as in Hydra, `+experiment=NAME` is a group like any other.
     bool has_primary = call->words.count || option_given(call, "config-name");
     if (call->command->takes_overrides && has_primary &&
@@ -168,6 +169,18 @@ bool word_names_run(const char *word) {
                     run_folder_exists(word) || sweep_folder_exists(word));
 }
 
+ConfigRequest call_typed(const Invocation *call) {
+    ConfigRequest request = call_request(call);
+    request.config_name = option_value(call, "config-name");
+    int index = call->command == &export_command; // its first word is the format
+    if (request.config_name || call->words.count <= index) return request;
+    const char *word = call->words.items[index], *path = path_expand(call->arena, word);
+    bool is_yaml = config_stem(call->arena, word) != word;
+    if (!word_names_run(path) && !path_is_folder(path) && (is_yaml || !path_is_file(path)))
+        request.experiment = word;
+    return request;
+}
+
 bool call_sweeps(const Invocation *call, const ConfigRequest *request) {
     ConfigRequest rough = *request;
     rough.outline = true;
@@ -176,6 +189,15 @@ bool call_sweeps(const Invocation *call, const ConfigRequest *request) {
            (config_compose(call->arena, call->registry, &settings_record, &rough, &outline,
                            &(Error){0}) &&
             hydra_block_sweeps(call->arena, &outline));
+}
+
+const Registry *call_registry_with_plugins(const Invocation *call, Error *error) {
+    Arena *arena = call->arena;
+    if (!call->overrides.count) return call->registry;
+    ConfigRequest request = call_request(call);
+    request.saved = value_new(arena, VALUE_MAP, (Origin){0});
+    const Config *config = config_load(arena, call->registry, &settings_record, &request, error);
+    return config ? config->registry : NULL;
 }
 
 static bool lies_in(const char *path, const char *folder) {

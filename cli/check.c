@@ -118,9 +118,10 @@ const Command check_command = {
     "EXPERIMENT [OVERRIDE...] [-m]",
     "dry run: the data, the layers with their shapes, and the planned memory",
     "It makes every check that `kiln train` makes before its first step, and starts no run.\n"
+    "It also tests the gradients of plugins' ops.\n"
     "Shapes and FLOPs are those of the forward pass on one batch. With -m it checks and lists a "
     "sweep's jobs.\n",
-    .options = {MULTIRUN_OPTION, CONFIG_DIR_OPTION, CONFIG_NAME_OPTION, JSON_OPTION},
+    .options = {MULTIRUN_OPTION, TRUST_OPTION, CONFIG_DIR_OPTION, CONFIG_NAME_OPTION, JSON_OPTION},
     .most_words = 1,
     .takes_overrides = true,
     .run = run,

@@ -41,12 +41,13 @@ struct Command {
     Option options[MAX_OPTIONS];
     int least_words, most_words;
     bool takes_overrides;
+    bool takes_plugins; // that one override alone: see call_registry_with_plugins
     bool (*run)(Invocation *call, Error *error);
 };
 
 extern const Command train_command, check_command, config_command, eval_command, predict_command,
     generate_command, export_command, data_command, tokenizer_command, list_command, help_command,
-    bridge_command, doctor_command, completion_command;
+    bridge_command, header_command, doctor_command, completion_command;
 // Ends with NULL.
 extern const Command *const commands[];
 
@@ -57,7 +58,7 @@ extern const Command *const commands[];
 #define CONFIG_NAME_OPTION \
     { "config-name", "NAME", "a primary config as Hydra takes it, for EXPERIMENT" }
 #define TRUST_OPTION \
-    { "trust", NULL, "run the commands and Python that someone else's run names" }
+    { "trust", NULL, "run the plugins, commands and Python that someone else's run names" }
 #define MULTIRUN_OPTION \
     { "multirun", NULL, "a job for each combination of values, as in lr=0.1,0.01", 'm' }
 #define RUN_HELP                                                                                 \
@@ -83,6 +84,9 @@ bool refuse_options(const Invocation *call, const char *const *names, const char
 ConfigRequest call_request(const Invocation *call);
 // The same with the EXPERIMENT or --config-name, of which there may be none unless `required`.
 bool call_experiment(const Invocation *call, bool required, ConfigRequest *request, Error *error);
+// What the user stands for by typing it: the overrides, and an experiment if one is named, also as
+// a RUN.
+ConfigRequest call_typed(const Invocation *call);
 // Whether the word, which may be NULL, is a RUN that cannot be an experiment.
 bool word_names_run(const char *word);
 // The values of an option that may be repeated.
@@ -103,6 +107,8 @@ const Option *command_option(const Command *command, const char *argument);
 void command_print_help(const Command *command);
 void commands_print_overview(void);
 
+// The call's registry, with the components of the plugins that its overrides list.
+const Registry *call_registry_with_plugins(const Invocation *call, Error *error);
 // Every built-in component.
 Registry *builtin_registry(Arena *arena);
 // The kind that a user means by "loss", "losses" or "model"; NULL if there is none.

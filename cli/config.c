@@ -2,6 +2,7 @@
 #include "cli/config_views.h"
 #include "core/base/log.h"
 #include "core/config/yaml.h"
+#include "core/plugin/plugins.h"
 #include "core/train/lookup.h"
 #include "core/train/sweep.h"
 
@@ -13,23 +14,32 @@ static bool has_missing(const Value *value) {
     return value_is_missing(value);
 }
 
+// Reading someone else's config is how a user comes to trust its plugins, so it must load none.
+static bool is_shown_only(const Invocation *call, const ConfigRequest *request) {
+    return request->saved && !plugins_are_trusted(call->registry, request->saved);
+}
+
 bool compose_for_view(Arena *arena, const Invocation *call, const ConfigRequest *request,
                       Composition *composition, Error *error) {
     if (request->config_name)
         return config_compose(arena, call->registry, &settings_record, request, composition, error);
-    return settings_compose(arena, call->registry, request, composition, error);
+    const Registry *registry =
+        is_shown_only(call, request) ? registry_copy(arena, call->registry) : call->registry;
+    return settings_compose(arena, registry, request, composition, error);
 }
 
 // A config with `???` in it cannot be checked yet, and printing it is how a user finds those.
-static bool can_be_checked(const ConfigRequest *request, const Composition *composition) {
-    return !request->config_name && !has_missing(composition->tree);
+static bool can_be_checked(const Invocation *call, const ConfigRequest *request,
+                           const Composition *composition) {
+    return !request->config_name && !has_missing(composition->tree) &&
+           !is_shown_only(call, request);
 }
 
 static const Value *load_tree(Arena *arena, const Invocation *call, const ConfigRequest *request,
                               Error *error) {
     Composition composition;
     if (!compose_for_view(arena, call, request, &composition, error) ||
-        (can_be_checked(request, &composition) &&
+        (can_be_checked(call, request, &composition) &&
          !config_finish(arena, call->registry, &settings_record, &composition, error)))
         return NULL;
     return option_given(call, "resolve") ? resolve(arena, composition.context, NULL, error)
@@ -83,7 +93,7 @@ static const Value *final_tree(const Invocation *call, const ConfigRequest *requ
     Arena *arena = call->arena;
     Composition composition;
     if (!compose_for_view(arena, call, request, &composition, error)) return NULL;
-    if (!can_be_checked(request, &composition))
+    if (!can_be_checked(call, request, &composition))
         return resolve(arena, composition.context, NULL, error);
     const Config *config =
         config_finish(arena, call->registry, &settings_record, &composition, error);
@@ -181,6 +191,7 @@ const Command config_command = {
                 {"tree", NULL, "the configs that the defaults lists merge, in order"},
                 {"diff", "OTHER", "what differs from another experiment or run"},
                 MULTIRUN_OPTION,
+                TRUST_OPTION,
                 CONFIG_DIR_OPTION,
                 CONFIG_NAME_OPTION},
     .most_words = 1,

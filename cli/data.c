@@ -237,6 +237,7 @@ const Command data_command = {
     "  kiln data prepare nanochat/pretrain dataset.path=books/ -o shards\n",
     .options = {{"output", "PATH",
                  "the contact sheet, in place of contact-sheet.png; or the shards' folder", 'o'},
+                TRUST_OPTION,
                 CONFIG_DIR_OPTION,
                 JSON_OPTION},
     .least_words = 2,

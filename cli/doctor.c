@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "core/base/system.h"
 #include "core/net/libraries.h"
+#include "core/plugin/compiler.h"
 
 #include <stdio.h>
 
@@ -24,6 +25,7 @@ static bool run(Invocation *call, Error *error) {
     json_t *libraries = json_own(arena, json_array());
     add_library(libraries, "OpenBLAS", cpu_blas_description(arena),
                 "some matrix products; optional");
+    add_library(libraries, "C compiler", compiler_find(arena), "plugins that are C files");
     LibraryStatuses statuses = io_library_statuses(arena);
     cuda_add_statuses(arena, &statuses);
     for (int i = 0; i < statuses.count; i++)

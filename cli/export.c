@@ -183,6 +183,7 @@ const Command export_command = {
     "\n"
     "  kiln export onnx latest -o model.onnx export.preprocess=true\n",
     .options = {{"output", "PATH", "where to write; model.onnx, model.safetensors or model/", 'o'},
+                TRUST_OPTION,
                 CONFIG_DIR_OPTION},
     .least_words = 2,
     .most_words = 2,

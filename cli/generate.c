@@ -227,6 +227,7 @@ const Command generate_command = {
                 {"prompts", "FILE", "more of those: lines, or records with a `prompt`"},
                 {"chat", NULL, "use the model's chat format"},
                 {"system", "TEXT", "the system message of a chat"},
+                TRUST_OPTION,
                 {"json", NULL, "print each text as a line of JSON, with its tokens"},
                 {"output", "PATH",
                  "where to write; the standard output, samples.png or samples.npy", 'o'},

@@ -223,6 +223,7 @@ static bool explain(const Invocation *call, const char *name, Error *error) {
 }
 
 static bool run(Invocation *call, Error *error) {
+    if (!(call->registry = call_registry_with_plugins(call, error))) return false;
     StringList words = call->words;
     bool schema = option_given(call, "schema"), reference = option_given(call, "reference");
     if (schema || reference) {
@@ -253,10 +254,12 @@ const Command help_command = {
     "  kiln help optimizer\n"
     "  kiln help resnet18\n"
     "  kiln help settings\n"
+    "  kiln help my_loss plugins=[my_loss.c]\n"
     "  kiln help --schema > kiln.schema.json\n",
     .options = {{"schema", NULL, "a JSON Schema of experiments, for editors"},
                 {"reference", NULL, "every setting and component, as Markdown"},
                 JSON_OPTION},
     .most_words = 2,
+    .takes_plugins = true,
     .run = run,
 };

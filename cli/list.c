@@ -65,6 +65,7 @@ SuggestionList list_topics(const Invocation *call) {
 }
 
 static bool run(Invocation *call, Error *error) {
+    if (!(call->registry = call_registry_with_plugins(call, error))) return false;
     if (!call->words.count) {
         list_everything(call);
         return true;
@@ -92,8 +93,9 @@ const Command list_command = {
     "the experiments, or the components of a kind",
     "Experiments are those in ./experiments and the built-in ones. KIND is experiment, model, or "
     "a\n"
-    "kind of component such as layer, loss or optimizer.\n",
+    "kind of component such as layer, loss or optimizer. plugins=[FILE] adds a plugin's.\n",
     .options = {JSON_OPTION},
     .most_words = 1,
+    .takes_plugins = true,
     .run = run,
 };

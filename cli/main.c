@@ -4,11 +4,13 @@
 #include "cli/completion.h"
 #include "cli/terminal.h"
 #include "core/base/system.h"
+#include "core/plugin/plugins.h"
 
 #include <signal.h>
 #include <stdio.h>
 
-static bool dispatch(Invocation *call, int count, char **arguments, Error *error) {
+static bool dispatch(Invocation *call, Registry *registry, int count, char **arguments,
+                     Error *error) {
     const char *name = count ? arguments[0] : "--help";
     if (str_equal(name, "--version") || str_equal(name, "-V")) {
         printf("kiln %s\n", KILN_VERSION);
@@ -33,6 +35,7 @@ static bool dispatch(Invocation *call, int count, char **arguments, Error *error
         return hint_nearest(error, name, names);
     }
     if (!arguments_parse(call, count - 1, arguments + 1, error)) return false;
+    plugins_enable(call->arena, registry, call_typed(call), option_given(call, "trust"));
     if (!call->wants_help) return call->command->run(call, error);
     command_print_help(call->command);
     return true;
@@ -42,14 +45,16 @@ int main(int count, char **arguments) {
     static const Backend *const backends[] = {&cuda_backend, &cpu_backend, NULL};
     signal(SIGXFSZ, SIG_IGN); // a write past the limit then fails, as on a full disk
     Arena *arena = arena_new();
+    Registry *registry = builtin_registry(arena);
     Invocation call = {.arena = arena,
-                       .registry = builtin_registry(arena),
+                       .registry = registry,
                        .backends = backends,
                        .host_backends = backends + 1,
                        .began = system_seconds()};
     Error error = {0};
     terminal_open(arena);
-    if (dispatch(&call, count - 1, arguments + 1, &error) && (fflush(stdout) || ferror(stdout)))
+    if (dispatch(&call, registry, count - 1, arguments + 1, &error) &&
+        (fflush(stdout) || ferror(stdout)))
         fail_errno(&error, ERROR_RUN, "cannot write to the standard output");
     if (failed(&error)) terminal_error(&error);
     arena_free(arena);

@@ -158,7 +158,7 @@ const Command predict_command = {
     "  a folder, or .png    a PNG file for each mask or picture that the model makes\n"
     "It reads the settings use_ema, postprocessors, batch_size, micro_batch_size, num_workers,\n"
     "threads, winograd and dataset.skip_bad_files.\n",
-    .options = {{"output", "PATH", "where to write", 'o'}, JSON_OPTION},
+    .options = {{"output", "PATH", "where to write", 'o'}, TRUST_OPTION, JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,
     .takes_overrides = true,

@@ -173,6 +173,7 @@ const Command tokenizer_command = {
     "  echo 'Hello there' | kiln tokenizer encode tokenizer | kiln tokenizer decode tokenizer\n",
     .options = {{"output", "DIR", "where train writes; tokenizer unless given", 'o'},
                 {"chat", NULL, "encode the conversations in FILE, one on each line"},
+                TRUST_OPTION,
                 CONFIG_DIR_OPTION},
     .least_words = 1,
     .most_words = 3,

@@ -8,6 +8,7 @@
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/base/log.h"
+#include "core/plugin/op_check.h"
 #include "core/train/trainer.h"
 #include "core/train/trust.h"
 
@@ -103,6 +104,9 @@ static Setup *open_setup(Arena *arena, const Invocation *call, const Launch *lau
 
 Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error) {
     Setup *setup = open_setup(arena, call, launch, error);
+    if (setup && call->command == &check_command &&
+        !plugin_ops_check(arena, launch->config, setup->device, error))
+        return NULL;
     bool has_weights = setup && (setup->settings->load_checkpoint_path || launch->checkpoint);
     return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
 }

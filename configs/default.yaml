@@ -11,6 +11,7 @@ metrics: {} # beside the task's own
 postprocessors: {}
 callbacks:
   checkpoint: {}
+plugins: []
 
 lr: null # PyTorch's default for the optimizer
 clip_grad_norm: null

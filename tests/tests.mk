@@ -31,7 +31,11 @@ $(TOOLS) $(BUILD)/tests/bench_kernels: $(BUILD)/tests/%: \
 		$(BUILD)/objects/tests/tools/%.o $(BUILD)/libkiln.a
 	$(link)
 
-test-programs: $(PROGRAMS) $(BUILD)/tests/bench_kernels $(BUILD)/tests/unit
+# kiln compiles these itself. They are built here for the warnings and the lint.
+EXAMPLE_OBJECTS := $(call objects,$(call sources,examples))
+$(EXAMPLE_OBJECTS): MODULE_CFLAGS = -Icore/plugin
+
+test-programs: $(PROGRAMS) $(BUILD)/tests/bench_kernels $(BUILD)/tests/unit $(EXAMPLE_OBJECTS)
 
 # A ratio that falls short fails the goal, but only after the table of kernels.
 bench:
@@ -70,7 +74,7 @@ test-sanitized:
 # The kernels, and the tests that feed kiln files. The rest would take CI past its time.
 test-sanitized-quick:
 	@$(SANITIZED) UNIT_TESTS='tests/core tests/backends/cpu tests/backends/ops' \
-		CLI_TESTS='config cuda deploy language losses photos pictures precision pretrained refusals resume'
+		CLI_TESTS='config cuda deploy language losses photos pictures plugins precision pretrained refusals resume'
 
 test-long:
 	@$(REQUIRE) test-long
@@ -111,7 +115,7 @@ test-peers:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(TEST_ENV) "$(PEER_ENV)/bin/python" -m pytest -q tests/peers $(if $(ONLY),-k '$(ONLY)')
 
-SOURCE_FOLDERS := bridge cli core backends tests .ci
+SOURCE_FOLDERS := bridge cli core backends examples tests .ci
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cuh' 2>/dev/null)
 SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bats\)' 2>/dev/null)
 # Debian has no package of ruff.

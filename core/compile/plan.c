@@ -41,6 +41,7 @@ typedef struct {
 
 static bool is_kept(void *context, Tensor node) {
     const Device *device = context;
+    if (node->op->prefers_kernel) return true;
     return !precision_splits(device->precision, node) &&
            device->backend->supports(device->opened.self, node,
                                      precision_of(device->precision, node));

@@ -221,6 +221,7 @@ bool compose(Arena *arena, const ConfigRequest *request, const Schema *schema,
         .in_sweep = occasion.in_sweep,
         .search = search,
         .schema = schema,
+        .request = *request,
     };
     Composer composer = {arena, request, composition, error,
                          .plan = {search, schema, .is_outline = request->outline}};

@@ -63,6 +63,7 @@ typedef struct {
     LIST(Assignment) history; // likewise
     SearchPath *search;
     const Schema *schema;
+    ConfigRequest request;
 } Composition;
 
 // Without a schema, no key is known, nothing is rewritten, and what Hydra refuses is refused.

@@ -51,6 +51,11 @@ struct Op {
     // The plain, slow kernel that fast ones are tested against. It takes any strides.
     void (*reference)(const void *attributes, const View *inputs, const View *results);
 
+    // For an op that no back end knows, as a plugin's: its kernels run, and only export expands it.
+    bool prefers_kernel;
+    // Optional, for such an op: see core/plugin/kiln.h for what these statements in CUDA C++ see.
+    const char *(*element_source)(Arena *arena, const void *attributes);
+
     // One element from the inputs' elements; of a reduction, from the total so far and the next.
     double (*scalar)(const double *x);
     double identity;

@@ -5,10 +5,42 @@
 #include "core/config/yaml.h"
 #include "core/registry/schema.h"
 
+static bool lists_any(const Value *plugins) {
+    return !value_is_null(plugins) && !value_is_missing(plugins) &&
+           (plugins->type != VALUE_LIST || plugins->children.count);
+}
+
+static bool load_plugins(Arena *arena, const Registry *registry, const Composition *composition,
+                         const Value *setting, LoadedPlugins *loaded, Error *error) {
+    const PluginLoader *loader = registry_loader(registry);
+    *loaded = (LoadedPlugins){registry_copy(arena, registry)};
+    if (!loader || !lists_any(setting)) return true;
+    loaded->pinned = value_new(arena, VALUE_LIST, setting->origin);
+    return loader->load(loader, arena, composition, setting, loaded, error);
+}
+
+// A config must be composed to know its plugins, and have them to be composed right. So it is
+// composed without them first; if that fails, as an outline.
 bool config_compose(Arena *arena, const Registry *registry, const Component *settings,
                     const ConfigRequest *request, Composition *composition, Error *error) {
     const Schema *schema = request->config_name ? NULL : schema_new(arena, registry, settings);
-    return compose(arena, request, schema, composition, error);
+    if (!schema || request->outline || !registry_loader(registry))
+        return compose(arena, request, schema, composition, error);
+    Error *problem = NEW(arena, Error);
+    ConfigRequest outline = *request;
+    outline.outline = true;
+    const Value *plugins = NULL;
+    if (compose(arena, request, schema, composition, problem) ||
+        compose(arena, &outline, schema, composition, NEW(arena, Error)))
+        plugins = resolve_at(arena, composition->context, PLUGINS_KEY, NULL, NEW(arena, Error));
+    if (!lists_any(plugins)) {
+        if (failed(problem) && !failed(error)) *error = *problem;
+        return !failed(problem);
+    }
+    LoadedPlugins loaded;
+    return load_plugins(arena, registry, composition, plugins, &loaded, error) &&
+           compose(arena, request, schema_new(arena, loaded.registry, settings), composition,
+                   error);
 }
 
 static bool check_complete(Arena *arena, const Value *value, const char *path, Error *error) {
@@ -31,6 +63,23 @@ Config *config_load(Arena *arena, const Registry *registry, const Component *set
                : NULL;
 }
 
+static bool take_plugins(Arena *arena, const Registry *registry, Config *config, Error *error) {
+    Value *setting = value_get(config->tree, PLUGINS_KEY);
+    LoadedPlugins loaded;
+    if (!load_plugins(arena, registry, &config->composition, setting, &loaded, error)) return false;
+    if (loaded.pinned) value_assign(setting, loaded.pinned);
+    config->registry = loaded.registry;
+    config->attachments = loaded.attachments;
+    return true;
+}
+
+static bool make_settings(Arena *arena, const PluginLoader *loader, const Component *settings,
+                          Config *config, Error *error) {
+    config->settings =
+        instantiate_record(arena, config->registry, settings, config->tree, "", error);
+    return config->settings && (!loader || loader->admit(loader, config, error));
+}
+
 Config *config_finish(Arena *arena, const Registry *registry, const Component *settings,
                       const Composition *composition, Error *error) {
     Config *config = NEW(arena, Config);
@@ -38,10 +87,28 @@ Config *config_finish(Arena *arena, const Registry *registry, const Component *s
     if (!check_complete(arena, composition->tree, "", error)) return NULL;
     config->tree = resolve(arena, composition->context, &config->targets, error);
     hydra_block_targets(arena, composition, &config->targets);
-    const Schema *schema = schema_new(arena, registry, settings);
-    if (!config->tree || !schema_finish(schema, config->tree, config->targets, error)) return NULL;
-    config->settings = instantiate_record(arena, registry, settings, config->tree, "", error);
-    return config->settings ? config : NULL;
+    bool is_whole = config->tree && take_plugins(arena, registry, config, error) &&
+                    schema_finish(schema_new(arena, config->registry, settings), config->tree,
+                                  config->targets, error) &&
+                    make_settings(arena, registry_loader(registry), settings, config, error);
+    return is_whole ? config : NULL;
+}
+
+bool config_refresh(Arena *arena, const Registry *registry, Config *config, Error *error) {
+    return take_plugins(arena, registry, config, error) &&
+           make_settings(arena, registry_loader(registry), config->settings->component, config,
+                         error);
+}
+
+AttachmentList attachments_copy(Arena *arena, AttachmentList attachments) {
+    AttachmentList copy = {0};
+    for (int i = 0; i < attachments.count; i++) {
+        Attachment file = attachments.items[i];
+        PUSH(arena, &copy,
+             (Attachment){str_copy(arena, file.name),
+                          {arena_copy(arena, file.bytes.data, file.bytes.size), file.bytes.size}});
+    }
+    return copy;
 }
 
 const char *config_format(Arena *arena, const Value *tree) {

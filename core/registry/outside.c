@@ -1,12 +1,14 @@
 // Finds what a config would run or contact.
 #include "core/registry/table.h"
 
-static void add_leaves(Arena *arena, const char *path, const Value *value, LeafList *leaves) {
+static void add_leaves(Arena *arena, Leaf whole, LeafList *leaves) {
+    const Value *value = whole.value;
     if (value_is_null(value)) return;
-    if (!value_is_container(value)) PUSH(arena, leaves, (Leaf){path, value});
-    for (int i = 0; i < value->children.count; i++)
-        add_leaves(arena, key_join(arena, path, value_child_name(arena, value, i)),
-                   value->children.items[i], leaves);
+    if (!value_is_container(value)) PUSH(arena, leaves, whole);
+    for (int i = 0; i < value->children.count; i++) {
+        const char *path = key_join(arena, whole.path, value_child_name(arena, value, i));
+        add_leaves(arena, (Leaf){path, value->children.items[i], whole.kind}, leaves);
+    }
 }
 
 static InstanceList instances_in(const Field *field, void *member) {
@@ -26,7 +28,7 @@ void instance_outside_values(Arena *arena, const Instance *instance, LeafList *l
         void *member = (char *)(slots.items[i].common ? instance->common : instance->self) +
                        slots.items[i].offset;
         if (field->reaches_outside && instance_has(instance, field->name))
-            add_leaves(arena, path, value, leaves);
+            add_leaves(arena, (Leaf){path, value, instance->kind}, leaves);
         if (field->type == FIELD_TYPE_RECORD && value)
             instance_outside_values(
                 arena,

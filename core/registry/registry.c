@@ -5,6 +5,7 @@ struct Registry {
     Arena *arena;
     KindList kinds;
     LIST(ComponentList) components; // one list per kind
+    const PluginLoader *loader;
 };
 
 Registry *registry_new(Arena *arena) {
@@ -34,6 +35,26 @@ void registry_add(Registry *registry, const Kind *kind, const void *const *descr
         if (index == list->count) PUSH(registry->arena, list, component);
         list->items[index] = component;
     }
+}
+
+void registry_set_loader(Registry *registry, const PluginLoader *loader) {
+    registry->loader = loader;
+}
+
+const PluginLoader *registry_loader(const Registry *registry) {
+    return registry->loader;
+}
+
+Registry *registry_copy(Arena *arena, const Registry *registry) {
+    Registry *copy = registry_new(arena);
+    for (int k = 0; k < registry->kinds.count; k++) {
+        ComponentList list = registry->components.items[k];
+        list.items = arena_copy(arena, list.items, (size_t)list.count * sizeof *list.items);
+        list.capacity = list.count;
+        PUSH(arena, &copy->kinds, registry->kinds.items[k]);
+        PUSH(arena, &copy->components, list);
+    }
+    return copy;
 }
 
 KindList registry_kinds(const Registry *registry) {

@@ -64,6 +64,7 @@ struct Instance {
 };
 
 typedef struct Registry Registry;
+typedef struct PluginLoader PluginLoader;
 typedef LIST(const Component *) ComponentList;
 typedef LIST(const Kind *) KindList;
 
@@ -71,6 +72,11 @@ Registry *registry_new(Arena *arena);
 // Adds descriptors, up to a NULL. A kind may be given several lists; of two components with one
 // name, the later stands.
 void registry_add(Registry *registry, const Kind *kind, const void *const *descriptors);
+// What config_load asks for a config's plugins: see load.h. Without one, they are passed over.
+void registry_set_loader(Registry *registry, const PluginLoader *loader);
+const PluginLoader *registry_loader(const Registry *registry);
+// The same components, in a registry that has no loader.
+Registry *registry_copy(Arena *arena, const Registry *registry);
 // Both in the order in which they were added.
 KindList registry_kinds(const Registry *registry);
 ComponentList registry_components(const Registry *registry, const Kind *kind);
@@ -94,6 +100,7 @@ Instance *instantiate_record(Arena *arena, const Registry *registry, const Compo
 typedef struct {
     const char *path;
     const Value *value;
+    const Kind *kind; // of the component that has the field
 } Leaf;
 
 typedef LIST(Leaf) LeafList;

@@ -129,6 +129,11 @@ Value *checkpoint_config(Arena *arena, const Checkpoint *checkpoint, Error *erro
     return NULL;
 }
 
+bool checkpoint_asset(const Checkpoint *checkpoint, const char *name, Bytes *bytes) {
+    return zipfile_read(checkpoint->zip, path_join(checkpoint->mapping, "assets", name), bytes,
+                        &(Error){0});
+}
+
 static const json_t *read_json(Arena *arena, const Checkpoint *checkpoint, const char *entry,
                                Error *error) {
     Bytes bytes;
@@ -184,6 +189,11 @@ CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char 
 
 void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, Pieces content) {
     add_entry(draft, tensor_entry(draft->arena, name), content);
+}
+
+void checkpoint_add_asset(CheckpointDraft *draft, const char *name, Bytes content) {
+    add_entry(draft, path_join(draft->arena, "assets", name),
+              pieces_of(draft->arena, content.data, content.size));
 }
 
 bool checkpoint_write(const CheckpointDraft *draft, const char *path, Error *error) {

@@ -42,7 +42,10 @@ bool checkpoint_has_tensors(const Checkpoint *checkpoint, const char *name);
 // The entry NAME.safetensors. The arrays are valid until the checkpoint is closed.
 bool checkpoint_tensors(const Checkpoint *checkpoint, const char *name, ArrayList *arrays,
                         Error *error);
+// Its values' source is named PATH/config.yaml, by which a plugin's entry leads back to the file.
 Value *checkpoint_config(Arena *arena, const Checkpoint *checkpoint, Error *error);
+// The entry assets/NAME, valid until the checkpoint is closed; false if it has no sound one.
+bool checkpoint_asset(const Checkpoint *checkpoint, const char *name, Bytes *bytes);
 // Without its tokenizer.
 Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error);
 // NULL, and no failure, if it has none.
@@ -59,5 +62,7 @@ CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char 
                                   const Signature *signature);
 // The entry NAME.safetensors. Borrows its content.
 void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, Pieces content);
+// The entry assets/NAME. Borrows its content.
+void checkpoint_add_asset(CheckpointDraft *draft, const char *name, Bytes content);
 // Atomic and durable. Failures are ERROR_RUN.
 bool checkpoint_write(const CheckpointDraft *draft, const char *path, Error *error);

@@ -6,6 +6,7 @@
 #include "core/config/yaml.h"
 #include "core/losses/perceptual.h"
 #include "core/models/pretrained.h"
+#include "core/nn/layer.h"
 #include "core/registry/help.h"
 #include "core/train/lookup.h"
 #include "core/train/resume.h"
@@ -33,6 +34,7 @@ typedef struct {
     Value *scale;   // NULL if it goes with the data's type
     Normalization normalization;
     bool lacks_normalization; // a published model of pictures that states none
+    Value *plugins;
 } Supply;
 
 // What a model left to `auto` was the `length` of its first data, whatever the new data's is.
@@ -62,7 +64,8 @@ static bool supply_from_run(Arena *arena, const Registry *registry, const Config
     const Signature *signature = saved ? checkpoint_signature(arena, checkpoint, error) : NULL;
     if (!signature) return false;
     checkpoint_close(checkpoint);
-    *supply = (Supply){checkpoint->path, value_remove(saved, "model")};
+    *supply = (Supply){checkpoint->path, value_remove(saved, "model"),
+                       .plugins = value_remove(saved, PLUGINS_KEY)};
     const SampleField *input = signature_find(signature, "input");
     const Value *scale = value_find(saved, "dataset.scale");
     if (input && input->dtype == DTYPE_I32 && input->shape.rank == 1)
@@ -108,6 +111,16 @@ static void adopt_normalization(Arena *arena, const Supply *supply, Value *datas
     log_info("the inputs are normalised as they were for load_checkpoint_path");
 }
 
+// The run's plugins come along only if the model needs them, since they may need trust.
+static void adopt_model(Arena *arena, const Supply *supply, Config *config) {
+    value_set(arena, config->tree, "model", supply->model);
+    const Value *own = value_get(config->tree, PLUGINS_KEY);
+    if (supply->plugins && !(own && own->children.count) &&
+        !instantiate(arena, config->registry, &layer_kind, supply->model, "model",
+                     NEW(arena, Error)))
+        value_set(arena, config->tree, PLUGINS_KEY, supply->plugins);
+}
+
 // Writes into the config what it leaves to `load_checkpoint_path`, so that it is whole when saved.
 static bool adopt_from_source(Arena *arena, const Registry *registry, const ConfigRequest *request,
                               Config *config, Error *error) {
@@ -128,7 +141,7 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     if (text_is_utf8(supply.name))
         value_set(arena, config->tree, "load_checkpoint_path",
                   value_string(arena, supply.name, (Origin){0}));
-    if (supply.model && !settings->model) value_set(arena, config->tree, "model", supply.model);
+    if (supply.model && !settings->model) adopt_model(arena, &supply, config);
     const Value *wanted = value_find(config->tree, "dataset.max_length");
     if (supply.length && value_get(config->tree, "model"))
         keep_length(arena, value_get(config->tree, "model"), supply.length,
@@ -161,9 +174,7 @@ Config *launch_config(Arena *arena, const Registry *registry, const ConfigReques
     if (!config || !adopt_from_source(arena, registry, request, config, error)) return NULL;
     if (!settings_of(config)->experiment_name && !name_experiment(arena, config, error))
         return NULL;
-    config->settings =
-        instantiate_record(arena, registry, &settings_record, config->tree, "", error);
-    return config->settings ? config : NULL;
+    return config_refresh(arena, registry, config, error) ? config : NULL;
 }
 
 static Launch *start_anew(Arena *arena, const Registry *registry, const ConfigRequest *request,
@@ -211,12 +222,25 @@ static bool write_text(Arena *arena, const RunFolder *folder, const char *name, 
     return file_write(path_join(arena, folder->path, name), text, strlen(text), error);
 }
 
+static bool write_attachments(Arena *arena, const RunFolder *folder, AttachmentList files,
+                              Error *error) {
+    for (int i = 0; i < files.count; i++) {
+        const char *path = path_join(arena, folder->path, files.items[i].name);
+        Bytes bytes = files.items[i].bytes;
+        if (!folder_make(path_parent(arena, path), error) ||
+            !file_write(path, bytes.data, bytes.size, error))
+            return false;
+    }
+    return true;
+}
+
 bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *config,
-                  RunStatus status, Error *error) {
+                  AttachmentList attachments, RunStatus status, Error *error) {
     Arena *arena = arena_new();
     const Value *overrides = value_from_strings(arena, recipe_overrides(arena, recipe));
     bool written = write_text(arena, folder, RUN_OVERRIDES, yaml_format(arena, overrides), error) &&
                    summary_reset(folder, recipe, status, error) &&
+                   write_attachments(arena, folder, attachments, error) &&
                    write_text(arena, folder, RUN_CONFIG, config, error);
     arena_free(arena);
     return written;
@@ -235,5 +259,5 @@ bool launch_claim(Arena *arena, Launch *launch, Error *error) {
     }
     return launch->folder &&
            launch_write(launch->folder, &launch->recipe, config_format(arena, launch->config->tree),
-                        RUN_RUNNING, error);
+                        launch->config->attachments, RUN_RUNNING, error);
 }

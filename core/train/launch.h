@@ -35,7 +35,7 @@ Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchReque
 bool launch_claim(Arena *arena, Launch *launch, Error *error);
 // That writing alone; `config` is the text of config.yaml.
 bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *config,
-                  RunStatus status, Error *error);
+                  AttachmentList attachments, RunStatus status, Error *error);
 
 // The config of a new run, with the model and the normalisation of `load_checkpoint_path` if it
 // states none. A model on the Hub is downloaded here, and nowhere later.

@@ -24,7 +24,8 @@ ConfigRequest recipe_request(const Recipe *recipe, const BuiltinFile *builtins) 
                            .overrides = recipe->overrides,
                            .config_dirs = recipe->config_dirs,
                            .builtins = builtins,
-                           .occasion = recipe->occasion};
+                           .occasion = recipe->occasion,
+                           .is_replayed = true};
 }
 
 json_t *recipe_to_json(const Recipe *recipe) {
@@ -117,14 +118,14 @@ static bool was_chosen_later(const Recipe *recipe, const Config *replayed, const
     return false;
 }
 
-void recipe_report_edits(const Recipe *recipe, const Registry *registry,
-                         const BuiltinFile *builtins, const Config *in_effect) {
+void recipe_report_edits(const Recipe *recipe, const BuiltinFile *builtins,
+                         const Config *in_effect) {
     if (!recipe->experiment && !recipe->config_name) return;
     Arena *arena = arena_new();
     ConfigRequest request = recipe_request(recipe, builtins);
     request.overrides = recipe_overrides(arena, recipe);
     Error *error = NEW(arena, Error);
-    const Config *now = settings_load(arena, registry, &request, error);
+    const Config *now = settings_load(arena, in_effect->registry, &request, error);
     if (!now)
         log_info("the run's config files cannot be compared with its config: %s", error->message);
     ChangeList edits = now ? value_diff(arena, in_effect->tree, now->tree) : (ChangeList){0};
@@ -132,7 +133,7 @@ void recipe_report_edits(const Recipe *recipe, const Registry *registry,
         Change edit = edits.items[i];
         bool supplied = settings_of(now)->load_checkpoint_path && value_is_null(edit.after) &&
                         (str_equal(edit.path, "model") || str_starts_with(edit.path, "dataset."));
-        if (!is_whereabouts_key(edit.path) && !supplied &&
+        if (!is_whereabouts_key(edit.path) && !supplied && !key_is_within(edit.path, PLUGINS_KEY) &&
             !was_chosen_later(recipe, now, edit.path))
             log_warning("the config files have been edited since (%s), but the run keeps its own "
                         "value; type an override to change it",

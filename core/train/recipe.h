@@ -28,8 +28,9 @@ StringList recipe_overrides(Arena *arena, const Recipe *recipe);
 bool recipe_started_with(const Recipe *recipe, StringList overrides);
 // Whether the run already has all that the overrides `typed` say of `key`, or of a key above it.
 bool recipe_has_applied(Arena *arena, const Recipe *recipe, StringList typed, const char *key);
-// Logs each setting for which the files, as they are now, no longer give `in_effect`.
-void recipe_report_edits(const Recipe *recipe, const Registry *registry,
-                         const BuiltinFile *builtins, const Config *in_effect);
+// Logs each setting for which the files, as they are now, no longer give `in_effect`. The
+// plugins that they name are not loaded.
+void recipe_report_edits(const Recipe *recipe, const BuiltinFile *builtins,
+                         const Config *in_effect);
 // "lr: 0.1 -> 0.01"
 const char *change_text(Arena *arena, Change change);

@@ -237,7 +237,7 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     Recipe compared = launch->recipe;
     if (request->config.experiment) compared.experiment = request->config.experiment;
     compared.config_dirs = again.config_dirs;
-    recipe_report_edits(&compared, registry, again.builtins, before);
+    recipe_report_edits(&compared, again.builtins, before);
     for (int i = 0; i < request->config.overrides.count; i++)
         if (is_new(arena, launch, request, request->config.overrides.items[i]))
             PUSH(arena, &again.overrides, request->config.overrides.items[i]);

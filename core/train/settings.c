@@ -154,6 +154,7 @@ static const Field fields[] = {
                            "each makes post_processed/NAME, in this order; null removes one"),
     FIELD_NAMED_COMPONENTS(Settings, callbacks, &callback_kind, "{checkpoint: {}}",
                            "run after each step; null removes one"),
+    FIELD_VALUE(Settings, plugins, "[]", "C files or shared libraries that add components"),
 
     FIELD_FLOAT(Settings, lr, null, "the default of optimizer.lr; null is PyTorch's", .min = 0,
                 .unset = NAN),

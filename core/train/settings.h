@@ -53,6 +53,7 @@ enum { RECOMPUTE_AUTO = -1 };
 
 // A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
 typedef struct {
+    const Value *plugins;
     const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
     const Instance *tokenizer, *chat_format;
     InstanceList metrics, postprocessors, callbacks;

@@ -16,6 +16,7 @@ typedef struct {
     ConfigRequest request;
     Recipe recipe;
     const char *config;
+    AttachmentList attachments;
 } PlannedJob;
 
 typedef struct {

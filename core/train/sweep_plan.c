@@ -135,7 +135,7 @@ static void warn_of_idle_settings(const Config *config, const Value *swept) {
                         "callbacks.checkpoint.monitor to a metric");
 }
 
-// Of a job's config, only the text is kept.
+// Of a job's config, only what goes into its folder is kept.
 static bool plan_job(Sweep *sweep, SweepJob job, Error *error) {
     Arena *arena = sweep->arena, *scratch = arena_new();
     job.request.occasion.sweep_dir = sweep->record.path;
@@ -149,7 +149,8 @@ static bool plan_job(Sweep *sweep, SweepJob job, Error *error) {
         value_set(scratch, config->tree, "run_dir", value_new(scratch, VALUE_NULL, (Origin){0}));
         PUSH(arena, &sweep->planned,
              (PlannedJob){job.request, recipe_new(arena, &job.request, config->composition.file),
-                          str_copy(arena, config_format(scratch, config->tree))});
+                          str_copy(arena, config_format(scratch, config->tree)),
+                          attachments_copy(arena, config->attachments)});
         PUSH(arena, &sweep->record.jobs, (SweepEntry){str_copy(arena, folder), job.swept});
     }
     arena_free(scratch);
@@ -239,7 +240,8 @@ bool sweep_claim(Sweep *sweep, Error *error) {
                                       ? run_folder_create(scratch, path, error)
                                   : sweep->starts_over ? run_folder_lock(scratch, path, error)
                                                        : NULL;
-        if (folder) launch_write(folder, &job->recipe, job->config, RUN_PENDING, error);
+        if (folder)
+            launch_write(folder, &job->recipe, job->config, job->attachments, RUN_PENDING, error);
         arena_free(scratch);
     }
     return !failed(error);

@@ -147,7 +147,6 @@ Sweep *sweep_open(Arena *arena, const Registry *registry, const char *path,
     Sweep *sweep = NEW(arena, Sweep);
     *sweep = (Sweep){arena,  registry, recipe_request(&recipe, typed->config.builtins),
                      recipe, *record,  .folder = folder};
-    sweep->request.is_replayed = true;
     if (typed->config.config_dirs.count) sweep->request.config_dirs = typed->config.config_dirs;
     for (int i = 0; i < typed->config.overrides.count; i++)
         if (!take_override(sweep, typed, typed->config.overrides.items[i], error)) return NULL;

@@ -16,9 +16,9 @@ static bool is_listed(const char *path, const char *const *keys) {
 }
 
 static bool check_overrides(const Config *config, const char *const *uses, Error *error) {
-    static const char *const always[] = {"model",         "use_ema",     "device",
-                                         "threads",       "winograd",    "tf32",
-                                         "deterministic", "results_dir", NULL};
+    static const char *const always[] = {"model",     "use_ema", "device",        "threads",
+                                         "winograd",  "tf32",    "deterministic", "results_dir",
+                                         PLUGINS_KEY, NULL};
     static const char *const normalization[] = {"dataset.scale", "dataset.mean", "dataset.std",
                                                 "dataset.transforms", NULL};
     for (int i = 0; i < config->composition.typed.count; i++) {

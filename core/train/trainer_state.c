@@ -41,6 +41,9 @@ bool trainer_save(Trainer *trainer, Error *error) {
     json_object_set_new(manifest, "best", best_to_json(progress->best));
     json_object_set_new(manifest, "recipe", recipe_to_json(&trainer->launch->recipe));
     setup_record_choices(setup, draft);
+    AttachmentList files = setup->config->attachments;
+    for (int i = 0; i < files.count; i++)
+        checkpoint_add_asset(draft, files.items[i].name, files.items[i].bytes);
     bool saved = sync_all(trainer, state_saving(draft, setup->device, error)) &&
                  history_flush(trainer->history, error) &&
                  run_folder_save(trainer->launch->folder, draft, milestone, progress->keep, error);

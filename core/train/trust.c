@@ -8,9 +8,9 @@
 
 #include <stdlib.h>
 
-static const char *record_of(Arena *arena, const Recipe *recipe, Leaf leaf) {
+static const char *record_of(Arena *arena, int64_t start_time, Leaf leaf) {
     const char *state = getenv("XDG_STATE_HOME");
-    const char *fact = str_format(arena, "%lld\n%s\n%s", (long long)recipe->occasion.now, leaf.path,
+    const char *fact = str_format(arena, "%lld\n%s\n%s", (long long)start_time, leaf.path,
                                   json_format_inline(arena, leaf.value));
     return str_format(arena, "%s/kiln/trusted/%s",
                       state && *state == '/' ? state : path_expand(arena, "~/.local/state"),
@@ -21,6 +21,25 @@ static LeafList values_of(Arena *arena, const Config *config) {
     LeafList leaves = {0};
     instance_outside_values(arena, config->settings, &leaves);
     return leaves;
+}
+
+// A plugin is its code, wherever that lies.
+static Leaf plugin_leaf(Arena *arena, const char *digest) {
+    return (Leaf){PLUGINS_KEY, value_string(arena, digest, (Origin){0})};
+}
+
+bool trust_knows(int64_t start_time, Leaf leaf) {
+    Arena *arena = arena_new();
+    bool knows = path_is_file(record_of(arena, start_time, leaf));
+    arena_free(arena);
+    return knows;
+}
+
+bool trust_knows_plugin(int64_t start_time, const char *digest) {
+    Arena *arena = arena_new();
+    bool knows = trust_knows(start_time, plugin_leaf(arena, digest));
+    arena_free(arena);
+    return knows;
 }
 
 // An override of a mapping above a value would only merge into what was saved.
@@ -41,22 +60,28 @@ static bool is_among(Leaf leaf, LeafList leaves) {
     return false;
 }
 
+bool trust_refuse(LeafList values, Error *error) {
+    Arena *arena = arena_new();
+    StringList texts = {0};
+    for (int i = 0; i < values.count; i++)
+        PUSH(arena, &texts,
+             str_format(arena, "%s=%s", values.items[i].path,
+                        json_format_inline(arena, values.items[i].value)));
+    fail(error, ERROR_CONFIG,
+         "this run was not started by you on this machine, and its config would run or contact: %s",
+         str_join(arena, texts, ", "));
+    arena_free(arena);
+    return error_hint(error,
+                      "read its config.yaml, and add --trust if you would run that as a script");
+}
+
 bool trust_check(const Config *config, const Recipe *recipe, LeafList vouched, Error *error) {
     Arena *arena = arena_new();
-    LeafList all = values_of(arena, config);
-    StringList unknown = {0};
-    for (const Leaf *leaf = all.items; all.count && leaf < all.items + all.count; leaf++)
-        if (!is_among(*leaf, vouched) && !path_is_file(record_of(arena, recipe, *leaf)))
-            PUSH(arena, &unknown,
-                 str_format(arena, "%s=%s", leaf->path, json_format_inline(arena, leaf->value)));
-    if (unknown.count) {
-        fail(error, ERROR_CONFIG,
-             "this run was not started by you on this machine, and its config would run or "
-             "contact: %s",
-             str_join(arena, unknown, ", "));
-        error_hint(error,
-                   "read its config.yaml, and add --trust if you would run that as a script");
-    }
+    LeafList all = values_of(arena, config), unknown = {0};
+    for (int i = 0; i < all.count; i++)
+        if (!is_among(all.items[i], vouched) && !trust_knows(recipe->occasion.now, all.items[i]))
+            PUSH(arena, &unknown, all.items[i]);
+    if (unknown.count) trust_refuse(unknown, error);
     arena_free(arena);
     return !unknown.count;
 }
@@ -64,9 +89,13 @@ bool trust_check(const Config *config, const Recipe *recipe, LeafList vouched, E
 void trust_record(const Config *config, const Recipe *recipe) {
     Arena *arena = arena_new();
     LeafList all = values_of(arena, config);
+    const Value *plugins = value_get(config->tree, PLUGINS_KEY);
+    for (int i = 0; plugins && i < plugins->children.count; i++)
+        PUSH(arena, &all,
+             plugin_leaf(arena, value_get(plugins->children.items[i], PLUGIN_DIGEST_KEY)->text));
     Error *error = NEW(arena, Error);
     for (int i = 0; i < all.count && !failed(error); i++) {
-        const char *path = record_of(arena, recipe, all.items[i]);
+        const char *path = record_of(arena, recipe->occasion.now, all.items[i]);
         if (!path_is_file(path) && folder_make(path_parent(arena, path), error))
             file_write(path, "", 0, error);
     }

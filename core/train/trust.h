@@ -9,5 +9,13 @@
 LeafList trust_typed(Arena *arena, const Config *config);
 // Fails at the first value that is neither `vouched` for nor recorded for the recipe's run.
 bool trust_check(const Config *config, const Recipe *recipe, LeafList vouched, Error *error);
-// Warns if it cannot.
+// Records its plugins too. Warns if it cannot.
 void trust_record(const Config *config, const Recipe *recipe);
+
+// For plugins, which are loaded before there is a config to check.
+
+// Whether the value, or the plugin with that digest, is recorded for the run that began then.
+bool trust_knows(int64_t start_time, Leaf leaf);
+bool trust_knows_plugin(int64_t start_time, const char *digest);
+// The failure of trust_check.
+bool trust_refuse(LeafList values, Error *error);

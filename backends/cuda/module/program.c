@@ -53,6 +53,7 @@ bool gpu_supports(void *self, Tensor node, DType dtype) {
 static bool lower(Routine *routine) {
     for (int i = 0; i < COUNT_OF(lowerings); i++)
         if (lowerings[i].op == routine->instruction->op) return lowerings[i].lower(routine);
+    if (routine->instruction->op->element_source) return lower_given(routine);
     routine->is_on_host = true;
     return true;
 }

@@ -97,7 +97,7 @@ static Point draw_point(uint64_t key, uint64_t *draws, double margin) {
                    draw_between(key, *draws - 1, margin, 1 - margin)};
 }
 
-static void start(double *state, uint64_t key) {
+static void start(const void *self, double *state, uint64_t key) {
     Table *table = (Table *)state;
     table->way = floor(draw_between(key, 0, 0, WAYS));
     for (int i = 0; i < 2; i++)
@@ -119,7 +119,7 @@ static void push(Point pusher, Point *block) {
     if (gap > 0 && gap < pusher_radius) *block = moved(*block, line, pusher_radius / gap - 1);
 }
 
-static Effect step(double *state, const float *action) {
+static Effect step(const void *self, double *state, const float *action) {
     enum { PARTS = 2 }; // each is shorter than the pusher's radius
     Table *table = (Table *)state;
     for (int part = 0; part < PARTS; part++) {

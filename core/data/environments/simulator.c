@@ -38,7 +38,8 @@ static void begin_episode(Simulation *self, int64_t index, int64_t episode) {
     self->episodes[index] = episode;
     self->steps[index] = 0;
     memset(state_of(self, index), 0, sizeof(double) * (size_t)simulator->state_size);
-    simulator->start(state_of(self, index), random_derive(self->key, (uint64_t)episode));
+    simulator->start(self->world->world.fields, state_of(self, index),
+                     random_derive(self->key, (uint64_t)episode));
 }
 
 static bool reset(Environments *all, uint64_t key, Error *error) {
@@ -57,7 +58,8 @@ static bool step(Environments *all, Array actions, const bool *takes_part, Error
     int64_t limit = self->world->world.fields->max_episode_steps;
     for (int64_t i = 0; i < all->count; i++) {
         if (!takes_part[i]) continue;
-        Effect effect = simulator->step(state_of(self, i), array_rows(actions, i, 1).data);
+        Effect effect = simulator->step(self->world->world.fields, state_of(self, i),
+                                        array_rows(actions, i, 1).data);
         if (!simulator->tells_success) effect.success = NAN;
         if (++self->steps[i] >= (limit ? limit : simulator->max_episode_steps) && !effect.ending) {
             effect.ending = EPISODE_TRUNCATED;

@@ -8,10 +8,10 @@ typedef struct {
     Signature signature;
     int state_size;
     int64_t max_episode_steps;
-    // The state is zeroed, and `key` is for its random numbers.
-    void (*start)(double *state, uint64_t key);
-    Effect (*step)(double *state, const float *action);
-    // Writes each field of the observation. `self` is the dataset's struct.
+    // `self` is the dataset's struct. The state is zeroed, and `key` is for its random numbers.
+    void (*start)(const void *self, double *state, uint64_t key);
+    Effect (*step)(const void *self, double *state, const float *action);
+    // Writes each field of the observation.
     void (*observe)(const void *self, const double *state, void *const *fields);
     void (*advise)(const double *state, float *action); // optional
     bool tells_success;

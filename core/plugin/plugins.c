@@ -1,0 +1,109 @@
+// Loads the plugins that a config lists, and adds their components to its registry.
+#include "core/plugin/plugins.h"
+
+#include "core/base/log.h"
+#include "core/plugin/entry.h"
+#include "core/plugin/library.h"
+
+typedef struct {
+    PluginLoader loader;
+    Consent consent;
+} Host;
+
+static bool check_consent(Arena *arena, const Host *host, const Composition *composition,
+                          const Value *entry, const char *digest, Error *error) {
+    if (consent_to_plugin(&host->consent, composition, entry, digest)) return true;
+    fail(error, ERROR_CONFIG,
+         "this run was not started by you on this machine, and its config would run that code");
+    return error_hint(error, "read it (a run keeps it in %s), and add --trust if you would run it",
+                      bundle_folder(arena, digest));
+}
+
+static bool add_components(const KilnPlugin *plugin, const Registry *built_in, Registry *registry,
+                           Error *error) {
+    for (int i = 0; i < plugin->components.count; i++) {
+        PluginComponent added = plugin->components.items[i];
+        const char *name = added.component->name;
+        if (registry_find(registry, added.kind, name)) {
+            fail(error, ERROR_CONFIG, "it adds the %s %s, but %s has that name already",
+                 added.kind->name, name,
+                 registry_find(built_in, added.kind, name) ? "a built-in one" : "a plugin's");
+            return error_hint(error, "give it another name");
+        }
+        registry_add(registry, added.kind, (const void *const[]){added.component, NULL});
+    }
+    return true;
+}
+
+static bool is_listed(const Value *pinned, const char *digest) {
+    for (int i = 0; i < pinned->children.count; i++)
+        if (str_equal(entry_digest(pinned->children.items[i]), digest)) return true;
+    return false;
+}
+
+// Nothing that a pinned entry names is even read without consent.
+static bool load_entry(const Host *host, Arena *arena, const Composition *composition,
+                       const Value *entry, LoadedPlugins *loaded, Error *error) {
+    Bundle bundle;
+    const char *pin = entry_digest(entry);
+    if ((pin && !check_consent(arena, host, composition, entry, pin, error)) ||
+        !entry_read(arena, composition, entry, &bundle, error) ||
+        (!pin && !check_consent(arena, host, composition, entry, bundle.digest, error)))
+        return false;
+    if (is_listed(loaded->pinned, bundle.digest)) return true;
+    if (bundle.is_edited)
+        log_warning("%s has been edited since; the run keeps its own copy, unless a new override "
+                    "of `plugins` names the file",
+                    bundle.path);
+    const KilnPlugin *plugin = library_load(&bundle, error);
+    if (!plugin || !add_components(plugin, host->consent.registry, loaded->registry, error))
+        return false;
+    value_append(arena, loaded->pinned, entry_pinned(arena, entry, &bundle));
+    for (int i = 0; i < bundle.files.count; i++) {
+        Attachment file = bundle.files.items[i];
+        file.name = path_join(arena, bundle_folder(arena, bundle.digest), file.name);
+        PUSH(arena, &loaded->attachments, file);
+    }
+    return true;
+}
+
+static bool load(const PluginLoader *loader, Arena *arena, const Composition *composition,
+                 const Value *setting, LoadedPlugins *loaded, Error *error) {
+    ValueList entries = entries_of(arena, setting);
+    for (int i = 0; i < entries.count; i++) {
+        const Value *entry = entries.items[i];
+        const char *path = entry_path(entry);
+        if (!path)
+            return fail_at(error, entry->origin, "plugins.%d: expected a file's path, but got %s",
+                           i, value_describe(entry).text);
+        Error *problem = NEW(arena, Error);
+        if (load_entry((const Host *)loader, arena, composition, entry, loaded, problem)) continue;
+        fail_at(error, entry->origin, "the plugin %s: %s", path, problem->message);
+        error->kind = problem->kind;
+        return error_hint(error, "%s", problem->hint);
+    }
+    return true;
+}
+
+static bool admit(const PluginLoader *loader, const Config *config, Error *error) {
+    return consent_check_fields(&((const Host *)loader)->consent, config, error);
+}
+
+void plugins_enable(Arena *arena, Registry *registry, ConfigRequest typed, bool trusts) {
+    Host *host = NEW(arena, Host);
+    *host = (Host){{load, admit}, {registry, typed, trusts}};
+    registry_set_loader(registry, &host->loader);
+}
+
+bool plugins_are_trusted(const Registry *registry, const Value *saved) {
+    const Host *host = (const Host *)registry_loader(registry);
+    Arena *arena = arena_new();
+    ValueList entries = entries_of(arena, value_get(saved, PLUGINS_KEY));
+    bool trusted = true;
+    for (int i = 0; i < entries.count && trusted; i++)
+        trusted = entry_digest(entries.items[i]) &&
+                  consent_to_plugin(&host->consent, &(Composition){.request.saved = saved},
+                                    entries.items[i], entry_digest(entries.items[i]));
+    arena_free(arena);
+    return trusted;
+}

@@ -1,0 +1,26 @@
+# Shared by the tests of plugins.
+# shellcheck disable=SC2034,SC2154 # bats sets and reads these variables
+
+EXAMPLES=$(realpath "$BATS_TEST_DIRNAME/../../examples/plugins")
+FIXTURES=$BATS_TEST_DIRNAME/plugins
+
+# example FILE...: copies examples here. All tests share what has been compiled.
+example() {
+    export KILN_DATA=$BATS_RUN_TMPDIR/compiled
+    local name
+    for name; do cp "$EXAMPLES/$name" .; done
+}
+
+# Writes regression.yaml, with the loss of charbonnier.c beside it.
+with_charbonnier() {
+    example charbonnier.c
+    experiment regression
+    printf 'plugins: [charbonnier.c]\nloss: charbonnier\n' >>regression.yaml
+}
+
+# build SOURCE LIBRARY [FLAG...]: as a user would.
+build() {
+    mkdir -p include
+    kiln header >include/kiln.h
+    cc -shared -fPIC -Iinclude "${@:3}" "$1" -o "$2" -lm
+}
