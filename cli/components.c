@@ -5,6 +5,7 @@
 #include "core/infer/postprocessor.h"
 #include "core/metrics/metric.h"
 #include "core/models/models.h"
+#include "core/nn/flow/flow.h"
 #include "core/optim/optimizer.h"
 #include "core/optim/scheduler.h"
 #include "core/rl/reward.h"
@@ -19,6 +20,7 @@ Registry *builtin_registry(Arena *arena) {
     registry_add(registry, &transform_kind, builtin_transforms);
     registry_add(registry, &tokenizer_kind, builtin_tokenizers);
     registry_add(registry, &chat_format_kind, builtin_chat_formats);
+    registry_add(registry, &layer_kind, builtin_flows);
     registry_add(registry, &layer_kind, builtin_layers);
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);

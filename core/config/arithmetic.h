@@ -5,7 +5,5 @@
 
 #include "core/config/value.h"
 
-enum { ARITHMETIC_MAX_LENGTH = 10000 };
-
 // Adds the values that it goes through to `*work`, and fails once that passes VALUE_MAX_COUNT.
 Value *arithmetic_evaluate(Arena *arena, const char *text, int *work, Error *error);

@@ -15,6 +15,7 @@
     X(clipped_policy)  \
     X(kl_estimate)     \
     X(mean)            \
+    X(expression)      \
     X(ssim)            \
     X(ms_ssim)         \
     X(image_gradient)  \

@@ -59,14 +59,20 @@ static bool comes_from_model(const char *key) {
                    str_starts_with(key, "model/") || str_starts_with(key, POST_PROCESSED));
 }
 
+static bool reads_freely(const LossTerm *term) {
+    return ((const LossType *)term->loss->type)->items;
+}
+
 static bool is_counted_in_pieces(const LossTerm *term) {
+    if (reads_freely(term)) return !term->mask_key || comes_from_model(term->mask_key);
     return comes_from_model(term->target_key) || comes_from_model(term->mask_key);
 }
 
 bool loss_depends_on_pieces(const LossTerm *term) {
     if (term->pools_samples) return true;
     if (!term->averaged || term->by_sample) return str_starts_with(term->pred_key, "model/");
-    return is_counted_in_pieces(term) && (term->mask_key || term->has_labels);
+    return is_counted_in_pieces(term) &&
+           (term->mask_key || (term->has_labels && !reads_freely(term)));
 }
 
 static Tensor mask_of(const LossTerm *term, const Container *container) {
@@ -82,6 +88,7 @@ static Tensor sample_count(const Container *container) {
 
 static Tensor item_count(const LossTerm *term, const Container *container) {
     const LossType *type = term->loss->type;
+    if (type->items) return k_sum_all(mask_of(term, container));
     Tensor target = container_get(container, term->target_key), mask = mask_of(term, container);
     if (type->count) return type->count(term, target, mask);
     Shape items = type->per_element ? target->shape : SHAPE(k_dim(target, 0));
@@ -104,9 +111,20 @@ static Tensor ratio_or_zero(Tensor a, Tensor count) {
     return k_where(k_less(zero, count), k_div(a, count), zero);
 }
 
-Tensor loss_sum(const LossTerm *term, const Container *container) {
+// Their shape is unknown while the batch is counted, so the count is that of the samples or of the
+// mask, and the sum is scaled to suit.
+static Tensor sum_of_items(const LossTerm *term, const Container *container) {
+    Tensor items = ((const LossType *)term->loss->type)->items(term, container);
+    Tensor mask = mask_of(term, container), zero = k_scalar(container->graph, 0);
+    Tensor sum = k_sum_all(mask ? k_where(loss_fit_mask(mask, items), items, zero) : items);
+    if (!term->averaged || term->by_sample) return sum;
+    Tensor count = mask ? loss_total(k_broadcast(k_scalar(container->graph, 1), items->shape), mask)
+                        : k_scalar(container->graph, (double)shape_count(items->shape));
+    return k_mul(sum, k_stop_gradient(ratio_or_zero(loss_count(term, container), count)));
+}
+
+static Tensor sum_against_target(const LossTerm *term, const Container *container) {
     const LossType *type = term->loss->type;
-    Place outer = graph_enter_component(container->graph, term->loss);
     Tensor (*get)(const Container *, const char *) =
         term->in_pixels ? container_get_pixels : container_get;
     Tensor pred = k_float(get(container, term->pred_key));
@@ -117,6 +135,12 @@ Tensor loss_sum(const LossTerm *term, const Container *container) {
         Tensor scale = ratio_or_zero(sample_count(container), item_count(term, container));
         sum = k_mul(sum, k_stop_gradient(scale));
     }
+    return sum;
+}
+
+Tensor loss_sum(const LossTerm *term, const Container *container) {
+    Place outer = graph_enter_component(container->graph, term->loss);
+    Tensor sum = (reads_freely(term) ? sum_of_items : sum_against_target)(term, container);
     graph_enter(container->graph, outer);
     return sum;
 }

@@ -15,6 +15,7 @@
     X(mae)              \
     X(coverage)         \
     X(interval_width)   \
+    X(expression)       \
     X(psnr)             \
     X(ssim)             \
     X(ms_ssim) X(perplexity) X(bits_per_byte)

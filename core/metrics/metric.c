@@ -21,8 +21,8 @@ Tally metric_tally(const Instance *metric, const Container *container, LossTermL
     Graph *graph = container->graph;
     Place outer = graph_enter_component(graph, metric);
     MetricInput input = {container, common->pred_key, common->target_key};
-    input.pred = container_get(container, common->pred_key);
-    input.target = container_get(container, common->target_key);
+    input.pred = type->reads_freely ? NULL : container_get(container, common->pred_key);
+    input.target = type->reads_freely ? NULL : container_get(container, common->target_key);
     input.labels = loss_label_term(terms, common->target_key);
     Tally tally = type->tally(metric->self, input);
     graph_enter(graph, outer);

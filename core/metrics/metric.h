@@ -36,6 +36,7 @@ typedef struct {
 typedef struct {
     Component component;
     bool higher_is_better;
+    bool reads_freely; // it needs no `pred` or `target` but what it asks the container for
     Tally (*tally)(const void *self, MetricInput input);
 
     // Optional. `add` gets the values of a tally's two tensors, and raises `count`.

@@ -3,13 +3,13 @@
 
 // clang-format off
 #define LAYERS(X) \
-    X(sequential) X(repeat) X(residual) X(identity) X(linear) X(conv2d) X(conv_transpose2d) \
+    X(linear) X(conv2d) X(conv_transpose2d) \
     X(embedding) X(position_embedding) X(self_attention) X(add_condition) X(gaussian_latent) \
     X(vector_quantizer) X(entropy_bottleneck) X(batch_norm) X(group_norm) X(layer_norm) \
     X(rms_norm) X(instance_norm) X(spectral_norm) X(dropout) X(stochastic_depth) X(max_pool2d) \
     X(avg_pool2d) X(global_avg_pool) X(upsample) X(pixel_shuffle) X(pixel_unshuffle) X(flatten) \
     X(unflatten) X(relu) X(leaky_relu) X(gelu) X(silu) X(tanh) X(sigmoid) X(softmax) \
-    X(log_softmax) X(join_observation) X(conv1d) X(lstm) X(gru)
+    X(log_softmax) X(join_observation) X(conv1d) X(lstm) X(gru) X(reshape) X(permute)
 // clang-format on
 
 #define DECLARE(name) extern const LayerType name##_layer;

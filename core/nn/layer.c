@@ -4,10 +4,25 @@
 static const char *const inferred[] = {
     "in_features", "in_channels", "num_features", "num_channels", "inplace", "input_size", NULL};
 
-const Kind layer_kind = {"layer", "a model, or a part of one", .inferred_fields = inferred};
+typedef struct {
+    const char *tag;
+    StringList input;
+} Wiring;
+
+static const Field wiring_fields[] = {
+    FIELD_STRING(Wiring, tag, null, "names its output for later layers, and as pred/TAG"),
+    FIELD_STRINGS(Wiring, input, null,
+                  "a tag, `input` or input/NAME in place of the last output; several are joined"),
+    {0},
+};
+
+const Kind layer_kind = {
+    "layer",        "a model, or a part of one", wiring_fields,
+    sizeof(Wiring), .inferred_fields = inferred, .list_component = "sequential"};
 
 Tensor model_build(Build *build, const Instance *model, Tensor input) {
     build->sized_by_data = (Place){0};
+    build->input = input;
     build->input_shape = shape_tail(input->shape);
     Tensor output = nn_apply((Scope){build, ""}, model, input);
     if (build->predicts_next) nn_check_sequence(build);
@@ -27,8 +42,13 @@ Tensor nn_apply(Scope scope, const Instance *layer, Tensor x) {
     Place outer = graph->place;
     graph_enter(graph, (Place){outer.path, outer.type, layer->origin});
     OpenLayer open = layer_begin(scope, type->component.name);
+    const Wiring *wiring = layer->common;
+    if (!scope.build->input) scope.build->input = x;
+    if (wiring->input.count) x = nn_lookup_all(scope, wiring->input);
     if (!type->takes_integers && x->dtype != DTYPE_F32) x = k_float(x);
-    x = layer_end(open, type->forward(layer->self, scope, x));
+    x = type->forward(layer->self, scope, x);
+    if (wiring->tag) nn_tag(scope, wiring->tag, x, layer);
+    layer_end(open, x);
     graph_enter(graph, outer);
     return x;
 }
@@ -50,6 +70,10 @@ bool nn_require_rank(Tensor x, int least, int most, const char *layout) {
 
 int nn_class_axis(Tensor x) {
     return x->shape.rank == 3 ? 2 : 1;
+}
+
+void nn_note_time_mixing(Scope scope) {
+    if (!scope.build->time_mixing_layer) scope.build->time_mixing_layer = scope.path;
 }
 
 void nn_note_mixing(Scope scope) {

@@ -20,7 +20,25 @@ Tensor model_build(Build *build, const Instance *model, Tensor input);
 // As graph_enter, for a component that is no layer, such as a loss: errors give its config path.
 Place graph_enter_component(Graph *graph, const Instance *instance);
 
-// Runs a configured layer in `scope`.
+// Names a tensor for later layers, and as `pred/NAME` in the container. Only the same `owner` may
+// give that name again, as the copies in a `repeat` do; the latest stands.
+void nn_tag(Scope scope, const char *name, Tensor value, const void *owner);
+bool nn_is_tag_name(const char *name);
+#define NN_TAG_RULE                                                                               \
+    "use letters, digits and _, and none of x, input, target, pred, prob, logits, model, state, " \
+    "step and epoch"
+// What a layer can read beside its input: `input`, which is the model's, an `input/NAME`, a tag as
+// TAG or `pred/TAG`, or `state`. NULL if there is no such key.
+Tensor nn_find(Scope scope, const char *key);
+// The same, but it fails with the nearest keys.
+Tensor nn_lookup(Scope scope, const char *key);
+// Those of several keys, joined along their features.
+Tensor nn_lookup_all(Scope scope, StringList keys);
+
+// Runs a configured layer in `scope`, on `x` unless it names another input.
 Tensor nn_apply(Scope scope, const Instance *layer, Tensor x);
+// The same for a layer whose output has a tag, and the size that Build.head_sizes gives that name.
+// Only the main one falls back on the size of the model's own output.
+Tensor nn_head(Scope scope, const Instance *layer, const char *name, bool is_main, Tensor x);
 // Runs the layers in turn, each in the child scope of its name.
 Tensor nn_sequence(Scope scope, InstanceList layers, Tensor x);

@@ -172,6 +172,8 @@ bool nn_require_rank(Tensor x, int least, int most, const char *layout);
 int nn_class_axis(Tensor x);
 // Says that this layer's output for a sample depends on the rest of the batch.
 void nn_note_mixing(Scope scope);
+// Likewise for a position and the others, where the output's shape does not show it.
+void nn_note_time_mixing(Scope scope);
 
 // The `.max` of fields that fill an int, such as a kernel's size. A product of two still fits.
 enum { NN_MAX_SIZE = 1 << 15 };

@@ -56,8 +56,7 @@ Variable *nn_buffer(Scope scope, const char *name, Shape shape, double initial) 
 bool nn_is_frozen(Scope scope, const char *name) {
     const char *path = child(scope, name).path;
     const Variable *variable = store_find(scope.build->store, path);
-    if (variable && variable->role == VARIABLE_PARAMETER) return variable->frozen;
-    return asked_to_freeze(scope.build, path);
+    return (variable && variable->frozen) || asked_to_freeze(scope.build, path);
 }
 
 static Tensor counter_of(Scope scope) {
@@ -69,12 +68,21 @@ static uint64_t stream_of(Scope scope) {
     return str_hash(scope.path) + scope.build->run;
 }
 
+// The counter goes by samples, so rows that are parts of one are drawn together.
+static Tensor draw(Scope scope, Shape shape, Tensor (*source)(Shape, Tensor, uint64_t)) {
+    int64_t samples = ceil_div(shape.dims[0], max_i64(scope.build->fold, 1));
+    Shape by_sample = scope.build->fold ? SHAPE(samples, shape_count(shape) / samples) : shape;
+    Tensor drawn = source(by_sample, counter_of(scope), stream_of(scope));
+    return scope.build->fold ? k_reshape(drawn, shape) : drawn;
+}
+
 Tensor nn_random_like(Scope scope, Tensor x) {
+    if (scope.build->fold) return draw(scope, x->shape, k_uniform);
     return k_random_like(x, counter_of(scope), stream_of(scope));
 }
 
 Tensor nn_normal(Scope scope, Shape shape) {
-    return k_normal(shape, counter_of(scope), stream_of(scope));
+    return draw(scope, shape, k_normal);
 }
 
 Tensor nn_random_scalar(Scope scope) {

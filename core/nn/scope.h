@@ -44,6 +44,32 @@ typedef struct {
 #define ADAPTER_DOWN "lora_A.weight"
 #define ADAPTER_UP "lora_B.weight"
 
+// Gives a `state` layer its first value in place of zeros. The last is `state/PATH` in the
+// container.
+typedef struct {
+    Tensor (*first)(void *context, const char *path, Shape shape);
+    void *context;
+} StatePort;
+
+#define STATE_PORT "state/"
+
+// The outputs that the data needs of the head of that name.
+typedef struct {
+    const char *name;
+    int64_t size;
+    Shape shape; // as Build.output_shape
+} HeadSize;
+
+typedef LIST(HeadSize) HeadSizeList;
+
+typedef struct {
+    const char *name;
+    Tensor value;
+    const void *owner;
+} Tag;
+
+typedef struct Carry Carry; // core/nn/flow/flow.h
+
 typedef struct {
     // Given by the caller.
     Graph *graph;
@@ -57,8 +83,10 @@ typedef struct {
     int64_t vocabulary_size;  // the token ids that the data has; 0 if unknown
     int64_t sequence_length;  // of the data that the model is made for; 0 if unknown
     KeyCache cache;           // optional; the container must then have POSITION_KEY
-    // Optional: sets Variable.frozen as each parameter is declared. A batch norm keeps its
-    // statistics if its weight or its `running_mean` is frozen.
+    HeadSizeList head_sizes;
+    StatePort states; // optional
+    // Optional: sets Variable.frozen as each parameter is declared, and may pick more later. A
+    // batch norm keeps its statistics if its weight or its `running_mean` is frozen.
     bool (*is_frozen)(void *context, const char *name);
     Adapters adapters;
     void *context;          // of those two
@@ -72,8 +100,11 @@ typedef struct {
     // Found on the way; the strings lie in the graph's arena.
     Shape input_shape; // of a sample
     LayerTable table;
+    StringList named_inputs; // the keys `input/NAME` that layers have asked for
+    StringList heads;        // the tags that are outputs of the model
     bool reads_conditions, has_prior;
     bool reads_observation;   // all that the container has under STATE_KEY and TEXT_KEY
+    bool carries_state;       // it would use a StatePort
     bool differs_in_training; // it has dropout or a batch norm
     const char *head_path;    // of the last linear layer; NULL if there is none
     Tensor head_input;        // likewise
@@ -84,6 +115,10 @@ typedef struct {
     const char *time_mixing_layer;
 
     // Private.
+    Tensor input;
+    LIST(Tag) tags;
+    Carry *carry; // of the innermost loop or scan
+    int64_t fold; // inside a `map`, the rows that each sample has become; else 0
     int depth;
     const char *open_path; // of the innermost layer
     int64_t parameters;

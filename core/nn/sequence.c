@@ -53,7 +53,7 @@ Rotation nn_rotation(Scope scope, Tensor ids, int64_t depth, double theta, Rotar
 Tensor nn_attend(Scope scope, Tensor q, Tensor k, Tensor v, bool causal) {
     Build *build = scope.build;
     Attention attention = {.causal = causal, .segments = given(scope, SEGMENT_KEY)};
-    if (!causal && !build->time_mixing_layer) build->time_mixing_layer = scope.path;
+    if (!causal) nn_note_time_mixing(scope);
     if (!causal && build->predicts_next && build->training)
         log_warning(
             "the attention at layer %s sees the tokens that it is to predict; give it causal: true",

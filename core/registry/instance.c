@@ -54,7 +54,7 @@ static bool fail_unnamed(Maker maker, const Kind *kind, const Value *value, cons
 // `usual` is the component of a mapping that names none.
 static Instance *make_component(Maker maker, const Kind *kind, const Value *value,
                                 const Component *usual, const char *path) {
-    const Value *rewritten = component_long_form(maker.arena, kind, value, usual);
+    const Value *rewritten = component_long_form(maker.arena, maker.registry, kind, value, usual);
     if (rewritten) value = rewritten;
     const Value *target = value_get(value, TARGET_KEY);
     const Component *component = target ? component_named(maker.registry, kind, value) : usual;
@@ -85,7 +85,7 @@ static Instance *make_entry(Maker maker, const Field *field, const Value *entry,
     if (!field->kind) return make_record(maker, field->record, entry, path, field->record->help);
     const Component *usual = keyed ? registry_find(maker.registry, field->kind, entry->key) : NULL;
     if (keyed && !usual && entry->type == VALUE_MAP && !value_get(entry, TARGET_KEY) &&
-        !component_long_form(maker.arena, field->kind, entry, NULL)) {
+        !component_long_form(maker.arena, maker.registry, field->kind, entry, NULL)) {
         fail_unknown_component(maker, field->kind, entry->key, entry->key_origin, path);
         return NULL;
     }

@@ -30,6 +30,11 @@ static json_t *fields_of(Family family, const Component *component) {
     return json_reference(family.arena, "%s.%s", family.kind->name, component->name);
 }
 
+static json_t *main_value(Family family, const Component *component) {
+    return json_reference(family.arena, "%s.%s/properties/%s", family.kind->name, component->name,
+                          component->main_field);
+}
+
 static json_t *spellings_of(Family family, const Component *component) {
     StringList spellings = component_spellings(family.arena, component);
     json_t *names = json_array();
@@ -82,6 +87,9 @@ static json_t *short_keys(Family family) {
         StringList spellings = component_spellings(family.arena, component);
         for (int s = 0; s < spellings.count; s++) {
             json_t *fields = null_or(fields_of(family, component));
+            if (component->main_field)
+                json_array_append_new(json_object_get(fields, "anyOf"),
+                                      main_value(family, component));
             json_object_set_new(fields, "description", json_string(component->help));
             if (s) json_object_set_new(fields, "doNotSuggest", json_true());
             json_object_set_new(keys, spellings.items[s], fields);
@@ -95,6 +103,15 @@ static json_t *name_or_mapping(Family family, json_t *untargeted) {
     return json_any_or_deferred(json_pack("[o, {s:s, s:{s:[s]}, s:o, s:o}]", part(family, "name"),
                                           "type", "object", "if", "required", TARGET_KEY, "then",
                                           part(family, "long"), "else", untargeted));
+}
+
+// Adds the plain list that may stand for one component.
+static json_t *or_list(Family family, json_t *schema) {
+    if (family.kind->list_component)
+        json_array_append_new(
+            json_object_get(schema, "anyOf"),
+            json_pack("{s:s, s:o}", "type", "array", "items", part(family, "whole")));
+    return schema;
 }
 
 static json_t *short_schema(Family family) {
@@ -136,9 +153,11 @@ static json_t *keyed_entry(Family family, const Component *component) {
     json_t *only_fields =
         json_pack("{s:s, s:{s:{s:[{s:s}, o]}}}", "type", "object", "propertyNames", "not", "anyOf",
                   "const", TARGET_KEY, part(family, "name"));
+    json_t *other = null_or(part(family, "partial"));
+    if (component->main_field)
+        json_array_append_new(json_object_get(other, "anyOf"), main_value(family, component));
     return json_pack("{s:s, s:o, s:o, s:o}", "description", component->help, "if", only_fields,
-                     "then", fields_of(family, component), "else",
-                     null_or(part(family, "partial")));
+                     "then", fields_of(family, component), "else", other);
 }
 
 static json_t *several_schema(Family family) {
@@ -165,8 +184,8 @@ static void define_family(Family family, json_t *definitions) {
         {"name", name_schema(family)},
         {"long", long_schema(family)},
         {"short", short_schema(family)},
-        {"whole", name_or_mapping(family, part(family, "short"))},
-        {"partial", partial_schema(family)},
+        {"whole", or_list(family, name_or_mapping(family, part(family, "short")))},
+        {"partial", or_list(family, partial_schema(family))},
         {"several", several_schema(family)},
     };
     for (int i = 0; i < COUNT_OF(parts); i++)

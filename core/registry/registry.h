@@ -20,6 +20,8 @@ struct Kind {
     size_t common_size;
     // Optional: PyTorch's fields that kiln infers, up to a NULL. They get a hint of their own.
     const char *const *inferred_fields;
+    // Optional: the component that a plain list stands for, as the value of its main field.
+    const char *list_component;
 };
 
 // A name that other trainers have, and what to write in its place. A list of these ends with {0}.
@@ -37,6 +39,7 @@ struct Component {
     // Options.
     const char *torch_name; // also accepted as `_target_`: "torch.optim.AdamW", or "A, B"
     const ForeignName *foreign_names;
+    const char *main_field; // the one that `{NAME: VALUE}` sets, where the value is no mapping
     // Rules that span fields; runs once they are filled. Report with instance_fail.
     bool (*check)(const Instance *instance, Error *error);
 };

@@ -117,7 +117,8 @@ static void rewrite_component(const Tables *tables, Spot spot, Value *incoming, 
     if (is_deferred(incoming) || (value_is_text(incoming, "auto") && field_takes_auto(spot.field)))
         return;
     const Component *current = owner_at(tables, spot, base);
-    const Value *long_form = component_long_form(tables->arena, kind, incoming, current);
+    const Value *long_form =
+        component_long_form(tables->arena, tables->registry, kind, incoming, current);
     // One unknown key may be a field of a component that a later file names.
     if (long_form && (incoming->type == VALUE_STRING ||
                       component_named(tables->registry, kind, long_form) || current)) {

@@ -103,7 +103,7 @@ const Component *field_usual_component(Arena *arena, const Registry *registry, c
     if (field_is_required(field)) return NULL;
     Error ignored = {0};
     const Value *value = field_default(arena, field, (Origin){0}, &ignored);
-    const Value *rewritten = component_long_form(arena, field->kind, value, NULL);
+    const Value *rewritten = component_long_form(arena, registry, field->kind, value, NULL);
     return component_named(registry, field->kind, rewritten ? rewritten : value);
 }
 
@@ -120,23 +120,40 @@ StringList component_names(Arena *arena, const Registry *registry, const Kind *k
     return names;
 }
 
-Value *component_long_form(Arena *arena, const Kind *kind, const Value *value,
-                           const Component *current) {
-    const Value *fields = NULL;
-    if (value_is(value, VALUE_MAP) && value->children.count == 1) {
-        fields = value->children.items[0];
-        if (fields->type != VALUE_MAP && fields->type != VALUE_NULL) return NULL;
-        if (str_equal(fields->key, TARGET_KEY) || value_get(fields, TARGET_KEY)) return NULL;
-        if (table_find(kind, current, fields->key)) return NULL;
-    } else if (!value_is(value, VALUE_STRING)) {
-        return NULL;
-    }
-    Origin origin = fields ? fields->key_origin : value->origin;
+static Value *naming(Arena *arena, const char *name, Origin origin, const Value *written) {
     Value *result = value_new(arena, VALUE_MAP, origin);
-    result->aliased = value->aliased;
-    value_set(arena, result, TARGET_KEY,
-              value_string(arena, fields ? fields->key : value->text, origin));
-    for (int i = 0; fields && i < fields->children.count; i++)
+    result->aliased = written->aliased;
+    value_set(arena, result, TARGET_KEY, value_string(arena, name, origin));
+    return result;
+}
+
+// NULL unless `name` is that of a component with a main field.
+static Value *with_main_field(Arena *arena, const Registry *registry, const Kind *kind,
+                              const char *name, const Value *value) {
+    const Component *component = name ? registry_find(registry, kind, name) : NULL;
+    if (!component || !component->main_field) return NULL;
+    Value *result = naming(arena, name, value->origin, value);
+    value_set(arena, result, component->main_field, value_copy(arena, value));
+    return result;
+}
+
+Value *component_long_form(Arena *arena, const Registry *registry, const Kind *kind,
+                           const Value *value, const Component *current) {
+    bool is_name = value_is(value, VALUE_STRING);
+    if (value_is(value, VALUE_LIST) || (is_name && !registry_find(registry, kind, value->text))) {
+        Value *keyed = with_main_field(arena, registry, kind, value->key, value);
+        if (keyed) return keyed;
+        if (!is_name) return with_main_field(arena, registry, kind, kind->list_component, value);
+    }
+    if (is_name) return naming(arena, value->text, value->origin, value);
+    if (!value_is(value, VALUE_MAP) || value->children.count != 1) return NULL;
+    const Value *fields = value->children.items[0];
+    if (str_equal(fields->key, TARGET_KEY) || table_find(kind, current, fields->key)) return NULL;
+    if (fields->type != VALUE_MAP && fields->type != VALUE_NULL)
+        return with_main_field(arena, registry, kind, fields->key, fields);
+    if (value_get(fields, TARGET_KEY)) return NULL;
+    Value *result = naming(arena, fields->key, fields->key_origin, value);
+    for (int i = 0; i < fields->children.count; i++)
         value_append(arena, result, fields->children.items[i]);
     return result;
 }
@@ -156,7 +173,7 @@ Value *components_by_name(Arena *arena, const Registry *registry, const Kind *ki
     Value *map = value_new(arena, VALUE_MAP, list->origin);
     for (int i = 0; i < list->children.count; i++) {
         const Value *item = list->children.items[i];
-        Value *entry = component_long_form(arena, kind, item, NULL);
+        Value *entry = component_long_form(arena, registry, kind, item, NULL);
         if (!entry) entry = value_copy(arena, item);
         const Component *component = component_named(registry, kind, entry);
         const Value *target = value_get(entry, TARGET_KEY);

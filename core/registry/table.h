@@ -42,10 +42,11 @@ const Component *field_usual_component(Arena *arena, const Registry *registry, c
 // The component that a mapping's `_target_` names; else NULL.
 const Component *component_named(const Registry *registry, const Kind *kind, const Value *value);
 StringList component_names(Arena *arena, const Registry *registry, const Kind *kind);
-// `{_target_: NAME, ...}` for `NAME` or `{NAME: {...}}`; NULL for any other value. `current`, if
-// not NULL, is the component whose fields a mapping would otherwise hold.
-Value *component_long_form(Arena *arena, const Kind *kind, const Value *value,
-                           const Component *current);
+// `{_target_: NAME, ...}` for `NAME`, `{NAME: {...}}` or the value of a main field; NULL for any
+// other value. `current`, if not NULL, is the component whose fields a mapping would otherwise
+// hold.
+Value *component_long_form(Arena *arena, const Registry *registry, const Kind *kind,
+                           const Value *value, const Component *current);
 // Whether one component is written where several may be; and the list that it stands for.
 bool components_are_one(const Value *value);
 Value *components_of_one(Arena *arena, const Value *value);

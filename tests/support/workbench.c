@@ -5,6 +5,7 @@
 #include "core/infer/postprocessor.h"
 #include "core/metrics/metric.h"
 #include "core/models/models.h"
+#include "core/nn/flow/flow.h"
 #include "core/optim/optimizer.h"
 #include "core/optim/scheduler.h"
 
@@ -23,6 +24,7 @@ static Device *device(void) {
 
 Instance *try_component(const Kind *kind, const char *yaml) {
     Registry *registry = registry_new(test_arena);
+    registry_add(registry, &layer_kind, builtin_flows);
     registry_add(registry, &layer_kind, builtin_layers);
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);

@@ -36,7 +36,9 @@ static const struct {
     {"lr * 2", "a key is written ${lr}"},
     {"__import__('os')", "there is no function named __import__"},
     {"(1).real", "expected an operator"},
-    {"[x for x in [1]]", "x has no meaning"},
+    {"[x for x in [1]]", "expected ] at `for"},
+    {"x + 1", "x has no meaning"},
+    {"[1, 2][0:1]", "a slice has no meaning"},
     {"1 +", "expected a value at the end"},
     {"(1", "expected )"},
     {"1 // 0", "division by zero"},
@@ -65,7 +67,8 @@ static const struct {
 };
 
 TEST_EACH(an_endless_expression_is_refused, endless) {
-    const char *text = repeated(endless[_i].piece, endless[_i].times);
+    const char *text =
+        str_format(test_arena, "%s0", repeated(endless[_i].piece, endless[_i].times));
     ASSERT_FAILS(arithmetic_evaluate(test_arena, text, &(int){0}, test_error), ERROR_CONFIG,
                  endless[_i].words);
 }

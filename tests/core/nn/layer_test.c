@@ -124,7 +124,7 @@ static const struct {
     {"{upsample: {size: 4, scale_factor: 2}}", "either size or scale_factor"},
     {"{upsample: {size: 4, align_corners: true}}", "bilinear"},
     {"{unflatten: {dim: 1, unflattened_size: [-1, -1]}}", "one may be -1"},
-    {"{residual: {layers: {shortcut: relu}}}", "residual's shortcut"},
+    {"{residual: {layers: {shortcut: relu}}}", "belongs to the shortcut"},
     {"{sequential: {layers: {a.b: relu}}}", "without dots"},
 };
 

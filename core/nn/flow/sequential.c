@@ -1,5 +1,5 @@
-// Layers that arrange other layers: sequential, repeat, residual and identity.
-#include "core/nn/nn.h"
+// Layers in a row: sequential, repeat, residual and identity.
+#include "core/nn/flow/flow.h"
 
 typedef struct {
     InstanceList layers, shortcut;
@@ -8,28 +8,11 @@ typedef struct {
 
 extern const LayerType residual_layer;
 
-#define FIELD_LAYERS \
-    FIELD_COMPONENTS(Flow, layers, &layer_kind, REQUIRED, "a list, or a mapping of names to layers")
-
-// Two layers with one path would silently share their parameters.
-static bool check_list(InstanceList layers, bool has_shortcut, Error *error) {
-    for (int i = 0; i < layers.count; i++) {
-        const Instance *layer = layers.items[i];
-        if (!*layer->name || strchr(layer->name, '.')) {
-            return instance_fail(layer, NULL, error, "a layer needs a name without dots");
-        }
-        if (has_shortcut && str_equal(layer->name, "shortcut")) {
-            instance_fail(layer, NULL, error, "this name belongs to the residual's shortcut");
-            return error_hint(error, "put `shortcut` beside `layers`, or rename the layer");
-        }
-    }
-    return true;
-}
-
 static bool check_names(const Instance *instance, Error *error) {
     const Flow *flow = instance->self;
-    return check_list(flow->layers, instance->type == &residual_layer, error) &&
-           check_list(flow->shortcut, false, error);
+    return flow_check_names(flow->layers, instance->type == &residual_layer ? "shortcut" : NULL,
+                            error) &&
+           flow_check_names(flow->shortcut, NULL, error);
 }
 
 static Tensor sequential(const void *self, Scope scope, Tensor x) {
@@ -38,13 +21,13 @@ static Tensor sequential(const void *self, Scope scope, Tensor x) {
 }
 
 static const Field sequential_fields[] = {
-    FIELD_LAYERS,
+    FIELD_LAYERS(Flow, layers),
     {0},
 };
 
 const LayerType sequential_layer = {
     COMPONENT("sequential", Flow, sequential_fields, "layers in turn",
-              .torch_name = "torch.nn.Sequential", .check = check_names),
+              .torch_name = "torch.nn.Sequential", .main_field = "layers", .check = check_names),
     .forward = sequential,
     .takes_integers = true,
 };
@@ -61,7 +44,7 @@ static Tensor repeat(const void *self, Scope scope, Tensor x) {
 
 static const Field repeat_fields[] = {
     FIELD_INT(Flow, times, REQUIRED, "the number of copies", .min = 0, .max = NN_MAX_SIZE),
-    FIELD_LAYERS,
+    FIELD_LAYERS(Flow, layers),
     {0},
 };
 
@@ -86,13 +69,14 @@ static Tensor residual(const void *self, Scope scope, Tensor x) {
 }
 
 static const Field residual_fields[] = {
-    FIELD_LAYERS,
+    FIELD_LAYERS(Flow, layers),
     FIELD_COMPONENTS(Flow, shortcut, &layer_kind, null, "layers for the other branch"),
     {0},
 };
 
 const LayerType residual_layer = {
-    COMPONENT("residual", Flow, residual_fields, "layers(x) + shortcut(x)", .check = check_names),
+    COMPONENT("residual", Flow, residual_fields, "layers(x) + shortcut(x)", .main_field = "layers",
+              .check = check_names),
     .forward = residual,
     .takes_integers = true,
 };
