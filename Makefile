@@ -7,6 +7,7 @@
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
 # make bench-ppo     times PPO on CartPole beside Stable-Baselines3
+# make bench-tables  times the loading of a million rows beside pandas
 # make test-sanitized runs `make test` under ASan and UBSan
 # make test-cuda     the long tests of the CUDA back end that need no GPU
 # make gpu-check     on a GPU: holds every op and task to the CPU; gpu-bench times it beside PyTorch

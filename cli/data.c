@@ -5,6 +5,9 @@
 #include "core/data/environments/environment.h"
 #include "core/data/labels.h"
 #include "core/data/photos.h"
+#include "core/formats/archive.h"
+#include "core/formats/image/image.h"
+#include "core/formats/table/table.h"
 #include "core/train/pictures.h"
 #include "core/train/preview.h"
 #include "core/train/run_tokenizer.h"
@@ -15,18 +18,29 @@
 
 enum { PREVIEWED = 48, COMMONEST_SIZES = 8, MOST_CLASSES = 100000 };
 
-// A folder or archive stands for an `image_folder` of it.
+static bool names_data(const char *path) {
+    bool is_config = str_ends_with(path, ".yaml") || str_ends_with(path, ".yml");
+    return !is_config && (path_is_folder(path) || path_is_file(path));
+}
+
+static bool names_table(const char *path) {
+    return names_data(path) && path_is_file(path) &&
+           (table_has_extension(path) ||
+            !(archive_has_extension(path) || image_has_extension(path)));
+}
+
+// A folder or archive stands for an `image_folder` of it, and any other file for a `table`.
 static const Config *load_config(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     ConfigRequest request = call_request(call);
     const char *word = call->words.items[1], *path = path_expand(arena, word);
-    bool is_config = str_ends_with(word, ".yaml") || str_ends_with(word, ".yml");
-    if (is_config || !(path_is_folder(path) || path_is_file(path))) {
+    if (!names_data(path)) {
         request.experiment = word;
     } else {
         Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
-        value_set_path(arena, tree, "dataset._target_",
-                       value_string(arena, "image_folder", (Origin){0}));
+        value_set_path(
+            arena, tree, "dataset._target_",
+            value_string(arena, names_table(path) ? "table" : "image_folder", (Origin){0}));
         value_set_path(arena, tree, "dataset.path",
                        value_string(arena, resolve_escape_text(arena, path), (Origin){0}));
         request.saved = tree;
@@ -105,6 +119,10 @@ static void print_tally(Arena *arena, const char *heading, json_t *counts, size_
 }
 
 static void print_report(Arena *arena, json_t *report) {
+    if (json_object_get(report, "columns")) {
+        print_table(arena, json_object_get(report, "columns"));
+        puts("");
+    }
     print_table(arena, json_object_get(report, "samples"));
     print_tally(arena, "format", json_object_get(report, "formats"), SIZE_MAX);
     print_tally(arena, "width x height", json_object_get(report, "sizes"), COMMONEST_SIZES);
@@ -184,7 +202,12 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
     Arena *arena = call->arena;
     json_t *report = options.report =
         json_own(arena, json_pack("{s:n, s:[]}", "samples", "bad_files"));
-    const Dataset *dataset = setup_dataset(arena, config, options, error);
+    // A table by itself has no task to say what its target must be.
+    bool is_bare = names_table(path_expand(arena, call->words.items[1])) &&
+                   !composition_typed(&config->composition, "task") && settings_of(config)->dataset;
+    const Dataset *dataset = is_bare
+                                 ? dataset_open(arena, settings_of(config)->dataset, options, error)
+                                 : setup_dataset(arena, config, options, error);
     if (dataset && dataset->signature.tokenizer)
         return write_sheet(call, config, dataset, error) &&
                print_text_data(call, dataset, true, error);
@@ -226,9 +249,10 @@ const Command data_command = {
     "data",
     "inspect|prepare EXPERIMENT [OVERRIDE...] [-o PATH]",
     "count a dataset's samples and show what training sees, or turn text into tokens",
-    "In place of an experiment, give a folder or archive of photos. Every photo is read to its\n"
-    "end, and the exit code is 3 if any is bad. The contact sheet has a training batch after its\n"
-    "transforms, with any masks beside their photos. Of text, it shows a sample's trained tokens.\n"
+    "In place of an experiment, give a table, whose columns it lists with their types; or a\n"
+    "folder or archive of photos. Every photo is read to its end, and the exit code is 3 if any\n"
+    "is bad. The contact sheet has a training batch after its transforms, with any masks beside\n"
+    "their photos. Of text, it shows a sample's trained tokens.\n"
     "Of an environment, it lists the arrays of the observation and the action.\n"
     "prepare writes token shards to the cache, as `kiln train` would, or to a new folder that\n"
     "dataset.path can name.\n"

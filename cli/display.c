@@ -43,6 +43,11 @@ static void draw_bar(const Display *display, const Progress *progress, int width
     terminal_show(line);
 }
 
+// An error in dollars reads better as 52119 than as 5.212e+04.
+static bool is_amount(double value) {
+    return fabs(value) >= 1e3 && fabs(value) < 1e9;
+}
+
 static void print_row(const Progress *progress, bool to_terminal) {
     Text text = {.arena = arena_new()};
     text_printf(&text, "epoch %lld  step %lld/%lld", (long long)progress->epoch,
@@ -56,7 +61,8 @@ static void print_row(const Progress *progress, bool to_terminal) {
         else if (str_equal(scalar.key, "timesteps"))
             text_printf(&text, "  %.0f timesteps", scalar.value);
         else if (!str_ends_with(scalar.key, "/grad_norm"))
-            text_printf(&text, "  %s %.4g", scalar.key, scalar.value);
+            text_printf(&text, is_amount(scalar.value) ? "  %s %.0f" : "  %s %.4g", scalar.key,
+                        scalar.value);
     }
     if (progress->best.step == progress->step) text_append(&text, "  (best)");
     if (to_terminal)

@@ -4,6 +4,7 @@
 #include "cli/export_language.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
+#include "core/formats/table/encoding.h"
 #include "core/train/trained.h"
 #include "core/train/weights.h"
 
@@ -23,6 +24,10 @@ static json_t *describe(const Trained *trained, bool normalized_in_graph) {
                                                  task->type->component.name));
     if (task->target_field && task->target_field->class_names.count)
         set_as_text(arena, metadata, "labels", json_from_strings(task->target_field->class_names));
+    for (int i = 0; i < task->signature->count; i++)
+        if (task->signature->fields[i].columns)
+            set_as_text(arena, metadata, i ? "targets" : "columns",
+                        encodings_to_json(task->signature->fields[i].columns));
     const Tokenizer *tokenizer = task->signature->tokenizer;
     if (tokenizer) {
         json_object_set_new(
@@ -79,6 +84,7 @@ static bool write_onnx(const Trained *trained, const char *path, Error *error) {
     deployment.has_any_size = deployment.raw && task->inputs.fields[0].framing;
     OnnxExport export = {build_model, &deployment, .device = trained->device,
                          .name = task->settings->experiment_name};
+    if (deployment.raw) export.columns = task->inputs.fields[0].columns;
     PUSH(arena, &export.axes, (OnnxAxis){"batch", {2, 3}});
     if (deployment.has_length)
         PUSH(arena, &export.axes, (OnnxAxis){"sequence", {length, length - 1}, .optional = true});
@@ -94,7 +100,8 @@ static bool write_onnx(const Trained *trained, const char *path, Error *error) {
     }
     if (!onnx_export(&export, path, error)) return false;
     log_info("wrote %s", path);
-    if (!deployment.raw && task->inputs.fields[0].normalization.channels)
+    if (!deployment.raw &&
+        (task->inputs.fields[0].normalization.channels || task->inputs.fields[0].columns))
         log_info("it takes normalised float32 inputs, as its metadata says; with "
                  "export.preprocess=true it takes raw ones");
     return true;
@@ -175,8 +182,9 @@ const Command export_command = {
     "write a trained model as a file to deploy",
     RUN_HELP
     "An ONNX model has the input `input` and the output `pred`, with dynamic batch and sequence\n"
-    "axes. With export.preprocess=true it takes raw inputs, images as uint8 [N, H, W, C]. A\n"
-    "safetensors file is PyTorch's state_dict. Both hold the averaged weights if the run has\n"
+    "axes. With export.preprocess=true it takes raw inputs, images as uint8 [N, H, W, C], and\n"
+    "a table as one named input for each column.\n"
+    "A safetensors file is PyTorch's state_dict. Both hold the averaged weights if the run has\n"
     "them, unless use_ema=false, and have any adapters merged. For a language model,\n"
     "export.past=true adds past keys and values, and huggingface writes a folder that\n"
     "`transformers` loads.\n"

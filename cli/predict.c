@@ -4,6 +4,7 @@
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/data/input_file.h"
+#include "core/data/table/rows.h"
 #include "core/formats/array_file.h"
 #include "core/train/trained.h"
 
@@ -14,14 +15,16 @@
 typedef struct {
     const char *extension;
     bool has_rows;
-    RowFormat rows;
+    TableFormat rows;
     int result_count; // how many of `pred` and `prob` it holds; 0 for every result there is
 } Format;
 
 static const Format formats[] = {
-    {".csv", true, ROWS_CSV, 2},
-    {".json", true, ROWS_JSON, 2},
-    {".jsonl", true, ROWS_JSON_LINES, 2},
+    {".csv", true, TABLE_CSV, 2},
+    {".tsv", true, TABLE_TSV, 2},
+    {".xlsx", true, TABLE_XLSX, 2},
+    {".json", true, TABLE_JSON, 2},
+    {".jsonl", true, TABLE_JSON_LINES, 2},
     {".npy", .result_count = 1},
     {".npz"},
     {".safetensors"},
@@ -34,7 +37,7 @@ static const Format *choose_format(const Invocation *call, const char *output, E
     for (int i = 0; i < COUNT_OF(formats); i++) {
         PUSH(call->arena, &known, formats[i].extension);
         if (!extension || strcasecmp(extension, formats[i].extension) != 0) continue;
-        if (!json || formats[i].rows != ROWS_CSV) return &formats[i];
+        if (!json || formats[i].rows >= TABLE_JSON) return &formats[i];
         fail(error, ERROR_CONFIG, "--json does not suit %s, whose extension picks its format",
              output);
         return NULL;
@@ -44,9 +47,31 @@ static const Format *choose_format(const Invocation *call, const char *output, E
     return NULL;
 }
 
+// A saved sheet and header row are those of the training file, and say nothing of another.
+static TableOptions table_options(const Trained *trained, const char *path) {
+    const Composition *composition = &trained->config->composition;
+    TableOptions options = table_dataset_options(trained->task->settings->dataset);
+    const Value *own = value_find(trained->config->tree, "dataset.path");
+    if (value_is(own, VALUE_STRING) && path_is_same(path_expand(trained->arena, own->text), path))
+        return options;
+    if (!composition_typed(composition, "dataset.sheet")) options.sheet = NULL;
+    if (!composition_typed(composition, "dataset.header_row")) options.header_row = 0;
+    return options;
+}
+
 static const Split *open_source(const Trained *trained, Predictions *source, Error *error) {
     const Task *task = trained->task;
     Arena *arena = trained->arena;
+    if (!source->photos.count && !array_file_has_extension(source->path)) {
+        if (task->inputs.fields[0].columns)
+            return input_table_open(arena, source->path, &task->inputs,
+                                    table_options(trained, source->path), &source->table, error);
+        if (table_has_extension(source->path)) {
+            fail(error, ERROR_DATA, "%s is a table, but the model was not trained on one",
+                 source->path);
+            return NULL;
+        }
+    }
     if (!source->photos.count)
         return input_file_open(arena, source->path, &task->inputs, task->type->any_length, error);
     const Value *skips = value_get(value_get(task->root->value, "dataset"), "skip_bad_files");
@@ -63,9 +88,10 @@ static bool predict_source(const Trained *trained, Predictions predictions, cons
     static const char *names[] = {"pred", "prob"};
     Arena *arena = trained->arena;
     const char *path = predictions.path;
-    if (!trained_predict(arena, trained, inputs, (StringList){names, format->result_count},
-                         &predictions.results, error))
-        return false;
+    // What else an estimate comes with, such as its interval, belongs beside it.
+    bool wants_all = format->has_rows && trained->task->output_field;
+    StringList wanted = {names, wants_all ? 0 : format->result_count};
+    if (!trained_predict(arena, trained, inputs, wanted, &predictions.results, error)) return false;
     PUSH(arena, all, predictions);
     Shape first = shape_tail(all->items[0].results.items[0].array.shape);
     Shape own = shape_tail(predictions.results.items[0].array.shape);
@@ -79,18 +105,16 @@ static bool write_output(const Trained *trained, PredictionsList all, const Form
                          const char *output, Error *error) {
     Arena *arena = trained->arena;
     const SampleField *target = trained->task->target_field;
-    Pieces rows = {0};
-    if (format->has_rows)
-        rows = predictions_as_rows(arena, all, target ? target->class_names : (StringList){0},
-                                   format->rows);
+    TableWriter *rows =
+        format->has_rows ? predictions_as_rows(arena, all, target, format->rows) : NULL;
     if (!output) {
-        for (int i = 0; i < rows.count; i++)
-            fwrite(rows.items[i].data, 1, rows.items[i].size, stdout);
+        Bytes text = table_writer_text(rows);
+        fwrite(text.data, 1, text.size, stdout);
         return true;
     }
     signals_hold();
     bool written = format->has_rows
-                       ? pieces_write(output, rows, error)
+                       ? table_writer_save(rows, output, error)
                        : array_file_write(output, predictions_as_arrays(arena, all), error);
     signals_release();
     if (written) log_info("wrote %s", output);
@@ -98,14 +122,14 @@ static bool write_output(const Trained *trained, PredictionsList all, const Form
 }
 
 // Photos that follow one another are one source, so that they share batches.
-static bool find_sources(const Invocation *call, const char *output, PredictionsList *sources,
-                         Error *error) {
+static bool find_sources(const Invocation *call, const char *output, bool takes_tables,
+                         PredictionsList *sources, Error *error) {
     Arena *arena = call->arena;
     for (int i = 1; i < call->words.count; i++) {
         Predictions source = {path_expand(arena, call->words.items[i])};
         if ((output && !path_is_folder(output) &&
              !check_not_overwritten(output, source.path, error)) ||
-            !input_photos_find(arena, source.path, &source.photos, error))
+            (!takes_tables && !input_photos_find(arena, source.path, &source.photos, error)))
             return false;
         PhotoList *before = sources->count ? &sources->items[sources->count - 1].photos : NULL;
         bool joins = before && before->count && source.photos.count;
@@ -117,9 +141,18 @@ static bool find_sources(const Invocation *call, const char *output, Predictions
 }
 
 static bool run(Invocation *call, Error *error) {
-    static const char *const uses[] = {
-        "batch_size", "micro_batch_size",       "num_workers", "postprocessors",
-        "dtype",      "dataset.skip_bad_files", NULL};
+    static const char *const uses[] = {"batch_size",
+                                       "micro_batch_size",
+                                       "num_workers",
+                                       "postprocessors",
+                                       "dtype",
+                                       "dataset.skip_bad_files",
+                                       "dataset.sheet",
+                                       "dataset.header_row",
+                                       "dataset.decimal",
+                                       "dataset.date_order",
+                                       "dataset.missing_values",
+                                       NULL};
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
     if (output) output = path_expand(arena, output);
@@ -132,7 +165,8 @@ static bool run(Invocation *call, Error *error) {
     const Value *dataset = value_get(trained->task->root->value, "dataset");
     if (output && !check_data_not_overwritten(arena, output, dataset, error)) return false;
     PredictionsList sources = {0}, all = {0};
-    if (!find_sources(call, output, &sources, error)) return false;
+    if (!find_sources(call, output, trained->task->inputs.fields[0].columns, &sources, error))
+        return false;
     const Split **splits = NEW_ARRAY(arena, const Split *, sources.count);
     for (int i = 0; i < sources.count; i++)
         if (!(splits[i] = open_source(trained, &sources.items[i], error))) return false;
@@ -148,16 +182,17 @@ const Command predict_command = {
     "RUN INPUT... [-o PATH] [OVERRIDE...]",
     "a trained model's outputs for files of inputs",
     RUN_HELP
-    "An INPUT is a photo, a folder or archive of photos, a .npy file, or a .npz or .safetensors\n"
-    "file with the array `input`, in the units of the training data. The output has a row for\n"
-    "each sample, in order, with `pred` and, from a classifier, `prob/CLASS`. It is CSV on the\n"
-    "standard output, or what PATH says:\n"
-    "  .csv .json .jsonl    rows\n"
+    "An INPUT is a table, a photo, a folder or archive of photos, a .npy file, or a .npz or\n"
+    ".safetensors file with the array `input`, in the units of the training data. The output has\n"
+    "a row for each sample, in order, with a table's own columns, `pred` and, from a classifier,\n"
+    "`prob/CLASS`. It is CSV on the standard output, or what PATH says:\n"
+    "  .csv .tsv .xlsx      rows; also .json and .jsonl\n"
     "  .npy                 the array `pred`\n"
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
     "  a folder, or .png    a PNG file for each mask or picture that the model makes\n"
     "It reads the settings use_ema, postprocessors, batch_size, micro_batch_size, num_workers,\n"
-    "threads, winograd and dataset.skip_bad_files.\n",
+    "threads and winograd; and of dataset, skip_bad_files, sheet, header_row, decimal, date_order\n"
+    "and missing_values.\n",
     .options = {{"output", "PATH", "where to write", 'o'}, TRUST_OPTION, JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,

@@ -2,24 +2,25 @@
 #pragma once
 
 #include "core/data/photos.h"
-#include "core/formats/pieces.h"
+#include "core/formats/table/table.h"
+#include "core/formats/table/writer.h"
 
-// The results for one file of arrays, or for some photos: `pred` first, each with one row per
-// sample.
+// The results for one file of arrays, one table, or some photos: `pred` first, each with one row
+// per sample.
 typedef struct {
     const char *path;
     ArrayList results;
-    PhotoList photos; // one for each row; or none
+    PhotoList photos;       // one for each row; or none
+    const DataTable *table; // the rows themselves; or NULL
 } Predictions;
 
 typedef LIST(Predictions) PredictionsList;
 
-typedef enum { ROWS_CSV, ROWS_JSON, ROWS_JSON_LINES } RowFormat;
-
-// The columns are `path`, `index` unless all are photos, then each result: NAME if it is one
-// number, else NAME/0, NAME/1 and so on. Class names stand for their numbers in `pred` and in
-// `prob/CLASS`. The results of all files must have the same shapes, but for their first axis.
-Pieces predictions_as_rows(Arena *arena, PredictionsList all, StringList class_names,
-                           RowFormat format);
+// The columns are the tables' own; or else `path`, and `index` unless all are photos. Then comes
+// each result: NAME if it is one number, else NAME/TARGET or NAME/0, NAME/1 and so on. The classes
+// of `target`, which may be NULL, stand for their numbers in `pred` and in `prob/CLASS`. The
+// results of all files must have the same shapes, but for their first axis.
+TableWriter *predictions_as_rows(Arena *arena, PredictionsList all, const SampleField *target,
+                                 TableFormat format);
 // Each result, over all the files.
 ArrayList predictions_as_arrays(Arena *arena, PredictionsList all);

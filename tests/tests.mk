@@ -16,7 +16,7 @@ BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREAD
 
 .PHONY: test-sanitized test-sanitized-quick
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
-	bench bench-kernels bench-ppo lint format
+	bench bench-kernels bench-ppo bench-tables lint format
 
 test-packages:
 	@$(REQUIRE) test
@@ -51,6 +51,12 @@ bench-ppo:
 	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
 	$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/peers/ppo_speed.py
+
+bench-tables:
+	@$(REQUIRE) test-peers
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
+	$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/peers/table_speed.py
 
 bench-kernels: $(BUILD)/tests/bench_kernels
 	$(BENCH_KERNELS)

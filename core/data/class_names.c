@@ -32,7 +32,7 @@ StringList class_names_sorted(Arena *arena, StringList texts) {
     return names;
 }
 
-StringList class_names_of(Arena *arena, StringList texts) {
+StringList class_names_of(Arena *arena, StringList texts, const char *plural) {
     StringList names = class_names_sorted(arena, texts);
     ByteMap seen = {arena};
     for (int i = 0; i < names.count; i++) {
@@ -41,8 +41,8 @@ StringList class_names_of(Arena *arena, StringList texts) {
             *at = (char)tolower((uint8_t)*at);
         int64_t twin = byte_map_add(&seen, bytes_of_text(lower), i)->value;
         if (twin != i)
-            log_warning("\"%s\" and \"%s\" are taken as two classes", names.items[twin],
-                        names.items[i]);
+            log_warning("\"%s\" and \"%s\" are taken as two %s", names.items[twin], names.items[i],
+                        plural);
     }
     return names;
 }

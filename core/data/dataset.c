@@ -14,7 +14,7 @@
 
 // clang-format off
 #define DATASETS(X) \
-    X(arrays) X(image_folder) X(image_csv) X(image_pairs) X(fashion_mnist) X(mnist) X(cifar10) \
+    X(arrays) X(table) X(image_folder) X(image_csv) X(image_pairs) X(fashion_mnist) X(mnist) X(cifar10) \
     X(cifar100) X(imagenet) X(div2k) X(camvid) X(cityscapes) X(text) X(chat) X(mixture) \
     X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk) X(gsm8k) X(arithmetic) \
     X(cartpole) X(pendulum) X(acrobot) X(mountain_car) X(push_blocks) X(gymnasium)
@@ -213,12 +213,13 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions opt
     const CommonFields *common = instance->common;
     Dataset *dataset = NEW(arena, Dataset);
     *dataset = (Dataset){arena, instance, options, .sampler = common->sampler};
-    bool opened = check_form(instance, options.needs, error) &&
-                  (!type->find_text || find_text_and_tokenizer(dataset, error)) &&
-                  type->open(dataset, error) && check_problems(dataset, error) &&
-                  frame_stored_pictures(dataset, error) && check_sampler(dataset, error) &&
-                  (type->is_environment || labels_count_classes(dataset, error)) &&
-                  (type->find_text || type->is_environment || hold_out(dataset, error));
+    bool opened =
+        check_form(instance, options.needs, error) &&
+        (!type->find_text || find_text_and_tokenizer(dataset, error)) &&
+        type->open(dataset, error) && check_problems(dataset, error) &&
+        frame_stored_pictures(dataset, error) && check_sampler(dataset, error) &&
+        (type->is_environment || labels_count_classes(dataset, error)) &&
+        (type->find_text || type->is_environment || type->is_table || hold_out(dataset, error));
     if (opened && options.needs.signed_pixels) sign_pixels(dataset);
     return opened ? dataset : NULL;
 }

@@ -25,6 +25,7 @@ typedef struct {
     bool ignores_label;
     int32_t ignored_label;
     enum { NEEDS_SAMPLES, NEEDS_EPISODES, NEEDS_DEMONSTRATIONS, NEEDS_PROBLEMS } form;
+    enum { TARGETS_AS_FOUND, TARGETS_CLASSES, TARGETS_NUMBERS } targets; // of a table
     int64_t horizon; // the actions in a demonstration's target, or the tokens of an answer
 } DataNeeds;
 
@@ -43,9 +44,11 @@ typedef struct {
 
 typedef struct {
     const Registry *registry;
-    const Signature *trained; // optional: that of a model, whose classes are matched by name
+    const Signature *trained;   // optional: that of a model, whose classes are matched by name
+    const Signature *inherited; // optional: that of the model whose weights the run starts from
     // Optional: asks for every file to be read through. Bad ones then go to its list `bad_files`,
-    // and are left out; it also gets the counts `ignored_files`, `formats` and `sizes`.
+    // and are left out; it also gets the counts `ignored_files`, `formats` and `sizes`, or a
+    // table's `columns`.
     json_t *report;
     DataNeeds needs;
     TokenizerSource tokenizer;
@@ -82,6 +85,7 @@ typedef struct {
     // holds out the validation split itself.
     bool (*find_text)(Arena *arena, const Instance *instance, TextFileList *files, Error *error);
     bool is_environment; // `open` sets the world, and holds out any validation split itself
+    bool is_table; // `open` holds out its splits itself, and takes encodings that are inherited
 } DatasetType;
 
 extern const Kind dataset_kind;

@@ -2,7 +2,6 @@
 #include "core/data/holdout.h"
 
 #include "core/base/random.h"
-#include "core/data/labels.h"
 
 static int64_t group_size(ClassGroups groups, int64_t group) {
     return groups.starts[group + 1] - groups.starts[group];
@@ -26,16 +25,13 @@ static int64_t *apportion(Arena *arena, ClassGroups groups, int64_t count) {
     return shares;
 }
 
-static bool choose(Arena *arena, const Split *whole, int64_t count, uint64_t key, bool *held,
-                   Error *error) {
-    ClassGroups groups = {0};
-    if (labels_are_classes(whole->signature) && !labels_group(arena, whole, &groups, error))
-        return false;
+void holdout_choose(Arena *arena, ClassGroups groups, int64_t total, int64_t count, uint64_t key,
+                    bool *held) {
     // Integers that seldom repeat are measurements rather than classes.
-    if (!groups.count || groups.count > min_i64(whole->count / 2, whole->count - count)) {
+    if (!groups.count || groups.count > min_i64(total / 2, total - count)) {
         for (int64_t i = 0; i < count; i++)
-            held[random_permute(key, i, whole->count)] = true;
-        return true;
+            held[random_permute(key, i, total)] = true;
+        return;
     }
     const int64_t *shares = apportion(arena, groups, count);
     for (int64_t group = 0; group < groups.count; group++) {
@@ -44,7 +40,6 @@ static bool choose(Arena *arena, const Split *whole, int64_t count, uint64_t key
         for (int64_t i = 0; i < shares[group]; i++)
             held[members[random_permute(group_key, i, group_size(groups, group))]] = true;
     }
-    return true;
 }
 
 bool holdout_draw(Dataset *dataset, int64_t count, uint64_t seed, Error *error) {
@@ -52,8 +47,11 @@ bool holdout_draw(Dataset *dataset, int64_t count, uint64_t seed, Error *error) 
     Arena *scratch = arena_new();
     bool *held = NEW_ARRAY(scratch, bool, whole->count);
     uint64_t key = random_derive(seed, str_hash("holdout"));
-    bool chosen = choose(scratch, whole, count, key, held, error);
+    ClassGroups groups = {0};
+    bool chosen =
+        !labels_are_classes(whole->signature) || labels_group(scratch, whole, &groups, error);
     if (chosen) {
+        holdout_choose(scratch, groups, whole->count, count, key, held);
         int64_t *indices = NEW_ARRAY(dataset->arena, int64_t, whole->count);
         int64_t *next_val = indices, *next_train = indices + count;
         for (int64_t i = 0; i < whole->count; i++)

@@ -120,8 +120,8 @@ static bool take_targets(Listing *listing, PhotoSet *set) {
                         listing->error))
             return false;
     if (!has_classes) return true;
-    set->class_names =
-        photo_dataset_classes(listing->dataset, class_names_of(arena, listing->values->texts));
+    set->class_names = photo_dataset_classes(
+        listing->dataset, class_names_of(arena, listing->values->texts, "classes"));
     listing->labels = class_names_match(arena, listing->values->texts, set->class_names);
     return true;
 }

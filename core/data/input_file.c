@@ -1,8 +1,9 @@
-// Fits a user's arrays or photos to a trained model's input.
+// Fits a user's arrays, tables or photos to a trained model's input.
 #include "core/data/input_file.h"
 
 #include "core/base/log.h"
 #include "core/data/array_split.h"
+#include "core/data/table/rows.h"
 #include "core/formats/archive.h"
 #include "core/formats/array_file.h"
 
@@ -62,6 +63,19 @@ Split *input_file_open(Arena *arena, const char *path, const Signature *trained,
     fail(error, ERROR_DATA, "%s: each picture is %s, but the model takes %lld channels",
          columns->place, shape_text(field->shape).text,
          (long long)trained->fields[0].shape.dims[0]);
+    return NULL;
+}
+
+Split *input_table_open(Arena *arena, const char *path, const Signature *trained,
+                        TableOptions options, const DataTable **table, Error *error) {
+    const ColumnEncodings *columns = trained->fields[0].columns;
+    options.known_column = columns->items[0].name;
+    TableSource source = { *table = table_read(arena, path, options, error)};
+    if (!source.table || !rows_take(arena, source.table, columns, &source.features, error))
+        return NULL;
+    if (source.table->row_count)
+        return rows_encode(arena, arena_copy(arena, trained, sizeof *trained), &source, error);
+    fail(error, ERROR_DATA, "%s has no rows", source.table->name);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/data/photos.h"
+#include "core/formats/table/table.h"
 
 // Reads a .npy file, or a .npz or .safetensors file, as a split with the fields of `trained`, whose
 // first is `input`. A file's only array stands for that. A sample without a batch axis counts as
@@ -9,6 +10,10 @@
 // rank, as for sequences. Failures are ERROR_DATA.
 Split *input_file_open(Arena *arena, const char *path, const Signature *trained, bool any_size,
                        Error *error);
+
+// Reads a table, in which it finds the columns of `trained` by their names.
+Split *input_table_open(Arena *arena, const char *path, const Signature *trained,
+                        TableOptions options, const DataTable **table, Error *error);
 
 // Adds the picture at `path`, or those in the folder or archive there. It adds none for a file of
 // arrays.

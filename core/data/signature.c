@@ -1,6 +1,8 @@
 // Looks up, compares, saves and reads signatures.
 #include "core/data/signature.h"
 
+#include "core/formats/table/encoding.h"
+
 #include <stdio.h>
 
 enum { SIGNATURE_VERSION = 1 };
@@ -72,6 +74,7 @@ static json_t *field_to_json(const SampleField *field) {
                       json_from_numbers(normalization.mean, normalization.channels), "std",
                       json_from_numbers(normalization.std, normalization.channels)));
     if (field->framing) json_object_set_new(json, "framing", framing_to_json(field->framing));
+    if (field->columns) json_object_set_new(json, "columns", encodings_to_json(field->columns));
     if (field->is_text) json_object_set_new(json, "text", json_true());
     if (field->low) {
         int count = (int)shape_count(field->shape);
@@ -162,6 +165,29 @@ static bool take_framing(Arena *arena, const json_t *json, SampleField *field) {
            last.size[1] == field->shape.dims[2];
 }
 
+// The input has their stretches. A target has its one column of classes, or a number for each.
+static bool take_columns(Arena *arena, const json_t *json, SampleField *field) {
+    const ColumnEncodings *columns = field->columns = encodings_from_json(arena, json);
+    if (!columns) return false;
+    if (field->dtype == DTYPE_I32)
+        return str_equal(field->name, "target") && !field->shape.rank && columns->count == 1 &&
+               columns->items->type == COLUMN_TEXT;
+    bool is_input = str_equal(field->name, "input");
+    for (int i = 0; i < columns->count && !is_input; i++)
+        if (columns->items[i].type != COLUMN_NUMBER) return false;
+    return field->dtype == DTYPE_F32 &&
+           shape_equal(field->shape, SHAPE(is_input ? encodings_width(columns) : columns->count));
+}
+
+// A table gives its features and then any targets, and nothing else.
+static bool has_whole_table(const Signature *signature) {
+    const SampleField *fields = signature->fields;
+    return !fields[0].columns ||
+           (str_equal(fields[0].name, "input") &&
+            (signature->count == 1 ||
+             (signature->count == 2 && fields[1].columns && str_equal(fields[1].name, "target"))));
+}
+
 static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
     const char *name, *dtype;
     json_t *shape, *normalization = NULL, *names = NULL;
@@ -177,6 +203,8 @@ static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
         (json_object_get(json, "low") && !take_bounds(arena, json, field)) ||
         (json_object_get(json, "framing") &&
          !take_framing(arena, json_object_get(json, "framing"), field)) ||
+        (json_object_get(json, "columns") &&
+         !take_columns(arena, json_object_get(json, "columns"), field)) ||
         (names && !json_to_strings(arena, names, &field->class_names)))
         return false;
     field->is_text = json_is_true(json_object_get(json, "text"));
@@ -203,7 +231,8 @@ Signature *signature_from_json(Arena *arena, const json_t *json, const char *nam
     for (size_t i = 0; valid && i < json_array_size(fields); i++)
         valid = field_from_json(arena, json_array_get(fields, i),
                                 &signature->fields[signature->count++]);
-    if (valid && signature->count && str_starts_with(signature->fields[0].name, "input"))
+    if (valid && signature->count && has_whole_table(signature) &&
+        str_starts_with(signature->fields[0].name, "input"))
         return signature;
     fail(error, ERROR_DATA, "%s: the input signature is damaged", name);
     return NULL;

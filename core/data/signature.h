@@ -34,6 +34,8 @@ typedef struct {
     // Of an action or a discrete observation: the least and the greatest value of each element,
     // which may be infinite. NULL for other fields.
     const double *low, *high;
+    // If it comes from a table, its columns: see core/formats/table/encoding.h.
+    const struct ColumnEncodings *columns;
 } SampleField;
 
 typedef struct {

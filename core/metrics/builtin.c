@@ -12,6 +12,7 @@
     X(code_usage)       \
     X(code_perplexity)  \
     X(mse)              \
+    X(rmse)             \
     X(mae)              \
     X(coverage)         \
     X(interval_width)   \

@@ -1,4 +1,4 @@
-// How far the prediction lies from the target: MSE and MAE, and for images PSNR and SSIM.
+// How far the prediction lies from the target: MSE, RMSE and MAE, and for images PSNR and SSIM.
 #include "core/losses/ssim.h"
 #include "core/metrics/metric.h"
 
@@ -7,6 +7,20 @@ static MetricInput as_numbers(MetricInput input) {
     input.pred = k_float(input.pred);
     input.target = k_float(match_target(input.target, input.pred->shape, input.pred));
     return input;
+}
+
+static Tensor restored(const Container *container, const char *key, Tensor x) {
+    if (!container->unit_scale.data || str_starts_with(key, POST_PROCESSED)) return x;
+    return k_add(k_mul(x, k_array(x->graph, container->unit_scale)),
+                 k_array(x->graph, container->unit_shift));
+}
+
+// In a table's own units, which what is post-processed has already.
+static Tensor error_of(MetricInput input) {
+    input = as_numbers(input);
+    if (!str_equal(input.target_key, "target")) return k_sub(input.pred, input.target);
+    return k_sub(restored(input.container, input.pred_key, input.pred),
+                 restored(input.container, input.target_key, input.target));
 }
 
 static MetricInput as_images(MetricInput input, double data_range) {
@@ -23,8 +37,7 @@ static Tally mean_of(Tensor items) {
 }
 
 static Tally mse(const void *self, MetricInput input) {
-    input = as_numbers(input);
-    return mean_of(k_square(k_sub(input.pred, input.target)));
+    return mean_of(k_square(error_of(input)));
 }
 
 const MetricType mse_metric = {
@@ -33,9 +46,18 @@ const MetricType mse_metric = {
     .tally = mse,
 };
 
+static double root(const void *self, const MetricTotal *total) {
+    return sqrt(total->sum / total->count);
+}
+
+const MetricType rmse_metric = {
+    COMPONENT_WITHOUT_FIELDS("rmse", "the root of the whole split's mean of (pred - target)^2"),
+    .tally = mse,
+    .value = root,
+};
+
 static Tally mae(const void *self, MetricInput input) {
-    input = as_numbers(input);
-    return mean_of(k_abs(k_sub(input.pred, input.target)));
+    return mean_of(k_abs(error_of(input)));
 }
 
 const MetricType mae_metric = {

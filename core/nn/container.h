@@ -32,6 +32,8 @@ typedef struct {
     LIST(Penalty) penalties;
     // If `pred` estimates images: x * pixel_scale + pixel_shift has pixels from 0 to 1. Else empty.
     Array pixel_scale, pixel_shift;
+    // If `pred` estimates a table's numbers: x * unit_scale + unit_shift has their units.
+    Array unit_scale, unit_shift;
     Array token_bytes; // if the data is text: the length of each token, or 0 for a special one
 } Container;
 

@@ -124,6 +124,22 @@ const char *emit_cast(Builder *builder, const char *value, DType dtype) {
     return result;
 }
 
+const char *emit_lookup(Builder *builder, const char *strings, const ByteMap *map) {
+    const char *result = EMIT(builder, "LabelEncoder", strings);
+    newest(builder)->domain = ML_DOMAIN;
+    Onnx__AttributeProto *keys = ADD_ATTRIBUTE(builder, "keys_strings", STRINGS);
+    Onnx__AttributeProto *values = ADD_ATTRIBUTE(builder, "values_int64s", INTS);
+    keys->n_strings = values->n_ints = (size_t)map->entries.count;
+    keys->strings = NEW_ARRAY(builder->arena, ProtobufCBinaryData, keys->n_strings);
+    values->ints = NEW_ARRAY(builder->arena, int64_t, values->n_ints);
+    for (int i = 0; i < map->entries.count; i++) {
+        MapEntry entry = map->entries.items[i];
+        keys->strings[i] = (ProtobufCBinaryData){entry.key.size, (uint8_t *)entry.key.data};
+        values->ints[i] = entry.value;
+    }
+    return result;
+}
+
 const char *emit_dim(Builder *builder, Tensor x, int axis) {
     if (!dim_varies(builder, x, axis)) return constant_ints(builder, SHAPE(x->shape.dims[axis]));
     const char *result = EMIT(builder, "Shape", builder->names[x->id]);
@@ -160,6 +176,7 @@ DType dtype_in_file(DType dtype) {
 int element_type(DType dtype) {
     switch (dtype_in_file(dtype)) {
     case DTYPE_I64: return ONNX__TENSOR_PROTO__DATA_TYPE__INT64;
+    case DTYPE_F64: return ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE;
     case DTYPE_U8: return ONNX__TENSOR_PROTO__DATA_TYPE__UINT8;
     case DTYPE_BOOL: return ONNX__TENSOR_PROTO__DATA_TYPE__BOOL;
     default: return ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT;

@@ -1,8 +1,13 @@
 // Builds the nodes of an ONNX graph; private to core/onnx. Values are known by their names.
 #pragma once
 
+#include "core/base/byte_map.h"
 #include "core/graph/op_table.h"
 #include "onnx.pb-c.h"
+
+// The only other operator set that a file can need.
+#define ML_DOMAIN "ai.onnx.ml"
+enum { ML_OPSET = 2 };
 
 typedef LIST(const Graph *) GraphList;
 
@@ -48,6 +53,8 @@ const char *constant_ints(Builder *builder, Shape values);  // int64 [count]
 // For larger arrays, which the builder takes as they are.
 const char *constant_array(Builder *builder, Array array);
 const char *emit_cast(Builder *builder, const char *value, DType dtype);
+// The value that the map has for each string, as int64; else -1.
+const char *emit_lookup(Builder *builder, const char *strings, const ByteMap *map);
 // The size of an axis, as int64 [1].
 const char *emit_dim(Builder *builder, Tensor x, int axis);
 

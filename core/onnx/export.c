@@ -2,6 +2,7 @@
 #include "core/onnx/export.h"
 
 #include "core/base/log.h"
+#include "core/onnx/columns.h"
 #include "core/onnx/lower.h"
 #include "core/onnx/writer.h"
 
@@ -178,6 +179,8 @@ static bool export_in(Arena *arena, const OnnxExport *export, const char *path, 
         PUSH(arena, &inputs, declare(arena, builds, true, i));
     for (int i = 0; i < first.model.outputs.count; i++)
         PUSH(arena, &outputs, declare(arena, builds, false, i));
+    if (export->columns && !columns_lower(&lowered, export->columns, &inputs, outputs, error))
+        return false;
     return onnx_write(export, &lowered, inputs, outputs, path, error);
 }
 

@@ -46,6 +46,8 @@ typedef struct {
     Device *device; // holds the weights
     const char *name;
     LIST(OnnxProperty) metadata;
+    // Optional: the columns that the first input is made of, which the file takes in its place.
+    const struct ColumnEncodings *columns;
     // Weights of more bytes than this go to the side file PATH.data. 0 means what ONNX allows.
     int64_t largest_file;
 } OnnxExport;

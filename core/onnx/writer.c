@@ -56,7 +56,9 @@ static Onnx__ValueInfoProto **new_value_infos(Arena *arena, DeclarationList decl
         Onnx__TypeProto__Tensor *tensor =
             NEW_MESSAGE(arena, Onnx__TypeProto__Tensor, ONNX__TYPE_PROTO__TENSOR__INIT);
         tensor->has_elem_type = true;
-        tensor->elem_type = element_type(declarations.items[i].type.dtype);
+        tensor->elem_type = declarations.items[i].is_text
+                                ? ONNX__TENSOR_PROTO__DATA_TYPE__STRING
+                                : element_type(declarations.items[i].type.dtype);
         tensor->shape = new_shape(arena, &declarations.items[i]);
         infos[i] = NEW_MESSAGE(arena, Onnx__ValueInfoProto, ONNX__VALUE_INFO_PROTO__INIT);
         infos[i]->name = (char *)declarations.items[i].name;
@@ -170,14 +172,19 @@ static void sink_append(ProtobufCBuffer *buffer, size_t size, const uint8_t *dat
 static bool write_model(const OnnxExport *export, int version, Onnx__GraphProto *graph,
                         Sink *sink) {
     Arena *arena = sink->pending.arena;
-    Onnx__OperatorSetIdProto opset = ONNX__OPERATOR_SET_ID_PROTO__INIT, *opsets[] = {&opset};
+    Onnx__OperatorSetIdProto opset = ONNX__OPERATOR_SET_ID_PROTO__INIT;
     opset.domain = "";
     opset.has_version = true;
     opset.version = version;
+    Onnx__OperatorSetIdProto classic = opset, *opsets[] = {&opset, &classic};
+    classic.domain = ML_DOMAIN;
+    classic.version = ML_OPSET;
     Onnx__ModelProto model = ONNX__MODEL_PROTO__INIT;
     model.has_ir_version = true;
     model.ir_version = IR_VERSION;
     model.n_opset_import = 1;
+    for (size_t i = 0; i < graph->n_node; i++)
+        if (graph->node[i]->domain) model.n_opset_import = 2;
     model.opset_import = opsets;
     model.producer_name = "kiln";
     model.producer_version = KILN_VERSION;

@@ -9,6 +9,7 @@ typedef struct {
     const char *name;
     TensorType type;
     const char *dim_names[MAX_RANK]; // NULL where the size is fixed
+    bool is_text;                    // strings, whatever the type says
 } Declaration;
 
 typedef LIST(Declaration) DeclarationList;

@@ -6,6 +6,10 @@ static const LossTerm *label_term(const Task *task) {
     return loss_label_term(task->updates.items[0]->terms, NULL);
 }
 
+static void state_needs(const Settings *settings, DataNeeds *needs) {
+    needs->targets = TARGETS_CLASSES;
+}
+
 static bool setup(Task *task, Error *error) {
     const SampleField *target = task->target_field = task_require_field(task, "target", error);
     if (!target) return false;
@@ -49,6 +53,7 @@ const TaskType classification_task = {
     COMPONENT_WITHOUT_FIELDS("classification", "predict the class in `target` from `input`"),
     .usual_loss = "cross_entropy",
     .usual_metric = "accuracy",
+    .state_needs = state_needs,
     .setup = setup,
     .interpret = interpret,
 };

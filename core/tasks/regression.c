@@ -23,15 +23,19 @@ static bool find_distribution(Task *task, Error *error) {
     return true;
 }
 
-static bool add_coverage(Task *task, Error *error) {
+static bool add_metric(Task *task, const char *name, Error *error) {
     for (int i = 0; i < task->metrics.count; i++)
-        if (str_equal(task->metrics.items[i]->component->name, "coverage")) return true;
-    if (value_get(value_get(task->root->value, "metrics"), "coverage")) return true;
-    Instance *metric = task_usual(task, &metric_kind, "coverage", error);
+        if (str_equal(task->metrics.items[i]->component->name, name)) return true;
+    if (value_get(value_get(task->root->value, "metrics"), name)) return true;
+    Instance *metric = task_usual(task, &metric_kind, name, error);
     if (!metric) return false;
-    metric->name = "coverage";
+    metric->name = name;
     PUSH(task->arena, &task->metrics, metric);
     return true;
+}
+
+static void state_needs(const Settings *settings, DataNeeds *needs) {
+    needs->targets = TARGETS_NUMBERS;
 }
 
 static bool setup(Task *task, Error *error) {
@@ -45,7 +49,9 @@ static bool setup(Task *task, Error *error) {
     shape.dims[target->is_image ? 0 : shape.rank - 1] *= model->output_parts.count;
     model->output_shape = shape;
     model->output_size = shape.dims[shape.rank - 1];
-    return model->output_parts.count == 1 || add_coverage(task, error);
+    // The loss of a table is in standard deviations, which tell a user little.
+    return (!target->columns || add_metric(task, "rmse", error)) &&
+           (model->output_parts.count == 1 || add_metric(task, "coverage", error));
 }
 
 // A last linear layer gives the axes that its input lacks as one.
@@ -88,6 +94,7 @@ static void interpret(TaskPass *pass) {
 const TaskType regression_task = {
     COMPONENT_WITHOUT_FIELDS("regression", "predict the numbers in `target` from `input`"),
     .usual_loss = "mse",
+    .state_needs = state_needs,
     .setup = setup,
     .forward = forward,
     .interpret = interpret,

@@ -5,6 +5,7 @@
 #include "core/base/system.h"
 #include "core/config/resolve.h"
 #include "core/optim/optimizer.h"
+#include "core/train/inherited.h"
 #include "core/train/memory_plan.h"
 #include "core/train/run_tokenizer.h"
 #include "core/train/selection.h"
@@ -262,6 +263,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
         return NULL;
     DatasetOptions options = {
         registry, .tokenizer.ready = resumed ? checkpoint_tokenizer(arena, resumed, error) : NULL};
+    options.inherited = inherited_signature(arena, registry, config, resumed, error);
     setup->dataset = failed(error) ? NULL : setup_dataset(arena, config, options, error);
     if (!setup->dataset || !check_text_settings(setup, error)) return NULL;
     setup->task = task_open(arena, registry, config, &setup->dataset->signature,

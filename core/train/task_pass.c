@@ -33,6 +33,10 @@ TaskPass task_pass(const Task *task, Graph *graph, bool training) {
         Affine pixels = affine_of(graph->arena, &field->normalization, 3, true, 1.0 / 255);
         container.pixel_scale = pixels.scale;
         container.pixel_shift = pixels.shift;
+    } else if (field && field->columns && field->normalization.channels) {
+        Affine units = affine_of(graph->arena, &field->normalization, 1, true, 1);
+        container.unit_scale = units.scale;
+        container.unit_shift = units.shift;
     }
     return (TaskPass){.task = task, .container = container, .training = training};
 }

@@ -68,7 +68,7 @@ trained() {
     [[ $(unzip -Z1 out.npz | xargs) == "pred.npy prob.npy logits.npy" ]]
     cmp out.npy <(unzip -p out.npz pred.npy)
     diff <(tail -c $((63 * 4)) out.npy | od -An -v -td4 | xargs) <(jq .pred out.jsonl | xargs)
-    exits 2 predict run classification.npz -o out.xlsx
+    exits 2 predict run classification.npz -o out.xls
     says ".csv"
     exits 2 predict run classification.npz -o classification.npz
     says overwrite

@@ -124,6 +124,7 @@ def test_metrics_of_images(tmp_path: Path) -> None:
     scales = {"data_range": 1.0, "betas": [0.2, 0.3, 0.5]}
     cases = [
         ("mse", tm.mean_squared_error(pred, targets)),
+        ("rmse", tm.mean_squared_error(pred, targets, squared=False)),
         ("mae", tm.mean_absolute_error(pred, targets)),
         ({"psnr": {"data_range": 2}}, tm.image.peak_signal_noise_ratio(pred, targets, 2.0)),
         ({"ssim": {"data_range": 1}}, ssim(pred, targets, data_range=1.0)),

@@ -1,12 +1,13 @@
 // Gives a column its type: numbers, dates or text.
-#include "core/base/byte_map.h"
 #include "core/base/log.h"
+#include "core/base/system.h"
 #include "core/base/utf8.h"
-#include "core/formats/table/table.h"
+#include "core/formats/table/grid.h"
 
+#include <float.h>
 #include <strings.h>
 
-enum { AHEAD = 16, CELLS_SAMPLED = 200, FEW_CATEGORIES = 20 };
+enum { CELLS_SAMPLED = 200, FEW_CATEGORIES = 20 };
 
 // A kind of cell: how many there are, and the first.
 typedef struct {
@@ -44,7 +45,7 @@ static bool is_missing_word(const char *text) {
     return is_among(utf8_strip(bytes_of_text(text)), words, COUNT_OF(words));
 }
 
-static bool is_declared_missing(const DataTable *table, const char *text) {
+bool is_declared_missing(const DataTable *table, const char *text) {
     StringList words = table->options.missing_values;
     return words.count && is_among(utf8_strip(bytes_of_text(text)), words.items, words.count);
 }
@@ -165,7 +166,8 @@ static bool is_ready(Reading *reading) {
         CellKind kind = stored->kinds[row];
         double value = stored->values[row].number;
         missing += kind == CELL_EMPTY;
-        if (kind == CELL_EMPTY ? !isnan(value) : kind < least || kind > most || !isfinite(value))
+        if (kind == CELL_EMPTY ? !isnan(value)
+                               : kind < least || kind > most || !(fabs(value) <= FLT_MAX))
             return false;
     }
     reading->values = rows - (reading->missing = missing);
@@ -176,20 +178,18 @@ static bool is_ready(Reading *reading) {
 static Reading read_values(Arena *arena, const DataTable *table, int index, ColumnType type,
                            bool gives_up, TableColumn *column) {
     Reading reading = {table, index, type, .order = DAY_UNKNOWN};
-    const StoredColumn *stored = &table->columns[index];
     FloatList declared = declared_numbers(arena, table);
     if (!declared.count && is_ready(&reading)) {
-        *column = (TableColumn){type, reading.missing, &stored->values->number};
+        *column = (TableColumn){type, reading.missing, &table->columns[index].values->number};
         return reading;
     }
     double *values = table_alloc(arena, table->row_count, sizeof *values);
     for (int64_t row = 0; row < table->row_count; row++) {
-        if (row + AHEAD < table->row_count && stored->kinds[row + AHEAD] == CELL_TEXT)
-            __builtin_prefetch(stored->values[row + AHEAD].text);
+        prefetch_text(table, index, row);
         double value = read_value(&reading, row, table_cell(table, row, index));
         for (int i = 0; i < declared.count && type == COLUMN_NUMBER; i++)
             if (value == declared.items[i]) value = NAN;
-        if (isinf(value)) note(&reading.infinite, row);
+        if (fabs(value) > FLT_MAX) note(&reading.infinite, row);
         reading.missing += isnan(value);
         values[row] = value;
         if (gives_up && reading.misfits.count > reading.values + CELLS_SAMPLED) break;
@@ -198,7 +198,7 @@ static Reading read_values(Arena *arena, const DataTable *table, int index, Colu
     return reading;
 }
 
-static bool accept(const Reading *reading, Error *error) {
+static bool check_reading(const Reading *reading, Error *error) {
     const DataTable *table = reading->table;
     int index = reading->index;
     bool is_date = reading->type == COLUMN_DATE;
@@ -219,65 +219,31 @@ static bool accept(const Reading *reading, Error *error) {
                                          : "set dataset.decimal to point or comma");
     }
     if (reading->infinite.count) {
-        table_fail_cell(table, reading->infinite.first, index, "which is not finite", error);
+        table_fail_cell(table, reading->infinite.first, index, "which is not finite in float32",
+                        error);
         return error_hint(error, "mend the cell, or list its text in dataset.missing_values");
     }
-    if (!reading->words.count) return true;
-    Error first = {0};
-    table_fail_cell(table, reading->words.first, index, "which counts as missing", &first);
-    log_info("%s (%lld such cell%s)", first.message, (long long)reading->words.count,
-             reading->words.count == 1 ? "" : "s");
     return true;
 }
 
-// Finds the codes of cells by their bytes, and makes a text and a key only of a new one.
+// One column's work, and what there is to say of it afterwards.
 typedef struct {
     Arena *arena;
     const DataTable *table;
-    ByteMap by_cell[CELL_UNSAVED], by_key;
-    StringList texts;
-} Coder;
+    TakenColumn *column;
+    const char *note;
+    bool warns;
+    const Error *error;
+} Job;
 
-static int32_t code_of_text(Coder *coder, const char *written) {
-    Bytes bare = utf8_strip(bytes_of_text(written));
-    if (!bare.size || is_declared_missing(coder->table, written)) return -1;
-    char *text = str_copy_n(coder->arena, (const char *)bare.data, bare.size);
-    const char *end =
-        coder->table->separator == ';' ? number_scan(text, ',', &(double){0}, &(int){0}) : NULL;
-    char *comma = end && !*end ? strchr(text, ',') : NULL;
-    if (comma) *comma = '.';
-    Bytes key = bytes_of_text(cell_key(coder->by_key.arena, text));
-    int64_t code = byte_map_add(&coder->by_key, key, coder->texts.count)->value;
-    if (code == coder->texts.count) PUSH(coder->arena, &coder->texts, text);
-    return (int32_t)code;
-}
-
-static int32_t code_of(Coder *coder, TableCell cell) {
-    enum { NEW_CELL = -2 };
-    if (cell.kind == CELL_EMPTY) return -1;
-    Bytes bytes = cell.kind == CELL_TEXT ? bytes_of_text(cell.value.text)
-                                         : (Bytes){(const uint8_t *)&cell.value, sizeof(double)};
-    MapEntry *entry = byte_map_add(&coder->by_cell[cell.kind], bytes, NEW_CELL);
-    if (entry->value == NEW_CELL)
-        entry->value = code_of_text(coder, cell_text(coder->by_key.arena, cell));
-    return (int32_t)entry->value;
-}
-
-static void read_texts(Arena *arena, const DataTable *table, int index, TableColumn *column) {
-    Arena *scratch = arena_new();
-    Coder coder = {arena, table, .by_key = {scratch}};
-    for (int kind = 0; kind < COUNT_OF(coder.by_cell); kind++)
-        coder.by_cell[kind].arena = scratch;
-    const StoredColumn *stored = &table->columns[index];
-    int32_t *codes = table_alloc(arena, table->row_count, sizeof *codes);
-    int64_t missing = 0;
-    for (int64_t row = 0; row < table->row_count; row++) {
-        if (row + AHEAD < table->row_count && stored->kinds[row + AHEAD] == CELL_TEXT)
-            __builtin_prefetch(stored->values[row + AHEAD].text);
-        missing += (codes[row] = code_of(&coder, table_cell(table, row, index))) < 0;
-    }
-    *column = (TableColumn){COLUMN_TEXT, missing, .codes = codes, .texts = coder.texts};
-    arena_free(scratch);
+static bool accept(Job *job, const Reading *reading, Error *error) {
+    if (!check_reading(reading, error) || !reading->words.count) return !failed(error);
+    Error first = {0};
+    table_fail_cell(job->table, reading->words.first, reading->index, "which counts as missing",
+                    &first);
+    job->note = str_format(job->arena, "%s (%lld such cell%s)", first.message,
+                           (long long)reading->words.count, reading->words.count == 1 ? "" : "s");
+    return true;
 }
 
 static bool is_whole(const Reading *reading) {
@@ -287,29 +253,19 @@ static bool is_whole(const Reading *reading) {
 
 // A stray word among many numbers is a fault. Among a few that repeat, as in 1, 2, 3+, it is one
 // more category.
-static bool settle_mixed(const Reading *reading, const TableColumn *texts, Error *error) {
+static bool settle_mixed(Job *job, const Reading *reading, Error *error) {
     if (reading->zero_led.count || reading->values - reading->bools <= reading->misfits.count)
         return true;
-    if (texts->texts.count > FEW_CATEGORIES && reading->values >= 9 * reading->misfits.count) {
-        accept(reading, error);
-        error->hint[0] = '\0';
-        return error_hint(error, "mend the cell, or list its text in dataset.missing_values; or "
-                                 "list the column in dataset.categorical or dataset.exclude");
-    }
     Error first = {0};
-    accept(reading, &first);
-    log_warning("%s, so the whole column is taken as text", first.message);
-    return true;
-}
-
-static bool infer(Arena *arena, const DataTable *table, int index, TableColumn *column,
-                  Error *error) {
-    Reading numbers = read_values(arena, table, index, COLUMN_NUMBER, true, column);
-    if (is_whole(&numbers)) return accept(&numbers, error);
-    Reading dates = read_values(arena, table, index, COLUMN_DATE, true, column);
-    if (is_whole(&dates)) return accept(&dates, error);
-    read_texts(arena, table, index, column);
-    return settle_mixed(dates.values > numbers.values ? &dates : &numbers, column, error);
+    check_reading(reading, &first);
+    if (job->column->cells.texts.count > FEW_CATEGORIES &&
+        reading->values >= 9 * reading->misfits.count) {
+        fail(error, ERROR_DATA, "%s", first.message);
+        return error_hint(error, "%s; or list the column in dataset.categorical or dataset.exclude",
+                          first.hint);
+    }
+    job->note = str_format(job->arena, "%s, so the whole column is taken as text", first.message);
+    return job->warns = true;
 }
 
 static int64_t find_unsaved(const DataTable *table, int index) {
@@ -318,20 +274,54 @@ static int64_t find_unsaved(const DataTable *table, int index) {
     return found ? found - kinds : -1;
 }
 
-bool table_take(Arena *arena, const DataTable *table, int index, ColumnType type,
-                TableColumn *column, Error *error) {
+static bool take(Job *job, Error *error) {
+    const DataTable *table = job->table;
+    TableColumn *cells = &job->column->cells;
+    ColumnType wanted = cells->type;
+    int index = job->column->index;
     int64_t unsaved = find_unsaved(table, index);
     if (unsaved >= 0) {
         table_fail_cell(table, unsaved, index, "since its formula has no saved value", error);
         return error_hint(error, "open the workbook in a spreadsheet program, and save it");
     }
-    if (type == COLUMN_AUTO) return infer(arena, table, index, column, error);
-    if (type == COLUMN_TEXT) {
-        read_texts(arena, table, index, column);
-        return true;
+    Reading best = {0};
+    for (ColumnType type = COLUMN_NUMBER; type <= COLUMN_DATE; type++) {
+        if (wanted && wanted != type) continue;
+        Reading reading = read_values(job->arena, table, index, type, !wanted, cells);
+        if (wanted || is_whole(&reading)) return accept(job, &reading, error);
+        if (reading.values > best.values) best = reading;
     }
-    Reading reading = read_values(arena, table, index, type, false, column);
-    return accept(&reading, error);
+    column_read_texts(job->arena, table, index, cells);
+    return settle_mixed(job, &best, error);
+}
+
+static void run_job(void *jobs, int64_t index) {
+    Job *job = (Job *)jobs + index;
+    Error error = {0};
+    if (!take(job, &error)) job->error = arena_copy(job->arena, &error, sizeof error);
+}
+
+bool table_take_all(Arena *arena, const DataTable *table, TakenColumns columns, Error *error) {
+    enum { FEWEST_FOR_THREADS = 10000 };
+    bool has_threads = table->row_count >= FEWEST_FOR_THREADS;
+    Job *jobs = NEW_ARRAY(arena, Job, columns.count);
+    for (int i = 0; i < columns.count; i++)
+        jobs[i] = (Job){has_threads ? table_child_arena(arena) : arena, table, &columns.items[i]};
+    if (has_threads) threads_for_each(columns.count, run_job, jobs);
+    for (int i = 0; i < columns.count && !failed(error); i++) {
+        if (!has_threads) run_job(jobs, i);
+        if (jobs[i].error) *error = *jobs[i].error;
+        if (jobs[i].note) (jobs[i].warns ? log_warning : log_info)("%s", jobs[i].note);
+    }
+    return !failed(error);
+}
+
+bool table_take(Arena *arena, const DataTable *table, int index, ColumnType type,
+                TableColumn *column, Error *error) {
+    TakenColumn taken = {index, {type}};
+    bool is_taken = table_take_all(arena, table, (TakenColumns){&taken, 1}, error);
+    *column = taken.cells;
+    return is_taken;
 }
 
 bool table_try(Arena *arena, const DataTable *table, int index, ColumnType type,

@@ -9,6 +9,7 @@ static const char separators[] = "\t;,|";
 typedef struct {
     Grid *grid;
     char *at;
+    const char *end;
     int64_t line;
     char separator;
     bool ends_cell[256];
@@ -109,6 +110,21 @@ static char *unquote(Reader *reader, char *to) {
     return to;
 }
 
+// Skips, eight bytes at a time, to the first separator or control character. Cells differ in
+// length, so a loop over bytes would end in a wrong guess of the processor's each time.
+static char *end_of_plain(const Reader *reader, char *at) {
+    const uint64_t ones = UINT64_MAX / 255, separators_word = ones * (uint8_t)reader->separator;
+    for (uint64_t word, found = 0; !found && reader->end - at >= 8;) {
+        memcpy(&word, at, sizeof word);
+        uint64_t other = word ^ separators_word;
+        found = (((other - ones) & ~other) | ((word - ones * ' ') & ~word)) & ones << 7;
+        at += found ? __builtin_ctzll(found) / 8 : 8;
+    }
+    while (!reader->ends_cell[(uint8_t)*at])
+        at++;
+    return at;
+}
+
 // Returns the byte that ended the cell.
 static char read_cell(Reader *reader, int64_t column) {
     while (*reader->at == ' ' && reader->separator != ' ')
@@ -117,8 +133,7 @@ static char read_cell(Reader *reader, int64_t column) {
     if (end) {
         text_end = unquote(reader, start);
     } else {
-        for (end = start; !reader->ends_cell[(uint8_t)*end];)
-            end++;
+        end = end_of_plain(reader, start);
         for (text_end = end; text_end > start && text_end[-1] == ' ';)
             text_end--;
     }
@@ -136,7 +151,7 @@ static int64_t most_lines(const char *text, size_t length) {
 }
 
 bool csv_read(Grid *grid, char *text, size_t length) {
-    Reader reader = {grid, text, 1};
+    Reader reader = {grid, text, text + length, 1};
     take_separator(&reader);
     grid->table->separator = reader.separator;
     if (!grid_start(grid, most_lines(text, length))) return false;

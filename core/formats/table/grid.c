@@ -20,6 +20,16 @@ void *table_alloc(Arena *arena, int64_t count, size_t size) {
     return memory;
 }
 
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+Arena *table_child_arena(Arena *parent) {
+    Arena *child = arena_new();
+    arena_defer(parent, free_arena, child);
+    return child;
+}
+
 int64_t count_bytes(Bytes bytes, char byte) {
     int64_t count = 0;
     const uint8_t *end = bytes.data + bytes.size;

@@ -48,4 +48,18 @@ bool json_rows_read(Grid *grid, char *text, size_t length);
 bool parquet_read(Grid *grid, Bytes file);
 bool xlsx_read(Grid *grid, ZipFile *zip);
 
+// For a thread of its own. It is freed with its parent.
+Arena *table_child_arena(Arena *parent);
 int64_t count_bytes(Bytes bytes, char byte);
+
+// Whether `missing_values` lists it.
+bool is_declared_missing(const DataTable *table, const char *text);
+void column_read_texts(Arena *arena, const DataTable *table, int index, TableColumn *column);
+
+// A column's texts lie a row apart, which is too far for the processor to foresee.
+static inline void prefetch_text(const DataTable *table, int index, int64_t row) {
+    enum { AHEAD = 16 };
+    const StoredColumn *stored = &table->columns[index];
+    if (row + AHEAD < table->row_count && stored->kinds[row + AHEAD] == CELL_TEXT)
+        __builtin_prefetch(stored->values[row + AHEAD].text);
+}

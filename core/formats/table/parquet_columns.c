@@ -16,26 +16,29 @@ typedef struct {
     StoredColumn cells;
     int64_t row;
     Arena *arena;
-    ByteMap texts; // each is copied once
+    ByteMap known; // the index of each value among the texts
+    StringList texts;
     Error *error;
 } Job;
 
+// Bytes that are no text are shown in hexadecimal.
 static TableCell bytes_cell(Job *job, Bytes bytes) {
-    MapEntry *entry = byte_map_add(&job->texts, bytes, 0);
-    if (!entry->value) {
-        Text text = {job->arena};
+    int64_t index = byte_map_add(&job->known, bytes, job->texts.count)->value;
+    if (index == job->texts.count) {
+        Text hex = {job->arena};
         bool is_text = utf8_valid_length(bytes) == bytes.size && !memchr(bytes.data, 0, bytes.size);
         for (size_t i = 0; !is_text && i < bytes.size; i++)
-            text_printf(&text, "%02x", bytes.data[i]);
-        entry->value =
-            (intptr_t)(is_text ? str_copy_n(job->arena, (const char *)bytes.data, bytes.size)
-                               : text.data);
+            text_printf(&hex, "%02x", bytes.data[i]);
+        PUSH(job->arena, &job->texts,
+             is_text ? str_copy_n(job->arena, (const char *)bytes.data, bytes.size) : hex.data);
     }
-    return text_cell((const char *)(intptr_t)entry->value); // NOLINT(performance-no-int-to-ptr)
+    return text_cell(job->texts.items[index]);
 }
 
 static TableCell integer_cell(const Job *job, Bytes bytes) {
-    uint64_t bits = load_little_endian(bytes.data, (int)bytes.size);
+    uint64_t bits = 0;
+    if (bytes.size == 4) memcpy(&bits, bytes.data, 4);
+    if (bytes.size == 8) memcpy(&bits, bytes.data, 8);
     int64_t whole = bytes.size == 4 ? (int32_t)bits : (int64_t)bits;
     int64_t unit = (int64_t)job->leaf.unit;
     switch (job->leaf.meaning) {
@@ -93,12 +96,22 @@ static TableCell cell_of(Job *job, Bytes bytes) {
     }
 }
 
+// Repeats of a dictionary's text lie at one address, which saves looking them up.
 static void store(void *context, const Bytes *values, int count) {
+    enum { REMEMBERED = 509 };
     Job *job = context;
     uint8_t *kinds = job->cells.kinds + job->row;
     CellValue *to = job->cells.values + job->row;
+    bool is_text = job->leaf.type == PARQUET_BYTE_ARRAY;
+    int16_t latest[REMEMBERED] = {0};
     for (int i = 0; i < count; i++) {
-        TableCell cell = cell_of(job, values[i]);
+        int same = i;
+        if (is_text) {
+            int16_t *slot = &latest[(uintptr_t)values[i].data % REMEMBERED];
+            if (values[*slot].data == values[i].data) same = *slot;
+            *slot = (int16_t)same;
+        }
+        TableCell cell = same < i ? (TableCell){kinds[same], to[same]} : cell_of(job, values[i]);
         kinds[i] = (uint8_t)cell.kind;
         to[i] = cell.value;
     }
@@ -108,10 +121,6 @@ static void store(void *context, const Bytes *values, int count) {
 static void run_job(void *jobs, int64_t index) {
     Job *job = (Job *)jobs + index;
     parquet_read_leaf(job->parquet, job->leaf, store, job, job->error);
-}
-
-static void free_arena(void *arena) {
-    arena_free(arena);
 }
 
 bool parquet_read(Grid *grid, Bytes file) {
@@ -130,10 +139,15 @@ bool parquet_read(Grid *grid, Bytes file) {
             continue;
         }
         if (!grid_widen(grid, jobs.count + 1)) return false;
-        Arena *own = arena_new();
-        arena_defer(arena, free_arena, own);
+        Arena *own = table_child_arena(arena);
         PUSH(arena, &jobs,
-             (Job){parquet, leaf, grid->columns.items[jobs.count], 0, own, {own}, NEW(own, Error)});
+             (Job){parquet,
+                   leaf,
+                   grid->columns.items[jobs.count],
+                   0,
+                   own,
+                   {own},
+                   .error = NEW(own, Error)});
         PUSH(arena, &names, leaf.name);
     }
     threads_for_each(jobs.count, run_job, jobs.items);

@@ -195,6 +195,12 @@ char *table_place(Arena *arena, const DataTable *table, int64_t row) {
                       (long long)(table->lines ? table->lines[row] : row + 1));
 }
 
+DataTable table_places(Arena *arena, const DataTable *table) {
+    size_t size = (size_t)table->row_count * sizeof *table->lines;
+    return (DataTable){str_copy(arena, table->name), .line_word = table->line_word,
+                       .lines = table->lines ? arena_copy(arena, table->lines, size) : NULL};
+}
+
 bool table_fail_cell(const DataTable *table, int64_t row, int column, const char *reason,
                      Error *error) {
     enum { LONGEST_SHOWN = 80 };

@@ -64,6 +64,8 @@ int table_require(const DataTable *table, const char *name, Error *error);
 
 // "a.csv:17", "a.xlsx[Sheet1], row 17"
 char *table_place(Arena *arena, const DataTable *table, int64_t row);
+// A copy that serves table_place alone, and outlives the table.
+DataTable table_places(Arena *arena, const DataTable *table);
 // Fails with `PLACE: the column "NAME" holds "TEXT", REASON`.
 bool table_fail_cell(const DataTable *table, int64_t row, int column, const char *reason,
                      Error *error);
@@ -79,7 +81,7 @@ typedef enum { COLUMN_AUTO, COLUMN_NUMBER, COLUMN_DATE, COLUMN_TEXT } ColumnType
 typedef struct {
     ColumnType type;
     int64_t missing;       // cells
-    const double *numbers; // [rows] unless it is text: finite, or NaN if missing; a date's seconds
+    const double *numbers; // [rows] unless it is text: finite in float32, or NaN; a date's seconds
     char decimal_mark;     // of numbers that were text and had one; else 0
     const int32_t *codes;  // [rows] of text: an index in `texts`, or -1 if missing
     StringList texts;      // one for each cell_key, as it is first written, without outer space
@@ -91,6 +93,16 @@ typedef struct {
 // a leading zero are text. The result may point into the table.
 bool table_take(Arena *arena, const DataTable *table, int index, ColumnType type,
                 TableColumn *column, Error *error);
+
+typedef struct {
+    int index;
+    TableColumn cells;
+} TakenColumn;
+
+typedef LIST(TakenColumn) TakenColumns;
+
+// The same for several, side by side on all cores. Each has its index and the type that is wanted.
+bool table_take_all(Arena *arena, const DataTable *table, TakenColumns columns, Error *error);
 // Takes it as numbers or as dates, without a message, if it is that beyond doubt.
 bool table_try(Arena *arena, const DataTable *table, int index, ColumnType type,
                TableColumn *column);

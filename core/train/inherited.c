@@ -1,0 +1,22 @@
+// Finds the signature of the run that another starts from.
+#include "core/train/inherited.h"
+
+#include "core/models/pretrained.h"
+#include "core/train/lookup.h"
+
+// A resumed run has what it inherited in its own checkpoint, and its source may be gone.
+const Signature *inherited_signature(Arena *arena, const Registry *registry, const Config *config,
+                                     const Checkpoint *resumed, Error *error) {
+    const Settings *settings = settings_of(config);
+    const char *source = settings->load_checkpoint_path;
+    if (!source || !settings->dataset || !((const DatasetType *)settings->dataset->type)->is_table)
+        return NULL;
+    if (resumed) return checkpoint_signature(arena, resumed, error);
+    if (settings->resume_training || pretrained_is_source(source)) return NULL;
+    ConfigRequest where = {.saved = config->tree, .builtins = builtin_configs};
+    Checkpoint *checkpoint = lookup_checkpoint(arena, registry, source, where, error);
+    if (!checkpoint) return NULL;
+    const Signature *signature = checkpoint_signature(arena, checkpoint, error);
+    checkpoint_close(checkpoint);
+    return signature;
+}

@@ -1,0 +1,9 @@
+// The encodings of a table that go with the weights of `load_checkpoint_path`.
+#pragma once
+
+#include "core/train/setup.h"
+
+// The signature that has them; NULL, and no failure, if the run has no such source or no table.
+// `resumed` may be NULL.
+const Signature *inherited_signature(Arena *arena, const Registry *registry, const Config *config,
+                                     const Checkpoint *resumed, Error *error);

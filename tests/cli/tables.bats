@@ -1,0 +1,120 @@
+#!/usr/bin/env bats
+# Tables, through the command line: guarantee 13, with 1, 11 and 17.
+
+load common
+
+# 60 rows: 12 shops over 30 days. `size` decides `kind` and `price`.
+shops() {
+    {
+        echo 'day,shop,size,colour,kind,price'
+        awk 'BEGIN { split("red green blue", colours)
+            for (i = 0; i < 60; i++) { size = i * 37 % 60
+                printf "2024-01-%02d,s%d,%s,%s,%s,%d\n", i / 2 + 1, i % 12, i == 7 ? "" : size ".5",
+                    colours[i % 3 + 1], size < 15 ? "small" : "large", 100000 + 1000 * size } }'
+    } >shops.csv
+    printf '%s\n' 'task: regression' 'dataset: {table: {path: shops.csv, target: price}}' \
+        'model: {sequential: {layers: [{linear: {out_features: 8}}, tanh, {dropout: {p: 0.05}}, linear]}}' \
+        'lr: 0.03' 'batch_size: 16' 'max_steps: 60' 'threads: 1' >shops.yaml
+}
+
+@test "a regression prints its columns, and logs and predicts in the table's units" {
+    shops
+    succeeds train shops.yaml run_dir=run 'dataset.exclude=[kind,shop,day]'
+    says 'numbers: size (1 missing)' 'categories: colour (3 values)' 'kind (excluded)'
+    holds '.final["val/rmse"] | . > 100 and . < 5000' run/summary.json
+    mv run/checkpoints/last.ckpt alone.ckpt
+    rm -r run shops.csv
+    printf 'Colour;note;SIZE\nred;=1+1;10,5\nmauve;007;50\nblue;;\n' >new.csv
+    succeeds predict alone.ckpt new.csv
+    says 'new.csv:3: the column "Colour" holds "mauve", which the model has no category for'
+    [ "$(cut -d, -f1-3 <<<"$output" | xargs -d '\n')" = "Colour,note,SIZE red,'=1+1,10.5 mauve,007,50 blue,," ]
+    succeeds predict alone.ckpt new.csv -o out.xlsx
+    succeeds predict alone.ckpt out.xlsx --json
+    holds '.[0].note == "=1+1" and .[0].pred == .[0]["input/pred"] and (.[0].pred - 110000 | fabs) < 6000'
+    succeeds export onnx alone.ckpt export.preprocess=true
+    printf 'colour,sise\nred,1\n' >new.csv
+    exits 3 predict alone.ckpt new.csv
+    says 'new.csv has no column "size"' 'sise'
+}
+
+@test "a table trains alike however it is saved, and resumes exactly" {
+    shops
+    succeeds train shops.yaml run_dir=whole
+    { printf 'Shops;;\r\n\r\n'; tr ',.' ';,' <shops.csv | sed 's/$/\r/; 9G'; } >german.txt
+    tr , '\t' <shops.csv | iconv -t UTF-16 >wide.txt
+    for file in german.txt wide.txt; do
+        succeeds train shops.yaml "run_dir=$file.run" "dataset.path=$file"
+        same_entries whole "$file.run" model.safetensors
+    done
+    succeeds train shops.yaml run_dir=parts max_steps=22
+    succeeds train --resume=parts max_steps=60
+    same_entries whole parts model.safetensors optimizer.safetensors
+    sed -i '5s/,1[0-9]*$/,1/' shops.csv
+    exits 3 train --resume=parts max_steps=70
+    says 'the dataset is not the one'
+}
+
+@test "classes are matched by name in another file" {
+    shops
+    succeeds train shops.yaml run_dir=run task=classification dataset.target=kind dataset.features=size
+    printf 'kind,size\nsmall,2\nsmall,4\n' >new.csv
+    succeeds eval run dataset.path=new.csv --json
+    holds '.samples == 2 and .["test/accuracy"] == 1'
+    succeeds predict run new.csv --json
+    holds '.[0].pred == "small" and .[0]["prob/small"] > .[0]["prob/large"]'
+    rm shops.csv
+    echo 'smal,5' >>new.csv
+    exits 3 eval run dataset.test=new.csv
+    says 'new.csv:4: the column "kind" holds "smal"' 'did you mean small'
+}
+
+@test "several targets each get their column" {
+    shops
+    succeeds train shops.yaml run_dir=run 'dataset.target=[price,size]' dataset.skip_bad_rows=true
+    says 'skipped 1 row without a target, the first at shops.csv:9'
+    succeeds predict run shops.csv --json
+    holds 'length == 60 and all(.["pred/price"] > 50000 and .["pred/size"] < 100)'
+    printf 'x,a,b\n1,true,0\n2,false,1\n3,true,1\n' >labels.csv
+    succeeds train shops.yaml run_dir=labels dataset.path=labels.csv 'dataset.target=[a,b]' \
+        task=classification loss=bce_with_logits max_steps=1
+    succeeds predict labels labels.csv
+    [ "${lines[0]}" = x,a,b,pred/a,pred/b,prob/a,prob/b ]
+}
+
+@test "rows are held out by strata, by group or by time" {
+    shops
+    succeeds data inspect shops.csv dataset.target=kind dataset.val_fraction=0.2 --json
+    holds '[.samples[].val] == [9, 3, 12] and .columns[0].type == "date"'
+    # A shop that is a class shows where its rows went.
+    succeeds data inspect shops.csv dataset.target=shop dataset.split.group=shop dataset.test_fraction=0.25 --json
+    holds '.samples[-1] == {class: "(all)", train: 40, val: 5, test: 15}
+        and (.samples[:-1] | all([.train, .val, .test] | max == 5))'
+    succeeds data inspect shops.csv dataset.target=day dataset.categorical=day 'dataset.split={time:day}' --json
+    holds '[.samples[] | select(.val > 0).class] == ["2024-01-28", "2024-01-29", "2024-01-30", "(all)"]'
+    exits 2 data inspect shops.csv dataset.split=group
+    exits 2 data inspect shops.csv dataset.split.time=dai
+    says 'did you mean day'
+}
+
+@test "a run that starts from another keeps its encodings" {
+    shops
+    succeeds train shops.yaml run_dir=first
+    grep -v green shops.csv >fewer.csv
+    succeeds train shops.yaml run_dir=second load_checkpoint_path=first dataset.path=fewer.csv max_steps=2
+    same_entries first second assets/signature.json
+    rm -r first
+    succeeds train --resume=second max_steps=4
+}
+
+@test "a target that does not suit the task is refused" {
+    shops
+    exits 2 train shops.yaml task=classification
+    says 'task=regression'
+    exits 3 train shops.yaml dataset.target=kind
+    says 'shops.csv:2: the column "kind" holds "small", which is no number'
+    exits 3 train shops.yaml dataset.target=size
+    says 'shops.csv:9: the column "size" is empty' 'skip_bad_rows'
+    exits 2 train shops.yaml dataset.target=prize
+    says 'did you mean price'
+    exits 2 train shops.yaml dataset.features=price
+}
