@@ -18,6 +18,6 @@ const Command header_command = {
     "\n"
     "  kiln header > kiln.h\n"
     "  cc -O2 -shared -fPIC -fvisibility=hidden mine.c -o mine.so -lm\n"
-    "  kiln list loss plugins=[mine.so]\n",
+    "  kiln list loss plugins=mine.so\n",
     .run = run,
 };

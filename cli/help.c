@@ -254,7 +254,7 @@ const Command help_command = {
     "  kiln help optimizer\n"
     "  kiln help resnet18\n"
     "  kiln help settings\n"
-    "  kiln help my_loss plugins=[my_loss.c]\n"
+    "  kiln help my_loss plugins=my_loss.c\n"
     "  kiln help --schema > kiln.schema.json\n",
     .options = {{"schema", NULL, "a JSON Schema of experiments, for editors"},
                 {"reference", NULL, "every setting and component, as Markdown"},

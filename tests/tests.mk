@@ -80,7 +80,7 @@ test-sanitized:
 # The kernels, and the tests that feed kiln files. The rest would take CI past its time.
 test-sanitized-quick:
 	@$(SANITIZED) UNIT_TESTS='tests/core tests/backends/cpu tests/backends/ops' \
-		CLI_TESTS='config cuda deploy language losses photos pictures plugins precision pretrained refusals resume'
+		CLI_TESTS='config cuda deploy language losses photos pictures precision pretrained refusals resume'
 
 test-long:
 	@$(REQUIRE) test-long
@@ -90,7 +90,7 @@ test-quality:
 	@$(REQUIRE) test-quality
 	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
-	$(BATS) tests/long/quality.bats
+	$(BATS) tests/long/quality.bats tests/long/plugins.bats
 	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qsrs \
 		tests/long/test_*quality.py $(if $(ONLY),-k '$(ONLY)')
 

@@ -44,11 +44,12 @@ static StringList places_for(Arena *arena, const Composition *composition, const
 
 static bool fail_not_found(Arena *arena, StringList places, Error *error) {
     fail(error, ERROR_CONFIG, "there is no file %s", str_join(arena, places, " or "));
-    StringList names = folder_list(arena, path_parent(arena, places.items[0])), nearby = {0};
+    const char *first = places.count ? places.items[0] : "";
+    StringList names = folder_list(arena, path_parent(arena, first)), nearby = {0};
     for (int i = 0; i < names.count; i++)
         if (str_ends_with(names.items[i], ".c") || str_ends_with(names.items[i], ".so"))
             PUSH(arena, &nearby, names.items[i]);
-    return nearby.count && hint_nearest(error, path_name(places.items[0]), nearby);
+    return nearby.count && hint_nearest(error, path_name(first), nearby);
 }
 
 static bool read_pinned(Arena *arena, const Value *entry, const char *found, Bundle *bundle,

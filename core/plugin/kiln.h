@@ -56,18 +56,18 @@ double kiln_normal(uint64_t key, uint64_t index);
 // is REQUIRED, or null, which leaves the member zeroed. After the help come any of the options.
 
 typedef struct {
-    int type; // from here to `help`, the macros fill it in
-    const char *name;
+    const char *name; // from here to `type`, the macros fill it in
     size_t offset, size;
     const char *default_text, *help;
+    int type;
 
     // Options.
-    double min, max;          // inclusive bounds on a number, or on each number of a list
-    double above, below;      // exclusive bounds
-    const char *const *words; // see KILN_WORDS
     // The value is run or contacted, as a command or an address is. In someone else's run, it then
     // needs --trust.
     bool reaches_outside;
+    double min, max;          // inclusive bounds on a number, or on each number of a list
+    double above, below;      // exclusive bounds
+    const char *const *words; // see KILN_WORDS
 } KilnField;
 
 typedef struct {

@@ -8,7 +8,7 @@
 
 // A plugin's structs are read in place. When one of these grows, those of plugins with an earlier
 // version must first be copied, by their own sizes, into zeroed new ones.
-_Static_assert(KILN_API_VERSION == 1 && sizeof(KilnField) == 96 && sizeof(KilnComponent) == 32 &&
+_Static_assert(KILN_API_VERSION == 1 && sizeof(KilnField) == 88 && sizeof(KilnComponent) == 32 &&
                    sizeof(KilnLoss) == 56 && sizeof(KilnLayer) == 48 && sizeof(KilnOp) == 80 &&
                    sizeof(KilnDataset) == 64 && sizeof(KilnEnvironment) == 72 &&
                    sizeof(KilnReward) == 48 && sizeof(KilnCallback) == 48,

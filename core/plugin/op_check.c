@@ -19,7 +19,7 @@ typedef struct {
     OpUse use;
     Device *device;
     Array inputs[KILN_MAX_INPUTS];
-    double scale;                     // of the inputs
+    double step;                      // the longest by which an input is moved
     Array output;                     // the C kernel's
     Array seed;                       // the gradient is that of the sum of seed * output
     Array moved;                      // the output for other inputs
@@ -41,11 +41,12 @@ static double largest_size(Array array) {
     return largest;
 }
 
-// Indices are 0, the one value that is sure to be in range.
+// No step leads out of the range. Indices are 0, the one value that is sure to be in range.
 static bool draw_between(Trial *trial, double low, double high) {
+    double step = trial->step = (high - low) / 40;
     for (int i = 0; i < trial->op->described->input_count; i++)
-        if (!trial->use.is_index[i]) fill(trial->inputs[i], (uint64_t)i + 1, low, high);
-    trial->scale = (high - low) / 4;
+        if (!trial->use.is_index[i])
+            fill(trial->inputs[i], (uint64_t)i + 1, low + step, high - step);
     plugin_op_run(&trial->use.call, trial->inputs, trial->output);
     return isfinite(largest_size(trial->output));
 }
@@ -118,44 +119,75 @@ static bool check_values(const Trial *trial, Array given, const char *giver, Err
     return true;
 }
 
-typedef struct {
-    double slope;
-    double noise; // that rounding the outputs to float32 can have added
-} Difference;
-
-// From the element's value plus `before` to that plus `after`. Outputs that stay cancel exactly.
-static Difference difference(const Trial *trial, float *element, double before, double after) {
-    float original = *element, ends[] = {(float)(original + before), (float)(original + after)};
+// The slope from the element's value plus `before` to that plus `after`, both in units of the
+// longest step. Outputs that stay as they are cancel exactly.
+static double difference(const Trial *trial, float *element, double before, double after) {
+    float original = *element;
+    float ends[] = {(float)(original + before * trial->step),
+                    (float)(original + after * trial->step)};
     const float *seed = trial->seed.data, *output = trial->output.data, *moved = trial->moved.data;
-    double change = 0, squares = 0;
+    double change = 0;
     for (int end = 0; end < 2; end++) {
         *element = ends[end];
         plugin_op_run(&trial->use.call, trial->inputs, trial->moved);
-        for (int64_t i = 0, count = shape_count(trial->moved.shape); i < count; i++) {
-            if (moved[i] == output[i]) continue;
+        for (int64_t i = 0, count = shape_count(trial->moved.shape); i < count; i++)
             change += (end ? 1 : -1) * seed[i] * ((double)moved[i] - output[i]);
-            squares += (double)moved[i] * moved[i];
-        }
     }
     *element = original;
-    double width = (double)ends[1] - ends[0];
-    return (Difference){change / width, 4 * FLT_EPSILON * sqrt(squares) / width};
+    return change / ((double)ends[1] - ends[0]);
 }
 
-// A kink or a jump may lie close by, so a shorter or a one-sided difference may speak instead.
+typedef struct {
+    double slope, doubt;
+} Estimate;
+
+// What rounding can hide: that of all the outputs which a long step moves, or else of the largest.
+static double hidden_change(const Trial *trial, float *element) {
+    difference(trial, element, -1, 1);
+    const float *output = trial->output.data, *moved = trial->moved.data;
+    double total = 0;
+    for (int64_t i = 0, count = shape_count(trial->moved.shape); i < count; i++)
+        if (moved[i] != output[i]) total += fabsf(output[i]);
+    return FLT_EPSILON * (total ? total : largest_size(trial->output));
+}
+
+// Steps of about that length disagree by as much as curvature and rounding cost, unless they are so
+// short that the kernel's sums round them all away alike.
+static Estimate estimate(const Trial *trial, float *element, double length, double hidden) {
+    enum { STEPS = 5 };
+    double sum = 0, least = INFINITY, most = -INFINITY;
+    for (int i = 0; i < STEPS; i++) {
+        double step = length * (1 - 0.1 * i), slope = difference(trial, element, -step, step);
+        sum += slope;
+        least = fmin(least, slope);
+        most = fmax(most, slope);
+    }
+    return (Estimate){sum / STEPS, 4 * (most - least) + hidden / (length * trial->step)};
+}
+
+static bool is_near(double claimed, Estimate found, double floor) {
+    return fabs(claimed - found.slope) <=
+           gradient_tolerance * (fabs(found.slope) + floor) + found.doubt;
+}
+
+// A kink may lie close by, and a long sum rounds coarsely. So any one difference may bear the claim
+// out, and only the surest estimate can refute it.
 static bool has_slope(const Trial *trial, float *element, double claimed, double floor,
                       double *slope) {
-    static const double spans[][2] = {
-        {-1e-2, 1e-2}, {-1e-3, 1e-3}, {0, 1e-3}, {-1e-3, 0}, {-1e-4, 1e-4}};
-    for (int i = 0; i < COUNT_OF(spans); i++) {
-        Difference found =
-            difference(trial, element, spans[i][0] * trial->scale, spans[i][1] * trial->scale);
-        double allowed = gradient_tolerance * (fabs(found.slope) + floor);
-        if (!i) *slope = found.slope;
-        if (fabs(claimed - found.slope) <= allowed + (i ? fmin(found.noise, allowed) : found.noise))
+    static const double spans[][2] = {{-0.1, 0.1}, {-1, 1}, {-0.01, 0.01}, {0, 0.01}, {-0.01, 0}};
+    static const double lengths[] = {1, 0.1, 0.01, 0.001};
+    for (int i = 0; i < COUNT_OF(spans); i++)
+        if (is_near(claimed, (Estimate){difference(trial, element, spans[i][0], spans[i][1])},
+                    floor))
             return true;
+    double hidden = hidden_change(trial, element);
+    Estimate surest = {NAN, INFINITY};
+    for (int i = 0; i < COUNT_OF(lengths); i++) {
+        Estimate found = estimate(trial, element, lengths[i], hidden);
+        if (found.doubt < surest.doubt) surest = found;
     }
-    return false;
+    *slope = surest.slope;
+    return is_near(claimed, surest, floor);
 }
 
 static bool check_gradient(const Trial *trial, int input, Error *error) {

@@ -34,8 +34,9 @@ allowed() {
     sed -i "s|regression\(-val\)\?.npz|$PWD/&|g" regression.yaml
     mv charbonnier.c regression.yaml sub
     succeeds check sub/regression.yaml
-    succeeds check sub/regression.yaml plugins=[charbonnier.c]
-    succeeds check sub/regression.yaml plugins=[sub/charbonnier.c,charbonnier.c]
+    succeeds check sub/regression.yaml plugins=charbonnier.c
+    never_says compiling
+    succeeds check sub/regression.yaml 'plugins=[sub/charbonnier.c,charbonnier.c]'
     succeeds check --config-dir sub --config-name regression
     echo 'defaults: [sub/regression@_global_]' >outer.yaml
     succeeds check outer.yaml
@@ -43,42 +44,6 @@ allowed() {
     succeeds check sub/regression.yaml
     exits 2 check sub/regression.yaml plugins=charbonier.c
     says "there is no file $PWD/charbonier.c or $PWD/sub/charbonier.c" "did you mean charbonnier.c?"
-}
-
-@test "the cache serves concurrent runs, and follows the source, its headers and the compiler" {
-    with_charbonnier
-    export KILN_DATA=$PWD/cache
-    mkdir src
-    echo '#define HELP "first"' >help.h
-    { echo '#include "../help.h"' && sed 's/"sqrt.*"/HELP/' charbonnier.c; } >src/loss.c
-    local list=(list loss plugins=src/loss.c) pid pids=()
-    for _ in 1 2 3; do
-        kiln "${list[@]}" >/dev/null 2>&1 &
-        pids+=($!)
-    done
-    for pid in "${pids[@]}"; do wait "$pid"; done
-    succeeds "${list[@]}"
-    never_says compiling
-    run -0 env PATH=/nowhere "$KILN" "${list[@]}"
-    cut_in_half cache/plugins/*/*.so
-    succeeds "${list[@]}"
-    says compiling
-    echo '#define HELP "second"' >help.h
-    succeeds "${list[@]}"
-    [[ $output == *second* ]]
-    CC=no-cc exits 2 "${list[@]}"
-    says "there is no C compiler no-cc"
-    run -2 env PATH=/nowhere "$KILN" check regression.yaml
-    [[ $output == *"regression.yaml:8: the plugin charbonnier.c: there is no C compiler"* ]]
-
-    sed -i 's|"../help.h"|<help.h>|' src/loss.c
-    CC="cc -I$PWD" succeeds "${list[@]}"
-    echo '#define HELP "third"' >help.h
-    CC="cc -I$PWD" succeeds "${list[@]}"
-    [[ $output == *third* ]]
-    mkdir tmp
-    TMPDIR=$PWD/tmp KILN_DATA=$PWD/help.h succeeds check regression.yaml
-    rmdir tmp
 }
 
 @test "a faulty plugin is refused at the config's line" {
@@ -94,12 +59,9 @@ s/^KILN_PLUGIN(plugin)/void other(KilnPlugin *plugin)/|it has no entry point
 s/^KILN_PLUGIN/#undef KILN_API_VERSION\n#define KILN_API_VERSION 2\n&/|for version 2 of kiln.h
 s/kiln_add_loss.*/void absent(void); absent(); &/|undefined symbol: absent
 s/"charbonnier"/"mse"/|the loss mse, but a built-in one has that name
-s/kiln_add_loss.*/& &/|but a plugin's has that name
-s/"charbonnier"/"my.loss"/|letters, digits and underscores
-s/eps/reduction/g|two fields named reduction
-s/1e-3/-1/|the default -1: eps: must be > 0
-s/\.per_element = per_element/& , .per_label = per_element/|just one of
 CASES
+    CC=no-cc exits 2 check regression.yaml
+    says "regression.yaml:8: the plugin charbonnier.c: there is no C compiler no-cc"
     exits 2 check regression.yaml plugins=regression.npz
     says "neither a shared library nor a .c file"
     exits 2 check regression.yaml 'plugins=[{a:1}]'
@@ -124,7 +86,7 @@ CASES
     says "loss.c has been edited since"
     never_says "cannot be compared"
     same_run ../whole edited
-    succeeds "${resume[@]}" run_dir=changed plugins=[../src/loss.c]
+    succeeds "${resume[@]}" run_dir=changed plugins=../src/loss.c
     says "changed plugins.0.sha256"
     run -1 same_entries ../whole changed model.safetensors
     succeeds eval changed
@@ -177,7 +139,7 @@ CASES
 
     allowed predict run regression.npz --trust
     allowed export onnx run --trust
-    allowed eval run plugins=[charbonnier.c]
+    allowed eval run 'plugins=[charbonnier.c]'
     allowed config own loss.eps=1
     distrusted eval run
     allowed train regression.yaml run_dir=run --resume max_steps=4
@@ -191,7 +153,7 @@ CASES
     cp "$EXAMPLES/charbonnier.c" .
     distrusted eval regression.yaml
     distrusted train regression.yaml --resume max_steps=4
-    succeeds eval latest plugins=[charbonnier.c]
+    succeeds eval latest plugins=charbonnier.c
     [[ ! -e ran ]]
 }
 

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2034,SC2154 # bats sets and reads these variables
 
 EXAMPLES=$(realpath "$BATS_TEST_DIRNAME/../../examples/plugins")
-FIXTURES=$BATS_TEST_DIRNAME/plugins
+FIXTURES=$(realpath "$BATS_TEST_DIRNAME/../cli/plugins")
 
 # example FILE...: copies examples here. All tests share what has been compiled.
 example() {
@@ -23,4 +23,18 @@ build() {
     mkdir -p include
     kiln header >include/kiln.h
     cc -shared -fPIC -Iinclude "${@:3}" "$1" -o "$2" -lm
+}
+
+# with_layer LAYER: writes regression.yaml, with odd.c and the layer in the norm's place.
+with_layer() {
+    example snake.c
+    experiment regression "$1"
+    echo "plugins: [$FIXTURES/odd.c, snake.c]" >>regression.yaml
+}
+
+# resumes_exactly STEP ARGUMENT...
+resumes_exactly() {
+    succeeds train "${@:2}" run_dir=whole "callbacks.checkpoint={every_steps:$1,keep:99}"
+    succeeds train "--resume=whole/checkpoints/step-$1.ckpt" run_dir=resumed
+    same_run whole resumed
 }
