@@ -158,7 +158,7 @@ def test_the_schema_refuses_what_kiln_does(validator, tmp_path, text):
 
 def test_the_schema_and_kiln_agree_on_each_value_of_each_setting(validator, tmp_path):
     # These have rules that no field table states.
-    checked_in_code = {"device", "dtype", "memory_limit"}
+    checked_in_code = {"device", "dtype", "memory_limit", "plugins"}
     settings = validator.schema["properties"].keys() - {"defaults", "hydra"}
     for name in settings:
         for probe in PROBES:
