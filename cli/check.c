@@ -21,18 +21,44 @@ static json_t *describe_data(const Dataset *dataset) {
     return json_pack("{s:o, s:o}", "samples", samples, "fields", fields);
 }
 
-static json_t *describe_layers(const Task *task) {
-    json_t *rows = json_array();
+static void add_layers(json_t *rows, const Task *task) {
     for (int m = 0; m < task->models.count; m++) {
         const Model *model = task->models.items[m];
         for (int i = 0; i < model->table.count; i++) {
             LayerRow row = model->table.items[i];
-            json_array_append_new(
-                rows, json_pack("{s:o, s:s, s:o, s:I, s:I}", "layer",
-                                json_from_text(row.path[0] ? row.path : model->name), "type",
-                                row.type, "output", json_from_shape(row.output), "parameters",
-                                (json_int_t)row.parameters, "flops", (json_int_t)row.flops));
+            json_array_append_new(rows,
+                                  json_pack("{s:o, s:s, s:o, s:I, s:I}", "layer",
+                                            json_from_text(row.path[0]               ? row.path
+                                                           : task->is_one_of_several ? task->mode
+                                                                                     : model->name),
+                                            "type", row.type, "output", json_from_shape(row.output),
+                                            "parameters", (json_int_t)row.parameters, "flops",
+                                            (json_int_t)row.flops));
         }
+    }
+}
+
+static json_t *describe_layers(const Setup *setup) {
+    json_t *rows = json_array();
+    for (int i = 0; i < setup->modes.count; i++)
+        add_layers(rows, setup->modes.items[i].task);
+    return rows;
+}
+
+static json_t *describe_phases(const Setup *setup) {
+    json_t *rows = json_array();
+    for (int i = 0; i < setup->timetable->spans.count && setup->task->mode; i++) {
+        PhaseSpan span = setup->timetable->spans.items[i];
+        StringList modes = {0};
+        for (int j = 0; j < span.phase->turns.count; j++)
+            PUSH(setup->arena, &modes, setup->modes.items[span.phase->turns.items[j]].task->mode);
+        json_array_append_new(
+            rows,
+            json_pack("{s:o, s:s, s:I, s:I}", "phase",
+                      json_from_text(span.phase->instance ? span.phase->instance->name : "all"),
+                      "modes", str_join(setup->arena, modes, ", "), "steps",
+                      (json_int_t)(span.end - span.start), "steps_per_epoch",
+                      (json_int_t)span.steps_per_epoch));
     }
     return rows;
 }
@@ -54,10 +80,11 @@ static json_t *describe_plan(const Setup *setup) {
                      "parameters", parameters, "trainable_parameters", trainable,
                      "forward_flops_per_batch", flops, "batch_size",
                      (json_int_t)setup->settings->batch_size, "micro_batch_size",
-                     (json_int_t)setup->step->options.micro_batch_size, "recompute",
-                     setup->step->options.recompute, "steps_per_epoch",
-                     (json_int_t)setup->progress.steps_per_epoch, "total_steps",
-                     (json_int_t)setup->progress.total_steps);
+                     (json_int_t)setup->program->choice.micro_batch_size, "recompute",
+                     setup->program->choice.recompute, "steps_per_epoch",
+                     (json_int_t)setup->timetable->spans.items[setup->timetable->spans.count - 1]
+                         .steps_per_epoch,
+                     "total_steps", (json_int_t)setup->progress.total_steps);
 }
 
 static json_t *describe_memory(const MemoryPlan *plan) {
@@ -100,15 +127,19 @@ static bool run(Invocation *call, Error *error) {
 
     json_t *report = json_own(arena, describe_plan(setup));
     json_t *data = json_own(arena, describe_data(setup->dataset));
-    json_t *layers = json_own(arena, describe_layers(setup->task));
+    json_t *layers = json_own(arena, describe_layers(setup));
     json_t *memory = json_own(arena, describe_memory(&setup->memory));
+    json_t *phases = json_own(arena, describe_phases(setup));
     if (!option_given(call, "json")) {
         print_report(arena, report, data, layers, memory);
+        if (json_array_size(phases)) puts("");
+        if (json_array_size(phases)) print_table(arena, phases);
         return true;
     }
     json_object_set(report, "data", data);
     json_object_set(report, "layers", layers);
     json_object_set(report, "memory", memory);
+    if (json_array_size(phases)) json_object_set(report, "phases", phases);
     print_json(arena, report);
     return true;
 }

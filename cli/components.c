@@ -3,6 +3,7 @@
 
 #include "core/callbacks/callbacks.h"
 #include "core/infer/postprocessor.h"
+#include "core/losses/weighting.h"
 #include "core/metrics/metric.h"
 #include "core/models/models.h"
 #include "core/nn/flow/flow.h"
@@ -24,6 +25,7 @@ Registry *builtin_registry(Arena *arena) {
     registry_add(registry, &layer_kind, builtin_layers);
     registry_add(registry, &layer_kind, builtin_models);
     registry_add(registry, &loss_kind, builtin_losses);
+    registry_add(registry, &weighting_kind, builtin_weightings);
     registry_add(registry, &reward_kind, builtin_rewards);
     registry_add(registry, &metric_kind, builtin_metrics);
     registry_add(registry, &postprocessor_kind, builtin_postprocessors);

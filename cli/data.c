@@ -166,8 +166,7 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
     if (!str_ends_with(output, ".png"))
         return fail(error, ERROR_CONFIG, "-o names a PNG file, but got %s", output);
     if (!str_equal(path_name(output), CONTACT_SHEET) &&
-        !check_data_not_overwritten(arena, output, value_get(config->settings->value, "dataset"),
-                                    error))
+        !check_data_not_overwritten(arena, output, course_data(arena, config->settings), error))
         return false;
     Device *device = device_open(arena, call->host_backends[0],
                                  (DeviceOptions){settings_of(config)->threads}, error);

@@ -24,7 +24,7 @@ static void draw_bar(const Display *display, const Progress *progress, int width
                   (progress->seconds - display->first_seconds);
     char left[96], right[256], bar[WIDEST_BAR + 1] = "", line[400];
     int used = snprintf(left, sizeof left, "epoch %lld/%lld", (long long)progress->epoch,
-                        (long long)ceil_div(progress->total_steps, progress->steps_per_epoch));
+                        (long long)progress->total_epochs);
     int length = snprintf(right, sizeof right, "%lld/%lld  loss %.4g", (long long)progress->step,
                           (long long)progress->total_steps, display->loss);
     if (rate > 0)

@@ -25,9 +25,17 @@ static void print_metric_table(Arena *arena, const char *key, const json_t *tabl
 }
 
 static const Trained *evaluate(const Invocation *call, Evaluation *measured, Error *error) {
-    static const char *const uses[] = {
-        "dataset",          "loss",        "metrics", "postprocessors", "batch_size",
-        "micro_batch_size", "num_workers", "dtype",   "chat_format",    NULL};
+    static const char *const uses[] = {"dataset",
+                                       "nodes",
+                                       "loss",
+                                       "metrics",
+                                       "postprocessors",
+                                       "batch_size",
+                                       "micro_batch_size",
+                                       "num_workers",
+                                       "dtype",
+                                       "chat_format",
+                                       NULL};
     int64_t count;
     if (!refuse_options(call, (const char *[]){"chat", NULL}, "--questions is not given", error) ||
         !option_count(call, "count", 0, INT32_MAX, &count, error))

@@ -5,6 +5,7 @@
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/formats/table/encoding.h"
+#include "core/train/ports.h"
 #include "core/train/trained.h"
 #include "core/train/weights.h"
 
@@ -55,6 +56,32 @@ typedef struct {
     bool raw, has_length, has_any_size;
 } Deployment;
 
+static Tensor take_state(void *context, const char *path, Shape shape) {
+    OnnxGraph *model = context;
+    return onnx_input(model, str_format(model->graph->arena, "past.%s", path), DTYPE_F32, shape);
+}
+
+// `pred` goes by the name of the head that it is, if it is one.
+static void add_outputs(OnnxGraph *model, TaskPass *pass, Tensor pred) {
+    StringList names = ports_outputs(pass->task);
+    bool is_named = false;
+    for (int i = 0; i < names.count; i++)
+        is_named |= ports_is_pred(pass, names.items[i]);
+    if (!is_named) onnx_output(model, "pred", pred);
+    for (int i = 0; i < names.count; i++)
+        onnx_output(model, names.items[i],
+                    ports_is_pred(pass, names.items[i]) ? pred
+                                                        : ports_output(pass, names.items[i]));
+    for (int i = 0; i < pass->container.entries.count; i++) {
+        ContainerEntry entry = pass->container.entries.items[i];
+        if (str_starts_with(entry.key, STATE_PORT))
+            onnx_output(
+                model,
+                str_format(model->graph->arena, "present.%s", entry.key + strlen(STATE_PORT)),
+                entry.value);
+    }
+}
+
 // `sizes` are the batch's, and then the length's or the picture's, if those vary.
 static void build_model(void *context, OnnxGraph *model, const int64_t *sizes) {
     const Deployment *deployment = context;
@@ -68,8 +95,9 @@ static void build_model(void *context, OnnxGraph *model, const int64_t *sizes) {
         inputs[i] =
             onnx_input(model, field.name, field.dtype, shape_prepend(sizes[0], field.shape));
     }
-    Tensor pred = trained_forward(deployment->trained, model->graph, inputs, deployment->raw);
-    onnx_output(model, "pred", pred);
+    TaskPass pass = task_pass(deployment->trained->task, model->graph, false);
+    if (pass.task->settings->export.past) pass.states = (StatePort){take_state, model};
+    add_outputs(model, &pass, trained_forward_in(&pass, inputs, deployment->raw));
 }
 
 static bool write_onnx(const Trained *trained, const char *path, Error *error) {
@@ -92,7 +120,9 @@ static bool write_onnx(const Trained *trained, const char *path, Error *error) {
         PUSH(arena, &export.axes, (OnnxAxis){"height", {300, 301}});
         PUSH(arena, &export.axes, (OnnxAxis){"width", {400, 401}});
     }
-    if (task->settings->export.past && !export_with_past(trained, &export, error)) return false;
+    if (task->settings->export.past && !task->models.items[0]->carries_state &&
+        !export_with_past(trained, &export, error))
+        return false;
     const char *key;
     json_t *metadata = describe(trained, deployment.raw), *value;
     json_object_foreach(metadata, key, value) {
@@ -166,7 +196,7 @@ static bool run(Invocation *call, Error *error) {
     const Trained *trained = trained_open(arena, call->registry, call->host_backends,
                                           call->words.items[1], call_request(call), uses, error);
     if (!trained || !check_not_overwritten(output, trained->checkpoint->path, error) ||
-        !check_data_not_overwritten(arena, output, value_get(trained->task->root->value, "dataset"),
+        !check_data_not_overwritten(arena, output, course_data(arena, trained->task->root),
                                     error) ||
         !trained_check_finite(trained, error))
         return false;

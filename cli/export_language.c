@@ -49,7 +49,8 @@ bool export_with_past(const Trained *trained, OnnxExport *export, Error *error) 
     const Task *task = trained->task;
     const Model *model = task->models.items[0];
     if (!model->predicts_next)
-        return instance_fail(task->root, "export.past", error, "is for language models");
+        return instance_fail(task->root, "export.past", error,
+                             "is for language models, and those with a state in a scan");
     if (model->time_mixing_layer)
         return instance_fail(task->root, "export.past", error,
                              "the layer %s joins positions other than by causal attention",

@@ -141,7 +141,7 @@ static bool check_output(const Invocation *call, const Trained *trained, const c
     return check_not_overwritten(path, trained->checkpoint->path, error) &&
            (!prompts || check_not_overwritten(path, path_expand(call->arena, prompts), error)) &&
            check_data_not_overwritten(call->arena, path,
-                                      value_get(trained->task->root->value, "dataset"), error);
+                                      course_data(call->arena, trained->task->root), error);
 }
 
 static bool generate_samples(const Invocation *call, const Trained *trained, int64_t count,

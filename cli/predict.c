@@ -162,7 +162,7 @@ static bool run(Invocation *call, Error *error) {
     const Trained *trained = trained_open(arena, call->registry, call->backends,
                                           call->words.items[0], call_request(call), uses, error);
     if (!trained) return false;
-    const Value *dataset = value_get(trained->task->root->value, "dataset");
+    const Value *dataset = course_data(arena, trained->task->root);
     if (output && !check_data_not_overwritten(arena, output, dataset, error)) return false;
     PredictionsList sources = {0}, all = {0};
     if (!find_sources(call, output, trained->task->inputs.fields[0].columns, &sources, error))

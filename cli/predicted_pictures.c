@@ -52,7 +52,7 @@ static bool check_path(const Invocation *call, const Task *task, const char *pat
     for (int i = 1; i < call->words.count; i++)
         if (!check_not_overwritten(path, path_expand(call->arena, call->words.items[i]), error))
             return false;
-    return check_data_not_overwritten(call->arena, path, value_get(task->root->value, "dataset"),
+    return check_data_not_overwritten(call->arena, path, course_data(call->arena, task->root),
                                       error);
 }
 

@@ -36,10 +36,14 @@ static void announce(const Setup *setup, const RunFolder *folder) {
                 parameters += shape_count(variables.items[j]->shape);
     }
     DType dtype = device_dtype(setup->device);
-    const BatchSource *source = setup->source;
+    const BatchSource *source = setup->modes.items->source;
+    int64_t samples = 0;
+    for (int i = 0; i < setup->modes.count; i++)
+        if (!setup->modes.items[i].shares_data)
+            samples += setup->modes.items[i].source->split->count;
     log_info("training %s parameters on %s%s samples for %s step%s, on %s%s%s",
              count_text(parameters).text, source->rollouts ? "rollouts of " : "",
-             count_text(source->split->count).text, count_text(setup->progress.total_steps).text,
+             count_text(samples).text, count_text(setup->progress.total_steps).text,
              setup->progress.total_steps == 1 ? "" : "s", device_description(setup->device),
              dtype == DTYPE_F32 ? "" : ", in ", dtype == DTYPE_F32 ? "" : dtype_name(dtype));
     if (!setup->validation.count && !source->rollouts) log_info("the data has no validation split");

@@ -5,6 +5,7 @@ dataset: null
 tokenizer: null
 chat_format: null # that of the tokenizer
 loss: null # the task's usual one
+loss_weighting: null
 optimizer: null # adamw
 scheduler: null # constant
 metrics: {} # beside the task's own
@@ -13,9 +14,14 @@ callbacks:
   checkpoint: {}
 plugins: []
 
+mode: task
+nodes: {}
+phases: {}
+
 lr: null # PyTorch's default for the optimizer
 clip_grad_norm: null
 freeze: []
+thaw: {}
 lora:
   target_modules: [] # off
   modules_to_save: []
@@ -58,6 +64,7 @@ experiment_name: null
 results_dir: results
 run_dir: null
 load_checkpoint_path: null
+load_parts: {}
 resume_training: false
 strict: true
 generation:

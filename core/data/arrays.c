@@ -46,7 +46,11 @@ static bool check_files(const Instance *instance, const char *split, const Value
     if (is_path(files)) return true;
     for (int i = 0; value_is(files, VALUE_MAP) && i < files->children.count; i++) {
         const Value *file = files->children.items[i];
-        if (!str_equal(file->key, "input") && !str_equal(file->key, "target")) {
+        bool is_further =
+            str_starts_with(file->key, "input/") || str_starts_with(file->key, "target/");
+        if (is_further && !is_path(file))
+            return instance_fail(instance, split, error, "%s needs a file's path", file->key);
+        if (!is_further && !str_equal(file->key, "input") && !str_equal(file->key, "target")) {
             fail_at(error, file->key_origin, "%s.%s.%s: a split has no such array", instance->path,
                     split, file->key);
             return hint_nearest(error, file->key, (StringList){field_names, 2});
@@ -75,11 +79,24 @@ static bool check(const Instance *instance, Error *error) {
     return any || instance_fail(instance, NULL, error, "arrays needs a file: set `train`");
 }
 
-static void report_unused(Arena *arena, const char *path, ArrayList found, const Arrays *arrays) {
+// The array of the key `input/mask` has that name, or is named `mask`.
+static StringList further_names(const Dataset *dataset) {
+    StringList keys = dataset->options.needs.keys, names = {0};
+    for (int i = 0; i < keys.count; i++) {
+        PUSH(dataset->arena, &names, keys.items[i]);
+        PUSH(dataset->arena, &names, strchr(keys.items[i], '/') + 1);
+    }
+    return names;
+}
+
+static void report_unused(Arena *arena, const char *path, ArrayList found, const Dataset *dataset) {
+    const Arrays *arrays = dataset->instance->self;
+    StringList further = further_names(dataset);
     StringList unused = {0};
     for (int i = 0; i < found.count && found.count > 1; i++) {
         const char *name = found.items[i].name;
-        if (!str_equal(name, arrays->keys[INPUT]) && !str_equal(name, arrays->keys[TARGET]))
+        if (!str_equal(name, arrays->keys[INPUT]) && !str_equal(name, arrays->keys[TARGET]) &&
+            !strings_contain(further, name))
             PUSH(arena, &unused, name);
     }
     if (unused.count)
@@ -107,7 +124,7 @@ static bool read_file(const Dataset *dataset, const Value *file, int first, int 
                               field_names[i]);
         if (!column_check(&columns[i], error)) return false;
     }
-    if (last > first) report_unused(dataset->arena, path, found, arrays);
+    if (last > first) report_unused(dataset->arena, path, found, dataset);
     return true;
 }
 
@@ -122,6 +139,49 @@ static bool read_columns(const Dataset *dataset, const Value *files, Column *col
 static SampleField plain_field(const char *name, Array array) {
     return (SampleField){name, dtype_is_float(array.dtype) ? DTYPE_F32 : DTYPE_I32,
                          shape_tail(array.shape)};
+}
+
+// Leaves the column zeroed if the split has no such array.
+static bool read_further(const Dataset *dataset, const Value *files, const char *key,
+                         Column *column, Error *error) {
+    Arena *arena = dataset->arena;
+    const Value *file = is_path(files) ? files : value_get(files, key);
+    const char *names[] = {key, strchr(key, '/') + 1},
+               *path = file ? path_expand(arena, file->text) : NULL;
+    ArrayList found = {0};
+    if (path && !array_file_read_some(arena, path, (StringList){names, 2}, &found, error))
+        return false;
+    const char *name = array_find(found, key) ? key : names[1];
+    if (file == files ? !array_find(found, name) : !file) return true;
+    return column_find(arena, path, found, name, column, error) && column_check(column, error);
+}
+
+// Appends the further fields: to the signature too, if this is its first split.
+static bool add_further(Dataset *dataset, SplitId id, bool is_first, Column *columns,
+                        Error *error) {
+    const Value *files = ((const Arrays *)dataset->instance->self)->splits[id];
+    Signature *signature = &dataset->signature;
+    StringList keys = dataset->options.needs.keys;
+    for (int i = 0; i < keys.count; i++) {
+        Column column = {0};
+        if (!is_first && !signature_find(signature, keys.items[i])) continue;
+        if (!read_further(dataset, files, keys.items[i], &column, error)) return false;
+        if (is_first && !column.place) continue;
+        if (!column.place)
+            return fail(error, ERROR_DATA, "the %s split (%s) has no array for %s", split_names[id],
+                        columns->place, keys.items[i]);
+        if (is_first && signature->count == MAX_SAMPLE_FIELDS)
+            return fail(error, ERROR_DATA, "%s is past the limit of %d arrays", column.place,
+                        MAX_SAMPLE_FIELDS);
+        if (is_first)
+            signature->fields[signature->count++] = plain_field(keys.items[i], column.array);
+        int index = signature_index(signature, keys.items[i]);
+        columns[index] = column;
+        if (!column_fit(&columns[index], &signature->fields[index], false, "an earlier split has",
+                        error))
+            return false;
+    }
+    return true;
 }
 
 static bool looks_channels_last(Shape row) {
@@ -174,12 +234,12 @@ static bool describe(Dataset *dataset, Column *columns, Error *error) {
 static bool fit(Dataset *dataset, Column *columns, SplitId id, SplitId first, Error *error) {
     Signature *signature = &dataset->signature;
     bool has_target = columns[TARGET].place != NULL;
-    if (1 + has_target != signature->count)
+    if (has_target != (signature_find(signature, "target") != NULL))
         return fail(error, ERROR_DATA, "the %s split (%s) has %s, but the %s split has %s",
                     split_names[id], columns[INPUT].place, has_target ? "targets" : "no targets",
                     split_names[first], has_target ? "none" : "them");
     const char *owner = str_format(dataset->arena, "the %s split has", split_names[first]);
-    for (int i = 0; i < signature->count; i++)
+    for (int i = 0; i <= has_target; i++)
         if (!column_fit(&columns[i], &signature->fields[i], false, owner, error)) return false;
     return true;
 }
@@ -189,13 +249,14 @@ static bool open_arrays(Dataset *dataset, Error *error) {
     SplitId first = SPLIT_COUNT;
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
         if (value_is_null(arrays->splits[id])) continue;
-        Column columns[2] = {0};
+        Column *columns = NEW_ARRAY(dataset->arena, Column, MAX_SAMPLE_FIELDS);
         if (!read_columns(dataset, arrays->splits[id], columns, error)) return false;
         columns[INPUT].channels_last =
             arrays->image_layout == LAYOUT_HWC && columns[INPUT].array.shape.rank == 4;
         if (first == SPLIT_COUNT) first = id;
         if (!(id == first ? describe(dataset, columns, error)
-                          : fit(dataset, columns, id, first, error)))
+                          : fit(dataset, columns, id, first, error)) ||
+            !add_further(dataset, id, id == first, columns, error))
             return false;
         dataset->splits[id] = array_split_new(dataset->arena, &dataset->signature, columns, error);
         if (!dataset->splits[id]) return false;

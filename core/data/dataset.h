@@ -26,6 +26,7 @@ typedef struct {
     int32_t ignored_label;
     enum { NEEDS_SAMPLES, NEEDS_EPISODES, NEEDS_DEMONSTRATIONS, NEEDS_PROBLEMS } form;
     enum { TARGETS_AS_FOUND, TARGETS_CLASSES, TARGETS_NUMBERS } targets; // of a table
+    StringList keys; // `input/NAME` and `target/NAME`: further fields, if the data has them
     int64_t horizon; // the actions in a demonstration's target, or the tokens of an answer
 } DataNeeds;
 

@@ -58,6 +58,7 @@ typedef struct {
     const char *name;
     int64_t size;
     Shape shape; // as Build.output_shape
+    OutputParts parts;
 } HeadSize;
 
 typedef LIST(HeadSize) HeadSizeList;

@@ -79,13 +79,14 @@ BindingList optimizer_step(const Instance *optimizer, Store *state,
     const Common *common = optimizer->common;
     Graph *graph = lr->graph;
     Place outer = graph_enter_component(graph, optimizer);
-    // The count stops at 2^24, where float32 ends and bias corrections have long been 1.
-    Variable *counter = store_find(state, "step");
-    if (!counter) counter = store_add(state, (Variable){.name = "step"});
-    Tensor steps = k_add_scalar(k_read(graph, counter), 1);
-
     BindingList results = {0};
     for (const ParameterGradient *entry = gradients; entry < gradients + count; entry++) {
+        // The count stops at 2^24, where float32 ends and bias corrections have long been 1.
+        const char *name =
+            key_join(graph->arena, entry->counts_own_steps ? entry->parameter->name : "", "step");
+        Variable *counter = store_find(state, name);
+        if (!counter) counter = store_add(state, (Variable){name});
+        Tensor steps = k_add_scalar(k_read(graph, counter), 1);
         ParameterStep step = {
             .value = k_read(graph, entry->parameter),
             .gradient = common->maximize ? k_neg(entry->gradient) : entry->gradient,
@@ -100,8 +101,8 @@ BindingList optimizer_step(const Instance *optimizer, Store *state,
         };
         PUSH(graph->arena, &results,
              (Binding){entry->parameter, type->update(optimizer->self, &step)});
+        PUSH(graph->arena, &results, (Binding){counter, steps});
     }
-    PUSH(graph->arena, &results, (Binding){counter, steps});
     graph_enter(graph, outer);
     return results;
 }

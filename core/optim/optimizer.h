@@ -16,17 +16,19 @@ bool optimizer_has_momentum(const Instance *optimizer);
 
 typedef struct {
     Variable *parameter;
-    Tensor gradient;     // in the parameter's shape
-    double lr_scale;     // 1 outside any group
-    double weight_decay; // NaN for the optimizer's own
+    Tensor gradient;       // in the parameter's shape
+    double lr_scale;       // 1 outside any group
+    double weight_decay;   // NaN for the optimizer's own
+    bool counts_own_steps; // it may sit out some of the optimizer's
 } ParameterGradient;
 
 // Builds one step. Returns the new value of each parameter and each state variable, and writes
 // none of them: leaving all of them out skips the step as if it had never been.
 //
 // `state` is a store for this optimizer alone. The first call declares its variables: `step`, the
-// number of steps taken, and `PARAMETER.NAME` with PyTorch's names, such as `0.weight.exp_avg`.
-// `lr` is a float32 scalar. So is `momentum`, which is NULL unless the schedule cycles it.
+// number of steps taken, or `PARAMETER.step`; and `PARAMETER.NAME` with PyTorch's names, such as
+// `0.weight.exp_avg`. `lr` is a float32 scalar. So is `momentum`, which is NULL unless the schedule
+// cycles it.
 BindingList optimizer_step(const Instance *optimizer, Store *state,
                            const ParameterGradient *gradients, int count, Tensor lr,
                            Tensor momentum);

@@ -4,5 +4,5 @@
 #include "core/train/task.h"
 
 extern const void *const builtin_tasks[];
-// Other tasks of text build on it.
-extern const TaskType language_model_task;
+// Other tasks build on these.
+extern const TaskType classification_task, language_model_task;

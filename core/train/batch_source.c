@@ -40,9 +40,7 @@ BatchSource *batch_source_open(const Task *task, const Dataset *dataset, const D
     source->split = drawn.splits[SPLIT_TRAIN];
     source->steps_per_epoch = loader_batches_per_epoch(source->loader) *
                               (rollouts ? rollouts->passes * rollouts->per_epoch : 1);
-    int64_t epochs = rollouts && rollouts->epochs ? rollouts->epochs : settings->num_epochs;
-    source->total_steps =
-        settings->max_steps ? settings->max_steps : epochs * source->steps_per_epoch;
+    source->epochs = rollouts && rollouts->epochs ? rollouts->epochs : settings->num_epochs;
     return source;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     bool is_resident; // the split is kept on the device, so batches have only their ids
     Loader *loader;
     Rollouts *rollouts; // may be NULL
-    int64_t steps_per_epoch, total_steps;
+    int64_t steps_per_epoch, epochs;
     Row keys; // that it adds to a row
 
     // Private.

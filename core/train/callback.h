@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     // Fixed for the run.
     RunParts run;
-    int64_t total_steps, steps_per_epoch;
+    int64_t total_steps, total_epochs;
     Row logged;                // every key that a row can have
     const char *usual_monitor; // the key by which the task ranks checkpoints, or NULL
 

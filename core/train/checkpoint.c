@@ -8,6 +8,7 @@
 #define MANIFEST "manifest.json"
 #define CONFIG "config.yaml"
 #define SIGNATURE "assets/signature.json"
+#define MODE_SIGNATURE "assets/modes/%s.json"
 #define TOKENIZER "assets/" TOKENIZER_FILE
 #define TOKENIZER_CONFIG "assets/" TOKENIZER_CONFIG_FILE
 
@@ -152,10 +153,15 @@ const Tokenizer *checkpoint_tokenizer(Arena *arena, const Checkpoint *checkpoint
                : NULL;
 }
 
+Signature *checkpoint_mode_signature(Arena *arena, const Checkpoint *checkpoint, const char *mode,
+                                     Error *error) {
+    const char *entry = mode ? str_format(arena, MODE_SIGNATURE, mode) : SIGNATURE;
+    const json_t *json = read_json(arena, checkpoint, entry, error);
+    return json ? signature_from_json(arena, json, entry_label(checkpoint, entry), error) : NULL;
+}
+
 Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error) {
-    const json_t *json = read_json(arena, checkpoint, SIGNATURE, error);
-    return json ? signature_from_json(arena, json, entry_label(checkpoint, SIGNATURE), error)
-                : NULL;
+    return checkpoint_mode_signature(arena, checkpoint, NULL, error);
 }
 
 static void add_entry(CheckpointDraft *draft, const char *name, Pieces content) {
@@ -165,6 +171,15 @@ static void add_entry(CheckpointDraft *draft, const char *name, Pieces content) 
 
 static Pieces text_pieces(Arena *arena, const char *text) {
     return pieces_of(arena, text, strlen(text));
+}
+
+static void add_signature(CheckpointDraft *draft, const char *entry, const Signature *signature) {
+    const json_t *json = json_own(draft->arena, signature_to_json(signature));
+    add_entry(draft, entry, text_pieces(draft->arena, json_indented(draft->arena, json)));
+}
+
+void checkpoint_add_mode(CheckpointDraft *draft, const char *mode, const Signature *signature) {
+    add_signature(draft, str_format(draft->arena, MODE_SIGNATURE, mode), signature);
 }
 
 CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char *config_text,
@@ -177,8 +192,7 @@ CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char 
                          "step", (json_int_t)milestone.step, "logged", milestone.logged, "is_best",
                          milestone.is_best, "finished", milestone.finished, "entries"));
     add_entry(draft, CONFIG, text_pieces(arena, config_text));
-    const json_t *json = json_own(arena, signature_to_json(signature));
-    add_entry(draft, SIGNATURE, text_pieces(arena, json_indented(arena, json)));
+    add_signature(draft, SIGNATURE, signature);
     const Tokenizer *tokenizer = signature->tokenizer;
     if (!tokenizer) return draft;
     add_entry(draft, TOKENIZER,

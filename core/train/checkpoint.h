@@ -48,6 +48,9 @@ Value *checkpoint_config(Arena *arena, const Checkpoint *checkpoint, Error *erro
 bool checkpoint_asset(const Checkpoint *checkpoint, const char *name, Bytes *bytes);
 // Without its tokenizer.
 Signature *checkpoint_signature(Arena *arena, const Checkpoint *checkpoint, Error *error);
+// That of a mode, where the run has several.
+Signature *checkpoint_mode_signature(Arena *arena, const Checkpoint *checkpoint, const char *mode,
+                                     Error *error);
 // NULL, and no failure, if it has none.
 const Tokenizer *checkpoint_tokenizer(Arena *arena, const Checkpoint *checkpoint, Error *error);
 
@@ -60,6 +63,7 @@ typedef struct {
 
 CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char *config_text,
                                   const Signature *signature);
+void checkpoint_add_mode(CheckpointDraft *draft, const char *mode, const Signature *signature);
 // The entry NAME.safetensors. Borrows its content.
 void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, Pieces content);
 // The entry assets/NAME. Borrows its content.

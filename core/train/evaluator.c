@@ -55,7 +55,7 @@ bool evaluator_start(Evaluator *evaluator, Error *error) {
             task->type->open_trial(task, evaluator->dataset, evaluator->workshop, error);
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
         if (evaluator->dataset->splits[id])
-            evaluator->keys[id] = sample_keys(arena, task, split_names[id]);
+            evaluator->keys[id] = sample_keys(arena, task, task_key(task, split_names[id], NULL));
         for (int i = 0; trial_size(evaluator, id) && i < evaluator->trial->keys.count; i++) {
             Scalar own = evaluator->trial->keys.items[i];
             own.key = str_format(arena, "%s/%s", split_names[id], own.key);
@@ -174,7 +174,7 @@ static void report(Evaluator *evaluator, const MetricTotal *totals, int64_t samp
             results++->value = metric_value(metric, total);
             continue;
         }
-        int prefix = (int)strcspn(loss->key, "/");
+        int prefix = (int)(strrchr(loss->key, '/') - loss->key);
         const char *key = str_format(total->arena, "%.*s/%s", prefix, loss->key, metric->name);
         StringList names = task->target_field ? task->target_field->class_names : (StringList){0};
         json_object_set_new(evaluator->tables, key, metric_table(metric, total, names));

@@ -6,4 +6,5 @@
 // The signature that has them; NULL, and no failure, if the run has no such source or no table.
 // `resumed` may be NULL.
 const Signature *inherited_signature(Arena *arena, const Registry *registry, const Config *config,
-                                     const Checkpoint *resumed, Error *error);
+                                     const Course *course, int mode, const Checkpoint *resumed,
+                                     Error *error);

@@ -9,6 +9,7 @@
 #include "core/nn/layer.h"
 #include "core/registry/help.h"
 #include "core/train/lookup.h"
+#include "core/train/parts.h"
 #include "core/train/resume.h"
 #include "core/train/run_tokenizer.h"
 
@@ -84,10 +85,15 @@ static void warn_of_other_heads(Arena *arena, const Pretrained *source, const In
                     source->name, value_describe(theirs).text);
 }
 
+static bool lacks_model(const Settings *settings) {
+    return !settings->model && !settings->nodes.count;
+}
+
 static bool supply_from_published(Arena *arena, const Settings *settings, bool may_download,
                                   Supply *supply, Error *error) {
     const char *name = settings->load_checkpoint_path;
-    if (!settings->model && !pretrained_check_model(arena, name, may_download, error)) return false;
+    if (lacks_model(settings) && !pretrained_check_model(arena, name, may_download, error))
+        return false;
     const Pretrained *source = pretrained_open(arena, name, may_download, error);
     if (!source || (may_download && !tokenizer_fetch(settings, source->name, error))) return false;
     *supply = (Supply){source->name,
@@ -97,7 +103,7 @@ static bool supply_from_published(Arena *arena, const Settings *settings, bool m
     if (source->scale) supply->scale = value_float(arena, source->scale, (Origin){0});
     if (settings->model)
         warn_of_other_heads(arena, source, settings->model);
-    else
+    else if (lacks_model(settings))
         supply->model = pretrained_model(arena, source, error);
     return !failed(error);
 }
@@ -131,7 +137,9 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
         (!fixed_networks_fetch(arena, settings->loss, error) ||
          (!request->is_replayed && !tokenizer_fetch(settings, NULL, error))))
         return false;
-    if (!source || settings->resume_training) return true;
+    if (settings->resume_training) return true;
+    if (!parts_pin(arena, registry, request, config, error)) return false;
+    if (!source) return true;
     Supply supply = {0};
     if (pretrained_is_source(source)
             ? !supply_from_published(arena, settings, !request->is_replayed, &supply, error)
@@ -141,7 +149,7 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     if (text_is_utf8(supply.name))
         value_set(arena, config->tree, "load_checkpoint_path",
                   value_string(arena, supply.name, (Origin){0}));
-    if (supply.model && !settings->model) adopt_model(arena, &supply, config);
+    if (supply.model && lacks_model(settings)) adopt_model(arena, &supply, config);
     const Value *wanted = value_find(config->tree, "dataset.max_length");
     if (supply.length && value_get(config->tree, "model"))
         keep_length(arena, value_get(config->tree, "model"), supply.length,

@@ -22,37 +22,66 @@ static int64_t largest_tensor(const Task *task) {
     return largest;
 }
 
-static MemoryPlan measure(const Setup *setup) {
-    bool is_on_host = !device_own_memory(setup->device);
-    const Step *step = setup->step;
-    int64_t weights = 0, average = 0, gradients = 0, optimizer = 0;
-    for (int i = 0; i < setup->task->models.count; i++) {
-        const Model *model = setup->task->models.items[i];
-        weights += store_bytes(model->store);
-        average += model->average ? store_bytes(model->average) : 0;
+static Footprint data_footprint(const Setup *setup) {
+    Footprint total = {0};
+    for (const Mode *mode = setup->modes.items; mode < setup->modes.items + setup->modes.count;
+         mode++) {
+        if (mode->shares_data) continue;
+        Footprint own = dataset_footprint(mode->dataset);
+        total.resident +=
+            own.resident + (mode->source->rollouts ? mode->source->split->footprint.resident : 0);
+        total.mapped += own.mapped;
     }
-    for (int i = 0; i < step->updates.count; i++) {
-        const Updater *updater = step->updates.items[i].updater;
-        weights += fixed_networks_bytes(updater->update->terms);
-        gradients += store_bytes(updater->scratch);
-        for (int m = 0; m < updater->moved.count; m++) {
-            gradients += store_bytes(updater->moved.items[m].gradients);
-            optimizer += store_bytes(updater->moved.items[m].optimizer_state);
+    return total;
+}
+
+typedef struct {
+    int64_t activations, weights, gradients, optimizer, average, batches;
+} Usage;
+
+static void add_program(const Program *program, Usage *usage) {
+    usage->batches += program->resident_bytes;
+    for (int s = 0; s < program->steps.count; s++) {
+        const Step *step = program->steps.items[s];
+        usage->activations = max_i64(usage->activations, step->workspace_bytes);
+        usage->batches += step->batch_bytes;
+        for (int i = 0; i < step->updates.count; i++)
+            usage->gradients += store_bytes(step->updates.items[i].updater->scratch);
+    }
+    for (int i = 0; i < program->learners.count; i++) {
+        const Learner *learner = program->learners.items[i];
+        for (int m = 0; m < learner->moved.count; m++) {
+            usage->gradients += store_bytes(learner->moved.items[m].gradients);
+            usage->optimizer += store_bytes(learner->moved.items[m].optimizer_state);
         }
     }
-    Footprint data = dataset_footprint(setup->dataset);
-    if (setup->source->rollouts) data.resident += setup->source->split->footprint.resident;
+}
+
+static MemoryPlan measure(const Setup *setup) {
+    bool is_on_host = !device_own_memory(setup->device);
+    Usage usage = {setup->workshop->workspace_bytes, .batches = setup->workshop->variable_bytes};
+    add_program(setup->program, &usage);
+    for (int i = 0; i < setup->task->models.count; i++) {
+        const Model *model = setup->task->models.items[i];
+        usage.weights += store_bytes(model->store);
+        usage.average += model->average ? store_bytes(model->average) : 0;
+    }
+    for (const Mode *mode = setup->modes.items; mode < setup->modes.items + setup->modes.count;
+         mode++) {
+        if (is_on_host && !mode->shares_data) usage.batches += loader_bytes(mode->source->loader);
+        for (int i = 0; i < mode->task->updates.count; i++)
+            usage.weights += fixed_networks_bytes(mode->task->updates.items[i]->terms);
+    }
+    Footprint data = data_footprint(setup);
     MemoryPlan plan = {
         .parts =
             {
-                [PART_ACTIVATIONS] = {"activations", max_i64(step->workspace_bytes,
-                                                             setup->workshop->workspace_bytes)},
-                {"weights", weights},
-                {"gradients", gradients},
-                {"optimizer", optimizer},
-                {"average", average},
-                {"batches", step->batch_bytes + setup->workshop->variable_bytes +
-                                (is_on_host ? loader_bytes(setup->source->loader) : 0)},
+                [PART_ACTIVATIONS] = {"activations", usage.activations},
+                {"weights", usage.weights},
+                {"gradients", usage.gradients},
+                {"optimizer", usage.optimizer},
+                {"average", usage.average},
+                {"batches", usage.batches},
                 [PART_CHECKPOINT] = {"checkpoint", largest_tensor(setup->task)},
                 {"program", PROGRAM_BYTES},
                 {"data", data.resident},
@@ -68,50 +97,30 @@ static MemoryPlan measure(const Setup *setup) {
     return plan;
 }
 
-// The size of an epoch's last batch, if that is short and the run gets that far; else 0.
-static int64_t short_batch_size(const Setup *setup) {
-    if (setup->settings->drop_last ||
-        setup->progress.total_steps < loader_batches_per_epoch(setup->source->loader))
-        return 0;
-    return setup->source->split->count % setup->settings->batch_size;
-}
-
-static int64_t batch_size(const Setup *setup) {
-    return min_i64(setup->settings->batch_size, setup->source->split->count);
-}
-
-static bool compile_the_rest(Arena *arena, Setup *setup, int64_t micro, Error *error) {
-    Workshop *workshop = setup->workshop = NEW(arena, Workshop);
-    *workshop = (Workshop){arena, setup->device, micro,
-                           setup->settings->ema_decay && setup->settings->use_ema};
-    Evaluator *evaluator = setup->evaluator = NEW(arena, Evaluator);
-    *evaluator = (Evaluator){setup->task, setup->dataset, workshop};
-    Rollouts *rollouts = setup->source->rollouts;
-    return evaluator_start(evaluator, error) && evaluator_compile(evaluator, SPLIT_VAL, error) &&
-           evaluator_compile(evaluator, SPLIT_TEST, error) &&
-           (!rollouts || rollouts->compile(rollouts, workshop, error));
+int64_t memory_plan_batch_size(const Setup *setup) {
+    int64_t samples = 0;
+    for (int i = 0; i < setup->modes.count; i++)
+        samples = max_i64(samples, setup->modes.items[i].source->split->count);
+    return min_i64(setup->settings->batch_size, samples);
 }
 
 static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *error) {
-    int64_t batch = batch_size(setup), micro = choice.micro_batch_size;
-    StepOptions options = {micro,
-                           setup->progress.total_steps,
-                           setup->progress.steps_per_epoch,
-                           choice.recompute,
-                           &setup->dataset->pipeline,
-                           setup->source->is_resident ? setup->source->split : NULL};
-    setup->step = step_new(arena, setup->task, setup->device, options, error);
-    if (!setup->step) return false;
-    if (!step_compile(setup->step, batch, error))
-        return micro < batch ? error_context(error, "in micro-batches of %lld", (long long)micro)
-                             : false;
-    int64_t rest = short_batch_size(setup);
-    if (rest && !step_compile(setup->step, rest, error)) {
-        error->hint[0] = '\0';
-        error_context(error, "an epoch's last batch has a size of %lld", (long long)rest);
-        return error_hint(error, "set drop_last=true, or choose another batch_size");
+    setup->program =
+        program_compile(arena, setup->modes, setup->timetable, setup->device, choice, error);
+    if (!setup->program) return false;
+    Workshop *workshop = setup->workshop = NEW(arena, Workshop);
+    *workshop = (Workshop){arena, setup->device, choice.micro_batch_size,
+                           setup->settings->ema_decay && setup->settings->use_ema};
+    for (Mode *mode = setup->modes.items; mode < setup->modes.items + setup->modes.count; mode++) {
+        Evaluator *evaluator = mode->evaluator = NEW(arena, Evaluator);
+        *evaluator = (Evaluator){mode->task, mode->dataset, workshop};
+        Rollouts *rollouts = mode->source->rollouts;
+        if (!evaluator_start(evaluator, error) || !evaluator_compile(evaluator, SPLIT_VAL, error) ||
+            !evaluator_compile(evaluator, SPLIT_TEST, error) ||
+            (rollouts && !rollouts->compile(rollouts, workshop, error)))
+            return false;
     }
-    return compile_the_rest(arena, setup, micro, error);
+    return true;
 }
 
 // Activations shrink about in proportion to the micro-batch, and little else does.
@@ -127,7 +136,7 @@ static bool refuse(const Setup *setup, const MemoryPlan *plan, int64_t micro, Er
     instance_fail(root, "memory_limit", error,
                   "training needs %s with micro-batches of %lld, and the limit is %s",
                   bytes_text(plan->required).text, (long long)micro, bytes_text(plan->limit).text);
-    if (dataset_footprint(setup->dataset).resident > plan->limit / 2)
+    if (data_footprint(setup).resident > plan->limit / 2)
         error_hint(error, "most of that is the data: raise memory_limit, or save the arrays "
                           "uncompressed, so that they are mapped");
     if (setup->settings->micro_batch_size && micro > 1)
@@ -183,7 +192,7 @@ static Outcome attempt_both_ways(Setup *setup, MemoryChoice choice, Error *error
 }
 
 bool memory_plan_fit(Setup *setup, MemoryChoice preferred, Error *error) {
-    int64_t batch = batch_size(setup), least = 1, measured = 0;
+    int64_t batch = memory_plan_batch_size(setup), least = 1, measured = 0;
     MemoryChoice choice = {min_i64(preferred.micro_batch_size, batch), preferred.recompute};
     setup->memory.limit = settings_memory_limit(setup->settings, device_own_memory(setup->device));
     for (;;) {

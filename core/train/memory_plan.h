@@ -3,12 +3,9 @@
 
 #include "core/train/setup.h"
 
-typedef struct {
-    int64_t micro_batch_size;
-    bool recompute;
-} MemoryChoice;
-
-// Fills the setup's step, evaluator and memory, as `preferred` says if that fits. If it does not,
-// `recompute: auto` recomputes, and only then `micro_batch_size: auto` takes smaller micro-batches.
-// What cannot fit is an ERROR_CONFIG with both numbers.
+// Fills the setup's program, evaluators and memory, as `preferred` says if that fits. If it does
+// not, `recompute: auto` recomputes, and only then `micro_batch_size: auto` takes smaller
+// micro-batches. What cannot fit is an ERROR_CONFIG with both numbers.
 bool memory_plan_fit(Setup *setup, MemoryChoice preferred, Error *error);
+// Of the largest batch that any mode has.
+int64_t memory_plan_batch_size(const Setup *setup);

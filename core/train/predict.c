@@ -1,6 +1,7 @@
 // Runs a trained model on inputs, and keeps what its task makes of the outputs.
 #include "core/train/feed.h"
 #include "core/train/non_finite.h"
+#include "core/train/ports.h"
 #include "core/train/trained.h"
 
 typedef struct {
@@ -17,7 +18,7 @@ static bool is_wanted(const Task *task, const char *name, StringList wanted) {
     InstanceList configured = task->settings->postprocessors;
     for (int i = 0; i < configured.count && wanted.count > 1; i++)
         if (str_equal(name, configured.items[i]->name)) return true;
-    return !wanted.count;
+    return !wanted.count || (wanted.count > 1 && strings_contain(ports_outputs(task), name));
 }
 
 static void write_results(const Predictor *predictor, const TaskPass *pass, StringList wanted) {

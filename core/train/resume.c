@@ -11,9 +11,31 @@
 
 // What the saved state is made of, or the position in the data depends on.
 static const char *const fixed_keys[] = {
-    "task",    "model",     "freeze",    "load_checkpoint_path", "strict", "batch_size", "seed",
-    "shuffle", "drop_last", "tokenizer", "chat_format",          "lora",
+    "task",
+    "model",
+    "freeze",
+    "load_checkpoint_path",
+    "strict",
+    "batch_size",
+    "seed",
+    "shuffle",
+    "drop_last",
+    "tokenizer",
+    "chat_format",
+    "lora",
+    "thaw",
+    "load_parts",
+    "loss_weighting",
+    "mode",
+    "nodes",
+    "phases",
+    "optimizer_groups.*.optimizer._target_",
 };
+
+// Within those.
+static const char *const free_keys[] = {"nodes.*.optimizer.lr", "nodes.*.optimizer.weight_decay",
+                                        "nodes.*.scheduler",    "nodes.*.weight",
+                                        "nodes.*.dataset",      "loss_weighting.normalize"};
 
 // A run that has not saved yet comes first only if the newest one that has is finished.
 static const char *pick_run(Arena *arena, StringList folders) {
@@ -132,8 +154,10 @@ static bool is_fixed(Arena *arena, const Settings *settings, const char *path) {
         if (str_picks_path(key_join(arena, "task", *field), path)) return false;
     for (const char *const *key = task->fixed_settings; key && *key; key++)
         if (key_is_within(path, *key)) return true;
+    for (int i = 0; i < COUNT_OF(free_keys); i++)
+        if (str_picks_path(free_keys[i], path)) return false;
     for (int i = 0; i < COUNT_OF(fixed_keys); i++)
-        if (key_is_within(path, fixed_keys[i])) return true;
+        if (str_picks_path(fixed_keys[i], path)) return true;
     return false;
 }
 
@@ -157,7 +181,8 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
-        launch->loss_changed |= key_is_within(path, "loss");
+        launch->loss_changed |=
+            key_is_within(path, "loss") || str_picks_path("nodes.*.weight", path);
         launch->reopened |= str_equal(path, length) || str_equal(path, "max_steps") ||
                             key_is_within(path, "callbacks");
     }

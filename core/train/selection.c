@@ -12,13 +12,18 @@ static bool matches_path(const char *pattern, const char *prefix, const char *na
     return str_picks_path(pattern, path);
 }
 
+// Each mode's task has a model of its own, on the same store.
+static bool is_first(const Task *task, const Model *model) {
+    return model->store == task->models.items[0]->store;
+}
+
 // A glob such as `*e*` must not pick everything by matching the model's name.
 static bool matches(const Task *task, const Model *model, const char *pattern, const char *name) {
     size_t length = strlen(model->name);
     if (str_starts_with(pattern, model->name) && (!pattern[length] || pattern[length] == '.') &&
         matches_path(pattern, model->name, name))
         return true;
-    return model == task->models.items[0] && matches_path(pattern, "", name);
+    return is_first(task, model) && matches_path(pattern, "", name);
 }
 
 static bool matches_any(const Task *task, const Model *model, StringList patterns,
@@ -38,17 +43,31 @@ static bool matches_module(const Task *task, const Model *model, StringList patt
 
 bool selection_has_adapter(const Task *task, const Model *model, const char *path) {
     const LoraSettings *lora = &task->settings->lora;
-    return model == task->models.items[0] &&
-           matches_module(task, model, lora->target_modules, path) &&
+    return is_first(task, model) && matches_module(task, model, lora->target_modules, path) &&
            !matches_module(task, model, lora->modules_to_save, path);
 }
 
 bool selection_is_frozen(const Task *task, const Model *model, const char *name) {
     const LoraSettings *lora = &task->settings->lora;
-    if (lora->target_modules.count && model == task->models.items[0] && !is_adapter(name) &&
+    for (int i = 0; i < task->settings->thaw.count; i++)
+        if (matches_any(task, model, thaw_patterns(task->settings->thaw.items[i]), name))
+            return false;
+    if (lora->target_modules.count && is_first(task, model) && !is_adapter(name) &&
         !matches_module(task, model, lora->modules_to_save, name))
         return true;
     return matches_any(task, model, task->settings->freeze, name);
+}
+
+bool selection_is_held(const Task *task, const Model *model, const Holding *holding,
+                       const char *name) {
+    return holding && (matches_any(task, model, holding->frozen, name) ||
+                       (matches_any(task, model, holding->waiting, name) &&
+                        !matches_any(task, model, holding->thawed, name)));
+}
+
+bool selection_is_moved(const Task *task, const Model *model, const Update *update,
+                        const char *name) {
+    return !update->params.count || matches_any(task, model, update->params, name);
 }
 
 static const Instance *find_group(const Task *task, const Model *model, const char *name) {
@@ -66,9 +85,10 @@ OptimizerGroup selection_group(const Task *task, const Model *model, const char 
                  : (OptimizerGroup){.lr_scale = 1, .weight_decay = NAN};
 }
 
-// `group` is NULL for a pattern of `freeze`, which may also pick a batch norm's statistics alone.
-static bool check_pattern(const Task *task, const Instance *group, const char *pattern,
-                          Error *error) {
+// `group` is NULL unless the owner is an optimizer group. Other patterns may also pick a batch
+// norm's statistics alone.
+static bool check_pattern(const Task *task, const Instance *owner, const char *field,
+                          const Instance *group, const char *pattern, Error *error) {
     Arena *arena = arena_new();
     StringList names = {0};
     bool matched = false, effective = false;
@@ -88,8 +108,7 @@ static bool check_pattern(const Task *task, const Instance *group, const char *p
         }
     }
     if (!matched) {
-        instance_fail(group ? group : task->root, group ? "params" : "freeze", error,
-                      "%s matches no parameter", pattern);
+        instance_fail(owner, field, error, "%s matches no parameter", pattern);
         hint_nearest(error, pattern, names);
     } else if (!effective) {
         instance_fail(group, "params", error,
@@ -144,6 +163,31 @@ static bool check_optimizer_is_used(const Update *update, Error *error) {
                                        update->optimizer->component->name);
 }
 
+static bool check_patterns(const Task *task, const Instance *owner, const char *field,
+                           StringList patterns, Error *error) {
+    for (int i = 0; i < patterns.count; i++)
+        if (!check_pattern(task, owner, field, NULL, patterns.items[i], error)) return false;
+    return true;
+}
+
+static bool check_course(const Task *task, Error *error) {
+    const Settings *settings = task->settings;
+    for (int i = 0; i < settings->thaw.count; i++) {
+        const Instance *thaw = settings->thaw.items[i];
+        check_patterns(task, thaw, instance_has(thaw, "params") ? "params" : NULL,
+                       thaw_patterns(thaw), error);
+    }
+    for (int i = 0; i < settings->phases.count; i++) {
+        const Instance *phase = settings->phases.items[i];
+        check_patterns(task, phase, "freeze", ((const PhaseSettings *)phase->self)->freeze, error);
+    }
+    for (int i = 0; i < settings->nodes.count; i++) {
+        const Instance *node = settings->nodes.items[i];
+        check_patterns(task, node, "params", ((const NodeSettings *)node->self)->params, error);
+    }
+    return !failed(error);
+}
+
 bool selection_check(const Task *task, Error *error) {
     const Settings *settings = task->settings;
     if (!check_modules(task, "lora.target_modules", settings->lora.target_modules, true, error) ||
@@ -151,14 +195,16 @@ bool selection_check(const Task *task, Error *error) {
         return false;
     for (int i = 0; i < task->updates.count; i++)
         if (!check_optimizer_is_used(task->updates.items[i], error)) return false;
-    for (int i = 0; i < settings->freeze.count; i++)
-        if (!check_pattern(task, NULL, settings->freeze.items[i], error)) return false;
+    if (!check_patterns(task, task->root, "freeze", settings->freeze, error) ||
+        !check_course(task, error))
+        return false;
     for (int g = 0; g < settings->optimizer_groups.count; g++) {
         const Instance *instance = settings->optimizer_groups.items[g];
         const OptimizerGroup *group = instance->self;
         if (!group->params.count) return instance_fail(instance, "params", error, "is empty");
         for (int i = 0; i < group->params.count; i++)
-            if (!check_pattern(task, instance, group->params.items[i], error)) return false;
+            if (!check_pattern(task, instance, "params", instance, group->params.items[i], error))
+                return false;
     }
     return true;
 }

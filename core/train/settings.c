@@ -4,6 +4,7 @@
 #include "core/base/system.h"
 #include "core/data/loader.h"
 #include "core/infer/postprocessor.h"
+#include "core/losses/weighting.h"
 #include "core/metrics/metric.h"
 #include "core/nn/layer.h"
 #include "core/optim/optimizer.h"
@@ -22,17 +23,51 @@ static const Field group_fields[] = {
     FIELD_FLOAT(OptimizerGroup, lr_scale, 1, "multiplies the learning rate", .min = 0),
     FIELD_FLOAT(OptimizerGroup, weight_decay, null, "replaces the optimizer's", .min = 0,
                 .unset = NAN),
+    FIELD_COMPONENT(OptimizerGroup, optimizer, &optimizer_kind, null,
+                    "moves them, in place of the run's"),
     {0},
 };
 
 static const Component group_record = COMPONENT("optimizer group", OptimizerGroup, group_fields,
                                                 "parameters with optimizer settings of their own");
 
+static const Field thaw_fields[] = {
+    FIELD_STRINGS(Thaw, params, null, "dotted paths or globs; null is the entry's name"),
+    FIELD_INT(Thaw, step, null, "the steps for which they stay frozen", .min = 1),
+    FIELD_INT(Thaw, epoch, null, "or the epochs", .min = 1, .max = 1e9),
+    {0},
+};
+
+static bool check_thaw(const Instance *instance, Error *error) {
+    const Thaw *thaw = instance->self;
+    return !thaw->step != !thaw->epoch ||
+           instance_fail(instance, NULL, error, "needs either `step` or `epoch`");
+}
+
+static const Component thaw_record = COMPONENT(
+    "thaw", Thaw, thaw_fields, "parameters that join the training late", .check = check_thaw);
+
+StringList thaw_patterns(const Instance *thaw) {
+    StringList given = ((const Thaw *)thaw->self)->params;
+    return given.count ? given : (StringList){(const char **)&thaw->name, 1};
+}
+
+static const Field part_fields[] = {
+    FIELD_PATH(ModelPart, path, REQUIRED, "a run, a checkpoint or a safetensors file"),
+    FIELD_STRING(ModelPart, from, null,
+                 "the dotted path of the part there; null is `to`, and empty is the whole"),
+    FIELD_STRING(ModelPart, to, null, "its path in this model; null is the entry's name"),
+    {0},
+};
+
+static const Component part_record =
+    COMPONENT("part", ModelPart, part_fields, "a sub-model with the weights of another run");
+
 static const Field export_fields[] = {
     FIELD_BOOL(ExportSettings, preprocess, false,
                "take raw inputs, images as uint8 [N, H, W, C], and normalise them in the graph"),
     FIELD_BOOL(ExportSettings, past, false,
-               "a language model takes past keys and values, and gives the present ones"),
+               "the model takes past keys and values, or its state, and gives the present ones"),
     {0},
 };
 
@@ -146,6 +181,8 @@ static const Field fields[] = {
     FIELD_COMPONENT(Settings, chat_format, &chat_format_kind, null,
                     "for conversations; null follows the tokenizer's template"),
     FIELD_COMPONENT(Settings, loss, &loss_kind, null, "null is the task's usual one"),
+    FIELD_COMPONENT(Settings, loss_weighting, &weighting_kind, null,
+                    "finds weights for the loss's terms"),
     FIELD_COMPONENT(Settings, optimizer, &optimizer_kind, "adamw", "moves the parameters"),
     FIELD_COMPONENT(Settings, scheduler, &scheduler_kind, "constant", "moves the learning rate"),
     FIELD_NAMED_COMPONENTS(Settings, metrics, &metric_kind, "{}",
@@ -156,14 +193,21 @@ static const Field fields[] = {
                            "run after each step; null removes one"),
     FIELD_VALUE(Settings, plugins, "[]", "C files or shared libraries that add components"),
 
+    FIELD_CHOICE(Settings, mode, "task", "graph is another way to write task: graph",
+                 WORDS("task", "graph")),
+    FIELD_RECORDS(Settings, nodes, &node_record, "{}", "of the task graph, by name"),
+    FIELD_RECORDS(Settings, phases, &phase_record, "{}", "of the task graph, by name and in order"),
+
     FIELD_FLOAT(Settings, lr, null, "the default of optimizer.lr; null is PyTorch's", .min = 0,
                 .unset = NAN),
     FIELD_FLOAT(Settings, clip_grad_norm, null, "scale longer gradients down to this norm",
                 .above = 0),
     FIELD_STRINGS(Settings, freeze, "[]", "dotted paths or globs of parameters to leave alone"),
+    FIELD_RECORDS(Settings, thaw, &thaw_record, "{}",
+                  "{NAME: {params, step or epoch}}: frozen until then"),
     FIELD_RECORD(Settings, lora, &lora_record, "adapters; lora.target_modules switches them on"),
     FIELD_RECORDS(Settings, optimizer_groups, &group_record, "{}",
-                  "{NAME: {params, lr_scale, weight_decay}}; the first match wins"),
+                  "{NAME: {params, lr_scale, weight_decay, optimizer}}; the first match wins"),
     FIELD_FLOAT(Settings, ema_decay, null, "keep a moving average of the weights", .above = 0,
                 .below = 1),
     FIELD_BOOL(Settings, use_ema, true, "use the average, if there is one, in all but training"),
@@ -212,6 +256,8 @@ static const Field fields[] = {
     FIELD_PATH(Settings, load_checkpoint_path, null,
                "start from the weights of a run, a checkpoint, a safetensors file, a Hugging Face "
                "folder or hf://ORG/NAME"),
+    FIELD_RECORDS(Settings, load_parts, &part_record, "{}",
+                  "{NAME: {path, from, to}}: sub-models from other runs"),
     FIELD_BOOL(Settings, resume_training, false, "continue that run, as --resume does"),
     FIELD_BOOL(Settings, strict, true, "false leaves missing or mis-shaped tensors fresh"),
     FIELD_RECORD(Settings, generation, &generation_record, "how a language model writes"),

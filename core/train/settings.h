@@ -12,8 +12,20 @@
 typedef struct {
     StringList params;
     double lr_scale;
-    double weight_decay; // NaN: the optimizer's
+    double weight_decay;       // NaN: the optimizer's
+    const Instance *optimizer; // NULL: the update's
 } OptimizerGroup;
+
+// An entry of `thaw`. One of the times is 0.
+typedef struct {
+    StringList params;
+    int64_t step, epoch;
+} Thaw;
+
+// An entry of `load_parts`.
+typedef struct {
+    const char *path, *from, *to;
+} ModelPart;
 
 typedef struct {
     bool preprocess, past;
@@ -56,11 +68,15 @@ typedef struct {
     const Value *plugins;
     const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
     const Instance *tokenizer, *chat_format;
+    const Instance *loss_weighting;
     InstanceList metrics, postprocessors, callbacks;
+    int mode; // 1 for `graph`
+    InstanceList nodes, phases;
 
     double lr; // NaN: the optimizer's
     double clip_grad_norm;
     StringList freeze;
+    InstanceList thaw;
     LoraSettings lora;
     InstanceList optimizer_groups;
     double ema_decay;
@@ -84,6 +100,7 @@ typedef struct {
     int64_t log_interval, validation_interval, validation_interval_steps;
     const char *experiment_name, *results_dir, *run_dir;
     const char *load_checkpoint_path;
+    InstanceList load_parts;
     bool resume_training, strict;
     GenerationSettings generation;
     ExportSettings export;
@@ -99,6 +116,8 @@ static inline const Settings *settings_of(const Config *config) {
 
 // The key that gives the run's length unless `max_steps` does: `num_epochs`, or one of the task's.
 const char *settings_length_key(Arena *arena, const Settings *settings);
+// Those of an entry of `thaw`, or else its name.
+StringList thaw_patterns(const Instance *thaw);
 // float32, bfloat16 or float16; DTYPE_COUNT for any other name.
 DType training_dtype_named(const char *name);
 // The factor of an adapter's product.

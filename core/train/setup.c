@@ -7,21 +7,30 @@
 #include "core/optim/optimizer.h"
 #include "core/train/inherited.h"
 #include "core/train/memory_plan.h"
+#include "core/train/ports.h"
 #include "core/train/run_tokenizer.h"
 #include "core/train/selection.h"
 
 #include <limits.h>
 
-Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error) {
+static Dataset *open_dataset(Arena *arena, const Config *config, const ModeOutline *mode,
+                             DatasetOptions options, Error *error) {
     options.needs = task_data_needs(arena, options.registry, settings_of(config));
+    options.needs.keys = ports_wanted(arena, config->tree);
     if (options.trained) options.tokenizer.ready = options.trained->tokenizer;
     if (!options.tokenizer.ready && !options.tokenizer.make)
         options.tokenizer = tokenizer_source(arena, options.registry, config, false);
-    if (settings_of(config)->dataset)
-        return dataset_open(arena, settings_of(config)->dataset, options, error);
+    if (mode->name) options.needs.targets = mode->has_labels ? TARGETS_CLASSES : TARGETS_NUMBERS;
+    if (mode->dataset) return dataset_open(arena, mode->dataset, options, error);
     instance_fail(config->settings, "dataset", error, "the config names none");
     error_hint(error, "write one under `dataset:`; `kiln list dataset` shows the choices");
     return NULL;
+}
+
+Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error) {
+    const Course *course = course_of(arena, config, error);
+    return course ? open_dataset(arena, config, &course->modes.items[course->main], options, error)
+                  : NULL;
 }
 
 // The override that set the key, unless an interpolation passes its value on.
@@ -40,6 +49,14 @@ static bool check_length(Arena *arena, const Config *config, Error *error) {
     if (typed && !str_equal(key, "num_epochs"))
         return fail_at(error, typed->origin,
                        "num_epochs would do nothing, since %s gives the run's length", key);
+    InstanceList phases = settings_of(config)->phases;
+    bool have_lengths = phases.count;
+    for (int i = 0; i < phases.count; i++)
+        have_lengths &=
+            instance_has(phases.items[i], "epochs") || instance_has(phases.items[i], "steps");
+    if (typed && have_lengths)
+        return fail_at(error, typed->origin,
+                       "num_epochs would do nothing, since each phase has a length");
     typed = typed_for_itself(arena, config, key);
     int64_t max_steps = settings_of(config)->max_steps;
     if (!typed || !max_steps) return true;
@@ -112,19 +129,40 @@ static bool check_precision(const Setup *setup, Error *error) {
 static bool check_lr(const Setup *setup, Error *error) {
     const TypedOverride *typed = typed_for_itself(setup->arena, setup->config, "lr");
     if (!typed || isnan(setup->settings->lr)) return true;
-    for (int i = 0; i < setup->step->updates.count; i++) {
-        const Schedule *schedule = &setup->step->updates.items[i].updater->schedule;
+    for (int i = 0; i < setup->program->learners.count; i++) {
+        const Schedule *schedule = &setup->program->learners.items[i]->schedule;
         if (!schedule->ignores_lr && schedule->lr == setup->settings->lr) return true;
     }
-    const Settings *settings = setup->settings;
-    const Instance *owner = optimizer_lr(settings->optimizer, settings->lr) == settings->lr
-                                ? settings->scheduler
-                                : settings->optimizer;
+    const Learner *first = setup->program->learners.items[0];
+    const Instance *owner = first->schedule.lr == setup->settings->lr ? first->schedule.scheduler
+                                                                      : first->update->optimizer;
     fail_at(error, typed->origin, "lr would do nothing, since the %s has a rate of its own",
             owner->path);
     if (owner->kind == &scheduler_kind)
         return error_hint(error, "set that one: see `kiln help %s`", owner->component->name);
     return error_hint(error, "set %s.lr instead", owner->path);
+}
+
+static bool check_learners(const Setup *setup, Error *error) {
+    const Settings *settings = setup->settings;
+    bool weighs = false, shares = false, is_used = false;
+    for (int s = 0; s < setup->program->steps.count; s++) {
+        const Step *step = setup->program->steps.items[s];
+        for (int u = 0; u < step->updates.count; u++) {
+            const Updater *updater = step->updates.items[u].updater;
+            is_used |= updater->update->optimizer == settings->optimizer;
+            weighs |= updater->weighed > 0;
+            for (int i = 0; i < updater->reached.count && updater->weighed; i++)
+                shares |= !updater->needs_pareto || updater->reached.items[i].by_term;
+        }
+    }
+    if (!is_used && instance_has(setup->config->settings, "optimizer"))
+        return instance_fail(settings->optimizer, NULL, error,
+                             "would do nothing, since each mode has an optimizer node");
+    return !settings->loss_weighting || (weighs && shares) ||
+           instance_fail(settings->loss_weighting, NULL, error, "would do nothing, since %s",
+                         weighs ? "the terms share no parameter that is trained"
+                                : "the config gives no loss of several terms");
 }
 
 static bool check_validation(const Setup *setup, Error *error) {
@@ -133,7 +171,7 @@ static bool check_validation(const Setup *setup, Error *error) {
         int64_t value;
     } intervals[] = {{"validation_interval", setup->settings->validation_interval},
                      {"validation_interval_steps", setup->settings->validation_interval_steps}};
-    for (int i = 0; i < COUNT_OF(intervals) && !setup->evaluator->keys[SPLIT_VAL].count; i++) {
+    for (int i = 0; i < COUNT_OF(intervals) && !setup->validation.count; i++) {
         const TypedOverride *typed =
             typed_for_itself(setup->arena, setup->config, intervals[i].key);
         if (!typed || !intervals[i].value) continue;
@@ -165,9 +203,9 @@ void setup_record_choices(const Setup *setup, CheckpointDraft *draft) {
         json_object_set_new(choices, "threads", json_integer(device_threads(setup->device)));
     if (!setup->settings->micro_batch_size)
         json_object_set_new(choices, "micro_batch_size",
-                            json_integer(setup->step->options.micro_batch_size));
+                            json_integer(setup->program->choice.micro_batch_size));
     if (setup->settings->recompute == RECOMPUTE_AUTO)
-        json_object_set_new(choices, "recompute", json_boolean(setup->step->options.recompute));
+        json_object_set_new(choices, "recompute", json_boolean(setup->program->choice.recompute));
     json_object_set_new(draft->manifest, "choices", choices);
 }
 
@@ -194,12 +232,79 @@ static bool open_device(Setup *setup, Backends backends, const Checkpoint *resum
            check_precision(setup, error);
 }
 
-static bool open_source(Setup *setup, Error *error) {
-    setup->source = batch_source_open(setup->task, setup->dataset, setup->device, error);
-    if (!setup->source) return false;
-    setup->progress.steps_per_epoch = setup->source->steps_per_epoch;
-    setup->progress.total_steps = setup->source->total_steps;
+// The first mode that has that one's dataset.
+static int first_on_data(const Course *course, int mode) {
+    int first = 0;
+    while (course->modes.items[first].dataset != course->modes.items[mode].dataset)
+        first++;
+    return first;
+}
+
+static bool open_modes(Setup *setup, DatasetOptions options, const Checkpoint *resumed,
+                       Error *error) {
+    Arena *arena = setup->arena;
+    const Course *course = setup->course;
+    const Signature **signatures = NEW_ARRAY(arena, const Signature *, course->modes.count);
+    for (int i = 0; i < course->modes.count; i++) {
+        int first = first_on_data(course, i);
+        options.inherited =
+            inherited_signature(arena, options.registry, setup->config, course, i, resumed, error);
+        if (failed(error)) return false;
+        Dataset *dataset =
+            first < i ? setup->modes.items[first].dataset
+                      : open_dataset(arena, setup->config, &course->modes.items[i], options, error);
+        if (!dataset) return false;
+        PUSH(arena, &setup->modes, (Mode){dataset, .shares_data = first < i});
+        signatures[i] = &dataset->signature;
+    }
+    setup->dataset = setup->modes.items[course->main].dataset;
+    Task **tasks = check_text_settings(setup, error)
+                       ? tasks_open(arena, options.registry, setup->config, course, signatures,
+                                    setup->settings->batch_size, error)
+                       : NULL;
+    if (!tasks || !selection_check(setup->task = tasks[course->main], error)) return false;
+    for (int i = 0; i < course->modes.count; i++) {
+        Mode *mode = &setup->modes.items[i];
+        mode->task = tasks[i];
+        if (!task_load_fixed_networks(mode->task, error) ||
+            !task_check_labels(mode->task, mode->dataset, error))
+            return false;
+    }
     return true;
+}
+
+static bool open_sources(Setup *setup, Error *error) {
+    int64_t *batches = NEW_ARRAY(setup->arena, int64_t, setup->modes.count);
+    for (int i = 0; i < setup->modes.count; i++) {
+        Mode *mode = &setup->modes.items[i];
+        mode->source = mode->shares_data
+                           ? setup->modes.items[first_on_data(setup->course, i)].source
+                           : batch_source_open(mode->task, mode->dataset, setup->device, error);
+        if (!mode->source) return false;
+        batches[i] = mode->source->steps_per_epoch;
+    }
+    setup->timetable = timetable_new(setup->arena, setup->settings, setup->course, batches,
+                                     setup->modes.items->source->epochs);
+    setup->progress.total_steps = setup->timetable->total_steps;
+    setup->progress.total_epochs = setup->timetable->total_epochs;
+    return true;
+}
+
+static void warn_about_pieces(const Setup *setup, const Task *task, int64_t micro) {
+    task_warn_about_terms(task, setup->progress.total_steps,
+                          setup->timetable->spans.items->steps_per_epoch, micro);
+    for (int m = 0; m < task->models.count && micro; m++) {
+        const Model *model = task->models.items[m];
+        for (int i = model->table.count - 1; i >= 0 && model->mixing_layer; i--) {
+            const LayerRow *row = &model->table.items[i];
+            if (!str_equal(row->path, model->mixing_layer)) continue;
+            log_warning("the %s at layer %s sees micro-batches of %lld, not the whole batch, so "
+                        "the result depends on that size",
+                        str_equal(row->type, "batch_norm") ? "batch norm" : row->type, row->path,
+                        (long long)micro);
+            break;
+        }
+    }
 }
 
 static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
@@ -209,47 +314,46 @@ static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
     bool automatic = setup->settings->recompute == RECOMPUTE_AUTO;
     bool recompute = automatic ? saved_choice(resumed, "recompute") : setup->settings->recompute;
     if (!memory_plan_fit(setup, (MemoryChoice){largest, recompute}, error)) return false;
-    if (automatic && recompute && setup->step->options.recompute)
+    if (automatic && recompute && setup->program->choice.recompute)
         log_info("recomputing activations, as the run has so far");
-    else if (automatic && setup->step->options.recompute)
+    else if (automatic && setup->program->choice.recompute)
         log_info("recomputing activations, which is slower, to keep training within %s",
                  bytes_text(setup->memory.limit).text);
 
-    int64_t micro = setup->step->options.micro_batch_size;
-    bool whole = micro >= min_i64(setup->settings->batch_size, setup->source->split->count);
-    task_warn_about_terms(setup->task, setup->progress.total_steps, setup->progress.steps_per_epoch,
-                          whole ? 0 : micro);
-    if (whole) return true;
-    if (micro < largest)
+    int64_t micro = setup->program->choice.micro_batch_size;
+    bool whole = micro >= memory_plan_batch_size(setup);
+    if (!whole && micro < largest)
         log_info("micro-batches of %lld keep training within %s", (long long)micro,
                  bytes_text(setup->memory.limit).text);
-    for (int i = 0; i < setup->task->models.count; i++)
-        if (setup->task->models.items[i]->mixing_layer)
-            log_warning("the batch norm at layer %s sees micro-batches of %lld, not the whole "
-                        "batch, so the result depends on that size",
-                        setup->task->models.items[i]->mixing_layer, (long long)micro);
+    for (int i = 0; i < setup->modes.count; i++)
+        warn_about_pieces(setup, setup->modes.items[i].task, whole ? 0 : micro);
+    setup->validation = modes_keys(setup->arena, setup->modes, setup->course, SPLIT_VAL);
     return true;
 }
 
 static bool start_observers(Setup *setup, Error *error) {
     Arena *arena = setup->arena;
     Progress *progress = &setup->progress;
-    setup->validation = setup->evaluator->keys[SPLIT_VAL];
-    if (setup->validation.count && !setup->task->type->is_generative)
-        progress->usual_monitor = evaluator_ranking_key(setup->evaluator, SPLIT_VAL);
-    else if (setup->source->keys.count)
-        progress->usual_monitor = setup->source->keys.items[0].key;
-    row_extend(arena, &progress->logged, setup->step->keys);
-    row_extend(arena, &progress->logged, setup->source->keys);
+    const Mode *main = &setup->modes.items[setup->course->main];
+    if (setup->modes.count > 1)
+        progress->usual_monitor = row_find(setup->validation, "val/loss") ? "val/loss" : NULL;
+    else if (setup->validation.count && !setup->task->type->is_generative)
+        progress->usual_monitor = evaluator_ranking_key(main->evaluator, SPLIT_VAL);
+    else if (main->source->keys.count)
+        progress->usual_monitor = main->source->keys.items[0].key;
+    row_extend(arena, &progress->logged, setup->program->keys);
+    row_extend(arena, &progress->logged, main->source->keys);
     row_extend(arena, &progress->logged, setup->validation);
     progress->run =
         (RunParts){setup->task, setup->dataset, setup->device, setup->workshop->batch_size};
     progress->keep = DEFAULT_CHECKPOINTS_KEPT;
 
-    const Schedule *schedule = &setup->step->updates.items[0].updater->schedule;
-    if (schedule->monitor &&
-        !progress_require_key(progress, schedule->monitor, schedule->scheduler, error))
-        return false;
+    for (int i = 0; i < setup->program->learners.count; i++) {
+        const Schedule *schedule = &setup->program->learners.items[i]->schedule;
+        if (schedule->monitor &&
+            !progress_require_key(progress, schedule->monitor, schedule->scheduler, error))
+            return false;
+    }
     return callbacks_start(arena, setup->settings->callbacks, progress, &setup->callbacks, error);
 }
 
@@ -263,16 +367,11 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
         return NULL;
     DatasetOptions options = {
         registry, .tokenizer.ready = resumed ? checkpoint_tokenizer(arena, resumed, error) : NULL};
-    options.inherited = inherited_signature(arena, registry, config, resumed, error);
-    setup->dataset = failed(error) ? NULL : setup_dataset(arena, config, options, error);
-    if (!setup->dataset || !check_text_settings(setup, error)) return NULL;
-    setup->task = task_open(arena, registry, config, &setup->dataset->signature,
-                            setup->settings->batch_size, error);
-    bool ready = setup->task && selection_check(setup->task, error) &&
-                 task_load_fixed_networks(setup->task, error) &&
-                 task_check_labels(setup->task, setup->dataset, error) &&
-                 open_device(setup, backends, resumed, error) && open_source(setup, error) &&
+    bool ready = !failed(error) && (setup->course = course_of(arena, config, error)) &&
+                 open_modes(setup, options, resumed, error) &&
+                 open_device(setup, backends, resumed, error) && open_sources(setup, error) &&
                  fit_memory(setup, resumed, error) && check_lr(setup, error) &&
-                 check_validation(setup, error) && start_observers(setup, error);
+                 check_learners(setup, error) && check_validation(setup, error) &&
+                 start_observers(setup, error);
     return ready ? setup : NULL;
 }

@@ -2,11 +2,9 @@
 // writes nothing and gives no tensor a value, so it is also the whole of a dry run.
 #pragma once
 
-#include "core/train/batch_source.h"
 #include "core/train/callback.h"
 #include "core/train/devices.h"
-#include "core/train/evaluator.h"
-#include "core/train/step.h"
+#include "core/train/program.h"
 
 typedef struct {
     const char *name;
@@ -26,13 +24,14 @@ typedef struct {
     Arena *arena;
     const Config *config;
     const Settings *settings;
-    Dataset *dataset;
-    Task *task;
+    const Course *course;
+    ModeList modes;
+    Dataset *dataset; // of the main mode
+    Task *task;       // likewise
     Device *device;
-    BatchSource *source;
-    Step *step;
-    Workshop *workshop; // of the evaluator and the rollouts
-    Evaluator *evaluator;
+    const Timetable *timetable;
+    Program *program;
+    Workshop *workshop; // of the evaluators and the rollouts
     MemoryPlan memory;
     CallbackList callbacks;
     Progress progress; // at step 0
@@ -46,5 +45,5 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
 // Notes in a checkpoint what `auto` came to.
 void setup_record_choices(const Setup *setup, CheckpointDraft *draft);
 
-// Opens the config's dataset, or says that it names none.
+// Opens the dataset of the config's main mode, or says that it names none.
 Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error);

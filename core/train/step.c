@@ -3,6 +3,7 @@
 
 #include "core/base/random.h"
 #include "core/train/non_finite.h"
+#include "core/train/pareto.h"
 
 // Where an entry of the prepared container is kept between plans.
 typedef struct {
@@ -37,14 +38,13 @@ static Piece piece_at(const BatchPlans *plans, int64_t index) {
                               : PIECE_SMALL};
 }
 
-Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions options, Error *error) {
+Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions options) {
     Step *step = NEW(arena, Step);
     uint64_t key = random_derive((uint64_t)task->settings->seed, str_hash("training"));
     *step = (Step){arena, task, device, options, clock_new(arena, key)};
+    if (task->is_one_of_several) PUSH(arena, &step->keys, (Scalar){"train/loss"});
     for (int i = 0; i < task->updates.count; i++) {
-        Updater *updater = updater_new(arena, task, task->updates.items[i], device_dtype(device),
-                                       options.total_steps, options.steps_per_epoch, error);
-        if (!updater) return NULL;
+        Updater *updater = updater_new(arena, task, task->updates.items[i], options.learners[i]);
         PUSH(arena, &step->updates, (StepUpdate){updater, .first_value = step->keys.count});
         updater_add_keys(updater, &step->keys);
         step->needs_outcomes |= updater_needs_reports(updater);
@@ -54,10 +54,6 @@ Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions optio
         outcome->reports = NEW_ARRAY(arena, Delivery, step->updates.count);
         for (int i = 0; i < step->updates.count; i++)
             outcome->reports[i].data = NEW_ARRAY(arena, float, 1 + step->keys.count);
-    }
-    if (options.resident) {
-        step->resident = feed_new(arena, &task->batch, options.resident->count);
-        step->batch_bytes = store_bytes(step->resident->store);
     }
     return step;
 }
@@ -94,7 +90,7 @@ static Graph *prepare_graph(Step *step, BatchPlans *plans) {
     for (int i = 0; i < step->updates.count; i++)
         updater_count(step->updates.items[i].updater, &pass.container);
     step->batch_bytes +=
-        (step->resident ? 0 : store_bytes(plans->feed->store)) + store_bytes(store);
+        (step->options.resident ? 0 : store_bytes(plans->feed->store)) + store_bytes(store);
     return graph;
 }
 
@@ -102,6 +98,7 @@ static Graph *gradient_graph(Arena *arena, const Step *step, const BatchPlans *p
                              Updater *updater, int64_t size, bool first) {
     Graph *graph = graph_new(arena);
     TaskPass pass = clock_pass(step->clock, step->task, graph, true);
+    pass.holding = step->options.holding;
     Place outer = graph_enter(graph, (Place){.phase = PHASE_BATCH});
     for (int i = 0; i < plans->prepared.count; i++) {
         Tensor value = k_read(graph, plans->prepared.items[i].variable);
@@ -127,6 +124,11 @@ static bool compile_update(Step *step, BatchPlans *plans, int index, Error *erro
         plans->flops[slot] = graph_flops(graph);
     }
     if (update->commit) return true;
+    if (update->updater->needs_pareto) {
+        Graph *measuring = graph_new(step->arena);
+        update->products = pareto_measure(update->updater, measuring);
+        if (!(update->pareto = compile(step, measuring, error))) return false;
+    }
     Graph *graph = graph_new(step->arena);
     updater_commit(update->updater, graph);
     update->commit = compile(step, graph, error);
@@ -137,8 +139,9 @@ static BatchPlans *plans_for(Step *step, int64_t size, Error *error) {
     for (int i = 0; i < step->batches.count; i++)
         if (step->batches.items[i]->feed->size == size) return step->batches.items[i];
     BatchPlans *plans = NEW(step->arena, BatchPlans);
-    plans->feed = step->resident ? feed_from(step->arena, step->resident, size)
-                                 : feed_new(step->arena, &step->task->batch, size);
+    plans->feed = step->options.resident
+                      ? feed_from(step->arena, step->options.resident->feed, size)
+                      : feed_new(step->arena, &step->task->batch, size);
     plans->piece_count = ceil_div(size, min_i64(size, step->options.micro_batch_size));
     plans->gradient = NEW_ARRAY(step->arena, Plan *, step->updates.count * PIECE_KINDS);
     plans->flops = NEW_ARRAY(step->arena, int64_t, step->updates.count * PIECE_KINDS);
@@ -154,9 +157,9 @@ bool step_compile(Step *step, int64_t batch_size, Error *error) {
     return plans_for(step, batch_size, error);
 }
 
-static bool set_clock(const Step *step, int64_t index, int64_t first_row, Error *error) {
-    return clock_set(step->clock, step->device, index, index / step->options.steps_per_epoch,
-                     first_row, error);
+static bool set_clock(const Step *step, const StepOutcome *outcome, int64_t first_row,
+                      Error *error) {
+    return clock_set(step->clock, step->device, outcome->index, outcome->epoch, first_row, error);
 }
 
 static bool is_due(const StepUpdate *update, int64_t index) {
@@ -171,25 +174,29 @@ static bool run_update(Step *step, const BatchPlans *plans, int which, StepOutco
     if (!updater_set_weights(updater, step->device, index, error)) return false;
     for (int64_t i = 0; i < plans->piece_count; i++) {
         Piece piece = piece_at(plans, i);
-        if (plans->piece_count > 1 && !set_clock(step, index, piece.start, error)) return false;
+        if (plans->piece_count > 1 && !set_clock(step, outcome, piece.start, error)) return false;
         int slot = which * PIECE_KINDS + (int)piece.kind;
         if (!plan_run(plans->gradient[slot], error)) return false;
         outcome->flops += plans->flops[slot];
     }
-    Rates rates = schedule_at(&updater->schedule, index);
+    if (update->pareto && (!plan_run(update->pareto, error) ||
+                           !pareto_set_factors(updater, step->device, update->products, error)))
+        return false;
+    Rates rates = learner_rates(updater->learner, index);
     return scalar_set(step->device, updater->lr, rates.lr, error) &&
            scalar_set(step->device, updater->momentum, rates.momentum, error) &&
            plan_run(update->commit, error) &&
            device_send(step->device, updater->report, &outcome->reports[which], error);
 }
 
-static StepOutcome *begin_outcome(Step *step, const Batch *batch, int64_t index) {
+static StepOutcome *begin_outcome(Step *step, const Batch *batch, int64_t index, int64_t epoch) {
     StepOutcome *outcome = &step->outcomes[step->runs++ % 2];
     step->uncollected++;
     outcome->ids.count = 0;
     for (int64_t i = 0; i < batch->size; i++)
         PUSH(step->arena, &outcome->ids, batch->ids[i]);
     *outcome = (StepOutcome){index,
+                             epoch,
                              {batch->position, batch->size, outcome->ids.items},
                              .values = outcome->values,
                              .ids = outcome->ids,
@@ -199,15 +206,17 @@ static StepOutcome *begin_outcome(Step *step, const Batch *batch, int64_t index)
     return outcome;
 }
 
-bool step_run(Step *step, const Batch *batch, int64_t index, Error *error) {
-    if (step->resident && !step->runs &&
-        !feed_fill(step->resident, step->device, step->options.resident, error))
+bool step_run(Step *step, const Batch *batch, int64_t index, int64_t epoch, Error *error) {
+    Resident *resident = step->options.resident;
+    if (resident && !resident->is_filled &&
+        !(resident->is_filled = feed_fill(resident->feed, step->device, resident->split, error)))
         return false;
     const BatchPlans *plans = plans_for(step, batch->size, error);
     if (!plans || !feed_upload(plans->feed, step->device, batch, error) ||
-        !set_clock(step, index, 0, error) || !plan_run(plans->prepare, error))
+        !clock_set(step->clock, step->device, index, epoch, 0, error) ||
+        !plan_run(plans->prepare, error))
         return false;
-    StepOutcome *outcome = begin_outcome(step, batch, index);
+    StepOutcome *outcome = begin_outcome(step, batch, index, epoch);
     for (int i = 0; i < step->updates.count; i++)
         if (is_due(&step->updates.items[i], index) && !run_update(step, plans, i, outcome, error))
             return false;
@@ -226,6 +235,8 @@ const StepOutcome *step_collect(Step *step, Error *error) {
         outcome->held_back |= status == UPDATE_HELD_BACK;
         if (status == UPDATE_NOT_FINITE && !outcome->skipped) outcome->skipped = update->updater;
     }
+    outcome->values.items[0].value =
+        outcome->values.items[step->updates.items[0].first_value].value;
     return outcome;
 }
 
@@ -237,27 +248,10 @@ const char *step_diagnose(Step *step, Arena *arena, const StepOutcome *outcome, 
         const Graph *graph =
             gradient_graph(step->arena, step, plans, outcome->skipped, piece.size, true);
         const char *cause;
-        if (!set_clock(step, outcome->index, piece.start, error) ||
+        if (!set_clock(step, outcome, piece.start, error) ||
             !non_finite_cause(arena, step->device, graph, &cause, error))
             return NULL;
         if (cause) return cause;
     }
     return plans ? "the gradient's norm overflows" : NULL;
-}
-
-double step_lr(const Step *step, int64_t index) {
-    return schedule_at(&step->updates.items[0].updater->schedule, index).lr;
-}
-
-void step_observe(Step *step, int64_t steps_done, Row row) {
-    for (int i = 0; i < step->updates.count; i++) {
-        Schedule *schedule = &step->updates.items[i].updater->schedule;
-        const Scalar *seen = schedule->monitor ? row_find(row, schedule->monitor) : NULL;
-        if (seen) schedule_observe(schedule, steps_done, seen->value);
-    }
-}
-
-void step_sync(Step *step, State state) {
-    for (int i = 0; i < step->updates.count; i++)
-        updater_sync(step->updates.items[i].updater, state);
 }

@@ -11,22 +11,32 @@
 
 typedef struct BatchPlans BatchPlans;
 
+// A split that is kept on the device.
+typedef struct {
+    const Split *split;
+    Feed *feed;
+    bool is_filled;
+} Resident;
+
 typedef struct {
     int64_t micro_batch_size; // a batch is cut into as few even pieces as are no larger
-    int64_t total_steps, steps_per_epoch;
     bool recompute;           // see PlanOptions
     const Pipeline *pipeline; // whose augmentations come first; may be NULL
-    const Split *resident;    // if set, it is kept on the device, and batches need only their ids
+    Resident *resident;       // if set, batches need only their ids
+    const Holding *holding;
+    Learner *const *learners; // by update
 } StepOptions;
 
 typedef struct {
     Updater *updater;
     Plan *commit;
+    Plan *pareto; // usually NULL; see pareto.h
+    Variable *products;
     int first_value; // in the step's `keys`
 } StepUpdate;
 
 typedef struct {
-    int64_t index;
+    int64_t index, epoch;
     Batch batch;      // with its size and ids alone
     int64_t flops;    // of the gradients, without what was computed twice
     Row values;       // for the step's `keys`; NaN for an update that was not due or not finite
@@ -54,24 +64,16 @@ typedef struct {
     int uncollected;         // of the steps that have been run; at most 2
 
     // Private.
-    Feed *resident;
     int64_t runs;
     StepOutcome outcomes[2];
 } Step;
 
-Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions options, Error *error);
+Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions options);
 // Compiles the plans for batches of a size, unless that has been done. It takes no tensor memory.
 bool step_compile(Step *step, int64_t batch_size, Error *error);
 // Runs the step that follows `index` finished ones. Allocates only for a new size of batch.
-bool step_run(Step *step, const Batch *batch, int64_t index, Error *error);
+bool step_run(Step *step, const Batch *batch, int64_t index, int64_t epoch, Error *error);
 // Waits for the oldest step that is uncollected. Its outcome lasts until the next run.
 const StepOutcome *step_collect(Step *step, Error *error);
 // If the last step that was run skipped an update: what first went wrong in it. Slow.
 const char *step_diagnose(Step *step, Arena *arena, const StepOutcome *outcome, Error *error);
-
-// The first update's learning rate in that step.
-double step_lr(const Step *step, int64_t index);
-// Shows a logged row to the schedules that follow one of its values.
-void step_observe(Step *step, int64_t steps_done, Row row);
-// Saves or restores the optimizers and schedules, once a size has been compiled.
-void step_sync(Step *step, State state);

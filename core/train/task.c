@@ -9,6 +9,7 @@
 #include "core/metrics/metric.h"
 #include "core/nn/layer.h"
 #include "core/train/feed.h"
+#include "core/train/ports.h"
 
 const Kind task_kind = {"task", "what is learned"};
 
@@ -45,9 +46,19 @@ DataNeeds task_data_needs(Arena *arena, const Registry *registry, const Settings
 }
 
 void task_add_update(Task *task, Update update) {
-    update.terms = terms_of(task->arena, task->settings->task, update.loss);
+    if (update.loss) update.terms = terms_of(task->arena, task->settings->task, update.loss);
+    update.own_terms = update.terms.count;
+    if (!update.owner) update.owner = update.name;
     update.period = update.period ? update.period : 1;
     PUSH(task->arena, &task->updates, arena_copy(task->arena, &update, sizeof update));
+}
+
+const char *task_key(const Task *task, const char *first, const char *last) {
+    const char *parts[] = {first, task->is_one_of_several ? task->mode : NULL, last};
+    StringList given = {0};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i]) PUSH(task->arena, &given, parts[i]);
+    return str_join(task->arena, given, "/");
 }
 
 const SampleField *task_require_field(const Task *task, const char *name, Error *error) {
@@ -151,6 +162,17 @@ static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) 
     return graph_check(graph, error);
 }
 
+bool task_add_metric(Task *task, Instance *metric, Error *error) {
+    bool is_taken = str_equal(metric->name, "loss") || str_starts_with(metric->name, "loss/");
+    for (int i = 0; i < task->metrics.count && !is_taken; i++)
+        if (str_equal(task->metrics.items[i]->name, metric->name))
+            return instance_fail(metric, NULL, error, "another metric has this name");
+    PUSH(task->arena, &task->metrics, metric);
+    if (!is_taken) return true;
+    instance_fail(metric, NULL, error, "the loss is logged under this name");
+    return error_hint(error, "give the metric another");
+}
+
 static bool add_metrics(Task *task, Error *error) {
     const char *usual = task->type->usual_metric;
     if (usual && !value_get(value_get(task->root->value, "metrics"), usual)) {
@@ -160,14 +182,8 @@ static bool add_metrics(Task *task, Error *error) {
         metric->name = usual;
         PUSH(task->arena, &task->metrics, metric);
     }
-    for (int i = 0; i < task->settings->metrics.count; i++) {
-        Instance *metric = task->settings->metrics.items[i];
-        if (str_equal(metric->name, "loss") || str_starts_with(metric->name, "loss/")) {
-            instance_fail(metric, NULL, error, "the loss is logged under this name");
-            return error_hint(error, "give the metric another");
-        }
-        PUSH(task->arena, &task->metrics, metric);
-    }
+    for (int i = 0; i < task->settings->metrics.count; i++)
+        if (!task_add_metric(task, task->settings->metrics.items[i], error)) return false;
     return true;
 }
 
@@ -176,6 +192,7 @@ static bool set_up(Task *task, Model *model, Error *error) {
     if (!model->layers && task->type->usual_model)
         model->layers = task_usual(task, &layer_kind,
                                    task->type->usual_model(task->arena, task->signature), error);
+    if (task->type->outline) model->layers = settings->task; // which builds them itself
     if (!model->layers) {
         instance_fail(task->root, "model", error, "the config names none");
         return error_hint(error, "write one under `model:`; `kiln list layer` shows the choices");
@@ -189,27 +206,43 @@ static bool set_up(Task *task, Model *model, Error *error) {
     return add_metrics(task, error) && task->type->setup(task, error);
 }
 
-Task *task_open(Arena *arena, const Registry *registry, const Config *config,
-                const Signature *signature, int64_t batch_size, Error *error) {
-    const Settings *settings = settings_of(config);
-    Task *task = NEW(arena, Task);
-    *task = (Task){.arena = arena,
-                   .registry = registry,
-                   .root = config->settings,
-                   .settings = settings,
-                   .type = settings->task->type,
-                   .signature = signature,
-                   .generation_steps = 1};
-    Model *model = task_add_model(task, "model", settings->model);
-    if (!set_up(task, model, error)) return NULL;
+static bool open_task(Task *task, const Task *earlier, int64_t batch_size, Error *error) {
+    Model *model = task_add_model(task, "model", task->settings->model);
+    if (earlier) model->store = earlier->models.items[0]->store;
+    if (!set_up(task, model, error)) return false;
+    ports_size_heads(task);
     for (int i = 0; i < task->updates.count; i++)
-        if (!probe(task, task->updates.items[i], batch_size, error)) return NULL;
+        if (!probe(task, task->updates.items[i], batch_size, error)) return false;
+    ports_add_inputs(task);
     if (task->type->probed) task->type->probed(task);
     if (model->token_count)
-        add_range(task, signature_find(signature, "input"),
+        add_range(task, signature_find(task->signature, "input"),
                   (LabelRange){.count = model->token_count, .are_tokens = true});
-    if (settings->ema_decay) model->average = model_twins(arena, model);
-    return task;
+    return true;
+}
+
+Task **tasks_open(Arena *arena, const Registry *registry, const Config *config,
+                  const Course *course, const Signature *const *signatures, int64_t batch_size,
+                  Error *error) {
+    const Settings *settings = settings_of(config);
+    Task **tasks = NEW_ARRAY(arena, Task *, course->modes.count);
+    for (int i = 0; i < course->modes.count; i++) {
+        Task task = {.arena = arena,
+                     .registry = registry,
+                     .root = config->settings,
+                     .settings = settings,
+                     .type = settings->task->type,
+                     .signature = signatures[i],
+                     .mode = course->modes.items[i].name,
+                     .is_one_of_several = course->modes.count > 1,
+                     .generation_steps = 1};
+        tasks[i] = arena_copy(arena, &task, sizeof task);
+        if (!open_task(tasks[i], i ? tasks[0] : NULL, batch_size, error)) return NULL;
+    }
+    Store *average = settings->ema_decay ? model_twins(arena, tasks[0]->models.items[0]) : NULL;
+    for (int i = 0; i < course->modes.count; i++)
+        tasks[i]->models.items[0]->average = average;
+    return tasks;
 }
 
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error) {

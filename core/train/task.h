@@ -9,7 +9,7 @@
 #include "core/losses/loss.h"
 #include "core/nn/scope.h"
 #include "core/train/rollouts.h"
-#include "core/train/settings.h"
+#include "core/train/timetable.h"
 
 typedef struct Task Task;
 
@@ -22,6 +22,7 @@ typedef struct {
     int64_t sequence_length;              // likewise
     bool predicts_next;                   // likewise
     bool starts_orthogonal;               // likewise
+    HeadSizeList head_sizes;              // likewise
 
     // Filled when the task is opened.
     Store *store;
@@ -29,7 +30,8 @@ typedef struct {
     LayerTable table;
     const char *mixing_layer, *time_mixing_layer;
     int64_t token_count, max_positions;
-    bool reads_conditions, has_prior, differs_in_training;
+    bool reads_conditions, has_prior, differs_in_training, carries_state;
+    StringList named_inputs, heads;
 } Model;
 
 typedef LIST(Model *) ModelList;
@@ -40,8 +42,10 @@ typedef struct {
     const Task *task;
     Container container;
     bool training;
-    bool from_prior; // see Build
-    KeyCache cache;  // likewise
+    bool from_prior;        // see Build
+    KeyCache cache;         // likewise
+    StatePort states;       // likewise
+    const Holding *holding; // may be NULL
     Tensor random_counter;
 
     // Private.
@@ -57,12 +61,18 @@ typedef struct {
     int period;                      // it runs in every period-th step; 0 is 1
     void (*forward)(TaskPass *pass); // fills the container for the loss; NULL is the task's
 
-    ModelList companions; // further models that the same loss and optimizer move
+    // Optional: the name of its optimizer's state, which updates of other modes may share; else
+    // `name`.
+    const char *owner;
+    const Instance *scheduler; // NULL for the setting
+    StringList params;         // optional: patterns of the parameters that it moves
+    ModelList companions;      // further models that the same loss and optimizer move
     // Optional: the update is held back where that measure of its batch exceeds the limit.
     const char *limited;
     double limit;
 
-    LossTermList terms; // of the loss, and then of the penalties
+    LossTermList terms; // of the loss, unless they are given; and then of the penalties
+    int own_terms;      // those before the penalties
 } Update;
 
 // The values that an int32 field of the data may hold.
@@ -85,6 +95,8 @@ typedef struct {
     // one, and other settings that its saved state depends on.
     const char *const *adjustable_fields, *const *fixed_settings;
 
+    // Optional: the modes and phases of a task that wires its own data, layers and losses.
+    bool (*outline)(Arena *arena, const Instance *root, Course *course, Error *error);
     // Optional: adds to what the dataset is told.
     void (*state_needs)(const Settings *settings, DataNeeds *needs);
     // Optional: the model of a config that names none, in YAML.
@@ -124,6 +136,8 @@ struct Task {
     const Settings *settings;
     const TaskType *type;
     const Signature *signature;
+    const char *mode;       // see course.h; may be NULL
+    bool is_one_of_several; // so its logged keys name the mode
     ModelList models;       // the first is the one that is averaged and exported
     LIST(Update *) updates; // the first one's loss is the one that is evaluated
     InstanceList metrics;
@@ -138,6 +152,8 @@ struct Task {
     // What prediction and export give the model: `input`, and any others as `input/NAME`. It is the
     // data's `input` unless it is set.
     Signature inputs;
+    StringList
+        outputs; // the keys pred/NAME that are deployed, if there are several; else the heads
     bool keeps_input_types; // those are deployed as they are, also where they are no floats
     Signature batch;        // the fields of a training batch; the data's unless they are set
     void *context;          // the task's own
@@ -151,10 +167,14 @@ extern const Kind task_kind;
 
 // What the settings' task and loss ask of a dataset, before there is one.
 DataNeeds task_data_needs(Arena *arena, const Registry *registry, const Settings *settings);
+// A task for each mode of the course, on that mode's signature; their first models share one store.
 // Builds every update once, on a batch of that size, which declares the models' variables, fills
 // their tables and finds shapes that do not fit.
-Task *task_open(Arena *arena, const Registry *registry, const Config *config,
-                const Signature *signature, int64_t batch_size, Error *error);
+Task **tasks_open(Arena *arena, const Registry *registry, const Config *config,
+                  const Course *course, const Signature *const *signatures, int64_t batch_size,
+                  Error *error);
+// FIRST/MODE/LAST, where the task is one of several. Either may be NULL.
+const char *task_key(const Task *task, const char *first, const char *last);
 // Holds the data's labels and tokens to what the models take. Call it before taking a split.
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error);
 // Gives the networks inside the losses their weights. Call it before a loss runs.
@@ -181,6 +201,10 @@ void task_sync(const Task *task, State state);
 bool task_load_weights(const Task *task, Device *device, const Checkpoint *checkpoint, bool strict,
                        Error *error);
 
+// Those of a checkpoint's first model, as that takes them.
+bool task_read_weights(Arena *arena, const Task *task, const Checkpoint *checkpoint,
+                       ArrayList *arrays, Error *error);
+
 // Starts a pass with an empty container.
 TaskPass task_pass(const Task *task, Graph *graph, bool training);
 // Puts a batch of raw values of one of the data's fields into the container, normalised.
@@ -204,6 +228,7 @@ const SampleField *task_shown_field(const Task *task);
 
 Model *task_add_model(Task *task, const char *name, const Instance *layers);
 void task_add_update(Task *task, Update update);
+bool task_add_metric(Task *task, Instance *metric, Error *error);
 // NULL, with an error that says what the task needs, if the data has no such field.
 const SampleField *task_require_field(const Task *task, const char *name, Error *error);
 // A component that the task supplies where the config names none.

@@ -1,6 +1,7 @@
 // Runs a task's code for those who build graphs from it, and gives that code its tools.
 #include "core/infer/postprocessor.h"
 #include "core/nn/layer.h"
+#include "core/train/ports.h"
 #include "core/train/selection.h"
 #include "core/train/task.h"
 
@@ -85,11 +86,13 @@ Tensor task_output(TaskPass *pass) {
 typedef struct {
     const Task *task;
     const Model *model;
+    const Holding *holding;
 } Owner;
 
 static bool is_frozen(void *context, const char *name) {
     const Owner *owner = context;
-    return selection_is_frozen(owner->task, owner->model, name);
+    return selection_is_frozen(owner->task, owner->model, name) ||
+           selection_is_held(owner->task, owner->model, owner->holding, name);
 }
 
 static bool has_adapter(void *context, const char *path) {
@@ -111,7 +114,9 @@ Scope task_begin_model(TaskPass *pass, Model *model) {
         .output_shape = model->output_shape,
         .output_parts = model->output_parts,
         .sequence_length = model->sequence_length,
+        .head_sizes = model->head_sizes,
         .cache = pass->cache,
+        .states = pass->states,
         .predicts_next = model->predicts_next,
         .starts_orthogonal = model->starts_orthogonal,
         .from_prior = pass->from_prior,
@@ -119,7 +124,7 @@ Scope task_begin_model(TaskPass *pass, Model *model) {
         .container = &pass->container,
         .is_frozen = is_frozen,
         .adapters = {has_adapter, lora->r, lora_scale(lora), lora->lora_dropout},
-        .context = arena_copy(arena, &(Owner){pass->task, model}, sizeof(Owner)),
+        .context = arena_copy(arena, &(Owner){pass->task, model, pass->holding}, sizeof(Owner)),
     };
     return (Scope){arena_copy(arena, &build, sizeof build), ""};
 }
@@ -134,6 +139,9 @@ void task_end_model(const TaskPass *pass, Model *model, Scope scope) {
     model->token_count = build->token_count;
     model->reads_conditions = build->reads_conditions;
     model->has_prior = build->has_prior;
+    model->carries_state = build->carries_state;
+    model->named_inputs = build->named_inputs;
+    model->heads = build->heads;
     model->differs_in_training = build->differs_in_training;
 }
 
@@ -176,6 +184,7 @@ void task_postprocess(TaskPass *pass, bool inputs_only) {
         task->type->interpret(pass);
     else
         container_set(&pass->container, POST_PROCESSED "pred", task_output(pass));
+    ports_interpret(pass);
     postprocessors_apply(task->settings->postprocessors, &pass->container,
                          (DataUnits){restore_units, task}, inputs_only);
 }

@@ -86,6 +86,15 @@ static ArrayList fit_adapters(Arena *arena, const Task *task, const Checkpoint *
     return !scale || are_same ? arrays : adapters_merge(arena, arrays, store, scale);
 }
 
+bool task_read_weights(Arena *arena, const Task *task, const Checkpoint *checkpoint,
+                       ArrayList *arrays, Error *error) {
+    bool averaged = task->settings->use_ema && checkpoint_has_tensors(checkpoint, AVERAGE_ENTRY);
+    if (!checkpoint_tensors(checkpoint, averaged ? AVERAGE_ENTRY : "model", arrays, error))
+        return false;
+    *arrays = fit_adapters(arena, task, checkpoint, task->models.items[0]->store, *arrays);
+    return true;
+}
+
 bool task_load_weights(const Task *task, Device *device, const Checkpoint *checkpoint, bool strict,
                        Error *error) {
     bool averaged = task->settings->use_ema && checkpoint_has_tensors(checkpoint, AVERAGE_ENTRY);
@@ -93,14 +102,12 @@ bool task_load_weights(const Task *task, Device *device, const Checkpoint *check
              checkpoint->path, (long long)checkpoint->milestone.step);
     for (int i = 0; i < task->models.count && !failed(error); i++) {
         const Model *model = task->models.items[i];
-        const char *entry = averaged && !i ? AVERAGE_ENTRY : model->name;
         ArrayList arrays;
         Arena *arena = arena_new();
-        if ((!i || checkpoint_has_tensors(checkpoint, entry)) &&
-            checkpoint_tensors(checkpoint, entry, &arrays, error))
-            weights_load(device, model->store,
-                         fit_adapters(arena, task, checkpoint, model->store, arrays),
-                         checkpoint->path, strict, error);
+        if (i ? checkpoint_has_tensors(checkpoint, model->name) &&
+                    checkpoint_tensors(checkpoint, model->name, &arrays, error)
+              : task_read_weights(arena, task, checkpoint, &arrays, error))
+            weights_load(device, model->store, arrays, checkpoint->path, strict, error);
         arena_free(arena);
     }
     return !failed(error);

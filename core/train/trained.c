@@ -16,9 +16,9 @@ static bool is_listed(const char *path, const char *const *keys) {
 }
 
 static bool check_overrides(const Config *config, const char *const *uses, Error *error) {
-    static const char *const always[] = {"model",     "use_ema", "device",        "threads",
-                                         "winograd",  "tf32",    "deterministic", "results_dir",
-                                         PLUGINS_KEY, NULL};
+    static const char *const always[] = {
+        "model",         "use_ema",     "device",    "threads",   "winograd", "tf32",
+        "deterministic", "results_dir", "task.mode", PLUGINS_KEY, NULL};
     static const char *const normalization[] = {"dataset.scale", "dataset.mean", "dataset.std",
                                                 "dataset.transforms", NULL};
     for (int i = 0; i < config->composition.typed.count; i++) {
@@ -58,13 +58,30 @@ static Value *saved_config(Arena *arena, Origins from, Error *error) {
 }
 
 static const Signature *saved_signature(Arena *arena, Origins from, const Settings *settings,
-                                        Error *error) {
-    Signature *signature = from.published ? published_signature(arena, from.published, error)
-                                          : checkpoint_signature(arena, from.checkpoint, error);
+                                        const char *mode, Error *error) {
+    Signature *signature = from.published
+                               ? published_signature(arena, from.published, error)
+                               : checkpoint_mode_signature(arena, from.checkpoint, mode, error);
     if (!signature) return NULL;
     if (!from.published) signature->tokenizer = checkpoint_tokenizer(arena, from.checkpoint, error);
     signature->tokenizer = tokenizer_with_format(arena, settings, signature->tokenizer, error);
     return failed(error) ? NULL : signature;
+}
+
+// All modes are opened, since each may add layers to the model.
+static const Task *open_main_task(Arena *arena, const Registry *registry, Origins from,
+                                  const Config *config, Error *error) {
+    const Course *course = course_of(arena, config, error);
+    if (!course) return NULL;
+    const Signature **signatures = NEW_ARRAY(arena, const Signature *, course->modes.count);
+    for (int i = 0; i < course->modes.count; i++) {
+        const char *mode = course->modes.count > 1 ? course->modes.items[i].name : NULL;
+        if (!(signatures[i] = saved_signature(arena, from, settings_of(config), mode, error)))
+            return NULL;
+    }
+    // Two samples are a batch that every layer can train on, whatever `batch_size` is now.
+    Task **tasks = tasks_open(arena, registry, config, course, signatures, 2, error);
+    return tasks ? tasks[course->main] : NULL;
 }
 
 // Writing text is bound by reading the weights, so there it is they that bfloat16 applies to.
@@ -91,9 +108,7 @@ static Trained *open_from(Arena *arena, const Registry *registry, Backends backe
     if (!(request.saved = saved_config(arena, from, error))) return NULL;
     const Config *config = settings_load(arena, registry, &request, error);
     if (!config || !check_overrides(config, uses, error)) return NULL;
-    const Signature *signature = saved_signature(arena, from, settings_of(config), error);
-    // Two samples are a batch that every layer can train on, whatever `batch_size` is now.
-    const Task *task = signature ? task_open(arena, registry, config, signature, 2, error) : NULL;
+    const Task *task = open_main_task(arena, registry, from, config, error);
     Device *device =
         task ? device_for(arena, backends, config->settings, (EarlierDevice){0}, error) : NULL;
     if (!device || !set_precision(device, task, uses, error) ||
@@ -224,21 +239,25 @@ Signature trained_inputs(const Trained *trained, bool raw) {
     return inputs;
 }
 
-Tensor trained_forward(const Trained *trained, Graph *graph, const Tensor *inputs, bool raw) {
-    const Task *task = trained->task;
-    TaskPass pass = task_pass(task, graph, false);
+Tensor trained_forward_in(TaskPass *pass, const Tensor *inputs, bool raw) {
+    const Task *task = pass->task;
     for (int i = 0; i < task->inputs.count; i++) {
         const SampleField *field = &task->inputs.fields[i];
         Tensor x = inputs[i];
         if (raw && field->is_image)
             x = field->framing ? k_frame(x, field->framing)
                                : k_permute(k_float(x), AXES(0, 3, 1, 2));
-        task_set_input(&pass, field, x, raw);
+        task_set_input(pass, field, x, raw);
     }
-    task_forward(&pass, NULL);
+    task_forward(pass, NULL);
     bool stays_normalized = !raw && task->inputs.fields[0].normalization.channels &&
                             task->output_field == signature_find(task->signature, "input");
-    return stays_normalized ? container_get(&pass.container, "pred") : task_output(&pass);
+    return stays_normalized ? container_get(&pass->container, "pred") : task_output(pass);
+}
+
+Tensor trained_forward(const Trained *trained, Graph *graph, const Tensor *inputs, bool raw) {
+    TaskPass pass = task_pass(trained->task, graph, false);
+    return trained_forward_in(&pass, inputs, raw);
 }
 
 bool trained_check_finite(const Trained *trained, Error *error) {

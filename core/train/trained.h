@@ -50,6 +50,8 @@ bool trained_predict_each(const Trained *trained, const Split *inputs, StringLis
 // The model as it is deployed, on a batch of each of `Task.inputs`. If `raw`, the inputs and an
 // output that estimates them are in the data's own units, and images are [N, H, W, C].
 Tensor trained_forward(const Trained *trained, Graph *graph, const Tensor *inputs, bool raw);
+// The same in a fresh pass of the caller's, which then has the model's other outputs.
+Tensor trained_forward_in(TaskPass *pass, const Tensor *inputs, bool raw);
 // The types and the shapes of one sample of those.
 Signature trained_inputs(const Trained *trained, bool raw);
 // Fails with ERROR_RUN if a weight, or the output for a plain input, is not finite.

@@ -20,8 +20,8 @@ static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Er
     bool fatal = streak >= MOST_SKIPPED_IN_A_ROW || streak == trainer->progress->total_steps;
     if (!fatal && ++trainer->warnings > MOST_SKIP_WARNINGS) return true;
     Arena *arena = arena_new();
-    const char *samples = non_finite_samples(arena, setup->source->split, &outcome->batch);
-    const char *cause = fatal ? step_diagnose(setup->step, arena, outcome, error) : NULL;
+    const char *samples = non_finite_samples(arena, trainer->source->split, &outcome->batch);
+    const char *cause = fatal ? step_diagnose(trainer->step, arena, outcome, error) : NULL;
     if (cause) {
         fail(error, ERROR_RUN,
              "the loss or gradient is not finite at step %lld, %lld in a row: %s; %s",
@@ -31,9 +31,11 @@ static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Er
         error_hint(error, "check those samples, lower lr, or set clip_grad_norm");
     } else if (!fatal) {
         const char *which =
-            setup->task->updates.count == 1
+            trainer->step->updates.count == 1
                 ? ""
-                : str_format(arena, " in the %s", outcome->skipped->update->model->name);
+                : str_format(arena, " in the %s",
+                             outcome->skipped->update->owner ? outcome->skipped->update->owner
+                                                             : "model");
         log_warning(
             "step %lld changed nothing%s, since its loss or gradient is not finite; %.200s%s",
             (long long)index + 1, which, samples, strlen(samples) > 200 ? "..." : "");
@@ -45,12 +47,13 @@ static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Er
 // Takes in the outcomes of all but the last `ahead` steps. While steps are being skipped it takes
 // all, so that the one that ends the run can still be examined.
 static bool catch_up(Trainer *trainer, int ahead, Error *error) {
-    Step *step = trainer->setup->step;
-    while (step->uncollected > (trainer->skipped_streak || step->needs_outcomes ? 0 : ahead)) {
+    Step *step = trainer->step;
+    while (step &&
+           step->uncollected > (trainer->skipped_streak || step->needs_outcomes ? 0 : ahead)) {
         const StepOutcome *outcome = step_collect(step, error);
         if (!outcome || (outcome->skipped && !handle_skipped_step(trainer, outcome, error)))
             return false;
-        if (outcome->held_back) batch_source_abandon(trainer->setup->source);
+        if (outcome->held_back) batch_source_abandon(trainer->source);
         if (!outcome->skipped) trainer->skipped_streak = 0;
         window_add(&trainer->window, outcome->values, outcome->skipped || outcome->backed_off,
                    outcome->batch.size, outcome->flops);
@@ -63,14 +66,28 @@ static bool save(Trainer *trainer, Error *error) {
     return catch_up(trainer, 0, error) && trainer_save(trainer, error);
 }
 
-static bool take_step(Trainer *trainer, Error *error) {
+static bool turn_to(Trainer *trainer, Moment moment, Error *error) {
     const Setup *setup = trainer->setup;
+    Step *step = program_step(setup->program, moment);
+    if (step != trainer->step && !catch_up(trainer, 0, error)) return false;
+    trainer->step = step;
+    trainer->source = setup->modes.items[moment.mode].source;
+    const Instance *phase = moment.span->phase->instance;
+    if (phase && moment.span->start == trainer->progress->step)
+        log_info("phase %s, until step %lld", phase->name, (long long)moment.span->end);
+    return true;
+}
+
+static bool take_step(Trainer *trainer, Error *error) {
     Progress *progress = trainer->progress;
+    Moment moment = timetable_at(trainer->setup->timetable, progress->step);
+    if (!turn_to(trainer, moment, error)) return false;
     profiler_begin_step(trainer->profiler);
-    const Batch *batch = batch_source_next(setup->source, error);
+    const Batch *batch = batch_source_next(trainer->source, error);
     if (!batch) return false;
     profiler_note_batch(trainer->profiler, batch->size);
-    if (batch->size && !step_run(setup->step, batch, progress->step, error)) return false;
+    if (batch->size && !step_run(trainer->step, batch, progress->step, moment.epoch, error))
+        return false;
     // The time that a report takes stays out of samples_per_sec.
     trainer->window.began += profiler_end_step(trainer->profiler);
     if (!catch_up(trainer, progress->step + 1 < progress->total_steps, error)) return false;
@@ -80,20 +97,22 @@ static bool take_step(Trainer *trainer, Error *error) {
     return true;
 }
 
-static bool validation_is_due(const Setup *setup) {
+static bool validation_is_due(const Setup *setup, Moment moment) {
     const Progress *progress = &setup->progress;
     int64_t steps = setup->settings->validation_interval_steps;
     int64_t epochs = setup->settings->validation_interval;
     if (!epochs && !steps) epochs = 1;
     return setup->validation.count &&
-           (progress->step == progress->total_steps || progress_is_at(progress, steps, epochs));
+           (moment.ends_phase || progress_is_at(progress, steps, epochs));
 }
 
 static bool evaluate_split(const Trainer *trainer, SplitId id, Row *results, Error *error) {
     const Progress *progress = trainer->progress;
     results->count = 0;
-    if (!evaluator_run(trainer->setup->evaluator, id, progress->step,
-                       (progress->step - 1) / progress->steps_per_epoch, results, error))
+    const Setup *setup = trainer->setup;
+    if (!modes_evaluate(setup->modes, setup->course,
+                        timetable_at(setup->timetable, progress->step - 1), id, progress->step,
+                        results, error))
         return false;
     if (results->count && !isfinite(results->items[0].value))
         log_warning("%s is not finite at step %lld; `kiln eval` names the cause",
@@ -105,12 +124,13 @@ static bool evaluate_split(const Trainer *trainer, SplitId id, Row *results, Err
 static bool log_step(Trainer *trainer, Error *error) {
     Setup *setup = trainer->setup;
     Progress *progress = trainer->progress;
-    progress->epoch = ceil_div(progress->step, progress->steps_per_epoch);
-    progress->epoch_ended = progress->step % progress->steps_per_epoch == 0;
-    progress->validated = validation_is_due(setup);
+    Moment moment = timetable_at(setup->timetable, progress->step - 1);
+    progress->epoch = moment.epoch + 1;
+    progress->epoch_ended = moment.ends_epoch;
+    progress->validated = validation_is_due(setup, moment);
     progress->row.count = 0;
     bool has_row = progress->validated || progress->step % setup->settings->log_interval == 0 ||
-                   progress->step == progress->total_steps;
+                   moment.ends_phase;
     if (has_row && !catch_up(trainer, 0, error)) return false;
     double step_ended = progress->seconds = run_seconds(trainer);
     if (progress->validated) {
@@ -120,12 +140,12 @@ static bool log_step(Trainer *trainer, Error *error) {
     if (has_row) {
         window_close(&trainer->window, step_ended, setup->arena, &progress->row);
         trainer->window.began = progress->seconds;
-        batch_source_log(setup->source, setup->arena, &progress->row);
+        batch_source_log(setup->modes.items[moment.mode].source, setup->arena, &progress->row);
         PUSH(setup->arena, &progress->row,
-             (Scalar){"lr", step_lr(setup->step, progress->step - 1)});
+             (Scalar){"lr", program_lr(setup->program, progress->step - 1)});
         if (progress->validated) row_extend(setup->arena, &progress->row, trainer->validation);
         if (!history_append(trainer->history, progress, error)) return false;
-        step_observe(setup->step, progress->step, progress->row);
+        program_observe(setup->program, progress->step, progress->row);
     }
     trainer->logged = trainer->unsaved = true;
     progress->save = false;
@@ -176,7 +196,8 @@ static bool begin(Trainer *trainer, Error *error) {
 }
 
 static bool run_test(Trainer *trainer, Error *error) {
-    return !trainer->setup->evaluator->keys[SPLIT_TEST].count ||
+    const Setup *setup = trainer->setup;
+    return !modes_keys(setup->arena, setup->modes, setup->course, SPLIT_TEST).count ||
            (trainer_load_best(trainer, error) &&
             evaluate_split(trainer, SPLIT_TEST, &trainer->test, error));
 }
@@ -213,7 +234,7 @@ RunStatus trainer_run(Trainer *trainer, Error *error) {
     summary.progress = trainer->progress;
     summary.last_row = trainer->history ? trainer->history->last_row : NULL;
     summary.test = trainer->test;
-    summary.tables = trainer->setup->evaluator->tables;
+    summary.tables = modes_tables(trainer->setup->arena, trainer->setup->modes);
     summary.device = device_description(trainer->setup->device);
     summary.failure = failed(error) ? error->message : NULL;
     summary_end(trainer->launch->folder, &trainer->launch->recipe, &summary, error);

@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/train/lookup.h"
+#include "core/train/parts.h"
 #include "core/train/published.h"
 
 bool trainer_is_finished(const Trainer *trainer) {
@@ -15,10 +16,10 @@ static bool sync_all(Trainer *trainer, State state) {
     Setup *setup = trainer->setup;
     state_bool(state, "stopped_early", &trainer->progress->stop);
     state_int(state, "skipped_streak", &trainer->skipped_streak);
-    batch_source_sync(setup->source, state);
+    modes_sync(setup->modes, state);
     window_sync(&trainer->window, state_child(state, "window"));
     task_sync(setup->task, state);
-    step_sync(setup->step, state);
+    program_sync(setup->program, state);
     callbacks_sync(setup->callbacks, trainer->progress, state_child(state, "callbacks"));
     return !failed(state.error);
 }
@@ -35,12 +36,16 @@ bool trainer_save(Trainer *trainer, Error *error) {
         arena, milestone, config_format(arena, setup->config->tree), setup->task->signature);
     json_t *manifest = draft->manifest;
     json_object_set_new(manifest, "total_steps", json_integer(progress->total_steps));
-    json_object_set_new(manifest, "lr",
-                        json_from_number(step_lr(setup->step, max_i64(progress->step - 1, 0))));
+    json_object_set_new(
+        manifest, "lr",
+        json_from_number(program_lr(setup->program, max_i64(progress->step - 1, 0))));
     json_object_set_new(manifest, "data_fingerprint", json_string(trainer->fingerprint));
     json_object_set_new(manifest, "best", best_to_json(progress->best));
     json_object_set_new(manifest, "recipe", recipe_to_json(&trainer->launch->recipe));
     setup_record_choices(setup, draft);
+    for (int i = 0; i < setup->modes.count && setup->modes.count > 1; i++)
+        checkpoint_add_mode(draft, setup->modes.items[i].task->mode,
+                            setup->modes.items[i].task->signature);
     AttachmentList files = setup->config->attachments;
     for (int i = 0; i < files.count; i++)
         checkpoint_add_asset(draft, files.items[i].name, files.items[i].bytes);
@@ -81,7 +86,7 @@ static void report_stretch(const Trainer *trainer, const json_t *manifest) {
         "the schedule now spans %lld steps, not %lld: the learning rate goes from %.4g to %.4g",
         (long long)progress->total_steps, (long long)before,
         json_number_value(json_object_get(manifest, "lr")),
-        step_lr(trainer->setup->step, progress->step));
+        program_lr(trainer->setup->program, progress->step));
 }
 
 static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
@@ -132,6 +137,7 @@ static bool start_fresh(const Setup *setup, Error *error) {
         arena_free(arena);
     }
     const Task *task = setup->task;
+    if (!failed(error) && !settings->resume_training) parts_load(task, setup->device, error);
     if (task->type->begin && !failed(error))
         task->type->begin(task, setup->dataset, setup->device, error);
     return !failed(error) && task_reset_average(task, setup->device, error);
@@ -144,8 +150,8 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
         .launch = launch,
         .hooks = hooks,
         .progress = &setup->progress,
-        .fingerprint = dataset_fingerprint(setup->dataset, error),
-        .window = window_new(setup->arena, setup->step->keys),
+        .fingerprint = modes_fingerprint(setup->arena, setup->modes, error),
+        .window = window_new(setup->arena, setup->program->keys),
         .logged = true,
         .unsaved = true,
     };

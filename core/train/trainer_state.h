@@ -14,6 +14,8 @@ struct Trainer {
     Profiler *profiler;      // NULL if it is off
     const char *fingerprint; // of the data
 
+    Step *step;          // that ran last; NULL before the first
+    BatchSource *source; // of that step
     Window window;
     bool logged;            // the last step's validation, row and callbacks are done
     int64_t skipped_streak; // the latest steps in a row that were not finite

@@ -1,9 +1,8 @@
 // What one of a task's updates keeps between plans, and its part in each of the step's graphs.
 #pragma once
 
-#include "core/optim/scheduler.h"
 #include "core/train/feed.h"
-#include "core/train/loss_scaler.h"
+#include "core/train/learner.h"
 #include "core/train/row.h"
 
 // A variable of a model, and the one that stands in for it until the commit.
@@ -11,18 +10,21 @@ typedef struct {
     Variable *original, *pending;
 } Pending;
 
-// A term's weight, where that moves.
+// The scalars of one term of the loss.
 typedef struct {
-    Variable *variable; // NULL for a constant one
-    double magnitude;   // the term's running one
-} MovingWeight;
+    Variable *count, *share; // over the whole batch
+    Variable *weight;        // where that moves; else NULL
+    Magnitude *magnitude;    // where it is balanced
+    Variable *factor;        // where `loss_weighting` gives it one
+    Variable *log_variance;  // where that is learned
+} TermState;
 
-// One of the models that an update moves.
+// A parameter that the loss reaches.
 typedef struct {
-    const Model *model;
-    Store *gradients; // named as the parameters that have one
-    Store *optimizer_state;
-} Moved;
+    Variable *parameter, *gradient;
+    const Moved *owner;
+    Variable **by_term; // under MGDA, if several terms reach it: the gradient of each that does
+} Reached;
 
 typedef enum {
     UPDATE_NOT_FINITE,
@@ -35,19 +37,18 @@ typedef struct {
     Arena *arena;
     const Task *task;
     const Update *update;
-    Schedule schedule;
-    LIST(Moved) moved; // the update's own model, then its companions
+    Learner *learner;
     Store *scratch;
     LIST(Pending) statistics;
-    Variable **counts, **shares; // per term of the loss, over the whole batch
-    MovingWeight *weights;       // per term
-    LossScaler *scaler;          // NULL unless the gradients are in float16
+    LIST(Reached) reached;
+    TermState *terms;
+    int weighed;       // the first so many terms have a factor
+    bool needs_pareto; // see pareto.h
     Variable *lr, *momentum, *loss;
     Variable *report; // of the last commit: an UpdateStatus, then a value for each key
 } Updater;
 
-Updater *updater_new(Arena *arena, const Task *task, const Update *update, DType dtype,
-                     int64_t total_steps, int64_t steps_per_epoch, Error *error);
+Updater *updater_new(Arena *arena, const Task *task, const Update *update, Learner *learner);
 
 // In the prepare graph: counts the items of each term.
 void updater_count(const Updater *updater, const Container *whole_batch);
@@ -68,4 +69,3 @@ void updater_add_keys(const Updater *updater, Row *row);
 UpdateStatus updater_read(const Updater *updater, const float *report, Scalar *values);
 // Whether a step depends on the report of the step before.
 bool updater_needs_reports(const Updater *updater);
-void updater_sync(Updater *updater, State state);

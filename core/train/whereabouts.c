@@ -76,10 +76,25 @@ bool settings_compose(Arena *arena, const Registry *registry, const ConfigReques
     return true;
 }
 
+// `mode: graph` chooses the task, unless the config has chosen another than the usual one.
+static bool follow_mode(Arena *arena, Composition *composition, Error *error) {
+    const Value *mode = value_get(composition->tree, "mode"),
+                *task = value_get(composition->tree, "task");
+    const Value *target = value_get(task, "_target_");
+    if (!value_is_text(mode, "graph") || value_is_text(target ? target : task, "graph"))
+        return true;
+    if (!value_is_null(task) && !value_is_text(target ? target : task, "classification"))
+        return fail_at(error, mode->origin,
+                       "mode: graph chooses the task, and the config names another");
+    value_set(arena, composition->tree, "task", value_string(arena, "graph", mode->origin));
+    return true;
+}
+
 Config *settings_load(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error) {
     Composition composition;
-    return settings_compose(arena, registry, request, &composition, error)
+    return settings_compose(arena, registry, request, &composition, error) &&
+                   follow_mode(arena, &composition, error)
                ? config_finish(arena, registry, &settings_record, &composition, error)
                : NULL;
 }

@@ -13,8 +13,9 @@ Window window_new(Arena *arena, Row keys) {
 void window_add(Window *window, Row values, bool skipped, int64_t samples, int64_t flops) {
     for (int i = 0; i < values.count; i++) {
         if (isnan(values.items[i].value)) continue;
-        window->sums.items[i].value += values.items[i].value;
-        window->counts[i]++;
+        ptrdiff_t at = row_find(window->sums, values.items[i].key) - window->sums.items;
+        window->sums.items[at].value += values.items[i].value;
+        window->counts[at]++;
     }
     window->skipped_steps += skipped;
     window->samples += samples;

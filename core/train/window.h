@@ -16,7 +16,7 @@ typedef struct {
 } Window;
 
 Window window_new(Arena *arena, Row keys);
-// `values` has the same keys; a NaN is left out.
+// `values` has some of its keys; a NaN is left out.
 void window_add(Window *window, Row values, bool skipped, int64_t samples, int64_t flops);
 // Adds the means and the rate of samples to `row`, and empties the window.
 void window_close(Window *window, double now, Arena *arena, Row *row);

@@ -6,7 +6,7 @@ GENERATIVE_TASKS=(gan diffusion)
 TASKS=("${PREDICTIVE_TASKS[@]}" "${GENERATIVE_TASKS[@]}")
 # These have no files of samples. dppo is ppo with a diffusion policy.
 ACTING_TASKS=(ppo behavior_cloning dppo grpo)
-ALL_TASKS=("${TASKS[@]}" "${ACTING_TASKS[@]}")
+ALL_TASKS=("${TASKS[@]}" "${ACTING_TASKS[@]}" graph)
 
 # acting_experiment TASK: writes TASK.yaml.
 acting_experiment() {
@@ -44,12 +44,46 @@ model: {gpt2: {n_layer: 1, n_head: 2, n_embd: 8}}'
     esac >>"$1.yaml"
 }
 
+# Writes graph.yaml: two phases, three modes on two datasets, and some of each flow.
+graph_experiment() {
+    "$MAKE_DATA" vectors graph.npz count=50
+    "$MAKE_DATA" vectors graph-val.npz count=13 seed=1
+    "$MAKE_DATA" regression graph-fit.npz count=20
+    cat >graph.yaml <<'YAML'
+mode: graph
+nodes:
+  points: {dataset: {arrays: {train: graph.npz, val: graph-val.npz}}, tags: [pretrain, sort]}
+  lines: {dataset: {arrays: {train: graph-fit.npz, val: graph-fit.npz}}, tags: fit}
+  encoder: {model: [{linear: {out_features: 6}}, batch_norm, tanh, {dropout: {p: 0.2}}]}
+  decoder: {model: [{loop: {times: 2, halt: learned, layers: tanh}}, linear], input: encoder, tags: pretrain}
+  sorter: {model: {gate: {num_experts: 2, experts: linear}}, input: encoder, tags: sort}
+  fitter: {model: linear, input: encoder, tags: fit}
+  copy: {loss: mse, pred_key: decoder, target_key: input, tags: pretrain}
+  labels: {loss: cross_entropy, tags: sort}
+  near: {loss: mse, tags: fit}
+  far: {loss: {expression: softplus(pred - 2 * target)}, tags: fit}
+  accuracy: {metric: accuracy, tags: sort}
+phases:
+  pretrain: {steps: 3}
+  tune: {modes: [sort, fit]}
+loss_weighting: mgda
+batch_size: 8
+lr: 0.01
+num_epochs: 2
+threads: 1
+YAML
+}
+
 # experiment TASK [NORM]: writes TASK.yaml, with TASK.npz to train on: 50 samples in 7 batches, of
 # which the last is short. The model has dropout, and NORM, which is a batch norm unless given.
 experiment() {
     local task=$1 norm=${2:-batch_norm} layers fields=
     if [[ " ${ACTING_TASKS[*]} " == *" $task "* ]]; then
         acting_experiment "$task"
+        return
+    fi
+    if [[ $task == graph ]]; then
+        graph_experiment
         return
     fi
     samples "$task" "$task.npz" count=50

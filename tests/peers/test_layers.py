@@ -201,7 +201,7 @@ def test_a_model_of_tokens_exports_for_any_length(layers: str, tmp_path: Path) -
 def test_every_layer_has_a_case() -> None:
     tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG])
     words = set(tested.replace(":", " ").replace("[", " ").split()) | POLICIES
-    for other in ("test_generative.py", "test_language.py"):
+    for other in ("test_generative.py", "test_language.py", "test_flow.py"):
         words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name(other).read_text()))
     assert {row["name"] for row in json.loads(kiln("list", "layer", "--json"))} <= words
 

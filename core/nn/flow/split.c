@@ -87,6 +87,7 @@ Tensor nn_head(Scope scope, const Instance *layer, const char *name, bool is_mai
     if (needed.name || !is_main) {
         build->output_size = needed.size;
         build->output_shape = needed.shape;
+        build->output_parts = needed.parts;
     }
     Tensor output = nn_apply(scope, layer, x);
     Place outer = graph_enter(x->graph, (Place){scope.path, layer->component->name, layer->origin});
@@ -94,6 +95,7 @@ Tensor nn_head(Scope scope, const Instance *layer, const char *name, bool is_mai
     graph_enter(x->graph, outer);
     build->output_size = before.output_size;
     build->output_shape = before.output_shape;
+    build->output_parts = before.output_parts;
     build->sized_by_data = before.sized_by_data;
     return output;
 }

@@ -1,0 +1,99 @@
+// Lays a course out over the steps of a run.
+#include "core/train/timetable.h"
+
+#include "core/base/log.h"
+
+static int64_t epoch_length(const Course *course, IntList turns, const int64_t *batches) {
+    int64_t rounds = 1;
+    for (int i = 0; i < turns.count; i++) {
+        int64_t visits = 0;
+        for (int j = 0; j < turns.count; j++)
+            visits += course->modes.items[turns.items[i]].dataset ==
+                      course->modes.items[turns.items[j]].dataset;
+        rounds = max_i64(rounds, ceil_div(batches[turns.items[i]], max_i64(visits, 1)));
+    }
+    return rounds * turns.count;
+}
+
+// `max_steps` cuts the run short, or stretches its last phase.
+static void add_spans(Arena *arena, Timetable *timetable, const Settings *settings,
+                      const Course *course, const int64_t *batches, int64_t epochs) {
+    for (int i = 0; i < course->phases.count; i++) {
+        const Phase *phase = &course->phases.items[i];
+        PhaseSettings own = phase_settings(phase);
+        PhaseSpan span = {phase, timetable->total_steps, 0,
+                          epoch_length(course, phase->turns, batches), timetable->total_epochs};
+        span.end =
+            span.start +
+            (own.steps ? own.steps : (own.epochs ? own.epochs : epochs) * span.steps_per_epoch);
+        if (settings->max_steps &&
+            (span.end > settings->max_steps || i == course->phases.count - 1))
+            span.end = settings->max_steps;
+        if (span.start == span.end)
+            log_warning("max_steps ends the run before the phase %s", phase->instance->name);
+        timetable->total_steps = span.end;
+        timetable->total_epochs += ceil_div(span.end - span.start, span.steps_per_epoch);
+        PUSH(arena, &timetable->spans, span);
+    }
+}
+
+// The steps before it.
+static int64_t thaw_time(const Timetable *timetable, const Thaw *thaw) {
+    if (!thaw->epoch) return thaw->step;
+    for (const PhaseSpan *span = timetable->spans.items;
+         span < timetable->spans.items + timetable->spans.count; span++) {
+        int64_t into = (thaw->epoch - span->epochs_before) * span->steps_per_epoch;
+        if (into >= 0 && span->start + into < span->end) return span->start + into;
+    }
+    return timetable->total_steps;
+}
+
+// Returns the start of the next.
+static int64_t add_stage(Arena *arena, Timetable *timetable, InstanceList thaws,
+                         const PhaseSpan *span, int64_t start) {
+    Stage stage = {start, span, {phase_settings(span->phase).freeze}};
+    int64_t next = span->end;
+    for (int i = 0; i < thaws.count; i++) {
+        int64_t time = thaw_time(timetable, thaws.items[i]->self);
+        StringList patterns = thaw_patterns(thaws.items[i]);
+        if (time > start) next = min_i64(next, time);
+        for (int j = 0; j < patterns.count; j++)
+            PUSH(arena, time > start ? &stage.holding.waiting : &stage.holding.thawed,
+                 patterns.items[j]);
+    }
+    PUSH(arena, &timetable->stages, stage);
+    return next;
+}
+
+Timetable *timetable_new(Arena *arena, const Settings *settings, const Course *course,
+                         const int64_t *batches, int64_t epochs) {
+    Timetable *timetable = NEW(arena, Timetable);
+    add_spans(arena, timetable, settings, course, batches, epochs);
+    for (int i = 0; i < timetable->spans.count; i++) {
+        const PhaseSpan *span = &timetable->spans.items[i];
+        for (int64_t start = span->start; start < span->end;)
+            start = add_stage(arena, timetable, settings->thaw, span, start);
+    }
+    for (int i = 0; i < settings->thaw.count; i++)
+        if (thaw_time(timetable, settings->thaw.items[i]->self) >= timetable->total_steps)
+            log_warning("the run ends before %s", settings->thaw.items[i]->path);
+    return timetable;
+}
+
+Moment timetable_at(const Timetable *timetable, int64_t index) {
+    index = max_i64(0, min_i64(index, timetable->total_steps - 1));
+    int stage = timetable->stages.count - 1;
+    while (timetable->stages.items[stage].start > index)
+        stage--;
+    const PhaseSpan *span = timetable->stages.items[stage].span;
+    int64_t into = index - span->start;
+    IntList turns = span->phase->turns;
+    bool ends_phase = index + 1 == span->end;
+    return (Moment){stage,
+                    (int)turns.items[into % turns.count],
+                    span,
+                    span->epochs_before + into / span->steps_per_epoch,
+                    (into + 1) % span->steps_per_epoch == 0 ||
+                        (ends_phase && span->end < timetable->total_steps),
+                    ends_phase};
+}
