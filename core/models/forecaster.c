@@ -42,7 +42,7 @@ bool forecast_begin(Scope scope, const Forecaster *fields, Tensor x, Forecast *f
     if (!nn_require_rank(x, 3, 4, "[batch, time, columns] or [batch, time, sites, columns]") ||
         !settle_sizes(scope, fields, x, forecast))
         return false;
-    if (!scope.build->time_mixing_layer) scope.build->time_mixing_layer = scope.path;
+    nn_note_time_mixing(scope);
     if (fields->window_norm == WINDOW_NONE) return true;
     forecast->center =
         fields->window_norm == WINDOW_LAST ? k_slice(x, 1, -1, 1) : k_mean(x, AXES(1));

@@ -46,7 +46,9 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     Tensor tokens = embed(model, scope, x);
     Scope inner = child(scope, "encoder");
     OpenLayer encoder = layer_begin(inner, "encoder");
+    int64_t fold = transformer_fold(scope, k_dim(x, 1));
     tokens = transformer_layers(inner, &model->encoder, transformer_add_positions(inner, tokens));
+    scope.build->fold = fold;
     tokens = k_unflatten(k_flatten(layer_end(encoder, tokens), 1, 2), 0, SHAPE(-1, k_dim(x, 1)));
     Linear head = {forecast.parts.count * forecast.horizon, .is_head = true};
     return forecast_end_columns(scope, &forecast, nn_linear(child(scope, "head"), tokens, head));

@@ -4,7 +4,9 @@
 
 // Attends along axis 2 of [batch, other, tokens, width].
 static Tensor along_third(Scope scope, const Transformer *sizes, Tensor x, double skip) {
+    int64_t fold = transformer_fold(scope, k_dim(x, 1));
     Tensor y = transformer_block(scope, sizes, k_flatten(x, 0, 1), skip);
+    scope.build->fold = fold;
     return k_unflatten(y, 0, SHAPE(-1, k_dim(x, 1)));
 }
 
@@ -29,7 +31,7 @@ static const Field block_fields[] = {
 static Tensor block_forward(const void *self, Scope scope, Tensor x) {
     Transformer sizes = *(const Transformer *)self;
     if (!nn_require_rank(x, 4, 4, "[batch, time, sites, width]")) return x;
-    if (!scope.build->time_mixing_layer) scope.build->time_mixing_layer = scope.path;
+    nn_note_time_mixing(scope);
     sizes.hidden_dim = (int)k_dim(x, 3);
     if (sizes.hidden_dim % sizes.num_heads != 0)
         return graph_fail(x->graph, "%d heads do not divide the width of its input %s",

@@ -101,6 +101,12 @@ Tensor transformer_layers(Scope scope, const Transformer *model, Tensor x) {
     return transformer_norm(child(scope, "ln"), model, x);
 }
 
+int64_t transformer_fold(Scope scope, int64_t rows) {
+    int64_t before = scope.build->fold;
+    scope.build->fold = max_i64(before, 1) * rows;
+    return before;
+}
+
 Tensor transformer_over_map(Scope scope, const Transformer *model, Tensor x) {
     OpenLayer layer = layer_begin(scope, "transformer");
     Tensor tokens =

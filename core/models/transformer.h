@@ -22,5 +22,8 @@ Tensor transformer_layers(Scope scope, const Transformer *model, Tensor x);
 // The parts of the latter. `skip` is the chance of stochastic depth.
 Tensor transformer_block(Scope scope, const Transformer *model, Tensor x, double skip);
 Tensor transformer_norm(Scope scope, const Transformer *model, Tensor x);
+// While a model runs on several rows for each sample, dropout has to know how many, so that its
+// draws do not depend on the micro-batch. Returns what `scope.build->fold` must be set back to.
+int64_t transformer_fold(Scope scope, int64_t rows);
 // Positions and layers, over the positions of [batch, hidden_dim, height, width].
 Tensor transformer_over_map(Scope scope, const Transformer *model, Tensor x);

@@ -9,7 +9,8 @@
     X(rms_norm) X(instance_norm) X(spectral_norm) X(dropout) X(stochastic_depth) X(max_pool2d) \
     X(avg_pool2d) X(global_avg_pool) X(upsample) X(pixel_shuffle) X(pixel_unshuffle) X(flatten) \
     X(unflatten) X(relu) X(leaky_relu) X(gelu) X(silu) X(tanh) X(sigmoid) X(softmax) \
-    X(log_softmax) X(join_observation) X(conv1d) X(lstm) X(gru) X(reshape) X(permute)
+    X(log_softmax) X(join_observation) X(conv1d) X(lstm) X(gru) X(reshape) X(permute) \
+    X(cross_attention)
 // clang-format on
 
 #define DECLARE(name) extern const LayerType name##_layer;

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch.nn.functional as F
 import yaml
-from torch import Tensor
+from torch import Tensor, nn
 
 import twin
 from harness import Experiment, kiln, relative_error, same_distribution
@@ -198,8 +199,37 @@ def test_a_model_of_tokens_exports_for_any_length(layers: str, tmp_path: Path) -
     hold_to_twin(work, tmp_path, probes)
 
 
+# Two queries, made of the input, attend to another sequence that is made of it.
+CROSS = """[linear: {out_features: 9, tag: memory},
+    conv1d: {out_channels: 2, kernel_size: 2, input: input},
+    cross_attention: {num_heads: 2, context: memory}]"""
+
+
+class Crossing(nn.ModuleList):
+    def __init__(self) -> None:
+        sizes = {"q": (4, 4), "kv": (9, 8), "proj": (4, 4)}
+        attention = nn.ModuleDict({name: nn.Linear(*size) for name, size in sizes.items()})
+        super().__init__([nn.Linear(5, 9), nn.Conv1d(7, 2, 2), attention])
+
+    def forward(self, x: Tensor) -> Tensor:
+        memory, queries, attention = self
+        q, kv, proj = attention.children()
+        heads = [
+            part.unflatten(-1, (2, -1)).transpose(1, 2)
+            for part in (q(queries(x)), *kv(memory(x)).chunk(2, -1))
+        ]
+        return proj(F.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2))
+
+
+def test_cross_attention_trains_and_exports_as_its_twin(tmp_path: Path) -> None:
+    config = {"task": "regression", "model": "identity", "batch_size": 5}
+    work = Experiment(config, torch.randn(10, 7, 5), torch.randn(10, 2, 4))
+    work.model, config["model"] = Crossing(), {"sequential": {"layers": yaml.safe_load(CROSS)}}
+    hold_to_twin(work, tmp_path, [torch.randn(batch, 7, 5) for batch in (1, 3, 17)])
+
+
 def test_every_layer_has_a_case() -> None:
-    tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG])
+    tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG, CROSS])
     words = set(tested.replace(":", " ").replace("[", " ").split()) | POLICIES
     for other in ("test_generative.py", "test_language.py", "test_flow.py"):
         words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name(other).read_text()))

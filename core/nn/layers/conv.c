@@ -89,7 +89,7 @@ Tensor nn_conv_transpose2d(Scope scope, Tensor x, Conv2d conv) {
 Tensor nn_conv1d(Scope scope, Tensor x, Conv2d conv) {
     OpenLayer layer = layer_begin(scope, "conv1d");
     if (!nn_require_rank(x, 3, 3, "[batch, channels, time]")) return layer_end(layer, x);
-    if (!scope.build->time_mixing_layer) scope.build->time_mixing_layer = scope.path;
+    nn_note_time_mixing(scope);
     const Convolution *along = &conv.convolution;
     int64_t span = max_i64(along->dilation[1], 1) * (conv.kernel[1] - 1) + 1;
     if (span > k_dim(x, 2) + along->pad_before[1] + along->pad_after[1]) {

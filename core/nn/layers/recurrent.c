@@ -62,7 +62,7 @@ static Tensor recur(const Recurrent *layer, Scope scope, Tensor x, Cell cell) {
     Build *build = scope.build;
     if (!nn_require_rank(x, 3, 3, "[batch, time, features]")) return x;
     if (scope.spectral_norm) return graph_fail(x->graph, "cannot have a spectral norm");
-    if (!build->time_mixing_layer) build->time_mixing_layer = scope.path;
+    nn_note_time_mixing(scope);
     if (layer->bidirectional && build->predicts_next && build->training)
         log_warning("the layer %s is bidirectional, so it sees the tokens that it is to predict",
                     scope.path);

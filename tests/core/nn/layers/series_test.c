@@ -15,6 +15,9 @@ static const struct {
     {"{conv1d: {out_channels: 4, kernel_size: 3, dilation: 9, causal: true}}", "[2, 4, 6]"},
     {"{_target_: torch.nn.LSTM, hidden_size: 3, batch_first: true}", "[2, 5, 3]"},
     {"{gru: {hidden_size: 4, bidirectional: true, return_sequences: false}}", "[2, 8]"},
+    {"{sequential: {layers: [{linear: {out_features: 4}}, {cross_attention: {num_heads: 2, "
+     "context: input}}]}}",
+     "[2, 5, 4]"},
     {"{linear_forecaster: {horizon: 7, num_targets: 2}}", "[2, 7, 2]"},
     {"{patch_transformer: {horizon: 7, num_targets: 6, patch_length: 2, " BLOCKS "}}", "[2, 7, 6]"},
 };
@@ -52,6 +55,10 @@ static const struct {
 } misfits[] = {
     {"{conv1d: {out_channels: 1, kernel_size: 4, dilation: 2}}", "spans 7 positions"},
     {"{sequential: {layers: [flatten, {gru: {hidden_size: 2}}]}}", "[batch, time, features]"},
+    {"{cross_attention: {num_heads: 2, context: memory}}", "no input and no tag"},
+    {"{sequential: {layers: [{flatten: {tag: flat}}, {cross_attention: {num_heads: 2, context: "
+     "flat, input: input}}]}}",
+     "must be [2, length, features]"},
     {"linear_forecaster", "needs horizon and num_targets"},
     {"{linear_forecaster: {horizon: 2, num_targets: 7}}", "has only 6"},
     {"{patch_transformer: {horizon: 2, num_targets: 1, " BLOCKS "}}", "shorter than patch_length"},
