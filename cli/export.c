@@ -4,6 +4,7 @@
 #include "cli/export_language.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
+#include "core/data/series/layout.h"
 #include "core/formats/table/encoding.h"
 #include "core/train/ports.h"
 #include "core/train/trained.h"
@@ -29,6 +30,9 @@ static json_t *describe(const Trained *trained, bool normalized_in_graph) {
         if (task->signature->fields[i].columns)
             set_as_text(arena, metadata, i ? "targets" : "columns",
                         encodings_to_json(task->signature->fields[i].columns));
+    if (task->inputs.fields[0].series)
+        set_as_text(arena, metadata, "series",
+                    series_layout_to_json(task->inputs.fields[0].series));
     const Tokenizer *tokenizer = task->signature->tokenizer;
     if (tokenizer) {
         json_object_set_new(
@@ -45,6 +49,7 @@ static json_t *describe(const Trained *trained, bool normalized_in_graph) {
         json_pack("{s:s, s:f, s:o, s:o, s:b}", "formula", "(x * scale - mean) / std", "scale",
                   steps->scale, "mean", json_from_numbers(steps->mean, steps->channels), "std",
                   json_from_numbers(steps->std, steps->channels), "in_graph", normalized_in_graph);
+    if (steps->along_last) json_object_set_new(preprocessing, "axis", json_integer(-1));
     if (input->framing)
         json_object_set_new(preprocessing, "framing", framing_to_json(input->framing));
     set_as_text(arena, metadata, "preprocessing", preprocessing);
@@ -61,6 +66,17 @@ static Tensor take_state(void *context, const char *path, Shape shape) {
     return onnx_input(model, str_format(model->graph->arena, "past.%s", path), DTYPE_F32, shape);
 }
 
+static void add_bounds(OnnxGraph *model, const TaskPass *pass, StringList heads) {
+    const SampleField *field = pass->task->output_field;
+    Tensor lower = container_find(&pass->container, "pred/lower");
+    Tensor upper = container_find(&pass->container, "pred/upper");
+    if (!field || !lower || !upper || strings_contain(heads, "lower") ||
+        strings_contain(heads, "upper"))
+        return;
+    onnx_output(model, "lower", task_denormalize(field, lower));
+    onnx_output(model, "upper", task_denormalize(field, upper));
+}
+
 // `pred` goes by the name of the head that it is, if it is one.
 static void add_outputs(OnnxGraph *model, TaskPass *pass, Tensor pred) {
     StringList names = ports_outputs(pass->task);
@@ -72,6 +88,7 @@ static void add_outputs(OnnxGraph *model, TaskPass *pass, Tensor pred) {
         onnx_output(model, names.items[i],
                     ports_is_pred(pass, names.items[i]) ? pred
                                                         : ports_output(pass, names.items[i]));
+    add_bounds(model, pass, names);
     for (int i = 0; i < pass->container.entries.count; i++) {
         ContainerEntry entry = pass->container.entries.items[i];
         if (str_starts_with(entry.key, STATE_PORT))
@@ -192,7 +209,7 @@ static bool run(Invocation *call, Error *error) {
         output = path_join(arena, output, name);
     if (!check_output(output, format, error)) return false;
 
-    const char *uses[] = {onnx ? "export" : NULL, NULL};
+    const char *uses[] = {onnx ? "export" : NULL, "loss.interval", NULL};
     const Trained *trained = trained_open(arena, call->registry, call->host_backends,
                                           call->words.items[1], call_request(call), uses, error);
     if (!trained || !check_not_overwritten(output, trained->checkpoint->path, error) ||

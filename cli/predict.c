@@ -1,9 +1,11 @@
 // kiln predict: a trained model's outputs for files of inputs.
 #include "cli/command.h"
+#include "cli/forecasts.h"
 #include "cli/predicted_pictures.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/data/input_file.h"
+#include "core/data/series/time_series.h"
 #include "core/data/table/rows.h"
 #include "core/formats/array_file.h"
 #include "core/train/trained.h"
@@ -50,7 +52,10 @@ static const Format *choose_format(const Invocation *call, const char *output, E
 // A saved sheet and header row are those of the training file, and say nothing of another.
 static TableOptions table_options(const Trained *trained, const char *path) {
     const Composition *composition = &trained->config->composition;
-    TableOptions options = table_dataset_options(trained->task->settings->dataset);
+    const Task *task = trained->task;
+    TableOptions options =
+        (task->inputs.fields[0].series ? time_series_options
+                                       : table_dataset_options)(task->settings->dataset);
     const Value *own = value_find(trained->config->tree, "dataset.path");
     if (value_is(own, VALUE_STRING) && path_is_same(path_expand(trained->arena, own->text), path))
         return options;
@@ -63,6 +68,12 @@ static const Split *open_source(const Trained *trained, Predictions *source, Err
     const Task *task = trained->task;
     Arena *arena = trained->arena;
     if (!source->photos.count && !array_file_has_extension(source->path)) {
+        if (task->inputs.fields[0].series) {
+            source->windows =
+                time_series_last(arena, source->path, table_options(trained, source->path),
+                                 task->settings->dataset, &task->inputs, error);
+            return source->windows ? source->windows->inputs : NULL;
+        }
         if (task->inputs.fields[0].columns)
             return input_table_open(arena, source->path, &task->inputs,
                                     table_options(trained, source->path), &source->table, error);
@@ -105,8 +116,11 @@ static bool write_output(const Trained *trained, PredictionsList all, const Form
                          const char *output, Error *error) {
     Arena *arena = trained->arena;
     const SampleField *target = trained->task->target_field;
-    TableWriter *rows =
-        format->has_rows ? predictions_as_rows(arena, all, target, format->rows) : NULL;
+    TableWriter *rows = !format->has_rows ? NULL
+                        : are_forecasts(all)
+                            ? forecasts_as_rows(arena, all, target, format->rows, error)
+                            : predictions_as_rows(arena, all, target, format->rows);
+    if (failed(error)) return false;
     if (!output) {
         Bytes text = table_writer_text(rows);
         fwrite(text.data, 1, text.size, stdout);
@@ -152,6 +166,9 @@ static bool run(Invocation *call, Error *error) {
                                        "dataset.decimal",
                                        "dataset.date_order",
                                        "dataset.missing_values",
+                                       "dataset.fill_limit",
+                                       "dataset.gaps",
+                                       "loss.interval",
                                        NULL};
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
@@ -165,8 +182,8 @@ static bool run(Invocation *call, Error *error) {
     const Value *dataset = course_data(arena, trained->task->root);
     if (output && !check_data_not_overwritten(arena, output, dataset, error)) return false;
     PredictionsList sources = {0}, all = {0};
-    if (!find_sources(call, output, trained->task->inputs.fields[0].columns, &sources, error))
-        return false;
+    const SampleField *input = trained->task->inputs.fields;
+    if (!find_sources(call, output, input->columns || input->series, &sources, error)) return false;
     const Split **splits = NEW_ARRAY(arena, const Split *, sources.count);
     for (int i = 0; i < sources.count; i++)
         if (!(splits[i] = open_source(trained, &sources.items[i], error))) return false;
@@ -191,8 +208,11 @@ const Command predict_command = {
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
     "  a folder, or .png    a PNG file for each mask or picture that the model makes\n"
     "It reads the settings use_ema, postprocessors, batch_size, micro_batch_size, num_workers,\n"
-    "threads and winograd; and of dataset, skip_bad_files, sheet, header_row, decimal, date_order\n"
-    "and missing_values.\n",
+    "threads and winograd; and of dataset, skip_bad_files, sheet, header_row, decimal, "
+    "date_order,\n"
+    "missing_values, gaps and fill_limit; and loss.interval.\n"
+    "A model of time series forecasts from the end of each series in a table, with a row for\n"
+    "each step. A loss that fits a distribution adds `lower` and `upper`.\n",
     .options = {{"output", "PATH", "where to write", 'o'}, TRUST_OPTION, JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,

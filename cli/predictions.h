@@ -10,8 +10,9 @@
 typedef struct {
     const char *path;
     ArrayList results;
-    PhotoList photos;       // one for each row; or none
-    const DataTable *table; // the rows themselves; or NULL
+    PhotoList photos;                  // one for each row; or none
+    const DataTable *table;            // the rows themselves; or NULL
+    const struct LastWindows *windows; // of a table of series, which has a row for each; or NULL
 } Predictions;
 
 typedef LIST(Predictions) PredictionsList;

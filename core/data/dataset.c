@@ -17,7 +17,8 @@
     X(arrays) X(table) X(image_folder) X(image_csv) X(image_pairs) X(fashion_mnist) X(mnist) X(cifar10) \
     X(cifar100) X(imagenet) X(div2k) X(camvid) X(cityscapes) X(text) X(chat) X(mixture) \
     X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk) X(gsm8k) X(arithmetic) \
-    X(cartpole) X(pendulum) X(acrobot) X(mountain_car) X(push_blocks) X(gymnasium)
+    X(cartpole) X(pendulum) X(acrobot) X(mountain_car) X(push_blocks) X(gymnasium) \
+    X(time_series) X(coupled_sites)
 // clang-format on
 
 #define DECLARE(name) extern const DatasetType name##_dataset;

@@ -1,6 +1,7 @@
 // Looks up, compares, saves and reads signatures.
 #include "core/data/signature.h"
 
+#include "core/data/series/layout.h"
 #include "core/formats/table/encoding.h"
 
 #include <stdio.h>
@@ -73,6 +74,9 @@ static json_t *field_to_json(const SampleField *field) {
             json_pack("{s:f, s:o, s:o}", "scale", normalization.scale, "mean",
                       json_from_numbers(normalization.mean, normalization.channels), "std",
                       json_from_numbers(normalization.std, normalization.channels)));
+    if (normalization.along_last)
+        json_object_set_new(json_object_get(json, "normalization"), "axis", json_integer(-1));
+    if (field->series) json_object_set_new(json, "series", series_layout_to_json(field->series));
     if (field->framing) json_object_set_new(json, "framing", framing_to_json(field->framing));
     if (field->columns) json_object_set_new(json, "columns", encodings_to_json(field->columns));
     if (field->is_text) json_object_set_new(json, "text", json_true());
@@ -142,9 +146,12 @@ static bool normalization_from_json(Arena *arena, json_t *json, SampleField *fie
         return false;
     int channels = (int)json_array_size(mean);
     field->normalization = (Normalization){channels, scale, reals_from_json(arena, mean, channels),
-                                           reals_from_json(arena, std, channels)};
+                                           reals_from_json(arena, std, channels),
+                                           json_integer_value(json_object_get(json, "axis")) == -1};
+    int axis = field->normalization.along_last ? field->shape.rank - 1 : 0;
     return field->normalization.mean && field->normalization.std &&
-           (channels == 1 || (channels && field->shape.rank && channels == field->shape.dims[0]));
+           (channels == 1 ||
+            (channels && field->shape.rank && channels == field->shape.dims[axis]));
 }
 
 static bool dtype_from_name(const char *name, DType *dtype) {
@@ -188,6 +195,16 @@ static bool has_whole_table(const Signature *signature) {
              (signature->count == 2 && fields[1].columns && str_equal(fields[1].name, "target"))));
 }
 
+// A window is followed by the steps of its targets, and by nothing else.
+static bool has_whole_series(const Signature *signature) {
+    const SampleField *fields = signature->fields;
+    for (int i = 0; i < 2 && fields->series; i++)
+        if (signature->count != 2 || fields[i].dtype != DTYPE_F32 ||
+            !shape_equal(fields[i].shape, series_shape(fields->series, fields[i].shape.dims[0], i)))
+            return false;
+    return true;
+}
+
 static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
     const char *name, *dtype;
     json_t *shape, *normalization = NULL, *names = NULL;
@@ -205,6 +222,8 @@ static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
          !take_framing(arena, json_object_get(json, "framing"), field)) ||
         (json_object_get(json, "columns") &&
          !take_columns(arena, json_object_get(json, "columns"), field)) ||
+        (json_object_get(json, "series") &&
+         !(field->series = series_layout_from_json(arena, json_object_get(json, "series")))) ||
         (names && !json_to_strings(arena, names, &field->class_names)))
         return false;
     field->is_text = json_is_true(json_object_get(json, "text"));
@@ -231,7 +250,7 @@ Signature *signature_from_json(Arena *arena, const json_t *json, const char *nam
     for (size_t i = 0; valid && i < json_array_size(fields); i++)
         valid = field_from_json(arena, json_array_get(fields, i),
                                 &signature->fields[signature->count++]);
-    if (valid && signature->count && has_whole_table(signature) &&
+    if (valid && signature->count && has_whole_table(signature) && has_whole_series(signature) &&
         str_starts_with(signature->fields[0].name, "input"))
         return signature;
     fail(error, ERROR_DATA, "%s: the input signature is damaged", name);

@@ -15,6 +15,7 @@ typedef struct {
                   // that serves the whole sample, else the size of the sample's first axis
     double scale;
     const double *mean, *std;
+    bool along_last; // c runs along the last axis instead
 } Normalization;
 
 typedef struct {
@@ -36,6 +37,8 @@ typedef struct {
     const double *low, *high;
     // If it comes from a table, its columns: see core/formats/table/encoding.h.
     const struct ColumnEncodings *columns;
+    // Of an input that is a window of time series: see core/data/series/layout.h.
+    const struct SeriesLayout *series;
 } SampleField;
 
 typedef struct {

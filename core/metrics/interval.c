@@ -30,11 +30,13 @@ const MetricType coverage_metric = {
 };
 
 static Tally interval_width(const void *self, MetricInput input) {
-    Tensor lower = bound(input, "lower");
-    return mean_of(k_sub(bound(input, "upper"), lower));
+    Tensor lower = bound(input, "lower"), width = k_sub(bound(input, "upper"), lower);
+    Array scale = input.container->unit_scale;
+    return mean_of(scale.data ? k_mul(width, k_array(width->graph, scale)) : width);
 }
 
 const MetricType interval_width_metric = {
-    COMPONENT_WITHOUT_FIELDS("interval_width", "the mean of pred/upper - pred/lower"),
+    COMPONENT_WITHOUT_FIELDS("interval_width",
+                             "the mean of pred/upper - pred/lower, in the units of mae"),
     .tally = interval_width,
 };

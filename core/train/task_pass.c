@@ -15,7 +15,8 @@ static Affine affine_of(Arena *arena, const Normalization *normalization, int sa
                         bool inverse, double factor) {
     Shape shape = {normalization->channels > 1 ? sample_rank : 0};
     for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axis == 0 ? normalization->channels : 1;
+        shape.dims[axis] =
+            axis == (normalization->along_last ? shape.rank - 1 : 0) ? normalization->channels : 1;
     Affine affine = {array_new(arena, DTYPE_F32, shape), array_new(arena, DTYPE_F32, shape)};
     for (int c = 0; c < shape_count(shape); c++) {
         double a = normalization->scale / normalization->std[c];

@@ -10,6 +10,8 @@ defaults:
 task: regression
 dataset:
   target: median_house_value
+# With less decay the model grows too sure of itself, and the intervals of loss=student_t_nll too narrow.
+optimizer: {weight_decay: 0.3}
 
 lr: 0.005
 batch_size: 128

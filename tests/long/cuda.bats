@@ -26,6 +26,7 @@ load ../cuda/stand_in
     "$MAKE_DATA" photos photos count=256 classes=2 size=24
     "$MAKE_DATA" pairs pairs count=64 size=24
     seq 999999 >text.txt
+    { echo date,a,b,c,d,e,f,g; seq 0 14399 | sed 's/.*/2016-07-01 UTC + & hours/' | date -uf - '+%F %T,%H,%d,%m,%j,%u,%U,%y'; } >hours.csv
     seq 2000 | sed 's/.*/{"prompt": "&", "completion": "&"}/' >talks.jsonl
     for capability in 80 90; do
         while read -r name data options; do
@@ -50,13 +51,14 @@ gan/fashion_dcgan fashion
 gan/cityscapes_seg pairs
 diffusion/fashion_ddpm fashion
 diffusion/cifar10_ddpm photos
+timeseries/etth1 hours.csv
 autoregressive/shakespeare_char text.txt
 autoregressive/wikitext_lm text.txt
 nanochat/pretrain text.txt model.depth=4
 nanochat/sft talks.jsonl
 autoregressive/finetune_lora talks.jsonl load_checkpoint_path=autoregressive/wikitext_lm chat_format=plain dataset.max_length=512
 LIST
-        for name in rl/ppo_cartpole rl/ppo_pendulum rl/{sft,grpo}_arithmetic vla/vla_{bc,rl_ppo}; do
+        for name in rl/ppo_cartpole rl/ppo_pendulum rl/{sft,grpo}_arithmetic vla/vla_{bc,rl_ppo} timeseries/spatiotemporal; do
             KILN_DATA=$PWD/$capability STAND_IN=dry,$REAL,capability=$capability succeeds train "$name" max_steps=1
             never_says refuses
             never_says compile

@@ -1,10 +1,12 @@
 """The losses that fit distributions: values, gradients, intervals and exports."""
 
+import json
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
@@ -12,7 +14,7 @@ import yaml
 from torch import Tensor
 
 import twin
-from harness import Experiment, kiln, relative_error
+from harness import Experiment, kiln, relative_error, train_config
 
 
 def half_width(probability: float, df: float) -> float:
@@ -104,9 +106,12 @@ def test_a_distribution_trains_and_predicts_as_its_twin(
     want = peer.interval(exact(inputs.double()).detach())
     kiln("predict", run.checkpoint, tmp_path / "data.npz", "-o", tmp_path / "pred.npz")
     got = np.load(tmp_path / "pred.npz")
+    kiln("export", "onnx", run.checkpoint, "-o", tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     for key, value in want.items():
         assert relative_error(torch.from_numpy(got[key]), value) < 1e-5, key
-    assert relative_error(run.export()(inputs), want["pred"]) < 1e-5
+        (exported,) = session.run([key], {"input": inputs.numpy()})
+        assert relative_error(torch.from_numpy(exported), value) < 1e-5, key
     targets = targets.reshape(want["pred"].shape)
     for key, items in {
         "mse": (want["pred"] - targets) ** 2,
@@ -114,3 +119,35 @@ def test_a_distribution_trains_and_predicts_as_its_twin(
         "interval_width": want["upper"] - want["lower"],
     }.items():
         assert run.logged(f"val/{key}")[-1] == pytest.approx(float(items.double().mean()), 1e-4)
+
+
+def test_an_export_of_series_takes_raw_windows_and_gives_their_own_units(tmp_path: Path) -> None:
+    values = np.random.default_rng(0).normal([50, 7000, -3], [2, 300, 0.1], (60, 3))
+    np.savetxt(tmp_path / "s.csv", values, delimiter=",", header="a,b,c", comments="")
+    series = {"path": str(tmp_path / "s.csv"), "target": ["c", "b"], "val_fraction": 0}
+    config = {
+        "task": "regression",
+        "dataset": {"time_series": series | {"input_length": 3, "horizon": 2}},
+        "model": {"sequential": {"layers": ["flatten", "linear"]}},
+        "loss": "gaussian_nll",
+        "max_steps": 2,
+    }
+    run = train_config(tmp_path, config)
+    values = torch.tensor(values[:, [2, 1, 0]])
+    mean, deviation = values.mean(0), values.std(0, correction=0)
+    weights = {name: tensor.double() for name, tensor in run.tensors().items()}
+    window = ((values[-3:] - mean) / deviation).flatten()
+    output = F.linear(window, weights["1.weight"], weights["1.bias"]).reshape(2, 4)
+    want = Twin({"gaussian_nll": {"interval": 0.5}}).interval(output)
+
+    level, model = "loss.interval=0.5", tmp_path / "model.onnx"
+    rows = json.loads(kiln("predict", run.folder, tmp_path / "s.csv", level, "--json"))
+    kiln("export", "onnx", run.folder, "-o", model, level, "export.preprocess=true")
+    session = onnxruntime.InferenceSession(model)
+    metadata = json.loads(session.get_modelmeta().custom_metadata_map["series"])
+    assert metadata["columns"] == ["c", "b", "a"]
+    for key, value in want.items():
+        own = (value * deviation[:2] + mean[:2]).numpy()
+        (exported,) = session.run([key], {"input": values[None, -3:].float().numpy()})
+        np.testing.assert_allclose(exported[0], own, 1e-5)
+        np.testing.assert_allclose([[row[f"{key}/{c}"] for c in "cb"] for row in rows], own, 1e-5)
