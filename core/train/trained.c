@@ -177,10 +177,19 @@ static bool names_other_files(const Composition *composition, const Dataset *dat
 // A share held out of data that the run never saw would only be a smaller sample of it.
 static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *error) {
     const Composition *composition = &trained->config->composition;
+    static const char *const divisions[] = {"dataset.val",           "dataset.val_fraction",
+                                            "dataset.test_fraction", "dataset.split",
+                                            "dataset.split_seed",    NULL};
+    // What a table holds out for testing is part of its undivided rows.
+    bool is_table = ((const DatasetType *)dataset->instance->type)->is_table;
     if (!names_other_files(composition, dataset) || !dataset->undivided ||
-        dataset->splits[SPLIT_TEST] || composition_typed(composition, "dataset.val_fraction") ||
-        composition_typed(composition, "dataset.split_seed"))
+        (dataset->splits[SPLIT_TEST] && !is_table))
         return false;
+    for (int i = 0; i < composition->typed.count; i++) {
+        const char *path = composition->typed.items[i].path;
+        if (is_listed(path, divisions) && !value_is_null(value_find(trained->config->tree, path)))
+            return false;
+    }
     const char *own = dataset_fingerprint(dataset, error);
     const char *saved =
         json_string_value(json_object_get(trained->checkpoint->manifest, "data_fingerprint"));

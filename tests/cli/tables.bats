@@ -56,10 +56,13 @@ shops() {
 
 @test "classes are matched by name in another file" {
     shops
-    succeeds train shops.yaml run_dir=run task=classification dataset.target=kind dataset.features=size
+    succeeds train shops.yaml run_dir=run task=classification dataset.target=kind dataset.features=size \
+        dataset.test_fraction=0.1
     printf 'kind,size\nsmall,2\nsmall,4\n' >new.csv
     succeeds eval run dataset.path=new.csv --json
     holds '.samples == 2 and .["test/accuracy"] == 1'
+    succeeds eval run dataset.val=new.csv dataset.test_fraction=0 --json
+    holds '.samples == 2'
     succeeds predict run new.csv --json
     holds '.[0].pred == "small" and .[0]["prob/small"] > .[0]["prob/large"]'
     rm shops.csv
@@ -79,6 +82,13 @@ shops() {
         task=classification loss=bce_with_logits max_steps=1
     succeeds predict labels labels.csv
     [ "${lines[0]}" = x,a,b,pred/a,pred/b,prob/a,prob/b ]
+}
+
+@test "an interval is written beside its estimate" {
+    shops
+    succeeds train shops.yaml run_dir=run loss=gaussian_nll max_steps=5
+    succeeds predict run shops.csv --json
+    holds 'all(.lower < .pred and .pred < .upper and .upper > 50000)'
 }
 
 @test "rows are held out by strata, by group or by time" {

@@ -85,8 +85,8 @@ def rows_of(frame):
 def with_openpyxl(frame, path):
     book = openpyxl.Workbook()
     book.epoch = CALENDAR_MAC_1904
-    book.active.append(["Read", "me"])
-    book.active.append(["Written", "today"])
+    for row in (["Column", "Meaning"], ["price", "in euros"], ["area", "in square feet"]):
+        book.active.append(row)
     sheet = book.create_sheet("Data")
     sheet["B1"] = "Sales"
     sheet.merge_cells("B1:E1")
@@ -99,6 +99,10 @@ def with_openpyxl(frame, path):
                 cell.data_type = "s"
             elif isinstance(value, float):
                 cell.number_format = '#,##0.00 "days";[Red]-0.0\\m'
+    for r in range(4, 12):
+        if sheet.cell(r, 6).value == sheet.cell(r + 1, 6).value:
+            sheet.merge_cells(f"F{r}:F{r + 1}")
+    assert len(sheet.merged_cells.ranges) > 1
     sheet["K5"] = "a note beside the table"
     book.save(path)
 

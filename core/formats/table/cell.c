@@ -51,6 +51,7 @@ const char *cell_key(Arena *arena, const char *text) {
     if (strcasecmp(text, "true") == 0) return "true";
     if (strcasecmp(text, "false") == 0) return "false";
     if (strchr(text, '\r')) text = text_replaced(arena, text, "\r\n", "\n");
+    if (strstr(text, "\u00a0")) text = text_replaced(arena, text, "\u00a0", " ");
     char *key = composed(arena, text), *digits = key + (*key == '-');
     char *rest = digits + strspn(digits, "0123456789");
     if (rest > digits && rest[0] == '.' && rest[1] && !rest[1 + strspn(rest + 1, "0")])

@@ -268,6 +268,22 @@ static bool settle_mixed(Job *job, const Reading *reading, Error *error) {
     return job->warns = true;
 }
 
+// Whether many different texts are all a number, a space and the same word, as in "12 kg".
+static void warn_of_unit(Job *job) {
+    StringList texts = job->column->cells.texts;
+    const char *unit = texts.count > FEW_CATEGORIES ? strrchr(texts.items[0], ' ') : NULL;
+    for (int i = 0; unit && i < min_i64(texts.count, CELLS_SAMPLED); i++) {
+        const char *text = texts.items[i], *end = text + strspn(text, "-0123456789.,");
+        if (end == text || !str_equal(end, unit)) return;
+    }
+    if (!unit) return;
+    job->warns = true;
+    job->note = str_format(job->arena,
+                           "%s: the column \"%s\" is taken as text, since its numbers have the "
+                           "unit \"%s\"; move that to the header",
+                           job->table->name, job->table->names.items[job->column->index], unit + 1);
+}
+
 static int64_t find_unsaved(const DataTable *table, int index) {
     const uint8_t *kinds = table->columns[index].kinds;
     const uint8_t *found = memchr(kinds, CELL_UNSAVED, (size_t)table->row_count);
@@ -292,6 +308,7 @@ static bool take(Job *job, Error *error) {
         if (reading.values > best.values) best = reading;
     }
     column_read_texts(job->arena, table, index, cells);
+    if (!wanted) warn_of_unit(job);
     return settle_mixed(job, &best, error);
 }
 

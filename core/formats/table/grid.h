@@ -40,6 +40,9 @@ static inline void grid_end_row(Grid *grid, int64_t line) {
 void grid_finish(Grid *grid, int64_t first, StringList names);
 // The same below the header, which it finds.
 bool grid_finish_below_header(Grid *grid);
+// Whether that header has the known column; without one, whether there is more than a list of
+// notes.
+bool grid_holds_table(const Grid *grid);
 
 // Each of these fills and finishes a grid. The table points into the text, which they change.
 bool csv_read(Grid *grid, char *text, size_t length);

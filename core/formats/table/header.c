@@ -10,7 +10,7 @@ typedef struct {
     int filled, values; // the cells, and those of them that are numbers or dates
     bool starts_empty, is_comment;
     bool counts_up; // its values rise from left to right, as years or wavelengths would
-    double least;
+    double least, most;
 } RowLook;
 
 static TableCell cell_at(const Grid *grid, int64_t row, int column) {
@@ -38,7 +38,7 @@ static RowLook look_at(const Grid *grid, int64_t row, int left) {
         if (!value_of(cell, &value)) continue;
         if (!look.values++) look.least = value;
         look.counts_up &= value > last;
-        last = value;
+        look.most = last = value;
     }
     return look;
 }
@@ -60,7 +60,8 @@ static int usual_width(const RowLook *looks, int count) {
 
 static bool has_numbers_as_names(RowLook look, RowLook next) {
     bool is_year = look.least >= 1800 && look.least <= 2200 && look.least == floor(look.least);
-    bool counts = look.values > 4 || (look.values > 1 && look.least == 0 && !next.counts_up);
+    bool numbers_columns = look.values > 1 && look.least == 0 && look.most == look.values - 1;
+    bool counts = look.values > 4 || numbers_columns;
     return look.values < next.values || (look.counts_up && (is_year || counts));
 }
 
@@ -75,9 +76,13 @@ static int guess_header(const RowLook *looks, int count, int *first_data) {
         if (!looks[i].values && looks[i].filled > 2 * widest) row = i;
         widest = (int)max_i64(widest, looks[i].filled);
     }
-    while (looks[row].is_comment && row + 1 < count &&
-           (looks[row + 1].is_comment || !looks[row + 1].values))
-        row++;
+    // A note, or a pair such as `Saved: DATE`, can be as wide as the names below it.
+    int next = row + 1;
+    while (next < count && looks[next].is_comment)
+        next++;
+    if (next + 1 < count && !looks[next].values && looks[next].filled >= usual &&
+        looks[next + 1].values && (looks[row].is_comment || looks[row].values == 1))
+        row = next;
     RowLook own = looks[row], above = row ? looks[row - 1] : (RowLook){0};
     bool is_above_names = above.filled && !above.is_comment && (!above.values || above.counts_up);
     if (is_above_names && above.starts_empty && above.filled == own.filled - 1 && own.values)
@@ -88,32 +93,68 @@ static int guess_header(const RowLook *looks, int count, int *first_data) {
     return NO_HEADER;
 }
 
-static int64_t find_header(const Grid *grid, int64_t *first_data) {
-    const DataTable *table = grid->table;
-    int64_t wanted = table->options.header_row;
-    for (int64_t row = 0; wanted && row < grid->row_count; row++)
-        if (grid->lines[row] == wanted) return (*first_data = row + 1) - 1;
-    if (wanted) {
-        fail(grid->error, ERROR_DATA, "%s%s%lld: header_row names this row, which is empty",
-             table->name, table->line_word, (long long)wanted);
-        return NO_HEADER;
-    }
-    RowLook looks[ROWS_SAMPLED] = {0};
-    int count = (int)min_i64(grid->row_count, ROWS_SAMPLED), left = 0, first = 0;
+static int likeliest_header(const Grid *grid, int *first_data) {
     static const uint8_t none[ROWS_SAMPLED];
+    RowLook looks[ROWS_SAMPLED] = {0};
+    int count = (int)min_i64(grid->row_count, ROWS_SAMPLED), left = 0;
     while (memcmp(grid->columns.items[left].kinds, none, (size_t)count) == 0)
         left++;
     for (int row = 0; row < count; row++)
         looks[row] = look_at(grid, row, left);
-    int header = guess_header(looks, count, &first);
+    return guess_header(looks, count, first_data);
+}
+
+static StringList texts_of(Arena *arena, const Grid *grid, int64_t row) {
+    StringList texts = {0};
+    for (int i = 0; i < grid->columns.count; i++)
+        PUSH(arena, &texts,
+             row == NO_HEADER ? str_format(arena, "column_%d", i + 1)
+                              : cell_text(arena, cell_at(grid, row, i)));
+    return texts;
+}
+
+static bool has_known_column(const Grid *grid, int64_t row) {
+    Arena *arena = arena_new();
+    DataTable named = {.names = texts_of(arena, grid, row)};
+    bool has_it = table_index(&named, grid->table->options.known_column) >= 0;
+    arena_free(arena);
+    return has_it;
+}
+
+static int64_t stated_header(const Grid *grid) {
+    for (int64_t row = 0; row < grid->row_count; row++)
+        if (grid->lines[row] == grid->table->options.header_row) return row;
+    return NO_HEADER;
+}
+
+bool grid_holds_table(const Grid *grid) {
+    TableOptions options = grid->table->options;
+    if (grid->row_count < 2 || !options.known_column)
+        return grid->row_count > 1 && grid->columns.count > 1;
+    return has_known_column(grid, options.header_row ? stated_header(grid)
+                                                     : likeliest_header(grid, &(int){0}));
+}
+
+static int64_t find_header(const Grid *grid, int64_t *first_data) {
+    const DataTable *table = grid->table;
+    int first = 0;
+    int64_t wanted = table->options.header_row;
+    int64_t header = wanted ? stated_header(grid) : likeliest_header(grid, &first);
+    if (wanted && header == NO_HEADER)
+        fail(grid->error, ERROR_DATA, "%s%s%lld: header_row names this row, which is empty",
+             table->name, table->line_word, (long long)wanted);
+    bool is_doubted = !wanted && table->options.known_column && !has_known_column(grid, header);
+    for (int64_t row = 0; is_doubted && row < min_i64(grid->row_count - 1, MOST_TITLE_ROWS); row++)
+        if (!(is_doubted = !has_known_column(grid, row))) header = row;
     *first_data = header == NO_HEADER ? first : header + 1;
+    if (wanted) return header;
     if (header == NO_HEADER)
         log_warning("%s%s%d: the table starts without a header, so its columns go by column_1, "
                     "column_2 and so on; if this is the header, set header_row=%d",
                     table->name, table->line_word, grid->lines[first], grid->lines[first]);
-    else if (header)
-        log_info("%s%s%d: this is the header, below %d row%s of titles", table->name,
-                 table->line_word, grid->lines[header], header, header == 1 ? "" : "s");
+    else if (header || look_at(grid, header, 0).values)
+        log_info("%s%s%d is taken as the header", table->name, table->line_word,
+                 grid->lines[header]);
     return header;
 }
 
@@ -174,11 +215,7 @@ bool grid_finish_below_header(Grid *grid) {
     if (!grid->row_count) return fail(grid->error, ERROR_DATA, "%s is empty", table->name);
     int64_t first, header = find_header(grid, &first);
     if (failed(grid->error)) return false;
-    StringList names = {0};
-    for (int i = 0; i < grid->columns.count; i++)
-        PUSH(grid->arena, &names,
-             header == NO_HEADER ? str_format(grid->arena, "column_%d", i + 1)
-                                 : cell_text(grid->arena, cell_at(grid, header, i)));
+    StringList names = texts_of(grid->arena, grid, header);
     if (grid->widths && header != NO_HEADER && !check_widths(grid, header, names)) return false;
     if (ends_in_totals(grid, first))
         log_warning("%s%s%d: this row holds the totals of those above it, and is left out",

@@ -40,14 +40,13 @@ static TableCell integer_cell(const Job *job, Bytes bytes) {
     if (bytes.size == 4) memcpy(&bits, bytes.data, 4);
     if (bytes.size == 8) memcpy(&bits, bytes.data, 8);
     int64_t whole = bytes.size == 4 ? (int32_t)bits : (int64_t)bits;
-    int64_t unit = (int64_t)job->leaf.unit;
     switch (job->leaf.meaning) {
     case MEANS_DAYS: return number_cell(CELL_DAY, (double)whole * DAY_SECONDS);
     case MEANS_DECIMAL: return number_cell(CELL_NUMBER, (double)whole / job->leaf.unit);
     case MEANS_TIME:
         return text_cell(str_copy(job->arena, time_text((double)whole / job->leaf.unit).text));
     case MEANS_MOMENT: {
-        int64_t seconds = whole / unit;
+        int64_t unit = (int64_t)job->leaf.unit, seconds = whole / unit;
         return number_cell(CELL_MOMENT, (double)seconds + (double)(whole % unit) / job->leaf.unit);
     }
     case MEANS_UNSIGNED:

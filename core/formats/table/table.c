@@ -102,8 +102,9 @@ static bool read_text(Grid *grid, Bytes bytes) {
     if (!text) return fail(grid->error, ERROR_DATA, "%s is empty", name);
     file_release(bytes);
     // The name serves only to refuse broken JSON as that.
-    bool is_json = json_rows_detect(text) || (is_named(name, "*.@(json|jsonl|ndjson)") &&
-                                              memmem(text, strnlen(text, 1000), "\":", 2));
+    bool is_json =
+        json_rows_detect(text) || (is_named(name, "*.@(json|jsonl|ndjson)") &&
+                                   (*text == '[' || memmem(text, strnlen(text, 1000), "\":", 2)));
     return (is_json ? json_rows_read : csv_read)(grid, text, strlen(text));
 }
 
@@ -166,7 +167,7 @@ static const char *loose_name(Arena *arena, const char *name) {
     char *loose = str_copy(arena, folded ? folded : name), *to = loose;
     free(folded);
     for (const char *at = loose; *at; at++)
-        if (!strchr(" \t\r\n_-", *at)) *to++ = *at;
+        if (!strchr(" \t\r\n_-#", *at)) *to++ = *at;
     *to = '\0';
     return loose;
 }

@@ -23,7 +23,7 @@ typedef struct {
     enum { DATES_AUTO, DATES_DAY_FIRST, DATES_MONTH_FIRST } date_order;
     StringList missing_values;
 
-    // No field. Of a workbook's sheets, the first that has a column of this name is preferred.
+    // No field: the name of a column that is due, which helps to find the sheet and the header.
     const char *known_column;
 } TableOptions;
 
@@ -57,7 +57,7 @@ DataTable *table_parse(Arena *arena, Bytes bytes, const char *name, TableOptions
 bool table_has_extension(const char *path);
 
 // The column of that name, else the only one whose name differs in no more than letter case,
-// spaces, hyphens and underscores; else -1.
+// spaces, hyphens, underscores and #; else -1.
 int table_index(const DataTable *table, const char *name);
 // The same, with an error that gives the nearest names.
 int table_require(const DataTable *table, const char *name, Error *error);

@@ -43,10 +43,32 @@ static void enter_cell(Reader *reader, XmlWalk *walk, const char **attributes) {
              SHEET_COLUMNS);
 }
 
+// A cell that is merged down, as in A2:A5, shows its value in each of those rows.
+static void fill_merged(Grid *grid, const char *range) {
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const char *end = strchr(range, ':');
+    int64_t column = column_of(range), row = 0;
+    if (!end || column < 1 || column > grid->columns.count || column != column_of(++end)) return;
+    long long top = strtoll(range + strspn(range, letters), NULL, 10);
+    long long bottom = strtoll(end + strspn(end, letters), NULL, 10);
+    for (int64_t beyond = grid->row_count; beyond - row > 1;) {
+        int64_t middle = (row + beyond) / 2;
+        *(grid->lines[middle] <= top ? &row : &beyond) = middle;
+    }
+    StoredColumn cells = grid->columns.items[column - 1];
+    if (grid->lines[row] != top || cells.kinds[row] == CELL_EMPTY) return;
+    for (row++; row < grid->row_count && grid->lines[row] <= bottom && !cells.kinds[row]; row++) {
+        cells.kinds[row] = cells.kinds[row - 1];
+        cells.values[row] = cells.values[row - 1];
+    }
+}
+
 static void enter(XmlWalk *walk, const char *name, const char **attributes) {
     Reader *reader = walk->context;
     if (!reader->is_in_data) {
         reader->is_in_data = str_equal(name, "sheetData");
+        if (str_equal(name, "mergeCell"))
+            fill_merged(reader->grid, xml_attribute(attributes, "ref", ""));
     } else if (str_equal(name, "c")) {
         enter_cell(reader, walk, attributes);
     } else if (str_equal(name, "v")) {
@@ -149,32 +171,19 @@ static int find_sheet(const Workbook *book, StringList names, const char *wanted
     return -1;
 }
 
-// A sheet of notes has one column, or lacks the name that the caller knows.
-static bool holds_table(const Grid *grid) {
-    enum { ROWS_SEARCHED = 60 };
-    const char *known = grid->table->options.known_column;
-    DataTable row = {0};
-    for (int64_t r = 0; known && r < min_i64(grid->row_count, ROWS_SEARCHED); r++) {
-        row.names.count = 0;
-        for (const StoredColumn *column = grid->columns.items;
-             column < grid->columns.items + grid->columns.count; column++)
-            PUSH(grid->arena, &row.names,
-                 cell_text(grid->arena, (TableCell){column->kinds[r], column->values[r]}));
-        if (table_index(&row, known) >= 0) return true;
-    }
-    return !known && grid->columns.count > 1 && grid->row_count > 1;
-}
-
-// The first visible sheet that holds the table; else the first that holds anything.
+// The first visible sheet that holds the table; else the one that has the most rows.
 static bool read_likeliest(const Workbook *book, Grid *grid) {
-    int fallback = -1;
-    for (int i = 0; i < book->sheets.count; i++) {
+    enum { MOST_SEARCHED = 20 };
+    int longest = 0;
+    int64_t most_rows = 0;
+    for (int i = 0; i < book->sheets.count && i < MOST_SEARCHED; i++) {
         if (book->sheets.items[i].is_hidden) continue;
         if (!read_sheet(book, book->sheets.items[i], grid)) return false;
-        if (holds_table(grid) || book->sheets.count == 1) return true;
-        if (fallback < 0 && grid->row_count) fallback = i;
+        if (book->sheets.count == 1 || grid_holds_table(grid)) return true;
+        if (grid->row_count > most_rows) longest = i;
+        most_rows = max_i64(most_rows, grid->row_count);
     }
-    return read_sheet(book, book->sheets.items[max_i64(fallback, 0)], grid);
+    return read_sheet(book, book->sheets.items[longest], grid);
 }
 
 bool xlsx_read(Grid *grid, ZipFile *zip) {

@@ -3,6 +3,8 @@
 
 #include <expat.h>
 
+enum { LONGEST_CONTENT = 256 << 10 }; // Excel stops at 32,767 characters
+
 static const char *local_name(const char *name) {
     for (const char *at = name; *at; at++)
         if (*at == ':') return at + 1;
@@ -27,7 +29,10 @@ static void leave(void *context, const char *name) {
 
 static void take_text(void *context, const char *text, int length) {
     XmlWalk *walk = context;
-    if (walk->takes_text && !failed(walk->error)) text_append_n(&walk->text, text, (size_t)length);
+    if (!walk->takes_text || failed(walk->error)) return;
+    text_append_n(&walk->text, text, (size_t)length);
+    if (walk->text.length > LONGEST_CONTENT)
+        fail(walk->error, ERROR_DATA, "a cell is longer than %s", bytes_text(LONGEST_CONTENT).text);
 }
 
 static void refuse_type(void *context, const char *name, const char *system, const char *id,
