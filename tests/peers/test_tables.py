@@ -180,7 +180,9 @@ def test_the_statistics_are_those_of_the_training_rows(tmp_path):
     frame.to_csv(tmp_path / "t.csv", index=False)
     run = train(tmp_path / "run", tmp_path / "t.csv", "dataset.split={column:part}")
     kiln("export", "onnx", run, "-o", tmp_path / "model.onnx")
-    metadata = {entry.key: entry.value for entry in onnx.load(tmp_path / "model.onnx").metadata_props}
+    metadata = {
+        entry.key: entry.value for entry in onnx.load(tmp_path / "model.onnx").metadata_props
+    }
     saved = {c["name"]: c for key in ("columns", "targets") for c in json.loads(metadata[key])}
     training = frame[frame.part == "train"]
     for name in ("area", "rooms", "price"):

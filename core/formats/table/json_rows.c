@@ -112,7 +112,7 @@ static bool read_scalar(Reader *reader, TableCell *cell) {
 }
 
 static bool read_value(Reader *reader, TableCell *cell) {
-    Bytes text = {0};
+    Bytes text = bytes_of_text("");
     if (*reader->at == '[') return read_list(reader, cell);
     reader->has_flat_value |= !reader->name.length;
     if (*reader->at != '"') return read_scalar(reader, cell);
@@ -146,7 +146,7 @@ static bool read_object(Reader *reader, int depth) {
     if (!take(reader, '{')) return refuse(reader, "an object");
     if (take(reader, '}')) return true;
     do {
-        Bytes key = {0};
+        Bytes key = bytes_of_text("");
         TableCell cell = {0};
         peek(reader);
         if (!read_string(reader, &key)) return false;
