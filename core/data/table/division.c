@@ -101,7 +101,7 @@ static double *sorted_values(const Division *division, const double *values, int
 static void find_codes(Division *division, const TableColumn *cells) {
     enum { DECILES = 10 };
     Arena *arena = division->opening->scratch;
-    int32_t *codes = table_alloc(arena, division->opening->source.table->row_count, sizeof *codes);
+    int32_t *codes = NEW_ARRAY(arena, int32_t, division->opening->source.table->row_count);
     bool is_text = cells->type == COLUMN_TEXT;
     int64_t present = 0;
     const double *sorted = is_text ? NULL : sorted_values(division, cells->numbers, &present);
@@ -143,7 +143,7 @@ static ClassGroups group_rows(const Division *division) {
     Arena *arena = division->opening->scratch;
     int64_t *next = NEW_ARRAY(arena, int64_t, division->code_count), start = 0;
     ClassGroups groups = {0, NEW_ARRAY(arena, int64_t, division->code_count + 1),
-                          table_alloc(arena, division->count, sizeof(int64_t))};
+                          NEW_ARRAY(arena, int64_t, division->count)};
     for (int64_t i = 0; i < division->count; i++)
         next[division->codes[division->rows[i]]]++;
     for (int64_t code = 0; code < division->code_count; code++) {
@@ -234,8 +234,7 @@ bool split_rows(Opening *opening) {
         return opening->rule.method == BY_AUTO || opening->rule.method == BY_COLUMN || is_trained ||
                instance_fail(instance, "split", opening->error,
                              "would do nothing, since no rows are held out");
-    Division division = {opening,
-                         table_alloc(opening->scratch, source->table->row_count, sizeof(int64_t))};
+    Division division = {opening, NEW_ARRAY(opening->scratch, int64_t, source->table->row_count)};
     for (int64_t row = 0; row < source->table->row_count; row++)
         if (source->parts[row] == SPLIT_TRAIN) division.rows[division.count++] = row;
     int64_t total = division.count;

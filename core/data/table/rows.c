@@ -178,7 +178,7 @@ Split *rows_encode(Arena *arena, const Signature *signature, const TableSource *
     if (signature->count > 1 &&
         !add_columns(arena, &packing, signature->fields[1].columns, source, true, error))
         return NULL;
-    rows->slots = table_alloc(arena, count * rows->stride, sizeof(float));
+    rows->slots = NEW_ARRAY(arena, float, count * rows->stride);
     rows->split.footprint.resident = count * (rows->stride + 1) * (int64_t)sizeof(float);
     threads_for_each(ceil_div(count, (int64_t)BLOCKS_IN_A_JOB * BLOCK_ROWS), pack_job, &packing);
     return &rows->split;

@@ -86,7 +86,7 @@ static const Split *subset_of(Arena *arena, const Split *whole, const uint8_t *p
     for (int64_t row = 0; row < whole->count; row++)
         count += parts[row] >= least && parts[row] <= most;
     if (!count || count == whole->count) return count ? whole : NULL;
-    int64_t *indices = table_alloc(arena, count + 1, sizeof *indices), *next = indices;
+    int64_t *indices = NEW_ARRAY(arena, int64_t, count + 1), *next = indices;
     for (int64_t row = 0; row < whole->count; row++) {
         *next = row;
         next += parts[row] >= least && parts[row] <= most;

@@ -57,8 +57,11 @@ static void fill_from_runs(Runs *runs, uint32_t *to, int count) {
         uint32_t first = to[i++] = (uint32_t)next_in_runs(runs);
         int more = runs->width ? (int)min_i64((int64_t)runs->left, count - i) : 0;
         Runs own = *runs; // which the stores cannot alias
-        for (int end = i + more; i < end; i++)
-            to[i] = own.packed.size ? (uint32_t)take_bits(&own) : first;
+        int end = i + more;
+        for (; own.packed.size && i < end; i++)
+            to[i] = (uint32_t)take_bits(&own);
+        for (; i < end; i++)
+            to[i] = first;
         runs->bit = own.bit;
         runs->left -= (uint64_t)more;
     }

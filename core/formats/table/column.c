@@ -183,7 +183,7 @@ static Reading read_values(Arena *arena, const DataTable *table, int index, Colu
         *column = (TableColumn){type, reading.missing, &table->columns[index].values->number};
         return reading;
     }
-    double *values = table_alloc(arena, table->row_count, sizeof *values);
+    double *values = NEW_ARRAY(arena, double, table->row_count);
     for (int64_t row = 0; row < table->row_count; row++) {
         prefetch_text(table, index, row);
         double value = read_value(&reading, row, table_cell(table, row, index));

@@ -155,7 +155,7 @@ bool csv_read(Grid *grid, char *text, size_t length) {
     take_separator(&reader);
     grid->table->separator = reader.separator;
     if (!grid_start(grid, most_lines(text, length))) return false;
-    grid->widths = table_alloc(grid->arena, grid->capacity, sizeof *grid->widths);
+    grid->widths = NEW_ARRAY(grid->arena, int32_t, grid->capacity);
     for (; *reader.at && !failed(grid->error); reader.line++) {
         int64_t line = reader.line, column = 0;
         while (read_cell(&reader, column++) == reader.separator) {

@@ -6,19 +6,7 @@
 #include "core/base/system.h"
 #include "core/base/utf8.h"
 
-#include <sys/mman.h>
-
-enum { LARGE_PAGE = 2 << 20, SURELY_THERE = 64 << 20 };
-
-void *table_alloc(Arena *arena, int64_t count, size_t size) {
-    size_t bytes = (size_t)count * size;
-    if (bytes < LARGE_PAGE) return arena_alloc(arena, bytes);
-    size_t whole = (size_t)round_up((int64_t)bytes, LARGE_PAGE);
-    char *memory = arena_alloc(arena, whole + LARGE_PAGE);
-    memory += -(uintptr_t)memory % LARGE_PAGE;
-    madvise(memory, whole, MADV_HUGEPAGE);
-    return memory;
-}
+enum { SURELY_THERE = 64 << 20 };
 
 static void free_arena(void *arena) {
     arena_free(arena);
@@ -56,7 +44,7 @@ static bool check_size(const Grid *grid, int64_t rows, int64_t width) {
 bool grid_start(Grid *grid, int64_t most_rows) {
     if (!check_size(grid, most_rows, 0)) return false;
     grid->capacity = most_rows + 1;
-    grid->lines = table_alloc(grid->arena, grid->capacity, sizeof *grid->lines);
+    grid->lines = NEW_ARRAY(grid->arena, int32_t, grid->capacity);
     return true;
 }
 
@@ -64,8 +52,8 @@ bool grid_widen(Grid *grid, int64_t width) {
     if (!check_size(grid, grid->capacity - 1, width)) return false;
     while (grid->columns.count < width)
         PUSH(grid->arena, &grid->columns,
-             (StoredColumn){table_alloc(grid->arena, grid->capacity, 1),
-                            table_alloc(grid->arena, grid->capacity, sizeof(CellValue))});
+             (StoredColumn){NEW_ARRAY(grid->arena, uint8_t, grid->capacity),
+                            NEW_ARRAY(grid->arena, CellValue, grid->capacity)});
     return true;
 }
 

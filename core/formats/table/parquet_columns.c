@@ -77,7 +77,6 @@ static TableCell cell_of(Job *job, Bytes bytes) {
     float narrow;
     if (!bytes.data) return number_cell(CELL_EMPTY, NAN);
     switch (job->leaf.type) {
-    case PARQUET_DOUBLE: return float_cell(CELL_NUMBER, *(double *)memcpy(&wide, bytes.data, 8));
     case PARQUET_FLOAT: return float_cell(CELL_FLOAT, *(float *)memcpy(&narrow, bytes.data, 4));
     case PARQUET_BOOLEAN: return number_cell(CELL_BOOL, *bytes.data);
     case PARQUET_INT32:
@@ -117,9 +116,24 @@ static void store(void *context, const Bytes *values, int count) {
     job->row += count;
 }
 
+// Most columns are such, so they have a loop that asks nothing else.
+static void store_doubles(void *context, const Bytes *values, int count) {
+    Job *job = context;
+    uint8_t *kinds = job->cells.kinds + job->row;
+    CellValue *to = job->cells.values + job->row;
+    for (int i = 0; i < count; i++) {
+        double number = NAN;
+        if (values[i].data) memcpy(&number, values[i].data, sizeof number);
+        kinds[i] = isnan(number) ? CELL_EMPTY : CELL_NUMBER;
+        to[i].number = number;
+    }
+    job->row += count;
+}
+
 static void run_job(void *jobs, int64_t index) {
     Job *job = (Job *)jobs + index;
-    parquet_read_leaf(job->parquet, job->leaf, store, job, job->error);
+    parquet_read_leaf(job->parquet, job->leaf,
+                      job->leaf.type == PARQUET_DOUBLE ? store_doubles : store, job, job->error);
 }
 
 bool parquet_read(Grid *grid, Bytes file) {

@@ -70,7 +70,7 @@ static char *decode(Arena *arena, Bytes bytes, const char *name, Error *error) {
     const uint8_t *zero = encoding && *encoding == 'U' ? NULL : memchr(bytes.data, 0, bytes.size);
     char *text = NULL;
     if (!zero && !encoding) {
-        text = memcpy(table_alloc(arena, (int64_t)bytes.size + 1, 1), bytes.data, bytes.size);
+        text = str_copy_n(arena, (const char *)bytes.data, bytes.size);
     } else if (!zero && (*encoding == 'U' || check_code_page(name, bytes, error))) {
         text = encoding_convert(arena, bytes, encoding);
     }

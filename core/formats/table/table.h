@@ -110,6 +110,3 @@ bool table_try(Arena *arena, const DataTable *table, int index, ColumnType type,
 static inline bool table_is_missing(const TableColumn *column, int64_t row) {
     return column->type == COLUMN_TEXT ? column->codes[row] < 0 : isnan(column->numbers[row]);
 }
-
-// Zeroed memory for a value of each row, on large pages where that pays.
-void *table_alloc(Arena *arena, int64_t count, size_t size);

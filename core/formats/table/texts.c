@@ -55,7 +55,7 @@ void column_read_texts(Arena *arena, const DataTable *table, int index, TableCol
     Coder coder = {arena, table, .by_key = {scratch}};
     for (int kind = 0; kind < COUNT_OF(coder.by_cell); kind++)
         coder.by_cell[kind].arena = scratch;
-    int32_t *codes = table_alloc(arena, table->row_count, sizeof *codes);
+    int32_t *codes = NEW_ARRAY(arena, int32_t, table->row_count);
     int64_t missing = 0;
     for (int64_t row = 0; row < table->row_count; row++) {
         prefetch_text(table, index, row);
