@@ -1,7 +1,6 @@
 # Forecasts four days of a power transformer's seven hourly readings: add dataset.path=ETTh1.csv.
 defaults:
   - /dataset: time_series
-  - /model: linear_forecaster
   - /optimizer: adamw
   - /scheduler: cosine_annealing
   - _self_
@@ -15,7 +14,8 @@ dataset:
   test_start: 2017-10-24
   end: 2018-02-21
   look_back: true
-model: {individual: true, window_norm: none}
+model:
+  linear_forecaster: {individual: true, window_norm: none}
 metrics: [mse, mae]
 
 lr: 0.002

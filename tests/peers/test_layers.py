@@ -229,7 +229,9 @@ def test_cross_attention_trains_and_exports_as_its_twin(tmp_path: Path) -> None:
 
 
 def test_every_layer_has_a_case() -> None:
-    tested = " ".join([*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG, CROSS])
+    tested = " ".join(
+        [*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG, CROSS]
+    )
     words = set(tested.replace(":", " ").replace("[", " ").split()) | POLICIES
     for other in ("test_generative.py", "test_language.py", "test_flow.py"):
         words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name(other).read_text()))
