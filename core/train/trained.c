@@ -177,9 +177,10 @@ static bool names_other_files(const Composition *composition, const Dataset *dat
 // A share held out of data that the run never saw would only be a smaller sample of it.
 static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *error) {
     const Composition *composition = &trained->config->composition;
-    static const char *const divisions[] = {"dataset.val",           "dataset.val_fraction",
-                                            "dataset.test_fraction", "dataset.split",
-                                            "dataset.split_seed",    NULL};
+    static const char *const divisions[] = {
+        "dataset.val",        "dataset.val_fraction", "dataset.test_fraction",
+        "dataset.split",      "dataset.split_seed",   "dataset.val_start",
+        "dataset.test_start", "dataset.end",          NULL};
     // What a table holds out for testing is part of its undivided rows.
     bool is_table = ((const DatasetType *)dataset->instance->type)->is_table;
     if (!names_other_files(composition, dataset) || !dataset->undivided ||

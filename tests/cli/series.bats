@@ -43,6 +43,9 @@ meters() {
     sed '31d; s/,\([12]\)0/,\15/' meters.csv >other.csv
     succeeds eval run dataset.path=other.csv --json
     says 'other.csv has 1 gap in its steps of 1 hour, which no window crosses' 'all of it is the test split'
+    holds '.samples == 2 * 112 - 9'
+    succeeds eval run dataset.path=other.csv dataset.test_start=2024-01-05 --json
+    holds '.samples == 32'
     succeeds train meters.yaml run_dir=tuned max_steps=2 dataset.path=other.csv load_checkpoint_path=run
     same_entries run tuned assets/signature.json
 }

@@ -233,8 +233,9 @@ def test_every_layer_has_a_case() -> None:
         [*ON_IMAGES, *ON_SEQUENCES, *ON_VECTORS, *ON_TOKENS, *INITIALISED, VGG, CROSS]
     )
     words = set(tested.replace(":", " ").replace("[", " ").split()) | POLICIES
-    for other in ("test_generative.py", "test_language.py", "test_flow.py"):
+    for other in ("test_generative.py", "test_language.py"):
         words |= set(re.findall(r'"(\w+)"', Path(__file__).with_name(other).read_text()))
+    words |= set(re.findall(r"(\w+): ", Path(__file__).with_name("test_flow.py").read_text()))
     assert {row["name"] for row in json.loads(kiln("list", "layer", "--json"))} <= words
 
 
