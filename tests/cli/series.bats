@@ -40,7 +40,7 @@ meters() {
     meters
     succeeds train meters.yaml run_dir=run max_steps=2
     never_says gap
-    sed '31d; s/,\([12]\)0/,\15/' meters.csv >other.csv
+    sed '31d; s/:00,/:00,1/' meters.csv >other.csv
     succeeds eval run dataset.path=other.csv --json
     says 'other.csv has 1 gap in its steps of 1 hour, which no window crosses' 'all of it is the test split'
     holds '.samples == 2 * 112 - 9'
