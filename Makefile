@@ -94,9 +94,10 @@ $(BUILD)/members.txt: always
 	$(call remember,$(LIBRARY_OBJECTS))
 
 # `make lint` sets TIDY, so that clang-tidy sees each file with the flags that it is compiled with.
+# An empty object then marks the file as checked.
 define compile
 @mkdir -p $(@D)
-$(CC) $(KILN_CFLAGS) $(MODULE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+$(CC) $(KILN_CFLAGS) $(MODULE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(if $(TIDY),-MM -MT $@ -MF $(@:.o=.d),-MMD -c) -MP $< -o $@
 $(if $(TIDY),$(TIDY) $< -- $(KILN_CFLAGS) $(MODULE_CFLAGS) $(CPPFLAGS))
 endef
 

@@ -111,7 +111,8 @@ Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error 
     if (setup && call->command == &check_command &&
         !plugin_ops_check(arena, launch->config, setup->device, error))
         return NULL;
-    bool has_weights = setup && (setup->settings->load_checkpoint_path || launch->checkpoint);
+    bool has_weights = setup && (setup->settings->load_checkpoint_path ||
+                                 setup->settings->load_parts.count || launch->checkpoint);
     return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
 }
 

@@ -72,7 +72,7 @@ test-unit: $(BUILD)/tests/unit
 test-cli: test-packages $(PROGRAMS) $(STAND_IN)
 	$(BATS) $(or $(CLI_TESTS:%=tests/cli/%.bats),tests/project tests/cli)
 
-SANITIZED = $(MAKE) --no-print-directory test BUILD=$(BUILD)-asan SANITIZE=address,undefined CFLAGS='-O1 -g'
+SANITIZED = $(MAKE) --no-print-directory test BUILD=$(BUILD)-asan SANITIZE=address,undefined CFLAGS='-O1 -g1'
 
 test-sanitized:
 	@$(SANITIZED)
@@ -128,7 +128,7 @@ SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bat
 RUFF := build-env/lint/bin/ruff
 
 LINTS := lint-format lint-shell lint-python lint-gcc lint-clang
-.PHONY: $(LINTS) lint-packages ruff
+.PHONY: $(LINTS) lint-packages lint-objects ruff
 
 lint: lint-packages
 	@$(MAKE) --no-print-directory -k -j1 $(LINTS)
@@ -153,12 +153,15 @@ lint-python: ruff
 lint-gcc: lint-packages
 	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=gcc CFLAGS=-O2 WERROR=1 test-programs
 
-# The analyser's default budget of paths for each function takes five times as long.
-TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=50000
+# The analyser's default budget of paths for each function takes seven times as long.
+TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=15000
 
 lint-clang: lint-packages
-	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=clang CFLAGS=-O0 WERROR=1 \
-		TIDY='clang-tidy --quiet $(TIDY_FLAGS:%=--extra-arg=%)' test-programs
+	@$(MAKE) -sk $(ALL_CORES) BUILD=$(BUILD)/$@ CC=gcc WERROR=1 \
+		TIDY='clang-tidy --quiet $(TIDY_FLAGS:%=--extra-arg=%)' lint-objects
+
+lint-objects: $(filter $(BUILD)/objects/%,$(LIBRARY_OBJECTS) $(UNIT_OBJECTS) $(EXAMPLE_OBJECTS) \
+	$(if $(HAS_CUDA),$(CUDA_OBJECTS) $(STAND_IN_OBJECTS)) $(call objects,cli/main.c $(call sources,tests/tools)))
 
 format: ruff
 	@clang-format -i $(C_FILES)

@@ -71,8 +71,8 @@ struct Field {
     // Whether `null` and `auto` are accepted; a default of null or auto implies it. Either stores
     // `unset` in a bool, number, choice or pair, NULL in a pointer, and leaves a list empty.
     bool nullable, automatic;
-    double unset;
     bool reaches_outside; // its value is run or contacted, so a saved one needs trust
+    double unset;
 };
 
 // The choices of a choice or of each of a list's strings; the words that a pair takes.

@@ -11,7 +11,7 @@ model:
   - loop:
       times: 6
       halt: learned
-      ponder_weight: 0.003
+      ponder_weight: 0.001
       passes_tag: passes
       layers:
         - residual: [{linear: {out_features: 128}}, gelu, {linear: {out_features: 64}}]

@@ -17,7 +17,7 @@ nodes:
   classes: {loss: cross_entropy, pred_key: classifier}
   pixels: {loss: mse, pred_key: decoder, target_key: input}
   accuracy: {metric: accuracy}
-loss_weighting: mgda
+loss_weighting: {mgda: {normalize: loss+}} # the pixels' small gradient would take all the weight
 
 lr: 0.003
 batch_size: 128
