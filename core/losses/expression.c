@@ -2,6 +2,18 @@
 #include "core/losses/loss.h"
 #include "core/nn/formula/formula_graph.h"
 
+typedef struct {
+    FormulaFields fields;
+    int64_t ignore_index;
+} ExpressionLoss;
+
+static const Field fields[] = {
+    FIELD_INCLUDE(ExpressionLoss, fields, formula_fields),
+    FIELD_INT(ExpressionLoss, ignore_index, -100, "a label that counts in no mean or sum",
+              .min = INT32_MIN, .max = INT32_MAX),
+    {0},
+};
+
 typedef enum {
     FORM_CONSTANT, // the same for any batch
     FORM_ITEMS,    // each sample has values of its own
@@ -71,43 +83,62 @@ static void describe(const void *self, LossTerm *term) {
     }
     term->pools_samples = form == FORM_POOLED;
     term->has_labels = takes_labels(formula);
-    term->ignore_index = INT32_MIN;
+    term->ignore_index = ((const ExpressionLoss *)self)->ignore_index;
     arena_free(arena);
 }
 
 static bool check(const Instance *instance, Error *error) {
     if (!formula_check(instance, error)) return false;
     Arena *arena = arena_new();
-    bool reduces = form_of(formula_of(arena, instance->self)) != FORM_ITEMS;
+    const Formula *formula = formula_of(arena, instance->self);
+    if (instance_has(instance, "reduction") && form_of(formula) != FORM_ITEMS)
+        instance_fail(instance, "reduction", error,
+                      "would do nothing, since the formula gives one number");
+    if (instance_has(instance, "ignore_index") && !takes_labels(formula))
+        instance_fail(instance, "ignore_index", error,
+                      "would do nothing, since the formula takes no labels");
     arena_free(arena);
-    return !reduces || !instance_has(instance, "reduction") ||
-           instance_fail(instance, "reduction", error,
-                         "would do nothing, since the formula gives one number");
+    return !failed(error);
 }
 
-// A lone mean or sum is left to the term, so that a mask applies inside it.
-static Tensor items(const LossTerm *term, const Container *container) {
+typedef struct {
+    FormulaKeys keys;
+    const LossTerm *term;
+    Tensor mask;
+} Reader;
+
+// Ignored labels do not bear on items that have been reduced past them; a mask that is asked for
+// must fit.
+static Tensor reduce(const Reader *reader, Quantity items, bool averages) {
+    Tensor x = k_float(items.value), zero = k_scalar(x->graph, 0), mask = reader->mask;
+    Tensor count = k_scalar(x->graph, (double)shape_count(x->shape));
+    if (mask && items.has_batch && (reader->term->mask_key || x->shape.rank >= mask->shape.rank)) {
+        mask = k_broadcast(loss_fit_mask(mask, x), x->shape);
+        x = k_where(mask, x, zero);
+        count = k_maximum(k_sum_all(mask), k_scalar(x->graph, 1));
+    }
+    return averages ? k_div(k_sum_all(x), count) : k_sum_all(x);
+}
+
+static Tensor masked_total(FormulaBuilder *builder, const Formula *call) {
+    const char *function = formula_function(call);
+    if (!str_equal(function, "mean") && !str_equal(function, "sum"))
+        return formula_call(builder, call).value;
+    return reduce(builder->context, formula_build(builder, call->parts.items[0]),
+                  str_equal(function, "mean"));
+}
+
+static Tensor value(const LossTerm *term, const Container *container, Tensor mask) {
     Graph *graph = container->graph;
-    const Formula *formula = formula_of(graph->arena, term->loss->self);
-    Form form = form_of(formula);
-    if ((form == FORM_MEANS || form == FORM_SUMS) && formula_is_total(formula))
-        formula = formula->parts.items[0];
-    FormulaKeys keys = {container, term->pred_key, term->target_key};
-    FormulaBuilder builder = {graph, formula_read_container, .context = &keys};
-    Quantity result = formula_build(&builder, formula);
-    Tensor value = k_float(result.value);
-    if (result.has_batch) return value;
-    if (term->mask_key)
-        return graph_fail(graph, "cannot be masked, since its formula gives one number");
-    int64_t samples = k_dim(container_first_input(container), 0);
-    double shares = (double)shape_count(value->shape) * (double)(form == FORM_SUMS ? samples : 1);
-    return k_broadcast(k_mul_scalar(k_sum_all(value), 1 / shares), SHAPE(samples));
+    Reader reader = {{container, term->pred_key, term->target_key}, term, mask};
+    FormulaBuilder builder = {graph, formula_read_container, masked_total, &reader};
+    Quantity result = formula_build(&builder, formula_of(graph->arena, term->loss->self));
+    return reduce(&reader, result, term->averaged && !term->by_sample);
 }
 
 const LossType expression_loss = {
-    COMPONENT("expression", FormulaFields, formula_fields,
-              "a formula of pred, target and any other key", .main_field = "formula",
-              .check = check),
-    .items = items,
+    COMPONENT("expression", ExpressionLoss, fields, "a formula of pred, target and any other key",
+              .main_field = "formula", .check = check),
+    .value = value,
     .describe = describe,
 };

@@ -60,19 +60,19 @@ static bool comes_from_model(const char *key) {
 }
 
 static bool reads_freely(const LossTerm *term) {
-    return ((const LossType *)term->loss->type)->items;
+    return ((const LossType *)term->loss->type)->value;
 }
 
 static bool is_counted_in_pieces(const LossTerm *term) {
-    if (reads_freely(term)) return !term->mask_key || comes_from_model(term->mask_key);
+    if (reads_freely(term) && !term->has_labels)
+        return !term->mask_key || comes_from_model(term->mask_key);
     return comes_from_model(term->target_key) || comes_from_model(term->mask_key);
 }
 
 bool loss_depends_on_pieces(const LossTerm *term) {
     if (term->pools_samples) return true;
     if (!term->averaged || term->by_sample) return str_starts_with(term->pred_key, "model/");
-    return is_counted_in_pieces(term) &&
-           (term->mask_key || (term->has_labels && !reads_freely(term)));
+    return is_counted_in_pieces(term) && (term->mask_key || term->has_labels);
 }
 
 static Tensor mask_of(const LossTerm *term, const Container *container) {
@@ -86,9 +86,21 @@ static Tensor sample_count(const Container *container) {
     return k_scalar(container->graph, (double)k_dim(container_first_input(container), 0));
 }
 
+// NULL if every item counts.
+static Tensor kept_by(const LossTerm *term, const Container *container) {
+    Tensor mask = mask_of(term, container);
+    Tensor labels = term->has_labels ? container_get(container, term->target_key) : NULL;
+    if (!labels || labels->dtype != DTYPE_I32) return mask;
+    Tensor kept = loss_kept_labels(term, labels);
+    return mask ? k_mul(kept, loss_fit_mask(mask, kept)) : kept;
+}
+
 static Tensor item_count(const LossTerm *term, const Container *container) {
     const LossType *type = term->loss->type;
-    if (type->items) return k_sum_all(mask_of(term, container));
+    if (type->value) {
+        Tensor kept = kept_by(term, container);
+        return kept ? k_sum_all(kept) : sample_count(container);
+    }
     Tensor target = container_get(container, term->target_key), mask = mask_of(term, container);
     if (type->count) return type->count(term, target, mask);
     Shape items = type->per_element ? target->shape : SHAPE(k_dim(target, 0));
@@ -111,16 +123,12 @@ static Tensor ratio_or_zero(Tensor a, Tensor count) {
     return k_where(k_less(zero, count), k_div(a, count), zero);
 }
 
-// Their shape is unknown while the batch is counted, so the count is that of the samples or of the
-// mask, and the sum is scaled to suit.
-static Tensor sum_of_items(const LossTerm *term, const Container *container) {
-    Tensor items = ((const LossType *)term->loss->type)->items(term, container);
-    Tensor mask = mask_of(term, container), zero = k_scalar(container->graph, 0);
-    Tensor sum = k_sum_all(mask ? k_where(loss_fit_mask(mask, items), items, zero) : items);
-    if (!term->averaged || term->by_sample) return sum;
-    Tensor count = mask ? loss_total(k_broadcast(k_scalar(container->graph, 1), items->shape), mask)
-                        : k_scalar(container->graph, (double)shape_count(items->shape));
-    return k_mul(sum, k_stop_gradient(ratio_or_zero(loss_count(term, container), count)));
+// The items' shape is unknown while the batch is counted, so the count is that of the samples or of
+// the mask.
+static Tensor sum_of_value(const LossTerm *term, const Container *container) {
+    Tensor value =
+        ((const LossType *)term->loss->type)->value(term, container, kept_by(term, container));
+    return term->averaged && !term->by_sample ? k_mul(value, loss_count(term, container)) : value;
 }
 
 static Tensor sum_against_target(const LossTerm *term, const Container *container) {
@@ -140,7 +148,7 @@ static Tensor sum_against_target(const LossTerm *term, const Container *containe
 
 Tensor loss_sum(const LossTerm *term, const Container *container) {
     Place outer = graph_enter_component(container->graph, term->loss);
-    Tensor sum = (reads_freely(term) ? sum_of_items : sum_against_target)(term, container);
+    Tensor sum = (reads_freely(term) ? sum_of_value : sum_against_target)(term, container);
     graph_enter(container->graph, outer);
     return sum;
 }

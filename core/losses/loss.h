@@ -94,7 +94,7 @@ Tensor loss_values(Graph *graph, FloatList values);
 // The same, one per class, shaped to broadcast along `axis` of `pred`.
 Tensor loss_per_class(FloatList values, const char *field, Tensor pred, int axis);
 
-// A loss has `per_element`, or `sum`, or `items`, or `add_terms`.
+// A loss has `per_element`, or `sum`, or `value`, or `add_terms`.
 typedef struct {
     Component component;
     // Both are float32, in one shape.
@@ -103,8 +103,9 @@ typedef struct {
     // `mask` holds 1 or 0, or is NULL. Without `count`, the items are the samples.
     Tensor (*sum)(const LossTerm *term, Tensor pred, Tensor target, Tensor mask);
     Tensor (*count)(const LossTerm *term, Tensor target, Tensor mask);
-    // For a loss that reads what it likes: [batch, ...], of which the term is the mean.
-    Tensor (*items)(const LossTerm *term, const Container *container);
+    // For a loss that reads what it likes: the mean of the items that the mask keeps; or their sum,
+    // if the term is not averaged or is so by sample. The mask also leaves out ignored labels.
+    Tensor (*value)(const LossTerm *term, const Container *container, Tensor mask);
     // Optional: fills in what else the term says, as about labels.
     void (*describe)(const void *self, LossTerm *term);
 

@@ -7,8 +7,9 @@
 
 typedef struct {
     FormulaKeys keys;
-    TensorList values, counts; // of each total, in the order in which they are built
-    const double *known;       // on the host: their results, from the next on
+    // Of each total, in the order in which they are built: its value, and its Join and count.
+    TensorList values, facts;
+    const double *known; // on the host: their results, from the next on
 } Totals;
 
 static bool has_total(const Formula *formula) {
@@ -34,8 +35,13 @@ static Tensor read_outside_totals(FormulaBuilder *builder, const char *key, bool
     return poison;
 }
 
-// The count tells the host how to go on: a mean's is positive, and the others have a code.
-enum { COUNT_OF_SUM = 0, COUNT_OF_MAX = -1, COUNT_OF_MIN = -2 };
+// How the host joins a total's values for the batches.
+typedef enum { JOIN_MEAN, JOIN_SUM, JOIN_MAX, JOIN_MIN } Join;
+
+static Join join_of(const Formula *call) {
+    static const char *names[] = {"mean", "sum", "max", "min"};
+    return (Join)strings_index((StringList){names, COUNT_OF(names)}, formula_function(call));
+}
 
 static Tensor tally_total(FormulaBuilder *outer, const Formula *call) {
     Totals *totals = outer->context;
@@ -47,14 +53,16 @@ static Tensor tally_total(FormulaBuilder *outer, const Formula *call) {
                    "its formula compares a sample with the others, which lie in other batches");
         error_hint(&graph->error, "a variance is mean(target**2) - mean(target)**2");
     }
-    const char *function = formula_function(call);
-    Tensor x = k_flatten(k_unsqueeze(k_float(items.value), 0), 0, -1), value = k_sum(x, AXES(0));
-    double count = (double)shape_count(x->shape);
-    if (str_equal(function, "sum")) count = items.has_batch ? COUNT_OF_SUM : 1;
-    if (str_equal(function, "max")) value = k_max(x, AXES(0)), count = COUNT_OF_MAX;
-    if (str_equal(function, "min")) value = k_neg(k_max(k_neg(x), AXES(0))), count = COUNT_OF_MIN;
-    PUSH(graph->arena, &totals->values, value);
-    PUSH(graph->arena, &totals->counts, k_broadcast(k_scalar(graph, count), SHAPE(1)));
+    Join join = join_of(call);
+    Tensor x = k_flatten(k_unsqueeze(k_float(items.value), 0), 0, -1);
+    PUSH(graph->arena, &totals->values,
+         join == JOIN_MAX   ? k_max(x, AXES(0))
+         : join == JOIN_MIN ? k_neg(k_max(k_neg(x), AXES(0)))
+                            : k_sum(x, AXES(0)));
+    // Each batch has the same sum of a parameter.
+    bool repeats = join == JOIN_SUM && !items.has_batch;
+    double facts[] = {repeats ? JOIN_MEAN : join, repeats ? 1 : (double)shape_count(x->shape)};
+    PUSH(graph->arena, &totals->facts, k_array(graph, (Array){DTYPE_F64, SHAPE(2), facts}));
     return k_scalar(graph, 1);
 }
 
@@ -66,23 +74,23 @@ static Tally tally(const void *self, MetricInput input) {
         graph_fail(graph, "its formula must give one number");
     if (failed(&graph->error)) return (Tally){{graph->poison}, {graph->poison}};
     return (Tally){{k_concat(totals.values.items, totals.values.count, 0)},
-                   {k_concat(totals.counts.items, totals.counts.count, 0)}};
+                   {k_concat(totals.facts.items, totals.facts.count, 0)}};
 }
 
-// It keeps the values, and then the counts.
-static bool add(MetricTotal *total, Array values, Array counts, Error *error) {
+// It keeps the values, and then the counts of those that are means.
+static bool add(MetricTotal *total, Array values, Array facts, Error *error) {
     int64_t size = shape_count(values.shape);
     bool is_first = !total->kept;
     if (is_first) total->kept = NEW_ARRAY(total->arena, double, 2 * size);
     double *kept = total->kept;
     for (int64_t i = 0; i < size; i++) {
-        double value = array_get(values, i), count = array_get(counts, i);
-        if (count >= 0)
+        double value = array_get(values, i);
+        Join join = (Join)array_get(facts, 2 * i);
+        if (join == JOIN_MEAN) kept[size + i] += array_get(facts, 2 * i + 1);
+        if (join == JOIN_MEAN || join == JOIN_SUM)
             kept[i] += value;
-        else if (is_first || isnan(value) ||
-                 (count == COUNT_OF_MAX ? value > kept[i] : value < kept[i]))
+        else if (is_first || isnan(value) || (join == JOIN_MAX ? value > kept[i] : value < kept[i]))
             kept[i] = value;
-        kept[size + i] += fmax(count, 0);
     }
     total->count++;
     return true;

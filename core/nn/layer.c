@@ -32,8 +32,10 @@ Tensor model_build(Build *build, const Instance *model, Tensor input) {
 Place graph_enter_component(Graph *graph, const Instance *instance) {
     const char *title =
         str_format(graph->arena, "%s (%s)", instance->path, instance->component->name);
-    return graph_enter(
-        graph, (Place){.type = title, .origin = instance->origin, .phase = graph->place.phase});
+    return graph_enter(graph,
+                       (Place){.type = title,
+                               .origin = instance_origin(instance, instance->component->main_field),
+                               .phase = graph->place.phase});
 }
 
 Tensor nn_apply(Scope scope, const Instance *layer, Tensor x) {

@@ -27,6 +27,8 @@ bool nn_is_tag_name(const char *name);
 #define NN_TAG_RULE                                                                               \
     "use letters, digits and _, and none of x, input, target, pred, prob, logits, model, state, " \
     "step and epoch"
+// NAME for `pred/NAME`; any other key itself.
+const char *key_without_pred(const char *key);
 // What a layer can read beside its input: `input`, which is the model's, an `input/NAME`, a tag as
 // TAG or `pred/TAG`, or `state`. NULL if there is no such key.
 Tensor nn_find(Scope scope, const char *key);

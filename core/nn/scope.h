@@ -118,8 +118,9 @@ typedef struct {
     // Private.
     Tensor input;
     LIST(Tag) tags;
-    Carry *carry; // of the innermost loop or scan
-    int64_t fold; // inside a `map`, the rows that each sample has become; else 0
+    Carry *carry;   // of the innermost loop or scan
+    int fold_start; // the first node of the innermost `map`
+    int64_t fold;   // inside a `map`, the rows that each sample has become; else 0
     int depth;
     const char *open_path; // of the innermost layer
     int64_t parameters;

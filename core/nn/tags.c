@@ -37,12 +37,19 @@ void nn_tag(Scope scope, const char *name, Tensor value, const void *owner) {
         container_set(build->container, str_format(graph->arena, "pred/%s", name), value);
 }
 
+const char *key_without_pred(const char *key) {
+    return str_starts_with(key, "pred/") ? key + strlen("pred/") : key;
+}
+
 Tensor nn_find(Scope scope, const char *key) {
     Build *build = scope.build;
     Arena *arena = build->graph->arena;
     if (str_equal(key, "input")) return build->input;
-    if (str_equal(key, "state")) return build->carry ? build->carry->open : NULL;
-    const char *name = key + (str_starts_with(key, "pred/") ? strlen("pred/") : 0);
+    if (str_equal(key, "state")) {
+        if (build->carry) build->carry->is_read = true;
+        return build->carry ? build->carry->open : NULL;
+    }
+    const char *name = key_without_pred(key);
     const Tag *tag = find_tag(build, name);
     if (tag || !build->container) return tag ? tag->value : NULL;
     if (!str_starts_with(key, "input/"))
@@ -55,6 +62,10 @@ Tensor nn_lookup(Scope scope, const char *key) {
     const Build *build = scope.build;
     Graph *graph = build->graph;
     Tensor value = nn_find(scope, key);
+    if (value && value->id < build->fold_start) {
+        graph_fail(graph, "reads %s from outside its map, whose layers see one entry", key);
+        error_hint(&graph->error, "use it after the map, or take a scan");
+    }
     if (value || failed(&graph->error)) return value ? value : graph->poison;
     StringList known = {0};
     PUSH(graph->arena, &known, "input");

@@ -23,7 +23,7 @@ typedef struct {
     InstanceList models;
     StringList *inputs; // by model
     LIST(Wire) wires;
-    const char *main; // the key that is also `pred`
+    const char *main; // the node or tag that is also `pred`
 } Circuit;
 
 static const char *wire(Task *task, const Instance *node, const char *field, const char *key,
@@ -135,26 +135,46 @@ static bool add_metric(Task *task, const Instance *node, Error *error) {
     return metric && !failed(error) && task_add_metric(task, metric, error);
 }
 
+// The mode's only model that no other reads.
+static const char *last_model(const Task *task, const Circuit *circuit, Error *error) {
+    StringList ends = {0};
+    for (int m = 0; m < circuit->models.count; m++) {
+        bool is_read = false;
+        for (int other = 0; other < circuit->models.count; other++)
+            for (int i = 0; i < circuit->inputs[other].count; i++)
+                is_read |= str_equal(key_without_pred(circuit->inputs[other].items[i]),
+                                     circuit->models.items[m]->name);
+        if (!is_read) PUSH(task->arena, &ends, circuit->models.items[m]->name);
+    }
+    if (ends.count == 1) return ends.items[0];
+    instance_fail(task->updates.items[0]->terms.items->loss, NULL, error,
+                  "in the mode %s, `pred` could be any of %s", task->mode,
+                  str_join(task->arena, ends, ", "));
+    error_hint(error, "give its node a pred_key");
+    return NULL;
+}
+
 // The first loss says what the mode predicts, and the others add outputs.
-static void find_outputs(Task *task, Circuit *circuit) {
+static bool find_outputs(Task *task, Circuit *circuit, Error *error) {
     LossTermList terms = task->updates.items[0]->terms;
     const LossTerm *first = terms.items;
-    const char *last =
-        str_format(task->arena, "pred/%s", circuit->models.items[circuit->models.count - 1]->name);
-    circuit->main = str_starts_with(first->pred_key, "pred/") ? first->pred_key : last;
+    circuit->main = key_without_pred(first->pred_key);
+    if (circuit->main == first->pred_key && !(circuit->main = last_model(task, circuit, error)))
+        return false;
     task->target_field = signature_find(task->signature, first->target_key);
     if (task->target_field) {
         ports_size_model(task->models.items[0], ports_head_size(task->target_field, first));
         if (ports_estimates(first)) task->output_field = task->target_field;
     }
     StringList outputs = {0};
-    PUSH(task->arena, &outputs, circuit->main + strlen("pred/"));
+    PUSH(task->arena, &outputs, circuit->main);
     for (int i = 1; i < terms.count; i++) {
-        const char *name = strchr(terms.items[i].pred_key, '/');
-        if (name && wiring_find(circuit->models, name + 1) && !strings_contain(outputs, name + 1))
-            PUSH(task->arena, &outputs, name + 1);
+        const char *name = key_without_pred(terms.items[i].pred_key);
+        if (wiring_find(circuit->models, name) && !strings_contain(outputs, name))
+            PUSH(task->arena, &outputs, name);
     }
     if (outputs.count > 1) task->outputs = outputs;
+    return true;
 }
 
 static bool setup(Task *task, Error *error) {
@@ -175,8 +195,7 @@ static bool setup(Task *task, Error *error) {
         if (is_own(task, nodes.items[i], node_of(nodes.items[i])->metric) &&
             !add_metric(task, nodes.items[i], error))
             return false;
-    find_outputs(task, circuit);
-    return true;
+    return find_outputs(task, circuit, error);
 }
 
 // So that an unknown key is reported where it was written. `node` is NULL for all but the models.
@@ -188,15 +207,12 @@ static void check_wires(TaskPass *pass, const Instance *node) {
         if ((node && own->node != node) || str_starts_with(own->key, POST_PROCESSED) ||
             container_find(&pass->container, own->key))
             continue;
-        const char *key = own->key + (str_starts_with(own->key, "pred/") ? strlen("pred/") : 0);
+        const char *key = key_without_pred(own->key);
         instance_fail(own->node, own->field, &graph->error,
                       "there is no node, tag or field of the data named %s", key);
         StringList known = {0};
-        for (int i = 0; i < pass->container.entries.count; i++) {
-            const char *name = pass->container.entries.items[i].key;
-            PUSH(graph->arena, &known,
-                 name + (str_starts_with(name, "pred/") ? strlen("pred/") : 0));
-        }
+        for (int i = 0; i < pass->container.entries.count; i++)
+            PUSH(graph->arena, &known, key_without_pred(pass->container.entries.items[i].key));
         hint_nearest(&graph->error, key, known);
     }
 }
@@ -217,10 +233,10 @@ static void forward(TaskPass *pass) {
         scope.build->input = container_get(container, "input");
         scope.build->input = nn_lookup_all(own, circuit->inputs[i]);
         graph_enter(container->graph, outer);
-        bool is_main = str_equal(circuit->main + strlen("pred/"), node->name);
+        bool is_main = str_equal(circuit->main, node->name);
         output = nn_head(own, node_of(node)->model, node->name, is_main, scope.build->input);
     }
-    Tensor main = container_find(container, circuit->main);
+    Tensor main = nn_find(scope, circuit->main);
     container_set(container, "pred", layer_end(whole, main ? main : output));
     check_wires(pass, NULL);
     task_end_model(pass, model, scope);

@@ -17,7 +17,7 @@ const Instance *wiring_find(InstanceList nodes, const char *name) {
 
 // The node that a key begins with, after any `pred/`.
 static const Instance *node_in(Arena *arena, InstanceList nodes, const char *key) {
-    if (str_starts_with(key, "pred/")) key += strlen("pred/");
+    key = key_without_pred(key);
     return wiring_find(nodes, str_copy_n(arena, key, strcspn(key, "/")));
 }
 
@@ -123,6 +123,10 @@ static bool add_phases(Arena *arena, const Instance *root, Course *course, Strin
     const Settings *settings = root->self;
     for (int i = 0; i < settings->phases.count; i++) {
         Phase phase = {settings->phases.items[i]};
+        if (i < settings->phases.count - 1 && !phase_settings(&phase).epochs &&
+            !phase_settings(&phase).steps)
+            return instance_fail(phase.instance, NULL, error,
+                                 "each phase but the last needs `epochs` or `steps`");
         StringList names = phase_settings(&phase).modes;
         if (!names.count) PUSH(arena, &names, phase.instance->name);
         for (int j = 0; j < names.count; j++)

@@ -7,6 +7,8 @@
 typedef struct {
     Graph *graph;
     double ema_decay;
+    const Store *average; // NULL unless this update moves it
+    LIST(const Variable *) averaged;
     Tensor applies;
     BindingList writes; // made at the end, so that all reads see the state before the step
 } Commit;
@@ -18,11 +20,35 @@ static void commit_value(Commit *commit, Variable *variable, Tensor value) {
 
 static void move_average(Commit *commit, const Model *model, const Variable *variable,
                          Tensor value) {
-    Variable *twin = model->average ? store_find(model->average, variable->name) : NULL;
+    Variable *twin = commit->average && model->average == commit->average
+                         ? store_find(commit->average, variable->name)
+                         : NULL;
     if (!twin) return;
     Tensor average = k_read(commit->graph, twin);
     commit_value(commit, twin,
                  k_add(average, k_mul_scalar(k_sub(value, average), 1 - commit->ema_decay)));
+    PUSH(commit->graph->arena, &commit->averaged, variable);
+}
+
+// What this update leaves alone may have moved in another, or in an earlier phase.
+static void move_other_averages(Commit *commit, const Model *model) {
+    for (int i = 0; commit->average && i < commit->average->variables.count; i++) {
+        Variable *variable = store_find(model->store, commit->average->variables.items[i]->name);
+        bool has_moved = false;
+        for (int j = 0; j < commit->averaged.count; j++)
+            has_moved |= commit->averaged.items[j] == variable;
+        graph_enter(commit->graph, (Place){variable->name, .phase = PHASE_OPTIMIZER});
+        if (!has_moved) move_average(commit, model, variable, k_read(commit->graph, variable));
+    }
+}
+
+// The model's, if this is the last of the task's updates to move that.
+static const Store *average_to_move(const Updater *updater) {
+    const Update *last = NULL;
+    for (int i = 0; i < updater->task->updates.count; i++)
+        if (updater->task->updates.items[i]->model == updater->update->model)
+            last = updater->task->updates.items[i];
+    return last == updater->update ? updater->update->model->average : NULL;
 }
 
 static Tensor gradient_norm(const Updater *updater, Graph *graph) {
@@ -131,7 +157,8 @@ void updater_commit(Updater *updater, Graph *graph) {
     Tensor scale = updater->learner->scaler ? k_read(graph, updater->learner->scaler->scale) : NULL;
     if (scale) norm = k_div(norm, scale);
     Tensor finite = all_finite(updater, norm), held_back = past_limit(updater, graph);
-    Commit commit = {graph, settings->ema_decay, held_back ? k_less(held_back, finite) : finite};
+    Commit commit = {graph, settings->ema_decay, average_to_move(updater),
+                     .applies = held_back ? k_less(held_back, finite) : finite};
     if (settings->clip_grad_norm) // as torch.nn.utils.clip_grad_norm_
         clip = k_minimum(k_div(k_scalar(graph, settings->clip_grad_norm), k_add_scalar(norm, 1e-6)),
                          one);
@@ -146,6 +173,7 @@ void updater_commit(Updater *updater, Graph *graph) {
         if (store_find(model->store, statistic.original->name) == statistic.original)
             move_average(&commit, model, statistic.original, value);
     }
+    move_other_averages(&commit, model);
     for (int i = 0; i < commit.writes.count; i++)
         k_write(commit.writes.items[i].variable, commit.writes.items[i].value);
     graph_enter(graph, (Place){.phase = PHASE_OPTIMIZER});

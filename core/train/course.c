@@ -59,7 +59,8 @@ const Component node_record =
 static const Field phase_fields[] = {
     FIELD_STRINGS(PhaseSettings, modes, null,
                   "which take turns, a step each; null is the phase's name"),
-    FIELD_INT(PhaseSettings, epochs, null, "its length; null is num_epochs", .min = 1, .max = 1e9),
+    FIELD_INT(PhaseSettings, epochs, null, "its length; the last one's may be left to num_epochs",
+              .min = 1, .max = 1e9),
     FIELD_INT(PhaseSettings, steps, null, "or its length in steps", .min = 1, .max = 1e15),
     FIELD_STRINGS(PhaseSettings, freeze, "[]", "paths or globs of parameters that it leaves alone"),
     {0},

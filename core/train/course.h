@@ -16,7 +16,7 @@ typedef struct {
     const Instance *scheduler;
 } NodeSettings;
 
-// An entry of `phases`. With neither length, it lasts `num_epochs`.
+// An entry of `phases`. The last may have neither length, and then lasts `num_epochs`.
 typedef struct {
     StringList modes;
     int64_t epochs, steps;

@@ -68,7 +68,7 @@ static MemoryPlan measure(const Setup *setup) {
     }
     for (const Mode *mode = setup->modes.items; mode < setup->modes.items + setup->modes.count;
          mode++) {
-        if (is_on_host && !mode->shares_data) usage.batches += loader_bytes(mode->source->loader);
+        if (is_on_host) usage.batches += loader_bytes(mode->source->loader);
         for (int i = 0; i < mode->task->updates.count; i++)
             usage.weights += fixed_networks_bytes(mode->task->updates.items[i]->terms);
     }

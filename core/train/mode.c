@@ -59,9 +59,7 @@ const char *modes_fingerprint(Arena *arena, ModeList modes, Error *error) {
 
 void modes_sync(ModeList modes, State state) {
     for (const Mode *mode = modes.items; mode < modes.items + modes.count; mode++)
-        if (!mode->shares_data)
-            batch_source_sync(mode->source,
-                              modes.count > 1
-                                  ? state_child(state_child(state, "modes"), mode->task->mode)
-                                  : state);
+        batch_source_sync(
+            mode->source,
+            modes.count > 1 ? state_child(state_child(state, "modes"), mode->task->mode) : state);
 }

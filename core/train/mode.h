@@ -9,7 +9,7 @@ typedef struct {
     Task *task;
     BatchSource *source;
     Evaluator *evaluator;
-    bool shares_data; // the dataset and the source are an earlier mode's
+    bool shares_data; // the dataset is an earlier mode's; the place in it is its own
 } Mode;
 
 typedef LIST(Mode) ModeList;

@@ -1,6 +1,8 @@
 // Compiles the step of each mode in each stage.
 #include "core/train/program.h"
 
+#include "core/base/log.h"
+
 // Its schedule spans the stages from its first to its last.
 static Learner *learner_for(Arena *arena, Program *program, const Task *task, const Update *update,
                             const PhaseSpan *span, DType dtype) {
@@ -40,7 +42,7 @@ static Resident **keep_resident(Arena *arena, Program *program, ModeList modes) 
     for (int i = 0; i < modes.count; i++) {
         const BatchSource *source = modes.items[i].source;
         for (int j = 0; j < i; j++)
-            if (modes.items[j].source == source) residents[i] = residents[j];
+            if (modes.items[j].source->split == source->split) residents[i] = residents[j];
         if (residents[i] || !source->is_resident) continue;
         Resident own = {source->split,
                         feed_new(arena, &modes.items[i].task->batch, source->split->count)};
@@ -98,6 +100,39 @@ Program *program_compile(Arena *arena, ModeList modes, const Timetable *timetabl
                            timetable->total_steps, error))
             return NULL;
     return program;
+}
+
+static bool is_trained(const Program *program, Reached own) {
+    for (int i = 0; i < program->learners.count; i++) {
+        const Learner *learner = program->learners.items[i];
+        for (const Moved *moved = learner->moved.items;
+             moved < learner->moved.items + learner->moved.count; moved++)
+            if (moved->model->store == own.owner->model->store &&
+                store_find(moved->gradients, own.parameter->name))
+                return true;
+    }
+    return false;
+}
+
+// A run that ends early may not come to the phase that trains them.
+void program_warn_of_untrained(const Program *program) {
+    const PhaseSpan *last = &program->timetable->spans.items[program->timetable->spans.count - 1];
+    Arena *arena = arena_new();
+    StringList names = {0};
+    for (int s = 0; s < program->steps.count && last->start < last->end; s++)
+        for (int u = 0; u < program->steps.items[s]->updates.count; u++) {
+            const Updater *updater = program->steps.items[s]->updates.items[u].updater;
+            for (int i = 0; i < updater->missed.count; i++) {
+                const char *name = updater->missed.items[i].parameter->name;
+                if (!is_trained(program, updater->missed.items[i]) && !strings_contain(names, name))
+                    PUSH(arena, &names, name);
+            }
+        }
+    if (names.count)
+        log_warning(
+            "no loss reaches %.300s, so training leaves %s alone; `freeze` says that this is meant",
+            str_join(arena, names, ", "), names.count > 1 ? "them" : "it");
+    arena_free(arena);
 }
 
 Step *program_step(const Program *program, Moment moment) {

@@ -25,6 +25,8 @@ typedef struct {
 // It takes no tensor memory.
 Program *program_compile(Arena *arena, ModeList modes, const Timetable *timetable, Device *device,
                          MemoryChoice choice, Error *error);
+// Warns of parameters that are not frozen, and that no loss ever reaches.
+void program_warn_of_untrained(const Program *program);
 Step *program_step(const Program *program, Moment moment);
 // The first update's learning rate in the step that follows `index` finished ones.
 double program_lr(const Program *program, int64_t index);

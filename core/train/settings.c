@@ -352,5 +352,9 @@ int64_t settings_memory_limit(const Settings *settings, int64_t own_memory) {
 
 const char *settings_length_key(Arena *arena, const Settings *settings) {
     const char *field = ((const TaskType *)settings->task->type)->length_field;
+    const Instance *last =
+        settings->phases.count ? settings->phases.items[settings->phases.count - 1] : NULL;
+    if (last && (instance_has(last, "epochs") || instance_has(last, "steps")))
+        return key_join(arena, last->path, instance_has(last, "epochs") ? "epochs" : "steps");
     return field ? key_join(arena, "task", field) : "num_epochs";
 }

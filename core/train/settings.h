@@ -114,7 +114,8 @@ static inline const Settings *settings_of(const Config *config) {
     return config->settings->self;
 }
 
-// The key that gives the run's length unless `max_steps` does: `num_epochs`, or one of the task's.
+// The key that gives the run's length unless `max_steps` does: `num_epochs`, or the task's or its
+// last phase's.
 const char *settings_length_key(Arena *arena, const Settings *settings);
 // Those of an entry of `thaw`, or else its name.
 StringList thaw_patterns(const Instance *thaw);

@@ -49,14 +49,6 @@ static bool check_length(Arena *arena, const Config *config, Error *error) {
     if (typed && !str_equal(key, "num_epochs"))
         return fail_at(error, typed->origin,
                        "num_epochs would do nothing, since %s gives the run's length", key);
-    InstanceList phases = settings_of(config)->phases;
-    bool have_lengths = phases.count;
-    for (int i = 0; i < phases.count; i++)
-        have_lengths &=
-            instance_has(phases.items[i], "epochs") || instance_has(phases.items[i], "steps");
-    if (typed && have_lengths)
-        return fail_at(error, typed->origin,
-                       "num_epochs would do nothing, since each phase has a length");
     typed = typed_for_itself(arena, config, key);
     int64_t max_steps = settings_of(config)->max_steps;
     if (!typed || !max_steps) return true;
@@ -277,9 +269,7 @@ static bool open_sources(Setup *setup, Error *error) {
     int64_t *batches = NEW_ARRAY(setup->arena, int64_t, setup->modes.count);
     for (int i = 0; i < setup->modes.count; i++) {
         Mode *mode = &setup->modes.items[i];
-        mode->source = mode->shares_data
-                           ? setup->modes.items[first_on_data(setup->course, i)].source
-                           : batch_source_open(mode->task, mode->dataset, setup->device, error);
+        mode->source = batch_source_open(mode->task, mode->dataset, setup->device, error);
         if (!mode->source) return false;
         batches[i] = mode->source->steps_per_epoch;
     }
@@ -327,6 +317,7 @@ static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
                  bytes_text(setup->memory.limit).text);
     for (int i = 0; i < setup->modes.count; i++)
         warn_about_pieces(setup, setup->modes.items[i].task, whole ? 0 : micro);
+    program_warn_of_untrained(setup->program);
     setup->validation = modes_keys(setup->arena, setup->modes, setup->course, SPLIT_VAL);
     return true;
 }

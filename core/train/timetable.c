@@ -3,13 +3,12 @@
 
 #include "core/base/log.h"
 
-static int64_t epoch_length(const Course *course, IntList turns, const int64_t *batches) {
+static int64_t epoch_length(IntList turns, const int64_t *batches) {
     int64_t rounds = 1;
     for (int i = 0; i < turns.count; i++) {
         int64_t visits = 0;
         for (int j = 0; j < turns.count; j++)
-            visits += course->modes.items[turns.items[i]].dataset ==
-                      course->modes.items[turns.items[j]].dataset;
+            visits += turns.items[i] == turns.items[j];
         rounds = max_i64(rounds, ceil_div(batches[turns.items[i]], max_i64(visits, 1)));
     }
     return rounds * turns.count;
@@ -21,8 +20,8 @@ static void add_spans(Arena *arena, Timetable *timetable, const Settings *settin
     for (int i = 0; i < course->phases.count; i++) {
         const Phase *phase = &course->phases.items[i];
         PhaseSettings own = phase_settings(phase);
-        PhaseSpan span = {phase, timetable->total_steps, 0,
-                          epoch_length(course, phase->turns, batches), timetable->total_epochs};
+        PhaseSpan span = {phase, timetable->total_steps, 0, epoch_length(phase->turns, batches),
+                          timetable->total_epochs};
         span.end =
             span.start +
             (own.steps ? own.steps : (own.epochs ? own.epochs : epochs) * span.steps_per_epoch);
@@ -52,11 +51,13 @@ static int64_t thaw_time(const Timetable *timetable, const Thaw *thaw) {
 static int64_t add_stage(Arena *arena, Timetable *timetable, InstanceList thaws,
                          const PhaseSpan *span, int64_t start) {
     Stage stage = {start, span, {phase_settings(span->phase).freeze}};
+    if (stage.holding.frozen.count) stage.holding.cause = span->phase->instance;
     int64_t next = span->end;
     for (int i = 0; i < thaws.count; i++) {
         int64_t time = thaw_time(timetable, thaws.items[i]->self);
         StringList patterns = thaw_patterns(thaws.items[i]);
         if (time > start) next = min_i64(next, time);
+        if (time > start) stage.holding.cause = thaws.items[i];
         for (int j = 0; j < patterns.count; j++)
             PUSH(arena, time > start ? &stage.holding.waiting : &stage.holding.thawed,
                  patterns.items[j]);

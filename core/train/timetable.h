@@ -8,6 +8,7 @@
 typedef struct {
     StringList frozen;          // by the phase
     StringList waiting, thawed; // by `thaw`; the second wins
+    const Instance *cause;      // a phase or thaw that holds any, for errors; else NULL
 } Holding;
 
 typedef struct {

@@ -152,6 +152,7 @@ static void accumulate_gradients(Updater *updater, const TaskPass *pass, Tensor 
     updater->reached.count = 0;
     for (int i = 0; i < count; i++) {
         Reached own = updater->reached.items[i];
+        if (!sums[i] && !is_known) PUSH(updater->arena, &updater->missed, own);
         if (!sums[i]) continue;
         if (!(own.gradient = store_find(own.owner->gradients, own.parameter->name)))
             own.gradient = store_add_like(own.owner->gradients, own.parameter->name, own.parameter);
@@ -171,6 +172,19 @@ static Variable *pending_of(Updater *updater, Variable *buffer) {
     return pending;
 }
 
+// One of several updates may sit out a stage.
+static void check_idle(const Updater *updater, const Holding *holding, Error *error) {
+    const Task *task = updater->task;
+    if (failed(error) || (holding->cause && task->updates.count > 1)) return;
+    const char *setting = task->settings->freeze.count ? "freeze" : task->mode ? "nodes" : "model";
+    const char *owner = updater->update->owner;
+    instance_fail(holding->cause ? holding->cause : task->root, holding->cause ? NULL : setting,
+                  error, "no parameter is left that the loss could move%s%s%s%s",
+                  owner ? " with " : "", owner ? owner : "",
+                  task->is_one_of_several ? " in the mode " : "",
+                  task->is_one_of_several ? task->mode : "");
+}
+
 void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
     Graph *graph = pass->container.graph;
     task_forward_for_loss(pass, updater->update);
@@ -186,15 +200,6 @@ void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
         graph_redirect_writes(graph, buffer, pending);
         if (!first && !buffer->once_a_step) graph_redirect_reads(graph, buffer, pending);
     }
-    bool moves_model =
-        updater->reached.count && updater->reached.items->owner == updater->learner->moved.items;
-    if (moves_model || failed(&graph->error)) return;
-    const Task *task = updater->task;
-    const char *cause = pass->holding->waiting.count   ? "thaw"
-                        : pass->holding->frozen.count  ? "phases"
-                        : task->settings->freeze.count ? "freeze"
-                        : task->mode                   ? "nodes"
-                                                       : "model";
-    instance_fail(task->root, cause, &graph->error,
-                  "no parameter is left that the loss could move");
+    if (!updater->reached.count || updater->reached.items->owner != updater->learner->moved.items)
+        check_idle(updater, pass->holding, &graph->error);
 }

@@ -41,6 +41,7 @@ typedef struct {
     Store *scratch;
     LIST(Pending) statistics;
     LIST(Reached) reached;
+    LIST(Reached) missed; // those that it would move, if the loss reached them
     TermState *terms;
     int weighed;       // the first so many terms have a factor
     bool needs_pareto; // see pareto.h

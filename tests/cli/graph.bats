@@ -67,6 +67,8 @@ s/pred_key: decoder/pred_key: decodr/|no node or tag named decodr
 s/loss: cross_entropy/&, target_key: target\/age/|the mode sort has no target/age
 s/input: encoder, tags: sort/input: decoder, tags: sort/|does not run in the mode sort
 s/pred_key: decoder/pred_key: labels/|no model or dataset
+s/^nodes:/&\n  spare: {model: tanh, input: encoder}/|could be any of spare, sorter
+s/{steps: 3}/{}/|each phase but the last
 s/tags: fit}/tags: fot}/|did you mean fit?
 s/tags: \[pretrain, sort\]/tags: []/|the mode fit has the dataset points already
 s/loss: cross_entropy/metric: f1/|no loss runs in the mode sort
@@ -162,6 +164,10 @@ model: [{loop: {times: 2, layers: [{linear: {out_features: 3}}]}}, linear]|canno
 model: [{loop: {times: 2, layers: [relu], threshold: 1}}, linear]|does nothing under halt: fixed
 model: [{state: {layers: [relu]}}, linear]|in a scan
 model: [{map: {dim: 0, layers: [relu]}}, linear]|no axis of the samples
+model: [{reshape: [2, 4]}, {map: {layers: [{expression: x + input}]}}, flatten, linear]|from outside its map
+model: [{loop: {times: 2, layers: {a: {state: {merge: none, layers: tanh}}}}}, linear]|no layer in it reads
+model: [{loop: {times: 999, layers: [{loop: {times: 999, layers: tanh}}]}}, linear]|limit of 200000
+loss: {expression: "mean(pred, dim=-2)"}|is the batch
 model: [{heads: {layers: [linear, linear]}}]|write a mapping
 model: [{expression: mean(x)}, linear]|a value for each sample
 model: [{expression: "x[0]"}, linear]|an index into the batch
@@ -175,4 +181,16 @@ metrics: {a: {expression: mean(pred) + target}}|target stands outside
 CASES
     succeeds check regression.yaml micro_batch_size=4 loss=expression "loss.formula='sqrt(mean(pred/target))'"
     says "expression is no sum over samples"
+    succeeds check regression.yaml 'model=[{linear:{out_features:2}},{linear:{input:input}}]'
+    says "no loss reaches 0.weight, 0.bias"
+}
+
+@test "an expression leaves out the labels that a loss ignores, in any micro-batch" {
+    experiment segmentation identity
+    options=(segmentation.yaml optimizer=sgd max_steps=3)
+    succeeds train "${options[@]}" run_dir=usual
+    succeeds train "${options[@]}" run_dir=written micro_batch_size=3 loss=expression \
+        "loss.formula='2 * mean(cross_entropy(pred, target)) - mean(cross_entropy(pred, target))'"
+    never_says warning
+    near <(weights usual) <(weights written)
 }

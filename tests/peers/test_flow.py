@@ -243,6 +243,7 @@ FORMULAS = {
     "(x if -0.5 < x < 0.5 and not x > 0.3 or x > 1 else -x) * [1, 2, 3, 4, 5, -6] / size(x, 1)": lambda x: (
         torch.where((-0.5 < x) & (x <= 0.3) | (x > 1), x, -x) * torch.tensor([1, 2, 3, 4, 5, -6]) / 4
     ),
+    "x ** (1 + 2) + x ** (4 / 2)": None,
     "x * one_hot(argmax(x, dim=-1), 6)": lambda x: x * F.one_hot(x.argmax(-1), 6),
 }
 

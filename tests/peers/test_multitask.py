@@ -1,5 +1,6 @@
 """Task graphs, thawing and the weighting of terms, step by step against PyTorch."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -119,24 +120,29 @@ def test_phases_modes_and_thawing_follow_a_loop_written_by_hand(tmp_path):
     model = network()
     one = {"input": torch.randn(8, 4), "target": torch.randn(8, 2)}
     two = {"input": torch.randn(12, 4), "target": torch.arange(12) % 2}
-    run = train(tmp_path, model, {"one": one, "two": two}, PHASES)
+    run = train(tmp_path, model, {"one": one, "two": two}, PHASES, ema_decay=0.5, use_ema=False)
 
-    first, second = (itertools.cycle(zip(d["input"].split(4), d["target"].split(4), strict=True)) for d in (one, two))
-    modes = {"a": (first, F.l1_loss), "b": (first, F.mse_loss), "c": (second, F.cross_entropy)}
+    def batches(data):
+        return itertools.cycle(zip(data["input"].split(4), data["target"].split(4), strict=True))
+
+    modes = {"a": (batches(one), F.l1_loss), "b": (batches(one), F.mse_loss), "c": (batches(two), F.cross_entropy)}
     plain, own = torch.optim.SGD(model.parameters(), 0.1), torch.optim.SGD([model.b.bias], 0.5)
     adam = torch.optim.Adam([p for p in model.parameters() if p is not model.b.bias], 0.05)
-    losses = []
+    losses, average = [], copy.deepcopy(model)
     for step, head in enumerate("aaa" + "bc" + "cbcbcb"):
         model.zero_grad()
         model.encoder[0].requires_grad_(step not in (3, 4))
         model.encoder[1].train(step >= 7).requires_grad_(step >= 7)
-        batches, loss = modes[head]
-        x, y = next(batches)
+        source, loss = modes[head]
+        x, y = next(source)
         losses.append(loss(model[head](model.encoder(x)), y))
         losses[-1].backward()
         for optimizer, rate in [(plain, 0.1)] if head == "a" else [(adam, 0.05), (own, 0.5)]:
             optimizer.param_groups[0]["lr"] = rate * min(1, 1 - (step - 3) / 8)
             optimizer.step()
+        for name, value in model.state_dict().items():
+            average.state_dict()[name].copy_((average.state_dict()[name] + value) / 2 if value.dim() else value)
+    assert_same(run.tensors("ema"), average)
     assert run.logged("train/loss") == pytest.approx([loss.item() for loss in losses], rel=1e-4)
     assert run.logged("epoch") == [1, 1, 2, 3, 3] + [4] * 6
     assert_same(run.tensors(), model)

@@ -77,9 +77,14 @@ Tensor flow_spread(Tensor choice, Tensor like) {
     bool leads = given.rank <= like->shape.rank + 1;
     for (int axis = 0; leads && axis < given.rank - 1; axis++)
         leads = given.dims[axis] == like->shape.dims[axis];
-    if (!leads)
-        return graph_fail(like->graph, "its choices, %s, do not fit the output %s",
-                          shape_text(given).text, shape_text(like->shape).text);
+    if (!leads) {
+        graph_fail(like->graph, "its choices, %s, do not fit the output %s", shape_text(given).text,
+                   shape_text(like->shape).text);
+        error_hint(&like->graph->error,
+                   "three axes are taken as [batch, time, features]; a router that "
+                   "begins with flatten chooses for a whole sample");
+        return like->graph->poison;
+    }
     Shape ones = {like->shape.rank - (given.rank - 1)};
     for (int axis = 0; axis < ones.rank; axis++)
         ones.dims[axis] = 1;
@@ -100,6 +105,10 @@ void flow_uncount(Build *build, const Build *before) {
 
 Tensor flow_call(Scope scope, Carry *carry, InstanceList layers, Tensor x) {
     Build *build = scope.build, before = *build;
+    enum { MOST_NODES = 200000 };
+    if (x->graph->nodes.count > MOST_NODES)
+        return graph_fail(x->graph, "its passes take the graph past the limit of %d operations",
+                          MOST_NODES);
     int call = carry->calls++;
     build->carry = carry;
     if (call) build->sized_by_data = carry->sized_by_data;

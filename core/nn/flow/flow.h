@@ -40,6 +40,7 @@ struct Carry {
     LIST(ContainerEntry) values; // by path
     Tensor reset;                // optional, [batch, 1]: not 0 where this call starts afresh
     Tensor open;                 // the value that the innermost `state` layer has been given
+    bool is_read;                // a layer has asked for that
     bool has_ports;              // see StatePort
 
     // Private.

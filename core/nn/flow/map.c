@@ -46,8 +46,10 @@ static Tensor map(const void *self, Scope scope, Tensor x) {
     if (!axis) return x;
     Shape entries = SHAPE(-1, k_dim(x, axis));
     build->fold = max_i64(before.fold, 1) * entries.dims[1];
+    build->fold_start = first;
     x = nn_sequence(scope, along->layers, k_flatten(move_axis(x, axis, 1), 0, 1));
     build->fold = before.fold;
+    build->fold_start = before.fold_start;
     for (const Tag *tag = build->tags.items; tag && tag < build->tags.items + build->tags.count;
          tag++)
         if (is_newer(tag, first))
@@ -101,6 +103,7 @@ static Tensor scan(const void *self, Scope scope, Tensor x) {
         if (tagged[t].count)
             nn_tag(scope, build->tags.items[t].name,
                    put_back(k_concat(tagged[t].items, count, 1), axis), build->tags.items[t].owner);
+    if (resets && !carry.values.count) return graph_fail(graph, "has no state inside to reset");
     build->carries_state |= carry.has_ports && carry.values.count;
     for (int i = 0; i < carry.values.count && carry.has_ports && build->states.first; i++)
         container_set(build->container,

@@ -11,7 +11,8 @@ static const Field split_fields[] = {
     FIELD_LAYERS(Split, branches),
     FIELD_CHOICE(Split, merge, "add", "how their outputs become one",
                  WORDS("add", "mean", "concat")),
-    FIELD_INT(Split, dim, auto, "the axis of concat; auto is that of the features or channels",
+    FIELD_INT(Split, dim, auto,
+              "the axis of concat; auto is the last of three axes, and otherwise 1",
               .min = -MAX_RANK, .max = MAX_RANK),
     {0},
 };

@@ -59,8 +59,13 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
         earlier = k_where(flow_spread(carry->reset, earlier), k_scalar(graph, 0), earlier);
     if (memory->merge == JOIN_CONCAT) x = flow_join((Tensor[]){x, earlier}, 2);
     if (memory->merge == JOIN_ADD) x = k_add(x, earlier);
+    bool outer_is_read = carry->is_read;
     carry->open = earlier;
+    carry->is_read = memory->merge != JOIN_NONE;
     x = nn_sequence(scope, memory->layers, x);
+    if (!carry->is_read)
+        return graph_fail(graph, "has merge: none, and no layer in it reads `state`");
+    carry->is_read = outer_is_read;
     carry->open = outer;
     carry->values.items[slot].value = x;
     if (failed(&graph->error) || shape_equal(x->shape, earlier->shape)) return x;

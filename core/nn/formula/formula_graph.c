@@ -108,6 +108,11 @@ static Quantity build_list(FormulaBuilder *builder, const Formula *list) {
 
 int formula_use_axis(FormulaBuilder *builder, Quantity x, int axis) {
     if (!k_dim(x.value, axis) || failed(&builder->graph->error)) return 0;
+    if (x.has_batch && axis == -x.value->shape.rank) {
+        graph_fail(builder->graph, "in its formula, dim %d of %s is the batch", axis,
+                   shape_text(x.value->shape).text);
+        error_hint(&builder->graph->error, "write dim=0 if that is meant");
+    }
     if (axis < 0) axis += x.value->shape.rank;
     builder->mixes_samples |= x.has_batch && axis == 0;
     builder->mixes_positions |= x.has_batch && axis == 1 && x.value->shape.rank > 2;

@@ -108,9 +108,9 @@ static Quantity along(Call *call) {
 }
 
 static Quantity size(Call *call) {
-    int axis = (int)whole_number(call, call->arguments[1], "dim");
-    call->builder->mixes_samples |=
-        call->x.has_batch && (axis == 0 || axis == -call->x.value->shape.rank);
+    bool mixes_positions = call->builder->mixes_positions;
+    int axis = axis_given(call, call->arguments[1]);
+    call->builder->mixes_positions = mixes_positions;
     return (Quantity){k_size(call->x.value, AXES(axis))};
 }
 

@@ -66,11 +66,14 @@ static Tensor whole_power(Tensor x, int exponent) {
 static Tensor power(Tensor x, Tensor exponent) {
     double fixed = exponent->op == &op_constant ? ATTRIBUTES(exponent, double) : NAN;
     if (fixed == floor(fixed) && fabs(fixed) <= 1024) return whole_power(x, (int)fixed);
-    Tensor one = k_scalar(x->graph, 1);
-    Tensor general = k_exp(k_mul(k_log(k_where(is_zero(x), one, x)), exponent));
-    Tensor negative = k_less(exponent, k_scalar(x->graph, 0));
-    return k_where(is_zero(x), k_where(negative, k_scalar(x->graph, INFINITY), is_zero(exponent)),
-                   general);
+    Graph *graph = x->graph;
+    Tensor zero = k_scalar(graph, 0), one = k_scalar(graph, 1);
+    Tensor size = k_exp(k_mul(k_log(k_where(is_zero(x), one, k_abs(x))), exponent));
+    Tensor parity = k_stop_gradient(modulo(exponent, k_scalar(graph, 2)));
+    Tensor sign = k_where(is_zero(parity), one,
+                          k_where(k_equal(parity, one), k_neg(one), k_scalar(graph, NAN)));
+    Tensor of_zero = k_where(k_less(exponent, zero), k_scalar(graph, INFINITY), is_zero(exponent));
+    return k_where(is_zero(x), of_zero, k_mul(size, k_where(k_less(x, zero), sign, one)));
 }
 
 static Tensor matrix_product(Tensor a, Tensor b) {
