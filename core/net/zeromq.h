@@ -12,11 +12,11 @@ const char *zeromq_version(Arena *arena);
 
 // Nobody need be listening yet. Failures are ERROR_CONFIG for the address, else ERROR_RUN.
 Requester *requester_open(Arena *arena, const char *address, Error *error);
-bool requester_send(Requester *requester, FrameList request, Error *error);
+bool requester_send(Requester *self, FrameList request, Error *error);
 
 typedef enum { REPLY_PENDING, REPLY_ARRIVED, PEER_LOST } ReplyStatus;
 
 // Waits at most that long. The reply lasts until the next one arrives.
-ReplyStatus requester_receive(Requester *requester, double seconds, FrameList *reply);
+ReplyStatus requester_receive(Requester *self, double seconds, FrameList *reply);
 // Whether a peer has ever answered at the address.
-bool requester_has_met_peer(const Requester *requester);
+bool requester_has_met_peer(const Requester *self);

@@ -33,8 +33,10 @@ static json_t *fields_of(Family family, const Component *component) {
 static json_t *main_value(Family family, const Component *component) {
     json_t *fields =
         json_fields(family.arena, family.kind, table_slots(family.arena, family.kind, component));
-    return json_incref(json_object_get(
-        json_object_get(json_own(family.arena, fields), "properties"), component->main_field));
+    json_t *value =
+        json_incref(json_object_get(json_object_get(fields, "properties"), component->main_field));
+    json_decref(fields);
+    return value;
 }
 
 static json_t *spellings_of(Family family, const Component *component) {

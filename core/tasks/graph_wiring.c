@@ -26,7 +26,7 @@ static void add_tags(Arena *arena, const Value *layer, StringList *tags) {
         PUSH(arena, tags, layer->text);
     const Value *heads =
         value_is_text(value_get(layer, "_target_"), "heads") ? value_get(layer, "layers") : NULL;
-    for (int i = 0; value_is(heads, VALUE_MAP) && i < heads->children.count; i++)
+    for (int i = 0; heads && heads->type == VALUE_MAP && i < heads->children.count; i++)
         PUSH(arena, tags, heads->children.items[i]->key);
     for (int i = 0; i < layer->children.count; i++)
         add_tags(arena, layer->children.items[i], tags);

@@ -98,7 +98,7 @@ static MemoryPlan measure(const Setup *setup) {
 }
 
 int64_t memory_plan_batch_size(const Setup *setup) {
-    int64_t samples = 0;
+    int64_t samples = 1;
     for (int i = 0; i < setup->modes.count; i++)
         samples = max_i64(samples, setup->modes.items[i].source->split->count);
     return min_i64(setup->settings->batch_size, samples);
@@ -128,7 +128,8 @@ static int64_t next_size(const MemoryPlan *plan, int64_t batch, int64_t micro) {
     int64_t activations = plan->parts[PART_ACTIVATIONS].bytes;
     int64_t room = plan->limit - (plan->required - activations);
     int64_t guess = room > 0 ? (int64_t)((double)micro * (double)room / (double)activations) : 1;
-    return ceil_div(batch, ceil_div(batch, max_i64(1, min_i64(guess, micro - 1))));
+    int64_t pieces = ceil_div(batch, max_i64(1, min_i64(guess, micro - 1)));
+    return ceil_div(batch, max_i64(pieces, 1));
 }
 
 static bool refuse(const Setup *setup, const MemoryPlan *plan, int64_t micro, Error *error) {

@@ -237,6 +237,7 @@ static bool open_modes(Setup *setup, DatasetOptions options, const Checkpoint *r
     Arena *arena = setup->arena;
     const Course *course = setup->course;
     const Signature **signatures = NEW_ARRAY(arena, const Signature *, course->modes.count);
+    setup->modes = (ModeList){NEW_ARRAY(arena, Mode, course->modes.count), course->modes.count};
     for (int i = 0; i < course->modes.count; i++) {
         int first = first_on_data(course, i);
         options.inherited =
@@ -246,7 +247,7 @@ static bool open_modes(Setup *setup, DatasetOptions options, const Checkpoint *r
             first < i ? setup->modes.items[first].dataset
                       : open_dataset(arena, setup->config, &course->modes.items[i], options, error);
         if (!dataset) return false;
-        PUSH(arena, &setup->modes, (Mode){dataset, .shares_data = first < i});
+        setup->modes.items[i] = (Mode){dataset, .shares_data = first < i};
         signatures[i] = &dataset->signature;
     }
     setup->dataset = setup->modes.items[course->main].dataset;

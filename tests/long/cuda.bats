@@ -42,6 +42,8 @@ classification/imagenet photos
 classification/finetune_resnet18 photos load_checkpoint_path=null
 segmentation/camvid_unet pairs
 autoencoder/fashion_ae fashion
+flow/mixture_of_experts fashion
+flow/adaptive_loop fashion
 autoencoder/fashion_vae fashion
 autoencoder/fashion_mae fashion
 autoencoder/vq_vae_transformer fashion
@@ -60,6 +62,11 @@ autoregressive/finetune_lora talks.jsonl load_checkpoint_path=autoregressive/wik
 LIST
         for name in rl/ppo_cartpole rl/ppo_pendulum rl/{sft,grpo}_arithmetic vla/vla_{bc,rl_ppo} timeseries/spatiotemporal; do
             KILN_DATA=$PWD/$capability STAND_IN=dry,$REAL,capability=$capability succeeds train "$name" max_steps=1
+            never_says refuses
+            never_says compile
+        done
+        for name in node/node_train_autoencoder node/multitask_pareto; do
+            STAND_IN=dry,$REAL,capability=$capability succeeds train "$name" nodes.images.dataset.path=fashion max_steps=1
             never_says refuses
             never_says compile
         done

@@ -10,7 +10,10 @@ from quality import train
 
 def test_the_adaptive_loop_takes_more_passes_on_what_another_model_finds_hard(tmp_path):
     def by_class(run, value):
-        formulas = (f"c{c}:{{expression:'sum(({value})*(target=={c}))/sum(target=={c})'}}" for c in range(10))
+        formulas = (
+            f"c{c}:{{expression:'sum(({value})*(target=={c}))/sum(target=={c})'}}"
+            for c in range(10)
+        )
         results = json.loads(kiln("eval", run, f"metrics={{{','.join(formulas)}}}", "--json"))
         return np.array([results[f"test/c{c}"] for c in range(10)])
 

@@ -121,9 +121,14 @@ VECTORS, SEQUENCES = [WIDTH], [4, WIDTH]
 CASES = {
     "add": (f"split: {{{TWO}}}", VECTORS, lambda: split(sum)),
     "mean": (f"split: {{{TWO}, merge: mean}}", VECTORS, lambda: split(lambda xs: sum(xs) / 2)),
-    "concat": (f"split: {{{TWO}, merge: concat}}", SEQUENCES, lambda: split(lambda xs: torch.cat(xs, 2))),
+    "concat": (
+        f"split: {{{TWO}, merge: concat}}",
+        SEQUENCES,
+        lambda: split(lambda xs: torch.cat(xs, 2)),
+    ),
     "tags": (
-        "[{linear: {out_features: 6, tag: early}}, tanh, {linear: {out_features: 2, input: [input, early]}}]",
+        "[{linear: {out_features: 6, tag: early}}, tanh, "
+        "{linear: {out_features: 2, input: [input, early]}}]",
         VECTORS,
         lambda: Twin(lambda m, x: m[2](torch.cat([x, m[0](x)], 1)), _0=linear(), _2=linear(12, 2)),
     ),
@@ -137,15 +142,24 @@ CASES = {
         VECTORS,
         lambda: Twin(switch, branches=branches(), selector=linear(outputs=2)),
     ),
-    "softmax": (f"gate: {{experts: [{BLOCK}, {BLOCK}, {BLOCK}]}}", VECTORS, lambda: gate(lambda s: s.softmax(-1))),
-    "top 1": (f"gate: {{{EXPERTS}, top_k: 1}}", VECTORS, lambda: gate(lambda s: s.softmax(-1), 1, 0.01)),
+    "softmax": (
+        f"gate: {{experts: [{BLOCK}, {BLOCK}, {BLOCK}]}}",
+        VECTORS,
+        lambda: gate(lambda s: s.softmax(-1)),
+    ),
+    "top 1": (
+        f"gate: {{{EXPERTS}, top_k: 1}}",
+        VECTORS,
+        lambda: gate(lambda s: s.softmax(-1), 1, 0.01),
+    ),
     "sigmoid top 2": (
         f"gate: {{{EXPERTS}, activation: sigmoid, top_k: 2, balance_weight: 0.5}}",
         SEQUENCES,
         lambda: gate(torch.sigmoid, 2, 0.5),
     ),
     "fixed loop": (
-        f"[{{loop: {{times: 3, layers: {BLOCK}, trace_tag: t}}}}, {{expression: 'x + t[:, 0] * t[:, -2]'}}]",
+        f"[{{loop: {{times: 3, layers: {BLOCK}, trace_tag: t}}}}, "
+        "{expression: 'x + t[:, 0] * t[:, -2]'}]",
         VECTORS,
         lambda: Twin(fixed_loop, _0=nn.Sequential(linear())),
     ),
@@ -165,13 +179,15 @@ CASES = {
         lambda: Twin(lambda m, x: torch.vmap(m[0], 2, 2)(x), _0=linear(4, 3)),
     ),
     "scan": (
-        """[{expression: {formula: 'x[..., 0] > 0.5', tag: starts}}, {scan: {input: input, reset: starts,
+        """[{expression: {formula: 'x[..., 0] > 0.5', tag: starts}},
+            {scan: {input: input, reset: starts,
             layers: [{state: {size: 4, layers: [{linear: {out_features: 4}}, tanh]}}]}}]""",
         SEQUENCES,
         lambda: Twin(recurrent, _1=nn.Sequential(block(10, 4))),
     ),
     "state": (
-        f"loop: {{times: 3, layers: [{{state: {{merge: none, layers: [{{expression: 0.5 * state + x}}]}}}}, {LINEAR}]}}",
+        "loop: {times: 3, layers: [{state: {merge: none, layers: [{expression: 0.5 * state + x}]}},"
+        f" {LINEAR}]}}",
         VECTORS,
         lambda: Twin(remembering_loop, _1=linear()),
     ),
@@ -221,27 +237,39 @@ def test_a_combinator_trains_and_exports_as_its_twin(name, tmp_path):
 def test_an_exported_scan_carries_its_state_from_call_to_call(tmp_path):
     model, shape, make = CASES["scan"]
     work = experiment(model, make(), shape)
-    kiln("export", "onnx", hold(work, tmp_path).folder, "-o", tmp_path / "m.onnx", "export.past=true")
+    kiln(
+        "export", "onnx", hold(work, tmp_path).folder, "-o", tmp_path / "m.onnx", "export.past=true"
+    )
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     x, state, outputs = torch.randn(3, 12, WIDTH), np.zeros((3, 4), np.float32), []
     for part in x.split(4, 1):
-        output, state = session.run(["pred", "present.1.0"], {"input": part.numpy(), "past.1.0": state})
+        output, state = session.run(
+            ["pred", "present.1.0"], {"input": part.numpy(), "past.1.0": state}
+        )
         outputs.append(torch.from_numpy(output))
     assert relative_error(torch.cat(outputs, 1), work.model(x)) < 1e-5
 
 
 FORMULAS = {
     "abs(x) ** 1.5 - x ** 3 + 2 ** x + (x * x + 1) ** -2 + detach(x) // 0.7 + x % 0.7": None,
-    "exp(-square(x)) * sin(x) + cos(x) * erf(x) + log1p(abs(x)) + rsqrt(x * x + 1) + log(sqrt(x * x + 2))": None,
+    "exp(-square(x)) * sin(x) + cos(x) * erf(x) "
+    "+ log1p(abs(x)) + rsqrt(x * x + 1) + log(sqrt(x * x + 2))": None,
     "tanh(x) + sigmoid(x) * relu(x) + gelu(x) - silu(x) + softplus(x) * sign(x) + floor(x)": None,
     "clamp(x, -0.3, 0.4) + clamp(x, max=0) + minimum(x, x * x) + where(x > 0, x, pi * x)": None,
-    "softmax(x, dim=1) * log_softmax(x, -1) + logsumexp(x, dim=1, keepdim=True) + x @ x[:, 0, :, None]": None,
+    "softmax(x, dim=1) * log_softmax(x, -1) + logsumexp(x, dim=1, keepdim=True) "
+    "+ x @ x[:, 0, :, None]": None,
     "mean(x, dim=1) + sum(x, 1) * var(x, dim=-2) + std(x, dim=1) + x[:, 1:3][:, -1]": None,
     "x / norm(x, dim=2) + max(x, dim=2) - min(x, dim=[1, 2]) + max(x, 0.2) * detach(x)": lambda x: (
-        x / x.norm(dim=2, keepdim=True) + x.amax(2, True) - x.amin((1, 2), True) + x.clamp(min=0.2) * x.detach()
+        x / x.norm(dim=2, keepdim=True)
+        + x.amax(2, True)
+        - x.amin((1, 2), True)
+        + x.clamp(min=0.2) * x.detach()
     ),
-    "(x if -0.5 < x < 0.5 and not x > 0.3 or x > 1 else -x) * [1, 2, 3, 4, 5, -6] / size(x, 1)": lambda x: (
-        torch.where((-0.5 < x) & (x <= 0.3) | (x > 1), x, -x) * torch.tensor([1, 2, 3, 4, 5, -6]) / 4
+    "(x if -0.5 < x < 0.5 and not x > 0.3 or x > 1 else -x) "
+    "* [1, 2, 3, 4, 5, -6] / size(x, 1)": lambda x: (
+        torch.where((x > -0.5) & (x <= 0.3) | (x > 1), x, -x)
+        * torch.tensor([1, 2, 3, 4, 5, -6])
+        / 4
     ),
     "x ** (1 + 2) + x ** (4 / 2)": None,
     "x * one_hot(argmax(x, dim=-1), 6)": lambda x: x * F.one_hot(x.argmax(-1), 6),
@@ -261,7 +289,11 @@ def test_an_expression_layer_is_pytorchs(formula, tmp_path):
 
 @pytest.mark.parametrize(
     "formula",
-    ["abs(pred - target)", "sum((pred - target) ** 2) / 50", "mean(pred * target) - 0.3 * mean(abs(pred)) + 1"],
+    [
+        "abs(pred - target)",
+        "sum((pred - target) ** 2) / 50",
+        "mean(pred * target) - 0.3 * mean(abs(pred)) + 1",
+    ],
 )
 def test_an_expression_loss_is_the_same_in_micro_batches(formula, tmp_path):
     work = experiment(f"[{LINEAR}]", Twin(lambda m, x: m[0](x), _0=linear()), SEQUENCES)
@@ -277,10 +309,14 @@ def test_named_inputs_heads_and_metrics(tmp_path):
     x, side, mask = torch.randn(11, 4), torch.randn(11, 2), torch.rand(11).round()
     target, kind = torch.randn(11), torch.arange(11) % 3
     arrays = {"input": x, "side": side, "input/mask": mask, "target": target, "kind": kind}
-    np.savez(data := tmp_path / "data.npz", **{name: array.numpy() for name, array in arrays.items()})
+    np.savez(
+        data := tmp_path / "data.npz", **{name: array.numpy() for name, array in arrays.items()}
+    )
     config = yaml.safe_load("""
         task: regression
-        model: [{linear: {out_features: 5, input: [input, input/side]}}, {heads: {layers: {size: linear, kind: linear}}}]
+        model:
+          - linear: {out_features: 5, input: [input, input/side]}
+          - heads: {layers: {size: linear, kind: linear}}
         loss:
           container:
             components:
@@ -293,10 +329,14 @@ def test_named_inputs_heads_and_metrics(tmp_path):
         batch_size: 4
         max_steps: 2
     """)
-    run = train_config(tmp_path, config | {"dataset": {"arrays": {"train": str(data), "val": str(data)}}})
+    run = train_config(
+        tmp_path, config | {"dataset": {"arrays": {"train": str(data), "val": str(data)}}}
+    )
     w = run.tensors()
     hidden = F.linear(torch.cat([x, side], 1), w["0.weight"], w["0.bias"])
-    size, logits = (F.linear(hidden, w[f"1.{name}.weight"], w[f"1.{name}.bias"]) for name in ("size", "kind"))
+    size, logits = (
+        F.linear(hidden, w[f"1.{name}.weight"], w[f"1.{name}.bias"]) for name in ("size", "kind")
+    )
     error = size[:, 0] - target
     wanted = {
         "loss/size": (error.abs() * (1 + 4 * mask)).mean(),
@@ -306,12 +346,16 @@ def test_named_inputs_heads_and_metrics(tmp_path):
         "expression": (logits.argmax(1) == kind).float().mean(),
     }
     for name, value in wanted.items():
-        assert run.logged(f"val/{name}")[-1] == pytest.approx(float(value), rel=1e-5, abs=1e-6), name
+        assert run.logged(f"val/{name}")[-1] == pytest.approx(float(value), rel=1e-5, abs=1e-6), (
+            name
+        )
 
     kiln("export", "onnx", run.folder, "-o", tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     assert [output.name for output in session.get_outputs()] == ["size", "kind"]
-    for got, want in zip(session.run(None, {"input": x.numpy(), "side": side.numpy()}), (size, logits), strict=True):
+    for got, want in zip(
+        session.run(None, {"input": x.numpy(), "side": side.numpy()}), (size, logits), strict=True
+    ):
         assert relative_error(torch.from_numpy(got), want) < 1e-5
     kiln("predict", run.folder, data, "-o", tmp_path / "out.npz")
     assert (np.load(tmp_path / "out.npz")["kind"] == logits.argmax(1).numpy()).all()

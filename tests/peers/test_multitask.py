@@ -28,7 +28,10 @@ def train(folder, model, arrays, text, **settings):
     encoder = "[{linear: {out_features: 5, bias: false}}, batch_norm, tanh]"
     config = yaml.safe_load(text.replace("ENCODER", encoder).replace("HERE", str(folder)))
     fixed = {"task": "graph", "shuffle": False, "batch_size": 4, "log_interval": 1, "device": "cpu"}
-    return train_config(folder, fixed | config | {"load_checkpoint_path": str(folder / "init.safetensors")} | settings)
+    return train_config(
+        folder,
+        fixed | config | {"load_checkpoint_path": str(folder / "init.safetensors")} | settings,
+    )
 
 
 def assert_same(got, model):
@@ -69,21 +72,38 @@ def test_the_terms_are_weighed_as_in_the_papers_whatever_the_micro_batch(method,
     model, x, targets = network(), torch.randn(12, 4), torch.randn(3, 12, 2)
     data = {"input": x, "target": targets[0], "b": targets[1], "c": targets[2]}
     weighting = method if method == "uncertainty" else {"mgda": {"normalize": method}}
-    run = train(tmp_path, model, {"data": data}, THREE_TASKS, loss_weighting=weighting, micro_batch_size=3)
+    run = train(
+        tmp_path, model, {"data": data}, THREE_TASKS, loss_weighting=weighting, micro_batch_size=3
+    )
 
     model.double().encoder[1].eval().requires_grad_(False)
     shared, s = model.encoder[0].weight, torch.zeros(3, dtype=torch.double, requires_grad=True)
-    optimizer, given, weights = torch.optim.SGD([*model.parameters(), s], 0.2), torch.tensor([1, 2, 1]), []
+    optimizer, given, weights = (
+        torch.optim.SGD([*model.parameters(), s], 0.2),
+        torch.tensor([1, 2, 1]),
+        [],
+    )
     for inputs, wanted in zip(x.double().split(4), targets.double().split(4, 1), strict=True):
         optimizer.zero_grad()
         features = model.encoder(inputs)
-        losses = torch.stack([F.mse_loss(model[n](features), y) for n, y in zip(HEADS, wanted, strict=True)])
+        losses = torch.stack(
+            [F.mse_loss(model[n](features), y) for n, y in zip(HEADS, wanted, strict=True)]
+        )
         if method == "uncertainty":
             factors = (-s).exp()
             (given * (factors * losses + s)).sum().backward()
         else:
-            own = torch.stack([torch.autograd.grad(loss, shared, retain_graph=True)[0].flatten() for loss in given * losses])
-            sizes = {"none": given**0, "l2": own.norm(dim=1), "loss+": own.norm(dim=1) * losses.detach()}
+            own = torch.stack(
+                [
+                    torch.autograd.grad(loss, shared, retain_graph=True)[0].flatten()
+                    for loss in given * losses
+                ]
+            )
+            sizes = {
+                "none": given**0,
+                "l2": own.norm(dim=1),
+                "loss+": own.norm(dim=1) * losses.detach(),
+            }
             factors = shortest_mix(own / sizes[method][:, None])
             (given * losses).sum().backward()
             shared.grad = (factors @ own).view_as(shared)
@@ -106,7 +126,10 @@ nodes:
   fit: {loss: mse, pred_key: b, tags: left}
   sort: {loss: cross_entropy, pred_key: c, tags: right}
   plain: {optimizer: {sgd: {lr: 0.1}}, tags: warm}
-  adam: {optimizer: {adam: {lr: 0.05}}, scheduler: {linear: {start_factor: 1, end_factor: 0}}, tags: [left, right]}
+  adam:
+    optimizer: {adam: {lr: 0.05}}
+    scheduler: {linear: {start_factor: 1, end_factor: 0}}
+    tags: [left, right]
 phases:
   warm: {steps: 3}
   probe: {modes: [left, right], steps: 2, freeze: encoder}
@@ -125,7 +148,11 @@ def test_phases_modes_and_thawing_follow_a_loop_written_by_hand(tmp_path):
     def batches(data):
         return itertools.cycle(zip(data["input"].split(4), data["target"].split(4), strict=True))
 
-    modes = {"a": (batches(one), F.l1_loss), "b": (batches(one), F.mse_loss), "c": (batches(two), F.cross_entropy)}
+    modes = {
+        "a": (batches(one), F.l1_loss),
+        "b": (batches(one), F.mse_loss),
+        "c": (batches(two), F.cross_entropy),
+    }
     plain, own = torch.optim.SGD(model.parameters(), 0.1), torch.optim.SGD([model.b.bias], 0.5)
     adam = torch.optim.Adam([p for p in model.parameters() if p is not model.b.bias], 0.05)
     losses, average = [], copy.deepcopy(model)
@@ -141,7 +168,9 @@ def test_phases_modes_and_thawing_follow_a_loop_written_by_hand(tmp_path):
             optimizer.param_groups[0]["lr"] = rate * min(1, 1 - (step - 3) / 8)
             optimizer.step()
         for name, value in model.state_dict().items():
-            average.state_dict()[name].copy_((average.state_dict()[name] + value) / 2 if value.dim() else value)
+            average.state_dict()[name].copy_(
+                (average.state_dict()[name] + value) / 2 if value.dim() else value
+            )
     assert_same(run.tensors("ema"), average)
     assert run.logged("train/loss") == pytest.approx([loss.item() for loss in losses], rel=1e-4)
     assert run.logged("epoch") == [1, 1, 2, 3, 3] + [4] * 6

@@ -27,14 +27,15 @@ const SeriesLayout *series_layout_from_json(Arena *arena, json_t *json) {
     SeriesLayout layout = {name_under(arena, json, "time"), name_under(arena, json, "series"),
                            name_under(arena, json, "site")};
     int has_dates;
-    if (json_unpack(json, "{s:i, s:b, s:F, s:i}", "target_count", &layout.target_count,
-                    "has_dates", &has_dates, "step", &layout.step, "months", &layout.months) != 0 ||
+    if (json_unpack(json, "{s:i, s:b, s:F, s:i}", "target_count", &layout.target_count, "has_dates",
+                    &has_dates, "step", &layout.step, "months", &layout.months) != 0 ||
         !json_to_strings(arena, json_object_get(json, "sites"), &layout.sites) ||
         !json_to_strings(arena, json_object_get(json, "columns"), &layout.columns))
         return NULL;
     layout.has_dates = has_dates;
     bool valid = layout.target_count >= 1 && layout.target_count <= layout.columns.count &&
-                 !layout.site == !layout.sites.count && layout.step >= 0 && layout.months >= 0 && layout.months <= 12000;
+                 !layout.site == !layout.sites.count && layout.step >= 0 && layout.months >= 0 &&
+                 layout.months <= 12000;
     return valid ? arena_copy(arena, &layout, sizeof layout) : NULL;
 }
 

@@ -12,9 +12,9 @@ struct SeriesLayout {
     StringList sites;   // in the order of the samples' axis; empty if there is no such column
     StringList columns; // of numbers, with the targets first
     int target_count;
-    bool has_dates; // else times are plain numbers
-    double step;    // the usual time between rows, in seconds for dates; 0 if any will do
-    int months;     // in a step, if it follows the calendar; else 0
+    bool has_dates;     // else times are plain numbers
+    double step;        // the usual time between rows, in seconds for dates; 0 if any will do
+    int months;         // in a step, if it follows the calendar; else 0
     int64_t fill_limit; // the longest gap that is filled; it is not saved
 };
 

@@ -64,7 +64,8 @@ bool periods_find(const Dataset *dataset, const WindowFields *fields, const Mome
     if (!fields->val_start) val = start_of_share(data, val_fraction, test, end);
     if (val > test || test > end)
         return instance_fail(instance, val > test ? "val_start" : "test_start", error,
-                             "lies after %s, %s", val > test && test < end ? "the test split's start" : "the end",
+                             "lies after %s, %s",
+                             val > test && test < end ? "the test split's start" : "the end",
                              series_time_text(layout, val > test ? test : end).text);
     *periods = (Periods){{-INFINITY, val, test, end},
                          {true, fields->val_start || val_fraction > 0,

@@ -58,9 +58,9 @@ Tensor formula_read_container(FormulaBuilder *builder, const char *key, bool req
 // Gives the two the same rank, where both have a batch axis.
 void formula_align(Quantity *a, Quantity *b);
 Quantity formula_operate(const char *symbol, Quantity a, Quantity b);
-Quantity formula_call(FormulaBuilder *builder, const Formula *call);
+Quantity formula_call(FormulaBuilder *builder, const Formula *formula);
 // Fails unless the call is that of a known function, with arguments that it takes.
-bool formula_check_call(Arena *arena, const Formula *call, Error *error);
+bool formula_check_call(Arena *arena, const Formula *formula, Error *error);
 // Whether the formula is a number, perhaps with a sign.
 bool formula_number(const Formula *formula, double *number);
 // Notes that an axis of `x` is being cut or reduced, and returns it, counted from the front.

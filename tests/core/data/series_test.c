@@ -80,7 +80,8 @@ static const struct {
 };
 
 TEST_EACH(series_that_cannot_be_cut_are_explained, faults) {
-    ASSERT_FAILS(open_series(faults[_i].text, faults[_i].fields), faults[_i].kind, faults[_i].words);
+    ASSERT_FAILS(open_series(faults[_i].text, faults[_i].fields), faults[_i].kind,
+                 faults[_i].words);
 }
 
 TEST(scaling_is_fitted_on_the_training_part_and_saved) {
