@@ -53,14 +53,17 @@ static const Format *choose_format(const Invocation *call, const char *output, E
 static TableOptions table_options(const Trained *trained, const char *path) {
     const Composition *composition = &trained->config->composition;
     const Task *task = trained->task;
-    TableOptions options =
-        (task->inputs.fields[0].series ? time_series_options
-                                       : table_dataset_options)(task->settings->dataset);
-    const Value *own = value_find(trained->config->tree, "dataset.path");
+    TableOptions options = (task->inputs.fields[0].series ? time_series_options
+                                                          : table_dataset_options)(task->dataset);
+    if (!task->dataset) return options;
+    const Value *own = value_get(task->dataset->value, "path");
     if (value_is(own, VALUE_STRING) && path_is_same(path_expand(trained->arena, own->text), path))
         return options;
-    if (!composition_typed(composition, "dataset.sheet")) options.sheet = NULL;
-    if (!composition_typed(composition, "dataset.header_row")) options.header_row = 0;
+    if (!composition_typed(composition, key_join(trained->arena, task->dataset->path, "sheet")))
+        options.sheet = NULL;
+    if (!composition_typed(composition,
+                           key_join(trained->arena, task->dataset->path, "header_row")))
+        options.header_row = 0;
     return options;
 }
 
@@ -71,7 +74,7 @@ static const Split *open_source(const Trained *trained, Predictions *source, Err
         if (task->inputs.fields[0].series) {
             source->windows =
                 time_series_last(arena, source->path, table_options(trained, source->path),
-                                 task->settings->dataset, &task->inputs, error);
+                                 task->dataset, &task->inputs, error);
             return source->windows ? source->windows->inputs : NULL;
         }
         if (task->inputs.fields[0].columns)
@@ -85,7 +88,7 @@ static const Split *open_source(const Trained *trained, Predictions *source, Err
     }
     if (!source->photos.count)
         return input_file_open(arena, source->path, &task->inputs, task->type->any_length, error);
-    const Value *skips = value_get(value_get(task->root->value, "dataset"), "skip_bad_files");
+    const Value *skips = task->dataset ? value_get(task->dataset->value, "skip_bad_files") : NULL;
     if (value_is(skips, VALUE_BOOL) && skips->boolean)
         photos_drop_bad(&source->photos,
                         photos_check(arena, source->photos, (PhotoChecking){.whole = true}), true);

@@ -77,10 +77,10 @@ SANITIZED = $(MAKE) --no-print-directory test BUILD=$(BUILD)-asan SANITIZE=addre
 test-sanitized:
 	@$(SANITIZED)
 
-# The kernels, and the tests that feed kiln files. The rest would take CI past its time.
+# The tests that feed kiln files, and some of the kernels. The rest would take CI past its time.
 test-sanitized-quick:
-	@$(SANITIZED) UNIT_TESTS='tests/core tests/backends/cpu tests/backends/ops' \
-		CLI_TESTS='config cuda deploy language losses photos pictures precision pretrained refusals resume'
+	@$(SANITIZED) CLI_TESTS='config graph photos plugins pretrained resume series tables' \
+		UNIT_TESTS='core/formats core/data core/text core/compile backends/cpu any_geometry'
 
 test-long:
 	@$(REQUIRE) test-long

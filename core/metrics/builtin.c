@@ -1,25 +1,12 @@
 // The list of built-in metrics.
 #include "core/metrics/metric.h"
 
-#define METRICS(X)      \
-    X(accuracy)         \
-    X(precision)        \
-    X(recall)           \
-    X(f1)               \
-    X(auroc)            \
-    X(confusion_matrix) \
-    X(iou)              \
-    X(code_usage)       \
-    X(code_perplexity)  \
-    X(mse)              \
-    X(rmse)             \
-    X(mae)              \
-    X(coverage)         \
-    X(interval_width)   \
-    X(expression)       \
-    X(psnr)             \
-    X(ssim)             \
-    X(ms_ssim) X(perplexity) X(bits_per_byte)
+// clang-format off
+#define METRICS(X) \
+    X(accuracy) X(precision) X(recall) X(f1) X(auroc) X(confusion_matrix) X(iou) X(code_usage) \
+    X(code_perplexity) X(mse) X(rmse) X(mae) X(coverage) X(interval_width) X(expression) X(psnr) \
+    X(ssim) X(ms_ssim) X(perplexity) X(bits_per_byte)
+// clang-format on
 
 #define DECLARE(name) extern const MetricType name##_metric;
 #define ADDRESS(name) &name##_metric,

@@ -2,9 +2,9 @@
 // node's name, so patterns, averages and checkpoints treat it as any other.
 #include "core/metrics/metric.h"
 #include "core/nn/layer.h"
+#include "core/tasks/estimate.h"
 #include "core/tasks/graph_wiring.h"
 #include "core/tasks/tasks.h"
-#include "core/train/ports.h"
 
 static const Field fields[] = {
     FIELD_STRING(
@@ -157,14 +157,16 @@ static const char *last_model(const Task *task, const Circuit *circuit, Error *e
 // The first loss says what the mode predicts, and the others add outputs.
 static bool find_outputs(Task *task, Circuit *circuit, Error *error) {
     LossTermList terms = task->updates.items[0]->terms;
-    const LossTerm *first = terms.items;
+    LossTerm *first = terms.items;
     circuit->main = key_without_pred(first->pred_key);
     if (circuit->main == first->pred_key && !(circuit->main = last_model(task, circuit, error)))
         return false;
     task->target_field = signature_find(task->signature, first->target_key);
-    if (task->target_field) {
-        ports_size_model(task->models.items[0], ports_head_size(task->target_field, first));
-        if (ports_estimates(first)) task->output_field = task->target_field;
+    if (task->target_field && first->has_labels) {
+        task->models.items[0]->output_size = task->target_field->num_classes;
+    } else if (task->target_field) {
+        if (str_starts_with(first->pred_key, "pred/")) first->pred_key = "pred";
+        if (!estimate_set_up(task, task->target_field, error)) return false;
     }
     StringList outputs = {0};
     PUSH(task->arena, &outputs, circuit->main);
@@ -238,6 +240,11 @@ static void forward(TaskPass *pass) {
     }
     Tensor main = nn_find(scope, circuit->main);
     container_set(container, "pred", layer_end(whole, main ? main : output));
+    if (main && pass->task->output_field) {
+        estimate_set(pass, main);
+        container_set(container, str_format(container->graph->arena, "pred/%s", circuit->main),
+                      container_get(container, "pred"));
+    }
     check_wires(pass, NULL);
     task_end_model(pass, model, scope);
 }
@@ -245,6 +252,8 @@ static void forward(TaskPass *pass) {
 static void interpret(TaskPass *pass) {
     if (pass->task->updates.items[0]->terms.items[0].has_labels)
         classification_task.interpret(pass);
+    else if (pass->task->output_field)
+        estimate_interpret(pass);
     else
         container_set(&pass->container, POST_PROCESSED "pred", task_output(pass));
 }

@@ -38,10 +38,9 @@ StringList ports_wanted(Arena *arena, const Value *config) {
     return keys;
 }
 
-HeadSize ports_head_size(const SampleField *field, const LossTerm *term) {
-    if (term ? term->has_labels : field->num_classes) return (HeadSize){.size = field->num_classes};
-    const DistributionType *distribution = term ? distribution_of(term->loss) : NULL;
-    OutputParts parts = distribution ? distribution->parts(term->loss->self) : (OutputParts){1, 1};
+HeadSize ports_numbers_size(const SampleField *field, const Instance *loss) {
+    const DistributionType *distribution = loss ? distribution_of(loss) : NULL;
+    OutputParts parts = distribution ? distribution->parts(loss->self) : (OutputParts){1, 1};
     Shape shape = field->shape.rank ? field->shape : SHAPE(1);
     shape.dims[field->is_image ? 0 : shape.rank - 1] *= parts.count;
     return (HeadSize){.size = shape.dims[shape.rank - 1], shape, parts};
@@ -53,12 +52,15 @@ void ports_size_model(Model *model, HeadSize size) {
     model->output_parts = size.parts;
 }
 
-bool ports_estimates(const LossTerm *term) {
+// Whether the term's prediction has the units of its target.
+static bool is_estimate(const LossTerm *term) {
     return !term->has_labels && !distribution_of(term->loss);
 }
 
 static void add_head(Task *task, const char *name, const SampleField *field, const LossTerm *term) {
-    HeadSize size = ports_head_size(field, term);
+    bool has_labels = term ? term->has_labels : field->num_classes;
+    HeadSize size = has_labels ? (HeadSize){.size = field->num_classes}
+                               : ports_numbers_size(field, term ? term->loss : NULL);
     size.name = name;
     PUSH(task->arena, &task->models.items[0]->head_sizes, size);
 }
@@ -115,9 +117,8 @@ bool ports_is_pred(const TaskPass *pass, const char *name) {
 Tensor ports_output(TaskPass *pass, const char *name) {
     Tensor output = container_get(&pass->container, key_of(pass, name));
     const LossTerm *term = term_of(pass, name);
-    const SampleField *field = term && ports_estimates(term)
-                                   ? signature_find(pass->task->signature, term->target_key)
-                                   : NULL;
+    const SampleField *field =
+        term && is_estimate(term) ? signature_find(pass->task->signature, term->target_key) : NULL;
     return field ? task_denormalize(field, output) : output;
 }
 

@@ -5,11 +5,9 @@
 
 // The keys `input/NAME` and `target/NAME` that a config mentions, for a dataset to supply.
 StringList ports_wanted(Arena *arena, const Value *config);
-// What a model's last layer needs for the field, under that term of the loss, which may be NULL.
-HeadSize ports_head_size(const SampleField *field, const LossTerm *term);
+// What a model's last layer needs for a field of numbers, under that loss, which may be NULL.
+HeadSize ports_numbers_size(const SampleField *field, const Instance *loss);
 void ports_size_model(Model *model, HeadSize size);
-// Whether the term's prediction estimates its target, and so has that one's units.
-bool ports_estimates(const LossTerm *term);
 // Before the first model is built: sizes each head for the target that a loss holds it to, or else
 // for `target/NAME`.
 void ports_size_heads(Task *task);

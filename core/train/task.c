@@ -233,6 +233,7 @@ Task **tasks_open(Arena *arena, const Registry *registry, const Config *config,
                      .settings = settings,
                      .type = settings->task->type,
                      .signature = signatures[i],
+                     .dataset = course->modes.items[i].dataset,
                      .mode = course->modes.items[i].name,
                      .is_one_of_several = course->modes.count > 1,
                      .generation_steps = 1};

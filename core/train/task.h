@@ -136,10 +136,11 @@ struct Task {
     const Settings *settings;
     const TaskType *type;
     const Signature *signature;
-    const char *mode;       // see course.h; may be NULL
-    bool is_one_of_several; // so its logged keys name the mode
-    ModelList models;       // the first is the one that is averaged and exported
-    LIST(Update *) updates; // the first one's loss is the one that is evaluated
+    const Instance *dataset; // of its mode; may be NULL
+    const char *mode;        // see course.h; may be NULL
+    bool is_one_of_several;  // so its logged keys name the mode
+    ModelList models;        // the first is the one that is averaged and exported
+    LIST(Update *) updates;  // the first one's loss is the one that is evaluated
     InstanceList metrics;
 
     // Set by `setup`.

@@ -9,9 +9,15 @@
 #include "core/train/run_tokenizer.h"
 #include "core/train/setup.h"
 
+// A node's dataset is treated as the setting is.
+static const char *plain_key(const char *path) {
+    const char *dot = str_starts_with(path, "nodes.") ? strchr(path + strlen("nodes."), '.') : NULL;
+    return dot && key_is_within(dot + 1, "dataset") ? dot + 1 : path;
+}
+
 static bool is_listed(const char *path, const char *const *keys) {
     for (; *keys; keys++)
-        if (key_is_within(path, *keys)) return true;
+        if (key_is_within(path, *keys) || key_is_within(plain_key(path), *keys)) return true;
     return false;
 }
 
@@ -163,7 +169,7 @@ static bool names_other_files(const Composition *composition, const Dataset *dat
     const Instance *instance = dataset->instance;
     FieldHelpList fields = help_fields(dataset->arena, instance->kind, instance->component);
     for (int i = 0; i < composition->typed.count; i++) {
-        const char *typed = composition->typed.items[i].path;
+        const char *typed = plain_key(composition->typed.items[i].path);
         if (str_equal(typed, "dataset") || str_equal(typed, "dataset._target_")) return true;
         for (int f = 0; f < fields.count; f++)
             if ((strstr(fields.items[f].type, "path") ||
@@ -172,6 +178,14 @@ static bool names_other_files(const Composition *composition, const Dataset *dat
                 return true;
     }
     return false;
+}
+
+// A run with several datasets has a fingerprint for each.
+static bool was_trained_on(const Trained *trained, const Dataset *dataset, Error *error) {
+    const char *own = dataset_fingerprint(dataset, error);
+    const char *saved =
+        json_string_value(json_object_get(trained->checkpoint->manifest, "data_fingerprint"));
+    return own && saved && strstr(saved, own);
 }
 
 // A share held out of data that the run never saw would only be a smaller sample of it.
@@ -191,10 +205,19 @@ static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *er
         if (is_listed(path, divisions) && !value_is_null(value_find(trained->config->tree, path)))
             return false;
     }
-    const char *own = dataset_fingerprint(dataset, error);
-    const char *saved =
-        json_string_value(json_object_get(trained->checkpoint->manifest, "data_fingerprint"));
-    return own && (!saved || !str_equal(own, saved));
+    return !was_trained_on(trained, dataset, error) && !failed(error);
+}
+
+static void warn_of_changes(const Trained *trained, const Dataset *dataset, Error *error) {
+    static const char *const shaping[] = {"dataset",        "nodes",       "loss", "metrics",
+                                          "postprocessors", "chat_format", NULL};
+    const Composition *composition = &trained->config->composition;
+    for (int i = 0; i < composition->typed.count; i++)
+        if (is_listed(composition->typed.items[i].path, shaping)) return;
+    if (trained->checkpoint->manifest && dataset->undivided &&
+        !was_trained_on(trained, dataset, error) && !failed(error))
+        log_warning(
+            "the data has changed since the run, so what is held out now may have been trained on");
 }
 
 bool trained_evaluate(const Trained *trained, const char *split_name, int64_t count,
@@ -214,6 +237,7 @@ bool trained_evaluate(const Trained *trained, const char *split_name, int64_t co
                                                : "the data names no test files");
         dataset->splits[SPLIT_TEST] = dataset->undivided;
     }
+    warn_of_changes(trained, dataset, error);
     if (failed(error) || !task_check_labels(task, dataset, error) ||
         !task_load_fixed_networks(task, error))
         return false;

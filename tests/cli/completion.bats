@@ -44,7 +44,7 @@ export |huggingface onnx safetensors
 export onnx latest -o d|data.npz
 completion |bash fish zsh
 doctor |
-list lo|loss
+list lo|loss loss_weighting
 help resnet1|resnet101 resnet152 resnet18
 help scheduler c|constant cosine_annealing
 help profiler t|trace
@@ -61,7 +61,7 @@ train m|mine
 train c|classification/cifar10 classification/fashion_cnn classification/finetune_resnet18 classification/imagenet configs/
 train experiments/|experiments/mine.yaml
 train experiment=mine,classification/fa|experiment=mine,classification/fashion_cnn
-check --config-dir other f|far
+check --config-dir other fa|far
 eval o|old other/
 eval results/old/1/checkpoints/|results/old/1/checkpoints/last.ckpt
 export onnx l|latest

@@ -194,3 +194,28 @@ CASES
     never_says warning
     near <(weights usual) <(weights written)
 }
+
+@test "a graph treats a table as a regression does: its options, intervals, and other files" {
+    { echo x,y && seq 60 | awk '{ print $1 % 9 ? $1 : -999, 50 + $1 % 7 }' OFS=,; } >rows.csv
+    printf 'x,name\n-999,a\n,b\n' >new.csv
+    head -n 31 rows.csv >other.csv
+    cat >table.yaml <<'YAML'
+task: graph
+nodes:
+  rows: {dataset: {table: {path: rows.csv, target: y, missing_values: [-999]}}}
+  net: {model: linear}
+  fit: {loss: gaussian_nll, pred_key: net}
+  error: {metric: mae, pred_key: net}
+YAML
+    succeeds train table.yaml run_dir=run
+    holds '.final | .["val/error"] < 10 and has("val/coverage")' run/summary.json
+    succeeds predict run new.csv --json
+    holds '.[0].pred == .[1].pred and (.[0] | 40 < .lower and .lower < .pred and .pred < .upper)'
+    succeeds eval run --json
+    never_says changed
+    succeeds eval run nodes.rows.dataset.path=other.csv --json
+    holds '.samples == 30'
+    cp other.csv rows.csv
+    succeeds eval run
+    says "the data has changed since the run"
+}

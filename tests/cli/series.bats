@@ -50,6 +50,13 @@ meters() {
     same_entries run tuned assets/signature.json
 }
 
+@test "a series that is shorter than a window is pointed out" {
+    meters
+    echo 'new,2024-01-05 00:00,1,1' >>meters.csv
+    succeeds check meters.yaml
+    says "1 series, such as new, has fewer than the 9 steps"
+}
+
 @test "sites are forecast together, and must be those of training" {
     meters
     succeeds train meters.yaml run_dir=run max_steps=2 dataset.series=null dataset.site=meter dataset.target=auto

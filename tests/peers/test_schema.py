@@ -128,7 +128,9 @@ def validator() -> jsonschema.Draft7Validator:
 
 def readings(text: str) -> list[Any]:
     """The document in both versions of YAML, with its keys as text."""
-    distinct = {json.dumps(yaml.load(text, loader)) for loader in (yaml.SafeLoader, CoreLoader)}
+    distinct = {
+        json.dumps(yaml.load(text, loader), default=str) for loader in (yaml.SafeLoader, CoreLoader)
+    }
     return [json.loads(document) for document in distinct]
 
 

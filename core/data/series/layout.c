@@ -89,11 +89,17 @@ double series_time_after(const SeriesLayout *layout, double before, double last,
     return end - (double)max_i64(date.tm_mday - day, 0) * DAY_SECONDS;
 }
 
+static bool are_months_apart(double first, double second) {
+    return calendar_of(first).tm_mday == calendar_of(second).tm_mday ||
+           (ends_month(first) && ends_month(second));
+}
+
+// In UTC, a change of the clocks can take local midnight into the day before.
 void series_set_step(SeriesLayout *layout, const double pair[2]) {
+    enum { HOUR = 3600 };
     layout->step = pair[1] - pair[0];
     if (!layout->has_dates || layout->step < 27 * DAY_SECONDS) return;
-    if (calendar_of(pair[0]).tm_mday != calendar_of(pair[1]).tm_mday &&
-        !(ends_month(pair[0]) && ends_month(pair[1])))
+    if (!are_months_apart(pair[0], pair[1]) && !are_months_apart(pair[0] + HOUR, pair[1] + HOUR))
         return;
     layout->months = (int)lround(layout->step / month_seconds);
     layout->step = layout->months * month_seconds;

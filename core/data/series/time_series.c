@@ -59,21 +59,32 @@ static const char *take(const Roles *roles, const char *field, const char *name)
     return roles->table->names.items[index];
 }
 
+static bool holds_dates(const DataTable *table, int column) {
+    Arena *scratch = arena_new();
+    bool holds = table_try(scratch, table, column, COLUMN_DATE, &(TableColumn){0});
+    arena_free(scratch);
+    return holds;
+}
+
+// Dates come before a name, since `T` may be a temperature.
 static const char *find_time(const Roles *roles) {
     static const char *const usual[] = {"timestamp", "datetime", "date", "time", "ds", "t", "step"};
     const DataTable *table = roles->table;
+    const char *numbered = NULL;
     for (int i = 0; i < COUNT_OF(usual); i++) {
         int index = table_index(table, usual[i]);
-        if (index >= 0 && !roles->is_taken[index]) return table->names.items[index];
+        if (index < 0 || roles->is_taken[index]) continue;
+        if (holds_dates(table, index)) return table->names.items[index];
+        if (!numbered) numbered = table->names.items[index];
     }
-    Arena *scratch = arena_new();
-    int index = 0;
-    while (index < table->names.count &&
-           (roles->is_taken[index] ||
-            !table_try(scratch, table, index, COLUMN_DATE, &(TableColumn){0})))
-        index++;
-    arena_free(scratch);
-    if (index < table->names.count) return table->names.items[index];
+    for (int index = 0; index < table->names.count; index++)
+        if (!roles->is_taken[index] && holds_dates(table, index)) return table->names.items[index];
+    if (numbered) {
+        log_info(
+            "%s: the numbers in \"%s\" are taken as the time; dataset.time names another column",
+            table->name, numbered);
+        return numbered;
+    }
     log_warning("%s shows no column of times, so its rows count as even steps in their order; "
                 "dataset.time names one",
                 table->name);

@@ -147,6 +147,21 @@ static bool fail_empty(const Dataset *dataset, const WindowFields *fields, const
                           : "; dataset.look_back=true lets its inputs start before it");
 }
 
+static void report_short_series(const WindowFields *fields, const Moments *data) {
+    int64_t length = fields->input_length + fields->horizon, count = 0;
+    const char *first = NULL;
+    for (int64_t begin = 0, end = 0; data->series_names.count && begin < data->count; begin = end) {
+        while (end < data->count && data->moments[end].series == data->moments[begin].series)
+            end++;
+        if (end - begin < length && !count++)
+            first = data->series_names.items[data->moments[begin].series];
+    }
+    if (count)
+        log_warning("%s: %" PRId64 " series, such as %s, %s fewer than the %" PRId64
+                    " steps of a window, and cannot be used",
+                    data->name, count, first, count == 1 ? "has" : "have", length);
+}
+
 bool series_cut_windows(Dataset *dataset, const WindowFields *fields, const Moments *data,
                         Error *error) {
     Periods periods;
@@ -173,6 +188,7 @@ bool series_cut_windows(Dataset *dataset, const WindowFields *fields, const Mome
         if (!split && periods.is_wanted[id] && !dataset->options.trained)
             return fail_empty(dataset, fields, data, id, starts, error);
     }
+    report_short_series(fields, data);
     if (!dataset->options.trained) return true;
     double all[] = {-INFINITY, INFINITY};
     dataset->undivided = cut(dataset, fields, data, all[0], all[1]);

@@ -65,18 +65,26 @@ static char mark_shown(const DataTable *table, int index, int64_t rows, bool mus
     return shown;
 }
 
-// The cell at `row` has a mark. If nothing tells, 1.234 is a fraction, except between semicolons.
+// The cell at `row` has a mark. The column itself tells first, then the config, then the other
+// columns if they agree. Between commas, a "1,2" in those may be a list. If nothing tells, 1.234 is
+// a fraction, except between semicolons.
 static void settle_mark(Reading *reading, int64_t row) {
     const DataTable *table = reading->table;
     bool has_comma = strchr(table_cell(table, row, reading->index).value.text, ',');
     char stated = (char[]){0, [DECIMAL_POINT] = '.', [DECIMAL_COMMA] = ','}[table->options.decimal];
-    char mark = mark_shown(table, reading->index, table->row_count, false);
-    if (!mark && !has_comma && !stated && table->separator == ',') mark = '.';
-    for (int i = 0; !mark && i < table->names.count; i++)
-        mark = mark_shown(table, i, min_i64(table->row_count, CELLS_SAMPLED), true);
-    if (!mark) mark = stated;
-    if (!mark && (has_comma || table->separator == ';')) note(&reading->doubtful, row);
-    reading->mark = mark ? mark : '.';
+    reading->mark = mark_shown(table, reading->index, table->row_count, false);
+    if (!reading->mark) reading->mark = stated;
+    if (reading->mark) return;
+    bool points = false, commas = false;
+    for (int i = 0; i < table->names.count; i++) {
+        char mark = mark_shown(table, i, min_i64(table->row_count, CELLS_SAMPLED), true);
+        points |= mark == '.';
+        commas |= mark == ',';
+    }
+    if (commas ? points || table->separator == ','
+               : !points && (has_comma || table->separator == ';'))
+        note(&reading->doubtful, row);
+    reading->mark = commas && !points ? ',' : '.';
 }
 
 static bool parse_number(Reading *reading, int64_t row, const char *text, double *number) {

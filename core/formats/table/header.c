@@ -194,20 +194,48 @@ static bool is_sum(const Grid *grid, int64_t first, int64_t last, int column, ch
     return value != 0 && fabs(sum - value) <= 1e-3 * fabs(value);
 }
 
-// Both its name and its arithmetic must say so.
-static bool ends_in_totals(const Grid *grid, int64_t first) {
-    static const char *const words[] = {"total", "grand total", "sum", "gesamt"};
+// The columns in which the last row is the sum of the others.
+static int summed_columns(const Grid *grid, int64_t first) {
     int64_t last = grid->row_count - 1;
-    bool is_named = false;
-    for (int column = 0; last > first + 1 && column < grid->columns.count; column++) {
-        TableCell cell = cell_at(grid, last, column);
+    int count = 0;
+    for (int column = 0; last > first + 1 && column < grid->columns.count; column++)
+        count += is_sum(grid, first, last, column, '.') || is_sum(grid, first, last, column, ',');
+    return count;
+}
+
+static bool is_named_as_totals(const Grid *grid, int64_t row) {
+    static const char *const words[] = {"total",          "totals",   "grand total", "totale",
+                                        "totaal",         "sum",      "summe",       "gesamt",
+                                        "gesamtergebnis", "ergebnis", "all"};
+    for (int column = 0; column < grid->columns.count; column++) {
+        TableCell cell = cell_at(grid, row, column);
         for (int i = 0; cell.kind == CELL_TEXT && i < COUNT_OF(words); i++)
-            is_named |= strncasecmp(cell.value.text, words[i], strlen(words[i])) == 0;
+            if (strncasecmp(cell.value.text, words[i], strlen(words[i])) == 0 &&
+                strchr(" :", cell.value.text[strlen(words[i])]))
+                return true;
     }
-    for (int column = 0; is_named && column < grid->columns.count; column++)
-        if (is_sum(grid, first, last, column, '.') || is_sum(grid, first, last, column, ','))
-            return true;
     return false;
+}
+
+static bool lacks_a_cell(const Grid *grid, int64_t row) {
+    for (int column = 0; column < grid->columns.count; column++)
+        if (cell_at(grid, row, column).kind == CELL_EMPTY) return true;
+    return false;
+}
+
+// Both its name and its arithmetic must say so, for a row to be left out.
+static void drop_totals(Grid *grid, int64_t first) {
+    const DataTable *table = grid->table;
+    int64_t last = grid->row_count - 1;
+    bool is_named = last > first && is_named_as_totals(grid, last);
+    int sums = is_named || (last > first + 4 && lacks_a_cell(grid, last))
+                   ? summed_columns(grid, first)
+                   : 0;
+    if (sums)
+        log_warning("%s%s%d: this row %s", table->name, table->line_word, grid->lines[last],
+                    is_named ? "holds the totals of those above it, and is left out"
+                             : "looks like the totals of those above it; remove it if it is");
+    grid->row_count -= sums && is_named;
 }
 
 bool grid_finish_below_header(Grid *grid) {
@@ -217,9 +245,7 @@ bool grid_finish_below_header(Grid *grid) {
     if (failed(grid->error)) return false;
     StringList names = texts_of(grid->arena, grid, header);
     if (grid->widths && header != NO_HEADER && !check_widths(grid, header, names)) return false;
-    if (ends_in_totals(grid, first))
-        log_warning("%s%s%d: this row holds the totals of those above it, and is left out",
-                    table->name, table->line_word, grid->lines[--grid->row_count]);
+    drop_totals(grid, first);
     grid_finish(grid, first, names);
     return true;
 }

@@ -19,7 +19,7 @@ const Field table_option_fields[] = {
     FIELD_INT(TableOptions, header_row, auto,
               "the row of the columns' names, from 1; auto looks below any titles", .min = 1),
     FIELD_CHOICE(TableOptions, decimal, "auto",
-                 "the decimal mark, where no cell tells, as with 1,234",
+                 "the decimal mark, of a column whose cells do not tell, as with 1,234",
                  WORDS("auto", "point", "comma")),
     FIELD_CHOICE(TableOptions, date_order, "auto",
                  "the order of dates, where no cell tells, as with 01/02/2024",
