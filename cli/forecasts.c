@@ -1,6 +1,7 @@
 // Lays forecasts out as rows.
 #include "cli/forecasts.h"
 
+#include "core/data/series/calendar.h"
 #include "core/data/series/windows.h"
 
 bool are_forecasts(PredictionsList all) {
@@ -39,7 +40,7 @@ static StringList header_of(Arena *arena, PredictionsList all, const SeriesLayou
 static TableCell time_cell(const Moments *data, int64_t last, int64_t ahead) {
     const SeriesLayout *layout = &data->layout;
     const SeriesMoment *moment = &data->moments[last];
-    double time = series_time_after(layout, moment[-moment->follows].time, moment->time, ahead);
+    double time = calendar_time_after(data, last, ahead);
     bool whole_days = fmod(moment->time, DAY_SECONDS) == 0 &&
                       (layout->months || fmod(layout->step, DAY_SECONDS) == 0);
     return number_cell(!layout->has_dates ? CELL_NUMBER

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static int64_t saturating_product(int64_t a, int64_t b) {
     int64_t product;
@@ -196,4 +197,13 @@ const Array *array_find(ArrayList list, const char *name) {
     for (int i = 0; i < list.count; i++)
         if (str_equal(list.items[i].name, name)) return &list.items[i].array;
     return NULL;
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+void doubles_sort(double *values, int64_t count) {
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
 }

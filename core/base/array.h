@@ -77,3 +77,6 @@ void array_set(Array array, int64_t index, double value);
 void *arrays_add(Arena *arena, ArrayList *list, const char *name, DType dtype, Shape shape);
 // NULL if no array has that name.
 const Array *array_find(ArrayList list, const char *name);
+
+// In rising order; none may be NaN.
+void doubles_sort(double *values, int64_t count);

@@ -240,6 +240,27 @@ def test_a_workbook_of_predictions_has_the_users_cells_with_their_types(run, tmp
     assert np.allclose(got.pred, text.pred) and np.allclose(got.price, text.price)
 
 
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_parquets_delta_and_split_encodings_keep_their_values(run, version, tmp_path):
+    frame, random = houses(700), np.random.default_rng(1)
+    frame["wide"] = random.integers(-(2**63), 2**63, 700)
+    frame["narrow"] = random.integers(-(2**31), 2**31, 700).astype("int32")
+    frame["split"] = frame.narrow
+    encodings = dict.fromkeys(["rooms", "sold", "wide", "narrow"], "DELTA_BINARY_PACKED")
+    encodings |= dict.fromkeys(["area", "split"], "BYTE_STREAM_SPLIT")
+    encodings |= {"town": "DELTA_BYTE_ARRAY", "code": "DELTA_LENGTH_BYTE_ARRAY"}
+    frame.to_parquet(tmp_path / "plain.parquet")
+    frame.to_parquet(
+        tmp_path / "t.parquet",
+        use_dictionary=False,
+        column_encoding=encodings,
+        data_page_version=version,
+        row_group_size=401,
+    )
+    got, want = (kiln("predict", run, tmp_path / name) for name in ("t.parquet", "plain.parquet"))
+    assert got == want
+
+
 def test_parquets_logical_types_keep_their_values(run, tmp_path):
     moment = datetime.datetime(1969, 7, 20, 20, 17, 40, 500000)
     columns = {

@@ -221,16 +221,9 @@ def test_a_damaged_parquet_file_is_refused_or_read_and_never_a_crash(tmp_path):
     assert [text for text in refusals if "exit 3" not in text or "a.parquet" not in text] == []
 
 
-@pytest.mark.parametrize(
-    "options, words",
-    [
-        ({"compression": "brotli"}, "brotli"),
-        ({"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}, "delta"),
-    ],
-)
-def test_what_the_parquet_reader_lacks_is_named(options, words, tmp_path):
-    pq.write_table(pa.table({"text": ["a"]}), path := tmp_path / "a.parquet", **options)
-    with pytest.raises(RuntimeError, match=f"a.parquet, row 1: column text: .*{words}"):
+def test_what_the_parquet_reader_lacks_is_named(tmp_path):
+    pq.write_table(pa.table({"text": ["a"]}), path := tmp_path / "a.parquet", compression="brotli")
+    with pytest.raises(RuntimeError, match="a.parquet, row 1: column text: .*brotli"):
         prepare(tmp_path, {"text": {"path": str(path)}}, "tokenizer=bytes")
 
 

@@ -4,42 +4,17 @@
 #include "core/base/log.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 const char gaps_hint[] = "dataset.fill_limit=N repeats the last number over gaps of up to N steps; "
                          "dataset.gaps=ignore takes rows as they come, as for trading days";
 
-static bool has_predecessor(const Moments *data, int64_t index) {
-    return index > 0 && data->moments[index].series == data->moments[index - 1].series;
-}
-
-static int compare_distances(const void *first, const void *second) {
-    const double *a = first, *b = second;
-    double difference = (a[1] - a[0]) - (b[1] - b[0]);
-    return difference ? (difference > 0 ? 1 : -1) : (a[0] > b[0]) - (a[0] < b[0]);
-}
-
-void gaps_find_step(Moments *data) {
-    Arena *arena = arena_new();
-    double *pairs = NEW_ARRAY(arena, double, 2 * data->count);
-    int64_t count = 0;
-    for (int64_t i = 0; i < data->count; i++) {
-        if (!has_predecessor(data, i)) continue;
-        pairs[2 * count] = data->moments[i - 1].time;
-        pairs[2 * count++ + 1] = data->moments[i].time;
-    }
-    qsort(pairs, (size_t)count, 2 * sizeof *pairs, compare_distances);
-    if (count) series_set_step(&data->layout, &pairs[(count - 1) / 2 * 2]);
-    arena_free(arena);
-}
-
 // From the moment before; 0 if that is no whole number. The slack is for months, for days on which
 // clocks change, and for loggers that drift.
 static double steps_before(const Moments *data, int64_t index) {
-    if (!has_predecessor(data, index)) return 0;
+    if (!moment_has_predecessor(data, index)) return 0;
     if (!data->layout.step) return 1;
     double steps = (data->moments[index].time - data->moments[index - 1].time) / data->layout.step;
-    return fabs(steps - round(steps)) <= 0.1 ? round(steps) : 0;
+    return fabs(steps - round(steps)) <= (data->layout.months ? 0.15 : 0.1) ? round(steps) : 0;
 }
 
 static int64_t moments_to_add(const Moments *data, int64_t index) {
@@ -103,7 +78,7 @@ Moments *gaps_mark(Arena *arena, Moments *data, Error *error) {
 
 const char *gap_text(Arena *arena, const Moments *data, int64_t index) {
     const SeriesLayout *layout = &data->layout;
-    if (!data->moments[index].follows && has_predecessor(data, index))
+    if (!data->moments[index].follows && moment_has_predecessor(data, index))
         return str_format(arena, "%s follows %s", moment_place(arena, data, index),
                           series_time_text(layout, data->moments[index - 1].time).text);
     index -= data->moments[index].is_whole;
@@ -116,7 +91,7 @@ const char *gap_text(Arena *arena, const Moments *data, int64_t index) {
 
 // Neighbouring faults are one gap.
 static bool starts_gap(const Moments *data, int64_t index) {
-    if (!has_predecessor(data, index)) return !data->moments[index].is_whole;
+    if (!moment_has_predecessor(data, index)) return !data->moments[index].is_whole;
     return data->moments[index - 1].is_whole && !moment_continues(data, index);
 }
 

@@ -3,8 +3,6 @@
 
 #include "core/data/series/moments.h"
 
-// Sets the layout's step to the median distance between neighbouring moments.
-void gaps_find_step(Moments *data);
 // Fills the gaps that the layout allows, and logs that. Sets `follows` and `is_whole`. The result
 // may be a copy.
 Moments *gaps_mark(Arena *arena, Moments *data, Error *error);

@@ -1,13 +1,10 @@
-// Saves and reads layouts, and counts time in their steps.
+// Saves, reads and describes layouts.
 #include "core/data/series/layout.h"
 
 #include "core/formats/table/cell.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
-
-static const double month_seconds = 365.2425 / 12 * DAY_SECONDS;
 
 json_t *series_layout_to_json(const SeriesLayout *layout) {
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:i, s:b, s:f, s:i}", "time",
@@ -65,42 +62,4 @@ ShortText series_step_text(const SeriesLayout *layout) {
     snprintf(result.text, sizeof result.text, "%g %s%s", count,
              layout->months ? "month" : units[unit].name, count == 1 ? "" : "s");
     return result;
-}
-
-static struct tm calendar_of(double seconds) {
-    struct tm date = {0};
-    gmtime_r(&(time_t){(time_t)floor(seconds)}, &date);
-    return date;
-}
-
-static bool ends_month(double seconds) {
-    return calendar_of(seconds + DAY_SECONDS).tm_mday == 1;
-}
-
-double series_time_after(const SeriesLayout *layout, double before, double last, int64_t steps) {
-    if (!layout->months) return last + (double)steps * layout->step;
-    struct tm date = calendar_of(last);
-    int day = ends_month(before) && ends_month(last)
-                  ? 31
-                  : (int)max_i64(date.tm_mday, ends_month(last) ? calendar_of(before).tm_mday : 1);
-    date.tm_mon += (int)(steps * layout->months) + 1;
-    date.tm_mday = 0; // the last day of the month before
-    double end = (double)timegm(&date);
-    return end - (double)max_i64(date.tm_mday - day, 0) * DAY_SECONDS;
-}
-
-static bool are_months_apart(double first, double second) {
-    return calendar_of(first).tm_mday == calendar_of(second).tm_mday ||
-           (ends_month(first) && ends_month(second));
-}
-
-// In UTC, a change of the clocks can take local midnight into the day before.
-void series_set_step(SeriesLayout *layout, const double pair[2]) {
-    enum { HOUR = 3600 };
-    layout->step = pair[1] - pair[0];
-    if (!layout->has_dates || layout->step < 27 * DAY_SECONDS) return;
-    if (!are_months_apart(pair[0], pair[1]) && !are_months_apart(pair[0] + HOUR, pair[1] + HOUR))
-        return;
-    layout->months = (int)lround(layout->step / month_seconds);
-    layout->step = layout->months * month_seconds;
 }

@@ -29,8 +29,3 @@ Shape series_shape(const SeriesLayout *layout, int64_t steps, bool targets_only)
 ShortText series_time_text(const SeriesLayout *layout, double time);
 // "1 hour", "3 months", "0.5"
 ShortText series_step_text(const SeriesLayout *layout);
-// The time that many steps after `last`. `before` is the one before that, which tells the 30th of
-// each month from its end.
-double series_time_after(const SeriesLayout *layout, double before, double last, int64_t steps);
-// Sets the step from the distance between most neighbours, of which `pair` has the times of one.
-void series_set_step(SeriesLayout *layout, const double pair[2]);

@@ -1,6 +1,7 @@
 // Sorts a table's rows into moments.
 #include "core/data/series/moments.h"
 
+#include "core/data/series/calendar.h"
 #include "core/data/series/gaps.h"
 
 #include <stdlib.h>
@@ -69,7 +70,12 @@ static bool take_sites(Reader *reader, bool fresh) {
 static bool take_times(Reader *reader, bool fresh) {
     SeriesLayout *layout = &reader->shape.layout;
     TableColumn column;
-    ColumnType type = fresh ? COLUMN_AUTO : layout->has_dates ? COLUMN_DATE : COLUMN_NUMBER;
+    int index = table_index(reader->table, layout->time);
+    // Among other columns 20240131 is a number, and here a day.
+    if (fresh)
+        layout->has_dates =
+            index >= 0 && table_try(reader->arena, reader->table, index, COLUMN_DATE, &column);
+    ColumnType type = layout->has_dates ? COLUMN_DATE : fresh ? COLUMN_AUTO : COLUMN_NUMBER;
     if (!take_key(reader, layout->time, type, &column)) return false;
     layout->has_dates = column.type == COLUMN_DATE;
     for (int64_t row = 0; row < reader->table->row_count; row++)
@@ -180,7 +186,7 @@ Moments *moments_read(Arena *arena, const DataTable *table, SeriesLayout layout,
             data->moments[moment++] = (SeriesMoment){keys[i].time, .series = keys[i].series};
     for (int column = 0; data && column < layout.columns.count; column++)
         if (!take_column(&reader, column, data)) return NULL;
-    if (data && fresh && layout.step) gaps_find_step(data);
+    if (data && fresh && layout.step) calendar_find_step(data);
     return data ? gaps_mark(arena, data, error) : NULL;
 }
 

@@ -29,6 +29,11 @@ Moments *moments_new(Arena *arena, Moments like, int64_t count, Error *error);
 
 // "2024-01-31 of the series B"
 const char *moment_place(Arena *arena, const Moments *data, int64_t index);
+
+static inline bool moment_has_predecessor(const Moments *data, int64_t index) {
+    return index > 0 && data->moments[index].series == data->moments[index - 1].series;
+}
+
 // Whether a window can hold this moment after the one before it.
 static inline bool moment_continues(const Moments *data, int64_t index) {
     const SeriesMoment *moment = &data->moments[index];

@@ -1,8 +1,6 @@
 // Turns a config's times and shares into the periods of the splits.
 #include "core/data/series/periods.h"
 
-#include <stdlib.h>
-
 // Leaves `*time` as it is if the field is not given.
 static bool read_time(const Instance *instance, const char *field, const char *text,
                       const SeriesLayout *layout, double *time, Error *error) {
@@ -23,11 +21,6 @@ static bool check_either(const Instance *instance, const char *time, const char 
     return error_hint(error, "set one of the two to null");
 }
 
-static int compare_times(const void *first, const void *second) {
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 // The time from which that share of the moments before `end` lie before `until`.
 static double start_of_share(const Moments *data, double share, double until, double end) {
     Arena *arena = arena_new();
@@ -37,7 +30,7 @@ static double start_of_share(const Moments *data, double share, double until, do
         all += data->moments[i].time < end;
         if (data->moments[i].time < until) times[count++] = data->moments[i].time;
     }
-    qsort(times, (size_t)count, sizeof *times, compare_times);
+    doubles_sort(times, count);
     int64_t taken = min_i64(count, llround(share * (double)all));
     double start = taken ? times[count - taken] : until;
     arena_free(arena);

@@ -91,13 +91,6 @@ static const char *find_time(const Roles *roles) {
     return NULL;
 }
 
-// As pandas saves one.
-static bool is_index(const DataTable *table, int column) {
-    const char *name = table->names.items[column];
-    return table->columns[column].is_unnamed || str_starts_with(name, "Unnamed: ") ||
-           str_starts_with(name, "__index_level_");
-}
-
 // Adds the columns of numbers that have no role yet.
 static bool take_the_rest(const Roles *roles, StringList *columns) {
     Arena *arena = roles->dataset->arena;
@@ -107,7 +100,7 @@ static bool take_the_rest(const Roles *roles, StringList *columns) {
         if (roles->is_taken[i]) continue;
         Arena *scratch = arena_new();
         TableColumn column;
-        bool has_numbers = !is_index(table, i) &&
+        bool has_numbers = !table_is_row_index(table, i) &&
                            table_take(scratch, table, i, COLUMN_AUTO, &column, roles->error) &&
                            column.type == COLUMN_NUMBER && column.missing < table->row_count;
         arena_free(scratch);

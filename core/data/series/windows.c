@@ -195,9 +195,11 @@ bool series_cut_windows(Dataset *dataset, const WindowFields *fields, const Mome
     return dataset->undivided || fail_empty(dataset, fields, data, SPLIT_TRAIN, all, error);
 }
 
-static bool is_blank(const Moments *data, int64_t index) {
+static bool lacks_targets(const Moments *data, int64_t index) {
     for (int64_t i = 0; i < data->width; i++)
-        if (!isnan(data->values[index * data->width + i])) return false;
+        if (i % data->layout.columns.count < data->layout.target_count &&
+            !isnan(data->values[index * data->width + i]))
+            return false;
     return true;
 }
 
@@ -230,7 +232,7 @@ const LastWindows *series_last_windows(Arena *arena, const Moments *data, const 
         while (end < data->count && data->moments[end].series == data->moments[begin].series)
             end++;
         int64_t last = end - 1;
-        while (last > begin && is_blank(data, last))
+        while (last > begin && lacks_targets(data, last))
             last--;
         if (!check_window(arena, data, begin, last, length, error)) return NULL;
         PUSH(arena, &starts, last - length + 1);

@@ -26,6 +26,6 @@ typedef struct LastWindows {
     const int64_t *lasts; // each window's last moment
 } LastWindows;
 
-// Moments without any number at the end of a series are passed over. Failures are ERROR_DATA.
+// Moments without any target at the end of a series are passed over. Failures are ERROR_DATA.
 const LastWindows *series_last_windows(Arena *arena, const Moments *data, const Signature *inputs,
                                        Error *error);

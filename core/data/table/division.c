@@ -31,6 +31,14 @@ bool split_rule_read(const Instance *instance, SplitRule *rule, Error *error) {
     if (rule->column ? rule->method >= BY_STRATA
                      : !entry && (rule->method == BY_CHANCE || rule->method == BY_STRATA))
         return true;
+    if (value_is(split, VALUE_MAP) && split->children.count > 1) {
+        const char *first = split->children.items[0]->key;
+        instance_fail(instance, "split", error, "has both %s and %s", first,
+                      split->children.items[1]->key);
+        return error_hint(error,
+                          "an override adds to a mapping, so also remove one: '~%s.split.%s'",
+                          instance->path, first);
+    }
     return instance_fail(instance, "split", error,
                          "must be random, stratified, or one of {stratified: COLUMN}, {group: "
                          "COLUMN}, {time: COLUMN} and {column: COLUMN}");
@@ -82,18 +90,13 @@ static bool follow_column(const Opening *opening, bool *has_part) {
            fail(opening->error, ERROR_DATA, "%s has no row for training", source->table->name);
 }
 
-static int compare_numbers(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 // Those of the training rows, without NaN.
 static double *sorted_values(const Division *division, const double *values, int64_t *count) {
     double *sorted = NEW_ARRAY(division->opening->scratch, double, division->count);
     *count = 0;
     for (int64_t i = 0; i < division->count; i++)
         if (!isnan(values[division->rows[i]])) sorted[(*count)++] = values[division->rows[i]];
-    qsort(sorted, (size_t)*count, sizeof *sorted, compare_numbers);
+    doubles_sort(sorted, *count);
     return sorted;
 }
 

@@ -125,11 +125,8 @@ bool roles_take_targets(Opening *opening) {
 // Why a column that the config does not mention is no feature; NULL if it is one.
 static const char *usual_reason(const Opening *opening, int index) {
     const DataTable *table = opening->source.table;
-    const char *name = table->names.items[index];
     SplitRule rule = opening->rule;
-    if (table->columns[index].is_unnamed || str_starts_with(name, "Unnamed: ") ||
-        str_starts_with(name, "__index_level_"))
-        return "has no name";
+    if (table_is_row_index(table, index)) return "has no name";
     if ((rule.method == BY_GROUP || rule.method == BY_COLUMN) &&
         table_index(table, rule.column) == index)
         return "decides the split";

@@ -4,13 +4,13 @@
 #include "core/base/utf8.h"
 #include "core/formats/binary.h"
 #include "core/formats/gzip.h"
+#include "core/formats/parquet/encodings.h"
 
 #include <snappy-c.h>
 #include <zlib.h>
 #include <zstd.h>
 
 enum { UNCOMPRESSED, SNAPPY, GZIP, ZSTD = 6 };
-enum { PLAIN, PLAIN_DICTIONARY = 2, RLE, RLE_DICTIONARY = 8 };
 enum { DATA_PAGE, DICTIONARY_PAGE = 2, DATA_PAGE_V2 };
 
 enum { CHUNK_METADATA = 3 };
@@ -140,9 +140,14 @@ static bool start_values(ParquetColumn *column, int64_t encoding, Error *error) 
                              : (Runs){.width = 1, 8 * values->rest.size, 0, values->rest};
         return true;
     }
-    fail(error, ERROR_DATA, "it has a delta or split encoding (%lld), which kiln does not read",
-         (long long)encoding);
-    return error_hint(error, "write it with pyarrow's usual settings");
+    if (encoding < DELTA_BINARY_PACKED || encoding > BYTE_STREAM_SPLIT || state->has_runs) {
+        fail(error, ERROR_DATA, "it has an encoding (%lld) that kiln does not read",
+             (long long)encoding);
+        return error_hint(error, "write it with pyarrow's usual settings");
+    }
+    *values = plain_values(state->page, encoding, *values, state->left_in_page,
+                           column->type == PARQUET_BYTE_ARRAY ? 0 : plain_size(column));
+    return !values->is_damaged || fail_damaged(error);
 }
 
 // The first version packs the levels with the values, and the second leaves them outside.

@@ -48,7 +48,8 @@ enum { HAS_MARK = 1, HAS_LEADING_ZERO = 2, HAS_ORNAMENT = 4 };
 // Reads the longest start of the form -12.5e3, correctly rounded, and returns its end; NULL if
 // there is none. `mark` is the decimal mark. Sets `*traits`.
 const char *number_scan(const char *text, char mark, double *number, int *traits);
-// Reads a whole text, which may also be "1,234.5", "$12", "(12)", "12-", "5%" (0.05) or "inf".
+// Reads a whole text, which may also be "1,234.5", "$12", "(12)", "12-", "$-" (0), "5%" (0.05) or
+// "inf".
 bool number_parse(const char *text, char mark, double *number, int *traits);
 // An integer with more digits than a double is sure to keep, such as an id.
 bool number_is_too_long(const char *text);
@@ -56,8 +57,11 @@ bool number_is_too_long(const char *text);
 typedef enum { DAY_UNKNOWN = -1, MONTH_FIRST, DAY_FIRST } DayOrder;
 
 // Reads "2024-01-31T12:00:00+01:00", "31.01.2024", "1/31/24 1:30 PM", "31 Jan 2024" and the like as
-// seconds since 1970. A time without a zone counts as UTC.
+// seconds since 1970. A time without a zone counts as UTC. A period, such as "Jan-24", "2024Q1" or
+// "2024-W05", stands for its start.
 bool date_parse(const char *text, DayOrder order, double *seconds);
+// Reads the digits of 202401, 20240131, 2024013112 and so on, down to seconds.
+bool date_of_digits(double number, double *seconds);
 // "2024-01-31", or "2024-01-31 12:00:00" with any fraction of a second.
 ShortText date_text(double seconds, bool with_time);
 // "12:00:00"

@@ -5,6 +5,7 @@
 #include "core/formats/table/grid.h"
 
 #include <float.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 enum { CELLS_SAMPLED = 200, FEW_CATEGORIES = 20 };
@@ -147,12 +148,30 @@ static double read_value(Reading *reading, int64_t row, TableCell cell) {
             note(is_missing_word(text) ? &reading->words : &reading->misfits, row);
             return NAN;
         }
-    } else if (wants_date != (cell.kind == CELL_DAY || cell.kind == CELL_MOMENT)) {
+    } else if (wants_date != (cell.kind == CELL_DAY || cell.kind == CELL_MOMENT) &&
+               !(wants_date && date_of_digits(value, &value))) {
         note(&reading->misfits, row);
         return NAN;
     }
     reading->values++;
     return value;
+}
+
+// A spreadsheet's "Jan-10" is a month of 2010. It is a day of no year instead, if from row to row
+// the number changes more often than the month.
+static bool holds_days_without_year(const DataTable *table, int index) {
+    int64_t new_months = 0, new_numbers = 0;
+    const char *before = NULL;
+    for (int64_t row = 0; row < table->row_count; row++) {
+        TableCell cell = table_cell(table, row, index);
+        if (cell.kind == CELL_EMPTY) continue;
+        const char *text = cell.value.text;
+        if (cell.kind != CELL_TEXT || fnmatch("[A-Za-z]??-[0-3][0-9]", text, 0) != 0) return false;
+        new_months += before && strncmp(before, text, 3) != 0;
+        new_numbers += before && strcmp(before + 3, text + 3) != 0;
+        before = text;
+    }
+    return new_numbers > 4 * new_months && new_months;
 }
 
 static FloatList declared_numbers(Arena *arena, const DataTable *table) {
@@ -189,6 +208,10 @@ static Reading read_values(Arena *arena, const DataTable *table, int index, Colu
     FloatList declared = declared_numbers(arena, table);
     if (!declared.count && is_ready(&reading)) {
         *column = (TableColumn){type, reading.missing, &table->columns[index].values->number};
+        return reading;
+    }
+    if (type == COLUMN_DATE && holds_days_without_year(table, index)) {
+        reading.misfits.count = table->row_count;
         return reading;
     }
     double *values = NEW_ARRAY(arena, double, table->row_count);

@@ -1,10 +1,7 @@
 // Splits a CSV text into cells, in place, by RFC 4180's rules for quotes.
+#include "core/base/log.h"
+#include "core/formats/table/dialect.h"
 #include "core/formats/table/grid.h"
-
-enum { LINES_SAMPLED = 100 };
-
-// In the order in which they win a tie: a comma can also be a decimal mark.
-static const char separators[] = "\t;,|";
 
 typedef struct {
     Grid *grid;
@@ -12,65 +9,9 @@ typedef struct {
     const char *end;
     int64_t line;
     char separator;
+    int64_t first_column; // of the next line
     bool ends_cell[256];
 } Reader;
-
-// Behind the quote that closes the one at `at`; NULL if none does.
-static const char *past_quotes(const char *at) {
-    while ((at = strchr(at + 1, '"')))
-        if (*++at != '"') return at;
-    return NULL;
-}
-
-// Counts the separators outside quotes, and moves to the next line.
-static int count_in_line(const char **text, char separator) {
-    int count = 0;
-    const char *at = *text;
-    for (bool starts_cell = true; *at && *at != '\n' && *at != '\r';) {
-        const char *closed = starts_cell && *at == '"' ? past_quotes(at) : NULL;
-        count += *at == separator;
-        starts_cell = strchr(separators, *at) || (starts_cell && *at == ' ');
-        at = closed ? closed : at + 1;
-    }
-    *text = at + strspn(at, "\r\n");
-    return count;
-}
-
-// The most lines that it cuts into the same number of cells.
-static int lines_agreeing(const char *text, char separator) {
-    int counts[LINES_SAMPLED], lines = 0, best = 0;
-    while (*text && lines < LINES_SAMPLED)
-        counts[lines++] = count_in_line(&text, separator);
-    for (int i = 0; i < lines; i++) {
-        int same = 0;
-        for (int j = 0; j < lines; j++)
-            same += counts[i] && counts[j] == counts[i];
-        best = (int)max_i64(best, same);
-    }
-    return best;
-}
-
-// One name, above numbers that have decimal commas.
-static bool is_lone_column(const char *text) {
-    if (count_in_line(&text, ',')) return false;
-    for (int line = 0; *text && line < LINES_SAMPLED; line++) {
-        const char *end = number_scan(text, ',', &(double){0}, &(int){0});
-        if (!end || !strchr("\r\n", *end)) return false;
-        count_in_line(&text, ',');
-    }
-    return true;
-}
-
-static char find_separator(const char *text) {
-    char best = ',';
-    int most = 0;
-    for (const char *choice = separators; *choice; choice++) {
-        int lines = lines_agreeing(text, *choice);
-        if (lines > most) best = *choice;
-        most = (int)max_i64(most, lines);
-    }
-    return best == ',' && is_lone_column(text) ? ';' : best;
-}
 
 // Excel's first line `sep=;` names it.
 static void take_separator(Reader *reader) {
@@ -79,7 +20,12 @@ static void take_separator(Reader *reader) {
         reader->separator = hint[4];
         reader->at += strcspn(reader->at, "\r\n");
     } else {
-        reader->separator = find_separator(reader->at);
+        CsvDialect dialect = csv_find_dialect(reader->at);
+        reader->separator = dialect.separator;
+        reader->first_column = dialect.has_row_names;
+        if (dialect.has_row_names)
+            log_info("%s: the header is one cell short, so each row's first is taken as its name",
+                     reader->grid->table->name);
     }
     for (const char *sign = (char[]){reader->separator, '\r', '\n', '\0'}; *sign; sign++)
         reader->ends_cell[(uint8_t)*sign] = true;
@@ -127,7 +73,7 @@ static char *end_of_plain(const Reader *reader, char *at) {
 
 // Returns the byte that ended the cell.
 static char read_cell(Reader *reader, int64_t column) {
-    while (*reader->at == ' ' && reader->separator != ' ')
+    while (*reader->at == ' ')
         reader->at++;
     char *start = reader->at, *end = *start == '"' ? end_of_quoted(reader) : NULL, *text_end;
     if (end) {
@@ -157,7 +103,8 @@ bool csv_read(Grid *grid, char *text, size_t length) {
     if (!grid_start(grid, most_lines(text, length))) return false;
     grid->widths = NEW_ARRAY(grid->arena, int32_t, grid->capacity);
     for (; *reader.at && !failed(grid->error); reader.line++) {
-        int64_t line = reader.line, column = 0;
+        int64_t line = reader.line, column = reader.first_column;
+        reader.first_column = 0;
         while (read_cell(&reader, column++) == reader.separator) {
         }
         grid->widths[grid->row_count] = (int32_t)min_i64(column, INT32_MAX);

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <time.h>
 
@@ -45,6 +46,42 @@ static bool days_since_1970(int year, int month, int day, int64_t *days) {
     return true;
 }
 
+static int full_year(Part year) {
+    return year.digits == 4 ? year.value : year.value + (year.value < 69 ? 2000 : 1900);
+}
+
+static bool is_recent(int year) {
+    return year >= 1700 && year <= 2200;
+}
+
+// "2024-01", "1/2024", "Jan 2024", "2024-Jan", "Jan-24"
+static bool start_of_month(Part a, char mark, Part b, int64_t *days) {
+    Part year = a.digits == 4 ? a : b, month = a.digits == 4 ? b : a;
+    bool is_month = month.digits ? month.digits <= 2 && year.digits == 4 && is_recent(year.value) &&
+                                       (mark == '/' || (mark == '-' && month.digits == 2))
+                                 : year.digits == 4 || (year.digits == 2 && mark == '-');
+    return is_month && days_since_1970(full_year(year), month.value, 1, days);
+}
+
+// "2024Q1", "Q1 2024", "2024M01", "2024-W05". The first week is that of the 4th of January.
+static bool start_of_period(const char *at, int64_t *days) {
+    Part year, count;
+    bool is_year_first = take_number(&at, &year);
+    at += is_year_first && *at && strchr("- ", *at);
+    int unit = toupper((uint8_t)*at);
+    if (!unit || !strchr("QMW", unit)) return false;
+    at++;
+    if (!take_number(&at, &count) || count.digits > 2 || !count.value) return false;
+    if (!is_year_first && *at && strchr("-/ ", *at++)) take_number(&at, &year);
+    if (*at || year.digits != 4 || !is_recent(year.value)) return false;
+    if (unit != 'W')
+        return days_since_1970(year.value, unit == 'Q' ? 3 * count.value - 2 : count.value, 1,
+                               days);
+    if (count.value > 53 || !days_since_1970(year.value, 1, 4, days)) return false;
+    *days += 7LL * (count.value - 1) - (*days % 7 + 10) % 7;
+    return true;
+}
+
 static bool take_day(const char **at, DayOrder order, int64_t *days) {
     Part a, b, c;
     if (!take_part(at, &a)) return false;
@@ -52,8 +89,7 @@ static bool take_day(const char **at, DayOrder order, int64_t *days) {
     if (!mark || !strchr("-/. ", mark)) return false;
     *at += 1 + (mark == '.' && (*at)[1] == ' ');
     if (!take_part(at, &b)) return false;
-    if (!**at && mark == '-' && a.digits == 4 && b.digits == 2)
-        return days_since_1970(a.value, b.value, 1, days);
+    if (!**at) return start_of_month(a, mark, b, days);
     bool has_name = !a.digits || !b.digits;
     size_t gap = has_name ? strspn(*at, "-/., ") : **at == mark && mark != ' ';
     *at += gap;
@@ -62,7 +98,7 @@ static bool take_day(const char **at, DayOrder order, int64_t *days) {
     // Codes such as 1.2.10 and 1-2-10 are no dates.
     bool may_be_short = has_name || mark == '/' || a.digits + b.digits == 4;
     if (a.digits > 2 || (c.digits != 4 && (c.digits != 2 || !may_be_short))) return false;
-    int year = c.digits == 4 ? c.value : c.value + (c.value < 69 ? 2000 : 1900);
+    int year = full_year(c);
     bool is_day_first = has_name ? a.digits : order == DAY_UNKNOWN ? mark == '.' : order;
     if (!has_name && order == DAY_UNKNOWN && mark != '.' && a.value != b.value) return false;
     return is_day_first ? days_since_1970(year, b.value, a.value, days)
@@ -117,15 +153,38 @@ static bool take_time(const char **at, double *seconds) {
 }
 
 bool date_parse(const char *text, DayOrder order, double *seconds) {
-    const char *at = text + strspn(text, " ");
-    int64_t days;
+    const char *start = text + strspn(text, " "), *at = start;
+    int64_t days = 0;
     double time = 0;
-    if (!take_day(&at, order, &days)) return false;
+    if (!take_day(&at, order, &days)) {
+        if (!start[strspn(start, "0123456789")])
+            return date_of_digits(strtod(start, NULL), seconds);
+        bool is_period = start_of_period(start, &days);
+        *seconds = (double)days * DAY_SECONDS;
+        return is_period;
+    }
     size_t gap = *at == 'T' ? 1 : strspn(at, ", ");
     at += gap;
     if (*at && (!gap || !take_time(&at, &time))) return false;
     *seconds = (double)days * DAY_SECONDS + time;
     return !at[strspn(at, " ")];
+}
+
+bool date_of_digits(double number, double *seconds) {
+    if (!(number >= 1e5 && number < 1e14) || number != floor(number)) return false;
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%lld", (long long)number);
+    enum { CENTURY, YEAR, MONTH, DAY, HOUR, MINUTE, SECOND };
+    int parts[SECOND + 1] = {[DAY] = 1};
+    for (int i = 0; i + 1 < length; i += 2)
+        parts[i / 2] = 10 * (digits[i] - '0') + digits[i + 1] - '0';
+    int year = 100 * parts[CENTURY] + parts[YEAR];
+    int64_t days;
+    if (length % 2 || !is_recent(year) || !days_since_1970(year, parts[MONTH], parts[DAY], &days) ||
+        parts[HOUR] > 24 || parts[MINUTE] > 59 || parts[SECOND] > 59)
+        return false;
+    *seconds = (double)days * DAY_SECONDS + 3600 * parts[HOUR] + 60 * parts[MINUTE] + parts[SECOND];
+    return true;
 }
 
 static ShortText formatted(double seconds, const char *format, bool with_fraction) {

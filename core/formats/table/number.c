@@ -116,6 +116,20 @@ static bool take_groups(const char **at, char mark, char **to, int *traits) {
     }
 }
 
+// The accounting format shows zero as a dash beside the currency.
+static bool is_accountants_zero(const char *at) {
+    int currencies = 0, dashes = 0;
+    while (*at) {
+        if (TAKE(&at, CURRENCIES))
+            currencies++;
+        else if (TAKE(&at, MINUSES, "\u2013"))
+            dashes++;
+        else if (!TAKE(&at, SPACES))
+            return false;
+    }
+    return currencies == 1 && dashes == 1;
+}
+
 static bool parse_formatted(const char *at, char mark, double *number, int *traits) {
     char plain[LONGEST_NUMBER], *to = plain;
     bool in_brackets = TAKE(&at, "("), is_negative = TAKE(&at, MINUSES);
@@ -158,7 +172,10 @@ bool number_parse(const char *text, char mark, double *number, int *traits) {
     Bytes bare = utf8_strip(bytes_of_text(text));
     if (bare.size >= sizeof copy) return false;
     *(char *)mempcpy(copy, bare.data, bare.size) = '\0';
-    return parse_formatted(copy, mark, number, traits);
+    if (parse_formatted(copy, mark, number, traits)) return true;
+    *number = 0;
+    *traits = HAS_ORNAMENT;
+    return is_accountants_zero(copy);
 }
 
 bool number_is_too_long(const char *text) {

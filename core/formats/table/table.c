@@ -139,7 +139,6 @@ DataTable *table_parse(Arena *arena, Bytes bytes, const char *name, TableOptions
 }
 
 static bool unpack(Arena *arena, const char *path, Bytes *bytes, Error *error) {
-
     size_t most = most_unpacked(bytes->size);
     FileStream *stream = stream_open(arena, path, error);
     Text text = {arena};
@@ -189,6 +188,12 @@ int table_require(const DataTable *table, const char *name, Error *error) {
     fail(error, ERROR_DATA, "%s has no column \"%s\"", table->name, name);
     hint_nearest(error, name, table->names);
     return -1;
+}
+
+bool table_is_row_index(const DataTable *table, int column) {
+    const char *name = table->names.items[column];
+    return table->columns[column].is_unnamed || str_starts_with(name, "Unnamed: ") ||
+           str_starts_with(name, "__index_level_");
 }
 
 char *table_place(Arena *arena, const DataTable *table, int64_t row) {

@@ -62,6 +62,9 @@ int table_index(const DataTable *table, const char *name);
 // The same, with an error that gives the nearest names.
 int table_require(const DataTable *table, const char *name, Error *error);
 
+// Whether a column only numbers the rows, as pandas and R save them.
+bool table_is_row_index(const DataTable *table, int column);
+
 // "a.csv:17", "a.xlsx[Sheet1], row 17"
 char *table_place(Arena *arena, const DataTable *table, int64_t row);
 // A copy that serves table_place alone, and outlives the table.

@@ -1,5 +1,6 @@
 // Windows, splits, gaps and scaling of time series.
-#include "core/data/series/windows.h"
+#include "core/data/series/calendar.h"
+#include "core/data/series/time_series.h"
 #include "tests/support/data.h"
 
 static Dataset *open_series(const char *text, const char *fields) {
@@ -104,23 +105,41 @@ TEST(scaling_is_fitted_on_the_training_part_and_saved) {
 }
 
 static const struct {
-    const char *before, *last, *second_after;
+    const char *times, *second_after;
 } calendars[] = {
-    {"2023-11-30", "2023-12-31", "2024-02-29"},
-    {"2023-11-30", "2023-12-30", "2024-02-29"},
-    {"2024-05-30", "2024-06-30", "2024-08-30"},
-    {"2023-10-01", "2024-01-01", "2024-07-01"},
-    {"2022-03-15 08:00", "2023-03-15 08:00", "2025-03-15 08:00:00"},
-    {"2018-03-01", "2018-04-01T00:00+01:00", "2018-05-31 23:00:00"},
-    {"2024-01-01", "2024-01-29", "2024-03-25"},
+    {"2023-11-30|2023-12-31", "2024-02-29"},
+    {"2023-11-30|2023-12-30", "2024-02-29"},
+    {"2024-05-30|2024-06-30", "2024-08-30"},
+    {"2023-10-01|2024-01-01", "2024-07-01"},
+    {"2022-03-15 08:00|2023-03-15 08:00", "2025-03-15 08:00:00"},
+    {"2018-03-01|2018-04-01T00:00+01:00", "2018-05-31 23:00:00"},
+    {"2024-01-01|2024-01-29", "2024-03-25"},
+    {"2024-01-01|2024-01-31|2024-03-01|2024-03-31|2024-05-30", "2024-07-29"},
+    {"2024-05-01|2024-06-03|2024-07-01|2024-08-01|2024-09-02|2024-10-01", "2024-12-02"},
+    {"2024-02-29|2024-03-29|2024-04-30|2024-05-31|2024-06-28", "2024-08-30"},
+    {"20240130|20240131|20240201", "2024-02-03"},
+    {"201911|201912", "2020-02-01"},
+    {"2019Q3|2019Q4", "2020-04-01"},
+    {"2019|2020", "2022"},
 };
 
-TEST_EACH(steps_of_months_follow_the_calendar, calendars) {
-    double pair[2];
-    ck_assert(date_parse(calendars[_i].before, DAY_UNKNOWN, &pair[0]) &&
-              date_parse(calendars[_i].last, DAY_UNKNOWN, &pair[1]));
-    SeriesLayout layout = {.has_dates = true};
-    series_set_step(&layout, pair);
-    ShortText after = series_time_text(&layout, series_time_after(&layout, pair[0], pair[1], 2));
+TEST_EACH(forecasts_follow_the_calendar, calendars) {
+    const char *rows = text_replaced(test_arena, calendars[_i].times, "|", ",0\n");
+    test_write("s.csv", str_format(test_arena, "t,x\n%s,0\n", rows));
+    SeriesLayout layout = {"t", .columns = {(const char *[]){"x"}, 1}, 1, .step = 1};
+    const DataTable *table = table_read(test_arena, "s.csv", (TableOptions){0}, test_error);
+    const Moments *data = moments_read(test_arena, table, layout, true, test_error);
+    ASSERT_OK(data);
+    double time = calendar_time_after(data, data->count - 1, 2);
+    ShortText after = series_time_text(&data->layout, time);
     ck_assert_str_eq(after.text, calendars[_i].second_after);
+}
+
+TEST(a_forecast_starts_behind_the_last_target) {
+    const Dataset *dataset = open_series("t,x,y\n1,1,2\n2,3,4\n3,5,\n", ALL ", target: y");
+    ASSERT_OK(dataset);
+    const LastWindows *windows = time_series_last(test_arena, "s.csv", (TableOptions){0}, NULL,
+                                                  &dataset->signature, test_error);
+    ASSERT_OK(windows);
+    ck_assert_int_eq(windows->lasts[0], 1);
 }

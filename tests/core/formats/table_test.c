@@ -80,6 +80,23 @@ static const struct {
      "a=2024-02-01 00:00:00,2024-02-13 00:00:00 b=2024-01-31 00:00:00.500,2024-02-03 13:05:00"},
     {"a,b\n1/2/24,01.02.1960\n", "a=2024-01-02 00:00:00 b=1960-01-02 00:00:00",
      .options.date_order = DATES_MONTH_FIRST},
+    {"a,b,c\n $-   ,-   €,$\n $1.50 ,2 €,-\n", "a=0,1.5 b=0,2 c='$','-'"},
+    {"a,b,c\nJan-10,1990Q4,2021-W01\nFeb-10,Q1 1991,1969-W02\n",
+     "a=2010-01-01 00:00:00,2010-02-01 00:00:00 b=1990-10-01 00:00:00,1991-01-01 00:00:00 "
+     "c=2021-01-04 00:00:00,1969-01-06 00:00:00"},
+    {"a,b,c\nMarch 1949,3/2024,1990M12\n",
+     "a=1949-03-01 00:00:00 b=2024-03-01 00:00:00 c=1990-12-01 00:00:00"},
+    {"a,b,c,d,e\n10-Jan,May 10,1990Q5,1/1000,20240131\n",
+     "a='10-Jan' b='May 10' c='1990Q5' d='1/1000' e=20240131"},
+    {"a\nJan-27\nJan-28\nJan-29\nJan-30\nJan-31\nFeb-01\n",
+     "a='Jan-27','Jan-28','Jan-29','Jan-30','Jan-31','Feb-01'"},
+    {"\"a\" \"b c\"\n\"1\" 5 \"x, y\"\n\"2\" NA \"z\"\n\"3\" 6 \"z\"\n",
+     "column_1=1,2,3 a=5,,6 b c='x, y','z','z'"},
+    {"a\tb\nx\t1\t2\ny\t3\t4\n", "column_1='x','y' a=1,3 b=2,4"},
+    {"a\tb\n1\t2\t\n3\t4\t\n", "a=1,3 b=2,4"},
+    {"   a     b\n 1.5   -20 \n 2    3e+1\n", "a=1.5,2 b=-20,30"},
+    {"road\nRoute 66\nRoute 1\n", "road='Route 66','Route 1'"},
+    {"the town\nNew York\nSan Jose\n", "the town='New York','San Jose'"},
     {"a,b\n1.2.10,2024-02-30\n", "a='1.2.10' b='2024-02-30'"},
     {"\xff\xfe"
      "a\0,\0b\0\n\0\xe4\0,\0"
@@ -105,6 +122,7 @@ static const struct {
 } faults[] = {
     {"\n\n", "t.csv is empty"},
     {"a,b\n\"x\ny\",2\n1,2,3\n", "t.csv:4: the row has 3 cells"},
+    {"a,b\n1,2,5\n2,3,5\n", "t.csv:2: the row has 3 cells"},
     {"a,b\n1,\"2\n3,4\n", "t.csv:2: a quote opens"},
     {"a,b\n\"1\"x,2\n", "t.csv:2: text follows"},
     {"a,b\n1,\0", "t.csv:2 is not text", 7},

@@ -1,0 +1,127 @@
+// Tells a CSV text's dialect from its first lines.
+#include "core/formats/table/dialect.h"
+
+#include "core/formats/table/cell.h"
+
+enum { LINES_SAMPLED = 100 };
+
+// In the order in which they win a tie: a comma can also be a decimal mark.
+static const char separators[] = "\t;,|";
+
+typedef struct {
+    const char *start;
+    int separators;     // outside quotes
+    bool ends_with_one; // so that its last cell is empty
+    bool has_number;
+} Line;
+
+typedef struct {
+    Line items[LINES_SAMPLED];
+    int count;
+} Lines;
+
+const char *past_quotes(const char *at) {
+    while ((at = strchr(at + 1, '"')))
+        if (*++at != '"') return at;
+    return NULL;
+}
+
+static bool ends_line(char sign) {
+    return !sign || sign == '\n' || sign == '\r';
+}
+
+static bool is_number_cell(const char *at, char separator, char mark) {
+    const char *end = number_scan(at, mark, &(double){0}, &(int){0});
+    return end && (*end == separator || ends_line(*end));
+}
+
+// Moves to the next line.
+static Line read_line(const char **text, char separator) {
+    const char *at = *text + strspn(*text, " ");
+    Line line = {at};
+    for (bool starts_cell = true; !ends_line(*at);) {
+        const char *closed = starts_cell && *at == '"' ? past_quotes(at) : NULL;
+        line.has_number |= starts_cell && is_number_cell(at, separator, '.');
+        line.ends_with_one =
+            *at == separator && (*at != ' ' || !(at[1] == ' ' || ends_line(at[1])));
+        line.separators += line.ends_with_one;
+        starts_cell = strchr(separators, *at) || ((starts_cell || separator == ' ') && *at == ' ');
+        at = closed ? closed : at + 1;
+    }
+    *text = at + strspn(at, "\r\n");
+    return line;
+}
+
+static Lines read_lines(const char *text, char separator) {
+    Lines lines = {0};
+    while (*text && lines.count < LINES_SAMPLED)
+        lines.items[lines.count++] = read_line(&text, separator);
+    return lines;
+}
+
+// The most lines that are cut into the same number of cells.
+static int lines_agreeing(const Lines *lines) {
+    const Line *end = lines->items + lines->count;
+    int best = 0;
+    for (const Line *line = lines->items; line < end; line++) {
+        int same = 0;
+        for (const Line *other = lines->items; other < end; other++)
+            same += line->separators && other->separators == line->separators;
+        best = (int)max_i64(best, same);
+    }
+    return best;
+}
+
+// One name, above numbers that have decimal commas.
+static bool is_lone_column(const char *text) {
+    Lines lines = read_lines(text, ',');
+    for (int i = 1; i < lines.count; i++)
+        if (!is_number_cell(lines.items[i].start, '\n', ',')) return false;
+    return !lines.items[0].separators;
+}
+
+// Words in a lone column have spaces too, so those part cells only around numbers, and below a
+// first line that has them as well.
+static bool is_parted_by_spaces(const char *text, int rival) {
+    Lines lines = read_lines(text, ' ');
+    int with_numbers = 0;
+    for (int i = 0; i < lines.count; i++)
+        with_numbers += lines.items[i].has_number;
+    return lines.items[0].separators && 2 * rival < lines.count &&
+           2 * min_i64(lines_agreeing(&lines), with_numbers) >= lines.count;
+}
+
+static char find_separator(const char *text) {
+    char best = ',';
+    int most = 0;
+    for (const char *choice = separators; *choice; choice++) {
+        Lines lines = read_lines(text, *choice);
+        int agreeing = lines_agreeing(&lines);
+        if (agreeing > most) best = *choice;
+        most = (int)max_i64(most, agreeing);
+    }
+    if (best == ',' && is_lone_column(text)) return ';';
+    return is_parted_by_spaces(text, most) ? ' ' : best;
+}
+
+// All lines but the first have one more cell, and start with a name of their own. Between commas
+// that needs its quotes, or else the cell too many may be the end of a number.
+static bool has_row_names(const char *text, char separator) {
+    Lines lines = read_lines(text, separator);
+    const Line *header = lines.items, *end = header + lines.count;
+    bool fills_last = false;
+    for (const Line *line = header + 1; line < end; line++) {
+        if (line->separators != header->separators + 1 || (separator == ',' && *line->start != '"'))
+            return false;
+        size_t length = strcspn(line->start, (char[]){separator, '\0'}) + 1;
+        for (const Line *earlier = header + 1; earlier < line; earlier++)
+            if (strncmp(earlier->start, line->start, length) == 0) return false;
+        fills_last |= !line->ends_with_one;
+    }
+    return fills_last && header->separators && !header->has_number && lines.items[1].has_number;
+}
+
+CsvDialect csv_find_dialect(const char *text) {
+    char separator = find_separator(text);
+    return (CsvDialect){separator, has_row_names(text, separator)};
+}
