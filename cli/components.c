@@ -9,6 +9,7 @@
 #include "core/nn/flow/flow.h"
 #include "core/optim/optimizer.h"
 #include "core/optim/scheduler.h"
+#include "core/plugin/keeper.h"
 #include "core/rl/reward.h"
 #include "core/tasks/tasks.h"
 #include "core/text/chat.h"
@@ -32,6 +33,7 @@ Registry *builtin_registry(Arena *arena) {
     registry_add(registry, &optimizer_kind, builtin_optimizers);
     registry_add(registry, &scheduler_kind, builtin_schedulers);
     registry_add(registry, &callback_kind, builtin_callbacks);
+    registry_set_finder(registry, keeper_find_file);
     return registry;
 }
 

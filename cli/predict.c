@@ -1,6 +1,7 @@
 // kiln predict: a trained model's outputs for files of inputs.
 #include "cli/command.h"
 #include "cli/forecasts.h"
+#include "cli/predict_onnx.h"
 #include "cli/predicted_pictures.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
@@ -115,10 +116,8 @@ static bool predict_source(const Trained *trained, Predictions predictions, cons
     return error_hint(error, "predict for each in a command of its own");
 }
 
-static bool write_output(const Trained *trained, PredictionsList all, const Format *format,
-                         const char *output, Error *error) {
-    Arena *arena = trained->arena;
-    const SampleField *target = trained->task->target_field;
+static bool write_output(Arena *arena, const SampleField *target, PredictionsList all,
+                         const Format *format, const char *output, Error *error) {
     TableWriter *rows = !format->has_rows ? NULL
                         : are_forecasts(all)
                             ? forecasts_as_rows(arena, all, target, format->rows, error)
@@ -157,6 +156,16 @@ static bool find_sources(const Invocation *call, const char *output, bool takes_
     return true;
 }
 
+static bool run_onnx(const Invocation *call, const char *output, Error *error) {
+    const Format *format = choose_format(call, output, error);
+    for (int i = 0; format && output && i < call->words.count; i++)
+        if (!check_not_overwritten(output, path_expand(call->arena, call->words.items[i]), error))
+            return false;
+    PredictionsList all = {0};
+    return format && predict_onnx(call, format->result_count == 1, format->has_rows, &all, error) &&
+           write_output(call->arena, NULL, all, format, output, error);
+}
+
 static bool run(Invocation *call, Error *error) {
     static const char *const uses[] = {"batch_size",
                                        "micro_batch_size",
@@ -176,6 +185,7 @@ static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
     if (output) output = path_expand(arena, output);
+    if (word_names_onnx(call->words.items[0])) return run_onnx(call, output, error);
     bool as_pictures = output_is_for_pictures(output) && !option_given(call, "json");
     const Format *format = as_pictures ? NULL : choose_format(call, output, error);
     if (failed(error)) return false;
@@ -194,7 +204,7 @@ static bool run(Invocation *call, Error *error) {
     for (int i = 0; i < sources.count; i++)
         if (!predict_source(trained, sources.items[i], splits[i], format, &all, error))
             return false;
-    return write_output(trained, all, format, output, error);
+    return write_output(arena, trained->task->target_field, all, format, output, error);
 }
 
 const Command predict_command = {
@@ -215,7 +225,8 @@ const Command predict_command = {
     "date_order,\n"
     "missing_values, gaps and fill_limit; and loss.interval.\n"
     "A model of time series forecasts from the end of each series in a table, with a row for\n"
-    "each step. A loss that fits a distribution adds `lower` and `upper`.\n",
+    "each step. A loss that fits a distribution adds `lower` and `upper`.\n"
+    "In place of RUN, any FILE.onnx is run as it is, on arrays that have its inputs' names.\n",
     .options = {{"output", "PATH", "where to write", 'o'}, TRUST_OPTION, JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,

@@ -175,8 +175,10 @@ int64_t graph_flops(const Graph *graph) {
     return total;
 }
 
-bool *graph_live_nodes(Arena *arena, const Graph *graph) {
+static bool *nodes_needed(Arena *arena, const Graph *graph, TensorList kept) {
     bool *live = NEW_ARRAY(arena, bool, graph->nodes.count + 1);
+    for (int i = 0; i < kept.count; i++)
+        live[kept.items[i]->id] = true;
     for (int i = 0; i < graph->writes.count; i++)
         live[graph->writes.items[i].value->id] = true;
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
@@ -185,6 +187,30 @@ bool *graph_live_nodes(Arena *arena, const Graph *graph) {
             if (node->inputs[i]) live[node->inputs[i]->id] = true;
     }
     return live;
+}
+
+bool *graph_live_nodes(Arena *arena, const Graph *graph) {
+    return nodes_needed(arena, graph, (TensorList){0});
+}
+
+void graph_drop_unused(Graph *graph, int first, TensorList kept) {
+    Arena *arena = arena_new();
+    bool *live = nodes_needed(arena, graph, kept);
+    int reads = 0, count = first;
+    for (int i = 0; i < graph->reads.count; i++) {
+        Binding read = graph->reads.items[i];
+        if (read.value->id < first || live[read.value->id]) graph->reads.items[reads++] = read;
+    }
+    for (int id = first; id < graph->nodes.count; id++) {
+        Node *node = graph->nodes.items[id];
+        if (!live[id]) continue;
+        for (int i = 1; i < node->result_count; i++)
+            live[id + i] = true;
+        graph->nodes.items[node->id = count++] = node;
+    }
+    graph->reads.count = reads;
+    graph->nodes.count = count;
+    arena_free(arena);
 }
 
 static void append_node_text(Text *text, Tensor node) {

@@ -92,5 +92,8 @@ int64_t node_flops(Tensor node);
 int64_t graph_flops(const Graph *graph);
 // live[id] says whether a write depends on the node.
 bool *graph_live_nodes(Arena *arena, const Graph *graph);
+// Removes the nodes from `first` on that neither a write nor one of `kept` depends on. Those that
+// stay get new ids, and the others may not be used again.
+void graph_drop_unused(Graph *graph, int first, TensorList kept);
 // One line per node and per write.
 const char *graph_text(Arena *arena, const Graph *graph);

@@ -75,6 +75,7 @@ extern const Op op_slice;          // Slice
 extern const Op op_slice_like;     // SliceLike; (x, like)
 extern const Op op_split;          // EqualParts; one result per part
 extern const Op op_rows;           // int64_t, the count; (x, start)
+extern const Op op_int;            // (x)
 extern const Op op_gather;         // (table, indices)
 extern const Op op_put;            // (table, rows, starts)
 extern const Op op_scatter_add;    // int64_t, the table's rows; (values, indices)

@@ -38,6 +38,7 @@ Tensor k_normal(Shape shape, Tensor counter, uint64_t stream);
 // is not taken.
 
 Tensor k_float(Tensor x); // from any type
+Tensor k_int(Tensor x);   // int32, from whole numbers
 // To the nearest value that float16 or bfloat16 has. The gradient passes as it is.
 Tensor k_round(Tensor x, DType dtype);
 Tensor k_stop_gradient(Tensor x);

@@ -87,6 +87,16 @@ extern const LayerNorm layer_norm_defaults;
 
 // x: [batch, channels, ...]
 Tensor nn_batch_norm(Scope scope, Tensor x, BatchNorm norm);
+
+// The weight and bias may be NULL, and so may the variables.
+typedef struct {
+    Tensor weight, bias;
+    Variable *mean, *variance, *batches;
+    bool is_frozen;
+} BatchNormParts;
+
+// A batch norm whose tensors are declared elsewhere.
+Tensor nn_batch_norm_of(Scope scope, Tensor x, BatchNormParts parts, BatchNorm norm);
 Tensor nn_group_norm(Scope scope, Tensor x, GroupNorm norm);
 Tensor nn_instance_norm(Scope scope, Tensor x, InstanceNorm norm);
 Tensor nn_layer_norm(Scope scope, Tensor x, LayerNorm norm);

@@ -9,6 +9,10 @@ static const char *lower_float(Builder *builder, const char *type) {
     return emit_cast(builder, input_name(builder, 0), DTYPE_F32);
 }
 
+static const char *lower_int(Builder *builder, const char *type) {
+    return emit_cast(builder, input_name(builder, 0), DTYPE_I32);
+}
+
 static const char *lower_comparison(Builder *builder, const char *type) {
     const char *holds = EMIT(builder, type, input_name(builder, 0), input_name(builder, 1));
     return emit_cast(builder, holds, DTYPE_F32);
@@ -116,6 +120,7 @@ static const char *lower_layer_norm(Builder *builder, const char *type) {
 const Rule arithmetic_rules[] = {
     {&op_constant, lower_constant},
     {&op_float, lower_float},
+    {&op_int, lower_int},
     {&op_neg, .type = "Neg"},
     {&op_abs, .type = "Abs"},
     {&op_sign, .type = "Sign"},

@@ -34,8 +34,39 @@ static const char *emit_range(Builder *builder, const char *length) {
     return EMIT(builder, "Range", zero, length, constant_float(builder, 1));
 }
 
+// The earliest tensor with an axis that is always as long as `axis` of the node; else NULL.
+static Tensor find_size(const Builder *builder, int axis, int *found) {
+    Tensor y = builder->node;
+    for (int id = 0; id < y->id; id++) {
+        Tensor x = y->graph->nodes.items[id];
+        for (*found = 0; builder->names[id] && *found < x->shape.rank; ++*found)
+            if (dims_agree(builder, x, *found, y, axis)) return x;
+    }
+    return NULL;
+}
+
+// That of an axis of the node's own result, as int64 [1].
+static const char *emit_size(Builder *builder, int axis) {
+    int other;
+    Tensor x = dim_varies(builder, builder->node, axis) ? find_size(builder, axis, &other) : NULL;
+    return x ? emit_dim(builder, x, other)
+             : constant_ints(builder, SHAPE(builder->node->shape.dims[axis]));
+}
+
+// The shape as int64 [rank], but with the node's own size along each axis in the mask.
+static const char *emit_sizes(Builder *builder, Shape shape, unsigned own) {
+    if (!own) return constant_ints(builder, shape);
+    const char *parts[MAX_RANK];
+    for (int axis = 0; axis < shape.rank; axis++)
+        parts[axis] = own >> axis & 1 ? emit_size(builder, axis)
+                                      : constant_ints(builder, SHAPE(shape.dims[axis]));
+    const char *sizes = emit(builder, "Concat", parts, shape.rank);
+    set_int(builder, "axis", 0);
+    return sizes;
+}
+
 static const char *lower_iota(Builder *builder, const char *type) {
-    return emit_range(builder, constant_float(builder, (double)ATTRIBUTES(builder->node, int64_t)));
+    return emit_range(builder, as_float_scalar(builder, emit_size(builder, 0)));
 }
 
 static const char *lower_iota_like(Builder *builder, const char *type) {
@@ -47,44 +78,26 @@ static const char *lower_iota_like(Builder *builder, const char *type) {
     return EMIT(builder, "Reshape", range, constant_ints(builder, shape));
 }
 
-// The axis of the node's input that is always as long as `axis` of its result; else -1.
-static int matching_axis(const Builder *builder, int axis) {
-    Tensor y = builder->node, x = y->inputs[0];
-    if (axis < x->shape.rank && dims_agree(builder, x, axis, y, axis)) return axis;
-    for (int other = 0; other < x->shape.rank; other++)
-        if (dims_agree(builder, x, other, y, axis)) return other;
-    return -1;
-}
-
 // To Reshape, 0 is the input's size along the same axis, and -1 is whatever remains.
 static const char *lower_reshape(Builder *builder, const char *type) {
-    Tensor y = builder->node;
+    Tensor y = builder->node, x = y->inputs[0];
     Shape shape = y->shape;
-    int sources[MAX_RANK], inferred = -1;
+    unsigned varying = 0;
+    int inferred = -1;
     for (int axis = 0; axis < shape.rank; axis++) {
-        bool varies = dim_varies(builder, y, axis);
-        sources[axis] = varies ? matching_axis(builder, axis) : -1;
-        if (sources[axis] == axis) {
+        if (!dim_varies(builder, y, axis)) continue;
+        if (axis < x->shape.rank && dims_agree(builder, x, axis, y, axis)) {
             shape.dims[axis] = 0;
-            sources[axis] = -1;
-        } else if (varies && (inferred < 0 || sources[axis] < 0)) {
-            inferred = axis;
+            continue;
         }
+        varying |= 1U << axis;
+        if (inferred < 0 || !find_size(builder, axis, &(int){0})) inferred = axis;
     }
-    if (inferred >= 0) shape.dims[inferred] = sources[inferred] = -1;
-
-    bool is_constant = true;
-    for (int axis = 0; axis < shape.rank; axis++)
-        is_constant &= sources[axis] < 0;
-    if (is_constant)
-        return EMIT(builder, type, input_name(builder, 0), constant_ints(builder, shape));
-    const char *parts[MAX_RANK];
-    for (int axis = 0; axis < shape.rank; axis++)
-        parts[axis] = sources[axis] < 0 ? constant_ints(builder, SHAPE(shape.dims[axis]))
-                                        : emit_dim(builder, y->inputs[0], sources[axis]);
-    const char *sizes = emit(builder, "Concat", parts, shape.rank);
-    set_int(builder, "axis", 0);
-    return EMIT(builder, type, input_name(builder, 0), sizes);
+    if (inferred >= 0) {
+        shape.dims[inferred] = -1;
+        varying &= ~(1U << inferred);
+    }
+    return EMIT(builder, type, input_name(builder, 0), emit_sizes(builder, shape, varying));
 }
 
 static const char *lower_permute(Builder *builder, const char *type) {
@@ -102,9 +115,14 @@ static const char *lower_permute(Builder *builder, const char *type) {
 static const char *lower_broadcast(Builder *builder, const char *type) {
     Tensor y = builder->node, x = y->inputs[0];
     Shape shape = y->shape;
-    for (int axis = 0, added = shape.rank - x->shape.rank; axis < x->shape.rank; axis++)
-        if (dims_agree(builder, x, axis, y, added + axis)) shape.dims[added + axis] = 1;
-    return EMIT(builder, type, input_name(builder, 0), constant_ints(builder, shape));
+    unsigned varying = 0;
+    for (int axis = 0, added = shape.rank - x->shape.rank; axis < shape.rank; axis++) {
+        if (axis >= added && dims_agree(builder, x, axis - added, y, axis))
+            shape.dims[axis] = 1;
+        else if (dim_varies(builder, y, axis))
+            varying |= 1U << axis;
+    }
+    return EMIT(builder, type, input_name(builder, 0), emit_sizes(builder, shape, varying));
 }
 
 static const char *lower_broadcast_like(Builder *builder, const char *type) {
@@ -120,10 +138,15 @@ static const char *emit_slice(Builder *builder, const char *start, const char *e
 static const char *lower_slice(Builder *builder, const char *type) {
     const Slice *slice = builder->node->attributes;
     int64_t end = slice->start + slice->length;
-    // A length that varies is the distance to a fixed place before the end.
-    if (slice->start >= 0 && dim_varies(builder, builder->node, (int)slice->axis))
-        end -= builder->node->inputs[0]->shape.dims[slice->axis];
+    int axis = (int)slice->axis;
     const char *start = constant_ints(builder, SHAPE(slice->start));
+    // A length that varies is the distance to a fixed place before the end, or another tensor's.
+    if (slice->start >= 0 && dim_varies(builder, builder->node, axis)) {
+        if (!dim_varies(builder, builder->node->inputs[0], axis))
+            return emit_slice(builder, start, EMIT(builder, "Add", start, emit_size(builder, axis)),
+                              axis);
+        end -= builder->node->inputs[0]->shape.dims[axis];
+    }
     return emit_slice(builder, start, constant_ints(builder, SHAPE(end ? end : INT64_MAX)),
                       slice->axis);
 }

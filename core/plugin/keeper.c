@@ -51,3 +51,15 @@ bool keeper_read_bundle(Arena *arena, const char *keeper, const char *path, cons
     checkpoint_close(checkpoint);
     return is_found;
 }
+
+bool keeper_find_file(Arena *arena, const Value *value, const char *name, Bytes *bytes) {
+    const char *keeper = keeper_of(arena, value);
+    Checkpoint *checkpoint;
+    Bytes asset;
+    if (!keeper || !path_is_file(keeper)) return false;
+    bool is_found = checkpoint_peek(arena, keeper, &checkpoint, NEW(arena, Error)) &&
+                    checkpoint_asset(checkpoint, name, &asset);
+    if (is_found) *bytes = (Bytes){arena_copy(arena, asset.data, asset.size), asset.size};
+    checkpoint_close(checkpoint);
+    return is_found;
+}

@@ -19,6 +19,7 @@
 
 typedef struct Component Component;
 typedef struct Instance Instance;
+typedef struct KeptFile KeptFile;
 typedef struct Kind Kind;
 
 typedef LIST(int64_t) IntList;
@@ -71,6 +72,7 @@ struct Field {
     // Whether `null` and `auto` are accepted; a default of null or auto implies it. Either stores
     // `unset` in a bool, number, choice or pair, NULL in a pointer, and leaves a list empty.
     bool nullable, automatic;
+    bool is_kept;         // see FIELD_KEPT_FILE
     bool reaches_outside; // its value is run or contacted, so a saved one needs trust
     double unset;
 };
@@ -97,6 +99,10 @@ struct Field {
 // const char *, with `~` expanded.
 #define FIELD_PATH(Struct, member, value, ...) \
     FIELD_(PATH, Struct, member, ONLY_(Struct, member, const char *), #value, .help = __VA_ARGS__)
+// KeptFile *: a path, to a file of which checkpoints keep what they need (core/registry/kept.h).
+#define FIELD_KEPT_FILE(Struct, member, ...)                                                     \
+    FIELD_(PATH, Struct, member, ONLY_(Struct, member, KeptFile *), "REQUIRED", .is_kept = true, \
+           .help = __VA_ARGS__)
 // An enum or int, which gets the index among the field's WORDS.
 #define FIELD_CHOICE(Struct, member, value, ...)                                   \
     FIELD_(CHOICE, Struct, member, EITHER_(Struct, member, int, unsigned), #value, \

@@ -1,5 +1,6 @@
 // Makes instances of components and records from a resolved config tree.
 #include "core/config/yaml.h"
+#include "core/registry/kept.h"
 #include "core/registry/table.h"
 
 typedef struct {
@@ -155,8 +156,13 @@ static bool fill_slot(Maker maker, Instance *instance, Slot slot) {
     }
     if (!value) value = field_default(maker.arena, field, instance->origin, maker.error);
     char *base = slot.common ? instance->common : instance->self;
-    return value && store(maker, field, value, key_join(maker.arena, instance->path, field->name),
-                          base + slot.offset);
+    void *member = base + slot.offset;
+    if (!value ||
+        !store(maker, field, value, key_join(maker.arena, instance->path, field->name), member))
+        return false;
+    if (field->is_kept)
+        *(KeptFile **)member = registry_keep(maker.registry, *(const char **)member, value);
+    return true;
 }
 
 static bool fill(Maker maker, Instance *instance) {

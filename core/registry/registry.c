@@ -1,16 +1,21 @@
 // Keeps the components of each kind.
 #include "core/registry/registry.h"
 
+#include "core/registry/kept.h"
+
 struct Registry {
     Arena *arena;
     KindList kinds;
     LIST(ComponentList) components; // one list per kind
     const PluginLoader *loader;
+    KeptFinder *find_kept;
+    KeptFiles *kept_files;
 };
 
 Registry *registry_new(Arena *arena) {
     Registry *registry = NEW(arena, Registry);
     registry->arena = arena;
+    registry->kept_files = NEW(arena, KeptFiles);
     return registry;
 }
 
@@ -45,8 +50,31 @@ const PluginLoader *registry_loader(const Registry *registry) {
     return registry->loader;
 }
 
+void registry_set_finder(Registry *registry, KeptFinder *find) {
+    registry->find_kept = find;
+}
+
+KeptFile *registry_keep(const Registry *registry, const char *path, const Value *value) {
+    Arena *arena = registry->arena;
+    KeptFiles *files = registry->kept_files;
+    for (int i = 0; i < files->count; i++)
+        if (str_equal(files->items[i]->path, path)) return files->items[i];
+    KeptFile *file = NEW(arena, KeptFile);
+    *file = (KeptFile){
+        str_copy(arena, path), value,
+        str_format(arena, "files/%016llx", (unsigned long long)str_hash(value->text)), arena};
+    if (registry->find_kept) registry->find_kept(arena, value, file->name, &file->kept);
+    PUSH(arena, files, file);
+    return file;
+}
+
+KeptFiles registry_kept_files(const Registry *registry) {
+    return *registry->kept_files;
+}
+
 Registry *registry_copy(Arena *arena, const Registry *registry) {
     Registry *copy = registry_new(arena);
+    copy->find_kept = registry->find_kept;
     for (int k = 0; k < registry->kinds.count; k++) {
         ComponentList list = registry->components.items[k];
         list.items = arena_copy(arena, list.items, (size_t)list.count * sizeof *list.items);

@@ -2,6 +2,7 @@
 #include "core/train/trainer_state.h"
 
 #include "core/base/log.h"
+#include "core/registry/kept.h"
 #include "core/train/lookup.h"
 #include "core/train/parts.h"
 #include "core/train/published.h"
@@ -49,6 +50,10 @@ bool trainer_save(Trainer *trainer, Error *error) {
     AttachmentList files = setup->config->attachments;
     for (int i = 0; i < files.count; i++)
         checkpoint_add_asset(draft, files.items[i].name, files.items[i].bytes);
+    KeptFiles kept = registry_kept_files(setup->config->registry);
+    for (int i = 0; i < kept.count; i++)
+        if (kept.items[i]->kept.size)
+            checkpoint_add_asset(draft, kept.items[i]->name, kept.items[i]->kept);
     bool saved = sync_all(trainer, state_saving(draft, setup->device, error)) &&
                  history_flush(trainer->history, error) &&
                  run_folder_save(trainer->launch->folder, draft, milestone, progress->keep, error);

@@ -72,6 +72,10 @@ static Tensor random_like(const OpCase *c, const Tensor *x) {
     return k_random_like(x[0], x[1], 77);
 }
 
+static Tensor whole_numbers(Tensor x) {
+    return k_int(k_mul_scalar(k_sign(x), 70001));
+}
+
 static Tensor flatten(Tensor x) {
     return k_flatten(x, 1, -1);
 }
@@ -270,6 +274,7 @@ const OpCase op_cases[] = {
     {"split and join rows", split_and_join, {X(131, 3, 69)}, .number = -1},
     {"split and join channels", split_and_join, {NHWC(2, 15, 7, 5)}, .number = 1},
     {"rows", rows, {X(13, 7), {INDICES, {0}, 20}}},
+    {"whole numbers as int32", unary, {NHWC(3, 7, 5, 11)}, .unary = whole_numbers},
     {"gather", binary, {X(53, 67), INT(53, 7, 89)}, .binary = k_gather},
 
     {"matmul", matmul, {X(67, 53), X(53, 83), X(83)}},

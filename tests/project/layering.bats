@@ -2,7 +2,7 @@
 # A folder includes only from itself and from those before it, and only cli/ names a back end.
 
 LAYERS="core/base core/config core/registry core/formats core/net core/text core/graph core/compile
-    backends core/onnx core/nn core/models core/losses core/metrics core/optim core/data core/infer
+    backends core/nn core/onnx core/models core/losses core/metrics core/optim core/data core/infer
     core/profile core/train core/rl core/tasks core/callbacks core/plugin cli"
 
 # Prints each include under the current folder that breaks the rule.

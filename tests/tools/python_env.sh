@@ -15,8 +15,8 @@ peers)
     ;;
 hub)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"
-    modules="$modules, peft"
-    set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers peft
+    modules="$modules, peft, onnxscript"
+    set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers peft onnxscript
     ;;
 lint)
     modules="ruff, mypy"

@@ -101,6 +101,7 @@ missing_for() {
         missing_for test
         missing_for test-peers
         missing_for demo
+        need libonnx-testdata test -d /usr/share/libonnx-testdata
         ;;
     test-peers)
         need python3-venv can_make_peer_env

@@ -15,6 +15,15 @@ bool lower_iota(Routine *routine) {
     return true;
 }
 
+bool lower_int(Routine *routine) {
+    Draft draft = draft_begin(routine);
+    Operand x = routine_operand(routine, 0), result = routine_operand(routine, 1);
+    const char *from = draft_pointer(&draft, x);
+    text_printf(&draft.body, "%s[i] = int(%s[i]);", draft_pointer(&draft, result), from);
+    draft_end_for_each(&draft, count_of(result));
+    return true;
+}
+
 // The result is dense, in any order.
 bool lower_random(Routine *routine) {
     Draft draft = draft_begin(routine);

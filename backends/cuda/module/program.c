@@ -11,6 +11,7 @@ static const struct {
     {&op_map, lower_map},
     {&op_copy, lower_copy},
     {&op_iota, lower_iota},
+    {&op_int, lower_int},
     {&op_random, lower_random},
     {&op_argmax, lower_argmax},
     {&op_rows, lower_rows},

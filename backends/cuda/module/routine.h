@@ -66,7 +66,7 @@ void add_copy(Routine *routine, Operand to, Operand from);
 typedef bool Lowering(Routine *routine);
 
 Lowering lower_map, lower_copy;                                           // map.c
-Lowering lower_iota, lower_random, lower_argmax;                          // indexing.c
+Lowering lower_iota, lower_int, lower_random, lower_argmax;               // indexing.c
 Lowering lower_rows, lower_gather, lower_put, lower_scatter_add;          // likewise
 Lowering lower_max_pool, lower_max_pool_grad, lower_resample, lower_warp; // images.c
 Lowering lower_matmul;                                                    // matmul.c

@@ -166,7 +166,8 @@ static bool holds_days_without_year(const DataTable *table, int index) {
         TableCell cell = table_cell(table, row, index);
         if (cell.kind == CELL_EMPTY) continue;
         const char *text = cell.value.text;
-        if (cell.kind != CELL_TEXT || fnmatch("[A-Za-z]??-[0-3][0-9]", text, 0) != 0) return false;
+        if (cell.kind != CELL_TEXT || fnmatch("[A-Za-z]?[A-Za-z]-[0-3][0-9]", text, 0) != 0)
+            return false;
         new_months += before && strncmp(before, text, 3) != 0;
         new_numbers += before && strcmp(before + 3, text + 3) != 0;
         before = text;

@@ -36,6 +36,30 @@ Tensor k_rows(Tensor x, Tensor start, int64_t count) {
     return K_OP(op_rows, &count, x, start);
 }
 
+static int int_infer(Tensor node, TensorType *results) {
+    require_dtype(node, node->inputs[0], DTYPE_F32);
+    results[0] = (TensorType){DTYPE_I32, node->inputs[0]->shape};
+    return 1;
+}
+
+static void int_reference(const void *attributes, const View *inputs, const View *results) {
+    dtype_convert(results[0].data, DTYPE_I32, inputs[0].data, inputs[0].dtype,
+                  shape_count(inputs[0].shape));
+}
+
+const Op op_int = {"int",
+                   OP_KERNEL,
+                   0,
+                   ORDER_ROW_MAJOR,
+                   ORDER_ROW_MAJOR,
+                   .infer = int_infer,
+                   .reference = int_reference};
+
+Tensor k_int(Tensor x) {
+    if (x->op == &op_float && x->inputs[0]->dtype == DTYPE_I32) return x->inputs[0];
+    return x->dtype == DTYPE_I32 ? x : K_OP(op_int, NULL, x);
+}
+
 static int gather_infer(Tensor node, TensorType *results) {
     Tensor table = node->inputs[0], indices = node->inputs[1];
     require_dtype(node, indices, DTYPE_I32);

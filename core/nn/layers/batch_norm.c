@@ -4,48 +4,31 @@
 const BatchNorm batch_norm_defaults = {
     .eps = 1e-5, .momentum = 0.1, .affine = true, .track_running_stats = true};
 
-typedef struct {
-    Variable *mean, *variance, *batches;
-} Running;
-
 static void move_towards(Variable *average, Tensor value, Tensor rate) {
     Tensor old = k_read(value->graph, average);
     k_write(average, k_add(old, k_mul(rate, k_sub(k_reshape(value, average->shape), old))));
 }
 
 // `normed` is a batch norm's node, and `count` its values per channel.
-static void track(Running running, Tensor normed, int64_t count, double momentum) {
+static void track(BatchNormParts running, Tensor normed, int64_t count, double momentum) {
     Graph *graph = normed->graph;
-    Tensor batches = k_add_scalar(k_read(graph, running.batches), 1);
-    Tensor rate = isnan(momentum) ? k_div(k_scalar(graph, 1), batches) : k_scalar(graph, momentum);
+    Tensor rate = k_scalar(graph, momentum);
+    if (running.batches) {
+        Tensor batches = k_add_scalar(k_read(graph, running.batches), 1);
+        if (isnan(momentum)) rate = k_div(k_scalar(graph, 1), batches);
+        k_write(running.batches, batches);
+    }
     Tensor unbiased = k_mul_scalar(k_result(normed, 2), (double)count / (double)(count - 1));
     move_towards(running.mean, k_result(normed, 1), rate);
     move_towards(running.variance, unbiased, rate);
-    k_write(running.batches, batches);
 }
 
-static Tensor normalise(Scope scope, Tensor x, BatchNorm norm) {
+Tensor nn_batch_norm_of(Scope scope, Tensor x, BatchNormParts parts, BatchNorm norm) {
     Graph *graph = x->graph;
-    if (!nn_require_rank(x, 2, MAX_RANK, "[batch, channels, ...]")) return x;
-    Shape channels = SHAPE(k_dim(x, 1));
-    Tensor weight = NULL, bias = NULL;
-    if (norm.affine) {
-        weight = nn_parameter(scope, "weight", channels, init_constant(norm.zero_weight ? 0 : 1));
-        bias = nn_parameter(scope, "bias", channels, init_constant(0));
-    }
-    Running running = {0};
-    if (norm.track_running_stats) {
-        running.mean = nn_buffer(scope, "running_mean", channels, 0);
-        running.variance = nn_buffer(scope, "running_var", channels, 1);
-        running.batches = nn_buffer(scope, "num_batches_tracked", (Shape){0}, 0);
-        scope.build->differs_in_training = true;
-        if (!scope.build->training || nn_is_frozen(scope, "running_mean") ||
-            (weight && nn_is_frozen(scope, "weight"))) {
-            return k_batch_norm_with(x, weight, bias, k_read(graph, running.mean),
-                                     k_read(graph, running.variance), norm.eps);
-        }
-    }
-
+    scope.build->differs_in_training |= parts.mean != NULL;
+    if (parts.mean && (!scope.build->training || parts.is_frozen))
+        return k_batch_norm_with(x, parts.weight, parts.bias, k_read(graph, parts.mean),
+                                 k_read(graph, parts.variance), norm.eps);
     nn_note_mixing(scope);
     int64_t count = shape_count(x->shape) / k_dim(x, 1);
     if (count < 2 && scope.build->training) {
@@ -55,9 +38,28 @@ static Tensor normalise(Scope scope, Tensor x, BatchNorm norm) {
                                   "an epoch's last batch is a single sample");
         return x;
     }
-    Tensor normed = k_batch_norm(x, weight, bias, norm.eps);
-    if (norm.track_running_stats) track(running, normed, count, norm.momentum);
+    Tensor normed = k_batch_norm(x, parts.weight, parts.bias, norm.eps);
+    if (parts.mean) track(parts, normed, count, norm.momentum);
     return normed;
+}
+
+static Tensor normalise(Scope scope, Tensor x, BatchNorm norm) {
+    if (!nn_require_rank(x, 2, MAX_RANK, "[batch, channels, ...]")) return x;
+    Shape channels = SHAPE(k_dim(x, 1));
+    BatchNormParts parts = {0};
+    if (norm.affine) {
+        parts.weight =
+            nn_parameter(scope, "weight", channels, init_constant(norm.zero_weight ? 0 : 1));
+        parts.bias = nn_parameter(scope, "bias", channels, init_constant(0));
+    }
+    if (norm.track_running_stats) {
+        parts.mean = nn_buffer(scope, "running_mean", channels, 0);
+        parts.variance = nn_buffer(scope, "running_var", channels, 1);
+        parts.batches = nn_buffer(scope, "num_batches_tracked", (Shape){0}, 0);
+        parts.is_frozen =
+            nn_is_frozen(scope, "running_mean") || (norm.affine && nn_is_frozen(scope, "weight"));
+    }
+    return nn_batch_norm_of(scope, x, parts, norm);
 }
 
 Tensor nn_batch_norm(Scope scope, Tensor x, BatchNorm norm) {

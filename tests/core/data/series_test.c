@@ -1,4 +1,5 @@
 // Windows, splits, gaps and scaling of time series.
+#include "core/config/scalar.h"
 #include "core/data/series/calendar.h"
 #include "core/data/series/time_series.h"
 #include "tests/support/data.h"
