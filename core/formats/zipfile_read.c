@@ -139,6 +139,7 @@ static bool map_stored(ZipFile *zip, zip_file_t *file, const zip_stat_t *status,
     }
     if (content->size > (size_t)(zip->bytes.data + zip->bytes.size - content->data))
         return damaged("it is cut short", error);
+    if (zip->is_document && !status->crc) return true; // torch.save can leave checksums out
     return !check || checksum(*content) == status->crc ||
            damaged("its checksum does not match", error);
 }
