@@ -19,7 +19,7 @@ static const Field fields[] = {
     FIELD_COMPONENT(Perceptual, model, &layer_kind, REQUIRED,
                     "the network, such as {vgg: {depth: 16}}"),
     FIELD_PATH(Perceptual, weights, REQUIRED,
-               "its weights: a safetensors file, a folder or hf://ORG/NAME"),
+               "its weights: a safetensors or PyTorch file, a folder or hf://ORG/NAME"),
     FIELD_STRINGS(Perceptual, layers, REQUIRED,
                   "dotted paths of the layers whose outputs are compared"),
     FIELD_FLOATS(Perceptual, layer_weights, null, "a factor for each of those", .min = 0),
@@ -38,8 +38,9 @@ static bool check(const Instance *instance, Error *error) {
         return instance_fail(instance, "layer_weights", error,
                              "needs a number for each of the %d layers", loss->layers.count);
     return pretrained_is_source(loss->weights) ||
-           instance_fail(instance, "weights", error,
-                         "must be a safetensors file, a Hugging Face folder or hf://ORG/NAME");
+           instance_fail(
+               instance, "weights", error,
+               "must be a safetensors or PyTorch file, a Hugging Face folder or hf://ORG/NAME");
 }
 
 static void add_terms(Arena *arena, LossTerm term, LossTermList *terms) {

@@ -2,13 +2,17 @@
 #include "core/models/pretrained.h"
 
 #include "core/formats/array_file.h"
+#include "core/formats/safetensors.h"
+#include "core/formats/torch/torch_file.h"
 #include "core/net/repository.h"
 
 #define CONFIG "config.json"
-#define WEIGHTS "model.safetensors"
-#define SHARD_INDEX "model.safetensors.index.json"
 
-static const char *const pickles[] = {"pytorch_model.bin", "pytorch_model.bin.index.json"};
+// Where a repository keeps its weights, in the order of preference.
+static const struct {
+    const char *whole, *index, *extension;
+} layouts[] = {{"model.safetensors", "model.safetensors.index.json", ".safetensors"},
+               {"pytorch_model.bin", "pytorch_model.bin.index.json", ".bin"}};
 
 static bool folder_has(const char *folder, const char *name) {
     Arena *arena = arena_new();
@@ -21,65 +25,82 @@ static bool folder_has(const char *folder, const char *name) {
 bool pretrained_is_repository(const char *source) {
     if (hub_is_address(source)) return true;
     if (folder_has(source, "config.yaml") && folder_has(source, "summary.json")) return false;
-    return folder_has(source, CONFIG) || folder_has(source, WEIGHTS) ||
-           folder_has(source, SHARD_INDEX) || folder_has(source, pickles[0]);
+    for (int i = 0; i < COUNT_OF(layouts); i++)
+        if (folder_has(source, layouts[i].whole) || folder_has(source, layouts[i].index))
+            return true;
+    return folder_has(source, CONFIG);
+}
+
+bool pretrained_is_file(const char *source) {
+    if (hub_is_address(source)) return false;
+    Arena *arena = arena_new();
+    Bytes bytes;
+    bool is_file = array_file_has_extension(source) || torch_file_detect(source) ||
+                   (path_is_file(source) && file_map(arena, source, &bytes, NEW(arena, Error)) &&
+                    safetensors_detect(bytes));
+    arena_free(arena);
+    return is_file;
 }
 
 bool pretrained_is_source(const char *source) {
-    return array_file_has_extension(source) || pretrained_is_repository(source);
+    return pretrained_is_file(source) || pretrained_is_repository(source);
 }
 
-static bool fail_without_weights(const Repository *repository) {
-    for (int i = 0; i < COUNT_OF(pickles); i++) {
-        if (repository->hub ? !hub_has_file(repository->hub, pickles[i])
-                            : !repository_file_at_hand(repository, pickles[i]))
-            continue;
-        fail(repository->error, ERROR_DATA,
-             "%s has its weights only as a pickle (%s), which could run code when it is read",
-             repository->source, pickles[i]);
-        return error_hint(repository->error,
-                          "if you trust it, load it in Python and write it with save_pretrained or "
-                          "safetensors.torch.save_file");
+// Adds to the arrays that have been found.
+static bool read_file(Arena *arena, const char *path, bool is_torch, Pretrained *found,
+                      Error *error) {
+    ArrayList arrays;
+    TorchFile file;
+    if (!(is_torch
+              ? torch_file_read(arena, path, (TorchOptions){.weights_only = true}, &file, error)
+              : array_file_read(arena, path, &arrays, error)))
+        return false;
+    if (is_torch) {
+        arrays = file.groups.items[0].arrays;
+        found->notes = file.notes;
     }
-    return repository_fail_missing(repository, WEIGHTS);
-}
-
-static bool read_shard(const Repository *repository, const char *name, ArrayList *arrays) {
-    const char *path = repository_file(repository, name);
-    ArrayList shard;
-    if (!path) return repository_fail_missing(repository, name);
-    if (!array_file_read(repository->arena, path, &shard, repository->error)) return false;
-    for (int i = 0; i < shard.count; i++)
-        PUSH(repository->arena, arrays, shard.items[i]);
+    for (int i = 0; i < arrays.count; i++)
+        PUSH(arena, &found->arrays, arrays.items[i]);
     return true;
 }
 
-static bool read_shards(const Repository *repository, json_t *index, ArrayList *arrays) {
+static bool read_shard(const Repository *repository, const char *name, Pretrained *found) {
+    const char *path = repository_file(repository, name);
+    if (!path) return repository_fail_missing(repository, name);
+    return read_file(repository->arena, path, str_ends_with(name, ".bin"), found,
+                     repository->error);
+}
+
+static bool read_shards(const Repository *repository, int layout, json_t *index,
+                        Pretrained *found) {
     json_t *map = json_object_get(index, "weight_map"), *value;
-    const char *tensor, *source = repository->source;
+    const char *tensor, *source = repository->source, *index_name = layouts[layout].index;
     StringList shards = {0};
     json_object_foreach(map, tensor, value) {
         const char *name = json_string_value(value);
-        if (!name || strchr(name, '/') || !str_ends_with(name, ".safetensors"))
+        if (!name || strchr(name, '/') || !str_ends_with(name, layouts[layout].extension))
             return fail(repository->error, ERROR_DATA,
-                        "%s: " SHARD_INDEX " does not put %s in a safetensors file beside it",
-                        source, tensor);
+                        "%s: %s does not put %s in a %s file beside it", source, index_name, tensor,
+                        layouts[layout].extension);
         if (strings_contain(shards, name)) continue;
         PUSH(repository->arena, &shards, name);
-        if (!read_shard(repository, name, arrays)) return false;
+        if (!read_shard(repository, name, found)) return false;
     }
     return shards.count ||
-           fail(repository->error, ERROR_DATA, "%s: " SHARD_INDEX " has no weight_map", source);
+           fail(repository->error, ERROR_DATA, "%s: %s has no weight_map", source, index_name);
 }
 
-static bool read_weights(const Repository *repository, ArrayList *arrays) {
-    bool known_sharded = repository_file_at_hand(repository, SHARD_INDEX) &&
-                         !repository_file_at_hand(repository, WEIGHTS);
-    if (!known_sharded && repository_file(repository, WEIGHTS))
-        return read_shard(repository, WEIGHTS, arrays);
-    json_t *index = repository_json(repository, SHARD_INDEX);
-    if (failed(repository->error)) return false;
-    return index ? read_shards(repository, index, arrays) : fail_without_weights(repository);
+static bool read_weights(const Repository *repository, Pretrained *found) {
+    for (int i = 0; i < COUNT_OF(layouts); i++) {
+        bool known_sharded = repository_file_at_hand(repository, layouts[i].index) &&
+                             !repository_file_at_hand(repository, layouts[i].whole);
+        if (!known_sharded && repository_file(repository, layouts[i].whole))
+            return read_shard(repository, layouts[i].whole, found);
+        json_t *index = repository_json(repository, layouts[i].index);
+        if (failed(repository->error)) return false;
+        if (index) return read_shards(repository, i, index, found);
+    }
+    return repository_fail_missing(repository, layouts[0].whole);
 }
 
 // A lone number serves every channel. NULL unless all are above `floor`.
@@ -133,10 +154,10 @@ Pretrained *pretrained_open(Arena *arena, const char *source, bool may_download,
     Pretrained *found = NEW(arena, Pretrained);
     found->name = source;
     if (!pretrained_is_repository(source))
-        return array_file_read(arena, source, &found->arrays, error) ? found : NULL;
+        return read_file(arena, source, torch_file_detect(source), found, error) ? found : NULL;
     Repository repository = repository_open(arena, source, may_download, error);
     found->config = repository_json(&repository, CONFIG);
-    if (failed(error) || !read_weights(&repository, &found->arrays) ||
+    if (failed(error) || !read_weights(&repository, found) ||
         !read_normalization(&repository, found))
         return NULL;
     found->name = repository_pin(&repository);

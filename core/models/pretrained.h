@@ -1,4 +1,5 @@
-// Published weights: a file of arrays, a folder in Hugging Face's layout, or hf://ORG/NAME.
+// Published weights: a file of arrays or of PyTorch's, a folder in Hugging Face's layout, or
+// hf://ORG/NAME.
 //
 //     Pretrained *source = pretrained_open(arena, "hf://timm/resnet18.a1_in1k", true, error);
 //     ... build a model, such as pretrained_model(arena, source, error), into `store` ...
@@ -19,10 +20,14 @@ typedef struct {
     int channels; // 0 if the source does not say
     double scale; // 0 for the usual 1/255
     const double *mean, *std;
+
+    StringList notes; // for the log: what of a PyTorch file was taken
 } Pretrained;
 
 // Whether the text names such weights, and not a run.
 bool pretrained_is_source(const char *source);
+// Whether it names one file of them.
+bool pretrained_is_file(const char *source);
 // Whether it names a folder or a model on the Hub, which can describe itself.
 bool pretrained_is_repository(const char *source);
 
@@ -42,6 +47,6 @@ typedef struct {
 } Fitted;
 
 // Adapts the arrays to a `resnet`, `vgg`, `vit` or language model whose variables are in `store`,
-// and whose samples have the shape `input`. Other models get the arrays as they are.
+// and whose samples have the shape `input`. Other models get them without wrappers' prefixes.
 Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *model,
                       const Store *store, Shape input);

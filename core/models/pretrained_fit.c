@@ -2,6 +2,7 @@
 #include "core/models/decoder.h"
 #include "core/models/pretrained.h"
 #include "core/models/renaming.h"
+#include "core/models/wrappers.h"
 
 #define POSITIONS "encoder.pos_embedding"
 
@@ -129,11 +130,18 @@ static const char *describe_loaded(Arena *arena, const Fitted *fitted, const Sto
 Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *model,
                       const Store *store, Shape input) {
     const char *type = model->component->name;
-    Renamed renamed = rename_arrays(arena, source->arrays, type);
+    StringList names = {0};
+    for (int i = 0; i < store->variables.count; i++)
+        PUSH(arena, &names, store->variables.items[i]->name);
+    Unwrapped unwrapped = wrappers_remove(arena, source->arrays, names);
+    Renamed renamed = rename_arrays(arena, unwrapped.arrays, type);
     Fitted fitted = {renamed.arrays, *store};
     if (decoder_type(model))
         fitted.arrays = fit_decoder(arena, fitted.arrays, decoder_type(model), store);
     PUSH(arena, &fitted.notes, "");
+    for (int i = 0; i < source->notes.count; i++)
+        PUSH(arena, &fitted.notes, source->notes.items[i]);
+    if (unwrapped.note) PUSH(arena, &fitted.notes, unwrapped.note);
     for (int i = 0; i < COUNT_OF(heads); i++)
         if (str_equal(heads[i].model, type)) renew_head(arena, &fitted, heads[i].head);
     if (str_equal(type, "vit")) resize_positions(arena, &fitted, input);

@@ -167,12 +167,6 @@ bool hub_file(Hub *hub, const char *name, const char **path, Error *error) {
     return true;
 }
 
-bool hub_has_file(Hub *hub, const char *name) {
-    HubEntry entry;
-    return hub_cached_file(hub, name) ||
-           (look_up(hub, name, &entry, NEW(hub->arena, Error)) && entry.etag);
-}
-
 bool hub_fail_missing(const Hub *hub, const char *name, Error *error) {
     if (hub->offline && !hub_cache_knows_absent(&hub->cache, name)) {
         fail(error, ERROR_DATA, "the cache %s lacks %s of %s, and %s", hub->cache.folder, name,

@@ -19,8 +19,6 @@ Hub *hub_open(Arena *arena, const char *address, bool online, Error *error);
 bool hub_file(Hub *hub, const char *name, const char **path, Error *error);
 // The same from the cache alone.
 const char *hub_cached_file(const Hub *hub, const char *name);
-// Whether the repository has the file, which is not downloaded.
-bool hub_has_file(Hub *hub, const char *name);
 // Fails with the reason that hub_file found no such file.
 bool hub_fail_missing(const Hub *hub, const char *name, Error *error);
 

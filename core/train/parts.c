@@ -3,7 +3,8 @@
 
 #include "core/base/log.h"
 #include "core/config/scalar.h"
-#include "core/formats/array_file.h"
+#include "core/models/pretrained.h"
+#include "core/models/wrappers.h"
 #include "core/train/lookup.h"
 #include "core/train/weights.h"
 
@@ -12,7 +13,7 @@ bool parts_pin(Arena *arena, const Registry *registry, const ConfigRequest *requ
     InstanceList parts = settings_of(config)->load_parts;
     for (int i = 0; i < parts.count; i++) {
         const char *source = ((const ModelPart *)parts.items[i]->self)->path;
-        if (array_file_has_extension(source)) continue;
+        if (pretrained_is_file(source)) continue;
         Checkpoint *checkpoint = lookup_checkpoint(arena, registry, source, *request, error);
         if (!checkpoint) return error_context(error, "%s", parts.items[i]->path);
         checkpoint_close(checkpoint);
@@ -47,10 +48,28 @@ static bool refuse(Arena *arena, const Instance *part, const char *field, const 
 
 static bool read_source(Arena *arena, const Task *task, const char *source, ArrayList *arrays,
                         Error *error) {
-    if (array_file_has_extension(source)) return array_file_read(arena, source, arrays, error);
+    if (pretrained_is_file(source)) {
+        const Pretrained *file = pretrained_open(arena, source, false, error);
+        if (!file) return false;
+        for (int i = 0; i < file->notes.count; i++)
+            log_info("%s: %s", source, file->notes.items[i]);
+        *arrays = file->arrays;
+        return true;
+    }
     const Checkpoint *checkpoint =
         lookup_checkpoint(arena, task->registry, source, (ConfigRequest){0}, error);
     return checkpoint && task_read_weights(arena, task, checkpoint, arrays, error);
+}
+
+// Wrappers' prefixes go only if that brings the part's tensors to light.
+static ArrayList unwrap(Arena *arena, ArrayList all, const Store *own, const char *from,
+                        const char *to) {
+    StringList wanted = {0};
+    for (int i = 0; i < own->variables.count; i++)
+        PUSH(arena, &wanted, key_join(arena, from, beneath(own->variables.items[i]->name, to)));
+    Unwrapped unwrapped = wrappers_remove(arena, all, wanted);
+    if (unwrapped.fits && unwrapped.note) log_info("%s", unwrapped.note);
+    return unwrapped.fits ? unwrapped.arrays : all;
 }
 
 static bool load_part(Arena *arena, const Task *task, Device *device, const Instance *instance,
@@ -68,6 +87,7 @@ static bool load_part(Arena *arena, const Task *task, Device *device, const Inst
 
     ArrayList all, renamed = {0};
     if (!read_source(arena, task, part->path, &all, error)) return false;
+    all = unwrap(arena, all, &own, from, to);
     names.count = 0;
     for (int i = 0; i < all.count; i++) {
         const char *rest = beneath(all.items[i].name, from);

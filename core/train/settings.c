@@ -53,7 +53,7 @@ StringList thaw_patterns(const Instance *thaw) {
 }
 
 static const Field part_fields[] = {
-    FIELD_PATH(ModelPart, path, REQUIRED, "a run, a checkpoint or a safetensors file"),
+    FIELD_PATH(ModelPart, path, REQUIRED, "a run, a checkpoint, or a safetensors or PyTorch file"),
     FIELD_STRING(ModelPart, from, null,
                  "the dotted path of the part there; null is `to`, and empty is the whole"),
     FIELD_STRING(ModelPart, to, null, "its path in this model; null is the entry's name"),
@@ -254,8 +254,8 @@ static const Field fields[] = {
                "runs go to results_dir/experiment_name/DATE_TIME"),
     FIELD_PATH(Settings, run_dir, null, "the run's folder, in place of that"),
     FIELD_PATH(Settings, load_checkpoint_path, null,
-               "start from the weights of a run, a checkpoint, a safetensors file, a Hugging Face "
-               "folder or hf://ORG/NAME"),
+               "start from the weights of a run, a checkpoint, a safetensors or PyTorch file, a "
+               "Hugging Face folder or hf://ORG/NAME"),
     FIELD_RECORDS(Settings, load_parts, &part_record, "{}",
                   "{NAME: {path, from, to}}: sub-models from other runs"),
     FIELD_BOOL(Settings, resume_training, false, "continue that run, as --resume does"),

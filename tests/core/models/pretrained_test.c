@@ -105,12 +105,13 @@ static const struct {
      "has no 3.safetensors"},
     {"model.safetensors.index.json", "{'weight_map': {'a': '../1.safetensors'}}", "beside it"},
     {"model.safetensors.index.json", "{}", "has no weight_map"},
-    {"pytorch_model.bin", "", "only as a pickle (pytorch_model.bin)"},
+    {"pytorch_model.bin", "", "folder/pytorch_model.bin is empty"},
+    {"pytorch_model.bin.index.json", "{'weight_map': {'a': '../1.bin'}}", "beside it"},
     {"config.json", "{}", "folder has no model.safetensors"},
     {"config.json", "{", "folder/config.json: bad JSON"},
 };
 
-TEST_EACH(published_shards_are_joined_and_pickles_refused, folders) {
+TEST_EACH(published_shards_are_joined_and_bad_ones_refused, folders) {
     write_json(folders[_i].file, folders[_i].json);
     write_tensor("folder/1.safetensors", "a");
     write_tensor("folder/2.safetensors", "b");
