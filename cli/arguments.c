@@ -172,9 +172,9 @@ bool word_names_run(const char *word) {
 ConfigRequest call_typed(const Invocation *call) {
     ConfigRequest request = call_request(call);
     request.config_name = option_value(call, "config-name");
-    const Command *command = call->command; // these three begin with a format or an action
-    int index =
-        command == &export_command || command == &data_command || command == &tokenizer_command;
+    const Command *command = call->command; // these begin with a format or an action
+    int index = command == &export_command || command == &data_command ||
+                command == &tokenizer_command || command == &checkpoint_command;
     if (request.config_name || call->words.count <= index) return request;
     const char *word = call->words.items[index], *path = path_expand(call->arena, word);
     bool is_yaml = config_stem(call->arena, word) != word;

@@ -5,7 +5,7 @@
 #include "core/train/devices.h"
 #include "core/train/settings.h"
 
-enum { EXIT_STOPPED = 75, MAX_OPTIONS = 12 };
+enum { EXIT_STOPPED = 75, MAX_OPTIONS = 16 };
 
 typedef struct {
     const char *name;  // without its dashes
@@ -46,8 +46,8 @@ struct Command {
 };
 
 extern const Command train_command, check_command, config_command, eval_command, predict_command,
-    generate_command, export_command, data_command, tokenizer_command, list_command, help_command,
-    bridge_command, header_command, doctor_command, completion_command;
+    generate_command, export_command, data_command, tokenizer_command, checkpoint_command,
+    list_command, help_command, bridge_command, header_command, doctor_command, completion_command;
 // Ends with NULL.
 extern const Command *const commands[];
 

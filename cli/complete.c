@@ -137,6 +137,11 @@ static void complete_placeholder(Completer *completer, const char *name) {
     if (strchr(name, '|')) complete_choice(completer, name);
     if (is_other || str_equal(name, "EXPERIMENT")) complete_experiment(completer);
     if (is_other || str_equal(name, "RUN")) complete_run(completer);
+    if (str_equal(name, "WEIGHTS")) {
+        complete_run(completer);
+        complete_path(completer, (const char *const[]){".safetensors", ".pt", ".pth", ".pth.tar",
+                                                       ".bin", NULL});
+    }
     if (str_equal(name, "KEY")) complete_key(completer, typed_run(completer->call));
     if (str_equal(name, "DIR")) complete_path(completer, (const char *const[]){NULL});
     if (str_equal(name, "FILE") || str_equal(name, "PATH") || str_equal(name, "INPUT"))
@@ -146,6 +151,9 @@ static void complete_placeholder(Completer *completer, const char *name) {
 static void complete_option_value(Completer *completer, const Option *option) {
     if (str_equal(option->name, "config-name")) complete_config_name(completer);
     if (str_equal(option->name, "split")) complete_choice(completer, "test|val|train");
+    if (str_equal(option->name, "cast"))
+        complete_choice(completer, "float16|bfloat16|float32|float64");
+    if (str_equal(option->name, "entry")) complete_choice(completer, "model|ema|optimizer");
     if (str_equal(option->name, "resume"))
         complete_with(completer, "auto", "the run that this command started, if there is one");
     complete_placeholder(completer, option->value);

@@ -94,6 +94,15 @@ bool safetensors_parse(Arena *arena, Bytes bytes, const char *name, ArrayList *a
     return parsed || error_context(error, "%s", name);
 }
 
+const json_t *safetensors_metadata(Arena *arena, Bytes bytes) {
+    if (!safetensors_detect(bytes)) return NULL;
+    Bytes text = {bytes.data + LENGTH_SIZE, load_little_endian(bytes.data, LENGTH_SIZE)};
+    if (text.size > bytes.size - LENGTH_SIZE) return NULL;
+    const json_t *metadata =
+        json_object_get(json_parse(arena, text, "", NEW(arena, Error)), METADATA_KEY);
+    return json_is_object(metadata) ? metadata : NULL;
+}
+
 // The length, then the JSON, padded with spaces so that the data is aligned.
 static Bytes encode_header(Arena *arena, const json_t *header) {
     const char *json = json_line(arena, header);

@@ -11,6 +11,9 @@ bool safetensors_detect(Bytes bytes);
 bool safetensors_parse(Arena *arena, Bytes bytes, const char *name, ArrayList *arrays,
                        Error *error);
 
+// The header's object of strings; NULL if there is none.
+const json_t *safetensors_metadata(Arena *arena, Bytes bytes);
+
 // The pieces borrow the arrays' data; the same arrays always give the same bytes. Names must be
 // distinct. `metadata` is NULL or an object whose values are strings.
 Pieces safetensors_encode(Arena *arena, ArrayList arrays, const json_t *metadata);

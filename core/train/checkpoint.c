@@ -3,6 +3,7 @@
 
 #include "core/config/yaml.h"
 #include "core/formats/safetensors.h"
+#include "core/formats/torch/torch_file.h"
 
 #define FORMAT "kiln-checkpoint"
 #define MANIFEST "manifest.json"
@@ -11,9 +12,15 @@
 #define MODE_SIGNATURE "assets/modes/%s.json"
 #define TOKENIZER "assets/" TOKENIZER_FILE
 #define TOKENIZER_CONFIG "assets/" TOKENIZER_CONFIG_FILE
+#define TENSORS ".safetensors"
+#define OBSTACLE_KEY "cannot_resume"
 
 static const char *tensor_entry(Arena *arena, const char *name) {
-    return str_format(arena, "%s.safetensors", name);
+    return str_format(arena, "%s" TENSORS, name);
+}
+
+static bool is_tensor_entry(const char *entry) {
+    return str_ends_with(entry, TENSORS) && !str_starts_with(entry, "assets/");
 }
 
 static const char *entry_label(const Checkpoint *checkpoint, const char *entry) {
@@ -74,11 +81,12 @@ bool checkpoint_peek(Arena *arena, const char *path, Checkpoint **peeked, Error 
     arena_defer(arena, release, checkpoint);
     checkpoint->zip = zipfile_open(checkpoint->mapping, path, error);
     if (checkpoint->zip && read_manifest(arena, checkpoint, error)) return true;
-    if (str_ends_with(path, ".pt") || str_ends_with(path, ".pth") ||
-        (checkpoint->zip && !zipfile_has(checkpoint->zip, MANIFEST)))
-        return error_hint(error,
-                          "if it is PyTorch's, save its state_dict with "
-                          "safetensors.torch.save_file, and give that as load_checkpoint_path");
+    if (path_is_file(path) && torch_file_detect(path)) {
+        *error = (Error){0};
+        fail(error, ERROR_DATA, "%s is no kiln checkpoint: a PyTorch file holds no experiment",
+             path);
+        return error_hint(error, "start a run from its weights with load_checkpoint_path=%s", path);
+    }
     if (str_ends_with(path, ".ckpt")) return false;
     return error_hint(error,
                       "a RUN is a run's folder, a .ckpt file, an experiment's name or `latest`");
@@ -103,6 +111,19 @@ Checkpoint *checkpoint_open(Arena *arena, const char *path, Error *error) {
     bool valid =
         checkpoint_peek(arena, path, &checkpoint, error) && checkpoint_verify(checkpoint, error);
     return valid ? checkpoint : NULL;
+}
+
+const char *checkpoint_obstacle(const Checkpoint *checkpoint) {
+    return json_string_value(json_object_get(checkpoint->manifest, OBSTACLE_KEY));
+}
+
+StringList checkpoint_tensor_entries(Arena *arena, const Checkpoint *checkpoint) {
+    StringList entries = zipfile_names(checkpoint->zip), names = {0};
+    for (int i = 0; i < entries.count; i++)
+        if (is_tensor_entry(entries.items[i]))
+            PUSH(arena, &names,
+                 str_copy_n(arena, entries.items[i], strlen(entries.items[i]) - strlen(TENSORS)));
+    return names;
 }
 
 bool checkpoint_has_tensors(const Checkpoint *checkpoint, const char *name) {
@@ -198,6 +219,26 @@ CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char 
     add_entry(draft, TOKENIZER,
               pieces_of(arena, tokenizer->definition.data, tokenizer->definition.size));
     add_entry(draft, TOKENIZER_CONFIG, text_pieces(arena, json_indented(arena, tokenizer->config)));
+    return draft;
+}
+
+CheckpointDraft *checkpoint_redraft(Arena *arena, const Checkpoint *checkpoint, StringList edits,
+                                    const char *obstacle, Error *error) {
+    CheckpointDraft *draft = NEW(arena, CheckpointDraft);
+    *draft = (CheckpointDraft){arena, json_own(arena, json_deep_copy(checkpoint->manifest))};
+    json_object_set_new(draft->manifest, "entries", json_array());
+    json_object_set_new(draft->manifest, EDITS_KEY, json_from_strings(edits));
+    if (obstacle) json_object_set_new(draft->manifest, OBSTACLE_KEY, json_string(obstacle));
+    // Nothing has measured these weights.
+    json_object_set_new(draft->manifest, "is_best", json_false());
+    json_object_del(draft->manifest, "best");
+    StringList entries = zipfile_names(checkpoint->zip);
+    for (int i = 0; i < entries.count; i++) {
+        Bytes bytes;
+        if (is_tensor_entry(entries.items[i]) || str_equal(entries.items[i], MANIFEST)) continue;
+        if (!read_entry(checkpoint, entries.items[i], &bytes, error)) return NULL;
+        add_entry(draft, entries.items[i], pieces_of(arena, bytes.data, bytes.size));
+    }
     return draft;
 }
 

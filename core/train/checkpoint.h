@@ -9,6 +9,9 @@
 
 enum { CHECKPOINT_FORMAT_VERSION = 1 };
 
+// In the manifest of one that `kiln checkpoint` wrote: what it did, as a list of texts.
+#define EDITS_KEY "edits"
+
 // Where in its run a checkpoint stands.
 typedef struct {
     int64_t step;
@@ -38,6 +41,11 @@ Checkpoint *checkpoint_open(Arena *arena, const char *path, Error *error);
 // Leaves the path, the milestone and the manifest.
 void checkpoint_close(Checkpoint *checkpoint);
 
+// Why an edited one cannot be resumed; NULL if it can.
+const char *checkpoint_obstacle(const Checkpoint *checkpoint);
+
+// The NAME of each entry NAME.safetensors.
+StringList checkpoint_tensor_entries(Arena *arena, const Checkpoint *checkpoint);
 bool checkpoint_has_tensors(const Checkpoint *checkpoint, const char *name);
 // The entry NAME.safetensors. The arrays are valid until the checkpoint is closed.
 bool checkpoint_tensors(const Checkpoint *checkpoint, const char *name, ArrayList *arrays,
@@ -63,6 +71,10 @@ typedef struct {
 
 CheckpointDraft *checkpoint_draft(Arena *arena, Milestone milestone, const char *config_text,
                                   const Signature *signature);
+// A copy of all but the tensors, for edited ones. Borrows from the checkpoint. `obstacle` may be
+// NULL, which leaves an earlier one standing.
+CheckpointDraft *checkpoint_redraft(Arena *arena, const Checkpoint *checkpoint, StringList edits,
+                                    const char *obstacle, Error *error);
 void checkpoint_add_mode(CheckpointDraft *draft, const char *mode, const Signature *signature);
 // The entry NAME.safetensors. Borrows its content.
 void checkpoint_add_tensors(CheckpointDraft *draft, const char *name, Pieces content);

@@ -277,6 +277,22 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     return true;
 }
 
+// Restoring leaves fresh what a checkpoint lacks, so one that has lost tensors must not get there.
+static bool check_edits(Arena *arena, const Checkpoint *checkpoint, Error *error) {
+    StringList edits;
+    if (checkpoint_obstacle(checkpoint)) {
+        fail(error, ERROR_DATA, "%s cannot be resumed, since %s", checkpoint->path,
+             checkpoint_obstacle(checkpoint));
+        return error_hint(error, "start a new run from its weights with load_checkpoint_path=%s",
+                          checkpoint->path);
+    }
+    if (json_to_strings(arena, json_object_get(checkpoint->manifest, EDITS_KEY), &edits) &&
+        edits.count)
+        log_warning("%s was edited, so the run does not go on as it would have: %s",
+                    checkpoint->path, str_join(arena, edits, "; "));
+    return true;
+}
+
 Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,
                     const Whereabouts *whereabouts, const char *source, Error *error) {
     Launch *launch = NEW(arena, Launch);
@@ -286,6 +302,7 @@ Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest 
         !open_source(arena, launch, source, &typed, error))
         return NULL;
     const Checkpoint *checkpoint = launch->checkpoint;
+    if (checkpoint && !check_edits(arena, checkpoint, error)) return NULL;
     bool emptied =
         !checkpoint && launch->folder && summary_status(launch->folder->path) == RUN_FINISHED;
     if (checkpoint)

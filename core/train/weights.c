@@ -71,7 +71,7 @@ static bool refuse(Arena *arena, StringList misfits, const char *source, Error *
                 str_join(arena, misfits, "; "));
 }
 
-// Wrappers such as DistributedDataParallel and Lightning's modules put a prefix before each name.
+// A Lightning module puts the name of its attribute, whatever that is, before each name.
 static void hint_at_prefix(const Store *store, ArrayList arrays, Error *error) {
     if (!store->variables.count) return;
     const char *name = store->variables.items[0]->name, *shortest = NULL;
@@ -82,8 +82,10 @@ static void hint_at_prefix(const Store *store, ArrayList arrays, Error *error) {
     }
     int length = shortest ? (int)(strlen(shortest) - strlen(name)) : 0;
     if (length && shortest[length - 1] == '.' && !store_find(store, shortest))
-        error_hint(error, "the file's names begin with `%.*s`: save them without it", length,
-                   shortest);
+        error_hint(error,
+                   "the file's names begin with `%.*s`: `kiln checkpoint edit FILE --extract %.*s "
+                   "--rename %.*s= -o weights.safetensors` takes that off",
+                   length, shortest, length - 1, shortest, length - 1, shortest);
 }
 
 bool weights_load(Device *device, const Store *store, ArrayList arrays, const char *source,

@@ -27,7 +27,10 @@ offers() {
 @test "completion offers commands, options and their values" {
     project
     offers <<'CASES'
-c|check completion config
+c|check checkpoint completion config
+checkpoint |average edit inspect
+checkpoint average a.ckpt la|latest
+checkpoint edit latest --cast b|bfloat16
 --v|--version
 nonsense |
 train --c|--config-dir --config-name

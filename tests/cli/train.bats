@@ -114,20 +114,19 @@ assets/signature.json model.safetensors optimizer.safetensors" ]]
     [[ ! -e results ]]
 }
 
-@test "a PyTorch pickle, and names with a wrapper's prefix, get what to do" {
+@test "a wrapper's prefix is taken off the names, and any other gets what to do" {
     experiment regression
-    cp regression.npz weights.pth # a zip with no manifest, as torch.save writes
-    exits 3 train regression.yaml load_checkpoint_path=weights.pth
-    says "safetensors.torch.save_file"
     samples regression new.npy
     exits 3 predict new.npy latest
     says "a RUN is"
-    sed -i 's/^model.*/model: {sequential: {layers: {module: {sequential: {layers: [linear]}}}}}/' regression.yaml
-    succeeds train regression.yaml max_steps=1 run_dir=wrapped
-    succeeds export safetensors wrapped
-    sed -i 's/^model.*/model: {sequential: {layers: [linear]}}/' regression.yaml
-    exits 2 train regression.yaml load_checkpoint_path=model.safetensors
-    says "names begin with \`module.\`"
+    succeeds train regression.yaml max_steps=1 run_dir=first
+    succeeds checkpoint edit first --rename =module.model._orig_mod -o wrapped.safetensors
+    succeeds train regression.yaml load_checkpoint_path=wrapped.safetensors lr=0 max_steps=1 run_dir=second
+    says "without \`_orig_mod.\` and \`module.\` and \`model.\`"
+    diff <(weights first model 0.weight) <(weights second model 0.weight)
+    succeeds checkpoint edit first --rename =net -o other.safetensors
+    exits 2 train regression.yaml load_checkpoint_path=other.safetensors
+    says "names begin with \`net.\`" "--extract net --rename net="
 }
 
 @test "data and models that train, but likely not as meant, get a warning" {

@@ -1,0 +1,110 @@
+// Plans the mean of several files' tensors.
+#include "core/base/log.h"
+#include "core/train/surgery/surgery.h"
+
+static bool refuse(const Revision *revision, const WeightFile *file, const char *difference,
+                   Error *error) {
+    fail(error, ERROR_CONFIG, "%s and %s are not of one model: %s", file->path,
+         revision->base->path, difference);
+    return error_hint(error, "`kiln checkpoint inspect` of the two lists all that differs");
+}
+
+// Counts are not averaged: they stay those of the last file.
+static bool add_terms(Revision *revision, RevisedList tensors, Array *terms, const WeightFile *file,
+                      ArrayList arrays, Error *error) {
+    Arena *arena = revision->arena;
+    ByteMap index = names_index(arena, arrays_names(arena, arrays));
+    bool *used = NEW_ARRAY(arena, bool, arrays.count);
+    for (int i = 0; i < tensors.count; i++) {
+        const Revised *tensor = &tensors.items[i];
+        int at = names_find(&index, tensor->name);
+        if (at < 0)
+            return refuse(revision, file, str_format(arena, "the first lacks %s", tensor->name),
+                          error);
+        Array array = terms[(size_t)i * revision->shares.count] = arrays.items[at].array;
+        used[at] = true;
+        if (!shape_equal(array.shape, tensor->array.shape))
+            return refuse(revision, file,
+                          str_format(arena, "%s is %s and %s", tensor->name,
+                                     shape_text(array.shape).text,
+                                     shape_text(tensor->array.shape).text),
+                          error);
+    }
+    for (int i = 0; i < arrays.count; i++)
+        if (!used[i])
+            return refuse(revision, file,
+                          str_format(arena, "the second lacks %s", arrays.items[i].name), error);
+    return true;
+}
+
+// `name` is that of the entry in each file; NULL for its model.
+static bool average_entry(Revision *revision, RevisedList tensors, const WeightFile *const *files,
+                          const char *name, Error *error) {
+    int count = revision->shares.count;
+    Array *terms = NEW_ARRAY(revision->arena, Array, (size_t)tensors.count * count);
+    for (int f = 0; f < count; f++) {
+        const ArrayGroup *entry = weight_file_entry(files[f], name, error);
+        if (!entry || !add_terms(revision, tensors, terms + f, files[f], entry->arrays, error))
+            return false;
+    }
+    for (int i = 0; i < tensors.count; i++)
+        if (!is_count(tensors.items[i].name, tensors.items[i].dtype))
+            tensors.items[i].terms = terms + (size_t)i * count;
+    return true;
+}
+
+static const WeightFile *first_without(const WeightFile *const *files, int count,
+                                       const char *entry) {
+    for (int i = 0; i < count; i++)
+        if (!files[i]->checkpoint || !weight_file_find(files[i], entry)) return files[i];
+    return NULL;
+}
+
+static bool has_same_asset(const WeightFile *a, const WeightFile *b, const char *name) {
+    Bytes first, second;
+    return !a->checkpoint || !b->checkpoint || !checkpoint_asset(a->checkpoint, name, &first) ||
+           !checkpoint_asset(b->checkpoint, name, &second) ||
+           (first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
+}
+
+static void describe(Revision *revision, const WeightFile *const *files) {
+    Arena *arena = revision->arena;
+    StringList parts = {0};
+    for (int i = 0; i < revision->shares.count; i++) {
+        PUSH(arena, &parts,
+             str_format(arena, "%.4g of %s", revision->shares.items[i].weight, files[i]->path));
+        if (!has_same_asset(files[i], revision->base, "signature.json") ||
+            !has_same_asset(files[i], revision->base, TOKENIZER_FILE))
+            log_warning("%s has other classes, tokens or normalisation than %s", files[i]->path,
+                        revision->base->path);
+    }
+    const char *line = str_format(arena, "average %s", str_join(arena, parts, ", "));
+    log_info("%s", line);
+    revision->history = (StringList){0};
+    PUSH(arena, &revision->history, line);
+    revision->obstacle = "it is an average, which has no optimizer's state";
+}
+
+bool surgery_average(Revision *revision, const WeightFile *const *files, const double *weights,
+                     int count, const char *entry, Error *error) {
+    double total = 0;
+    for (int i = 0; i < count; i++)
+        total += weights[i];
+    for (int i = 0; i < count; i++)
+        PUSH(revision->arena, &revision->shares, (Share){files[i]->path, weights[i] / total});
+    revision_strip(revision);
+    if (!average_entry(revision, revision->entries.items[0].tensors, files, entry, error))
+        return false;
+    int kept = 1;
+    for (int i = 1; i < revision->entries.count; i++) {
+        RevisedEntry other = revision->entries.items[i];
+        const WeightFile *lacking = first_without(files, count, other.name);
+        if (lacking)
+            log_warning("the entry %s is left out, since %s has none", other.name, lacking->path);
+        else if (average_entry(revision, other.tensors, files, other.name, error))
+            revision->entries.items[kept++] = other;
+    }
+    revision->entries.count = kept;
+    if (!failed(error)) describe(revision, files);
+    return !failed(error);
+}
