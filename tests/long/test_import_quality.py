@@ -23,7 +23,7 @@ def arrays(folder, kind, declared):
 
 
 def outcome(case, scratch):
-    """ "passed", or what it was refused for."""
+    """The word passed, or what it was refused for."""
     graph = onnx.load(case / "model.onnx").graph
     stored = {tensor.name for tensor in graph.initializer}
     inputs = [info for info in graph.input if info.name not in stored]
@@ -33,9 +33,13 @@ def outcome(case, scratch):
         done = predict(case / "model.onnx", given or {"unused": 0}, scratch)
         if done.returncode == 3 and (refusal := REFUSAL.search(done.stderr)):
             return refusal[refusal.lastindex]
+        expected = arrays(folder, "output", graph.output) if done.returncode < 2 else {}
+        if not all(np.isfinite(want).all() for want in expected.values()):
+            assert "is not finite" in done.stderr
+            return "an output that is meant to be NaN"
         assert done.returncode == 0, done.stderr[done.stderr.find("error") :][:300]
         got = np.load(scratch / "y.npz")
-        for name, want in arrays(folder, "output", graph.output).items():
+        for name, want in expected.items():
             assert (got[name].shape, got[name].dtype) == (want.shape, want.dtype)
             np.testing.assert_allclose(got[name].astype(float), want, rtol=1e-3, atol=1e-5)
     return "passed"

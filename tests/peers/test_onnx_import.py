@@ -1,6 +1,5 @@
 """Models that PyTorch has exported, run and trained in kiln."""
 
-import copy
 import subprocess
 
 import numpy as np
@@ -56,7 +55,7 @@ def convolutional():
 
 IMAGE, SEQUENCE = (4, 9, 12), (5, 8)
 MODELS = {
-    "convolutional": (convolutional, IMAGE, {"conv": 2}),
+    "convolutional": (convolutional, IMAGE, {"conv2d": 2}),
     "upwards": (
         lambda: nn.Sequential(
             nn.ConvTranspose2d(4, 8, 3, 2, 1, 1),
@@ -78,7 +77,7 @@ MODELS = {
         {},
     ),
     "transformer": (
-        lambda: nn.TransformerEncoderLayer(8, 2, 16, activation="gelu", batch_first=True),
+        lambda: nn.Sequential(nn.TransformerEncoderLayer(8, 2, 16, 0, "gelu", batch_first=True)),
         SEQUENCE,
         {"attention": 1, "norm": 2, "gelu": 1, "softmax": 0, "sqrt": 0},
     ),
@@ -155,17 +154,17 @@ def test_it_trains_as_in_pytorch_and_its_checkpoint_needs_no_file(kind, tmp_path
     torch.manual_seed(0)
     model = convolutional() if kind == "images" else tokens_model()
     x = torch.randn(6, *IMAGE) if kind == "images" else torch.randint(11, (6, 5))
-    y, twin = torch.arange(6) % 3, copy.deepcopy(model)
+    y = torch.arange(6) % 3
     export(model, {"x": x[:2]}, tmp_path / "m.onnx", training=torch.onnx.TrainingMode.PRESERVE)
     run = train(tmp_path, {}, x, y)
     (tmp_path / "m.onnx").unlink()
     kiln("train", f"--resume={run.folder}", "max_steps=5")
-    optimizer = torch.optim.SGD(twin.parameters(), 0.1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
     for _ in range(5):
         optimizer.zero_grad()
-        F.cross_entropy(twin(x), y).backward()
+        F.cross_entropy(model(x), y).backward()
         optimizer.step()
-    want = twin.eval()(x)
+    want = model.eval()(x)
     assert relative_error(run.export()(x), want) < 1e-4
     assert run.predict(x).tolist() == want.argmax(1).tolist()
 
