@@ -27,7 +27,8 @@ def outcome(case, scratch):
     graph = onnx.load(case / "model.onnx").graph
     stored = {tensor.name for tensor in graph.initializer}
     inputs = [info for info in graph.input if info.name not in stored]
-    numeric = all(0 != info.type.tensor_type.elem_type != onnx.TensorProto.STRING for info in inputs)
+    types = {info.type.tensor_type.elem_type for info in inputs}
+    numeric = not types & {onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING}
     for folder in sorted(case.glob("test_data_set_*")):
         given = arrays(folder, "input", inputs) if numeric else {}
         done = predict(case / "model.onnx", given or {"unused": 0}, scratch)

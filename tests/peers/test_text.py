@@ -223,7 +223,7 @@ def test_a_damaged_parquet_file_is_refused_or_read_and_never_a_crash(tmp_path):
 
 def test_what_the_parquet_reader_lacks_is_named(tmp_path):
     pq.write_table(pa.table({"text": ["a"]}), path := tmp_path / "a.parquet", compression="brotli")
-    with pytest.raises(RuntimeError, match="a.parquet, row 1: column text: .*brotli"):
+    with pytest.raises(RuntimeError, match=r"a\.parquet, row 1: column text: .*brotli"):
         prepare(tmp_path, {"text": {"path": str(path)}}, "tokenizer=bytes")
 
 
