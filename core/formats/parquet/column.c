@@ -258,7 +258,13 @@ static bool take_present(ParquetColumn *column, Bytes *values, int count) {
 static bool take_batch(ParquetColumn *column, Bytes *values, int count) {
     uint32_t levels[PARQUET_BATCH], full = (uint32_t)column->most_definition;
     int present = 0;
-    fill_from_runs(&column->state.definitions, levels, count);
+    Runs *runs = &column->state.definitions;
+    // Most columns have no null, and say so in one run.
+    if (!full || (!runs->packed.size && runs->value == full && runs->left >= (uint64_t)count)) {
+        runs->left -= full ? (uint64_t)count : 0;
+        return take_present(column, values, count);
+    }
+    fill_from_runs(runs, levels, count);
     for (int i = 0; i < count; i++)
         present += levels[i] == full;
     if (column->state.definitions.cursor.is_damaged || !take_present(column, values, present))

@@ -193,10 +193,9 @@ static bool is_ready(Reading *reading) {
     for (int64_t row = 0; row < rows; row++) {
         CellKind kind = stored->kinds[row];
         double value = stored->values[row].number;
-        missing += kind == CELL_EMPTY;
-        if (kind == CELL_EMPTY ? !isnan(value)
-                               : kind < least || kind > most || !(fabs(value) <= FLT_MAX))
-            return false;
+        if (kind >= least && kind <= most && fabs(value) <= FLT_MAX) continue;
+        if (kind != CELL_EMPTY || !isnan(value)) return false;
+        missing++;
     }
     reading->values = rows - (reading->missing = missing);
     return true;
