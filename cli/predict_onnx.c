@@ -63,7 +63,7 @@ static bool predict_file(Arena *arena, const OnnxFile *file, Device *device, Pre
 bool predict_onnx(const Invocation *call, bool first_alone, bool as_rows, PredictionsList *all,
                   Error *error) {
     Arena *arena = call->arena;
-    const OnnxFile *file = onnx_read(arena, path_expand(arena, call->words.items[0]), error);
+    OnnxFile *file = onnx_read(arena, path_expand(arena, call->words.items[0]), error);
     Device *device = file ? open_device(call, error) : NULL;
     if (!device) return false;
     Onnx__GraphProto *graph = file->proto->graph;

@@ -1,4 +1,5 @@
 // A model that an ONNX file holds, to be trained as it is or under a new head.
+#include "core/base/log.h"
 #include "core/nn/nn.h"
 #include "core/onnx/import/import.h"
 #include "core/registry/kept.h"
@@ -26,7 +27,14 @@ static const OnnxFile *open_file(KeptFile *kept, Error *error) {
     if (kept->kept.size)
         return kept->opened = onnx_parse(kept->arena, kept->kept, kept->path, error);
     OnnxFile *file = onnx_read(kept->arena, kept->path, error);
-    return kept->opened = file && onnx_outline(kept->arena, file, &kept->kept, error) ? file : NULL;
+    if (!file || !onnx_outline(kept->arena, file, &kept->kept, error)) return NULL;
+    StoredTensors stored = stored_find(kept->arena, file);
+    if (stored_count_folded(&stored))
+        log_warning(
+            "%d weights of %s were folded by its exporter, so it may not train as the original "
+            "would; export with optimize=False, or do_constant_folding=False when tracing",
+            stored_count_folded(&stored), kept->path);
+    return kept->opened = file;
 }
 
 // What a text model takes beside its ids, for data that has nothing else; NULL for another name.

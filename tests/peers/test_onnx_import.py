@@ -183,6 +183,34 @@ def test_a_cut_model_with_a_fixed_batch_takes_a_new_head(tmp_path):
         train(tmp_path, {"cut": "layer.1"}, x, y, f"run_dir={tmp_path}/other")
 
 
+def test_folded_weights_have_pytorchs_names_and_layouts_and_all_train(tmp_path):
+    layers = nn.Conv1d(5, 6, 1), nn.GroupNorm(2, 6), nn.Linear(8, 3)
+    model = Formula(lambda x, a, b, c: c(b(a(x)).relu() ** 1.3).mean(1), *layers)
+    for parameter in model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    x, y = torch.randn(6, *SEQUENCE), torch.arange(6) % 3
+    export(model, {"x": x}, tmp_path / "m.onnx")
+    got = train(tmp_path, {}, x, y, "max_steps=1").tensors()
+    F.cross_entropy(model(x), y).backward()
+    for name, parameter in model.named_parameters():
+        assert relative_error(got[name].squeeze(), (parameter - 0.1 * parameter.grad).squeeze()) < 1e-5
+
+
+def test_a_fixed_batch_stays_fixed_where_samples_would_mix(tmp_path):
+    model = Formula(lambda x, f: f(x[torch.arange(len(x)), x[..., 0].argmax(1)]), nn.Linear(8, 3))
+    x = torch.randn(6, *SEQUENCE)
+    export(model, {"x": x[:1]}, tmp_path / "m.onnx", dynamic_axes=None)
+    with pytest.raises(RuntimeError, match="made for batches of 1 alone"):
+        train(tmp_path, {}, x, torch.arange(6) % 3)
+
+
+def test_an_index_out_of_range_is_named(tmp_path):
+    model = Formula(lambda x, table: table(x[:, 1:]), nn.Embedding(11, 2))
+    path = export(model, {"x": torch.tensor([[0, 1]])}, tmp_path / "m.onnx")
+    assert predict(path, {"x": [[50, 10]]}, tmp_path).returncode == 0
+    assert "layers.0: an index is out of range" in predict(path, {"x": [[0, 11]]}, tmp_path).stderr
+
+
 def model_of(*nodes, weights=()):
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", 2]) for name in "xy")
     return helper.make_model(helper.make_graph(nodes, "g", [x], [y], weights)).SerializeToString()

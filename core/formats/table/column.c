@@ -6,6 +6,7 @@
 
 #include <float.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <strings.h>
 
 enum { CELLS_SAMPLED = 200, FEW_CATEGORIES = 20 };
@@ -157,22 +158,36 @@ static double read_value(Reading *reading, int64_t row, TableCell cell) {
     return value;
 }
 
-// A spreadsheet's "Jan-10" is a month of 2010. It is a day of no year instead, if from row to row
-// the number changes more often than the month.
-static bool holds_days_without_year(const DataTable *table, int index) {
+// A spreadsheet's "Jan-10" is a month of 2010, but it may be a day of no year. It is a month if
+// some number is no day, or else as the rows' order suggests, which must be plain unless dates are
+// due.
+static bool holds_days_without_year(const DataTable *table, int index, bool are_due) {
     int64_t new_months = 0, new_numbers = 0;
     const char *before = NULL;
     for (int64_t row = 0; row < table->row_count; row++) {
         TableCell cell = table_cell(table, row, index);
-        if (cell.kind == CELL_EMPTY) continue;
         const char *text = cell.value.text;
-        if (cell.kind != CELL_TEXT || fnmatch("[A-Za-z]?[A-Za-z]-[0-3][0-9]", text, 0) != 0)
+        if (cell.kind == CELL_EMPTY || (cell.kind == CELL_TEXT && is_missing_word(text))) continue;
+        if (cell.kind != CELL_TEXT ||
+            fnmatch("[A-Za-z]?[A-Za-z]-@(0[1-9]|[12][0-9]|3[01])", text, FNM_EXTMATCH))
             return false;
         new_months += before && strncmp(before, text, 3) != 0;
         new_numbers += before && strcmp(before + 3, text + 3) != 0;
         before = text;
     }
-    return new_numbers > 4 * new_months && new_months;
+    return before && (are_due ? 2 * new_numbers > 3 * new_months : new_months <= 2 * new_numbers);
+}
+
+// "2005/06" is no June if each cell's end is the next year's.
+static bool holds_seasons(const DataTable *table, int index) {
+    for (int64_t row = 0; row < table->row_count; row++) {
+        TableCell cell = table_cell(table, row, index);
+        const char *text = cell.value.text;
+        if (cell.kind != CELL_TEXT || fnmatch("[12]???[-/]??", text, 0) ||
+            (strtol(text, NULL, 10) + 1) % 100 != strtol(text + 5, NULL, 10))
+            return false;
+    }
+    return table->row_count;
 }
 
 static FloatList declared_numbers(Arena *arena, const DataTable *table) {
@@ -210,7 +225,8 @@ static Reading read_values(Arena *arena, const DataTable *table, int index, Colu
         *column = (TableColumn){type, reading.missing, &table->columns[index].values->number};
         return reading;
     }
-    if (type == COLUMN_DATE && holds_days_without_year(table, index)) {
+    if (type == COLUMN_DATE && (holds_days_without_year(table, index, !gives_up) ||
+                                (gives_up && holds_seasons(table, index)))) {
         reading.misfits.count = table->row_count;
         return reading;
     }

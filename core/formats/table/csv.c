@@ -23,9 +23,12 @@ static void take_separator(Reader *reader) {
         CsvDialect dialect = csv_find_dialect(reader->at);
         reader->separator = dialect.separator;
         reader->first_column = dialect.has_row_names;
+        if (dialect.separator == ' ')
+            log_info("%s: spaces are taken to part the cells", reader->grid->table->name);
         if (dialect.has_row_names)
-            log_info("%s: the header is one cell short, so each row's first is taken as its name",
-                     reader->grid->table->name);
+            log_warning(
+                "%s: the header is one cell short, so each row's first is taken as its name",
+                reader->grid->table->name);
     }
     for (const char *sign = (char[]){reader->separator, '\r', '\n', '\0'}; *sign; sign++)
         reader->ends_cell[(uint8_t)*sign] = true;
@@ -96,6 +99,13 @@ static int64_t most_lines(const char *text, size_t length) {
     return count;
 }
 
+// NumPy writes the names as a last comment, "# x y z".
+static bool is_commented_header(const Reader *reader) {
+    if (reader->separator != ' ' || !str_starts_with(reader->at, "# ")) return false;
+    const char *end = reader->at + strcspn(reader->at, "\r\n");
+    return end[strspn(end, "\r\n")] != '#';
+}
+
 bool csv_read(Grid *grid, char *text, size_t length) {
     Reader reader = {grid, text, text + length, 1};
     take_separator(&reader);
@@ -105,6 +115,7 @@ bool csv_read(Grid *grid, char *text, size_t length) {
     for (; *reader.at && !failed(grid->error); reader.line++) {
         int64_t line = reader.line, column = reader.first_column;
         reader.first_column = 0;
+        reader.at += is_commented_header(&reader);
         while (read_cell(&reader, column++) == reader.separator) {
         }
         grid->widths[grid->row_count] = (int32_t)min_i64(column, INT32_MAX);

@@ -69,7 +69,7 @@ static bool start_of_period(const char *at, int64_t *days) {
     bool is_year_first = take_number(&at, &year);
     at += is_year_first && *at && strchr("- ", *at);
     int unit = toupper((uint8_t)*at);
-    if (!unit || !strchr("QMW", unit)) return false;
+    if (!unit || !strchr(is_year_first ? "QMW" : "Q", unit)) return false;
     at++;
     if (!take_number(&at, &count) || count.digits > 2 || !count.value) return false;
     if (!is_year_first && *at && strchr("-/ ", *at++)) take_number(&at, &year);

@@ -12,7 +12,7 @@ typedef struct {
     const char *start;
     int separators;     // outside quotes
     bool ends_with_one; // so that its last cell is empty
-    bool has_number;
+    int numbers;
 } Line;
 
 typedef struct {
@@ -37,11 +37,12 @@ static bool is_number_cell(const char *at, char separator, char mark) {
 
 // Moves to the next line.
 static Line read_line(const char **text, char separator) {
-    const char *at = *text + strspn(*text, " ");
+    const char *at = *text + strspn(*text, separator == ' ' ? "# " : " ");
     Line line = {at};
     for (bool starts_cell = true; !ends_line(*at);) {
         const char *closed = starts_cell && *at == '"' ? past_quotes(at) : NULL;
-        line.has_number |= starts_cell && is_number_cell(at, separator, '.');
+        line.numbers += starts_cell && (is_number_cell(at, separator, '.') ||
+                                        (separator == ' ' && is_number_cell(at, separator, ',')));
         line.ends_with_one =
             *at == separator && (*at != ' ' || !(at[1] == ' ' || ends_line(at[1])));
         line.separators += line.ends_with_one;
@@ -80,15 +81,29 @@ static bool is_lone_column(const char *text) {
     return !lines.items[0].separators;
 }
 
-// Words in a lone column have spaces too, so those part cells only around numbers, and below a
-// first line that has them as well.
-static bool is_parted_by_spaces(const char *text, int rival) {
+// Unlike a lone column's "New York", "12 kg" or "3 237".
+static bool looks_parted(Line line) {
+    char text[64] = "";
+    size_t length = strcspn(line.start, "\r\n");
+    if (length < sizeof text) memcpy(text, line.start, length);
+    if (*line.start == '"') return line.separators;
+    return line.numbers && line.numbers + line.separators > 2 &&
+           !number_parse(text, '.', &(double){0}, &(int){0}) &&
+           !number_parse(text, ',', &(double){0}, &(int){0});
+}
+
+// Any other separator wins if it is in many lines, unless it is only ever a decimal mark.
+static bool is_parted_by_spaces(const char *text, char rival, int rival_lines) {
     Lines lines = read_lines(text, ' ');
-    int with_numbers = 0;
-    for (int i = 0; i < lines.count; i++)
-        with_numbers += lines.items[i].has_number;
-    return lines.items[0].separators && 2 * rival < lines.count &&
-           2 * min_i64(lines_agreeing(&lines), with_numbers) >= lines.count;
+    int parted = 0, numeric = 0;
+    for (int i = 0; i < lines.count; i++) {
+        parted += looks_parted(lines.items[i]);
+        numeric += lines.items[i].numbers > lines.items[i].separators;
+    }
+    bool is_rivalled =
+        2 * rival_lines >= lines.count && (rival != ',' || numeric < lines.count - 1);
+    return lines.items[0].separators && !is_rivalled &&
+           2 * min_i64(lines_agreeing(&lines), parted) >= lines.count;
 }
 
 static char find_separator(const char *text) {
@@ -101,24 +116,24 @@ static char find_separator(const char *text) {
         most = (int)max_i64(most, agreeing);
     }
     if (best == ',' && is_lone_column(text)) return ';';
-    return is_parted_by_spaces(text, most) ? ' ' : best;
+    return is_parted_by_spaces(text, best, most) ? ' ' : best;
 }
 
 // All lines but the first have one more cell, and start with a name of their own. Between commas
-// that needs its quotes, or else the cell too many may be the end of a number.
+// those must be R's own, from "1", or else the cell too many may be the end of a number.
 static bool has_row_names(const char *text, char separator) {
     Lines lines = read_lines(text, separator);
     const Line *header = lines.items, *end = header + lines.count;
     bool fills_last = false;
     for (const Line *line = header + 1; line < end; line++) {
-        if (line->separators != header->separators + 1 || (separator == ',' && *line->start != '"'))
-            return false;
+        if (line->separators != header->separators + 1) return false;
         size_t length = strcspn(line->start, (char[]){separator, '\0'}) + 1;
         for (const Line *earlier = header + 1; earlier < line; earlier++)
             if (strncmp(earlier->start, line->start, length) == 0) return false;
         fills_last |= !line->ends_with_one;
     }
-    return fills_last && header->separators && !header->has_number && lines.items[1].has_number;
+    if (!fills_last || !header->separators || header->numbers) return false;
+    return str_starts_with(header[1].start, "\"1\"") || (separator != ',' && header[1].numbers);
 }
 
 CsvDialect csv_find_dialect(const char *text) {

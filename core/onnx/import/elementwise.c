@@ -103,8 +103,11 @@ static Tensor power(Call *call) {
     if (!y) {
         Tensor sign = k_where(k_equal(exponent, k_floor(exponent)),
                               k_add_scalar(k_mul_scalar(is_odd(exponent), -2), 1), number(x, NAN));
-        y = k_exp(k_mul(exponent, k_log(k_abs(x))));
-        y = k_where(exponent, k_where(k_less(x, number(x, 0)), k_mul(sign, y), y), number(x, 1));
+        // The logarithm must not see a 0, or the gradient would be NaN there.
+        Tensor zero = number(x, 0), one = number(x, 1);
+        Tensor of_zero = k_where(k_less(exponent, zero), number(x, INFINITY), k_not(exponent));
+        y = k_exp(k_mul(exponent, k_log(k_where(x, k_abs(x), one))));
+        y = k_where(x, k_mul(k_where(k_less(x, zero), sign, one), y), of_zero);
     }
     if (!is_whole(call, 0)) return y;
     // A whole result must not come out just below itself.

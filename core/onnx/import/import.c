@@ -11,27 +11,39 @@ static OnnxValue *define(Import *import, const char *name, OnnxValue value) {
     return kept;
 }
 
-static OnnxValue stored_value(Import *import, const Onnx__TensorProto *proto,
-                              Variable declaration) {
+static void fill_transposed(const Init *init, uint64_t key, Array to) {
+    Arena *arena = arena_new();
+    Array stored = array_new(arena, to.dtype, ((const Array *)init->data)->shape);
+    init_array(init->data).fill(init, key, stored);
+    View turned = {stored.data, to.dtype, to.shape, {1, to.shape.dims[0]}},
+         whole = view_of_array(to);
+    view_copy(&whole, &turned);
+    arena_free(arena);
+}
+
+static OnnxValue stored_value(Import *import, StoredTensor stored) {
     Build *build = import->scope.build;
     Graph *graph = build->graph;
     // A variable outlives this graph, and gets its first value when it is first used.
     Array *array = NEW(build->store->arena, Array);
-    if (!onnx_tensor_array(import->model->file, proto, !lacks_elements(proto), array,
+    if (!onnx_tensor_array(import->model->file, stored.proto, !lacks_elements(stored.proto), array,
                            &graph->error))
         return (OnnxValue){.tensor = graph->poison};
     OnnxValue value = {array->dtype, array->shape};
+    Variable own = stored.declaration;
     if (!shape_count(array->shape)) return value;
-    if (declaration.role == VARIABLE_LITERAL) {
+    if (own.role == VARIABLE_LITERAL) {
         value.tensor = array->data ? k_literal(graph, *array)
-                                   : graph_fail(graph, "\"%s\" has no elements", proto->name);
+                                   : graph_fail(graph, "\"%s\" has no elements", stored.key);
         return value;
     }
-    declaration.shape = array->shape;
-    declaration.init = init_array(array);
-    Variable *variable = nn_variable(import->scope, declaration.name, declaration);
+    own.shape =
+        stored.is_transposed ? SHAPE(array->shape.dims[1], array->shape.dims[0]) : array->shape;
+    own.init = stored.is_transposed ? (Init){fill_transposed, .data = array} : init_array(array);
+    Variable *variable = nn_variable(import->scope, own.name, own);
     variable->frozen |= import->use.freezes && variable->role == VARIABLE_PARAMETER;
     value.tensor = k_float(k_read(graph, variable));
+    if (stored.is_transposed) value.tensor = k_transpose(value.tensor, 0, 1);
     return value;
 }
 
@@ -39,8 +51,7 @@ static const OnnxValue *look_up(Import *import, const char *name) {
     const MapEntry *entry = byte_map_find(&import->indices, bytes_of_text(name));
     if (entry) return import->values.items[entry->value];
     const StoredTensor *stored = stored_get(&import->model->stored, name);
-    if (stored)
-        return define(import, name, stored_value(import, stored->proto, stored->declaration));
+    if (stored) return define(import, name, stored_value(import, *stored));
     Tensor poison = graph_fail(import->scope.build->graph, "no earlier node makes \"%s\"", name);
     return define(import, name, (OnnxValue){.tensor = poison});
 }
@@ -76,6 +87,21 @@ static Place place_of(const Import *import, const Onnx__NodeProto *node) {
     return place;
 }
 
+// A file's fixed batch can take another size only while the samples stay apart, along the first
+// axis.
+static void follow_samples(const Call *call, OnnxValue *output) {
+    const char *op = call->node->op_type;
+    if (!call->import->batch || str_equal(op, "Shape") || str_equal(op, "Size")) return;
+    for (int i = 0; i < call->input_count; i++)
+        output->has_samples |= has_input(call, i) && call->inputs[i]->has_samples;
+    bool picks = (str_starts_with(op, "Gather") || str_starts_with(op, "Scatter")) &&
+                 has_input(call, 0) && call->inputs[0]->has_samples &&
+                 !int_attribute(call, "axis", 0);
+    if (picks || (output->has_samples && output->shape.dims[0] != call->import->batch))
+        graph_fail(call->graph, "it does not keep %lld samples apart",
+                   (long long)call->import->batch);
+}
+
 static void translate(Import *import, const Onnx__NodeProto *node) {
     Graph *graph = import->scope.build->graph;
     Call call = {import,
@@ -103,7 +129,7 @@ static void translate(Import *import, const Onnx__NodeProto *node) {
         if (!wants_output(&call, i)) continue;
         if (!call.outputs[i].tensor && shape_count(call.outputs[i].shape))
             graph_fail(graph, "kiln does not compute its output %d", i + 1);
-        define(import, node->output[i], call.outputs[i]);
+        follow_samples(&call, define(import, node->output[i], call.outputs[i]));
     }
     graph_enter(graph, outer);
 }
@@ -122,8 +148,9 @@ Tensor translate_branch(Call *call) {
         return graph_fail(call->graph, "it has no branch with its outputs");
     for (size_t i = 0; i < graph->n_initializer; i++)
         define(call->import, graph->initializer[i]->name,
-               stored_value(call->import, graph->initializer[i],
-                            (Variable){.role = VARIABLE_LITERAL}));
+               stored_value(call->import, (StoredTensor){graph->initializer[i]->name,
+                                                         graph->initializer[i],
+                                                         {.role = VARIABLE_LITERAL}}));
     translate_all(call->import, graph);
     for (int i = 0; i < call->output_count; i++)
         call->outputs[i] = *look_up(call->import, graph->output[i]->name);
@@ -165,7 +192,7 @@ void onnx_import(const OnnxModel *model, Scope scope, OnnxUse use, const OnnxVal
     Import import = {model, scope, use, .with_inputs.reads_inputs = true,
                      .indices = {graph->arena}};
     for (int i = 0; i < model->inputs.count; i++)
-        define(&import, model->inputs.items[i].name, inputs[i]);
+        define(&import, model->inputs.items[i].name, inputs[i])->has_samples = true;
     Shape declared = model->inputs.count ? model->inputs.items[0].shape : (Shape){0};
     if (declared.rank && declared.dims[0] > 0 && declared.dims[0] != inputs[0].shape.dims[0]) {
         import.own_batch = declared.dims[0];
@@ -173,6 +200,8 @@ void onnx_import(const OnnxModel *model, Scope scope, OnnxUse use, const OnnxVal
     }
     translate_all(&import, model->file->proto->graph);
     TensorList results = {0};
+    for (int i = 0; use.stray_indices && i < use.stray_indices->count; i++)
+        PUSH(graph->arena, &results, use.stray_indices->items[i]);
     for (int i = 0; i < model->outputs.count; i++) {
         outputs[i] = *look_up(&import, model->outputs.items[i].name);
         if (outputs[i].tensor) PUSH(graph->arena, &results, outputs[i].tensor);

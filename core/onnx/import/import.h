@@ -40,7 +40,8 @@ bool onnx_needs(const OnnxModel *model, const char *name);
 typedef struct {
     DType type; // in the file
     Shape shape;
-    Tensor tensor; // float32 or int32; NULL if it has no elements
+    Tensor tensor;    // float32 or int32; NULL if it has no elements
+    bool has_samples; // private
 } OnnxValue;
 
 typedef struct {
@@ -48,6 +49,8 @@ typedef struct {
     // The graph is run once, and its inputs start from init_array, so sizes may come from them.
     bool knows_inputs;
     bool *used_inputs; // optional: set if any has
+    // Optional: gets a count, [1], of the indices that are out of range, for each op that has some.
+    TensorList *stray_indices;
 } OnnxUse;
 
 // Declares the weights in `scope`, under their own names, and adds rows to its layer table.

@@ -62,9 +62,13 @@ static Tensor slice(Call *call) {
     return shape_count(shape) ? x : set_empty_output(call, 0, shape);
 }
 
-static Tensor from_front(Tensor indices, int64_t size) {
-    Tensor is_negative = k_less(k_float(indices), k_scalar(indices->graph, 0));
-    return k_add(k_float(indices), k_mul_scalar(is_negative, (double)size));
+static Tensor from_front(const Call *call, Tensor indices, int64_t size) {
+    TensorList *strays = call->import->use.stray_indices;
+    Tensor zero = k_scalar(call->graph, 0), x = k_float(indices);
+    x = k_add(x, k_mul_scalar(k_less(x, zero), (double)size));
+    Tensor is_stray = k_add(k_less(x, zero), k_less_equal(k_scalar(call->graph, (double)size), x));
+    if (strays) PUSH(call->graph->arena, strays, k_unsqueeze(k_sum_all(is_stray), 0));
+    return x;
 }
 
 // An index out of range would give zeros, so the data's token ids are held to the table's rows.
@@ -85,7 +89,7 @@ static Tensor gather(Call *call) {
         source = source->inputs[0];
     if (source == build->input)
         build->token_count = build->token_count ? min_i64(build->token_count, size) : size;
-    return k_take(x, axis, from_front(indices, size));
+    return k_take(x, axis, from_front(call, indices, size));
 }
 
 // One step from places along the axes so far to those along one more.
@@ -104,28 +108,29 @@ static Tensor gather_elements(Call *call) {
     int picked = axis_attribute(call, x->shape.rank, 0);
     for (int axis = 0; axis < x->shape.rank; axis++)
         place = extend_place(place,
-                             axis == picked ? from_front(indices, k_dim(x, axis))
+                             axis == picked ? from_front(call, indices, k_dim(x, axis))
                                             : k_iota_like(indices, axis),
                              k_dim(x, axis));
     return place ? take_flat(x, x->shape.rank, place) : x;
 }
 
 // The rows that the last axis of `indices` names, among the first axes of `x`.
-static Tensor row_places(Tensor x, Tensor indices, int shared) {
+static Tensor row_places(const Call *call, Tensor x, Tensor indices, int shared) {
     Tensor place = NULL;
     for (int axis = 0; axis < shared + min_i64(k_dim(indices, -1), MAX_RANK + 1); axis++)
-        place = extend_place(
-            place,
-            axis < shared ? k_iota_like(indices, axis)
-                          : from_front(k_slice(indices, -1, axis - shared, 1), k_dim(x, axis)),
-            k_dim(x, axis));
+        place =
+            extend_place(place,
+                         axis < shared ? k_iota_like(indices, axis)
+                                       : from_front(call, k_slice(indices, -1, axis - shared, 1),
+                                                    k_dim(x, axis)),
+                         k_dim(x, axis));
     return k_squeeze(place, -1);
 }
 
 static Tensor gather_rows(Call *call) {
     Tensor x = any_input(call, 0), indices = input(call, 1);
     int shared = (int)min_i64(max_i64(int_attribute(call, "batch_dims", 0), 0), MAX_RANK);
-    return take_flat(x, shared + (int)k_dim(indices, -1), row_places(x, indices, shared));
+    return take_flat(x, shared + (int)k_dim(indices, -1), row_places(call, x, indices, shared));
 }
 
 // Each row gathers its update. Rows that have several get them in rounds.
@@ -135,7 +140,7 @@ static Tensor scatter_rows(Call *call) {
     int join = choice_attribute(call, "reduction", CHOICES("none", "add", "mul", "max", "min"));
     if (!shape_count(input_shape(call, 1))) return any_input(call, 0);
     Tensor x = input(call, 0), indices = input(call, 1);
-    FloatList places = known_tensor(call, row_places(x, indices, 0), 1);
+    FloatList places = known_tensor(call, row_places(call, x, indices, 0), 1);
     Tensor rows = k_reshape_axes(x, 0, (int)k_dim(indices, -1), SHAPE(-1));
     rows = k_reshape(rows, SHAPE(k_dim(rows, 0), -1));
     Tensor updates = k_reshape(input(call, 2), SHAPE(places.count, k_dim(rows, 1)));

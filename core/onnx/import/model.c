@@ -94,27 +94,42 @@ const char *layer_with_weights(Arena *arena, const OnnxModel *model, const Onnx_
     return NULL;
 }
 
+// The first of the node's inputs that is `derived` from the model's; NULL if none is.
+static const char *data_input(const Onnx__NodeProto *node, const ByteMap *derived) {
+    for (size_t i = 0; i < node->n_input; i++)
+        if (byte_map_find(derived, bytes_of_text(node->input[i]))) return node->input[i];
+    return NULL;
+}
+
 static const char *find_cut(Arena *arena, const OnnxModel *model, const char *cut, Error *error) {
     const Onnx__GraphProto *graph = model->file->proto->graph;
-    StringList known = {0};
+    StringList layers = {0}, tensors = {0};
     const char *before_layer = NULL;
+    ByteMap derived = {arena};
+    for (size_t i = 0; i < graph->n_input; i++)
+        if (!stored_get(&model->stored, graph->input[i]->name))
+            byte_map_add(&derived, bytes_of_text(graph->input[i]->name), 0);
     for (size_t i = 0; i < graph->n_node; i++) {
         const Onnx__NodeProto *node = graph->node[i];
         for (size_t k = 0; k < node->n_output; k++) {
             if (*cut && str_equal(node->output[k], cut)) return cut;
-            PUSH(arena, &known, node->output[k]);
+            PUSH(arena, &tensors, node->output[k]);
         }
+        bool reads_data = data_input(node, &derived);
+        for (size_t k = 0; reads_data && k < node->n_output; k++)
+            byte_map_add(&derived, bytes_of_text(node->output[k]), 0);
         const char *layer = layer_with_weights(arena, model, node);
+        if (!layer && str_equal(node->op_type, "MatMul")) layer = node_module(arena, node);
         if (!layer) continue;
-        PUSH(arena, &known, layer);
-        if (before_layer || !str_picks_path(cut, layer)) continue;
-        for (size_t k = node->n_input; k-- > 0 && !str_equal(node->op_type, "Transpose");)
-            if (*node->input[k] && !stored_get(&model->stored, node->input[k]))
-                before_layer = node->input[k];
+        if (!layers.count || !str_equal(layers.items[layers.count - 1], layer))
+            PUSH(arena, &layers, layer);
+        if (!before_layer && str_picks_path(cut, layer)) before_layer = data_input(node, &derived);
     }
     if (before_layer) return before_layer;
     fail(error, ERROR_CONFIG, "%s has no tensor or layer \"%s\"", model->file->path, cut);
-    hint_nearest(error, cut, known);
+    for (int i = 0; i < tensors.count; i++)
+        PUSH(arena, &layers, tensors.items[i]);
+    hint_nearest(error, cut, layers);
     return NULL;
 }
 

@@ -20,7 +20,8 @@ typedef struct {
     Plan *plan; // NULL if the next needs its own
     Variable *inputs, *outputs;
     OnnxValue *results;
-    int64_t token_count;
+    TensorList strays;
+    Variable *stray_counts;
 } Runner;
 
 static bool check_integers(const Runner *runner, const OnnxSocket *socket, Array array,
@@ -109,8 +110,10 @@ static bool compile(Runner *runner, const Array *arrays, bool *used_inputs) {
             (OnnxValue){socket->type, arrays[i].shape,
                         shape_count(arrays[i].shape) ? k_read(graph, &runner->inputs[i]) : NULL};
     }
-    Build build = {graph, runner->weights, .input = model->inputs.count ? inputs[0].tensor : NULL};
-    onnx_import(model, (Scope){&build, ""}, (OnnxUse){.knows_inputs = true, used_inputs}, inputs,
+    Build build = {graph, runner->weights};
+    runner->strays = (TensorList){0};
+    onnx_import(model, (Scope){&build, ""},
+                (OnnxUse){.knows_inputs = true, used_inputs, &runner->strays}, inputs,
                 runner->results);
     runner->outputs = NEW_ARRAY(arena, Variable, model->outputs.count);
     for (int i = 0; i < model->outputs.count; i++) {
@@ -119,10 +122,24 @@ static bool compile(Runner *runner, const Array *arrays, bool *used_inputs) {
         runner->outputs[i] = (Variable){model->outputs.items[i].name, result->dtype, result->shape};
         k_write(&runner->outputs[i], result);
     }
-    runner->token_count = build.token_count;
+    if (runner->strays.count)
+        runner->stray_counts = k_output(store_new(arena, 0), "strays",
+                                        k_concat(runner->strays.items, runner->strays.count, 0));
     if (graph->error.kind == ERROR_CONFIG) graph->error.kind = ERROR_DATA;
     runner->plan = plan_compile(arena, runner->device, graph, runner->error);
     return runner->plan;
+}
+
+static bool check_indices(const Runner *runner) {
+    Array counts;
+    if (!runner->strays.count) return true;
+    if (!device_fetch(runner->device, runner->arena, runner->stray_counts, &counts, runner->error))
+        return false;
+    for (int i = 0; i < runner->strays.count; i++)
+        if (array_get(counts, i) > 0)
+            return fail(runner->error, ERROR_DATA, "layer %s: an index is out of range",
+                        runner->strays.items[i]->place.path);
+    return true;
 }
 
 static bool run_batch(Runner *runner, const Array *arrays) {
@@ -130,14 +147,11 @@ static bool run_batch(Runner *runner, const Array *arrays) {
     bool used_inputs = false;
     bool fits = runner->plan && shape_equal(runner->inputs[0].shape, arrays[0].shape);
     if (!fits && !compile(runner, arrays, &used_inputs)) return false;
-    int64_t tokens = runner->token_count;
-    if (tokens && !check_integers(runner, sockets.items, arrays[0], -tokens, tokens - 1))
-        return false;
     for (int i = 0; i < sockets.count; i++)
         if (shape_count(arrays[i].shape) &&
             !device_upload(runner->device, &runner->inputs[i], arrays[i], runner->error))
             return false;
-    if (!plan_run(runner->plan, runner->error)) return false;
+    if (!plan_run(runner->plan, runner->error) || !check_indices(runner)) return false;
     if (used_inputs) runner->plan = NULL;
     return true;
 }
@@ -194,6 +208,5 @@ bool onnx_run(Arena *arena, const OnnxFile *file, Device *device, ArrayList inpu
     Runner runner = {arena, onnx_model(arena, file, NULL, false, error), device,
                      store_new(arena, 0), error};
     if (!runner.model) return false;
-    if (run_all(&runner, inputs, outputs)) return true;
-    return !strstr(error->message, file->path) && error_context(error, "%s", file->path);
+    return run_all(&runner, inputs, outputs) || error_context(error, "%s", path_name(file->path));
 }

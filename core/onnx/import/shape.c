@@ -89,9 +89,8 @@ static Tensor reshape(Call *call) {
             shape.dims[axis] = from.dims[axis];
     if (!shape_count(from) && !shape_count(shape)) return set_empty_output(call, 0, shape);
     Tensor x = any_input(call, 0);
-    if (import->batch && shape.rank && shape.dims[0] == import->own_batch &&
-        from.dims[0] == import->batch && !known_value(&call->import->constants, x) &&
-        x->op != &op_read)
+    if (import->batch && shape.rank && shape.dims[0] == import->own_batch && !call_failed(call) &&
+        call->inputs[0]->has_samples)
         shape.dims[0] = import->batch;
     return k_reshape(x, shape);
 }

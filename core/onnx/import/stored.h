@@ -14,6 +14,7 @@ typedef struct {
     // Its role is VARIABLE_LITERAL for a constant. A weight whose key an exporter made up is named
     // after its layer.
     Variable declaration;
+    bool is_transposed; // the exporter has turned a linear layer's matrix, which kiln turns back
 } StoredTensor;
 
 typedef struct {
@@ -25,8 +26,10 @@ typedef struct {
 StoredTensors stored_find(Arena *arena, const OnnxFile *file);
 // NULL if there is none.
 const StoredTensor *stored_get(const StoredTensors *stored, const char *key);
+// The weights that an exporter has computed from a model's own.
+int stored_count_folded(const StoredTensors *stored);
 
-// The dotted path of the module that PyTorch made a node for; NULL if its name does not tell.
+// The dotted path of the module that PyTorch made a node for; NULL if the node does not tell.
 const char *node_module(Arena *arena, const Onnx__NodeProto *node);
 
 // The model without its weights' elements, and with all else inline: what a checkpoint needs beside

@@ -44,7 +44,7 @@ bool revision_check_output(Arena *arena, const char *output, Error *error) {
         return fail(error, ERROR_CONFIG, "%s does not end in .ckpt or .safetensors", output);
     if (run_folder_exists(run) && path_is_same(folder, path_join(arena, run, RUN_CHECKPOINTS)))
         fail(error, ERROR_CONFIG, "%s would lie among a run's own checkpoints", output);
-    else if (path_is_same(output, output) && !is_earlier_result(output))
+    else if ((path_is_file(output) || path_is_folder(output)) && !is_earlier_result(output))
         fail(error, ERROR_CONFIG, "%s is there already, and is no earlier result of this command",
              output);
     return !failed(error) || error_hint(error, "give -o another name");
