@@ -3,6 +3,7 @@
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
 # make test-peers    compares with PyTorch, transformers, ONNX Runtime and Hydra, in PEER_ENV
 # make test-long     trains whole experiments and checks their quality, then runs the other long tests
+# make test-export   holds the ONNX file of every shipped experiment and layer to ONNX Runtime
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N

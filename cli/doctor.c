@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "core/base/system.h"
 #include "core/net/libraries.h"
+#include "core/onnx/checks.h"
 #include "core/plugin/compiler.h"
 
 #include <stdio.h>
@@ -26,6 +27,8 @@ static bool run(Invocation *call, Error *error) {
     add_library(libraries, "OpenBLAS", cpu_blas_description(arena),
                 "some matrix products; optional");
     add_library(libraries, "C compiler", compiler_find(arena), "plugins that are C files");
+    add_library(libraries, "ONNX Runtime", onnx_runtime_version(),
+                "verifies exports in place of kiln's importer; optional");
     LibraryStatuses statuses = io_library_statuses(arena);
     cuda_add_statuses(arena, &statuses);
     for (int i = 0; i < statuses.count; i++)

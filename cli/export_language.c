@@ -1,4 +1,4 @@
-// A language model in ONNX with a cache that its user holds, and as a Hugging Face folder.
+// A language model as a Hugging Face folder.
 #include "cli/export_language.h"
 
 #include "core/base/log.h"
@@ -7,62 +7,6 @@
 #include "core/train/weights.h"
 
 #define EXPORT_MARK "kiln_version"
-
-typedef struct {
-    OnnxGraph *model;
-    int64_t past;
-    int tables;
-    OnnxPortList presents;
-} Growth;
-
-// The names and the layout, [batch, heads, time, depth], are those of Optimum's exports.
-static Tensor extend(void *context, Tensor fresh, Tensor starts) {
-    Growth *growth = context;
-    Arena *arena = fresh->graph->arena;
-    const char *name =
-        str_format(arena, "%d.%s", growth->tables / 2, growth->tables % 2 ? "value" : "key");
-    growth->tables++;
-    Shape shape = SHAPE(k_dim(fresh, 0), k_dim(fresh, 2), growth->past, k_dim(fresh, 3));
-    Tensor parts[] = {
-        onnx_input(growth->model, str_format(arena, "past_key_values.%s", name), DTYPE_F32, shape),
-        k_transpose(fresh, 1, 2)};
-    Tensor all = k_concat(parts, 2, 2);
-    PUSH(arena, &growth->presents, (OnnxPort){str_format(arena, "present.%s", name), all});
-    return k_transpose(all, 1, 2);
-}
-
-static void build_with_past(void *task, OnnxGraph *model, const int64_t *sizes) {
-    Growth growth = {model, sizes[2]};
-    Shape shape = SHAPE(sizes[0], sizes[1]);
-    TaskPass pass = task_pass(task, model->graph, false);
-    pass.cache = (KeyCache){extend, &growth};
-    container_set(&pass.container, "input", onnx_input(model, "input", DTYPE_I32, shape));
-    container_set(&pass.container, POSITION_KEY,
-                  onnx_input(model, "position_ids", DTYPE_I32, shape));
-    task_forward(&pass, NULL);
-    onnx_output(model, "pred", task_output(&pass));
-    for (int i = 0; i < growth.presents.count; i++)
-        onnx_output(model, growth.presents.items[i].name, growth.presents.items[i].tensor);
-}
-
-bool export_with_past(const Trained *trained, OnnxExport *export, Error *error) {
-    const Task *task = trained->task;
-    const Model *model = task->models.items[0];
-    if (!model->predicts_next)
-        return instance_fail(task->root, "export.past", error,
-                             "is for language models, and those with a state in a scan");
-    if (model->time_mixing_layer)
-        return instance_fail(task->root, "export.past", error,
-                             "the layer %s joins positions other than by causal attention",
-                             model->time_mixing_layer);
-    export->build = build_with_past;
-    export->context = (void *)task;
-    export->axes.count = 0;
-    PUSH(trained->arena, &export->axes, (OnnxAxis){"batch", {5, 7}});
-    PUSH(trained->arena, &export->axes, (OnnxAxis){"sequence", {2, 3}});
-    PUSH(trained->arena, &export->axes, (OnnxAxis){"past", {11, 13}});
-    return true;
-}
 
 static json_t *token_or_null(int32_t id) {
     return id == NO_TOKEN ? json_null() : json_integer(id);

@@ -75,8 +75,21 @@ generation:
   stop: []
   use_cache: true
 export:
+  opset_version: 17
+  dynamic_axes: auto
   preprocess: false
+  postprocess: false
   past: false
+  fold_batch_norm: false
+  weights_dtype: float32
+  external_data: false
+  metadata: true
+  verify: true
+  tolerance: 0.001
+  verify_batch_sizes: []
+  inputs: []
+  outputs: []
+  modules: []
 profiler:
   skip_first: 0
   wait: 1

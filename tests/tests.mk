@@ -14,7 +14,7 @@ BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-o
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
-.PHONY: test-sanitized test-sanitized-quick
+.PHONY: test-sanitized test-sanitized-quick test-export
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
 	bench bench-kernels bench-ppo bench-tables lint format
 
@@ -84,7 +84,7 @@ test-sanitized-quick:
 
 test-long:
 	@$(REQUIRE) test-long
-	@$(MAKE) --no-print-directory -j1 test-sanitized test-quality test-cuda test-hub test-arm
+	@$(MAKE) --no-print-directory -j1 test-sanitized test-export test-quality test-cuda test-hub test-arm
 
 test-quality:
 	@$(REQUIRE) test-quality
@@ -93,6 +93,13 @@ test-quality:
 	$(BATS) tests/long/quality.bats tests/long/plugins.bats
 	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qsrs \
 		tests/long/test_*quality.py $(if $(ONLY),-k '$(ONLY)')
+
+test-export:
+	@$(REQUIRE) test-peers
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
+	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qs tests/long/test_export_walk.py \
+		$(if $(ONLY),-k '$(ONLY)')
 
 # Downloads 1.2 GB of models into Hugging Face's cache.
 test-hub:

@@ -54,6 +54,7 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     const Container *container = scope.build->container;
     Tensor visible = container ? container_find(container, "input/visible") : NULL;
     if (!visible) return graph_fail(x->graph, "needs the task masked_autoencoder");
+    if (failed(&x->graph->error)) return x;
     int patch = (int)lround(sqrt((double)(k_dim(x, 2) * k_dim(x, 3)) / (double)k_dim(visible, 2)));
     Tensor tokens = encode(scope, self, x, visible, patch);
     tokens = decode(child(scope, "decoder"), self, tokens, visible, k_dim(x, 1) * patch * patch);

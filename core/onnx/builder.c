@@ -1,6 +1,8 @@
 // Makes ONNX nodes, attributes and constants.
 #include "core/onnx/builder.h"
 
+#include "core/base/utf8.h"
+
 static Onnx__NodeProto *newest(const Builder *builder) {
     return builder->nodes.items[builder->nodes.count - 1].proto;
 }
@@ -11,17 +13,20 @@ static void *extended(Builder *builder, const void *items, size_t count) {
     return count ? memcpy(copy, items, count * sizeof(void *)) : copy;
 }
 
-// "/encoder.3/Conv_12". The slash in front keeps these apart from the names of weights.
-static char *name_in_layer(const Builder *builder, const char *word, int number) {
+// "/encoder.3/Conv", and then "/encoder.3/Conv_1", so a change in one layer renames nothing in
+// another. The slash in front keeps these apart from the names of weights.
+static char *name_in_layer(Builder *builder, const char *word) {
     const char *path = builder->node->place.path ? builder->node->place.path : "";
-    return str_format(builder->arena, "%s%s/%s_%d", *path ? "/" : "", path, word, number);
+    char *name = str_format(builder->arena, "%s%s/%s", *path ? "/" : "", path, word);
+    int64_t number = byte_map_add(&builder->uses, bytes_of_text(name), 0)->value++;
+    return number ? str_format(builder->arena, "%s_%lld", name, (long long)number) : name;
 }
 
 const char *emit(Builder *builder, const char *type, const char *const *inputs, int input_count) {
     Onnx__NodeProto *node = NEW(builder->arena, Onnx__NodeProto);
     onnx__node_proto__init(node);
     node->op_type = (char *)type;
-    node->name = name_in_layer(builder, type, builder->nodes.count);
+    node->name = name_in_layer(builder, type);
     while (input_count && !inputs[input_count - 1])
         input_count--;
     node->n_input = (size_t)input_count;
@@ -44,8 +49,7 @@ const char *add_output(Builder *builder) {
     Onnx__NodeProto *node = newest(builder);
     size_t index = node->n_output++;
     node->output = extended(builder, node->output, index);
-    node->output[index] =
-        index ? str_format(builder->arena, "%s.%zu", node->name, index) : node->name;
+    node->output[index] = str_format(builder->arena, "%s_output_%zu", node->name, index);
     return node->output[index];
 }
 
@@ -113,14 +117,14 @@ const char *constant_ints(Builder *builder, Shape values) {
 }
 
 const char *constant_array(Builder *builder, Array array) {
-    const char *name = name_in_layer(builder, "constant", builder->weights.count);
+    const char *name = name_in_layer(builder, "constant");
     PUSH(builder->arena, &builder->weights, (OnnxWeight){name, .array = array});
     return name;
 }
 
 const char *emit_cast(Builder *builder, const char *value, DType dtype) {
     const char *result = EMIT(builder, "Cast", value);
-    set_int(builder, "to", element_type(dtype));
+    set_int(builder, "to", element_type(dtype_in_file(dtype)));
     return result;
 }
 
@@ -140,8 +144,24 @@ const char *emit_lookup(Builder *builder, const char *strings, const ByteMap *ma
     return result;
 }
 
+// The nearest keeps a slice of the file independent of what comes before. Of the values after the
+// node, only the inputs of a cut have names.
+Tensor find_equal_dim(const Builder *builder, Tensor x, int axis, int *found) {
+    const Graph *graph = x->graph;
+    for (int id = builder->node->id, left = graph->nodes.count; left > 0; left--) {
+        id = (id ? id : graph->nodes.count) - 1;
+        Tensor other = graph->nodes.items[id];
+        for (*found = 0; builder->names[id] && *found < other->shape.rank; ++*found)
+            if (dims_agree(builder, other, *found, x, axis)) return other;
+    }
+    return NULL;
+}
+
 const char *emit_dim(Builder *builder, Tensor x, int axis) {
-    if (!dim_varies(builder, x, axis)) return constant_ints(builder, SHAPE(x->shape.dims[axis]));
+    int64_t size = x->shape.dims[axis];
+    bool varies = dim_varies(builder, x, axis);
+    if (varies && !builder->names[x->id]) x = find_equal_dim(builder, x, axis, &axis);
+    if (!varies || !x) return constant_ints(builder, SHAPE(size));
     const char *result = EMIT(builder, "Shape", builder->names[x->id]);
     set_int(builder, "start", axis);
     set_int(builder, "end", axis + 1);
@@ -167,18 +187,4 @@ bool dims_agree(const Builder *builder, Tensor a, int a_axis, Tensor b, int b_ax
     for (int i = 0; i < builder->builds.count; i++)
         if (dim_in(builder, i, a, a_axis) != dim_in(builder, i, b, b_axis)) return false;
     return true;
-}
-
-DType dtype_in_file(DType dtype) {
-    return dtype == DTYPE_I32 ? DTYPE_I64 : dtype;
-}
-
-int element_type(DType dtype) {
-    switch (dtype_in_file(dtype)) {
-    case DTYPE_I64: return ONNX__TENSOR_PROTO__DATA_TYPE__INT64;
-    case DTYPE_F64: return ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE;
-    case DTYPE_U8: return ONNX__TENSOR_PROTO__DATA_TYPE__UINT8;
-    case DTYPE_BOOL: return ONNX__TENSOR_PROTO__DATA_TYPE__BOOL;
-    default: return ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT;
-    }
 }

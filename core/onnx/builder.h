@@ -3,7 +3,7 @@
 
 #include "core/base/byte_map.h"
 #include "core/graph/op_table.h"
-#include "onnx.pb-c.h"
+#include "core/onnx/messages.h"
 
 // The only other operator set that a file can need.
 #define ML_DOMAIN "ai.onnx.ml"
@@ -29,7 +29,8 @@ typedef struct {
     GraphList builds;
     int opset;
     Tensor node;        // being lowered
-    const char **names; // of the graph's values, by node id
+    const char **names; // of the graph's values, by node id; NULL for those before a cut
+    ByteMap uses;       // of each name that name_in_layer has made
     LIST(OnnxNode) nodes;
     LIST(OnnxWeight) weights;
 } Builder;
@@ -55,7 +56,10 @@ const char *constant_array(Builder *builder, Array array);
 const char *emit_cast(Builder *builder, const char *value, DType dtype);
 // The value that the map has for each string, as int64; else -1.
 const char *emit_lookup(Builder *builder, const char *strings, const ByteMap *map);
-// The size of an axis, as int64 [1].
+// A value with a name, and in `found` its axis, that is as long as that of `x` in every build; else
+// NULL.
+Tensor find_equal_dim(const Builder *builder, Tensor x, int axis, int *found);
+// The size of an axis, as int64 [1]. If `x` has no name yet, it is taken from such a value.
 const char *emit_dim(Builder *builder, Tensor x, int axis);
 
 // The name of an input of the node being lowered; NULL if it is left out.
@@ -63,6 +67,3 @@ const char *input_name(const Builder *builder, int index);
 bool dim_varies(const Builder *builder, Tensor x, int axis);
 // Whether two dimensions are equal in every build.
 bool dims_agree(const Builder *builder, Tensor a, int a_axis, Tensor b, int b_axis);
-// int32 is int64 in the file.
-DType dtype_in_file(DType dtype);
-int element_type(DType dtype);

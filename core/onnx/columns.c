@@ -3,7 +3,9 @@
 #include "core/onnx/columns.h"
 
 #include "core/base/byte_map.h"
+#include "core/base/random.h"
 #include "core/base/utf8.h"
+#include "core/formats/table/encoding.h"
 
 static const char *constant_double(Builder *builder, double value) {
     return constant_array(
@@ -39,7 +41,8 @@ static const char *encode_date(Builder *builder, const ColumnEncoding *column, c
     return side_by_side(builder, parts);
 }
 
-static void encode_numbers(Builder *builder, const ColumnEncoding *column, StringList *parts) {
+static void encode_numbers(Builder *builder, const ColumnEncoding *column, FloatList markers,
+                           StringList *parts) {
     const char *x = as_matrix(builder, column->name), *values;
     if (column->type == COLUMN_DATE) {
         values = encode_date(builder, column, x);
@@ -49,6 +52,9 @@ static void encode_numbers(Builder *builder, const ColumnEncoding *column, Strin
         values = EMIT(builder, "Div", values, constant_float(builder, column->std));
     }
     const char *missing = EMIT(builder, "IsNaN", x);
+    for (int i = 0; i < markers.count && column->type == COLUMN_NUMBER; i++)
+        missing = EMIT(builder, "Or", missing,
+                       EMIT(builder, "Equal", x, constant_float(builder, markers.items[i])));
     PUSH(builder->arena, parts,
          EMIT(builder, "Where", missing, constant_float(builder, 0), values));
     if (column->marks_missing) PUSH(builder->arena, parts, emit_cast(builder, missing, DTYPE_F32));
@@ -86,9 +92,16 @@ static bool check_name(const Builder *builder, const char *name, DeclarationList
     return error_hint(error, "export without export.preprocess, or rename it and train again");
 }
 
-bool columns_lower(Builder *builder, const ColumnEncodings *columns, DeclarationList *inputs,
-                   DeclarationList outputs, Error *error) {
+static DType dtype_of_column(const ColumnEncoding *column) {
+    return column->type == COLUMN_TEXT   ? DTYPE_TEXT
+           : column->type == COLUMN_DATE ? DTYPE_F64
+                                         : DTYPE_F32;
+}
+
+const char *columns_lower(Builder *builder, const OnnxExport *export, DeclarationList *inputs,
+                          DeclarationList outputs, Error *error) {
     Arena *arena = builder->arena;
+    const ColumnEncodings *columns = export->columns;
     Declaration whole = inputs->items[0];
     DeclarationList declared = {0};
     StringList parts = {0};
@@ -96,24 +109,75 @@ bool columns_lower(Builder *builder, const ColumnEncodings *columns, Declaration
     builder->node = arena_copy(arena, &(Node){.place.path = "columns"}, sizeof(Node));
     for (const ColumnEncoding *column = columns->items; column < columns->items + columns->count;
          column++) {
-        if (!check_name(builder, column->name, *inputs, outputs, error)) return false;
-        TensorType type = {column->type == COLUMN_DATE ? DTYPE_F64 : DTYPE_F32,
-                           SHAPE(whole.type.shape.dims[0])};
-        PUSH(arena, &declared,
-             (Declaration){column->name, type, {whole.dim_names[0]}, column->type == COLUMN_TEXT});
-        (column->type == COLUMN_TEXT ? encode_text : encode_numbers)(builder, column, &parts);
+        if (!check_name(builder, column->name, *inputs, outputs, error)) return NULL;
+        TensorType type = {dtype_of_column(column), SHAPE(whole.type.shape.dims[0])};
+        PUSH(arena, &declared, (Declaration){column->name, type, {whole.dim_names[0]}});
+        if (column->type == COLUMN_TEXT)
+            encode_text(builder, column, &parts);
+        else
+            encode_numbers(builder, column, export->missing_numbers, &parts);
     }
     const char *encoded = side_by_side(builder, parts);
     int count = builder->nodes.count;
     const OnnxNode *nodes = arena_copy(arena, builder->nodes.items, (size_t)count * sizeof *nodes);
     for (int i = 0; i < count; i++) {
         Onnx__NodeProto *node = nodes[i].proto;
-        for (size_t k = 0; i < own_nodes && k < node->n_input; k++)
-            if (str_equal(node->input[k], whole.name)) node->input[k] = (char *)encoded;
+        if (i < own_nodes) rename_among(node->input, node->n_input, whole.name, encoded);
         builder->nodes.items[(i + count - own_nodes) % count] = nodes[i];
     }
     for (int i = 1; i < inputs->count; i++)
         PUSH(arena, &declared, inputs->items[i]);
     *inputs = declared;
-    return true;
+    return encoded;
+}
+
+// These two write a cell that is not missing, and its stretch of the encoded row.
+
+static void make_category(const ColumnEncoding *column, double draw, const char **cell, float *to) {
+    int index = (int)(draw * (column->categories.count + 1));
+    *cell = index < column->categories.count ? column->categories.items[index] : "\1unknown";
+    if (index < column->categories.count) to[index] = 1;
+}
+
+static void make_number(const ColumnEncoding *column, double draw, Array cells, int64_t row,
+                        float *to) {
+    array_set(cells, row, column->mean + column->std * (4 * draw - 2));
+    double x = array_get(cells, row);
+    *to++ = column->type == COLUMN_DATE ? (float)((x - column->mean) / column->std)
+                                        : ((float)x - (float)column->mean) / (float)column->std;
+    for (int i = 0; i < column->periods.count; i++) {
+        double angle = 2 * M_PI * fmod(x, column->periods.items[i]) / column->periods.items[i];
+        *to++ = (float)sin(angle);
+        *to++ = (float)cos(angle);
+    }
+}
+
+ArrayList columns_example(Arena *arena, const OnnxExport *export, Array encoded) {
+    int64_t rows = encoded.shape.dims[0], start = 0;
+    FloatList markers = export->missing_numbers;
+    ArrayList all = {0};
+    for (int c = 0; c < export->columns->count; c++) {
+        const ColumnEncoding *column = &export->columns->items[c];
+        const char **texts = NEW_ARRAY(arena, const char *, rows);
+        Array cells = column->type == COLUMN_TEXT
+                          ? (Array){DTYPE_TEXT, SHAPE(rows), texts}
+                          : array_new(arena, dtype_of_column(column), SHAPE(rows));
+        for (int64_t row = 0; row < rows; row++) {
+            float *to = (float *)array_rows(encoded, row, 1).data + start;
+            double draw = random_uniform(str_hash(column->name), (uint64_t)(rows + row));
+            bool is_missing = (row + c) % 4 == 3;
+            bool is_marked = column->type == COLUMN_NUMBER && markers.count && draw < 0.5;
+            texts[row] = "";
+            if (is_missing && column->marks_missing) to[encoding_width(column) - 1] = 1;
+            if (column->type == COLUMN_TEXT && !is_missing)
+                make_category(column, draw, &texts[row], to);
+            else if (!is_missing)
+                make_number(column, draw, cells, row, to);
+            else if (column->type != COLUMN_TEXT)
+                array_set(cells, row, is_marked ? markers.items[0] : NAN);
+        }
+        PUSH(arena, &all, (NamedArray){column->name, cells});
+        start += encoding_width(column);
+    }
+    return all;
 }

@@ -2,42 +2,39 @@
 #include "core/onnx/export.h"
 
 #include "core/base/log.h"
+#include "core/onnx/assemble.h"
 #include "core/onnx/columns.h"
 #include "core/onnx/lower.h"
-#include "core/onnx/writer.h"
+#include "core/onnx/ports.h"
+#include "core/onnx/trial.h"
 
 typedef struct {
-    const OnnxAxis *axis; // the one at its second size; NULL in the first build
+    const OnnxAxis *axis; // the one at another size; NULL in the first build
+    int64_t size;
     OnnxGraph model;
 } Build;
 
-typedef LIST(Build) BuildList;
+typedef struct {
+    Arena *arena;
+    const OnnxExport *export;
+    Folder folder;
+    LIST(Build) builds;
+    bool *is_dynamic; // by axis
+    Builder lowered;  // the first build
+} Exporter;
 
-Tensor onnx_input(OnnxGraph *model, const char *name, DType dtype, Shape shape) {
-    Arena *arena = model->graph->arena;
-    Variable *variable = NEW(arena, Variable);
-    *variable = (Variable){str_copy(arena, name), dtype, shape};
-    Tensor value = k_read(model->graph, variable);
-    PUSH(arena, &model->inputs, (OnnxPort){variable->name, value});
-    return value;
-}
-
-void onnx_output(OnnxGraph *model, const char *name, Tensor value) {
-    Arena *arena = model->graph->arena;
-    PUSH(arena, &model->outputs, (OnnxPort){str_copy(arena, name), value});
-}
-
-static bool make_build(Arena *arena, const OnnxExport *export, const OnnxAxis *varied, Build *build,
-                       Error *error) {
+static bool add_build(Exporter *exporter, const OnnxAxis *axis, int64_t size, Error *error) {
+    Arena *arena = exporter->arena;
+    const OnnxExport *export = exporter->export;
     int64_t *sizes = NEW_ARRAY(arena, int64_t, export->axes.count);
     for (int i = 0; i < export->axes.count; i++)
-        sizes[i] = export->axes.items[i].sizes[0];
-    if (varied) sizes[varied - export->axes.items] = varied->sizes[1];
-    OnnxGraph model = {graph_new(arena)};
-    export->build(export->context, &model, sizes);
+        sizes[i] = &export->axes.items[i] == axis ? size : export->axes.items[i].sizes[0];
+    OnnxGraph model = ports_build(arena, export, sizes);
+    if (export->folds_norms) model = weights_fold_norms(arena, &exporter->folder, model);
+    model = lower_prepare(arena, model);
     if (!graph_check(model.graph, error)) return false;
-    *build = (Build){varied, lower_prepare(arena, model)};
-    return graph_check(build->model.graph, error);
+    PUSH(arena, &exporter->builds, (Build){axis, size, model});
+    return true;
 }
 
 static bool fail_differing(Tensor node, Error *error) {
@@ -104,32 +101,35 @@ static bool check_same_lowering(const Builder *a, const Builder *b, Error *error
 }
 
 // Lowers every build, and fails unless they all give the same file.
-static bool lower_all(Arena *arena, BuildList builds, Builder *lowered, Error *error) {
+static bool lower_all(Exporter *exporter, Error *error) {
+    Arena *arena = exporter->arena;
+    const Build *builds = exporter->builds.items;
     GraphList graphs = {0};
-    for (int i = 0; i < builds.count; i++) {
-        if (!check_same_wiring(&builds.items[0].model, &builds.items[i].model, error)) return false;
-        PUSH(arena, &graphs, builds.items[i].model.graph);
+    for (int i = 0; i < exporter->builds.count; i++) {
+        if (!check_same_wiring(&builds[0].model, &builds[i].model, error)) return false;
+        PUSH(arena, &graphs, builds[i].model.graph);
     }
     Builder first, other;
-    if (!lower(arena, &builds.items[0].model, graphs, &first, error)) return false;
-    for (int i = 1; i < builds.count; i++)
-        if (!lower(arena, &builds.items[i].model, graphs, &other, error) ||
+    if (!lower(arena, exporter->export, &builds[0].model, graphs, &first, error)) return false;
+    for (int i = 1; i < exporter->builds.count; i++)
+        if (!lower(arena, exporter->export, &builds[i].model, graphs, &other, error) ||
             !check_same_lowering(&first, &other, error))
             return false;
-    *lowered = first;
+    exporter->lowered = first;
     return true;
 }
 
-// Adds the axis's build, and lowers again, unless the axis is optional and cannot vary.
-static bool add_axis(Arena *arena, const OnnxExport *export, const OnnxAxis *axis,
-                     BuildList *builds, Builder *lowered, Error *error) {
+// Adds the axis's builds, and lowers again, unless the axis is optional and cannot vary.
+static bool add_axis(Exporter *exporter, int index, Error *error) {
+    const OnnxAxis *axis = &exporter->export->axes.items[index];
     Error problem = {0};
-    Build build;
-    if (make_build(arena, export, axis, &build, &problem)) {
-        PUSH(arena, builds, build);
-        if (lower_all(arena, *builds, lowered, &problem)) return true;
-        builds->count--;
+    int before = exporter->builds.count;
+    if (add_build(exporter, axis, axis->sizes[1], &problem)) {
+        if (axis->sizes[2]) add_build(exporter, axis, axis->sizes[2], NEW(exporter->arena, Error));
+        exporter->is_dynamic[index] = lower_all(exporter, &problem);
     }
+    if (exporter->is_dynamic[index]) return true;
+    exporter->builds.count = before;
     if (axis->optional) {
         log_warning("the %s axis is fixed at %lld: %s", axis->name, (long long)axis->sizes[0],
                     problem.message);
@@ -139,49 +139,78 @@ static bool add_axis(Arena *arena, const OnnxExport *export, const OnnxAxis *axi
     return error_context(error, "the %s axis cannot be dynamic", axis->name);
 }
 
-static Tensor port_of(const Build *build, bool is_input, int index) {
-    return (is_input ? build->model.inputs : build->model.outputs).items[index].tensor;
+static OnnxPortList ports_of(const Build *build, bool are_inputs) {
+    return are_inputs ? build->model.inputs : build->model.outputs;
 }
 
 // A dimension that is just one dynamic axis has its name; any other that varies, a name of its own.
-static Declaration declare(Arena *arena, BuildList builds, bool is_input, int index) {
-    const OnnxGraph *model = &builds.items[0].model;
-    OnnxPort port = (is_input ? model->inputs : model->outputs).items[index];
-    Declaration declaration = {port.name, type_of(port.tensor)};
-    for (int dim = 0; dim < port.tensor->shape.rank; dim++) {
-        for (int i = 1; i < builds.count; i++) {
-            const OnnxAxis *axis = builds.items[i].axis;
-            int64_t first = port.tensor->shape.dims[dim];
-            int64_t second = port_of(&builds.items[i], is_input, index)->shape.dims[dim];
-            if (first == second) continue;
-            bool is_axis =
-                !declaration.dim_names[dim] && first == axis->sizes[0] && second == axis->sizes[1];
-            declaration.dim_names[dim] =
-                is_axis ? axis->name : str_format(arena, "%s_dim_%d", port.name, dim);
-        }
+static const char *name_dim(const Exporter *exporter, bool is_input, int index, int dim) {
+    OnnxPort port = ports_of(exporter->builds.items, is_input).items[index];
+    int64_t first = port.tensor->shape.dims[dim];
+    const OnnxAxis *axis = NULL;
+    for (int i = 1; i < exporter->builds.count; i++) {
+        const Build *build = &exporter->builds.items[i];
+        int64_t size = ports_of(build, is_input).items[index].tensor->shape.dims[dim];
+        if (size == first && axis != build->axis) continue;
+        if ((axis && axis != build->axis) || first != build->axis->sizes[0] || size != build->size)
+            return str_format(exporter->arena, "%s_dim_%d", port.name, dim);
+        axis = build->axis;
     }
-    return declaration;
+    return axis ? axis->name : NULL;
+}
+
+static DeclarationList declare(const Exporter *exporter, bool are_inputs) {
+    OnnxPortList ports = ports_of(exporter->builds.items, are_inputs);
+    DeclarationList all = {0};
+    for (int i = 0; i < ports.count; i++) {
+        Tensor value = ports.items[i].tensor;
+        Declaration declaration = {ports.items[i].name,
+                                   {dtype_in_file(value->dtype), value->shape}};
+        for (int dim = 0; dim < value->shape.rank; dim++)
+            declaration.dim_names[dim] = name_dim(exporter, are_inputs, i, dim);
+        PUSH(exporter->arena, &all, declaration);
+    }
+    return all;
+}
+
+static void report_changes(const Exporter *exporter) {
+    const OnnxExport *export = exporter->export;
+    const Builder *lowered = &exporter->lowered;
+    if (lowered->opset > export->opset && export->opset)
+        log_info("the opset is %d, not %d, since the graph resizes pictures", lowered->opset,
+                 export->opset);
+    int left = 0;
+    for (int i = 0; i < lowered->nodes.count; i++)
+        left += str_equal(lowered->nodes.items[i].proto->op_type, "BatchNormalization");
+    if (export->folds_norms && left)
+        log_info("batch norms that could not be folded into the layer before them: %d", left);
+    else if (export->folds_norms && !exporter->folder.folds.count)
+        log_warning("there is no batch norm to fold");
 }
 
 static bool export_in(Arena *arena, const OnnxExport *export, const char *path, Error *error) {
-    BuildList builds = {0};
-    Build first;
-    Builder lowered;
-    if (!make_build(arena, export, NULL, &first, error)) return false;
-    PUSH(arena, &builds, first);
-    if (!lower_all(arena, builds, &lowered, error)) return false;
+    Exporter exporter = {arena,
+                         export,
+                         {arena, export->device},
+                         .is_dynamic = NEW_ARRAY(arena, bool, export->axes.count)};
+    if (!add_build(&exporter, NULL, 0, error) || !lower_all(&exporter, error)) return false;
     for (int i = 0; i < export->axes.count; i++)
-        if (!add_axis(arena, export, &export->axes.items[i], &builds, &lowered, error))
-            return false;
+        if (!add_axis(&exporter, i, error)) return false;
+    report_changes(&exporter);
 
-    DeclarationList inputs = {0}, outputs = {0};
-    for (int i = 0; i < first.model.inputs.count; i++)
-        PUSH(arena, &inputs, declare(arena, builds, true, i));
-    for (int i = 0; i < first.model.outputs.count; i++)
-        PUSH(arena, &outputs, declare(arena, builds, false, i));
-    if (export->columns && !columns_lower(&lowered, export->columns, &inputs, outputs, error))
-        return false;
-    return onnx_write(export, &lowered, inputs, outputs, path, error);
+    DeclarationList inputs = declare(&exporter, true), outputs = declare(&exporter, false);
+    Candidate candidate = {export, &exporter.folder, exporter.is_dynamic, exporter.lowered.opset};
+    if (export->columns && inputs.count) {
+        candidate.encoded = inputs.items[0];
+        candidate.encoded.name = columns_lower(&exporter.lowered, export, &inputs, outputs, error);
+        if (!candidate.encoded.name) return false;
+    }
+    OnnxDraft *draft =
+        draft_write(arena, assemble(export, &exporter.lowered, inputs, outputs), path, error);
+    if (draft && failed(&exporter.folder.error)) *error = exporter.folder.error;
+    if (!draft || failed(error)) return false;
+    Verdict verdict = {arena, &export->checks, path, "the model"};
+    return trials_run(&candidate, draft, &verdict, error) && verdict_keep(&verdict, draft, error);
 }
 
 bool onnx_export(const OnnxExport *export, const char *path, Error *error) {

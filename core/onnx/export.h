@@ -1,12 +1,14 @@
-// Writes a graph as an ONNX file, at opset 17, or 18 if it resizes pictures with k_frame.
+// Writes a graph, or a part of one, as an ONNX file.
 //
 // A graph has concrete shapes, so the caller gives a function that builds it for any sizes of its
-// dynamic axes. The exporter builds it once with each axis at its first size, and once more per
-// axis with that one at its second. Dimensions that differ are dynamic in the file; an axis is
-// refused if the graphs differ in any other way.
+// dynamic axes. The exporter builds it once with each axis at its first size, and again with one
+// axis at a time at another. Dimensions that differ are dynamic in the file; an axis is refused if
+// the graphs differ in any other way.
 #pragma once
 
-#include "core/compile/device.h"
+#include "core/onnx/checks.h"
+
+enum { FIRST_OPSET = 17, LAST_OPSET = 21 };
 
 typedef struct {
     const char *name;
@@ -18,18 +20,28 @@ typedef LIST(OnnxPort) OnnxPortList;
 // One build of the model.
 typedef struct {
     Graph *graph;
-    OnnxPortList inputs, outputs;
+    OnnxPortList inputs, outputs; // of the file; the builder may rename them
+    VariableList sources;         // the model's own inputs
 } OnnxGraph;
 
-// int32 in the graph is int64 in the file.
-Tensor onnx_input(OnnxGraph *model, const char *name, DType dtype, Shape shape);
+// int32 in the graph is int64 in the file. `example` makes the values for verification.
+Tensor onnx_input(OnnxGraph *model, const char *name, DType dtype, Shape shape, Init example);
 void onnx_output(OnnxGraph *model, const char *name, Tensor value);
+// Leaves out the nodes before that one. The inputs become `input`, `input_1` and so on: what the
+// outputs need of those nodes, other than weights and sizes.
+void onnx_cut(OnnxGraph *model, int first_node);
+
+enum { AXIS_TRIALS = 3 };
 
 typedef struct {
     const char *name; // "batch"
-    int64_t sizes[2]; // two that the model takes; neither may be 1, which broadcasts
+    // Two that the model takes, and optionally a third that it need not take. None may be 1, which
+    // broadcasts.
+    int64_t sizes[3];
     // If the model cannot vary it, fix it at the first size, with a warning, instead of failing.
     bool optional;
+    // What verification takes in turn; 0 is the first size. The batch's are those of OnnxChecks.
+    int64_t trials[AXIS_TRIALS];
 } OnnxAxis;
 
 typedef struct {
@@ -45,13 +57,19 @@ typedef struct {
     LIST(OnnxAxis) axes;
     Device *device; // holds the weights
     const char *name;
+    int opset;         // 0 is the first; a graph that resizes with k_frame raises it to 18
+    bool half_weights; // parameters are stored as float16, and cast back in the graph
+    bool folds_norms;  // a batch norm becomes part of the convolution or linear layer before it
     LIST(OnnxProperty) metadata;
-    // Optional: the columns that the first input is made of, which the file takes in its place.
+    // Optional: the columns that the first input is made of, which the file takes in its place, and
+    // the numbers that stand for a missing cell.
     const struct ColumnEncodings *columns;
+    FloatList missing_numbers;
     // Weights of more bytes than this go to the side file PATH.data. 0 means what ONNX allows.
     int64_t largest_file;
+    OnnxChecks checks;
 } OnnxExport;
 
-// Writes atomically, and announces a side file with log_info. A weight that is not finite is an
-// ERROR_RUN; a graph that cannot be exported is an ERROR_CONFIG.
+// Writes atomically, once the file is verified, and logs the result. A weight that is not finite is
+// an ERROR_RUN; a graph that cannot be exported is an ERROR_CONFIG.
 bool onnx_export(const OnnxExport *export, const char *path, Error *error);

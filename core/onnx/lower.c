@@ -2,9 +2,13 @@
 #include "core/onnx/lower.h"
 
 #include "core/graph/rewrite.h"
+#include "core/onnx/ports.h"
 #include "core/onnx/rules.h"
+#include "core/onnx/weights.h"
 
 #include <stdlib.h>
+
+enum { ANTIALIAS_OPSET = 18 };
 
 static const Rule *find_rule(Tensor node) {
     const Rule *const tables[] = {arithmetic_rules, structure_rules, window_rules, picture_rules,
@@ -20,15 +24,7 @@ static bool has_rule(void *context, Tensor node) {
 }
 
 OnnxGraph lower_prepare(Arena *arena, OnnxGraph model) {
-    model.graph->writes.count = 0;
-    for (int i = 0; i < model.outputs.count; i++) {
-        Tensor value = model.outputs.items[i].tensor;
-        Variable *output = NEW(arena, Variable);
-        *output = (Variable){model.outputs.items[i].name, value->dtype, value->shape};
-        k_write(output, value);
-    }
-    model.graph = graph_expand(arena, model.graph, has_rule, NULL);
-    return model;
+    return ports_follow(model, graph_expand(arena, model.graph, has_rule, NULL));
 }
 
 static bool is_port(OnnxPortList ports, const char *name) {
@@ -51,11 +47,8 @@ static bool check_port_names(Arena *arena, const OnnxGraph *model, Error *error)
     return true;
 }
 
-static const char *lower_read(Builder *builder, const OnnxGraph *model) {
+static const char *lower_read(Builder *builder, const OnnxGraph *model, bool half_weights) {
     Variable *variable = ATTRIBUTES(builder->node, Variable *);
-    for (int i = 0; i < model->inputs.count; i++)
-        if (ATTRIBUTES(model->inputs.items[i].tensor, Variable *) == variable)
-            return model->inputs.items[i].name;
     if (variable->role == VARIABLE_LITERAL) {
         Array array = array_new(builder->arena, variable->dtype, variable->shape);
         variable_fill(variable, array.data);
@@ -66,9 +59,10 @@ static const char *lower_read(Builder *builder, const OnnxGraph *model) {
     for (int i = 0; !taken && i < builder->weights.count; i++)
         taken = str_equal(builder->weights.items[i].name, name);
     if (taken) name = str_format(builder->arena, "%s/%d", name, builder->weights.count);
+    DType stored = half_weights && weight_narrows(variable) ? DTYPE_F16 : variable->dtype;
     PUSH(builder->arena, &builder->weights,
-         (OnnxWeight){name, variable, {variable->dtype, variable->shape}});
-    return name;
+         (OnnxWeight){name, variable, {stored, variable->shape}});
+    return stored == variable->dtype ? name : emit_cast(builder, name, variable->dtype);
 }
 
 static bool fail_unsupported(Tensor node, Error *error) {
@@ -83,47 +77,45 @@ static bool fail_unsupported(Tensor node, Error *error) {
     return graph_check(graph, error);
 }
 
-static bool lower_nodes(Builder *builder, const OnnxGraph *model, Error *error) {
+// What lies before a cut does not.
+static bool follows_from_inputs(const Builder *builder, const OnnxGraph *model, Tensor node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (reads_values(node, i) && !builder->names[node->inputs[i]->id]) return false;
+    return !is_source(model, node);
+}
+
+static bool lower_nodes(Builder *builder, const OnnxGraph *model, bool half_weights, Error *error) {
     const Graph *graph = model->graph;
+    for (int i = 0; i < model->inputs.count; i++)
+        builder->names[model->inputs.items[i].tensor->id] = model->inputs.items[i].name;
     const bool *live = graph_live_nodes(builder->arena, graph);
     for (int id = 0; id < graph->nodes.count; id++) {
         Tensor node = builder->node = graph->nodes.items[id];
-        if (!live[id] || builder->names[id]) continue;
+        if (!live[id] || builder->names[id] || !follows_from_inputs(builder, model, node)) continue;
         const Rule *rule = find_rule(node);
         if (!rule && node->op != &op_read) return fail_unsupported(node, error);
-        builder->names[id] = !rule         ? lower_read(builder, model)
+        builder->names[id] = !rule         ? lower_read(builder, model, half_weights)
                              : rule->lower ? rule->lower(builder, rule->type)
                                            : emit_with_inputs(builder, rule->type);
     }
     return true;
 }
 
-// Returns how many it changed.
-static int rename_in(char **names, size_t count, const char *from, const char *to) {
-    int changed = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!str_equal(names[i], from)) continue;
-        names[i] = (char *)to;
-        changed++;
-    }
-    return changed;
-}
-
 // An output gives its name to the value, unless that is an input, a weight or another output.
-static void name_output(Builder *builder, const OnnxGraph *model, Binding output) {
-    const char *from = builder->names[output.value->id], *to = output.variable->name;
+static void name_output(Builder *builder, const OnnxGraph *model, OnnxPort output) {
+    const char *from = builder->names[output.tensor->id], *to = output.name;
     bool renamed = false;
     for (int i = 0; i < builder->nodes.count && !is_port(model->outputs, from); i++) {
         Onnx__NodeProto *node = builder->nodes.items[i].proto;
-        if (renamed) rename_in(node->input, node->n_input, from, to);
-        renamed |= rename_in(node->output, node->n_output, from, to) > 0;
+        if (renamed) rename_among(node->input, node->n_input, from, to);
+        renamed |= rename_among(node->output, node->n_output, from, to) > 0;
     }
     if (renamed) {
         for (int id = 0; id < model->graph->nodes.count; id++)
             if (builder->names[id] == from) builder->names[id] = to;
         return;
     }
-    builder->node = output.value;
+    builder->node = output.tensor;
     EMIT(builder, "Identity", from);
     builder->nodes.items[builder->nodes.count - 1].proto->output[0] = (char *)to;
 }
@@ -165,15 +157,21 @@ static bool drop_unused(Builder *builder, const OnnxGraph *model) {
     return builder->nodes.count < node_count;
 }
 
-bool lower(Arena *arena, const OnnxGraph *model, GraphList builds, Builder *builder, Error *error) {
-    *builder = (Builder){arena, builds,
-                         .names = NEW_ARRAY(arena, const char *, model->graph->nodes.count)};
-    builder->opset = 17;
-    for (int i = 0; i < model->graph->nodes.count; i++)
-        if (model->graph->nodes.items[i]->op == &op_frame) builder->opset = 18; // for antialiasing
-    if (!check_port_names(arena, model, error) || !lower_nodes(builder, model, error)) return false;
-    for (int i = 0; i < model->graph->writes.count; i++)
-        name_output(builder, model, model->graph->writes.items[i]);
+bool lower(Arena *arena, const OnnxExport *export, const OnnxGraph *model, GraphList builds,
+           Builder *builder, Error *error) {
+    const Graph *graph = model->graph;
+    *builder = (Builder){arena,
+                         builds,
+                         export->opset ? export->opset : FIRST_OPSET,
+                         .names = NEW_ARRAY(arena, const char *, graph->nodes.count),
+                         {arena}};
+    for (int i = 0; i < graph->nodes.count && builder->opset < ANTIALIAS_OPSET; i++)
+        if (graph->nodes.items[i]->op == &op_frame) builder->opset = ANTIALIAS_OPSET;
+    if (!check_port_names(arena, model, error) ||
+        !lower_nodes(builder, model, export->half_weights, error))
+        return false;
+    for (int i = 0; i < model->outputs.count; i++)
+        name_output(builder, model, model->outputs.items[i]);
     while (drop_unused(builder, model)) {
     }
     return true;

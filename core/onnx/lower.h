@@ -4,8 +4,8 @@
 #include "core/onnx/builder.h"
 #include "core/onnx/export.h"
 
-// A copy that holds only what the outputs need, with the ops that ONNX lacks expanded. Its graph's
-// writes are the outputs.
+// A copy that holds only what the ports need, with the ops that ONNX lacks expanded.
 OnnxGraph lower_prepare(Arena *arena, OnnxGraph model);
 // `model` is prepared, and its graph is among `builds`.
-bool lower(Arena *arena, const OnnxGraph *model, GraphList builds, Builder *builder, Error *error);
+bool lower(Arena *arena, const OnnxExport *export, const OnnxGraph *model, GraphList builds,
+           Builder *builder, Error *error);

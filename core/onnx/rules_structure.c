@@ -34,31 +34,12 @@ static const char *emit_range(Builder *builder, const char *length) {
     return EMIT(builder, "Range", zero, length, constant_float(builder, 1));
 }
 
-// The earliest tensor with an axis that is always as long as `axis` of the node; else NULL.
-static Tensor find_size(const Builder *builder, int axis, int *found) {
-    Tensor y = builder->node;
-    for (int id = 0; id < y->id; id++) {
-        Tensor x = y->graph->nodes.items[id];
-        for (*found = 0; builder->names[id] && *found < x->shape.rank; ++*found)
-            if (dims_agree(builder, x, *found, y, axis)) return x;
-    }
-    return NULL;
-}
-
-// That of an axis of the node's own result, as int64 [1].
-static const char *emit_size(Builder *builder, int axis) {
-    int other;
-    Tensor x = dim_varies(builder, builder->node, axis) ? find_size(builder, axis, &other) : NULL;
-    return x ? emit_dim(builder, x, other)
-             : constant_ints(builder, SHAPE(builder->node->shape.dims[axis]));
-}
-
 // The shape as int64 [rank], but with the node's own size along each axis in the mask.
 static const char *emit_sizes(Builder *builder, Shape shape, unsigned own) {
     if (!own) return constant_ints(builder, shape);
     const char *parts[MAX_RANK];
     for (int axis = 0; axis < shape.rank; axis++)
-        parts[axis] = own >> axis & 1 ? emit_size(builder, axis)
+        parts[axis] = own >> axis & 1 ? emit_dim(builder, builder->node, axis)
                                       : constant_ints(builder, SHAPE(shape.dims[axis]));
     const char *sizes = emit(builder, "Concat", parts, shape.rank);
     set_int(builder, "axis", 0);
@@ -66,7 +47,7 @@ static const char *emit_sizes(Builder *builder, Shape shape, unsigned own) {
 }
 
 static const char *lower_iota(Builder *builder, const char *type) {
-    return emit_range(builder, as_float_scalar(builder, emit_size(builder, 0)));
+    return emit_range(builder, as_float_scalar(builder, emit_dim(builder, builder->node, 0)));
 }
 
 static const char *lower_iota_like(Builder *builder, const char *type) {
@@ -91,7 +72,7 @@ static const char *lower_reshape(Builder *builder, const char *type) {
             continue;
         }
         varying |= 1U << axis;
-        if (inferred < 0 || !find_size(builder, axis, &(int){0})) inferred = axis;
+        if (inferred < 0 || !find_equal_dim(builder, y, axis, &(int){0})) inferred = axis;
     }
     if (inferred >= 0) {
         shape.dims[inferred] = -1;
@@ -126,6 +107,7 @@ static const char *lower_broadcast(Builder *builder, const char *type) {
 }
 
 static const char *lower_broadcast_like(Builder *builder, const char *type) {
+    if (!input_name(builder, 1)) return lower_broadcast(builder, type);
     return EMIT(builder, type, input_name(builder, 0),
                 EMIT(builder, "Shape", input_name(builder, 1)));
 }
@@ -143,7 +125,8 @@ static const char *lower_slice(Builder *builder, const char *type) {
     // A length that varies is the distance to a fixed place before the end, or another tensor's.
     if (slice->start >= 0 && dim_varies(builder, builder->node, axis)) {
         if (!dim_varies(builder, builder->node->inputs[0], axis))
-            return emit_slice(builder, start, EMIT(builder, "Add", start, emit_size(builder, axis)),
+            return emit_slice(builder, start,
+                              EMIT(builder, "Add", start, emit_dim(builder, builder->node, axis)),
                               axis);
         end -= builder->node->inputs[0]->shape.dims[axis];
     }
@@ -153,7 +136,10 @@ static const char *lower_slice(Builder *builder, const char *type) {
 
 static const char *lower_slice_like(Builder *builder, const char *type) {
     const SliceLike *slice = builder->node->attributes;
-    const char *end = emit_dim(builder, builder->node->inputs[1], slice->like_axis);
+    Tensor x = builder->node->inputs[0], like = builder->node->inputs[1];
+    if (!input_name(builder, 1) && dims_agree(builder, x, slice->axis, like, slice->like_axis))
+        return input_name(builder, 0);
+    const char *end = emit_dim(builder, like, slice->like_axis);
     return emit_slice(builder, constant_ints(builder, SHAPE(0)), end, slice->axis);
 }
 

@@ -55,14 +55,17 @@ static const char *lower_max_pool(Builder *builder, const char *type) {
     const Pooling *pooling = builder->node->attributes;
     const char *y = emit_pool(builder, type, pooling);
     set_ints(builder, "dilations", pair(pooling->dilation));
-    if (!pooling->ceil_mode || image_varies(builder)) return y;
-    // PyTorch drops a last window that starts beyond the image, and opset 17 may keep it.
+    if (!pooling->ceil_mode) return y;
+    // PyTorch drops a last window that starts beyond the image, and ONNX may keep it. Cutting that
+    // off fixes the image's size.
     const int64_t *image = builder->node->inputs[0]->shape.dims, *size = builder->node->shape.dims;
     bool may_drop = false;
     for (int axis = 0; axis < 2; axis++) {
         int64_t span = (int64_t)(pooling->kernel[axis] - 1) * pooling->dilation[axis] + 1;
-        may_drop |= (size[2 + axis] - 1) * pooling->stride[axis] + span <
-                    image[2 + axis] + 2 * (int64_t)pooling->padding[axis];
+        may_drop |= image_varies(builder)
+                        ? pooling->stride[axis] + pooling->padding[axis] > span
+                        : (size[2 + axis] - 1) * pooling->stride[axis] + span <
+                              image[2 + axis] + 2 * (int64_t)pooling->padding[axis];
     }
     if (!may_drop) return y;
     const char *starts = constant_ints(builder, SHAPE(0, 0));

@@ -22,7 +22,8 @@ static const char *base_type(Arena *arena, const Field *field) {
     case FIELD_TYPE_COMPONENT: return field->kind->name;
     case FIELD_TYPE_COMPONENTS: return str_format(arena, "list of %s", field->kind->name);
     case FIELD_TYPE_NAMED_COMPONENTS: return str_format(arena, "{NAME: %s}", field->kind->name);
-    case FIELD_TYPE_RECORDS: return "{NAME: fields}";
+    case FIELD_TYPE_RECORDS:
+        return field_null_is_empty(field) ? "list of fields" : "{NAME: fields}";
     default: return "any";
     }
 }
@@ -46,7 +47,8 @@ static void add_rows(Arena *arena, const Kind *kind, const Component *component,
         const Field *field = slots.items[i].field;
         const char *name = key_join(arena, prefix, field->name);
         if (field->type != FIELD_TYPE_RECORD) PUSH(arena, rows, help_field(arena, field, name));
-        if (field->type == FIELD_TYPE_RECORDS) name = key_join(arena, name, "NAME");
+        if (field->type == FIELD_TYPE_RECORDS)
+            name = key_join(arena, name, field_null_is_empty(field) ? "N" : "NAME");
         if (field->record) add_rows(arena, NULL, field->record, name, rows);
     }
 }

@@ -96,9 +96,10 @@ static Instance *make_entry(Maker maker, const Field *field, const Value *entry,
 static bool store_entries(Maker maker, const Field *field, const Value *value, const char *path,
                           InstanceList *list) {
     if (value->type == VALUE_NULL) return true;
-    if (field->type == FIELD_TYPE_RECORDS && value->type != VALUE_MAP)
-        return fail_at(maker.error, value->origin,
-                       "%s: expected a mapping of names to fields, but got %s", path,
+    bool is_list = field_null_is_empty(field);
+    if (field->type == FIELD_TYPE_RECORDS && value->type != (is_list ? VALUE_LIST : VALUE_MAP))
+        return fail_at(maker.error, value->origin, "%s: expected a %s, but got %s", path,
+                       is_list ? "list of mappings" : "mapping of names to fields",
                        value_describe(value).text);
     if (field->kind && components_are_one(value)) value = components_of_one(maker.arena, value);
     if (field->type == FIELD_TYPE_NAMED_COMPONENTS && value->type == VALUE_LIST) {

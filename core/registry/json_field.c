@@ -110,8 +110,10 @@ static json_t *record_forms(Arena *arena, const Component *record) {
     return json_pack("[o]", json_fields(arena, NULL, table_slots(arena, NULL, record)));
 }
 
-static json_t *entry_forms(Arena *arena, const Component *record) {
-    json_t *forms = record_forms(arena, record);
+static json_t *entry_forms(Arena *arena, const Field *field) {
+    json_t *forms = record_forms(arena, field->record);
+    if (field_null_is_empty(field))
+        return json_pack("[{s:s, s:o}]", "type", "array", "items", json_any_or_deferred(forms));
     json_array_append_new(forms, json_pack("{s:s}", "type", "null"));
     return json_pack("[{s:s, s:o}]", "type", "object", "additionalProperties",
                      json_any_or_deferred(forms));
@@ -130,7 +132,7 @@ static json_t *forms_of(Arena *arena, const Field *field) {
     case FIELD_TYPE_NAMED_COMPONENTS:
         return json_pack("[o]", json_reference(arena, "%s-several", field->kind->name));
     case FIELD_TYPE_RECORD: return record_forms(arena, field->record);
-    case FIELD_TYPE_RECORDS: return entry_forms(arena, field->record);
+    case FIELD_TYPE_RECORDS: return entry_forms(arena, field);
     default: return scalar_forms(arena, field);
     }
 }

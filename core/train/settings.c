@@ -63,17 +63,6 @@ static const Field part_fields[] = {
 static const Component part_record =
     COMPONENT("part", ModelPart, part_fields, "a sub-model with the weights of another run");
 
-static const Field export_fields[] = {
-    FIELD_BOOL(ExportSettings, preprocess, false,
-               "take raw inputs, images as uint8 [N, H, W, C], and normalise them in the graph"),
-    FIELD_BOOL(ExportSettings, past, false,
-               "the model takes past keys and values, or its state, and gives the present ones"),
-    {0},
-};
-
-static const Component export_record =
-    COMPONENT("export", ExportSettings, export_fields, "how `kiln export onnx` writes a model");
-
 static const Field lora_fields[] = {
     FIELD_STRINGS(
         LoraSettings, target_modules, "[]",

@@ -28,7 +28,14 @@ typedef struct {
 } ModelPart;
 
 typedef struct {
-    bool preprocess, past;
+    int opset_version;
+    const Value *dynamic_axes; // see export_wish
+    bool preprocess, postprocess, past, fold_batch_norm;
+    enum { WEIGHTS_FLOAT32, WEIGHTS_FLOAT16 } weights_dtype;
+    bool external_data, metadata, verify;
+    double tolerance;
+    IntList verify_batch_sizes;
+    InstanceList inputs, outputs, modules; // see core/train/export/fields.h
 } ExportSettings;
 
 // The fields are those of peft's LoraConfig.
@@ -108,7 +115,7 @@ typedef struct {
     SweepOptions sweep;
 } Settings;
 
-extern const Component settings_record, sweep_record, generation_record;
+extern const Component settings_record, sweep_record, generation_record, export_record;
 
 static inline const Settings *settings_of(const Config *config) {
     return config->settings->self;

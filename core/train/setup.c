@@ -367,3 +367,14 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
                  start_observers(setup, error);
     return ready ? setup : NULL;
 }
+
+Setup *setup_open_task(Arena *arena, const Registry *registry, Backends backends,
+                       const Config *config, Error *error) {
+    Setup *setup = NEW(arena, Setup);
+    *setup = (Setup){.arena = arena, .config = config, .settings = settings_of(config)};
+    bool ready =
+        (setup->course = course_of(arena, config, error)) &&
+        open_modes(setup, (DatasetOptions){registry}, NULL, error) &&
+        (setup->device = device_for(arena, backends, config->settings, (EarlierDevice){0}, error));
+    return ready ? setup : NULL;
+}

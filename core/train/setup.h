@@ -42,6 +42,9 @@ typedef struct {
 // checkpoint, where those still fit.
 Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, const Config *config,
                   const Checkpoint *resumed, Error *error);
+// Only as far as the data, the task and the device.
+Setup *setup_open_task(Arena *arena, const Registry *registry, Backends backends,
+                       const Config *config, Error *error);
 // Notes in a checkpoint what `auto` came to.
 void setup_record_choices(const Setup *setup, CheckpointDraft *draft);
 

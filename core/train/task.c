@@ -246,6 +246,28 @@ Task **tasks_open(Arena *arena, const Registry *registry, const Config *config,
     return tasks;
 }
 
+Task *task_open_bare(Arena *arena, const Config *config, SampleField input, Model sizes,
+                     Error *error) {
+    static const TaskType bare = {COMPONENT_WITHOUT_FIELDS("none", "runs the model")};
+    Task *task = NEW(arena, Task);
+    *task = (Task){arena, config->registry, config->settings,       settings_of(config),
+                   &bare, &task->inputs,    .inputs = {1, {input}}, .input_shape = input.shape};
+    Model *model = task_add_model(task, "model", task->settings->model);
+    sizes.name = model->name;
+    sizes.layers = model->layers;
+    sizes.store = model->store;
+    *model = sizes;
+    task_add_update(task, (Update){.model = model});
+    Graph *graph = graph_new(arena);
+    Variable *x = NEW(arena, Variable);
+    *x = (Variable){input.name, input.dtype, shape_prepend(2, input.shape)};
+    TaskPass pass = task_pass(task, graph, false);
+    pass.probing = true;
+    task_set_input(&pass, &input, k_read(graph, x), false);
+    task_forward(&pass, NULL);
+    return graph_check(graph, error) ? task : NULL;
+}
+
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error) {
     for (int i = 0; i < task->ranges.count; i++) {
         const FieldRange *limit = &task->ranges.items[i];

@@ -47,6 +47,7 @@ typedef struct {
     StatePort states;       // likewise
     const Holding *holding; // may be NULL
     Tensor random_counter;
+    LayerTable layers; // of the first model, once it has run
 
     // Private.
     bool probing;
@@ -174,6 +175,10 @@ DataNeeds task_data_needs(Arena *arena, const Registry *registry, const Settings
 Task **tasks_open(Arena *arena, const Registry *registry, const Config *config,
                   const Course *course, const Signature *const *signatures, int64_t batch_size,
                   Error *error);
+// The config's model alone, with no data and no loss, for an input like that field. `sizes` has
+// what data would tell the model.
+Task *task_open_bare(Arena *arena, const Config *config, SampleField input, Model sizes,
+                     Error *error);
 // FIRST/MODE/LAST, where the task is one of several. Either may be NULL.
 const char *task_key(const Task *task, const char *first, const char *last);
 // Holds the data's labels and tokens to what the models take. Call it before taking a split.
@@ -246,7 +251,7 @@ Tensor task_clip_pixels(const SampleField *field, Tensor x);
 Tensor task_run_model(TaskPass *pass, Model *model, Tensor input);
 // The same in two halves, for a task that builds around the model's layers, in the same store.
 Scope task_begin_model(TaskPass *pass, Model *model);
-void task_end_model(const TaskPass *pass, Model *model, Scope scope);
+void task_end_model(TaskPass *pass, Model *model, Scope scope);
 // Fails unless the first model's output has its `output_shape`.
 Tensor task_fit_output(TaskPass *pass, Tensor output);
 // Fresh in each step. `name` tells apart the draws of one step.

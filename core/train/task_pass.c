@@ -130,9 +130,10 @@ Scope task_begin_model(TaskPass *pass, Model *model) {
     return (Scope){arena_copy(arena, &build, sizeof build), ""};
 }
 
-void task_end_model(const TaskPass *pass, Model *model, Scope scope) {
-    if (!pass->probing) return;
+void task_end_model(TaskPass *pass, Model *model, Scope scope) {
     const Build *build = scope.build;
+    if (model == pass->task->models.items[0] && !pass->layers.count) pass->layers = build->table;
+    if (!pass->probing) return;
     model->table = build->table;
     model->mixing_layer = build->mixing_layer;
     model->time_mixing_layer = build->time_mixing_layer;

@@ -21,14 +21,15 @@ static bool is_listed(const char *path, const char *const *keys) {
     return false;
 }
 
-static bool check_overrides(const Config *config, const char *const *uses, Error *error) {
+bool trained_check_overrides(const Composition *composition, const char *const *uses,
+                             Error *error) {
     static const char *const always[] = {
         "model",         "use_ema",     "device",    "threads",   "winograd", "tf32",
         "deterministic", "results_dir", "task.mode", PLUGINS_KEY, NULL};
     static const char *const normalization[] = {"dataset.scale", "dataset.mean", "dataset.std",
                                                 "dataset.transforms", NULL};
-    for (int i = 0; i < config->composition.typed.count; i++) {
-        const TypedOverride *typed = &config->composition.typed.items[i];
+    for (int i = 0; i < composition->typed.count; i++) {
+        const TypedOverride *typed = &composition->typed.items[i];
         bool normalizes = is_listed(typed->path, normalization);
         bool idle = normalizes || str_equal(typed->path, "dataset.sampler");
         const char *key = key_is_within(typed->path, "float32_layers") ? "dtype" : typed->path;
@@ -55,9 +56,10 @@ typedef struct {
 } Origins;
 
 // The adapters of a run are merged as its weights are loaded, and its device may be elsewhere.
-static Value *saved_config(Arena *arena, Origins from, Error *error) {
+static Value *saved_config(Arena *arena, Origins from, const Value *given, Error *error) {
     if (from.published) return published_config(arena, from.published, error);
-    Value *saved = checkpoint_config(arena, from.checkpoint, error);
+    Value *saved =
+        given ? value_copy(arena, given) : checkpoint_config(arena, from.checkpoint, error);
     if (saved) value_remove(saved, "lora");
     if (saved) value_remove(saved, "device");
     return saved;
@@ -111,9 +113,9 @@ static bool set_precision(Device *device, const Task *task, const char *const *u
 
 static Trained *open_from(Arena *arena, const Registry *registry, Backends backends, Origins from,
                           ConfigRequest request, const char *const *uses, Error *error) {
-    if (!(request.saved = saved_config(arena, from, error))) return NULL;
+    if (!(request.saved = saved_config(arena, from, request.saved, error))) return NULL;
     const Config *config = settings_load(arena, registry, &request, error);
-    if (!config || !check_overrides(config, uses, error)) return NULL;
+    if (!config || !trained_check_overrides(&config->composition, uses, error)) return NULL;
     const Task *task = open_main_task(arena, registry, from, config, error);
     Device *device =
         task ? device_for(arena, backends, config->settings, (EarlierDevice){0}, error) : NULL;
@@ -142,6 +144,12 @@ Trained *trained_open(Arena *arena, const Registry *registry, Backends backends,
     }
     return from.checkpoint ? open_from(arena, registry, backends, from, request, uses, error)
                            : NULL;
+}
+
+Trained *trained_open_checkpoint(Arena *arena, const Registry *registry, Backends backends,
+                                 Checkpoint *checkpoint, ConfigRequest request,
+                                 const char *const *uses, Error *error) {
+    return open_from(arena, registry, backends, (Origins){checkpoint}, request, uses, error);
 }
 
 bool trained_refuse_setting(const Trained *trained, const char *key, const char *reason,

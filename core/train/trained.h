@@ -19,6 +19,14 @@ typedef struct {
 Trained *trained_open(Arena *arena, const Registry *registry, Backends backends, const char *run,
                       ConfigRequest request, const char *const *uses, Error *error);
 
+// The same for a checkpoint, which it closes. If the request has a `saved` config, that stands in
+// for the checkpoint's.
+Trained *trained_open_checkpoint(Arena *arena, const Registry *registry, Backends backends,
+                                 Checkpoint *checkpoint, ConfigRequest request,
+                                 const char *const *uses, Error *error);
+// The check of overrides that those two make.
+bool trained_check_overrides(const Composition *composition, const char *const *uses, Error *error);
+
 // Refuses an override within `key`, unless that is NULL: "KEY would do nothing, since REASON".
 bool trained_refuse_setting(const Trained *trained, const char *key, const char *reason,
                             Error *error);

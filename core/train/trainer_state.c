@@ -132,7 +132,7 @@ static bool load_initial_weights(Arena *arena, const Setup *setup, Error *error)
            task_load_weights(task, setup->device, checkpoint, settings->strict, error);
 }
 
-static bool start_fresh(const Setup *setup, Error *error) {
+bool trainer_first_weights(const Setup *setup, Error *error) {
     const Settings *settings = setup->settings;
     if (settings->load_checkpoint_path && !settings->resume_training) {
         Arena *arena = arena_new();
@@ -162,7 +162,7 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
     };
     bool ready =
         trainer->fingerprint && (launch->checkpoint ? restore(trainer, launch->checkpoint, error)
-                                                    : start_fresh(setup, error));
+                                                    : trainer_first_weights(setup, error));
     return ready ? trainer : NULL;
 }
 

@@ -30,3 +30,6 @@ bool trainer_is_finished(const Trainer *trainer);
 bool trainer_save(Trainer *trainer, Error *error);
 // Gives the models the weights of best.ckpt, which `kiln export` would take. Training cannot go on.
 bool trainer_load_best(Trainer *trainer, Error *error);
+// Gives the models the weights that a new run starts from. It reads no more of the setup than
+// setup_open_task fills.
+bool trainer_first_weights(const Setup *setup, Error *error);

@@ -9,7 +9,7 @@ setup() {
     KILN=$(realpath "${KILN:?}")
     MAKE_DATA=$(realpath "${MAKE_DATA:?}")
     cd "$BATS_TEST_TMPDIR" || return
-    export KILN_DATA=$PWD/no-data XDG_STATE_HOME=$PWD/state CUDA_VISIBLE_DEVICES=
+    export KILN_DATA=$PWD/no-data XDG_STATE_HOME=$PWD/state KILN_ONNXRUNTIME=none CUDA_VISIBLE_DEVICES=
 }
 
 teardown() {

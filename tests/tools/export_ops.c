@@ -171,8 +171,9 @@ static void build(void *context, OnnxGraph *model, const int64_t *sizes) {
                   : example->kind == PIXELS ? DTYPE_U8
                                             : DTYPE_F32;
     weights_read = 0;
-    onnx_output(model, "pred",
-                example->apply(onnx_input(model, "input", dtype, shapes[example->kind])));
+    onnx_output(
+        model, "pred",
+        example->apply(onnx_input(model, "input", dtype, shapes[example->kind], (Init){0})));
 }
 
 static bool write_answer(Arena *arena, const OnnxExport *export, const int64_t *sizes,

@@ -9,13 +9,14 @@
 #include "tests/support/test.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static Variable table;
 static Tensor (*finish)(Tensor x); // applied to [batch, sequence, 64]
 static Text logged;
 
 static void build(void *context, OnnxGraph *model, const int64_t *sizes) {
-    Tensor tokens = onnx_input(model, "input", DTYPE_I32, SHAPE(sizes[0], sizes[1]));
+    Tensor tokens = onnx_input(model, "input", DTYPE_I32, SHAPE(sizes[0], sizes[1]), (Init){0});
     graph_enter(model->graph, (Place){"embed", "embedding"});
     Tensor x = k_gather(k_read(model->graph, &table), tokens);
     graph_enter(model->graph, (Place){"head.0", "custom"});
@@ -85,7 +86,7 @@ TEST(the_file_names_its_axes_layers_and_weights_and_carries_metadata) {
     ck_assert_str_eq(declared(graph->output[0]), "pred float batch sequence 64");
     ck_assert_str_eq(declared(graph->output[1]), "doubled float batch doubled_dim_1 64");
     ck_assert(graph->n_node == 3 && graph->n_initializer == 1);
-    ck_assert_str_eq(graph->node[0]->output[0], "/embed/Gather_0");
+    ck_assert_str_eq(graph->node[0]->output[0], "/embed/Gather_output_0");
     ck_assert_str_eq(graph->initializer[0]->name, "embed.weight");
     ck_assert(((const float *)graph->initializer[0]->raw_data.data)[5 * 64 - 1] == 3);
     ck_assert_int_eq(folder_list(test_arena, ".").count, 1);
@@ -161,4 +162,42 @@ TEST_CASES(a_weight_that_is_not_finite_fails_and_leaves_the_old_file, 2) {
     Bytes bytes;
     ASSERT_OK(file_read(test_arena, "model.onnx", &bytes, test_error));
     ck_assert(bytes.size == 3 && folder_list(test_arena, ".").count == 1);
+}
+
+static Tensor differ_for_one_sample(Tensor x) {
+    return k_dim(x, 0) == 1 ? k_neg(x) : x;
+}
+
+static OnnxExport new_verified_export(Tensor (*function)(Tensor x)) {
+    setenv("KILN_ONNXRUNTIME", "none", 1);
+    OnnxExport export = new_export(function);
+    export.checks = (OnnxChecks){true, &reference_backend, 1, .tolerance = 1e-3};
+    return export;
+}
+
+TEST_CASES(a_file_that_differs_from_its_model_is_not_kept, 2) {
+    OnnxExport export = new_verified_export(differ_for_one_sample);
+    export.largest_file = _i;
+    ASSERT_FAILS(onnx_export(&export, "model.onnx", test_error), ERROR_RUN,
+                 "`pred` differs from that of the model by 2.0e+00");
+    ck_assert_int_eq(folder_list(test_arena, ".").count, 0);
+}
+
+static Tensor change_if_odd(Tensor x) {
+    return k_dim(x, 1) % 2 ? k_neg(x) : x;
+}
+
+TEST(a_third_size_shows_a_graph_that_depends_on_a_remainder) {
+    OnnxExport export = new_verified_export(change_if_odd);
+    export.axes.items[1] = (OnnxAxis){"sequence", {8, 16, 9}, .optional = true, .trials = {3}};
+    ck_assert_str_eq(declared(export_and_read(&export)->graph->input[0]), "input int64 batch 8");
+    ck_assert(strstr(text_string(&logged), "on inputs of [1, 8] and [5, 8]"));
+}
+
+TEST(a_weight_beyond_float16_is_named) {
+    OnnxExport export = new_export(k_relu);
+    export.half_weights = true;
+    table.init = init_constant(1e5);
+    ASSERT_FAILS(onnx_export(&export, "model.onnx", test_error), ERROR_RUN,
+                 "embed.weight holds 100000, which is too large");
 }

@@ -17,7 +17,7 @@ TEST(the_default_file_has_every_setting_at_the_default_of_the_table) {
     FieldHelpList fields = help_fields(test_arena, NULL, &settings_record);
     for (int i = 0; i < fields.count; i++) {
         FieldHelp field = fields.items[i];
-        if (strstr(field.name, ".NAME.")) continue;
+        if (strstr(field.name, ".NAME.") || strstr(field.name, ".N.")) continue;
         const Value *written = value_find(config->tree, field.name);
         ck_assert_msg(written, "%s is not in default.yaml", field.name);
         bool names_component = value_get(written, "_target_") || value_get(written, "checkpoint") ||
