@@ -42,7 +42,7 @@ ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
-LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c backends/cuda/module/%,$(call sources,core backends cli)))
+LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c backends/cuda/module/% backends/mpi/module/%,$(call sources,core backends cli)))
 LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.pb-c.o
 LIBRARY_OBJECTS += $(BUILD)/generated/bridge_source.o $(BUILD)/generated/plugin_header.o
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
@@ -52,7 +52,7 @@ include backends/cpu/cpu.mk
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/kiln
-include backends/cuda/cuda.mk
+include backends/cuda/cuda.mk backends/mpi/mpi.mk
 
 demo:
 	@$(REQUIRE) demo
@@ -138,7 +138,7 @@ $(BUILD)/libkiln.a: $(LIBRARY_OBJECTS) $(BUILD)/members.txt
 	@$(AR) qcs $@ $(LIBRARY_OBJECTS)
 
 # Only plugins call much of core/plugin, so the linker would not take it from the archive.
-$(BUILD)/kiln: $(call objects,cli/main.c $(call sources,core/plugin)) $(BUILD)/libkiln.a | $(CUDA_MODULE)
+$(BUILD)/kiln: $(call objects,cli/main.c $(call sources,core/plugin)) $(BUILD)/libkiln.a | $(CUDA_MODULE) $(MPI_MODULE)
 	$(link)
 
 include tests/tests.mk

@@ -1,6 +1,7 @@
 // kiln doctor: what kiln finds on this machine.
 #include "backends/cpu/cpu.h"
 #include "backends/cuda/cuda.h"
+#include "backends/mpi/mpi.h"
 #include "cli/command.h"
 #include "cli/table.h"
 #include "core/base/system.h"
@@ -30,6 +31,7 @@ static bool run(Invocation *call, Error *error) {
     add_library(libraries, "ONNX Runtime", onnx_runtime_version(),
                 "verifies exports in place of kiln's importer; optional");
     LibraryStatuses statuses = io_library_statuses(arena);
+    mpi_add_status(arena, &statuses);
     cuda_add_statuses(arena, &statuses);
     for (int i = 0; i < statuses.count; i++)
         add_library(libraries, statuses.items[i].name, statuses.items[i].version,

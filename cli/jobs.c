@@ -1,6 +1,7 @@
 // Forks the jobs, and waits for them.
 #include "cli/jobs.h"
 
+#include "cli/launcher.h"
 #include "cli/terminal.h"
 #include "cli/train.h"
 #include "core/base/log.h"
@@ -43,6 +44,21 @@ bool jobs_await_strays(Arena *arena, const char *folder, const volatile sig_atom
     return true;
 }
 
+// Its ranks open the run anew, so here it is only checked.
+static bool train_on_ranks(Invocation *call, const LaunchRequest *request, Error *error) {
+    Arena *arena = arena_new();
+    terminal_set_quiet(true);
+    const Launch *launch = launch_prepare(arena, call->registry, request, error);
+    bool is_allowed = launch && launch_is_allowed(call, launch, error);
+    arena_free(arena);
+    return is_allowed && launcher_resume(call, request->run, request->config.overrides, error);
+}
+
+static bool train_alone(Invocation *call, const LaunchRequest *request, Error *error) {
+    Launch *launch = launch_prepare(call->arena, call->registry, request, error);
+    return launch && launch_is_allowed(call, launch, error) && train_launch(call, launch, error);
+}
+
 // In the job's process; returns its exit code.
 static int be_job(const Runner *runner, int job, pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -59,8 +75,8 @@ static int be_job(const Runner *runner, int job, pid_t parent) {
 
     Error error = {0};
     LaunchRequest request = sweep_job_request(runner->sweep, job);
-    Launch *launch = launch_prepare(call.arena, call.registry, &request, &error);
-    if (launch && train_launch(&call, launch, &error)) return call.exit_code;
+    if ((launcher_is_wanted(&call) ? train_on_ranks : train_alone)(&call, &request, &error))
+        return call.exit_code;
     terminal_copy_to(path_join(call.arena, request.run, RUN_LOG));
     terminal_error(&error);
     return (int)error.kind;

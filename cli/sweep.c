@@ -2,6 +2,7 @@
 #include "cli/sweep.h"
 
 #include "cli/jobs.h"
+#include "cli/launcher.h"
 #include "cli/signals.h"
 #include "cli/standings.h"
 #include "cli/table.h"
@@ -89,6 +90,11 @@ bool sweep_check(Invocation *call, const ConfigRequest *request, Error *error) {
 
 static bool read_parallel(const Invocation *call, SweepFolder *record, Error *error) {
     const char *text = option_value(call, "jobs");
+    if (launcher_is_wanted(call)) {
+        record->parallel = 1;
+        return refuse_options(call, (const char *[]){"jobs", NULL},
+                              "the ranks of one job take all of the hardware", error);
+    }
     if (!text) return true;
     char *end;
     long long count = strtoll(text, &end, 10);

@@ -21,6 +21,7 @@ enum { REMEMBERED_WARNINGS = 64 };
 static struct {
     pthread_mutex_t lock; // loaders log from their own threads
     bool is_live, has_color, is_quiet;
+    int assumed_width;
     const char *label;
     char live_line[512];
     Text backlog; // until there is a file
@@ -80,10 +81,20 @@ static void release(void *unused) {
     arena_free(terminal.backlog.arena);
 }
 
+static void set_live(bool is_live) {
+    const char *no_color = getenv("NO_COLOR");
+    terminal.is_live = is_live;
+    terminal.has_color = is_live && !(no_color && no_color[0]);
+}
+
+void terminal_assume_width(int columns) {
+    terminal.assumed_width = columns;
+    set_live(columns > 0);
+}
+
 void terminal_open(Arena *arena) {
-    const char *kind = getenv("TERM"), *no_color = getenv("NO_COLOR");
-    terminal.is_live = isatty(STDERR_FILENO) && !(kind && str_equal(kind, "dumb"));
-    terminal.has_color = terminal.is_live && !(no_color && no_color[0]);
+    const char *kind = getenv("TERM");
+    set_live(isatty(STDERR_FILENO) && !(kind && str_equal(kind, "dumb")));
     terminal.backlog.arena = arena_new();
     log_set_sink(sink, NULL);
     arena_defer(arena, release, NULL);
@@ -149,6 +160,7 @@ void terminal_error(const Error *error) {
 
 int terminal_width(void) {
     if (!terminal.is_live) return 0;
+    if (terminal.assumed_width) return terminal.assumed_width;
     struct winsize size;
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }

@@ -19,5 +19,7 @@ void terminal_restart(const char *label);
 
 // The columns of a live line; 0 if the stream is no terminal, and has none.
 int terminal_width(void);
+// For a stream that is passed on to a terminal of that width, or with 0 to none.
+void terminal_assume_width(int columns);
 // Replaces the live line; "" removes it.
 void terminal_show(const char *line);

@@ -2,13 +2,16 @@
 #include "cli/train.h"
 
 #include "cli/display.h"
+#include "cli/launcher.h"
 #include "cli/profile.h"
+#include "cli/rank.h"
 #include "cli/signals.h"
 #include "cli/sweep.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/base/log.h"
 #include "core/plugin/op_check.h"
+#include "core/train/muster.h"
 #include "core/train/trainer.h"
 #include "core/train/trust.h"
 
@@ -41,11 +44,13 @@ static void announce(const Setup *setup, const RunFolder *folder) {
     for (int i = 0; i < setup->modes.count; i++)
         if (!setup->modes.items[i].shares_data)
             samples += setup->modes.items[i].source->split->count;
-    log_info("training %s parameters on %s%s samples for %s step%s, on %s%s%s",
+    log_info("training %s parameters on %s%s samples for %s step%s, on %s%s%s%s",
              count_text(parameters).text, source->rollouts ? "rollouts of " : "",
              count_text(samples).text, count_text(setup->progress.total_steps).text,
-             setup->progress.total_steps == 1 ? "" : "s", device_description(setup->device),
-             dtype == DTYPE_F32 ? "" : ", in ", dtype == DTYPE_F32 ? "" : dtype_name(dtype));
+             setup->progress.total_steps == 1 ? "" : "s",
+             ranks_count() > 1 ? str_format(setup->arena, "%d ranks of ", ranks_count()) : "",
+             device_description(setup->device), dtype == DTYPE_F32 ? "" : ", in ",
+             dtype == DTYPE_F32 ? "" : dtype_name(dtype));
     if (!setup->validation.count && !source->rollouts) log_info("the data has no validation split");
     log_info("run folder: %s", folder->path);
 }
@@ -96,18 +101,22 @@ static void print_result(const Invocation *call, const char *folder, json_t *ext
     terminal_record(json_line(arena, result));
 }
 
+bool launch_is_allowed(const Invocation *call, const Launch *launch, Error *error) {
+    if (call->command != &train_command || launch->nothing_to_do) return true;
+    if (!call->trusts && !trust_check(launch->config, &launch->recipe, launch->vouched, error))
+        return false;
+    trust_record(launch->config, &launch->recipe);
+    return true;
+}
+
 static Setup *open_setup(Arena *arena, const Invocation *call, const Launch *launch, Error *error) {
-    bool trains = call->command == &train_command;
-    if (trains && !call->trusts &&
-        !trust_check(launch->config, &launch->recipe, launch->vouched, error))
-        return NULL;
-    if (trains) trust_record(launch->config, &launch->recipe);
     return setup_open(arena, call->registry, call->backends, launch->config, launch->checkpoint,
                       error);
 }
 
 Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error) {
-    Setup *setup = open_setup(arena, call, launch, error);
+    Setup *setup =
+        launch_is_allowed(call, launch, error) ? open_setup(arena, call, launch, error) : NULL;
     if (setup && call->command == &check_command &&
         !plugin_ops_check(arena, launch->config, setup->device, error))
         return NULL;
@@ -116,59 +125,97 @@ Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error 
     return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
 }
 
+static bool claim(Arena *arena, const Setup *setup, Launch *launch, Error *error) {
+    if (!launch_claim(arena, launch, error)) return false;
+    terminal_copy_to(path_join(arena, launch->folder->path, RUN_LOG));
+    announce(setup, launch->folder);
+    return true;
+}
+
+static void conclude(const Invocation *call, const Setup *setup, const char *folder,
+                     RunStatus status, json_t *extras) {
+    if (status == RUN_STOPPED && !call->is_job)
+        log_info("stopped and saved at step %lld; continue with\n  kiln train --resume=%s%s",
+                 (long long)setup->progress.step, shell_word(call->arena, folder),
+                 ranks_count() > 1
+                     ? "\nand --nproc, or under mpirun or srun, on any number of ranks"
+                     : "");
+    if (status == RUN_FINISHED || option_given(call, "json")) print_result(call, folder, extras);
+    // The run is saved, whether or not anyone still reads its output.
+    fflush(stdout);
+    clearerr(stdout);
+}
+
 bool train_launch(Invocation *call, Launch *launch, Error *error) {
     Arena *arena = call->arena;
     Display display = {0};
     ProfileViewer viewer = {call, .extras = json_own(arena, json_object())};
-    TrainerHooks hooks = {signals_request_stop(), call->began, display_step, &display,
-                          show_profile,           &viewer};
+    TrainerHooks hooks = {signals_request_stop(), call->began, display_step,      &display,
+                          show_profile,           &viewer,     rank_report_folder};
     if (launch->nothing_to_do) {
+        if (!ranks_lead()) return true;
         log_info("the run is finished; raise %s or max_steps to train it further",
                  settings_length_key(arena, settings_of(launch->config)));
         print_result(call, launch->folder->path, viewer.extras);
         return true;
     }
     viewer.settings = &settings_of(launch->config)->profiler;
-    Setup *setup = open_setup(arena, call, launch, error);
+    Setup *setup =
+        rank_check(launch->config, error) ? open_setup(arena, call, launch, error) : NULL;
     Trainer *trainer = setup ? trainer_open(setup, launch, hooks, error) : NULL;
-    if (!trainer || !launch_claim(arena, launch, error)) return false;
-    const char *folder = launch->folder->path;
-    terminal_copy_to(path_join(arena, folder, RUN_LOG));
-    announce(setup, launch->folder);
+    if (!ranks_agree(error) || !trainer || !trainer_muster(trainer, error) ||
+        (ranks_lead() && !claim(arena, setup, launch, error)))
+        return false;
 
     RunStatus status = trainer_run(trainer, error);
     terminal_show("");
     if (status == RUN_FAILED) return false;
-    if (status == RUN_STOPPED) {
-        if (!call->is_job)
-            log_info("stopped and saved at step %lld; continue with\n  kiln train --resume=%s",
-                     (long long)setup->progress.step, shell_word(arena, folder));
-        call->exit_code = EXIT_STOPPED;
-    }
-    if (status == RUN_FINISHED || option_given(call, "json"))
-        print_result(call, folder, viewer.extras);
-    // The run is saved, whether or not anyone still reads its output.
-    fflush(stdout);
-    clearerr(stdout);
+    if (status == RUN_STOPPED) call->exit_code = EXIT_STOPPED;
+    if (ranks_lead()) conclude(call, setup, launch->folder->path, status, viewer.extras);
     return true;
+}
+
+static Launch *prepare(Invocation *call, const LaunchRequest *request, Error *error) {
+    Launch *launch = launch_prepare(call->arena, call->registry, request, error);
+    if (!launch) return NULL;
+    call->trusts = option_given(call, "trust") || !(launch->checkpoint || launch->earlier_folder);
+    if (launch->is_sweep && ranks_count() > 1) {
+        fail(error, ERROR_CONFIG, "the ranks of mpirun or srun train one run, not a sweep");
+        error_hint(error, "start kiln once, with --nproc or --hosts");
+    } else if (!launch->is_sweep && option_given(call, "jobs")) {
+        fail(error, ERROR_CONFIG, "--jobs would do nothing, since this is no sweep");
+        error_hint(error, "add -m; threads=N sets the threads of one run");
+    }
+    return !failed(error) && (launch->is_sweep || launch_is_allowed(call, launch, error)) ? launch
+                                                                                          : NULL;
+}
+
+static void train(Invocation *call, const LaunchRequest *request, Error *error) {
+    Launch *launch = ranks_lead() ? prepare(call, request, error) : NULL;
+    launch = muster_launch(call->arena, call->registry, request, launch, error);
+    if (launch && launch->is_sweep)
+        sweep_run(call, request, launch->earlier_folder, error);
+    else if (launch)
+        train_launch(call, launch, error);
 }
 
 static bool run(Invocation *call, Error *error) {
     signals_request_stop();
     LaunchRequest request;
     if (!make_request(call, &request, error)) return false;
-    Launch *launch = launch_prepare(call->arena, call->registry, &request, error);
-    if (!launch) return false;
-    call->trusts = option_given(call, "trust") || !(launch->checkpoint || launch->earlier_folder);
-    if (launch->is_sweep) return sweep_run(call, &request, launch->earlier_folder, error);
-    if (!option_given(call, "jobs")) return train_launch(call, launch, error);
-    fail(error, ERROR_CONFIG, "--jobs would do nothing, since this is no sweep");
-    return error_hint(error, "add -m; threads=N sets the threads of one run");
+    if (launcher_is_wanted(call)) {
+        if (!launcher_check(call, error)) return false;
+        if (!launch_is_sweep(call->arena, call->registry, &request) && !option_given(call, "jobs"))
+            return launcher_train(call, error);
+    }
+    if (rank_enter(call, &request.config, error)) train(call, &request, error);
+    rank_leave(call, error);
+    return !failed(error);
 }
 
 const Command train_command = {
     "train",
-    "EXPERIMENT [OVERRIDE...] [--resume[=RUN]] [-m] [--jobs N]",
+    "EXPERIMENT [OVERRIDE...] [--resume[=RUN]] [-m] [--jobs N] [--nproc N]",
     "train a model or a sweep of them, or continue one",
     "EXPERIMENT is a YAML file, or a name from `kiln list`. An OVERRIDE is key=value, as in "
     "Hydra;\n"
@@ -182,6 +229,10 @@ const Command train_command = {
     "a\n"
     "ranked table. --resume skips its finished jobs and continues the others.\n"
     "\n"
+    "--nproc trains on several processes, one for each GPU; under mpirun or srun, kiln finds them "
+    "by\n"
+    "itself. batch_size stays the whole batch, and a run resumes on any number of them.\n"
+    "\n"
     "  kiln train classification/fashion_cnn lr=0.003 num_epochs=3\n"
     "  kiln train classification/fashion_cnn profiler=default max_steps=20\n"
     "  kiln train classification/fashion_cnn -m lr=0.001,0.003 'seed=range(3)' --jobs 2\n"
@@ -189,6 +240,10 @@ const Command train_command = {
     .options = {{"resume", "RUN", "continue a run", .optional = true},
                 MULTIRUN_OPTION,
                 {"jobs", "N", "run that many jobs of a sweep side by side", 'j'},
+                {"nproc", "N", "train on that many ranks, on each host"},
+                {"hosts", "HOSTS", "on these machines: HOST or HOST:RANKS, with commas between"},
+                {"max-restarts", "N",
+                 "if a rank is lost, resume that often on the hosts that remain"},
                 TRUST_OPTION,
                 CONFIG_DIR_OPTION,
                 CONFIG_NAME_OPTION,

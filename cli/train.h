@@ -5,7 +5,10 @@
 #include "core/train/launch.h"
 #include "core/train/setup.h"
 
-// Trains, and prints the result. Sets the call's exit code if the run stops early.
+// Whether the user stands for the commands and addresses in its config; see core/train/trust.h.
+bool launch_is_allowed(const Invocation *call, const Launch *launch, Error *error);
+// Trains one that is allowed, and prints the result. Sets the call's exit code if the run stops
+// early.
 bool train_launch(Invocation *call, Launch *launch, Error *error);
 // Makes every check that comes before the first step, and writes nothing.
 Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error *error);

@@ -56,6 +56,12 @@ tf32: false
 deterministic: true
 threads: auto
 winograd: true
+distributed: auto
+ranks:
+  sync_batch_norm: false
+  balance: false
+  average_every: null
+  timeout_sec: 1800
 
 log_interval: 50
 validation_interval: auto

@@ -117,7 +117,7 @@ test-arm:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	@PKG_CONFIG_PATH= PKG_CONFIG_SYSROOT_DIR="$(ARM_ROOT)" \
 		PKG_CONFIG_LIBDIR="$(ARM_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig" \
-		$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)/arm64 REQUIRE=true SANITIZE= HAS_CUDA= AR=aarch64-linux-gnu-ar \
+		$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)/arm64 REQUIRE=true SANITIZE= HAS_CUDA= HAS_MPI= AR=aarch64-linux-gnu-ar \
 		CC="aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)" $(BUILD)/arm64/kiln $(BUILD)/arm64/tests/unit
 	ARM_BUILD="$(abspath $(BUILD)/arm64)" QEMU_LD_PREFIX="$(ARM_ROOT)" $(BATS) tests/arm
 	@echo "skipped on aarch64: the other unit tests, tests/cli, the peers, and all timing"
@@ -168,7 +168,8 @@ lint-clang: lint-packages
 		TIDY='clang-tidy --quiet $(TIDY_FLAGS:%=--extra-arg=%)' lint-objects
 
 lint-objects: $(filter $(BUILD)/objects/%,$(LIBRARY_OBJECTS) $(UNIT_OBJECTS) $(EXAMPLE_OBJECTS) \
-	$(if $(HAS_CUDA),$(CUDA_OBJECTS) $(STAND_IN_OBJECTS)) $(call objects,cli/main.c $(call sources,tests/tools)))
+	$(if $(HAS_CUDA),$(CUDA_OBJECTS) $(STAND_IN_OBJECTS)) $(if $(HAS_MPI),$(MPI_OBJECTS)) \
+	$(call objects,cli/main.c $(call sources,tests/tools)))
 
 format: ruff
 	@clang-format -i $(C_FILES)

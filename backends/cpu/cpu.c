@@ -2,6 +2,7 @@
 #include "backends/cpu/cpu.h"
 
 #include "backends/cpu/kernel.h"
+#include "core/base/ranks.h"
 #include "core/base/system.h"
 #include "core/graph/recurrence.h"
 
@@ -126,7 +127,8 @@ static void *prepare(void *self, Arena *arena, Schedule schedule, Error *error) 
     for (int i = 0; i < schedule.count; i++) {
         Instruction *instruction = &schedule.items[i];
         if (instruction->op == &op_chain) instruction->method = &chain_method;
-        prepared[i] = instruction->method->prepare(self, arena, instruction);
+        if (instruction->op != &op_all_reduce)
+            prepared[i] = instruction->method->prepare(self, arena, instruction);
     }
     return prepared;
 }
@@ -134,17 +136,22 @@ static void *prepare(void *self, Arena *arena, Schedule schedule, Error *error) 
 static bool run(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error) {
     Kernel **list = prepared;
     uint64_t saved = denormals_flush();
-    for (int i = 0; i < schedule.count; i++) {
+    bool goes_on = true;
+    for (int i = 0; i < schedule.count && goes_on; i++) {
         const Instruction *instruction = &schedule.items[i];
         double began = timeline ? system_seconds() : 0;
-        list[i]->run(
-            &(Job){list[i], instruction->views, instruction->scratch_data, .timeline = timeline});
+        if (instruction->op == &op_all_reduce)
+            goes_on = host_all_reduce(instruction, error);
+        else
+            list[i]->run(&(Job){list[i], instruction->views, instruction->scratch_data,
+                                .timeline = timeline});
+        ranks_advance_sums();
         if (timeline && instruction->op != &op_chain)
             PUSH(timeline->arena, &timeline->spans,
                  (Span){instruction, ALL_THREADS, 1, began, system_seconds()});
     }
     denormals_restore(saved);
-    return true;
+    return goes_on;
 }
 
 enum { PEAK_ROUNDS = 1 << 19 }; // a few milliseconds

@@ -2,13 +2,11 @@
 #include "backends/cuda/cuda.h"
 
 #include "backends/cuda/search.h"
-#include "core/base/file.h"
+#include "backends/module.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define MODULE "kiln-cuda.so"
 
@@ -41,31 +39,14 @@ static ShortText version_text(int version) {
     return text;
 }
 
-// NULL if neither place has it.
-static const char *module_path(Arena *arena) {
-    static const char *const places[] = {MODULE, "../lib/kiln/" MODULE};
-    char program[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0) return NULL;
-    for (int i = 0; i < COUNT_OF(places); i++) {
-        const char *path = path_join(arena, path_parent(arena, program), places[i]);
-        if (path_is_file(path)) return path;
-    }
-    return NULL;
-}
-
 static const CudaModule *load_module(Arena *arena, Error *error) {
-    const char *path = module_path(arena);
+    const char *path = module_path(arena, MODULE);
     if (!path) {
         fail(error, ERROR_CONFIG, "this kiln has no CUDA back end: " MODULE " is not beside it");
         error_hint(error, "run make again with the headers of CUDA and cuDNN in CUDA_HOME");
         return NULL;
     }
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const CudaModule *module = library ? dlsym(library, "cuda_module") : NULL;
-    if (module && str_equal(module->kiln_version, KILN_VERSION)) return module;
-    fail(error, ERROR_CONFIG, "%s is not of this version of kiln: %s", path,
-         module ? module->kiln_version : dlerror());
-    return NULL;
+    return module_load(path, "cuda_module", error);
 }
 
 static bool is_present(void) {

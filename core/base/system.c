@@ -4,6 +4,7 @@
 #include "core/base/file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <sched.h>
 #include <signal.h>
@@ -73,7 +74,8 @@ int system_core_count(void) {
     cpu_set_t allowed;
     bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     double cores = known ? CPU_COUNT(&allowed) : (double)sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin(cores, round(cgroup_limit(core_limit))) / share.count);
+    return (int)fmax(1, fmin(cores / (share.count - share.with_other_cores),
+                             round(cgroup_limit(core_limit)) / share.count));
 }
 
 // glibc knows it on x86 alone. Linux lists the two first-level caches before it.
@@ -104,6 +106,11 @@ int64_t system_peak_memory(void) {
     int64_t kibibytes = line ? strtoll(line + strlen("VmHWM:"), NULL, 10) : 0;
     arena_free(arena);
     return kibibytes * 1024;
+}
+
+const char *system_program(Arena *arena) {
+    char path[PATH_MAX] = "";
+    return readlink("/proc/self/exe", path, sizeof path - 1) < 0 ? "" : str_copy(arena, path);
 }
 
 // What follows the colon on the first line that has the key; "" if there is none.
@@ -146,8 +153,13 @@ double system_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+static int64_t start;
+
+void system_set_start_time(int64_t microseconds) {
+    start = microseconds;
+}
+
 int64_t system_start_time(void) {
-    static int64_t start;
     struct timespec now;
     if (!start && clock_gettime(CLOCK_REALTIME, &now) == 0)
         start = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;

@@ -15,6 +15,7 @@ int64_t system_memory(void);
 // This process is number `place` of `count` like it that run side by side.
 typedef struct {
     int place, count;
+    int with_other_cores; // those of them that cannot run on any of its cores
 } Share;
 
 // From now on, cores, memory and GPUs are those of that share.
@@ -24,6 +25,8 @@ Share system_share(void);
 int64_t system_peak_memory(void);
 // The bytes of one core's second-level cache, or 0 if the system does not say.
 int64_t system_second_level_cache(void);
+// The path of the running program; empty if the system does not say.
+const char *system_program(Arena *arena);
 // The processor's brand name, or "unknown".
 ShortText system_cpu_name(void);
 // The same from the text of /proc/cpuinfo.
@@ -32,6 +35,7 @@ ShortText cpu_name_in(const char *cpuinfo);
 double system_seconds(void);
 // The date at the first call, in microseconds since 1970, so that a command has one time.
 int64_t system_start_time(void);
+void system_set_start_time(int64_t microseconds);
 
 // From now on, long work that comes before a run ends once the flag is set.
 void system_stop_on(const volatile sig_atomic_t *flag);

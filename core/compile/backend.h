@@ -29,6 +29,9 @@ struct Backend {
     // What it opens is closed with the arena.
     bool (*open)(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error);
 
+    // Optional, and collective: joins the other ranks' devices, before any op_all_reduce runs.
+    bool (*connect)(void *self, Error *error);
+
     // Zeroed memory, or NULL if there is not enough.
     void *(*alloc)(void *self, int64_t bytes);
     void (*free)(void *self, void *memory, int64_t bytes);
@@ -57,3 +60,4 @@ struct Backend {
 void *host_alloc(void *self, int64_t bytes);
 void host_free(void *self, void *memory, int64_t bytes);
 bool host_copy(void *self, void *to, const void *from, int64_t bytes, Error *error);
+bool host_all_reduce(const Instruction *instruction, Error *error);

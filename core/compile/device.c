@@ -1,4 +1,6 @@
 // Opens back ends, and moves variables between them and the host.
+#include "core/base/ranks.h"
+#include "core/base/system.h"
 #include "core/compile/device_private.h"
 #include "core/compile/passes.h"
 
@@ -82,6 +84,30 @@ double device_peak_flops(Device *device) {
 
 void device_record(Device *device, Timeline *timeline) {
     device->timeline = timeline;
+}
+
+void device_begin_timing(Device *device) {
+    if (device->timeline) return;
+    device->timing = (Timeline){arena_new()};
+    device->timeline = &device->timing;
+    device->timing_began = system_seconds();
+}
+
+double device_end_timing(Device *device) {
+    if (device->timeline != &device->timing) return 0;
+    double seconds = system_seconds() - device->timing_began;
+    for (int i = 0; i < device->timing.spans.count; i++) {
+        Span span = device->timing.spans.items[i];
+        if (span.instruction->op == &op_all_reduce) seconds -= span.ended - span.began;
+    }
+    arena_free(device->timing.arena);
+    device->timeline = NULL;
+    return seconds;
+}
+
+bool device_connect(Device *device, Error *error) {
+    return ranks_count() == 1 || !device->backend->connect ||
+           device->backend->connect(device->opened.self, error);
 }
 
 static bool out_of_memory(const char *purpose, int64_t bytes, Error *error) {
@@ -226,6 +252,19 @@ bool device_download(Device *device, Variable *variable, void *data, Error *erro
 bool device_fetch(Device *device, Arena *arena, Variable *variable, Array *array, Error *error) {
     *array = (Array){variable->dtype, variable->shape, staging(arena, variable, error)};
     return array->data && device_download(device, variable, array->data, error);
+}
+
+bool device_broadcast(Device *device, VariableList variables, Error *error) {
+    for (int i = 0; i < variables.count && ranks_count() > 1 && !failed(error); i++) {
+        Variable *variable = variables.items[i];
+        Arena *arena = arena_new();
+        Array array = {variable->dtype, variable->shape, staging(arena, variable, error)};
+        if (array.data && (!ranks_lead() || device_download(device, variable, array.data, error)) &&
+            ranks_broadcast(0, array.data, (size_t)array_bytes(array), error) && !ranks_lead())
+            device_upload(device, variable, array, error);
+        arena_free(arena);
+    }
+    return !failed(error);
 }
 
 bool device_send(Device *device, Variable *variable, Delivery *delivery, Error *error) {

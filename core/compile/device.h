@@ -55,6 +55,14 @@ int device_threads(const Device *device);
 double device_peak_flops(Device *device);
 // From now on, plans add what they run to `timeline`. NULL ends that.
 void device_record(Device *device, Timeline *timeline);
+// Between these two, it measures the seconds that go by other than in sums over the ranks. The
+// result is 0 if it was recording already.
+void device_begin_timing(Device *device);
+double device_end_timing(Device *device);
+// Collective: lets plans sum over the ranks.
+bool device_connect(Device *device, Error *error);
+// Collective: gives the variables the leader's values.
+bool device_broadcast(Device *device, VariableList variables, Error *error);
 
 // Sets a variable from a host array of any type with the same number of elements, in logical
 // row-major order. Allocates nothing once the variable has memory, if the types agree and it is not
@@ -88,6 +96,8 @@ Plan *plan_compile(Arena *arena, Device *device, const Graph *graph, Error *erro
 
 typedef struct {
     bool recompute; // a smaller workspace for gradients, at the cost of up to one more forward pass
+    VariableList
+        summed; // at the end, each holds its sum over the ranks, whose plans must agree on it
 } PlanOptions;
 
 Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOptions options,

@@ -19,6 +19,8 @@ struct Device {
     Allocation workspace;
     bool owns_workspace;
     Timeline *timeline;
+    Timeline timing; // see device_begin_timing
+    double timing_began;
 };
 
 // Gives the variable its memory and initial value, unless it has them.

@@ -161,8 +161,9 @@ static bool is_summed(const Link *writer, const Buffer *buffer) {
     return false;
 }
 
+// A sum over the ranks overtakes nothing, so that all ranks make theirs in the same order.
 static Need need_of(const Linker *linker, const Link *link) {
-    Need need = {.all = overwrites(&link->instruction)};
+    Need need = {.all = overwrites(&link->instruction) || link->instruction.op == &op_all_reduce};
     for (int i = 0; i < link->instruction.input_count; i++) {
         const Buffer *buffer = link->instruction.locations[i].buffer;
         if (!buffer) continue;

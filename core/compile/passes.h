@@ -50,6 +50,10 @@ Schedule pass_lower(Arena *arena, const Graph *graph, GroupList groups);
 // Gathers instructions into chains, and orders the others around those.
 Schedule pass_link(Arena *arena, Schedule schedule, const Backend *backend, OpenedBackend device);
 
+// Ends the schedule with each of those float32 variables replaced by its sum over the ranks. They
+// are best listed in the order in which they are ready.
+Schedule pass_exchange(Arena *arena, Schedule schedule, VariableList summed);
+
 // Lets maps and chains put a result over an input that is not needed again.
 void pass_reuse_inputs(Schedule schedule);
 

@@ -37,6 +37,7 @@ static const Graph *dumped(const char *pass, const Graph *graph) {
 typedef struct {
     bool recompute;
     unsigned skipped_passes;
+    VariableList summed; // see PlanOptions
 } Way;
 
 static bool is_kept(void *context, Tensor node) {
@@ -77,6 +78,7 @@ static Plan *compile(Arena *arena, Device *device, const Graph *source, Way way,
         plan->schedule = backend->choose(device->opened.self, arena, plan->schedule);
     if (backend->cut && passes & PASS_CHAIN)
         plan->schedule = pass_link(arena, plan->schedule, backend, device->opened);
+    if (way.summed.count) plan->schedule = pass_exchange(arena, plan->schedule, way.summed);
     if (passes & PASS_REUSE_MEMORY) pass_reuse_inputs(plan->schedule);
     plan->prepared = backend->prepare(device->opened.self, arena, plan->schedule, error);
     if (!plan->prepared) return failed(error) ? NULL : compile(arena, device, source, way, error);
@@ -109,8 +111,9 @@ static Way smallest_way(Device *device, const Graph *graph) {
 
 Plan *plan_compile_with(Arena *arena, Device *device, const Graph *graph, PlanOptions options,
                         Error *error) {
-    return compile(arena, device, graph, options.recompute ? smallest_way(device, graph) : (Way){0},
-                   error);
+    Way way = options.recompute ? smallest_way(device, graph) : (Way){0};
+    way.summed = options.summed;
+    return compile(arena, device, graph, way, error);
 }
 
 int64_t plan_workspace_bytes(const Plan *plan) {

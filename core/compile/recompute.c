@@ -36,6 +36,12 @@ static bool takes_memory(Tensor node) {
 }
 
 // Reductions are kept whatever their size: that spares a norm the passes that find its statistics.
+// Nor can one rank repeat a sum over all of them.
+static bool is_reduced(Tensor node) {
+    if (node->op == &op_result) node = node->inputs[0];
+    return node->op->kind == OP_REDUCTION || node->op == &op_all_reduce;
+}
+
 static ActivationList find_activations(Arena *arena, const Graph *graph, int turn) {
     const bool *live = graph_live_nodes(arena, graph);
     int64_t largest = 0;
@@ -49,7 +55,7 @@ static ActivationList find_activations(Arena *arena, const Graph *graph, int tur
         Tensor node = graph->nodes.items[id];
         if (!live[id] || !takes_memory(node)) continue;
         bool is_activation =
-            id < turn && node->op->kind != OP_REDUCTION && bytes_of(node) > largest / SMALL_RATIO;
+            id < turn && !is_reduced(node) && bytes_of(node) > largest / SMALL_RATIO;
         for (int i = 0; i < node->input_count && node->op != &op_result; i++) {
             int input = node->inputs[i] ? number[view_root(node->inputs[i])->id] : 0;
             if (input && is_activation) all.items[input - 1].last_reader = all.count;

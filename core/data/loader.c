@@ -25,6 +25,8 @@ struct Loader {
     bool ids_only;
     uint64_t key; // of random transforms; 0 in evaluation
     int64_t batch_size, batches_per_epoch, bytes;
+    int64_t most_held;
+    RowRange of_whole, of_short; // see loader_hold
     int64_t sample_bytes[MAX_SAMPLE_FIELDS];
     Slot *slots;
     int slot_count, worker_count;
@@ -54,17 +56,19 @@ static void fill(const Loader *loader, int64_t number) {
     int64_t first = batch->position.batch * loader->batch_size;
     batch->size = min_i64(loader->batch_size, split->count - first);
     sampler_draw(&loader->sampler, batch->position.epoch, first, batch->size, slot->ids);
+    batch->held = batch->size == loader->batch_size ? loader->of_whole : loader->of_short;
     for (int field = 0; field < split->signature->count; field++)
-        batch->fields[field].shape.dims[0] = batch->size;
+        batch->fields[field].shape.dims[0] = batch->held.count;
 
     slot->error.kind = ERROR_NONE;
     void *fields[MAX_SAMPLE_FIELDS];
-    for (int64_t i = 0; i < batch->size && !loader->ids_only; i++) {
+    for (int64_t i = 0; i < batch->held.count && !loader->ids_only; i++) {
         for (int field = 0; field < split->signature->count; field++)
             fields[field] = (char *)batch->fields[field].data + i * loader->sample_bytes[field];
-        uint64_t draw = (uint64_t)(batch->position.epoch * split->count + first + i);
+        int64_t row = batch->held.first + i;
+        uint64_t draw = (uint64_t)(batch->position.epoch * split->count + first + row);
         uint64_t key = loader->key ? random_derive(loader->key, draw) | 1 : 0;
-        if (!split->read(split, slot->ids[i], key, fields, &slot->error)) return;
+        if (!split->read(split, slot->ids[row], key, fields, &slot->error)) return;
     }
 }
 
@@ -138,6 +142,12 @@ void loader_seek(Loader *loader, LoaderPosition position) {
     if (number != loader->next) restart_at(loader, number);
 }
 
+void loader_hold(Loader *loader, RowRange of_whole, RowRange of_short) {
+    restart_at(loader, loader->next);
+    loader->of_whole = of_whole;
+    loader->of_short = of_short;
+}
+
 int64_t loader_batches_per_epoch(const Loader *loader) {
     return loader->batches_per_epoch;
 }
@@ -175,7 +185,7 @@ static bool allocate_slot(Arena *arena, Loader *loader, Slot *slot, Error *error
     for (int i = 0; i < signature->count; i++) {
         const SampleField *field = &signature->fields[i];
         Array *array = &slot->batch.fields[i];
-        *array = (Array){field->dtype, shape_prepend(loader->batch_size, field->shape)};
+        *array = (Array){field->dtype, shape_prepend(loader->most_held, field->shape)};
         char *memory = arena_try_alloc(arena, (size_t)array_bytes(*array) + ALIGNMENT);
         if (!memory) {
             fail(error, ERROR_CONFIG, "there is no memory for a batch of %s, which takes %s",
@@ -203,6 +213,9 @@ static Loader *loader_new(Arena *arena, const Split *split, SamplerKind sampler,
         .batch_size = batch_size,
         .batches_per_epoch =
             options.drop_last ? split->count / batch_size : ceil_div(split->count, batch_size),
+        .most_held = options.most_held ? min_i64(options.most_held, batch_size) : batch_size,
+        .of_whole = {0, batch_size},
+        .of_short = {0, split->count % batch_size},
         .slot_count = workers ? workers + 2 : 1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .work_arrived = PTHREAD_COND_INITIALIZER,
@@ -238,4 +251,20 @@ Loader *loader_for_evaluation(Arena *arena, const Split *split, int64_t batch_si
                               Error *error) {
     LoaderOptions options = {.batch_size = batch_size, .num_workers = num_workers};
     return loader_new(arena, split, SAMPLER_UNIFORM, options, error);
+}
+
+RowRange loader_turn(int64_t batch_size, int64_t turn_size, int rank) {
+    int64_t first = min_i64(rank * turn_size, batch_size);
+    return (RowRange){first, min_i64(turn_size, batch_size - first)};
+}
+
+Loader *loader_for_turns(Arena *arena, const Split *split, int64_t turn_size, int num_workers,
+                         Error *error) {
+    LoaderOptions options = {turn_size * ranks_count(), .num_workers = num_workers,
+                             .most_held = turn_size};
+    Loader *loader = loader_new(arena, split, SAMPLER_UNIFORM, options, error);
+    if (loader)
+        loader_hold(loader, loader_turn(loader->of_whole.count, turn_size, ranks_own()),
+                    loader_turn(loader->of_short.count, turn_size, ranks_own()));
+    return loader;
 }

@@ -2,6 +2,7 @@
 // so the number of workers changes nothing and any position is reached at once.
 #pragma once
 
+#include "core/base/ranks.h"
 #include "core/data/dataset.h"
 
 typedef struct Loader Loader;
@@ -13,8 +14,9 @@ typedef struct {
     bool shuffle;
     bool drop_last; // leave out an epoch's last batch if it is short
     uint64_t seed;
-    int num_workers; // threads that read ahead; 0 reads in the caller; or LOADER_AUTO_WORKERS
-    bool ids_only;   // the caller has the samples already, so a batch's fields are not read
+    int num_workers;   // threads that read ahead; 0 reads in the caller; or LOADER_AUTO_WORKERS
+    bool ids_only;     // the caller has the samples already, so a batch's fields are not read
+    int64_t most_held; // the most rows that loader_hold will ask for; 0 is all
 } LoaderOptions;
 
 // Both count from 0.
@@ -26,7 +28,8 @@ typedef struct {
     LoaderPosition position;
     int64_t size;                    // `batch_size`, or fewer at the end of an epoch
     const int64_t *ids;              // [size] the samples' indices in the split
-    Array fields[MAX_SAMPLE_FIELDS]; // [size, ...] in the signature's order, 64-byte aligned
+    Array fields[MAX_SAMPLE_FIELDS]; // [held, ...] in the signature's order, 64-byte aligned
+    RowRange held;                   // all the rows, unless loader_hold has chosen some
 } Batch;
 
 // Draws from the training split with the dataset's sampler. Workers stop when the arena is freed,
@@ -36,6 +39,14 @@ Loader *loader_for_training(Arena *arena, const Dataset *dataset, LoaderOptions 
 // Gives each sample exactly once per epoch, in order.
 Loader *loader_for_evaluation(Arena *arena, const Split *split, int64_t batch_size, int num_workers,
                               Error *error);
+// The same for ranks that take turns: a batch has `turn_size` rows for each, and holds this one's.
+Loader *loader_for_turns(Arena *arena, const Split *split, int64_t turn_size, int num_workers,
+                         Error *error);
+// A rank's rows in such a batch of that size; there may be none.
+RowRange loader_turn(int64_t batch_size, int64_t turn_size, int rank);
+
+// From now on it reads only those rows of a whole batch, and of an epoch's short last one.
+void loader_hold(Loader *loader, RowRange of_whole, RowRange of_short);
 
 // At least 1.
 int64_t loader_batches_per_epoch(const Loader *loader);

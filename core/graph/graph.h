@@ -18,7 +18,14 @@ typedef const Node *Tensor;
 typedef LIST(Tensor) TensorList;
 
 // The part of a training step that a node belongs to.
-typedef enum { PHASE_MODEL, PHASE_BATCH, PHASE_LOSS, PHASE_GRAD_NORM, PHASE_OPTIMIZER } StepPhase;
+typedef enum {
+    PHASE_MODEL,
+    PHASE_BATCH,
+    PHASE_LOSS,
+    PHASE_EXCHANGE,
+    PHASE_GRAD_NORM,
+    PHASE_OPTIMIZER
+} StepPhase;
 
 // What a node was built for. The strings must outlive the graph.
 typedef struct {

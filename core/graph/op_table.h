@@ -47,6 +47,9 @@ uint64_t random_stream_key(const int32_t *counter, uint64_t stream);
 extern const Op op_sum, op_max; // unsigned, a mask of axes
 extern const Op op_argmax;      // int, the axis
 
+// ops/all_reduce.c. Unless it waits, its results are ready only after the next one that does.
+extern const Op op_all_reduce; // bool, whether it waits; (values...) -> their sums
+
 // ops/reshape.c, ops/slice.c and ops/indexing.c
 typedef struct {
     int axis, count;
@@ -136,6 +139,7 @@ typedef struct {
     NormKind kind;
     int count; // of groups, or of a layer norm's axes
     double eps;
+    bool across_ranks; // a batch norm, whose last result is then the count of values per channel
 } Norm;
 
 extern const Op op_norm;            // Norm; (x, weight?, bias?) -> y, mean, variance

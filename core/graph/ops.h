@@ -167,7 +167,11 @@ Tensor k_resize(Tensor x, Resizing resizing);
 // x: [N, C, ...], by its own statistics. Results 1 and 2 are the mean and the biased variance, in
 // the shape [1, C, 1, ...]; they carry no gradient.
 Tensor k_batch_norm(Tensor x, Tensor weight, Tensor bias, double eps);
-// The same by given statistics, of shape [C].
+// The same by the statistics of all ranks' samples. Result 3 counts their values per channel.
+Tensor k_batch_norm_across_ranks(Tensor x, Tensor weight, Tensor bias, double eps);
+// Replaces each value by its sum over the ranks, which must all do so. It carries no gradient.
+void k_all_reduce(Tensor *values, int count);
+// A batch norm by given statistics, of shape [C].
 Tensor k_batch_norm_with(Tensor x, Tensor weight, Tensor bias, Tensor mean, Tensor variance,
                          double eps);
 Tensor k_group_norm(Tensor x, int groups, Tensor weight, Tensor bias, double eps);

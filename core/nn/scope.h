@@ -92,6 +92,7 @@ typedef struct {
     Adapters adapters;
     void *context;          // of those two
     bool predicts_next;     // a position's target is a later position's input
+    bool syncs_batch_norm;  // with the other ranks, which build the same layers
     bool from_prior;        // a VAE's latent is drawn without regard to the input
     uint64_t run;           // tells apart the random numbers of several passes in one graph
     bool starts_orthogonal; // see nn_start_orthogonal

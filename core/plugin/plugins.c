@@ -95,6 +95,10 @@ void plugins_enable(Arena *arena, Registry *registry, ConfigRequest typed, bool 
     registry_set_loader(registry, &host->loader);
 }
 
+void plugins_trust(const Registry *registry) {
+    ((Host *)registry_loader(registry))->consent.trusts = true;
+}
+
 bool plugins_are_trusted(const Registry *registry, const Value *saved) {
     const Host *host = (const Host *)registry_loader(registry);
     Arena *arena = arena_new();

@@ -9,5 +9,7 @@
 // From now on, a config that is loaded with the registry gets the plugins that it lists. `typed` is
 // what the command line says, and `trusts` whether it has --trust.
 void plugins_enable(Arena *arena, Registry *registry, ConfigRequest typed, bool trusts);
+// As if --trust had been typed.
+void plugins_trust(const Registry *registry);
 // Whether the user stands for all the plugins of a saved config, so that loading it refuses none.
 bool plugins_are_trusted(const Registry *registry, const Value *saved);

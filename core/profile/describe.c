@@ -1,15 +1,16 @@
 // Names instructions, and counts the bytes of their operands.
 #include "core/profile/describe.h"
 
-const char *const stage_names[STAGE_COUNT] = {"batch",    "forward",   "loss",
-                                              "backward", "grad_norm", "optimizer"};
+const char *const stage_names[STAGE_COUNT] = {"batch",    "forward",   "loss",     "backward",
+                                              "exchange", "grad_norm", "optimizer"};
 
 int describe_stage(Place place) {
     switch (place.phase) {
     case PHASE_BATCH: return 0;
     case PHASE_LOSS: return 2;
-    case PHASE_GRAD_NORM: return 4;
-    case PHASE_OPTIMIZER: return 5;
+    case PHASE_EXCHANGE: return 4;
+    case PHASE_GRAD_NORM: return 5;
+    case PHASE_OPTIMIZER: return 6;
     default: return place.backward ? 3 : 1;
     }
 }

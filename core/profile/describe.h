@@ -5,7 +5,7 @@
 #include "core/compile/schedule.h"
 
 // The parts of a step that kernels run in, in their order.
-enum { STAGE_COUNT = 6 };
+enum { STAGE_COUNT = 7 };
 extern const char *const stage_names[STAGE_COUNT];
 // As Place.phase, but with the model's forward and backward passes apart.
 int describe_stage(Place place);

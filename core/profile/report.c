@@ -48,7 +48,8 @@ static json_t *stage_rows(const Report *report, double waiting) {
     json_array_append_new(rows, stage_row(report, "data_wait", (Work){waiting}));
     double rest = report->step_seconds - waiting;
     for (int i = 0; i < STAGE_COUNT; i++) {
-        json_array_append_new(rows, stage_row(report, stage_names[i], stages[i]));
+        if (i != describe_stage((Place){.phase = PHASE_EXCHANGE}) || stages[i].seconds)
+            json_array_append_new(rows, stage_row(report, stage_names[i], stages[i]));
         rest -= stages[i].seconds;
     }
     json_array_append_new(rows, stage_row(report, "outside_kernels", (Work){fmax(rest, 0)}));

@@ -17,9 +17,10 @@ typedef struct {
     double *rewards;
 } Answers;
 
-// Fills in the rest, in `arena`, and the `values` of rewards_add_keys.
-bool answers_write(Writer *writer, InstanceList rewards, Arena *arena, Answers *answers,
-                   Scalar *values, Error *error);
+// Fills in the rest, in `arena`, and the `values` of rewards_add_keys. It is collective: each rank
+// writes some of the answers, and the leader has them judged.
+bool answers_write(Writer *writer, InstanceList rewards, Arena *arena, Answers *answers, Row values,
+                   Error *error);
 
 Trial *answer_trial_open(const Task *task, const Dataset *dataset, InstanceList rewards,
                          Workshop *workshop, Error *error);

@@ -161,8 +161,8 @@ static double estimate_advantages(const Experience *self) {
     return targets.variance > 0 ? 1 - errors.variance / targets.variance : NAN;
 }
 
-static bool collect(Rollouts *rollouts, int64_t index, Error *error) {
-    Experience *self = (Experience *)rollouts;
+static bool play_and_assess(Experience *self, int64_t index, Error *error) {
+    Rollouts *rollouts = &self->rollouts;
     if (self->is_whole) empty(self);
     if (!play(self, index, error) || !scorer_run(&self->scorer, self->rows, error)) return false;
     if (self->fields.normalize_rewards) normalize_rewards(self);
@@ -173,6 +173,24 @@ static bool collect(Rollouts *rollouts, int64_t index, Error *error) {
     episodes_report(&tally, rollouts->values.items);
     rollouts->counters.items[0].value = (double)((index + 1) * rollouts->split->count);
     return self->is_whole = true;
+}
+
+// Of the model, a rollout changes the observations' statistics.
+static bool broadcast_buffers(const Experience *self, Error *error) {
+    VariableList all = self->task->models.items[0]->store->variables;
+    for (int i = 0; i < all.count; i++)
+        if (all.items[i]->role == VARIABLE_BUFFER &&
+            !device_broadcast(self->player->device, (VariableList){&all.items[i], 1}, error))
+            return false;
+    return true;
+}
+
+// The environments are the leader's, so a run plays the same episodes on any number of ranks.
+static bool collect(Rollouts *rollouts, int64_t index, Error *error) {
+    Experience *self = (Experience *)rollouts;
+    if (ranks_lead()) play_and_assess(self, index, error);
+    return ranks_agree(error) && table_broadcast(self->table, error) &&
+           broadcast_buffers(self, error) && row_broadcast(rollouts->values, error);
 }
 
 static bool compile(Rollouts *rollouts, Workshop *workshop, Error *error) {

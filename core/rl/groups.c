@@ -103,12 +103,11 @@ static bool collect(Rollouts *rollouts, int64_t index, Error *error) {
     Answers answers = {count, NEW_ARRAY(arena, const Problem *, count), (uint64_t)(index * count)};
     for (int64_t i = 0; i < count; i++)
         answers.problems[i] = problem_at(self, index, i / self->fields.num_generations);
-    if (answers_write(self->writer, self->fields.rewards, arena, &answers, rollouts->values.items,
-                      error))
+    if (answers_write(self->writer, self->fields.rewards, arena, &answers, rollouts->values, error))
         rollouts->values.items[rollouts->values.count - 1].value = write_rows(self, &answers);
     arena_free(arena);
-    return !failed(error) && scorer_run(&self->scorer, count, error) &&
-           (!self->reference.twins || scorer_run(&self->reference, count, error));
+    return !failed(error) && scorer_run_together(&self->scorer, error) &&
+           (!self->reference.twins || scorer_run_together(&self->reference, error));
 }
 
 static bool compile(Rollouts *rollouts, Workshop *workshop, Error *error) {

@@ -42,6 +42,18 @@ void table_list(const RolloutTable *table, int64_t rows, Arena *arena, ArrayList
              (NamedArray){signature->fields[i].name, array_rows(table->columns[i], 0, rows)});
 }
 
+static bool broadcast_rows(int from, Array column, RowRange rows, Error *error) {
+    Array part = array_rows(column, rows.first, rows.count);
+    return ranks_broadcast(from, part.data, (size_t)array_bytes(part), error);
+}
+
+bool table_broadcast(const RolloutTable *table, Error *error) {
+    for (int i = 0; i < table->split->signature->count; i++)
+        if (!broadcast_rows(0, table->columns[i], (RowRange){0, table->split->count}, error))
+            return false;
+    return true;
+}
+
 bool scorer_compile(Scorer *scorer, Workshop *workshop, Error *error) {
     Arena *arena = workshop->arena;
     const Task *task = scorer->task;
@@ -61,11 +73,12 @@ bool scorer_compile(Scorer *scorer, Workshop *workshop, Error *error) {
 }
 
 // The last batch overlaps the one before, so that one plan serves.
-bool scorer_run(const Scorer *scorer, int64_t rows, Error *error) {
+static bool score(const Scorer *scorer, RowRange own, int64_t rows, Error *error) {
     const RolloutTable *table = scorer->table;
     const Signature *signature = table->split->signature;
     Batch batch = {.size = scorer->feed->size};
-    for (int64_t done = 0; done < rows && !failed(error); done += batch.size) {
+    for (int64_t done = own.first; done < own.first + own.count && !failed(error);
+         done += batch.size) {
         int64_t first = min_i64(done, rows - batch.size);
         for (int i = 0; i < signature->count; i++)
             batch.fields[i] = array_rows(table->columns[i], first, batch.size);
@@ -80,4 +93,22 @@ bool scorer_run(const Scorer *scorer, int64_t rows, Error *error) {
         }
     }
     return !failed(error);
+}
+
+bool scorer_run(const Scorer *scorer, int64_t rows, Error *error) {
+    return score(scorer, (RowRange){0, rows}, rows, error);
+}
+
+bool scorer_run_together(const Scorer *scorer, Error *error) {
+    const Split *split = scorer->table->split;
+    score(scorer, ranks_part(split->count, ranks_own()), split->count, error);
+    if (!ranks_agree(error)) return false;
+    VariableList outputs = scorer->outputs->variables;
+    for (int i = 0; i < outputs.count; i++) {
+        Array column =
+            scorer->table->columns[signature_index(split->signature, outputs.items[i]->name)];
+        for (int rank = 0; rank < ranks_count(); rank++)
+            if (!broadcast_rows(rank, column, ranks_part(split->count, rank), error)) return false;
+    }
+    return true;
 }

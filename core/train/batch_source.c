@@ -26,6 +26,24 @@ static bool take_rollouts(BatchSource *source, const Task *task, Dataset *datase
     return true;
 }
 
+static int64_t short_size(const BatchSource *source) {
+    return source->split->count % source->shares.batch_size;
+}
+
+int64_t batch_source_most_rows(const BatchSource *source) {
+    int64_t rest = short_size(source);
+    return max_i64(source->shares.most, shares_divide(&source->shares, rest) ? 0 : rest);
+}
+
+static RowRange held_of_short(const BatchSource *source) {
+    return shares_allot(&source->shares, short_size(source), 1).held;
+}
+
+void batch_source_follow_shares(BatchSource *source) {
+    loader_hold(source->loader, shares_allot(&source->shares, source->shares.batch_size, 1).held,
+                held_of_short(source));
+}
+
 BatchSource *batch_source_open(const Task *task, const Dataset *dataset, const Device *device,
                                Error *error) {
     const Settings *settings = task->settings;
@@ -33,24 +51,42 @@ BatchSource *batch_source_open(const Task *task, const Dataset *dataset, const D
     Dataset drawn = *dataset;
     source->is_resident = is_worth_keeping(settings, drawn.splits[SPLIT_TRAIN], device);
     if (task->type->open_rollouts && !take_rollouts(source, task, &drawn, error)) return NULL;
-    LoaderOptions options = {settings->batch_size,     settings->shuffle,     settings->drop_last,
-                             (uint64_t)settings->seed, settings->num_workers, source->is_resident};
+    if (!(source->split = dataset_split(&drawn, "train", error))) return NULL;
+    source->shares =
+        shares_new(task, &dataset->pipeline, min_i64(settings->batch_size, source->split->count));
+    LoaderOptions options = {settings->batch_size,
+                             settings->shuffle,
+                             settings->drop_last,
+                             (uint64_t)settings->seed,
+                             settings->num_workers,
+                             source->is_resident,
+                             source->shares.holds_all ? 0 : batch_source_most_rows(source)};
     if (!(source->loader = loader_for_training(task->arena, &drawn, options, error))) return NULL;
+    batch_source_follow_shares(source);
     const Rollouts *rollouts = source->rollouts;
-    source->split = drawn.splits[SPLIT_TRAIN];
     source->steps_per_epoch = loader_batches_per_epoch(source->loader) *
                               (rollouts ? rollouts->passes * rollouts->per_epoch : 1);
     source->epochs = rollouts && rollouts->epochs ? rollouts->epochs : settings->num_epochs;
     return source;
 }
 
+// If one rank cannot read its rows, none takes the batch.
+static const Batch *next_on_all_ranks(Loader *loader, Error *error) {
+    LoaderPosition position = loader_position(loader);
+    const Batch *batch = loader_next(loader, error);
+    if (ranks_agree(error)) return batch;
+    loader_seek(loader, position);
+    return NULL;
+}
+
 const Batch *batch_source_next(BatchSource *source, Error *error) {
     static const Batch none;
     Rollouts *rollouts = source->rollouts;
-    if (!rollouts) return loader_next(source->loader, error);
+    if (!rollouts) return next_on_all_ranks(source->loader, error);
     int64_t index = loader_position(source->loader).epoch / rollouts->passes;
     if (index >= source->collected) {
-        if (!rollouts->collect(rollouts, index, error)) return NULL;
+        rollouts->collect(rollouts, index, error);
+        if (!ranks_agree(error)) return NULL;
         source->collected = index + 1;
         source->is_spent = false;
     }

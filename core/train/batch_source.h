@@ -2,13 +2,14 @@
 #pragma once
 
 #include "core/data/loader.h"
-#include "core/train/task.h"
+#include "core/train/allotment.h"
 #include "core/train/window.h"
 
 typedef struct {
     const Split *split;
     bool is_resident; // the split is kept on the device, so batches have only their ids
     Loader *loader;
+    Shares shares;
     Rollouts *rollouts; // may be NULL
     int64_t steps_per_epoch, epochs;
     Row keys; // that it adds to a row
@@ -21,7 +22,11 @@ typedef struct {
 
 BatchSource *batch_source_open(const Task *task, const Dataset *dataset, const Device *device,
                                Error *error);
-// As loader_next. A batch of no samples stands for a step that is left out.
+// The most rows of a batch that any rank learns from.
+int64_t batch_source_most_rows(const BatchSource *source);
+// Has the loader read this rank's rows, as the shares are now.
+void batch_source_follow_shares(BatchSource *source);
+// As loader_next, and collective. A batch of no samples stands for a step that is left out.
 const Batch *batch_source_next(BatchSource *source, Error *error);
 // Leaves out the steps that remain on the latest rollout. They still count, so that the schedule
 // and the intervals keep their places in the run.

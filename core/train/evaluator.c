@@ -125,32 +125,91 @@ bool evaluator_compile(Evaluator *evaluator, SplitId id, Error *error) {
     return plan_for(evaluator, size, error) && (!rest || plan_for(evaluator, rest, error));
 }
 
-static bool add_batch(Evaluator *evaluator, const Split *split, const Batch *batch,
-                      MetricTotal *totals, Error *error) {
+// Of an output, among the values that a plan leaves: they stay aligned for any type.
+static int64_t room_for(const Variable *output) {
+    return round_up(variable_bytes(output), sizeof(double));
+}
+
+static bool run_rows(Evaluator *evaluator, const Batch *batch, uint8_t *values, Error *error) {
     Device *device = evaluator->workshop->device;
-    const EvaluationPlan *plan = plan_for(evaluator, batch->size, error);
+    const EvaluationPlan *plan = plan_for(evaluator, batch->held.count, error);
     if (!plan || !feed_upload(plan->feed, device, batch, error) || !plan_run(plan->plan, error))
         return false;
-    Arena *arena = arena_new();
+    VariableList outputs = plan->outputs->variables;
+    for (int i = 0; i < outputs.count; values += room_for(outputs.items[i++]))
+        if (!device_download(device, outputs.items[i], values, error)) return false;
+    return true;
+}
+
+// A pass over a split, in which the ranks take turns. Each adds up the tallies of all, in the order
+// of the samples.
+typedef struct {
+    const Split *split;
+    int64_t turn_size;
+    MetricTotal *totals;
+    size_t room;        // for a turn's values
+    uint8_t *own, *all; // those of this rank, and of each
+} Round;
+
+static bool add_rows(Evaluator *evaluator, const Round *round, const Batch *batch, int rank,
+                     Error *error) {
+    int64_t count = loader_turn(batch->size, round->turn_size, rank).count;
+    const EvaluationPlan *plan = count ? plan_for(evaluator, count, error) : NULL;
     int term_count = terms_of(evaluator->task).count;
-    Variable **outputs = plan->outputs->variables.items;
-    for (int i = 0; i < plan->tallies.count && !failed(error); i++) {
+    uint8_t *next = round->all + (size_t)rank * round->room;
+    for (int i = 0; plan && i < plan->tallies.count && !failed(error); i++) {
+        MetricTotal *total = &round->totals[i];
         Array values[2];
-        if (!device_fetch(device, arena, outputs[2 * i], &values[0], error) ||
-            !device_fetch(device, arena, outputs[2 * i + 1], &values[1], error))
-            break;
+        for (int j = 0; j < 2; j++) {
+            const Variable *output = plan->outputs->variables.items[2 * i + j];
+            values[j] = (Array){output->dtype, output->shape, next};
+            next += room_for(output);
+        }
         if (i >= term_count) {
-            metric_add(evaluator->task->metrics.items[i - term_count], &totals[i],
+            metric_add(evaluator->task->metrics.items[i - term_count], total,
                        plan->tallies.items[i], values, error);
         } else {
-            totals[i].sum += array_get(values[0], 0);
-            totals[i].count += array_get(values[1], 0);
+            total->sum += array_get(values[0], 0);
+            total->count += array_get(values[1], 0);
         }
-        if (evaluator->require_finite && !isfinite(totals[i].sum))
-            non_finite_fail(device, plan->graph, "the loss on `pred`", split, batch, error);
+        if (evaluator->require_finite && !isfinite(total->sum))
+            non_finite_fail(evaluator->workshop->device, plan->graph, "the loss on `pred`",
+                            round->split, batch, error);
     }
-    arena_free(arena);
     return !failed(error);
+}
+
+static bool add_batch(Evaluator *evaluator, const Round *round, Loader *loader, int64_t step,
+                      int64_t epoch, Error *error) {
+    const Batch *batch =
+        system_check_stop("the evaluation", error) ? loader_next(loader, error) : NULL;
+    if (batch && batch->held.count) {
+        int64_t first =
+            batch->position.batch * round->turn_size * ranks_count() + batch->held.first;
+        if (clock_set(evaluator->clock, evaluator->workshop->device, step, epoch, first, error))
+            run_rows(evaluator, batch, round->own, error);
+    }
+    if (!ranks_agree(error) || !batch || !ranks_gather(round->own, round->room, round->all, error))
+        return false;
+    for (int rank = 0; rank < ranks_count(); rank++)
+        if (!add_rows(evaluator, round, batch, rank, error)) return false;
+    return true;
+}
+
+static bool open_round(Evaluator *evaluator, Arena *arena, Round *round, Error *error) {
+    round->turn_size = min_i64(evaluator->workshop->batch_size, round->split->count);
+    const EvaluationPlan *plan = ranks_take_least(&round->turn_size, error)
+                                     ? plan_for(evaluator, round->turn_size, error)
+                                     : NULL;
+    if (!plan) return false;
+    round->totals = NEW_ARRAY(arena, MetricTotal, plan->tallies.count);
+    for (int i = 0; i < plan->tallies.count; i++)
+        round->totals[i].arena = arena;
+    for (int i = 0; i < plan->outputs->variables.count; i++)
+        round->room += (size_t)room_for(plan->outputs->variables.items[i]);
+    round->all = arena_alloc(arena, round->room * (size_t)ranks_count());
+    round->own = round->all + (size_t)ranks_own() * round->room;
+    return true;
 }
 
 // A term that is summed, not averaged, is given per batch, on the scale that it has in training.
@@ -183,27 +242,23 @@ static void report(Evaluator *evaluator, const MetricTotal *totals, int64_t samp
 
 static bool measure_samples(Evaluator *evaluator, const Split *split, int64_t step, int64_t epoch,
                             Scalar *results, Error *error) {
-    const Task *task = evaluator->task;
-    const Workshop *workshop = evaluator->workshop;
     Arena *arena = arena_new();
-    int count = terms_of(task).count + task->metrics.count;
-    MetricTotal *totals = NEW_ARRAY(arena, MetricTotal, count);
-    for (int i = 0; i < count; i++)
-        totals[i].arena = arena;
-    Loader *loader =
-        loader_for_evaluation(arena, split, min_i64(workshop->batch_size, split->count),
-                              task->settings->num_workers, error);
-    int64_t done = 0;
-    while (loader && done < split->count && system_check_stop("the evaluation", error)) {
-        const Batch *batch = loader_next(loader, error);
-        if (!batch || !clock_set(evaluator->clock, workshop->device, step, epoch, done, error) ||
-            !add_batch(evaluator, split, batch, totals, error))
-            break;
-        done += batch->size;
-    }
-    if (done == split->count) report(evaluator, totals, done, results);
+    Round round = {split};
+    Loader *loader = open_round(evaluator, arena, &round, error)
+                         ? loader_for_turns(arena, split, round.turn_size,
+                                            evaluator->task->settings->num_workers, error)
+                         : NULL;
+    bool done = loader;
+    for (int64_t i = 0; done && i < loader_batches_per_epoch(loader); i++)
+        done = add_batch(evaluator, &round, loader, step, epoch, error);
+    if (done) report(evaluator, round.totals, split->count, results);
     arena_free(arena);
-    return done == split->count;
+    return done;
+}
+
+static bool run_trial(Trial *trial, SplitId split, int64_t count, Error *error) {
+    if (trial->is_collective || ranks_lead()) trial->run(trial, split, count, error);
+    return ranks_agree(error) && row_broadcast(trial->keys, error);
 }
 
 bool evaluator_run(Evaluator *evaluator, SplitId split, int64_t step, int64_t epoch, Row *results,
@@ -213,7 +268,7 @@ bool evaluator_run(Evaluator *evaluator, SplitId split, int64_t step, int64_t ep
     Row keys = evaluator->keys[split];
     if (!evaluator_compile(evaluator, split, error) ||
         (samples && !measure_samples(evaluator, samples, step, epoch, keys.items, error)) ||
-        (trial && !trial->run(trial, split, trial_size(evaluator, split), error)))
+        (trial && !run_trial(trial, split, trial_size(evaluator, split), error)))
         return false;
     int of_samples = keys.count - (trial ? trial->keys.count : 0);
     for (int i = 0; i < keys.count; i++) {

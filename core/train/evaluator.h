@@ -35,6 +35,6 @@ const char *evaluator_ranking_key(const Evaluator *evaluator, SplitId split);
 // The samples, episodes or problems that the split is measured on.
 int64_t evaluator_count(const Evaluator *evaluator, SplitId split);
 // Adds the values to `results`, in the workshop's arena. `step` and `epoch` are for the container.
-// A signal ends it with ERROR_STOPPED.
+// It is collective. A signal ends it with ERROR_STOPPED.
 bool evaluator_run(Evaluator *evaluator, SplitId split, int64_t step, int64_t epoch, Row *results,
                    Error *error);

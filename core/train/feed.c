@@ -40,11 +40,12 @@ Clock *clock_new(Arena *arena, uint64_t key) {
 bool clock_set(const Clock *clock, Device *device, int64_t step, int64_t epoch, int64_t first_row,
                Error *error) {
     uint64_t key = random_derive(clock->key, clock->is_fixed ? 0 : (uint64_t)step);
-    uint32_t counter[] = {(uint32_t)key, (uint32_t)(key >> 32), (uint32_t)first_row};
+    uint32_t counter[] = {(uint32_t)key, (uint32_t)(key >> 32),
+                          (uint32_t)(clock->rows_before + first_row)};
     return scalar_set(device, clock->step, (double)step, error) &&
            scalar_set(device, clock->epoch, (double)epoch, error) &&
-           device_upload(device, clock->first_row, (Array){DTYPE_I32, .data = &counter[2]},
-                         error) &&
+           device_upload(device, clock->first_row,
+                         (Array){DTYPE_I32, .data = &(int32_t){(int32_t)first_row}}, error) &&
            device_upload(device, clock->counter, (Array){DTYPE_I32, SHAPE(3), counter}, error);
 }
 
@@ -91,7 +92,8 @@ bool feed_fill(const Feed *whole, Device *device, const Split *split, Error *err
 
 bool feed_upload(const Feed *feed, Device *device, const Batch *batch, Error *error) {
     if (feed->ids) {
-        dtype_convert(feed->host_ids, DTYPE_I32, batch->ids, DTYPE_I64, batch->size);
+        dtype_convert(feed->host_ids, DTYPE_I32, batch->ids + batch->held.first, DTYPE_I64,
+                      feed->size);
         return device_upload(device, feed->ids,
                              (Array){DTYPE_I32, feed->ids->shape, feed->host_ids}, error);
     }

@@ -8,7 +8,8 @@ typedef struct {
     uint64_t key;
     bool is_fixed;          // random numbers are the same in every step
     Variable *step, *epoch; // float32 scalars, from 0
-    Variable *first_row;    // int32: where the micro-batch starts in its batch
+    int64_t rows_before;    // of the batch, before those that this rank has
+    Variable *first_row;    // int32: where the micro-batch starts among the latter
     Variable *counter;      // see k_random_like
 } Clock;
 

@@ -185,6 +185,12 @@ Config *launch_config(Arena *arena, const Registry *registry, const ConfigReques
     return config_refresh(arena, registry, config, error) ? config : NULL;
 }
 
+Launch *launch_follow(Arena *arena, const Registry *registry, const ConfigRequest *request,
+                      Error *error) {
+    Launch launch = {.config = launch_config(arena, registry, request, error)};
+    return launch.config ? arena_copy(arena, &launch, sizeof launch) : NULL;
+}
+
 static Launch *start_anew(Arena *arena, const Registry *registry, const ConfigRequest *request,
                           const Whereabouts *whereabouts, Error *error) {
     if (!request->experiment && !request->config_name) {
@@ -204,20 +210,34 @@ static Launch *start_anew(Arena *arena, const Registry *registry, const ConfigRe
                                                                                            : NULL;
 }
 
-Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *typed,
-                       Error *error) {
+// Marks a request that the config makes a sweep. Returns the run or sweep to continue, if any.
+static const char *find_source(Arena *arena, const Registry *registry, LaunchRequest *request,
+                               Whereabouts *whereabouts, Error *error) {
     // Without --resume, what is wrong with the config is best told by loading all of it.
-    Error *outline_error = typed->resume ? error : NEW(arena, Error);
-    LaunchRequest request = *typed;
-    Whereabouts whereabouts = {0};
-    whereabouts_load(arena, registry, request.config, &whereabouts, outline_error);
-    if (whereabouts.sweeps && !request.config.occasion.in_sweep) {
-        request.config.occasion.in_sweep = true;
-        whereabouts_load(arena, registry, request.config, &whereabouts, outline_error);
+    Error *outline_error = request->resume ? error : NEW(arena, Error);
+    whereabouts_load(arena, registry, request->config, whereabouts, outline_error);
+    if (whereabouts->sweeps && !request->config.occasion.in_sweep) {
+        request->config.occasion.in_sweep = true;
+        whereabouts_load(arena, registry, request->config, whereabouts, outline_error);
     }
     const char *source = NULL;
-    if (!failed(error) && (request.resume || whereabouts.resume_training))
-        resume_find(arena, registry, &request, &whereabouts, &source, error);
+    if (!failed(error) && (request->resume || whereabouts->resume_training))
+        resume_find(arena, registry, request, whereabouts, &source, error);
+    return source;
+}
+
+bool launch_is_sweep(Arena *arena, const Registry *registry, const LaunchRequest *typed) {
+    LaunchRequest request = *typed;
+    const char *source =
+        find_source(arena, registry, &request, &(Whereabouts){0}, NEW(arena, Error));
+    return source ? sweep_folder_exists(source) : request.config.occasion.in_sweep;
+}
+
+Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *typed,
+                       Error *error) {
+    LaunchRequest request = *typed;
+    Whereabouts whereabouts = {0};
+    const char *source = find_source(arena, registry, &request, &whereabouts, error);
     if (failed(error)) return NULL;
     if (!source) return start_anew(arena, registry, &request.config, &whereabouts, error);
     if (!sweep_folder_exists(source))

@@ -31,6 +31,11 @@ typedef struct {
 // change. It creates no folder.
 Launch *launch_prepare(Arena *arena, const Registry *registry, const LaunchRequest *typed,
                        Error *error);
+// Whether that would be a sweep. It locks nothing.
+bool launch_is_sweep(Arena *arena, const Registry *registry, const LaunchRequest *typed);
+// For a rank that does not lead: a new run, whose folder is not its concern.
+Launch *launch_follow(Arena *arena, const Registry *registry, const ConfigRequest *request,
+                      Error *error);
 // Makes the run's folder if it has none, and writes its config and overrides.
 bool launch_claim(Arena *arena, Launch *launch, Error *error);
 // That writing alone; `config` is the text of config.yaml.

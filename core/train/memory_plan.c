@@ -100,8 +100,8 @@ static MemoryPlan measure(const Setup *setup) {
 int64_t memory_plan_batch_size(const Setup *setup) {
     int64_t samples = 1;
     for (int i = 0; i < setup->modes.count; i++)
-        samples = max_i64(samples, setup->modes.items[i].source->split->count);
-    return min_i64(setup->settings->batch_size, samples);
+        samples = max_i64(samples, batch_source_most_rows(setup->modes.items[i].source));
+    return samples;
 }
 
 static bool compile_all(Arena *arena, Setup *setup, MemoryChoice choice, Error *error) {

@@ -27,7 +27,8 @@ static bool compile_sizes(Step *step, const BatchSource *source, int64_t total_s
     int64_t whole = min_i64(settings->batch_size, source->split->count);
     int64_t micro = step->options.micro_batch_size, rest = source->split->count % whole;
     if (!step_compile(step, whole, error))
-        return micro < whole && error_context(error, "in micro-batches of %lld", (long long)micro);
+        return micro < batch_source_most_rows(source) &&
+               error_context(error, "in micro-batches of %lld", (long long)micro);
     if (!rest || settings->drop_last || total_steps < loader_batches_per_epoch(source->loader) ||
         step_compile(step, rest, error))
         return true;
@@ -64,7 +65,8 @@ static Step *add_step(Arena *arena, Program *program, const Mode *mode, const St
                            &mode->dataset->pipeline,
                            resident,
                            &stage->holding,
-                           learners};
+                           learners,
+                           &mode->source->shares};
     Step *step = step_new(arena, task, device, options);
     PUSH(arena, &program->steps, step);
     for (int i = 0; i < step->keys.count; i++)
@@ -152,4 +154,16 @@ void program_observe(const Program *program, int64_t steps_done, Row row) {
 void program_sync(const Program *program, State state) {
     for (int i = 0; i < program->learners.count; i++)
         learner_sync(program->learners.items[i], state);
+}
+
+void program_limit_pieces(Program *program, int64_t micro_batch_size) {
+    program->choice.micro_batch_size = micro_batch_size;
+    for (int i = 0; i < program->steps.count; i++)
+        program->steps.items[i]->options.micro_batch_size = micro_batch_size;
+}
+
+bool program_rejoin(const Program *program, Error *error) {
+    for (int i = 0; i < program->steps.count; i++)
+        if (!step_rejoin(program->steps.items[i], error)) return false;
+    return true;
 }

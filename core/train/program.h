@@ -34,3 +34,7 @@ double program_lr(const Program *program, int64_t index);
 void program_observe(const Program *program, int64_t steps_done, Row row);
 // Saves or restores the optimizers and schedules.
 void program_sync(const Program *program, State state);
+// Lowers the size of the micro-batches, before the first step.
+void program_limit_pieces(Program *program, int64_t micro_batch_size);
+// step_rejoin for every step.
+bool program_rejoin(const Program *program, Error *error);

@@ -320,3 +320,15 @@ Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest 
         !checkpoint || !launch->folder || run_folder_repair(launch->folder, checkpoint, error);
     return repaired ? launch : NULL;
 }
+
+Launch *resume_follow(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                      const char *file, Error *error) {
+    Launch *launch = NEW(arena, Launch);
+    if (str_equal(path_name(file), RUN_CONFIG))
+        launch->earlier_folder = path_parent(arena, file);
+    else if (!(launch->checkpoint = checkpoint_open(arena, file, error)))
+        return NULL;
+    return load_config(arena, registry, request, &(Whereabouts){USUAL_RESULTS_DIR}, launch, error)
+               ? launch
+               : NULL;
+}

@@ -13,3 +13,7 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
 // newest continues in a new folder, as does any for which another `run_dir` is typed.
 Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,
                     const Whereabouts *whereabouts, const char *source, Error *error);
+// For a rank that does not lead: the same from the checkpoint that the leader has picked, or from a
+// run's config.yaml if it has none.
+Launch *resume_follow(Arena *arena, const Registry *registry, const LaunchRequest *request,
+                      const char *file, Error *error);

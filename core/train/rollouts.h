@@ -35,7 +35,8 @@ struct Rollouts {
 
     // May be called again, for another workshop.
     bool (*compile)(Rollouts *rollouts, Workshop *workshop, Error *error);
-    // After a failure, another call with the same index goes on.
+    // Collective: it leaves every rank the same split and values, and the leader's state is the one
+    // that is saved. After a failure, another call with the same index goes on.
     bool (*collect)(Rollouts *rollouts, int64_t index, Error *error);
     void (*sync)(Rollouts *rollouts, State state);
 };
@@ -44,7 +45,8 @@ struct Rollouts {
 typedef struct Trial Trial;
 struct Trial {
     int64_t counts[SPLIT_COUNT];
-    Row keys; // without a split's name; the first ranks checkpoints
+    Row keys;           // without a split's name; the first ranks checkpoints
+    bool is_collective; // else the leader alone runs it
     // Sets the keys' values for the split's first `count`. One that is unknown is NaN.
     bool (*run)(Trial *trial, SplitId split, int64_t count, Error *error);
 };

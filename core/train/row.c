@@ -1,6 +1,8 @@
 // Looks up and converts named numbers.
 #include "core/train/row.h"
 
+#include "core/base/ranks.h"
+
 const Scalar *row_find(Row row, const char *key) {
     for (int i = 0; i < row.count; i++)
         if (str_equal(row.items[i].key, key)) return &row.items[i];
@@ -22,4 +24,10 @@ void row_extend(Arena *arena, Row *row, Row more) {
 void row_to_json(Row row, json_t *object) {
     for (int i = 0; i < row.count; i++)
         json_object_set_new(object, row.items[i].key, json_from_number(row.items[i].value));
+}
+
+bool row_broadcast(Row row, Error *error) {
+    for (int i = 0; i < row.count; i++)
+        if (!ranks_broadcast(0, &row.items[i].value, sizeof(double), error)) return false;
+    return true;
 }

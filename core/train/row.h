@@ -17,3 +17,5 @@ StringList row_keys(Arena *arena, Row row);
 void row_extend(Arena *arena, Row *row, Row more);
 // Sets each value in a JSON object.
 void row_to_json(Row row, json_t *object);
+// Collective: gives it the leader's values.
+bool row_broadcast(Row row, Error *error);

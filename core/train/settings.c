@@ -116,6 +116,32 @@ static const Field scaler_fields[] = {
 static const Component scaler_record =
     COMPONENT("loss_scaler", ScalerSettings, scaler_fields, "keeps float16's small gradients");
 
+static const Field rank_fields[] = {
+    FIELD_BOOL(RankSettings, sync_batch_norm, false,
+               "batch norms take the statistics of all ranks' samples"),
+    FIELD_BOOL(RankSettings, balance, false,
+               "each rank's share of a batch follows its measured speed"),
+    FIELD_INT(
+        RankSettings, average_every, null,
+        "for slow links: each rank steps alone, and they average their weights after so many steps",
+        .min = 2),
+    FIELD_FLOAT(RankSettings, timeout_sec, 1800, "the longest that one waits for another",
+                .above = 0),
+    {0},
+};
+
+static bool check_ranks(const Instance *instance, Error *error) {
+    const RankSettings *ranks = instance->self;
+    return !ranks->sync_batch_norm || !ranks->average_every ||
+           instance_fail(
+               instance, "sync_batch_norm", error,
+               "needs the same weights on all ranks, and under average_every they differ");
+}
+
+static const Component rank_record =
+    COMPONENT("ranks", RankSettings, rank_fields, "how several processes train one run",
+              .check = check_ranks);
+
 static const Field profiler_fields[] = {
     FIELD_INT(ProfilerSettings, skip_first, 0, "steps before the first cycle", .min = 0,
               .max = 1e12),
@@ -232,6 +258,10 @@ static const Field fields[] = {
               .max = 1024),
     FIELD_BOOL(Settings, winograd, true,
                "use Winograd's method for 3x3 and 5x5 filters where it is faster"),
+    FIELD_BOOL(Settings, distributed, auto,
+               "whether the processes of mpirun or srun train one run; true refuses to train alone",
+               .unset = DISTRIBUTED_AUTO),
+    FIELD_RECORD(Settings, ranks, &rank_record, "how they do, or those of --nproc"),
 
     FIELD_INT(Settings, log_interval, 50, "steps between rows of metrics.jsonl", .min = 1),
     FIELD_INT(Settings, validation_interval, auto,
@@ -318,6 +348,9 @@ static const ForeignName foreign_names[] = {
     {"max_grad_norm", "did you mean clip_grad_norm?"},
     {"precision", "did you mean dtype?"},
     {"accelerator", "did you mean device?"},
+    {"devices", "--nproc N starts a process for each device"},
+    {"num_nodes", "--hosts names the machines; under mpirun or srun, kiln finds them by itself"},
+    {"sync_batchnorm", "did you mean ranks.sync_batch_norm?"},
     {"criterion", "did you mean loss?"},
     {"accumulate_grad_batches",
      "set batch_size to the whole batch, and micro_batch_size to a part"},

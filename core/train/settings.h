@@ -68,7 +68,13 @@ typedef struct {
     int64_t growth_interval;
 } ScalerSettings;
 
-enum { RECOMPUTE_AUTO = -1 };
+typedef struct {
+    bool sync_batch_norm, balance;
+    int64_t average_every; // 0: the gradients are summed in every step
+    double timeout_sec;
+} RankSettings;
+
+enum { RECOMPUTE_AUTO = -1, DISTRIBUTED_AUTO = -1 };
 
 // A number that is null or auto is 0, unless its comment says otherwise; a pointer is NULL.
 typedef struct {
@@ -103,6 +109,8 @@ typedef struct {
     ScalerSettings loss_scaler;
     int threads;
     bool winograd, tf32, deterministic;
+    int distributed; // or DISTRIBUTED_AUTO
+    RankSettings ranks;
 
     int64_t log_interval, validation_interval, validation_interval_steps;
     const char *experiment_name, *results_dir, *run_dir;

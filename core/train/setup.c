@@ -178,8 +178,13 @@ static const json_t *saved_value(const Checkpoint *resumed, const char *key) {
     return resumed ? json_object_get(json_object_get(resumed->manifest, "choices"), key) : NULL;
 }
 
-// 0 if there is none, and 1 for true.
+static int64_t saved_ranks(const Checkpoint *resumed) {
+    return max_i64(json_integer_value(saved_value(resumed, "ranks")), 1);
+}
+
+// 0 if there is none, and 1 for true. What suited another number of ranks counts as none.
 static int64_t saved_choice(const Checkpoint *resumed, const char *key) {
+    if (saved_ranks(resumed) != ranks_count()) return 0;
     const json_t *choice = saved_value(resumed, key);
     return max_i64(json_is_true(choice), json_integer_value(choice));
 }
@@ -187,6 +192,7 @@ static int64_t saved_choice(const Checkpoint *resumed, const char *key) {
 // A value that the config fixed is no choice: setting it to `auto` later chooses afresh.
 void setup_record_choices(const Setup *setup, CheckpointDraft *draft) {
     json_t *choices = json_object();
+    if (ranks_count() > 1) json_object_set_new(choices, "ranks", json_integer(ranks_count()));
     if (!setup->settings->device)
         json_object_set_new(choices, "device", json_string(device_name(setup->device)));
     if (!setup->settings->dtype)
@@ -211,6 +217,11 @@ static bool open_device(Setup *setup, Backends backends, const Checkpoint *resum
                     earlier.threads);
         earlier.threads = 0;
     }
+    if (resumed && saved_ranks(resumed) != ranks_count())
+        log_info("the run had %lld rank%s and has %d now: the samples come in the same order, and "
+                 "rounding will differ",
+                 (long long)saved_ranks(resumed), saved_ranks(resumed) == 1 ? "" : "s",
+                 ranks_count());
     Device *device = setup->device =
         device_for(setup->arena, backends, setup->config->settings, earlier, error);
     if (!device) return false;
@@ -281,18 +292,35 @@ static bool open_sources(Setup *setup, Error *error) {
     return true;
 }
 
-static void warn_about_pieces(const Setup *setup, const Task *task, int64_t micro) {
+// `micro` is 0 if each rank runs its share whole.
+static void warn_about_mixing(const Task *task, const LayerRow *row, int64_t micro, int64_t share) {
+    bool is_norm = str_equal(row->type, "batch_norm");
+    const char *name = is_norm ? "batch norm" : row->type;
+    if (micro)
+        log_warning("the %s at layer %s sees micro-batches of %lld, not the whole batch, so "
+                    "the result depends on that size",
+                    name, row->path, (long long)micro);
+    else if (share && !(is_norm && task->settings->ranks.sync_batch_norm))
+        log_warning("the %s at layer %s sees one rank's %lld samples, not the whole batch, so the "
+                    "result depends on the number of ranks%s",
+                    name, row->path, (long long)share,
+                    is_norm ? "; ranks.sync_batch_norm=true joins them" : "");
+}
+
+static void warn_about_pieces(const Setup *setup, const Mode *mode, int64_t micro) {
+    const Task *task = mode->task;
+    const Shares *shares = &mode->source->shares;
+    int64_t share = shares_divide(shares, shares->batch_size) ? shares->shares[0] : 0;
+    if (!share && ranks_count() > 1)
+        log_warning("a batch of %lld is too small for %d ranks, so each does all of the work",
+                    (long long)shares->batch_size, ranks_count());
     task_warn_about_terms(task, setup->progress.total_steps,
-                          setup->timetable->spans.items->steps_per_epoch, micro);
-    for (int m = 0; m < task->models.count && micro; m++) {
+                          setup->timetable->spans.items->steps_per_epoch, micro ? micro : share);
+    for (int m = 0; m < task->models.count; m++) {
         const Model *model = task->models.items[m];
         for (int i = model->table.count - 1; i >= 0 && model->mixing_layer; i--) {
-            const LayerRow *row = &model->table.items[i];
-            if (!str_equal(row->path, model->mixing_layer)) continue;
-            log_warning("the %s at layer %s sees micro-batches of %lld, not the whole batch, so "
-                        "the result depends on that size",
-                        str_equal(row->type, "batch_norm") ? "batch norm" : row->type, row->path,
-                        (long long)micro);
+            if (!str_equal(model->table.items[i].path, model->mixing_layer)) continue;
+            warn_about_mixing(task, &model->table.items[i], micro, share);
             break;
         }
     }
@@ -317,7 +345,7 @@ static bool fit_memory(Setup *setup, const Checkpoint *resumed, Error *error) {
         log_info("micro-batches of %lld keep training within %s", (long long)micro,
                  bytes_text(setup->memory.limit).text);
     for (int i = 0; i < setup->modes.count; i++)
-        warn_about_pieces(setup, setup->modes.items[i].task, whole ? 0 : micro);
+        warn_about_pieces(setup, &setup->modes.items[i], whole ? 0 : micro);
     program_warn_of_untrained(setup->program);
     setup->validation = modes_keys(setup->arena, setup->modes, setup->course, SPLIT_VAL);
     return true;

@@ -1,13 +1,13 @@
 // The training step, compiled. A *prepare* plan augments and normalises the batch and counts the
 // loss's items. Then, for each update, a *gradient* plan runs on each micro-batch, and a *commit*
 // plan clips, steps the optimizer and moves the averages and statistics, unless something is not
-// finite.
+// finite. Several ranks each do that for their own rows; see exchange.h.
 //
 // Running a step only queues it. Its outcome is collected later, so that a device that works by
 // itself always has the next step to go on with.
 #pragma once
 
-#include "core/train/updater.h"
+#include "core/train/exchange.h"
 
 typedef struct BatchPlans BatchPlans;
 
@@ -25,6 +25,7 @@ typedef struct {
     Resident *resident;       // if set, batches need only their ids
     const Holding *holding;
     Learner *const *learners; // by update
+    const Shares *shares;
 } StepOptions;
 
 typedef struct {
@@ -47,6 +48,7 @@ typedef struct {
     // Private.
     LIST(int64_t) ids;
     Delivery *reports; // by update
+    const BatchPlans *plans;
 } StepOutcome;
 
 typedef struct {
@@ -62,8 +64,10 @@ typedef struct {
     Row keys;                // train/loss first
     bool needs_outcomes;     // each must be collected before the next step is run
     int uncollected;         // of the steps that have been run; at most 2
+    bool has_strayed;        // from the other ranks, under `ranks.average_every`
 
     // Private.
+    Averaging averaging;
     int64_t runs;
     StepOutcome outcomes[2];
 } Step;
@@ -73,6 +77,8 @@ Step *step_new(Arena *arena, const Task *task, Device *device, StepOptions optio
 bool step_compile(Step *step, int64_t batch_size, Error *error);
 // Runs the step that follows `index` finished ones. Allocates only for a new size of batch.
 bool step_run(Step *step, const Batch *batch, int64_t index, int64_t epoch, Error *error);
+// Collective: averages with the other ranks, if it has strayed from them.
+bool step_rejoin(Step *step, Error *error);
 // Waits for the oldest step that is uncollected. Its outcome lasts until the next run.
 const StepOutcome *step_collect(Step *step, Error *error);
 // If the last step that was run skipped an update: what first went wrong in it. Slow.

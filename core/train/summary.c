@@ -1,6 +1,7 @@
 // Writes and reads summary.json.
 #include "core/train/summary.h"
 
+#include "core/base/ranks.h"
 #include "core/base/system.h"
 
 enum { SUMMARY_FORMAT_VERSION = 1 };
@@ -49,11 +50,11 @@ bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *s
     json_object_set_new(json, "test", json_object());
     row_to_json(summary->test, json_object_get(json, "test"));
     if (json_object_size(summary->tables)) json_object_set(json, "tables", summary->tables);
-    json_object_set_new(json, "hardware",
-                        json_pack("{s:o, s:i, s:I, s:o}", "cpu",
-                                  json_from_text(system_cpu_name().text), "cores",
-                                  system_core_count(), "memory", (json_int_t)system_memory(),
-                                  "device", json_from_text(summary->device)));
+    json_object_set_new(
+        json, "hardware",
+        json_pack("{s:o, s:i, s:I, s:o, s:i}", "cpu", json_from_text(system_cpu_name().text),
+                  "cores", system_core_count(), "memory", (json_int_t)system_memory(), "device",
+                  json_from_text(summary->device), "ranks", ranks_count()));
     return finish(arena, folder, recipe, json, error);
 }
 

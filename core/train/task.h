@@ -43,6 +43,7 @@ typedef struct {
     Container container;
     bool training;
     bool from_prior;        // see Build
+    bool syncs_batch_norm;  // likewise
     KeyCache cache;         // likewise
     StatePort states;       // likewise
     const Holding *holding; // may be NULL

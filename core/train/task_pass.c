@@ -121,6 +121,7 @@ Scope task_begin_model(TaskPass *pass, Model *model) {
         .predicts_next = model->predicts_next,
         .starts_orthogonal = model->starts_orthogonal,
         .from_prior = pass->from_prior,
+        .syncs_batch_norm = pass->syncs_batch_norm,
         .run = pass->model_runs++,
         .container = &pass->container,
         .is_frozen = is_frozen,

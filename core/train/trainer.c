@@ -6,6 +6,9 @@
 
 enum { MOST_SKIPPED_IN_A_ROW = 5, MOST_SKIP_WARNINGS = 10 };
 
+// What one rank may want, and all must then do.
+enum { WISH_SAVE = 1, WISH_FINISH = 2, WISH_STOP = 4 };
+
 static bool stop_requested(const Trainer *trainer) {
     return trainer->hooks.stop && *trainer->hooks.stop;
 }
@@ -63,7 +66,9 @@ static bool catch_up(Trainer *trainer, int ahead, Error *error) {
 }
 
 static bool save(Trainer *trainer, Error *error) {
-    return catch_up(trainer, 0, error) && trainer_save(trainer, error);
+    trainer->wishes &= ~WISH_SAVE;
+    return catch_up(trainer, 0, error) && program_rejoin(trainer->setup->program, error) &&
+           trainer_save(trainer, error);
 }
 
 static bool turn_to(Trainer *trainer, Moment moment, Error *error) {
@@ -78,6 +83,17 @@ static bool turn_to(Trainer *trainer, Moment moment, Error *error) {
     return true;
 }
 
+static bool run_step(Trainer *trainer, const Batch *batch, Moment moment, Error *error) {
+    const Setup *setup = trainer->setup;
+    const Shares *shares = &trainer->source->shares;
+    Balance *balance = &trainer->balances[moment.mode];
+    bool balances = setup->settings->ranks.balance && batch->size == shares->batch_size &&
+                    shares_divide(shares, batch->size);
+    if (balances) balance_begin_step(balance, setup->device);
+    bool done = step_run(trainer->step, batch, trainer->progress->step, moment.epoch, error);
+    return balances ? balance_end_step(balance, setup->device, trainer->source, error) : done;
+}
+
 static bool take_step(Trainer *trainer, Error *error) {
     Progress *progress = trainer->progress;
     Moment moment = timetable_at(trainer->setup->timetable, progress->step);
@@ -86,8 +102,7 @@ static bool take_step(Trainer *trainer, Error *error) {
     const Batch *batch = batch_source_next(trainer->source, error);
     if (!batch) return false;
     profiler_note_batch(trainer->profiler, batch->size);
-    if (batch->size && !step_run(trainer->step, batch, progress->step, moment.epoch, error))
-        return false;
+    if (batch->size && !run_step(trainer, batch, moment, error)) return false;
     // The time that a report takes stays out of samples_per_sec.
     trainer->window.began += profiler_end_step(trainer->profiler);
     if (!catch_up(trainer, progress->step + 1 < progress->total_steps, error)) return false;
@@ -131,7 +146,11 @@ static bool log_step(Trainer *trainer, Error *error) {
     progress->row.count = 0;
     bool has_row = progress->validated || progress->step % setup->settings->log_interval == 0 ||
                    moment.ends_phase;
-    if (has_row && !catch_up(trainer, 0, error)) return false;
+    int64_t average_every = setup->settings->ranks.average_every;
+    if ((has_row && !catch_up(trainer, 0, error)) ||
+        ((has_row || progress_is_at(progress, average_every, 0)) &&
+         !program_rejoin(setup->program, error)))
+        return false;
     double step_ended = progress->seconds = run_seconds(trainer);
     if (progress->validated) {
         if (!evaluate_split(trainer, SPLIT_VAL, &trainer->validation, error)) return false;
@@ -144,29 +163,51 @@ static bool log_step(Trainer *trainer, Error *error) {
         PUSH(setup->arena, &progress->row,
              (Scalar){"lr", program_lr(setup->program, progress->step - 1)});
         if (progress->validated) row_extend(setup->arena, &progress->row, trainer->validation);
-        if (!history_append(trainer->history, progress, error)) return false;
+        if (ranks_lead() && !history_append(trainer->history, progress, error)) return false;
         program_observe(setup->program, progress->step, progress->row);
     }
     trainer->logged = trainer->unsaved = true;
-    progress->save = false;
-    if (!callbacks_after_step(setup->callbacks, progress, error)) return false;
-    if (trainer->hooks.watch) trainer->hooks.watch(trainer->hooks.context, progress);
-    return !progress->save || save(trainer, error);
+    return true;
 }
 
 static bool out_of_time(const Trainer *trainer) {
     double limit = trainer->setup->settings->max_wall_time_sec;
-    if (!limit || trainer_is_finished(trainer) || system_seconds() - trainer->hooks.began < limit)
+    if (!limit || trainer_is_finished(trainer) || trainer->wishes & WISH_STOP ||
+        system_seconds() - trainer->hooks.began < limit)
         return false;
     log_info("max_wall_time_sec (%g) has passed", limit);
     return true;
 }
 
 // The time limit is looked at after a whole step, so that every start gets somewhere.
+static void consult_callbacks(Trainer *trainer, Error *error) {
+    Progress *progress = trainer->progress;
+    progress->save = false;
+    if (!callbacks_after_step(trainer->setup->callbacks, progress, error)) return;
+    if (trainer->hooks.watch) trainer->hooks.watch(trainer->hooks.context, progress);
+    trainer->wishes |= progress->save * WISH_SAVE | progress->stop * WISH_FINISH |
+                       out_of_time(trainer) * WISH_STOP;
+}
+
+static bool confer(Trainer *trainer, Error *error) {
+    trainer->wishes |= stop_requested(trainer) * WISH_STOP;
+    if (!ranks_agree_on(&trainer->wishes, error)) return false;
+    trainer->progress->stop |= (trainer->wishes & WISH_FINISH) != 0;
+    return true;
+}
+
+// While the ranks' weights differ, a wish waits: to average them early would change the run.
+static bool wishes(const Trainer *trainer, unsigned wish) {
+    return trainer->wishes & wish && !(trainer->step && trainer->step->has_strayed);
+}
+
 static void loop(Trainer *trainer, Error *error) {
-    while (!trainer_is_finished(trainer) && !stop_requested(trainer)) {
-        if (trainer->logged && !take_step(trainer, error)) return;
-        if (!log_step(trainer, error) || out_of_time(trainer)) return;
+    if (!confer(trainer, error)) return;
+    while (!trainer_is_finished(trainer) && !wishes(trainer, WISH_STOP)) {
+        if ((trainer->logged && !take_step(trainer, error)) || !log_step(trainer, error)) return;
+        if (ranks_lead()) consult_callbacks(trainer, error);
+        if (!confer(trainer, error) || (wishes(trainer, WISH_SAVE) && !save(trainer, error)))
+            return;
     }
 }
 
@@ -192,6 +233,9 @@ static bool begin(Trainer *trainer, Error *error) {
     double so_far = json_number_value(json_object_get(trainer->history->last_row, "time"));
     trainer->clock_zero = system_seconds() - so_far;
     trainer->window.began = so_far;
+    if (trainer->hooks.begun) trainer->hooks.begun(launch->folder->path);
+    trainer->profiler = profiler_open(trainer->setup, launch->folder->path,
+                                      trainer->hooks.show_profile, trainer->hooks.profile_context);
     return true;
 }
 
@@ -204,19 +248,17 @@ static bool run_test(Trainer *trainer, Error *error) {
 
 // Work that was stopped is no failure. Unless a signal asked for that, the user is told the cause.
 static void excuse_stop(const Trainer *trainer, Error *error) {
-    if (error->kind != ERROR_STOPPED) return;
+    if (error->kind != ERROR_STOPPED || ranks_have_parted()) return;
     if (!stop_requested(trainer)) log_warning("%s", error->message);
     *error = (Error){0};
 }
 
 static RunStatus train(Trainer *trainer, Error *error) {
-    if (!begin(trainer, error)) return RUN_FAILED;
-    trainer->profiler = profiler_open(trainer->setup, trainer->launch->folder->path,
-                                      trainer->hooks.show_profile, trainer->hooks.profile_context);
+    if (ranks_lead() && !begin(trainer, error)) return RUN_FAILED;
     loop(trainer, error);
     excuse_stop(trainer, error);
     // A sample that cannot be read leaves the state sound, and the work so far worth keeping.
-    if (error->kind == ERROR_DATA && trainer->progress->step &&
+    if (error->kind == ERROR_DATA && trainer->progress->step && !ranks_have_parted() &&
         save(trainer, NEW(trainer->setup->arena, Error)))
         log_info("saved at step %lld: mend the cause, then --resume",
                  (long long)trainer->progress->step);
@@ -231,6 +273,7 @@ static RunStatus train(Trainer *trainer, Error *error) {
 
 RunStatus trainer_run(Trainer *trainer, Error *error) {
     Summary summary = {.status = train(trainer, error)};
+    if (!ranks_lead()) return summary.status;
     summary.progress = trainer->progress;
     summary.last_row = trainer->history ? trainer->history->last_row : NULL;
     summary.test = trainer->test;

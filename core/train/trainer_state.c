@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/registry/kept.h"
 #include "core/train/lookup.h"
+#include "core/train/muster.h"
 #include "core/train/parts.h"
 #include "core/train/published.h"
 
@@ -26,7 +27,7 @@ static bool sync_all(Trainer *trainer, State state) {
 }
 
 bool trainer_save(Trainer *trainer, Error *error) {
-    if (!trainer->unsaved) return true;
+    if (!trainer->unsaved || !ranks_lead()) return true;
     const Setup *setup = trainer->setup;
     const Progress *progress = trainer->progress;
     Milestone milestone = {progress->step, trainer->logged,
@@ -157,6 +158,7 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
         .progress = &setup->progress,
         .fingerprint = modes_fingerprint(setup->arena, setup->modes, error),
         .window = window_new(setup->arena, setup->program->keys),
+        .balances = NEW_ARRAY(setup->arena, Balance, setup->modes.count),
         .logged = true,
         .unsaved = true,
     };
@@ -166,7 +168,28 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
     return ready ? trainer : NULL;
 }
 
-bool trainer_load_best(Trainer *trainer, Error *error) {
+static bool broadcast_models(const Setup *setup, Error *error) {
+    for (int i = 0; i < setup->task->models.count; i++) {
+        const Model *model = setup->task->models.items[i];
+        if (!device_broadcast(setup->device, model->store->variables, error) ||
+            (model->average && !device_broadcast(setup->device, model->average->variables, error)))
+            return false;
+    }
+    return true;
+}
+
+bool trainer_muster(Trainer *trainer, Error *error) {
+    Setup *setup = trainer->setup;
+    int64_t micro = setup->program->choice.micro_batch_size;
+    if (!muster_work(trainer->fingerprint, setup->device, error) ||
+        !ranks_take_least(&micro, error))
+        return false;
+    program_limit_pieces(setup->program, micro);
+    device_connect(setup->device, error);
+    return ranks_agree(error) && (trainer->launch->checkpoint || broadcast_models(setup, error));
+}
+
+static void restore_best(const Trainer *trainer, Error *error) {
     const Setup *setup = trainer->setup;
     Arena *arena = arena_new();
     const Checkpoint *best = lookup_checkpoint(
@@ -177,5 +200,9 @@ bool trainer_load_best(Trainer *trainer, Error *error) {
             task_sync(setup->task, state_restoring(best, setup->device, error));
     }
     arena_free(arena);
-    return !failed(error);
+}
+
+bool trainer_load_best(Trainer *trainer, Error *error) {
+    if (ranks_lead()) restore_best(trainer, error);
+    return ranks_agree(error) && broadcast_models(trainer->setup, error);
 }

@@ -1,6 +1,7 @@
 // The trainer's state, and how it gets into and out of checkpoints. For trainer.c alone.
 #pragma once
 
+#include "core/train/balance.h"
 #include "core/train/history.h"
 #include "core/train/trainer.h"
 #include "core/train/window.h"
@@ -10,8 +11,9 @@ struct Trainer {
     Launch *launch;
     TrainerHooks hooks;
     Progress *progress;
-    History *history;
-    Profiler *profiler;      // NULL if it is off
+    History *history;        // the leader's
+    Profiler *profiler;      // likewise; NULL if it is off
+    Balance *balances;       // by mode
     const char *fingerprint; // of the data
 
     Step *step;          // that ran last; NULL before the first
@@ -21,14 +23,16 @@ struct Trainer {
     int64_t skipped_streak; // the latest steps in a row that were not finite
     int64_t warnings;       // about those, in this process
     bool unsaved;           // no checkpoint holds the state as it is
+    unsigned wishes;        // that the ranks have agreed on, and that have yet to be met
     double clock_zero;      // when, on system_seconds, the run's time was 0
     Row validation, test;   // the latest results
 };
 
 bool trainer_is_finished(const Trainer *trainer);
-// Writes a checkpoint, unless the last one holds the same.
+// Has the leader write a checkpoint, unless the last one holds the same.
 bool trainer_save(Trainer *trainer, Error *error);
-// Gives the models the weights of best.ckpt, which `kiln export` would take. Training cannot go on.
+// Collective: gives the models the weights of best.ckpt, which `kiln export` would take. Training
+// cannot go on.
 bool trainer_load_best(Trainer *trainer, Error *error);
 // Gives the models the weights that a new run starts from. It reads no more of the setup than
 // setup_open_task fills.

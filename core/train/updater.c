@@ -85,20 +85,22 @@ static Tensor accumulate_term(const Updater *updater, int index, const Container
                          : loss_share(term, sum, count);
 }
 
-// weight * (exp(-s) * loss + s), where only the first piece of a batch has the second part.
-static Tensor by_uncertainty(const Updater *updater, int index, Tensor weighted, bool first) {
+// weight * (exp(-s) * loss + s), where only one piece of a batch has the second part.
+static Tensor by_uncertainty(const Updater *updater, int index, Tensor weighted,
+                             bool with_constants) {
     Graph *graph = weighted->graph;
     const TermState *state = &updater->terms[index];
     Tensor s = k_read(graph, state->log_variance), factor = k_exp(k_neg(s));
     k_write(state->factor, factor);
     Tensor weight = state->weight ? k_read(graph, state->weight)
                                   : k_scalar(graph, updater->update->terms.items[index].weight);
-    return first ? k_add(k_mul(weighted, factor), k_mul(weight, s)) : k_mul(weighted, factor);
+    return with_constants ? k_add(k_mul(weighted, factor), k_mul(weight, s))
+                          : k_mul(weighted, factor);
 }
 
 // Returns what is differentiated, but for the terms that MGDA keeps `apart`.
 static Tensor accumulate_loss(const Updater *updater, const Container *container, bool first,
-                              Tensor *apart) {
+                              bool with_constants, Tensor *apart) {
     Graph *graph = container->graph;
     Tensor loss = k_scalar(graph, 0), objective = loss;
     const LossScaler *scaler = updater->learner->scaler;
@@ -113,7 +115,7 @@ static Tensor accumulate_loss(const Updater *updater, const Container *container
         else if (updater->needs_pareto)
             apart[i] = scaler ? k_mul(weighted, k_read(graph, scaler->scale)) : weighted;
         else
-            objective = k_add(objective, by_uncertainty(updater, i, weighted, first));
+            objective = k_add(objective, by_uncertainty(updater, i, weighted, with_constants));
     }
     accumulate(updater->loss, loss, first);
     return scaler ? k_mul(objective, k_read(graph, scaler->scale)) : objective;
@@ -185,12 +187,12 @@ static void check_idle(const Updater *updater, const Holding *holding, Error *er
                   task->is_one_of_several ? task->mode : "");
 }
 
-void updater_accumulate(Updater *updater, TaskPass *pass, bool first) {
+void updater_accumulate(Updater *updater, TaskPass *pass, bool first, bool with_constants) {
     Graph *graph = pass->container.graph;
     task_forward_for_loss(pass, updater->update);
     Place outer = graph_enter(graph, (Place){.phase = PHASE_LOSS});
     Tensor *apart = NEW_ARRAY(graph->arena, Tensor, updater->weighed + 1);
-    Tensor loss = accumulate_loss(updater, &pass->container, first, apart);
+    Tensor loss = accumulate_loss(updater, &pass->container, first, with_constants, apart);
     accumulate_gradients(updater, pass, loss, apart, first);
     graph_enter(graph, outer);
     for (int i = 0; i < graph->writes.count; i++) {

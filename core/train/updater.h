@@ -57,7 +57,8 @@ void updater_count(const Updater *updater, const Container *whole_batch);
 bool updater_set_weights(const Updater *updater, Device *device, int64_t index, Error *error);
 // In a gradient graph: runs the task on a micro-batch. The first one sets the gradients, the loss
 // and the pending statistics; later ones add to them.
-void updater_accumulate(Updater *updater, TaskPass *pass, bool first);
+// The parts of the loss that depend on no sample are added only `with_constants`.
+void updater_accumulate(Updater *updater, TaskPass *pass, bool first, bool with_constants);
 // The commit graph, once a gradient graph has been built. It changes nothing unless all is finite
 // and within the update's limit.
 void updater_commit(Updater *updater, Graph *graph);

@@ -108,6 +108,8 @@ static bool read_outline(Arena *arena, const Registry *registry, const ConfigReq
         Value *value = scalar_at(arena, &outline, whereabouts_keys[i]);
         if (value) value_set(arena, known, whereabouts_keys[i], value);
     }
+    Value *distributed = scalar_at(arena, &outline, "distributed");
+    if (distributed) value_set(arena, known, "distributed", distributed);
     const Instance *instance =
         instantiate_record(arena, registry, &settings_record, known, "", error);
     if (!instance) return false;
@@ -118,6 +120,7 @@ static bool read_outline(Arena *arena, const Registry *registry, const ConfigReq
                       settings->run_dir,
                       settings->load_checkpoint_path,
                       settings->resume_training,
+                      !settings->distributed,
                       hydra_block_sweeps(arena, &outline),
                       outline.file};
     // `run_dir: ${hydra:runtime.output_dir}` has no value for a sweep as a whole.

@@ -17,6 +17,7 @@ typedef struct Whereabouts Whereabouts;
 struct Whereabouts {
     const char *results_dir, *experiment_name, *run_dir, *load_checkpoint_path;
     bool resume_training;
+    bool is_alone;    // `distributed` is false
     bool sweeps;      // `hydra.mode` says so
     const char *file; // the experiment's; NULL if it is built in
     // If the folder is named after the time, a pattern for `glob` that matches those of any time.

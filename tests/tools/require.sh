@@ -79,6 +79,8 @@ missing_for() {
         missing_for test-libraries
         need bats command -v bats
         need g++ command -v g++ # for the stand-in of NVRTC
+        need libopenmpi-dev pkg-config ompi-c
+        need openmpi-bin command -v mpirun
         need jq command -v jq
         need unzip command -v unzip
         need zip command -v zip

@@ -8,11 +8,6 @@
 
 Api api;
 
-typedef struct {
-    const char *name;
-    void *address;
-} Call;
-
 #define QUOTED(name) #name
 #define EXPANDED(name) QUOTED(name)
 #define LIST_CALL(name) {QUOTED(name), &api.name},
@@ -51,7 +46,7 @@ static const struct {
      dnn_calls, dnn_version},
 };
 
-static bool look_up(void *library, const char *name, const Call *calls, Error *error) {
+bool api_look_up(void *library, const char *name, const Call *calls, Error *error) {
     for (; library && calls->name; calls++)
         if (!(*(void **)calls->address = dlsym(library, calls->name)))
             return fail(error, ERROR_CONFIG, "%s is too old: it lacks %s", name, calls->name);
@@ -71,10 +66,10 @@ static void load_nvrtc_builtins(void) {
 }
 
 bool api_load(Error *error) {
-    look_up(cuda_open_driver(error), "the NVIDIA driver", driver_calls, error);
+    api_look_up(cuda_open_driver(error), "the NVIDIA driver", driver_calls, error);
     for (int i = 0; i < COUNT_OF(libraries) && !failed(error); i++)
-        look_up(cuda_open_library(libraries[i].file, error), libraries[i].name, libraries[i].calls,
-                error);
+        api_look_up(cuda_open_library(libraries[i].file, error), libraries[i].name,
+                    libraries[i].calls, error);
     if (!failed(error)) load_nvrtc_builtins();
     return !failed(error);
 }
@@ -84,7 +79,7 @@ void api_add_statuses(Arena *arena, LibraryStatuses *statuses) {
         Error *problem = NEW(arena, Error);
         LibraryStatus status = {libraries[i].name, .purpose = libraries[i].purpose};
         void *library = cuda_open_library(libraries[i].file, problem);
-        if (look_up(library, libraries[i].name, libraries[i].calls, problem)) {
+        if (api_look_up(library, libraries[i].name, libraries[i].calls, problem)) {
             int version = libraries[i].version();
             status.version = cuda_describe_library(
                 arena, library, str_format(arena, "%d.%d", version / 10000, version / 100 % 100));

@@ -14,7 +14,7 @@
     X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) \
     X(cuEventElapsedTime) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
     X(cuLaunchKernel) X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiate) \
-    X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)
+    X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuStreamQuery) X(cuEventQuery)
 #define NVRTC_CALLS(X) \
     X(nvrtcVersion) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) \
     X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) \
@@ -43,6 +43,14 @@ typedef struct {
 
 extern Api api;
 
+// A function's name, and the pointer that is to have it. A list ends with zeros.
+typedef struct {
+    const char *name;
+    void *address;
+} Call;
+
+// Fails, and adds nothing, if the library is NULL.
+bool api_look_up(void *library, const char *name, const Call *calls, Error *error);
 // Fills `api`. Failures are ERROR_CONFIG.
 bool api_load(Error *error);
 void api_add_statuses(Arena *arena, LibraryStatuses *statuses);

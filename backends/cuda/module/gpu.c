@@ -2,6 +2,7 @@
 #include "backends/cuda/module/gpu.h"
 
 #include "backends/cuda/cuda.h"
+#include "core/base/ranks.h"
 #include "core/base/system.h"
 #include "core/base/utf8.h"
 
@@ -25,6 +26,33 @@ bool gpu_is_news(Gpu *gpu, const char *topic) {
     return !gpu_recall(gpu, topic) && gpu_keep(gpu, topic, gpu);
 }
 
+typedef struct {
+    const Gpu *gpu;
+    CUevent event;
+    Error *error;
+} Wait;
+
+static bool is_over(void *context) {
+    const Wait *wait = context;
+    CUresult status =
+        wait->event ? api.cuEventQuery(wait->event) : api.cuStreamQuery(wait->gpu->stream);
+    if (status == CUDA_ERROR_NOT_READY) return !collective_check(wait->gpu, wait->error);
+    check_driver(status, "the GPU's work", wait->error);
+    return true;
+}
+
+bool gpu_wait(const Gpu *gpu, CUevent event, Error *error) {
+    if (gpu->collective)
+        return ranks_await(is_over, &(Wait){gpu, event, error}, error) && !failed(error);
+    return event ? DRIVER(error, cuEventSynchronize, event)
+                 : DRIVER(error, cuStreamSynchronize, gpu->stream);
+}
+
+// Its streams may then be stuck in an exchange, so what it holds is left to the process's end.
+static bool is_abandoned(const Gpu *gpu) {
+    return gpu->collective && ranks_have_parted();
+}
+
 static void *memory_at(CUdeviceptr address) {
     return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
 }
@@ -42,6 +70,7 @@ void *gpu_alloc(void *self, int64_t bytes) {
 
 void gpu_free(void *self, void *memory, int64_t bytes) {
     Gpu *gpu = self;
+    if (is_abandoned(gpu)) return;
     api.cuStreamSynchronize(gpu->stream);
     api.cuMemFree(address_of(memory));
     gpu->frees++;
@@ -90,6 +119,7 @@ static void destroy_handles(void *self) {
 
 static void close_gpu(void *self) {
     const Gpu *gpu = self;
+    if (is_abandoned(gpu)) return;
     if (gpu->stream) api.cuStreamSynchronize(gpu->stream);
     arena_free(gpu->arena);
 }
@@ -114,6 +144,8 @@ static int choose_device(Gpu *gpu, Error *error) {
              count == 1 ? "" : "s");
         return 0;
     }
+    if (ranks_count() > 1)
+        sharers = 1; // NCCL sees to that, and srun may show each rank its own alone
     if (!DRIVER(error, cuDeviceGet, &gpu->device, *index)) return 0;
     gpu->multiprocessors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     gpu->capability = 10 * attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
@@ -203,6 +235,7 @@ static const Backend backend = {
     .filter_order = {0, 2, 3, 1},
     .stores_halves = true,
     .open = open_gpu,
+    .connect = gpu_connect,
     .alloc = gpu_alloc,
     .free = gpu_free,
     .upload = gpu_upload,

@@ -8,6 +8,7 @@
 enum { BLAS_WORKSPACE_BYTES = 32 << 20 };
 
 typedef struct Transfers Transfers;
+typedef struct Collective Collective;
 
 typedef struct {
     Arena *arena; // frees all that the GPU holds
@@ -20,8 +21,9 @@ typedef struct {
     void *blas_workspace;
     cudnnHandle_t dnn;
     Transfers *transfers;
-    int64_t frees;       // so far; a captured graph holds addresses, and is stale after one
-    LIST(CUevent) marks; // for the profiler
+    Collective *collective; // NULL until it is connected to other ranks
+    int64_t frees;          // so far; a captured graph holds addresses, and is stale after one
+    LIST(CUevent) marks;    // for the profiler
 
     ByteMap keys; // see gpu_recall
     LIST(void *) kept;
@@ -38,6 +40,10 @@ bool gpu_is_news(Gpu *gpu, const char *topic);
 bool gpu_new_stream(Gpu *gpu, CUstream *stream, Error *error);
 bool gpu_new_event(Gpu *gpu, unsigned flags, CUevent *event, Error *error);
 void *gpu_new_memory(Gpu *gpu, int64_t bytes, Error *error);
+
+// For an event, or with NULL for all the work so far. It fails if another rank holds that up too
+// long.
+bool gpu_wait(const Gpu *gpu, CUevent event, Error *error);
 
 static inline CUdeviceptr address_of(const void *memory) {
     return (CUdeviceptr)(uintptr_t)memory;
@@ -58,6 +64,11 @@ bool gpu_upload(void *self, void *to, const void *from, int64_t bytes, Error *er
 bool gpu_download(void *self, void *to, const void *from, int64_t bytes, Error *error);
 bool gpu_send(void *self, const void *from, int64_t bytes, int64_t *ticket, Error *error);
 bool gpu_receive(void *self, void *to, int64_t ticket, Error *error);
+
+// collective.c
+bool gpu_connect(void *self, Error *error);
+// Fails if an exchange has.
+bool collective_check(const Gpu *gpu, Error *error);
 
 // program.c
 bool gpu_supports(void *self, Tensor node, DType dtype);

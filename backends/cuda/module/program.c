@@ -29,6 +29,7 @@ static const struct {
     {&op_conv_filter_grad, lower_convolution},
     {&op_attention, lower_attention},
     {&op_attention_grad, lower_attention},
+    {&op_all_reduce, lower_all_reduce},
 };
 
 // It lies in the GPU's arena, which may be freed before the plan's.
@@ -163,7 +164,7 @@ static bool launch_timed(Gpu *gpu, const Program *program, Timeline *timeline, E
     int count = program->routines.count;
     for (int i = 0; i < count; i++)
         if (!mark(gpu, i, error) || !routine_run(&program->routines.items[i], error)) return false;
-    if (!mark(gpu, count, error) || !DRIVER(error, cuStreamSynchronize, gpu->stream)) return false;
+    if (!mark(gpu, count, error) || !gpu_wait(gpu, NULL, error)) return false;
     double end = system_seconds(), began = 0;
     for (int i = 0; i <= count; i++) {
         float milliseconds;

@@ -72,6 +72,7 @@ Lowering lower_max_pool, lower_max_pool_grad, lower_resample, lower_warp; // ima
 Lowering lower_matmul;                                                    // matmul.c
 Lowering lower_convolution;                                               // convolution.c
 Lowering lower_attention;                                                 // attention.c
+Lowering lower_all_reduce;                                                // collective.c
 Lowering lower_given;                                                     // given.c
 
 // False if the node needs a mask or a size that cuDNN lacks, or if one like it has been refused.

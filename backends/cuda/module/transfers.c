@@ -63,7 +63,7 @@ static bool swap_buffers(const Gpu *gpu, Error *error) {
     self->current = !self->current;
     self->used = 0;
     return DRIVER(error, cuEventRecord, left, gpu->stream) &&
-           DRIVER(error, cuEventSynchronize, self->buffers[self->current].emptied);
+           gpu_wait(gpu, self->buffers[self->current].emptied, error);
 }
 
 static bool upload_piece(const Gpu *gpu, void *to, const void *from, size_t bytes, Error *error) {
@@ -91,6 +91,8 @@ bool gpu_upload(void *self, void *to, const void *from, int64_t bytes, Error *er
 
 bool gpu_download(void *self, void *to, const void *from, int64_t bytes, Error *error) {
     const Gpu *gpu = self;
+    // A copy to memory that is not pinned waits by itself, with no timeout.
+    if (gpu->collective && !gpu_wait(gpu, NULL, error)) return false;
     return DRIVER(error, cuMemcpyDtoHAsync, to, address_of(from), (size_t)bytes, gpu->stream) &&
            DRIVER(error, cuStreamSynchronize, gpu->stream);
 }
@@ -108,7 +110,7 @@ bool gpu_send(void *self, const void *from, int64_t bytes, int64_t *ticket, Erro
 
 bool gpu_receive(void *self, void *to, int64_t ticket, Error *error) {
     const Mailbox *mailbox = &((Gpu *)self)->transfers->mailboxes[ticket % MOST_DELIVERIES];
-    if (!DRIVER(error, cuEventSynchronize, mailbox->filled)) return false;
+    if (!gpu_wait(self, mailbox->filled, error)) return false;
     memcpy(to, mailbox->pinned, (size_t)mailbox->bytes);
     return true;
 }

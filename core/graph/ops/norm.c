@@ -93,7 +93,7 @@ static int norm_infer(Tensor node, TensorType *results) {
     results[1].shape = results[2].shape = ATTRIBUTES(node, Norm).kind == NORM_LAYER
                                               ? layer_statistics_shape(node)
                                               : channel_statistics_shape(node);
-    return 3;
+    return 3 + ATTRIBUTES(node, Norm).across_ranks;
 }
 
 // The statistics of a batch of images come from those of each image (Chan, Golub and LeVeque 1979),
@@ -105,6 +105,18 @@ static void batch_statistics(Tensor x, Tensor *mean, Tensor *variance) {
     *variance = k_mean(k_add(variances, k_square(k_sub(means, *mean))), AXES(0));
 }
 
+// Likewise, those of all ranks come from each one's. Returns the count of all their values.
+static Tensor join_statistics(Tensor count, Tensor *mean, Tensor *variance) {
+    Tensor sums[] = {k_mul(*mean, count), count};
+    k_all_reduce(sums, 2);
+    Tensor joint_mean = k_div(sums[0], sums[1]);
+    Tensor squares = k_mul(k_add(*variance, k_square(k_sub(*mean, joint_mean))), count);
+    k_all_reduce(&squares, 1);
+    *mean = joint_mean;
+    *variance = k_div(squares, sums[1]);
+    return sums[1];
+}
+
 static void norm_expand(Tensor node, Tensor *results) {
     const Norm *norm = node->attributes;
     Tensor x = node->inputs[0], weight = aligned_input(node, 1), bias = aligned_input(node, 2);
@@ -113,6 +125,7 @@ static void norm_expand(Tensor node, Tensor *results) {
     if (norm->kind == NORM_BATCH &&
         shape_count(x->shape) >= FEWEST_PIXELS * k_dim(x, 0) * k_dim(x, 1))
         batch_statistics(x, &mean, &variance);
+    if (norm->across_ranks) results[3] = join_statistics(set_size(norm, x), &mean, &variance);
     Tensor scale = k_rsqrt(k_add_scalar(variance, norm->eps));
     results[0] = scale_and_shift(k_sub(x, mean), scale, weight, bias, norm->kind != NORM_LAYER);
     results[1] = mean;
@@ -132,10 +145,11 @@ static void norm_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
         if (node->inputs[i])
             grads[i] =
                 k_reshape(k_sum_to(sums[i], aligned_input(node, i)->shape), node->inputs[i]->shape);
-    Tensor slope = set_sum(norm, x, weighted(sums[1], weight));
-    Tensor offset = set_sum(norm, x, weighted(sums[2], weight));
-    slope = k_div(k_mul(slope, scale), set_size(norm, x));
-    offset = k_div(offset, set_size(norm, x));
+    for (int i = 1; i <= 2; i++)
+        sums[i] = set_sum(norm, x, weighted(sums[i], weight));
+    if (norm->across_ranks) k_all_reduce(sums + 1, 2);
+    Tensor size = norm->across_ranks ? k_result(node, 3) : set_size(norm, x);
+    Tensor slope = k_div(k_mul(sums[1], scale), size), offset = k_div(sums[2], size);
     Tensor fitted = k_add(k_mul(k_sub(x, mean), slope), offset);
     grads[0] = k_mul(k_sub(weighted(seeds[0], weight), fitted), scale);
 }
@@ -149,6 +163,10 @@ const Op op_norm = {"norm",
 
 Tensor k_batch_norm(Tensor x, Tensor weight, Tensor bias, double eps) {
     return K_OP(op_norm, (&(Norm){NORM_BATCH, 0, eps}), x, weight, bias);
+}
+
+Tensor k_batch_norm_across_ranks(Tensor x, Tensor weight, Tensor bias, double eps) {
+    return K_OP(op_norm, (&(Norm){NORM_BATCH, 0, eps, true}), x, weight, bias);
 }
 
 Tensor k_group_norm(Tensor x, int groups, Tensor weight, Tensor bias, double eps) {

@@ -9,7 +9,12 @@ static void move_towards(Variable *average, Tensor value, Tensor rate) {
     k_write(average, k_add(old, k_mul(rate, k_sub(k_reshape(value, average->shape), old))));
 }
 
-// `normed` is a batch norm's node, and `count` its values per channel.
+// n / (n - 1), for a batch norm's node with n values per channel, of which this rank has `own`.
+static Tensor bessel_factor(Tensor normed, int64_t own) {
+    if (normed->result_count < 4) return k_scalar(normed->graph, (double)own / (double)(own - 1));
+    return k_div(k_result(normed, 3), k_add_scalar(k_result(normed, 3), -1));
+}
+
 static void track(BatchNormParts running, Tensor normed, int64_t count, double momentum) {
     Graph *graph = normed->graph;
     Tensor rate = k_scalar(graph, momentum);
@@ -18,7 +23,7 @@ static void track(BatchNormParts running, Tensor normed, int64_t count, double m
         if (isnan(momentum)) rate = k_div(k_scalar(graph, 1), batches);
         k_write(running.batches, batches);
     }
-    Tensor unbiased = k_mul_scalar(k_result(normed, 2), (double)count / (double)(count - 1));
+    Tensor unbiased = k_mul(k_result(normed, 2), bessel_factor(normed, count));
     move_towards(running.mean, k_result(normed, 1), rate);
     move_towards(running.variance, unbiased, rate);
 }
@@ -31,14 +36,16 @@ Tensor nn_batch_norm_of(Scope scope, Tensor x, BatchNormParts parts, BatchNorm n
                                  k_read(graph, parts.variance), norm.eps);
     nn_note_mixing(scope);
     int64_t count = shape_count(x->shape) / k_dim(x, 1);
-    if (count < 2 && scope.build->training) {
+    bool is_joint = scope.build->syncs_batch_norm;
+    if (count < 2 && scope.build->training && !is_joint) {
         graph_fail(graph, "needs more than one value per channel to train, but its input is %s",
                    shape_text(x->shape).text);
         error_hint(&graph->error, "change batch_size or micro_batch_size, or set drop_last=true if "
                                   "an epoch's last batch is a single sample");
         return x;
     }
-    Tensor normed = k_batch_norm(x, parts.weight, parts.bias, norm.eps);
+    Tensor normed = (is_joint ? k_batch_norm_across_ranks : k_batch_norm)(x, parts.weight,
+                                                                          parts.bias, norm.eps);
     if (parts.mean) track(parts, normed, count, norm.momentum);
     return normed;
 }

@@ -1,5 +1,5 @@
-// One library that stands in for the driver, NVRTC, cuBLASLt and cuDNN, so that the shipped host
-// code and kernels run without a GPU. It is strict: what a GPU would punish now and then, it
+// One library that stands in for the driver, NVRTC, cuBLASLt, cuDNN and NCCL, so that the shipped
+// host code and kernels run without a GPU. It is strict: what a GPU would punish now and then, it
 // punishes every time, by ending the process. It calls on core/ in the program that loads it.
 //
 // STAND_IN lists words, with commas, that change it:
@@ -40,6 +40,9 @@ void floats_to_tf32(const View *floats);
 // streams.c. Work is put off until someone waits for it. It gets a copy of the arguments.
 typedef void Work(void *arguments);
 CUresult enqueue(CUstream stream, Work *work, const void *arguments, size_t size);
+// The same for work that all ranks must do at the same point, which is when its stream is waited
+// for.
+CUresult enqueue_collective(CUstream stream, Work *work, const void *arguments, size_t size);
 // For calls that would void a capture.
 void forbid_capture(const char *call);
 // Counts an event for `counts`.

@@ -1,0 +1,25 @@
+// Runs kiln on several ranks through Open MPI's mpirun, once.
+#pragma once
+
+#include "core/base/str.h"
+
+#include <signal.h>
+
+typedef struct {
+    const char *name; // NULL for this machine
+    int ranks;
+} Host;
+
+typedef LIST(Host) HostList;
+
+typedef struct {
+    bool has_ended; // by itself, rather than by the loss of a rank
+    int exit_code;
+    const char *folder; // NULL if the run did not get as far as having one
+} Attempt;
+
+// Passes on the ranks' output. Once `stop` is set, it has them save and stop.
+bool mpirun_train(Arena *arena, HostList hosts, StringList arguments,
+                  const volatile sig_atomic_t *stop, Attempt *attempt, Error *error);
+// Whether kiln can be started there.
+bool mpirun_reaches(Arena *arena, Host host, const volatile sig_atomic_t *stop);

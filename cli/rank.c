@@ -1,0 +1,89 @@
+// Joins and leaves the other ranks.
+#include "cli/rank.h"
+
+#include "backends/mpi/mpi.h"
+#include "cli/terminal.h"
+#include "core/base/log.h"
+#include "core/plugin/plugins.h"
+#include "core/train/whereabouts.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+static bool has_launcher;
+
+static void report(const char *what, const char *value) {
+    if (!has_launcher) return;
+    printf("%s%s\n", what, value);
+    fflush(stdout);
+}
+
+void rank_report_folder(const char *folder) {
+    report(REPORT_FOLDER, folder);
+}
+
+// A rank that outlived its mpirun would keep the run's folder locked.
+static void follow_launcher(void) {
+    const char *width = getenv(LAUNCHER_VARIABLE);
+    has_launcher = width;
+    if (!has_launcher) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    terminal_assume_width((int)strtol(width, NULL, 10));
+    unsetenv(LAUNCHER_VARIABLE);
+}
+
+bool rank_enter(Invocation *call, const ConfigRequest *request, Error *error) {
+    follow_launcher();
+    if (mpi_launched_count() < 2) return true;
+    Whereabouts outline = {0};
+    whereabouts_load(call->arena, call->registry, *request, &outline, &(Error){0});
+    if (outline.is_alone && !has_launcher) return true;
+    if (!mpi_join(call->arena, error)) return false;
+    if (ranks_lead()) return true;
+    log_set_sink(NULL, NULL);
+    // It loads only what the leader has been allowed to.
+    plugins_trust(call->registry);
+    return call->trusts = true;
+}
+
+bool rank_check(const Config *config, Error *error) {
+    const Settings *settings = settings_of(config);
+    ranks_set_timeout(settings->ranks.timeout_sec);
+    if (settings->distributed == DISTRIBUTED_AUTO || settings->distributed == (ranks_count() > 1))
+        return true;
+    if (settings->distributed) {
+        instance_fail(config->settings, "distributed", error,
+                      "is true, and there is only one rank");
+        return error_hint(error,
+                          "add --nproc N, start kiln through mpirun or srun, or set it to auto");
+    }
+    instance_fail(config->settings, "distributed", error, "is false, and there are %d ranks",
+                  ranks_count());
+    return error_hint(
+        error, "set it to auto%s",
+        has_launcher ? "" : ", or type distributed=false to have each process train alone");
+}
+
+static void give_up(void *error) {
+    ranks_give_up(error);
+}
+
+void rank_leave(Invocation *call, Error *error) {
+    bool is_silent = !ranks_lead();
+    if (failed(error) || !ranks_leave(error)) {
+        // The leader's word ends the others, so it comes after its message is out.
+        if (ranks_lead())
+            arena_defer(call->arena, give_up, arena_copy(call->arena, error, sizeof *error));
+        else
+            is_silent = ranks_give_up(error);
+        call->exit_code = (int)error->kind;
+    }
+    if (is_silent)
+        *error = (Error){0};
+    else if (ranks_lost_one())
+        report(REPORT_LOST, "");
+    else
+        report(REPORT_EXIT, str_format(call->arena, "%d", call->exit_code));
+}
