@@ -4,10 +4,12 @@
 # make test-peers    compares with PyTorch, transformers, ONNX Runtime and Hydra, in PEER_ENV
 # make test-long     trains whole experiments and checks their quality, then runs the other long tests
 # make test-export   holds the ONNX file of every shipped experiment and layer to ONNX Runtime
+# make test-ranks    the long tests of several ranks: every task, two hosts, SLURM
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
 # make bench-ppo     times PPO on CartPole beside Stable-Baselines3
+# make bench-ranks   times two ranks beside one, and beside PyTorch's DDP
 # make bench-tables  times the loading of a million rows beside pandas
 # make test-sanitized runs `make test` under ASan and UBSan
 # make test-cuda     the long tests of the CUDA back end that need no GPU

@@ -14,7 +14,7 @@ BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-o
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
-.PHONY: test-sanitized test-sanitized-quick test-export
+.PHONY: test-sanitized test-sanitized-quick test-export test-ranks bench-ranks
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
 	bench bench-kernels bench-ppo bench-tables lint format
 
@@ -58,6 +58,12 @@ bench-tables:
 	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
 	$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/peers/table_speed.py
 
+bench-ranks:
+	@$(REQUIRE) test test-peers
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
+	$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/peers/rank_speed.py
+
 bench-kernels: $(BUILD)/tests/bench_kernels
 	$(BENCH_KERNELS)
 
@@ -84,7 +90,7 @@ test-sanitized-quick:
 
 test-long:
 	@$(REQUIRE) test-long
-	@$(MAKE) --no-print-directory -j1 test-sanitized test-export test-quality test-cuda test-hub test-arm
+	@$(MAKE) --no-print-directory -j1 test-sanitized test-export test-ranks test-quality test-cuda test-hub test-arm
 
 test-quality:
 	@$(REQUIRE) test-quality
@@ -100,6 +106,11 @@ test-export:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qs tests/long/test_export_walk.py \
 		$(if $(ONLY),-k '$(ONLY)')
+
+test-ranks:
+	@$(REQUIRE) test-ranks
+	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
+	$(BATS) tests/long/ranks.bats tests/long/hosts.bats
 
 # Downloads 1.2 GB of models into Hugging Face's cache.
 test-hub:
@@ -130,7 +141,7 @@ test-peers:
 
 SOURCE_FOLDERS := bridge cli core backends examples tests .ci
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cuh' 2>/dev/null)
-SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bats\)' 2>/dev/null)
+SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bats\|sbatch\)' 2>/dev/null)
 # Debian has no package of ruff.
 RUFF := build-env/lint/bin/ruff
 

@@ -126,6 +126,12 @@ model: {sequential: {layers: [$layers]}}
 YAML
 }
 
+# The same without the gate, whose balance loss is no sum over samples.
+experiment_of_sums() {
+    experiment "$@"
+    sed -i 's/{gate: .*}}, input/linear, input/' "$1.yaml"
+}
+
 # samples TASK FILE [OPTION...]
 samples() {
     local -A kinds=([classification]=images [regression]=regression [autoencoder]=autoencode

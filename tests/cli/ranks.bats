@@ -3,12 +3,11 @@
 # shellcheck disable=SC2154 # common.bash sets the variables
 load common
 load ranks
+load ../cuda/stand_in
 
 @test "three ranks end as one does, for every task, on counts that divide by nothing" {
     for task in "${ALL_TASKS[@]}"; do
-        experiment "$task"
-        # The gate's balance loss is no sum over samples.
-        sed -i 's/{gate: .*}}, input/linear, input/' "$task.yaml"
+        experiment_of_sums "$task"
         same_on_ranks "$task" "--nproc 3" -- "$task.yaml" max_steps=15
     done
     holds '.hardware.ranks == 3' graph-0/summary.json
@@ -109,6 +108,15 @@ load ranks
     says "saved at step 3;"
     succeeds train --resume=parts max_wall_time_sec=null --nproc 2
     same_run whole parts
+}
+
+@test "on cuda, two ranks sum over NCCL, and each needs a GPU" {
+    use_stand_in
+    [[ -e $KILN_CUDA_PATH/libnccl.so.2 ]] || skip "kiln was built without NCCL's header"
+    STAND_IN=gpus=2 RANKS=2 DTYPES=float32 "$ROOT/tests/cuda/check_tasks.sh" regression
+    experiment regression
+    exits 1 train regression.yaml batch_size=10 device=cuda --nproc 2
+    says "each rank needs a GPU of its own"
 }
 
 @test "options that cannot work are refused" {

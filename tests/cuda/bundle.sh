@@ -13,6 +13,7 @@ mkdir -p "$top"/{bin/tests,lib,libexec}
 cp --parents tests/cuda/{gpu.sh,check_tasks.sh,bench.py} tests/cuda/workloads/* tests/cli/experiments.bash \
     tests/peers/twin.py tests/peers/workloads/*.yaml "$top"
 strip --strip-debug -o "$top/libexec/kiln-cuda.so" "$programs/kiln-cuda.so"
+[[ ! -f $programs/kiln-mpi.so ]] || strip --strip-debug -o "$top/libexec/kiln-mpi.so" "$programs/kiln-mpi.so"
 
 # Each program gets a wrapper, so that the libraries reach no other process.
 for program in kiln tests/unit tests/make_data; do

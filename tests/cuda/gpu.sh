@@ -17,6 +17,12 @@ check() {
     fi
     TEST_GPU=1 "$programs/tests/unit" on_a_gpu || failed+=(ops)
     "$here/check_tasks.sh" || failed+=(tasks)
+    if "$KILN" doctor | grep -q 'kiln-mpi.so.*MPI' && command -v mpirun >/dev/null &&
+        "$KILN" check rl/ppo_cartpole device=cuda:1 >/dev/null 2>&1; then
+        RANKS=2 "$here/check_tasks.sh" || failed+=(ranks)
+    else
+        echo "skipped: NCCL, which takes two GPUs and Open MPI"
+    fi
     if ((${#failed[@]})); then echo "FAILED: some ${failed[*]}"; else echo "all passed"; fi
     ((${#failed[@]} == 0))
 }

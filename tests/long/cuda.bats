@@ -11,6 +11,12 @@ load ../cuda/stand_in
     "$ROOT/tests/cuda/check_tasks.sh"
 }
 
+@test "on cuda, so does every task on two ranks, over NCCL" {
+    use_stand_in
+    [[ -f $BUILT/kiln-mpi.so && -e $KILN_CUDA_PATH/libnccl.so.2 ]] || skip "kiln was built without MPI or NCCL"
+    ASAN_OPTIONS=detect_leaks=0 STAND_IN=gpus=2 RANKS=2 DTYPES='float32 float16' "$ROOT/tests/cuda/check_tasks.sh"
+}
+
 @test "on cuda, the op table compiles without spills and plans, for an A100 and an H100" {
     use_stand_in
     use_real_libraries

@@ -81,6 +81,7 @@ missing_for() {
         need g++ command -v g++ # for the stand-in of NVRTC
         need libopenmpi-dev pkg-config ompi-c
         need openmpi-bin command -v mpirun
+        need procps command -v pgrep
         need jq command -v jq
         need unzip command -v unzip
         need zip command -v zip
@@ -98,6 +99,13 @@ missing_for() {
     test-long)
         missing_for test-arm
         missing_for test-quality
+        missing_for test-ranks
+        ;;
+    test-ranks)
+        missing_for test
+        need iproute2 command -v ip
+        need slurm-wlm test -x /usr/sbin/slurmctld
+        need libpmix-dev pkg-config pmix
         ;;
     test-quality)
         missing_for test
