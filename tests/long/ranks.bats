@@ -43,16 +43,16 @@ load ../cli/ranks
 @test "a picture that one rank cannot read saves the run, which goes on once it is mended" {
     "$MAKE_DATA" photos photos count=24 classes=2 size=16
     cat >photos.yaml <<'YAML'
-dataset: {image_folder: {path: photos, image_size: 8, val_fraction: 0}}
+dataset: {image_folder: {path: photos, image_size: 256, val_fraction: 0}}
 model: {sequential: {layers: [flatten, linear]}}
 batch_size: 4
 shuffle: false
 num_epochs: 1
 YAML
     succeeds train photos.yaml run_dir=whole --nproc 2
-    picture=$(find photos -type f | sort | tail -n 1)
+    picture=$(find photos -type f | sort | tail -n 2 | head -n 1)
     cp "$picture" good
-    dd if=/dev/zero of="$picture" bs=1 count=20 conv=notrunc status=none
+    flip_bit "$picture"
     exits 3 train photos.yaml run_dir=parts --nproc 2
     says "rank 1 on" "${picture##*/}" "saved at step 5"
     cp good "$picture"
@@ -65,7 +65,7 @@ YAML
     cat >wide.yaml <<'YAML'
 dataset: {arrays: {train: wide.npz}}
 model: {sequential: {layers: [{conv2d: {out_channels: 48, kernel_size: 3}}, batch_norm, tanh,
-    {conv2d: {out_channels: 48, kernel_size: 3}}, tanh, {adaptive_avg_pool2d: {output_size: 1}}, flatten, linear]}}
+    {conv2d: {out_channels: 48, kernel_size: 3}}, tanh, global_avg_pool, linear]}}
 batch_size: 24
 max_steps: 20
 threads: 1
