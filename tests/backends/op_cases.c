@@ -128,6 +128,9 @@ static Tensor resize(const OpCase *c, const Tensor *x) {
 static Tensor batch_norm(const OpCase *c, const Tensor *x) {
     return k_batch_norm(x[0], x[1], x[2], 1e-5);
 }
+static Tensor batch_norm_across_ranks(const OpCase *c, const Tensor *x) {
+    return k_batch_norm_across_ranks(x[0], x[1], x[2], 1e-5);
+}
 static Tensor batch_norm_with(const OpCase *c, const Tensor *x) {
     return k_batch_norm_with(x[0], x[1], x[2], x[3], x[4], 1e-5);
 }
@@ -336,6 +339,7 @@ const OpCase op_cases[] = {
     {"frame", frame, {{PIXELS, SHAPE(3, 17, 23, 3)}}},
 
     {"batch norm", batch_norm, {NHWC(5, 19, 23, 13), X(19), X(19)}},
+    {"batch norm across ranks", batch_norm_across_ranks, {NHWC(3, 5, 6, 4), X(5), X(5)}},
     {"batch norm of vectors", batch_norm, {X(31, 67)}},
     {"batch norm of sequences", batch_norm, {X(7, 5, 37), X(5), X(5)}},
     {"batch norm by given statistics", batch_norm_with, {NHWC(3, 19, 7, 5), X(19), X(19), X(19), POS(19)}},

@@ -21,6 +21,13 @@ load ../cuda/stand_in
         'dataset.transforms=[random_horizontal_flip, mixup]'
 }
 
+@test "the sum of the last layers' gradients starts before those of the first are computed" {
+    experiment regression identity
+    layers='[{linear: {out_features: 2100}}, tanh, {linear: {out_features: 2100}}, tanh, linear]'
+    KILN_DUMP_PASSES=1 succeeds train regression.yaml "model={sequential: {layers: $layers}}" max_steps=1 --nproc 2
+    grep -Eo '^ +[0-9.]+: (all_reduce|matmul)' <<<"$stderr" | tr -dc 'a-z' | grep -q allreducematmul.*allreduce
+}
+
 @test "the leader alone speaks, and says that a batch norm is the exception" {
     experiment classification
     succeeds train classification.yaml --nproc 2 --json

@@ -109,20 +109,23 @@ def test_minilm_agrees_and_trains_under_a_new_head(tmp_path):
 
 @pytest.mark.skipif(not PHOTOS.is_file(), reason="QUALITY_DATA has no ants_bees.zip")
 def test_an_imported_resnet_fine_tunes_as_well_and_as_fast_as_the_built_in_one(tmp_path):
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    """Both start from the same new head, whose draw alone moves the accuracy by a few points."""
+    recipe = ["classification/finetune_resnet18", f"dataset.path={PHOTOS}"]
+    start = Run(tmp_path / "start")
+    kiln("train", *recipe, f"run_dir={start.folder}", "lr=0", "max_steps=1")
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=2).eval()
+    model.fc.load_state_dict({key: start.tensors()[f"fc.{key}"] for key in ("weight", "bias")})
     x = torch.randn(2, 3, 224, 224)
     path = export(model, {"x": x}, tmp_path / "m.onnx", do_constant_folding=False)
     assert relative_error(torch.from_numpy(*in_runtime(path, {"x": x}).values()), model(x)) < 1e-4
     imported = [
-        f"model={{onnx: {{path: {path}, cut: fc, head: linear}}}}",
+        f"model={{onnx: {{path: {path}}}}}",
         "load_checkpoint_path=null",
-        "optimizer_groups.head.params=head",
         "dataset.mean=[0.485,0.456,0.406]",
         "dataset.std=[0.229,0.224,0.225]",
     ]
     for name, overrides in {"built in": [], "imported": imported}.items():
         run = Run(tmp_path / name)
-        recipe = ["classification/finetune_resnet18", f"dataset.path={PHOTOS}"]
         kiln("train", *recipe, f"run_dir={run.folder}", *overrides)
         rate = statistics.median(run.logged("samples_per_sec"))
         accuracy = run.logged("val/accuracy")[-1]
