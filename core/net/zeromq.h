@@ -2,7 +2,7 @@
 // first use.
 #pragma once
 
-#include "core/base/file.h"
+#include "core/net/curve_keys.h"
 
 typedef LIST(Bytes) FrameList;
 typedef struct Requester Requester;
@@ -10,11 +10,22 @@ typedef struct Requester Requester;
 // NULL if the library is not installed.
 const char *zeromq_version(Arena *arena);
 
+typedef struct {
+    const ClientKeys *keys; // optional: to encrypt, and for each end to prove who it is
+    int64_t largest_frame;  // optional: one of more bytes ends the connection
+} RequesterOptions;
+
 // Nobody need be listening yet. Failures are ERROR_CONFIG for the address, else ERROR_RUN.
-Requester *requester_open(Arena *arena, const char *address, Error *error);
+Requester *requester_open(Arena *arena, const char *address, RequesterOptions options,
+                          Error *error);
 bool requester_send(Requester *self, FrameList request, Error *error);
 
-typedef enum { REPLY_PENDING, REPLY_ARRIVED, PEER_LOST } ReplyStatus;
+typedef enum {
+    REPLY_PENDING,
+    REPLY_ARRIVED,
+    PEER_LOST,
+    TURNED_AWAY, // something listens there, but the handshake has failed, as with the wrong keys
+} ReplyStatus;
 
 // Waits at most that long. The reply lasts until the next one arrives.
 ReplyStatus requester_receive(Requester *self, double seconds, FrameList *reply);

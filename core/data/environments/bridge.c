@@ -63,7 +63,7 @@ Bridge *bridge_open(Arena *arena, BridgeOptions options, Error *error) {
         (Bridge){options, options.address ? str_format(arena, "the bridge at %s", options.address)
                                           : str_format(arena, "the bridge to %s", options.id)};
     const char *address = options.address ? options.address : start(arena, bridge, error);
-    if (address) bridge->requester = requester_open(arena, address, error);
+    if (address) bridge->requester = requester_open(arena, address, (RequesterOptions){0}, error);
     return bridge->requester ? bridge : NULL;
 }
 
