@@ -80,11 +80,9 @@ static bool refuse_label(const CheckedSplit *checked, int64_t index, int32_t val
                       range.are_tokens ? "tokens" : "outputs");
 }
 
-static bool checked_read(const Split *split, int64_t index, uint64_t key, void *const *fields,
+// `values` may be NULL.
+static bool check_sample(const CheckedSplit *checked, int64_t index, const int32_t *values,
                          Error *error) {
-    const CheckedSplit *checked = (const CheckedSplit *)split;
-    if (!checked->inner->read(checked->inner, index, key, fields, error)) return false;
-    const int32_t *values = fields[checked->field];
     LabelRange range = checked->range;
     for (int64_t i = 0; values && i < checked->length; i++) {
         bool ignored = range.has_ignore_index && values[i] == range.ignore_index;
@@ -92,6 +90,22 @@ static bool checked_read(const Split *split, int64_t index, uint64_t key, void *
             return refuse_label(checked, index, values[i], error);
     }
     return true;
+}
+
+static bool checked_read(const Split *split, int64_t index, uint64_t key, void *const *fields,
+                         Error *error) {
+    const CheckedSplit *checked = (const CheckedSplit *)split;
+    return checked->inner->read(checked->inner, index, key, fields, error) &&
+           check_sample(checked, index, fields[checked->field], error);
+}
+
+static bool checked_fetch(const Split *split, const SampleRows *rows, Error *error) {
+    const CheckedSplit *checked = (const CheckedSplit *)split;
+    const int32_t *values = rows->fields[checked->field];
+    bool is_sound = checked->inner->fetch(checked->inner, rows, error);
+    for (int64_t i = 0; is_sound && values && i < rows->count; i++)
+        is_sound = check_sample(checked, rows->indices[i], values + i * checked->length, error);
+    return is_sound;
 }
 
 static char *checked_locate(const Split *split, Arena *arena, int64_t index, int field) {
@@ -105,6 +119,7 @@ static const Split *with_check(Arena *arena, const Split *inner, int field, Labe
     *checked = (CheckedSplit){*inner, inner, field, shape_count(labels->shape), range};
     checked->split.read = checked_read;
     checked->split.locate = checked_locate;
+    if (inner->fetch) checked->split.fetch = checked_fetch;
     checked->range_is_named = labels->class_names.count && labels->class_names.count < range.count;
     if (checked->range_is_named) checked->range.count = labels->class_names.count;
     return &checked->split;
@@ -135,10 +150,13 @@ bool dataset_check_labels(Dataset *dataset, const char *name, LabelRange range, 
         if (dataset->splits[id])
             checked[id] = with_check(dataset->arena, dataset->splits[id], field, range);
     int64_t largest;
-    if (is_scannable(dataset, field))
-        return scan(checked, &dataset->signature, field, -1, &largest, error) &&
-               warn_if_no_zero(dataset->splits[SPLIT_TRAIN], field, range, error);
-    memcpy(dataset->splits, checked, sizeof checked);
+    bool scans = is_scannable(dataset, field);
+    if (scans && !(scan(checked, &dataset->signature, field, -1, &largest, error) &&
+                   warn_if_no_zero(dataset->splits[SPLIT_TRAIN], field, range, error)))
+        return false;
+    // Another process may later send labels that the scan has not seen.
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        if (checked[id] && (!scans || checked[id]->fetch)) dataset->splits[id] = checked[id];
     return true;
 }
 

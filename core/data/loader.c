@@ -10,11 +10,12 @@
 
 #include <inttypes.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, FETCHING_WORKERS = 4 };
 
 typedef struct {
     Batch batch;
     int64_t *ids;
+    uint64_t *keys;
     Error error;
     bool ready; // under the lock
 } Slot;
@@ -27,7 +28,6 @@ struct Loader {
     int64_t batch_size, batches_per_epoch, bytes;
     int64_t most_held;
     RowRange of_whole, of_short; // see loader_hold
-    int64_t sample_bytes[MAX_SAMPLE_FIELDS];
     Slot *slots;
     int slot_count, worker_count;
     pthread_t *workers;
@@ -37,7 +37,7 @@ struct Loader {
     pthread_cond_t work_arrived, work_done;
     int64_t unclaimed, limit; // the batches from the one up to the other await a worker
     int busy;                 // workers that are filling a slot
-    bool stopping;
+    atomic_bool stopping;
 };
 
 static LoaderPosition position_of(const Loader *loader, int64_t number) {
@@ -61,15 +61,17 @@ static void fill(const Loader *loader, int64_t number) {
         batch->fields[field].shape.dims[0] = batch->held.count;
 
     slot->error.kind = ERROR_NONE;
-    void *fields[MAX_SAMPLE_FIELDS];
-    for (int64_t i = 0; i < batch->held.count && !loader->ids_only; i++) {
-        for (int field = 0; field < split->signature->count; field++)
-            fields[field] = (char *)batch->fields[field].data + i * loader->sample_bytes[field];
+    if (loader->ids_only) return;
+    SampleRows rows = {batch->held.count, slot->ids + batch->held.first, slot->keys,
+                       .is_unwanted = &loader->stopping};
+    for (int field = 0; field < split->signature->count; field++)
+        rows.fields[field] = batch->fields[field].data;
+    for (int64_t i = 0; i < rows.count; i++) {
         int64_t row = batch->held.first + i;
         uint64_t draw = (uint64_t)(batch->position.epoch * split->count + first + row);
-        uint64_t key = loader->key ? random_derive(loader->key, draw) | 1 : 0;
-        if (!split->read(split, slot->ids[row], key, fields, &slot->error)) return;
+        slot->keys[i] = loader->key ? random_derive(loader->key, draw) | 1 : 0;
     }
+    split_read_rows(split, &rows, &slot->error);
 }
 
 static void *work(void *context) {
@@ -182,6 +184,7 @@ static bool start_workers(Arena *arena, Loader *loader, int count, Error *error)
 static bool allocate_slot(Arena *arena, Loader *loader, Slot *slot, Error *error) {
     const Signature *signature = loader->split->signature;
     slot->batch.ids = slot->ids = NEW_ARRAY(arena, int64_t, loader->batch_size);
+    slot->keys = NEW_ARRAY(arena, uint64_t, loader->batch_size);
     for (int i = 0; i < signature->count; i++) {
         const SampleField *field = &signature->fields[i];
         Array *array = &slot->batch.fields[i];
@@ -193,7 +196,6 @@ static bool allocate_slot(Arena *arena, Loader *loader, Slot *slot, Error *error
             return error_hint(error, "lower batch_size or num_workers");
         }
         array->data = memory + -(uintptr_t)memory % ALIGNMENT;
-        loader->sample_bytes[i] = sample_field_bytes(field);
         loader->bytes += array_bytes(*array);
     }
     return true;
@@ -202,9 +204,10 @@ static bool allocate_slot(Arena *arena, Loader *loader, Slot *slot, Error *error
 static Loader *loader_new(Arena *arena, const Split *split, SamplerKind sampler,
                           LoaderOptions options, Error *error) {
     // The compute threads occupy every core, so a worker that only copied would delay one of them
-    // by more than the copy takes.
+    // by more than the copy takes. One that fetches mostly waits, and needs no core.
     int workers = options.num_workers;
-    if (workers == LOADER_AUTO_WORKERS) workers = split->is_cheap ? 0 : system_core_count();
+    if (workers == LOADER_AUTO_WORKERS)
+        workers = split->fetch ? FETCHING_WORKERS : split->is_cheap ? 0 : system_core_count();
     int64_t batch_size = min_i64(options.batch_size, split->count);
     Loader *loader = NEW(arena, Loader);
     *loader = (Loader){

@@ -36,3 +36,30 @@ bool split_read_field(const Split *split, int64_t index, int field, void *to, Er
     fields[field] = to;
     return split->read(split, index, 0, fields, error);
 }
+
+bool split_read_rows(const Split *split, const SampleRows *rows, Error *error) {
+    if (split->fetch) return split->fetch(split, rows, error);
+    int field_count = split->signature->count;
+    int64_t strides[MAX_SAMPLE_FIELDS];
+    for (int field = 0; field < field_count; field++)
+        strides[field] = sample_field_bytes(&split->signature->fields[field]);
+    void *fields[MAX_SAMPLE_FIELDS] = {0};
+    for (int64_t i = 0; i < rows->count; i++) {
+        for (int field = 0; field < field_count; field++)
+            if (rows->fields[field])
+                fields[field] = (char *)rows->fields[field] + i * strides[field];
+        if (!split->read(split, rows->indices[i], rows->keys[i], fields, error)) return false;
+    }
+    return true;
+}
+
+SampleRows sample_rows_part(const SampleRows *rows, const Signature *signature, int64_t first,
+                            int64_t count) {
+    SampleRows part = {count, rows->indices + first, rows->keys + first,
+                       .is_unwanted = rows->is_unwanted};
+    for (int field = 0; field < signature->count; field++)
+        if (rows->fields[field])
+            part.fields[field] =
+                (char *)rows->fields[field] + first * sample_field_bytes(&signature->fields[field]);
+    return part;
+}
