@@ -1,4 +1,5 @@
 // kiln data: what a dataset holds, what is wrong with it, and what training sees of it.
+#include "cli/data_server.h"
 #include "cli/data_text.h"
 #include "cli/table.h"
 #include "core/base/log.h"
@@ -30,7 +31,7 @@ static bool names_table(const char *path) {
 }
 
 // A folder or archive stands for an `image_folder` of it, and any other file for a `table`.
-static const Config *load_config(Invocation *call, Error *error) {
+static ConfigRequest request_of(const Invocation *call) {
     Arena *arena = call->arena;
     ConfigRequest request = call_request(call);
     const char *word = call->words.items[1], *path = path_expand(arena, word);
@@ -43,9 +44,10 @@ static const Config *load_config(Invocation *call, Error *error) {
             value_string(arena, names_table(path) ? "table" : "image_folder", (Origin){0}));
         value_set_path(arena, tree, "dataset.path",
                        value_string(arena, resolve_escape_text(arena, path), (Origin){0}));
+        value_set(arena, tree, "experiment_name", value_string(arena, "data", (Origin){0}));
         request.saved = tree;
     }
-    return settings_load(arena, call->registry, &request, error);
+    return request;
 }
 
 // Adds 1 for each class that a sample has, or shows in its mask.
@@ -207,7 +209,7 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
     const Dataset *dataset = is_bare
                                  ? dataset_open(arena, settings_of(config)->dataset, options, error)
                                  : setup_dataset(arena, config, options, error);
-    if (dataset && dataset->signature.tokenizer)
+    if (dataset && dataset->files.count)
         return write_sheet(call, config, dataset, error) &&
                print_text_data(call, dataset, true, error);
     if (dataset && dataset->world) {
@@ -229,15 +231,31 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
                       "mend or remove them; dataset.skip_bad_files=true trains without them");
 }
 
+static bool check_options(const Invocation *call, const char *action, Error *error) {
+    static const char *const of_serve[] = {"bind", "keys", NULL}, *const of_keys[] = {"client",
+                                                                                      NULL};
+    static const char *const of_reports[] = {"output", "json", NULL};
+    static const char *const of_configs[] = {"config-dir", "trust", NULL};
+    const char *reason = str_format(call->arena, "the action is %s", action);
+    bool serves = str_equal(action, "serve"), makes_keys = str_equal(action, "keys");
+    return (serves || refuse_options(call, of_serve, reason, error)) &&
+           refuse_options(call, makes_keys ? of_configs : of_keys, reason, error) &&
+           (!(serves || makes_keys) || refuse_options(call, of_reports, reason, error));
+}
+
 static bool run(Invocation *call, Error *error) {
-    static const char *actions[] = {"inspect", "prepare"};
+    static const char *actions[] = {"inspect", "prepare", "serve", "keys"};
     StringList known = {actions, COUNT_OF(actions)};
     const char *action = call->words.items[0];
     if (!strings_contain(known, action)) {
         fail(error, ERROR_CONFIG, "data has no action %s", action);
         return hint_nearest(error, action, known);
     }
-    const Config *config = load_config(call, error);
+    if (!check_options(call, action, error)) return false;
+    if (str_equal(action, "keys")) return data_keys(call, call->words.items[1], error);
+    ConfigRequest request = request_of(call);
+    if (str_equal(action, "serve")) return data_serve(call, &request, error);
+    const Config *config = settings_load(call->arena, call->registry, &request, error);
     if (!config) return false;
     DatasetOptions options = {
         call->registry, .tokenizer = tokenizer_source(call->arena, call->registry, config, true)};
@@ -246,8 +264,8 @@ static bool run(Invocation *call, Error *error) {
 
 const Command data_command = {
     "data",
-    "inspect|prepare EXPERIMENT [OVERRIDE...] [-o PATH]",
-    "count a dataset's samples and show what training sees, or turn text into tokens",
+    "inspect|prepare|serve|keys EXPERIMENT [OVERRIDE...] [-o PATH]",
+    "count a dataset's samples and show what training sees, turn text into tokens, or serve them",
     "In place of an experiment, give a table, whose columns it lists with their types; or a\n"
     "folder or archive of photos. Every photo is read to its end, and the exit code is 3 if any\n"
     "is bad. The contact sheet has a training batch after its transforms, with any masks beside\n"
@@ -255,11 +273,19 @@ const Command data_command = {
     "Of an environment, it lists the arrays of the observation and the action.\n"
     "prepare writes token shards to the cache, as `kiln train` would, or to a new folder that\n"
     "dataset.path can name.\n"
+    "serve answers runs whose dataset is `remote`, until Ctrl-C, and prints its address. Beyond\n"
+    "loopback it needs --keys. keys takes a folder in place of the experiment, and adds a "
+    "client's\n"
+    "key to it, after the server's own; the client names its file in KILN_KEY_FILE.\n"
     "\n"
     "  kiln data inspect ~/photos dataset.transforms=strong\n"
-    "  kiln data prepare nanochat/pretrain dataset.path=books/ -o shards\n",
+    "  kiln data prepare nanochat/pretrain dataset.path=books/ -o shards\n"
+    "  kiln data keys ~/keys && kiln data serve my.yaml --bind 'tcp://*:5560' --keys ~/keys\n",
     .options = {{"output", "PATH",
                  "the contact sheet, in place of contact-sheet.png; or the shards' folder", 'o'},
+                {"bind", "ADDRESS", "where to serve, in place of " DATA_SERVER_ADDRESS},
+                {"keys", "DIR", "encrypt, and serve only the clients of this folder"},
+                {"client", "NAME", "whom the new key is for, in place of client"},
                 TRUST_OPTION,
                 CONFIG_DIR_OPTION,
                 JSON_OPTION},

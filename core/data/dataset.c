@@ -18,7 +18,7 @@
     X(cifar100) X(imagenet) X(div2k) X(camvid) X(cityscapes) X(text) X(chat) X(mixture) \
     X(tiny_shakespeare) X(wikitext) X(fineweb_edu) X(smoltalk) X(gsm8k) X(arithmetic) \
     X(cartpole) X(pendulum) X(acrobot) X(mountain_car) X(push_blocks) X(gymnasium) \
-    X(time_series) X(coupled_sites)
+    X(time_series) X(coupled_sites) X(remote)
 // clang-format on
 
 #define DECLARE(name) extern const DatasetType name##_dataset;
@@ -51,6 +51,10 @@ const Kind dataset_kind = {"dataset", "the samples that a model learns from", co
                            sizeof(CommonFields)};
 
 const char *const split_names[SPLIT_COUNT + 1] = {"train", "val", "test", NULL};
+
+bool dataset_is_remote(const Instance *instance) {
+    return instance && instance->type == &remote_dataset;
+}
 
 SplitId split_named(const char *name, size_t length) {
     static const char *const names[][4] = {
@@ -214,8 +218,10 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions opt
     const CommonFields *common = instance->common;
     Dataset *dataset = NEW(arena, Dataset);
     *dataset = (Dataset){arena, instance, options, .sampler = common->sampler};
+    if (!check_form(instance, options.needs, error)) return NULL;
+    if (dataset_is_remote(instance))
+        return type->open(dataset, error) && check_sampler(dataset, error) ? dataset : NULL;
     bool opened =
-        check_form(instance, options.needs, error) &&
         (!type->find_text || find_text_and_tokenizer(dataset, error)) &&
         type->open(dataset, error) && check_problems(dataset, error) &&
         frame_stored_pictures(dataset, error) && check_sampler(dataset, error) &&
@@ -226,6 +232,8 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions opt
 }
 
 const char *dataset_validation_hint(const Dataset *dataset) {
+    if (dataset_is_remote(dataset->instance))
+        return "hold one out with the server's dataset.val_fraction=0.1";
     return str_format(dataset->arena,
                       dataset->world ? "play some episodes with %s.val_episodes=20"
                                      : "hold one out with %s.val_fraction=0.1",
@@ -241,6 +249,8 @@ bool dataset_fail_split(const Dataset *dataset, const char *name, Error *error) 
     }
     instance_fail(dataset->instance, NULL, error, "the data has no %s split", name);
     if (str_equal(name, "val")) return error_hint(error, "%s", dataset_validation_hint(dataset));
+    if (dataset_is_remote(dataset->instance))
+        return error_hint(error, "the server's config makes the splits");
     if (dataset->world)
         return error_hint(error, "episodes are played for val and test: see %s.test_episodes",
                           path);
@@ -291,6 +301,7 @@ static bool hash_field(Arena *arena, Sha256 *hash, const Split *split, int field
 }
 
 const char *dataset_fingerprint(const Dataset *dataset, Error *error) {
+    if (dataset->fingerprint) return dataset->fingerprint;
     Arena *arena = arena_new();
     Sha256 hash = sha256_start();
     const char *signature =

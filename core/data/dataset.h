@@ -28,6 +28,7 @@ typedef struct {
     enum { TARGETS_AS_FOUND, TARGETS_CLASSES, TARGETS_NUMBERS } targets; // of a table
     StringList keys; // `input/NAME` and `target/NAME`: further fields, if the data has them
     int64_t horizon; // the actions in a demonstration's target, or the tokens of an answer
+    bool starts_from_weights; // the run has a `load_checkpoint_path`
 } DataNeeds;
 
 typedef struct World World;       // core/data/environments/environment.h
@@ -40,6 +41,8 @@ typedef LIST(TextFile) TextFileList;
 typedef struct {
     const Tokenizer *ready; // or else
     const Tokenizer *(*make)(const void *context, const TextFileList *files, Error *error);
+    // For tokens that were made elsewhere: fails unless the config can mean their tokenizer.
+    bool (*accept)(const void *context, const Tokenizer *used, Error *error);
     const void *context;
 } TokenizerSource;
 
@@ -73,6 +76,10 @@ typedef struct {
     // What a model acts on, in place of splits or beside them; usually NULL.
     World *world;
     const Problems *problems;
+    // Of a `remote` one: the server's fingerprint, and a mapping of the fields that the server has
+    // settled, which belong in the saved config.
+    const char *fingerprint;
+    const Value *settled;
 } Dataset;
 
 typedef struct {
@@ -91,6 +98,9 @@ typedef struct {
 
 extern const Kind dataset_kind;
 extern const void *const builtin_datasets[];
+
+// Whether its samples come, finished, from `kiln data serve`. Accepts NULL.
+bool dataset_is_remote(const Instance *instance);
 
 // Opens the data, counts its classes and holds out the validation split. Failures are ERROR_DATA,
 // or ERROR_CONFIG for fields that do not suit the data.

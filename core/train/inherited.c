@@ -12,7 +12,8 @@ const Signature *inherited_signature(Arena *arena, const Registry *registry, con
     const char *source = settings->load_checkpoint_path;
     const Instance *dataset = course->modes.items[mode].dataset;
     const char *name = course->modes.count > 1 ? course->modes.items[mode].name : NULL;
-    if (!source || !dataset || !((const DatasetType *)dataset->type)->is_table) return NULL;
+    bool is_table = dataset && ((const DatasetType *)dataset->type)->is_table;
+    if (!source || !(is_table || dataset_is_remote(dataset))) return NULL;
     if (resumed) return checkpoint_mode_signature(arena, resumed, name, error);
     if (settings->resume_training || pretrained_is_source(source)) return NULL;
     ConfigRequest where = {.saved = config->tree, .builtins = builtin_configs};

@@ -118,6 +118,14 @@ static bool was_chosen_later(const Recipe *recipe, const Config *replayed, const
     return false;
 }
 
+// A data server has given the run's config a value where the files have none.
+static bool was_settled(Arena *arena, const Config *now, Change edit) {
+    const char *dot = strrchr(edit.path, '.');
+    const Value *owner =
+        dot ? value_find(now->tree, str_copy_n(arena, edit.path, (size_t)(dot - edit.path))) : NULL;
+    return value_is_null(edit.after) && value_is_text(value_get(owner, "_target_"), "remote");
+}
+
 void recipe_report_edits(const Recipe *recipe, const BuiltinFile *builtins,
                          const Config *in_effect) {
     if (!recipe->experiment && !recipe->config_name) return;
@@ -134,7 +142,7 @@ void recipe_report_edits(const Recipe *recipe, const BuiltinFile *builtins,
         bool supplied = settings_of(now)->load_checkpoint_path && value_is_null(edit.after) &&
                         (str_equal(edit.path, "model") || str_starts_with(edit.path, "dataset."));
         if (!is_whereabouts_key(edit.path) && !supplied && !key_is_within(edit.path, PLUGINS_KEY) &&
-            !was_chosen_later(recipe, now, edit.path))
+            !was_chosen_later(recipe, now, edit.path) && !was_settled(arena, now, edit))
             log_warning("the config files have been edited since (%s), but the run keeps its own "
                         "value; type an override to change it",
                         change_text(arena, edit));

@@ -62,15 +62,20 @@ static const Tokenizer *learn(Arena *arena, const Instance *instance, const Text
     return failed(error) ? NULL : tokenizer;
 }
 
+static bool was_learned_as(Arena *arena, const Tokenizer *tokenizer, const Instance *wanted) {
+    const char *recipe = json_string_value(json_object_get(tokenizer->config, RECIPE_KEY));
+    Error *unreadable = NEW(arena, Error);
+    const Value *used = recipe ? yaml_parse(arena, tokenizer->name, recipe, unreadable) : NULL;
+    return used &&
+           value_equal(used, yaml_parse(arena, wanted->path, recipe_of(arena, wanted), unreadable));
+}
+
 // Shards lack the text that a tokenizer would learn from, so `wanted` must be theirs, or NULL.
 static const Tokenizer *of_shards(Arena *arena, const char *folder, const Instance *wanted,
                                   Error *error) {
     const Tokenizer *tokenizer = tokenizer_load(arena, folder, false, error);
     if (!tokenizer) return NULL;
-    const char *recipe = json_string_value(json_object_get(tokenizer->config, RECIPE_KEY));
-    if (wanted &&
-        (!recipe || !value_equal(yaml_parse(arena, folder, recipe, error),
-                                 yaml_parse(arena, folder, recipe_of(arena, wanted), error)))) {
+    if (wanted && !was_learned_as(arena, tokenizer, wanted)) {
         instance_fail(wanted, NULL, error, "%s was prepared with another tokenizer", folder);
         error_hint(error, "tokenizer=null takes that one");
         return NULL;
@@ -127,15 +132,47 @@ static const Tokenizer *make(const void *context, const TextFileList *files, Err
                : tokenizer_with_format(request->arena, settings, own ? own : theirs, error);
 }
 
+// As with shards, there is no text here that a tokenizer could learn from.
+static bool means_tokenizer(const Request *request, const Tokenizer *used, Error *error) {
+    const Instance *wanted = settings_of(request->config)->tokenizer;
+    if (!wanted) return true;
+    if (((const TokenizerType *)wanted->type)->reads_corpus)
+        return was_learned_as(request->arena, used, wanted);
+    const Tokenizer *own = own_tokenizer(request, &(TextFileList){0}, error);
+    return own && str_equal(tokenizer_fingerprint(own).text, tokenizer_fingerprint(used).text);
+}
+
+static bool accept_used(const void *context, const Tokenizer *used, Error *error) {
+    const Request *request = context;
+    const Instance *root = request->config->settings;
+    const Settings *settings = root->self;
+    const Tokenizer *theirs = inherited(request, error);
+    const Tokenizer *formatted = tokenizer_with_format(request->arena, settings, used, error);
+    if (failed(error)) return false;
+    if (theirs && settings->strict && !numbers_alike(used, theirs)) {
+        instance_fail(root, "load_checkpoint_path", error,
+                      "%s numbers its tokens otherwise than %s", used->name, theirs->name);
+        return error_hint(error, "give the server that load_checkpoint_path too");
+    }
+    const char *key = !means_tokenizer(request, used, error)         ? "tokenizer"
+                      : !json_equal(formatted->config, used->config) ? "chat_format"
+                                                                     : NULL;
+    if (!key || failed(error)) return !failed(error);
+    instance_fail(root, key, error, "the server has made its tokens with another");
+    return error_hint(error, "%s=null takes the server's", key);
+}
+
 TokenizerSource tokenizer_source(Arena *arena, const Registry *registry, const Config *config,
                                  bool may_download) {
     Request request = {arena, registry, config, may_download};
-    return (TokenizerSource){.make = make, .context = arena_copy(arena, &request, sizeof request)};
+    return (TokenizerSource){.make = make,
+                             .accept = accept_used,
+                             .context = arena_copy(arena, &request, sizeof request)};
 }
 
 bool tokenizer_fetch(const Settings *settings, const char *published, Error *error) {
-    if (!settings->dataset || !((const DatasetType *)settings->dataset->type)->find_text)
-        return true;
+    const DatasetType *type = settings->dataset ? settings->dataset->type : NULL;
+    if (!type || !(type->find_text || dataset_is_remote(settings->dataset))) return true;
     const Value *path = settings->tokenizer ? value_get(settings->tokenizer->value, "path") : NULL;
     return (!published || tokenizer_download(published, error)) &&
            (!value_is(path, VALUE_STRING) || tokenizer_download(path->text, error));

@@ -13,10 +13,18 @@
 
 #include <limits.h>
 
+// A checkpoint needs no server, so its config says what the server has settled.
+static void keep_settled_fields(Arena *arena, const Config *config, const Dataset *dataset) {
+    Value *saved = value_find(config->tree, dataset->instance->path);
+    for (int i = 0; i < dataset->settled->children.count; i++)
+        value_put(arena, saved, value_copy(arena, dataset->settled->children.items[i]));
+}
+
 static Dataset *open_dataset(Arena *arena, const Config *config, const ModeOutline *mode,
                              DatasetOptions options, Error *error) {
     options.needs = task_data_needs(arena, options.registry, settings_of(config));
     options.needs.keys = ports_wanted(arena, config->tree);
+    options.needs.starts_from_weights = settings_of(config)->load_checkpoint_path;
     if (options.trained) options.tokenizer.ready = options.trained->tokenizer;
     if (!options.tokenizer.ready && !options.tokenizer.make)
         options.tokenizer = tokenizer_source(arena, options.registry, config, false);
@@ -258,6 +266,7 @@ static bool open_modes(Setup *setup, DatasetOptions options, const Checkpoint *r
             first < i ? setup->modes.items[first].dataset
                       : open_dataset(arena, setup->config, &course->modes.items[i], options, error);
         if (!dataset) return false;
+        if (dataset->settled) keep_settled_fields(arena, setup->config, dataset);
         setup->modes.items[i] = (Mode){dataset, .shares_data = first < i};
         signatures[i] = &dataset->signature;
     }

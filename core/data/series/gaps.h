@@ -3,6 +3,8 @@
 
 #include "core/data/series/moments.h"
 
+typedef enum { GAPS_SKIP, GAPS_ERROR, GAPS_IGNORE } GapRule;
+
 // Fills the gaps that the layout allows, and logs that. Sets `follows` and `is_whole`. The result
 // may be a copy.
 Moments *gaps_mark(Arena *arena, Moments *data, Error *error);

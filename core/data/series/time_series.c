@@ -2,13 +2,14 @@
 #include "core/data/series/time_series.h"
 
 #include "core/base/log.h"
+#include "core/data/remote/reading.h"
 #include "core/data/series/gaps.h"
 
 typedef struct {
     const char *path, *time, *series, *site;
     StringList target, features;
     WindowFields windows;
-    enum { GAPS_SKIP, GAPS_ERROR, GAPS_IGNORE } gaps;
+    GapRule gaps;
     int64_t fill_limit;
     TableOptions table;
 } TimeSeries;
@@ -142,14 +143,16 @@ extern const DatasetType time_series_dataset;
 
 TableOptions time_series_options(const Instance *dataset) {
     bool is_one = dataset && dataset->type == &time_series_dataset;
-    return is_one ? ((const TimeSeries *)dataset->self)->table : (TableOptions){0};
+    return is_one ? ((const TimeSeries *)dataset->self)->table : reading_of_remote(dataset).table;
 }
 
 static void treat_gaps(const Instance *dataset, SeriesLayout *layout) {
-    if (!dataset || dataset->type != &time_series_dataset) return;
-    const TimeSeries *config = dataset->self;
-    layout->fill_limit = config->fill_limit;
-    if (config->gaps == GAPS_IGNORE) layout->step = layout->months = 0;
+    bool is_one = dataset && dataset->type == &time_series_dataset;
+    const TimeSeries *config = is_one ? dataset->self : NULL;
+    Reading served = reading_of_remote(dataset);
+    if (config || dataset_is_remote(dataset))
+        layout->fill_limit = config ? config->fill_limit : served.fill_limit;
+    if ((config ? config->gaps : served.gaps) == GAPS_IGNORE) layout->step = layout->months = 0;
 }
 
 const LastWindows *time_series_last(Arena *arena, const char *path, TableOptions options,

@@ -1,5 +1,6 @@
 // The `table` dataset: rows of a CSV, xlsx, JSON Lines or Parquet file.
 #include "core/base/log.h"
+#include "core/data/remote/reading.h"
 #include "core/data/table/opening.h"
 
 static const Field fields[] = {
@@ -31,7 +32,8 @@ extern const DatasetType table_dataset;
 
 TableOptions table_dataset_options(const Instance *dataset) {
     bool is_table = dataset && dataset->type == &table_dataset;
-    return is_table ? ((const TableFields *)dataset->self)->reading : (TableOptions){0};
+    return is_table ? ((const TableFields *)dataset->self)->reading
+                    : reading_of_remote(dataset).table;
 }
 
 static bool check(const Instance *instance, Error *error) {
