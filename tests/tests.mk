@@ -96,7 +96,7 @@ test-quality:
 	@$(REQUIRE) test-quality
 	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
-	$(BATS) tests/long/quality.bats tests/long/plugins.bats
+	$(BATS) tests/long/quality.bats tests/long/plugins.bats tests/long/data_server.bats
 	$(TEST_ENV) PYTHONPATH=tests/peers "$(PEER_ENV)/bin/python" -m pytest -qsrs \
 		tests/long/test_*quality.py $(if $(ONLY),-k '$(ONLY)')
 
