@@ -101,12 +101,12 @@ static bool prepare(Answer *answer, Message request, Error *error) {
     return true;
 }
 
-Answer *offer_answer(const Offer *offer, Arena *arena, Bytes bytes) {
+Answer *offer_answer(const Offer *offer, Arena *arena, Bytes request) {
     Answer *answer = NEW(arena, Answer);
     *answer = (Answer){offer, arena};
     Error flaw = {0};
-    Message request;
-    if (!message_decode(bytes, &request, &flaw) || !prepare(answer, request, &flaw))
+    Message message;
+    if (!message_decode(request, &message, &flaw) || !prepare(answer, message, &flaw))
         answer->reply = answer_reply(answer, &flaw);
     return answer;
 }
