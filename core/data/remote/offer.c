@@ -5,8 +5,8 @@
 #include "core/data/remote/description.h"
 #include "core/formats/sha256.h"
 
-// What the identity reads of each split; either takes a fraction of a second.
-enum { HASHED_BYTES = 1 << 26, HASHED_IF_COSTLY = 64 };
+// What the identity reads of each split: bytes, or samples.
+enum { HASHED_BYTES = 1 << 26, HASHED_IF_LARGE = 1 << 16, HASHED_IF_COSTLY = 64 };
 
 bool offer_check_config(const Instance *dataset, DataNeeds needs, Error *error) {
     const char *name = dataset->component->name;
@@ -22,23 +22,37 @@ bool offer_check_config(const Instance *dataset, DataNeeds needs, Error *error) 
                          "the task takes prompts from %s, and only samples can be served", name);
 }
 
+// Split.is_cheap would not do: it depends on the machine's memory, and the identity must not.
+static bool is_costly(const Dataset *dataset) {
+    bool is_builtin = false;
+    for (const void *const *type = builtin_datasets; *type; type++)
+        is_builtin |= *type == dataset->instance->type;
+    return !is_builtin || dataset->pipeline.training.count || dataset->pipeline.evaluation.count;
+}
+
+static int64_t hashed_count(const Dataset *dataset, int64_t samples, int64_t sample_bytes) {
+    int64_t fitting = ceil_div(HASHED_BYTES, sample_bytes);
+    if (is_costly(dataset)) return min_i64(samples, HASHED_IF_COSTLY);
+    return samples <= fitting ? samples : min_i64(fitting, HASHED_IF_LARGE);
+}
+
 // Evenly spread samples, the first and the last among them. Those for training are drawn with a
 // key, which brings their random crops into the hash.
-static bool hash_split(Sha256 *hash, const Split *split, bool is_for_training, Error *error) {
+static bool hash_split(Sha256 *hash, const Dataset *dataset, SplitId id, Error *error) {
     Arena *arena = arena_new();
+    const Split *split = dataset->splits[id];
     const Signature *signature = split->signature;
     int64_t offsets[MAX_SAMPLE_FIELDS];
     int64_t size =
         message_samples_layout(signature, &(Message){.fields = UINT32_MAX, .count = 1}, offsets);
-    int64_t count = min_i64(split->count,
-                            split->is_cheap ? ceil_div(HASHED_BYTES, size + 64) : HASHED_IF_COSTLY);
+    int64_t count = hashed_count(dataset, split->count, size);
     char *sample = arena_alloc(arena, (size_t)size);
     void *fields[MAX_SAMPLE_FIELDS] = {0};
     for (int field = 0; field < signature->count; field++)
         fields[field] = sample + offsets[field];
     for (int64_t i = 0; i < count && system_check_stop("the server", error); i++) {
         int64_t index = (int64_t)((__int128)i * (split->count - 1) / max_i64(count - 1, 1));
-        if (!split->read(split, index, is_for_training ? 2 * (uint64_t)i + 1 : 0, fields, error))
+        if (!split->read(split, index, id == SPLIT_TRAIN ? 2 * (uint64_t)i + 1 : 0, fields, error))
             break;
         sha256_add(hash, sample, (size_t)size);
     }
@@ -53,9 +67,7 @@ const Offer *offer_make(Arena *arena, const Dataset *dataset, Error *error) {
     Sha256 hash = sha256_start();
     sha256_add(&hash, offer->description.data, offer->description.size);
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
-        if (dataset->splits[id] &&
-            !hash_split(&hash, dataset->splits[id], id == SPLIT_TRAIN, error))
-            return NULL;
+        if (dataset->splits[id] && !hash_split(&hash, dataset, id, error)) return NULL;
     memcpy(offer->identity.text, sha256_finish(&hash).text, IDENTITY_LENGTH);
     return offer;
 }
