@@ -113,3 +113,23 @@ YAML
     exits 3 train photos.yaml "$remote" run_dir=run
     says "the data server at $address: " class1/4.png
 }
+
+@test "ranks share a server, and all save and stop when it stays away" {
+    photo_experiment
+    serve photos.yaml
+    succeeds train photos.yaml --nproc 3 run_dir=local
+    succeeds train photos.yaml --nproc 3 "$remote" run_dir=served
+    same_run local served
+    kill_server
+    experiment regression
+    serve regression.yaml
+    train_on --nproc 2 dataset.timeout=2
+    kill_server
+    finish 75
+    says 'has not answered' 'stopped and saved'
+    steps=$(($(saved_step run) + 9))
+    serve regression.yaml
+    succeeds train --resume=run --nproc 2 max_steps=$steps
+    succeeds train regression.yaml --nproc 2 run_dir=whole max_steps=$steps log_interval=5
+    same_run whole run
+}
