@@ -42,12 +42,18 @@ bool trust_knows_plugin(int64_t start_time, const char *digest) {
     return knows;
 }
 
-// An override of a mapping above a value would only merge into what was saved.
+// An override of a mapping merges into what was saved, so it stands only for what it spells out.
+static bool gives(const TypedOverride *typed, Leaf leaf) {
+    return str_equal(typed->path, leaf.path) ||
+           (key_is_within(leaf.path, typed->path) && !leaf.value->children.count &&
+            typed->origin.source && leaf.value->origin.source == typed->origin.source);
+}
+
 LeafList trust_typed(Arena *arena, const Config *config) {
     LeafList all = values_of(arena, config), typed = {0};
     for (int i = 0; i < all.count; i++)
         for (int j = 0; j < config->composition.typed.count; j++)
-            if (str_equal(config->composition.typed.items[j].path, all.items[i].path))
+            if (gives(&config->composition.typed.items[j], all.items[i]))
                 PUSH(arena, &typed, all.items[i]);
     return typed;
 }

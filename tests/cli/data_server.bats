@@ -107,6 +107,7 @@ load data_server
     exits 2 train --resume=run num_epochs=3
     succeeds export onnx run
     succeeds eval run --trust
+    succeeds eval run "$remote"
 }
 
 @test "what cannot be served, or would do nothing, is refused" {
