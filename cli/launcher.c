@@ -22,7 +22,7 @@ typedef struct {
 bool launcher_is_wanted(const Invocation *call) {
     const char *count = option_value(call, "nproc");
     return (count && !str_equal(count, "1")) || option_given(call, "hosts") ||
-           option_given(call, "max-restarts");
+           option_given(call, "max-restarts") || option_given(call, "env");
 }
 
 static bool read_hosts(const Invocation *call, int usual, HostList *hosts, Error *error) {
@@ -50,7 +50,8 @@ static bool read_wishes(const Invocation *call, Wishes *wishes, Error *error) {
         return false;
     if (option_given(call, "hosts")) return read_hosts(call, (int)count, &wishes->hosts, error);
     PUSH(call->arena, &wishes->hosts, (Host){NULL, (int)count});
-    return true;
+    return refuse_options(call, (const char *[]){"env", NULL},
+                          "ranks on this machine get all variables", error);
 }
 
 bool launcher_check(const Invocation *call, Error *error) {
@@ -88,11 +89,12 @@ static StringList resuming(const Invocation *call, const char *folder, StringLis
 }
 
 // One that was away at the last restart may be back.
-static HostList hosts_that_answer(Arena *arena, HostList all, const volatile sig_atomic_t *stop) {
+static HostList hosts_that_answer(const Invocation *call, HostList all,
+                                  const volatile sig_atomic_t *stop) {
     HostList answering = {0};
     for (const Host *host = all.items; host < all.items + all.count && !*stop; host++)
-        if (!host->name || mpirun_reaches(arena, *host, stop))
-            PUSH(arena, &answering, *host);
+        if (!host->name || mpirun_reaches(call, *host, stop))
+            PUSH(call->arena, &answering, *host);
         else
             log_warning("kiln does not start on %s, so the run goes on without that host",
                         host->name);
@@ -109,41 +111,53 @@ static void mark(const char *path, RunStatus status) {
     arena_free(arena);
 }
 
-static bool give_up(const Invocation *call, const char *folder, bool was_stopped, Error *error) {
+static bool give_up(const Invocation *call, const Attempt *last, const char *folder,
+                    bool was_stopped, Error *error) {
     mark(folder, RUN_FAILED);
     if (!folder && was_stopped)
         return fail(error, ERROR_STOPPED, "stopped before the run had begun");
-    if (!folder) {
-        fail(error, ERROR_RUN, "the ranks did not get as far as the first step");
-        return error_hint(
-            error, "each host needs Open MPI, kiln at the same path, and ssh without a password");
-    }
-    fail(error, ERROR_RUN, "a rank was lost");
-    return error_hint(
-        error, "the last checkpoint is intact: kiln train --resume=%s%s",
-        shell_word(call->arena, folder),
-        option_given(call, "max-restarts") ? "" : "; --max-restarts N does that by itself");
+    fail(error, ERROR_RUN, last->has_joined ? "a rank was lost" : "the ranks did not start");
+    if (folder)
+        error_hint(
+            error, "continue from the last checkpoint, if any, with kiln train --resume=%s%s",
+            shell_word(call->arena, folder),
+            option_given(call, "max-restarts") ? "" : "; --max-restarts N does that by itself");
+    if (!last->has_joined && option_given(call, "hosts"))
+        error_hint(error,
+                   "each host needs Open MPI, kiln at the same path, and ssh without a password");
+    return false;
 }
 
+static void tell_of_loss(const Invocation *call, const Attempt *attempt) {
+    int length = (int)strlen(attempt->obituary);
+    if (attempt->folder) terminal_copy_to(path_join(call->arena, attempt->folder, RUN_LOG));
+    if (terminal_width()) terminal_show(" "); // over the leader's bar
+    terminal_show("");
+    if (length) log_warning("%.*s", length - 1, attempt->obituary);
+}
+
+// Ranks that do not even start are tried again only if that leaves out a host.
 static bool supervise(Invocation *call, StringList arguments, Error *error) {
     const volatile sig_atomic_t *stop = signals_request_stop();
     Wishes wishes;
     if (!read_wishes(call, &wishes, error)) return false;
     const char *folder = NULL;
     HostList hosts = wishes.hosts;
+    Attempt attempt = {0};
     for (int64_t restart = 1; hosts.count && !*stop; restart++) {
-        Attempt attempt;
-        if (!mpirun_train(call->arena, hosts, arguments, stop, &attempt, error)) return false;
+        if (!mpirun_train(call, hosts, arguments, stop, &attempt, error)) return false;
         call->exit_code = attempt.exit_code;
         if (attempt.has_ended) return true;
         if (attempt.folder) arguments = resuming(call, folder = attempt.folder, (StringList){0});
-        if (folder) terminal_copy_to(path_join(call->arena, folder, RUN_LOG));
+        if (attempt.has_joined || !*stop) tell_of_loss(call, &attempt);
         if (restart > wishes.restarts || *stop) break;
+        int before = hosts.count;
+        hosts = hosts_that_answer(call, wishes.hosts, stop);
+        if (!attempt.has_joined && hosts.count >= before) break;
         log_warning("a rank was lost: restart %lld of %lld", (long long)restart,
                     (long long)wishes.restarts);
-        hosts = hosts_that_answer(call->arena, wishes.hosts, stop);
     }
-    return give_up(call, folder, *stop, error);
+    return give_up(call, &attempt, folder, *stop, error);
 }
 
 bool launcher_train(Invocation *call, Error *error) {

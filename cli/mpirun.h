@@ -1,7 +1,7 @@
 // Runs kiln on several ranks through Open MPI's mpirun, once.
 #pragma once
 
-#include "core/base/str.h"
+#include "cli/command.h"
 
 #include <signal.h>
 
@@ -13,13 +13,15 @@ typedef struct {
 typedef LIST(Host) HostList;
 
 typedef struct {
-    bool has_ended; // by itself, rather than by the loss of a rank
-    int exit_code;
-    const char *folder; // NULL if the run did not get as far as having one
+    bool has_joined;      // the ranks found each other
+    bool has_ended;       // by itself, rather than by the loss of a rank
+    int exit_code;        // then
+    const char *folder;   // NULL if the run did not get as far as having one
+    const char *obituary; // what mpirun has said of the end; may be empty
 } Attempt;
 
 // Passes on the ranks' output. Once `stop` is set, it has them save and stop.
-bool mpirun_train(Arena *arena, HostList hosts, StringList arguments,
+bool mpirun_train(const Invocation *call, HostList hosts, StringList arguments,
                   const volatile sig_atomic_t *stop, Attempt *attempt, Error *error);
 // Whether kiln can be started there.
-bool mpirun_reaches(Arena *arena, Host host, const volatile sig_atomic_t *stop);
+bool mpirun_reaches(const Invocation *call, Host host, const volatile sig_atomic_t *stop);

@@ -25,24 +25,40 @@ void rank_report_folder(const char *folder) {
 }
 
 // A rank that outlived its mpirun would keep the run's folder locked.
-static void follow_launcher(void) {
-    const char *width = getenv(LAUNCHER_VARIABLE);
-    has_launcher = width;
+static void follow_launcher(Invocation *call) {
+    char *rest = getenv(LAUNCHER_VARIABLE);
+    has_launcher = rest;
     if (!has_launcher) return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    terminal_assume_width((int)strtol(width, NULL, 10));
+    terminal_assume_width((int)strtol(rest, &rest, 10));
+    call->began -= strtod(rest, &rest);
+    call->is_job = strtol(rest, NULL, 10);
     unsetenv(LAUNCHER_VARIABLE);
 }
 
-bool rank_enter(Invocation *call, const ConfigRequest *request, Error *error) {
-    follow_launcher();
-    if (mpi_launched_count() < 2) return true;
+// The leader has said all that the setup gave cause for. What comes now is this rank's own.
+void rank_begin(Arena *arena) {
+    if (ranks_lead()) return;
+    terminal_restart(str_format(arena, "%s: ", ranks_name(ranks_own())));
+    terminal_set_mute(false);
+}
+
+static bool trains_alone(const Invocation *call, const ConfigRequest *request) {
     Whereabouts outline = {0};
     whereabouts_load(call->arena, call->registry, *request, &outline, &(Error){0});
-    if (outline.is_alone && !has_launcher) return true;
-    if (!mpi_join(call->arena, error)) return false;
-    if (ranks_lead()) return true;
-    log_set_sink(NULL, NULL);
+    return outline.is_alone;
+}
+
+bool rank_enter(Invocation *call, const ConfigRequest *request, Error *error) {
+    follow_launcher(call);
+    bool joins = mpi_launched_count() > 1 && (has_launcher || !trains_alone(call, request));
+    if (joins && !mpi_join(call->arena, error)) return false;
+    if (ranks_lead()) {
+        report(REPORT_JOINED, "");
+        return true;
+    }
+    terminal_set_quiet(true);
+    terminal_set_mute(true);
     // It loads only what the leader has been allowed to.
     plugins_trust(call->registry);
     return call->trusts = true;
@@ -51,6 +67,11 @@ bool rank_enter(Invocation *call, const ConfigRequest *request, Error *error) {
 bool rank_check(const Config *config, Error *error) {
     const Settings *settings = settings_of(config);
     ranks_set_timeout(settings->ranks.timeout_sec);
+    if (ranks_count() > 1 && settings->ranks.average_every &&
+        settings->log_interval % settings->ranks.average_every)
+        log_warning("the ranks also average at each logged row, and log_interval (%lld) is no "
+                    "multiple of ranks.average_every",
+                    (long long)settings->log_interval);
     if (settings->distributed == DISTRIBUTED_AUTO || settings->distributed == (ranks_count() > 1))
         return true;
     if (settings->distributed) {
@@ -72,7 +93,7 @@ static void give_up(void *error) {
 
 void rank_leave(Invocation *call, Error *error) {
     bool is_silent = !ranks_lead();
-    if (failed(error) || !ranks_leave(error)) {
+    if (failed(error) || !ranks_agree(error)) {
         // The leader's word ends the others, so it comes after its message is out.
         if (ranks_lead())
             arena_defer(call->arena, give_up, arena_copy(call->arena, error, sizeof *error));
@@ -86,4 +107,5 @@ void rank_leave(Invocation *call, Error *error) {
         report(REPORT_LOST, "");
     else
         report(REPORT_EXIT, str_format(call->arena, "%d", call->exit_code));
+    if (!ranks_have_parted() && !failed(error)) ranks_leave();
 }

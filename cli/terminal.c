@@ -20,7 +20,7 @@ enum { REMEMBERED_WARNINGS = 64 };
 
 static struct {
     pthread_mutex_t lock; // loaders log from their own threads
-    bool is_live, has_color, is_quiet;
+    bool is_live, has_color, is_quiet, is_mute;
     int assumed_width;
     const char *label;
     char live_line[512];
@@ -71,7 +71,7 @@ static bool is_new_warning(const char *message) {
 static void sink(void *context, LogLevel level, const char *message) {
     if (level != LOG_WARNING)
         say(NULL, "", message);
-    else if (is_new_warning(message))
+    else if (is_new_warning(message) && !terminal.is_mute)
         say(YELLOW, "warning: ", message);
 }
 
@@ -102,6 +102,10 @@ void terminal_open(Arena *arena) {
 
 void terminal_set_quiet(bool quiet) {
     terminal.is_quiet = quiet;
+}
+
+void terminal_set_mute(bool mute) {
+    terminal.is_mute = mute;
 }
 
 void terminal_restart(const char *label) {

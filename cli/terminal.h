@@ -13,6 +13,8 @@ void terminal_record(const char *line);
 void terminal_error(const Error *error);
 // While it is quiet, only warnings and errors are shown. The file still gets all.
 void terminal_set_quiet(bool quiet);
+// While it is mute, no warning is shown either. One that comes then is not shown later.
+void terminal_set_mute(bool mute);
 // For a forked process: forgets the file and what has been said, and puts `label` before warnings
 // and errors.
 void terminal_restart(const char *label);

@@ -167,6 +167,7 @@ bool train_launch(Invocation *call, Launch *launch, Error *error) {
         (ranks_lead() && !claim(arena, setup, launch, error)))
         return false;
 
+    rank_begin(arena);
     RunStatus status = trainer_run(trainer, error);
     terminal_show("");
     if (status == RUN_FAILED) return false;
@@ -242,6 +243,7 @@ const Command train_command = {
                 {"jobs", "N", "run that many jobs of a sweep side by side", 'j'},
                 {"nproc", "N", "train on that many ranks, on each host"},
                 {"hosts", "HOSTS", "on these machines: HOST or HOST:RANKS, with commas between"},
+                {"env", "NAME", "pass that variable on to those machines; may be repeated"},
                 {"max-restarts", "N",
                  "if a rank is lost, resume that often on the hosts that remain"},
                 TRUST_OPTION,

@@ -33,7 +33,7 @@ static void take_failure(const Note *note) {
     if (ranks_have_parted()) return;
     ranks.parting = note->error;
     ranks.lost_one = note->lost_one;
-    if (!note->lost_one) error_context(&ranks.parting, "%s", ranks_name(note->from));
+    if (note->from && !note->lost_one) error_context(&ranks.parting, "%s", ranks_name(note->from));
 }
 
 static void read_notes(void) {

@@ -122,7 +122,7 @@ bool ranks_agree_on(unsigned *flags, Error *error) {
     Error chosen = *error;
     if (!ranks_broadcast(culprit, &chosen, sizeof chosen, error)) return false;
     *error = chosen;
-    return !is_common && error_context(error, "%s", ranks_name(culprit));
+    return culprit && !is_common && error_context(error, "%s", ranks_name(culprit));
 }
 
 bool ranks_agree(Error *error) {
@@ -209,8 +209,6 @@ bool ranks_join(const Transport *transport, Error *error) {
     return true;
 }
 
-bool ranks_leave(Error *error) {
-    if (!ranks_agree(error)) return false;
+void ranks_leave(void) {
     if (ranks.transport) ranks.transport->close();
-    return true;
 }

@@ -31,5 +31,5 @@ typedef struct {
 
 // Collective. The ranks take the leader's start time, and those on a host share it out.
 bool ranks_join(const Transport *transport, Error *error);
-// Collective: the last meeting.
-bool ranks_leave(Error *error);
+// After a last meeting at which none had failed.
+void ranks_leave(void);

@@ -132,10 +132,13 @@ static const Field rank_fields[] = {
 
 static bool check_ranks(const Instance *instance, Error *error) {
     const RankSettings *ranks = instance->self;
-    return !ranks->sync_batch_norm || !ranks->average_every ||
+    const char *other = ranks->sync_batch_norm ? "sync_batch_norm"
+                        : ranks->balance       ? "balance"
+                                               : NULL;
+    return !other || !ranks->average_every ||
            instance_fail(
-               instance, "sync_batch_norm", error,
-               "needs the same weights on all ranks, and under average_every they differ");
+               instance, other, error,
+               "needs ranks that sum their gradients in every step, and average_every is set");
 }
 
 static const Component rank_record =

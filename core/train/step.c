@@ -114,7 +114,10 @@ static Graph *gradient_graph(const Step *step, const BatchPlans *plans, Updater 
     }
     graph_enter(graph, outer);
     bool first = piece.kind & PIECE_FIRST;
-    updater_accumulate(updater, &pass, first, first && (!is_part || ranks_lead()));
+    double sum_scale =
+        is_part ? 1 : (double)plans->allotment.total / (double)plans->allotment.own.count;
+    updater_accumulate(updater, &pass,
+                       (PieceRole){first, first && (!is_part || ranks_lead()), sum_scale});
     return graph;
 }
 
@@ -297,5 +300,9 @@ const char *step_diagnose(Step *step, Arena *arena, const StepOutcome *outcome, 
         asks ? ranks_gather_bytes(arena, bytes_of_text(cause ? cause : ""), error) : NULL;
     for (int rank = ranks_count() - 1; causes && rank >= 0; rank--)
         if (causes[rank].size) cause = (const char *)causes[rank].data;
-    return failed(error) ? NULL : cause ? cause : "the gradient's norm overflows";
+    if (!cause)
+        cause = asks || ranks_count() == 1
+                    ? "the gradient's norm overflows"
+                    : "another rank's rows go wrong, or the gradient's norm overflows";
+    return failed(error) ? NULL : cause;
 }

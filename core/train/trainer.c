@@ -21,7 +21,7 @@ static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Er
     const Setup *setup = trainer->setup;
     int64_t index = outcome->index, streak = ++trainer->skipped_streak;
     bool fatal = streak >= MOST_SKIPPED_IN_A_ROW || streak == trainer->progress->total_steps;
-    if (!fatal && ++trainer->warnings > MOST_SKIP_WARNINGS) return true;
+    if (!fatal && (++trainer->warnings > MOST_SKIP_WARNINGS || !ranks_lead())) return true;
     Arena *arena = arena_new();
     const char *samples = non_finite_samples(arena, trainer->source->split, &outcome->batch);
     const char *cause = fatal ? step_diagnose(trainer->step, arena, outcome, error) : NULL;
@@ -129,7 +129,7 @@ static bool evaluate_split(const Trainer *trainer, SplitId id, Row *results, Err
                         timetable_at(setup->timetable, progress->step - 1), id, progress->step,
                         results, error))
         return false;
-    if (results->count && !isfinite(results->items[0].value))
+    if (ranks_lead() && results->count && !isfinite(results->items[0].value))
         log_warning("%s is not finite at step %lld; `kiln eval` names the cause",
                     results->items[0].key, (long long)progress->step);
     return true;
@@ -249,7 +249,7 @@ static bool run_test(Trainer *trainer, Error *error) {
 // Work that was stopped is no failure. Unless a signal asked for that, the user is told the cause.
 static void excuse_stop(const Trainer *trainer, Error *error) {
     if (error->kind != ERROR_STOPPED || ranks_have_parted()) return;
-    if (!stop_requested(trainer)) log_warning("%s", error->message);
+    if (ranks_lead() && !stop_requested(trainer)) log_warning("%s", error->message);
     *error = (Error){0};
 }
 

@@ -73,14 +73,15 @@ static void accumulate(Variable *total, Tensor value, bool first) {
 
 // The piece's part of a term, with its weight. It is logged without.
 static Tensor accumulate_term(const Updater *updater, int index, const Container *container,
-                              bool first) {
+                              PieceRole role) {
     const LossTerm *term = &updater->update->terms.items[index];
     const TermState *state = &updater->terms[index];
     LossTerm unweighted = *term;
     unweighted.weight = 1;
     Tensor sum = loss_sum(term, container), count = k_read(container->graph, state->count);
+    if (!term->averaged && role.sum_scale != 1) sum = k_mul_scalar(sum, role.sum_scale);
     Tensor share = loss_share(&unweighted, sum, count);
-    if (term->name) accumulate(state->share, share, first);
+    if (term->name) accumulate(state->share, share, role.is_first);
     return state->weight ? k_mul(share, k_read(container->graph, state->weight))
                          : loss_share(term, sum, count);
 }
@@ -99,13 +100,13 @@ static Tensor by_uncertainty(const Updater *updater, int index, Tensor weighted,
 }
 
 // Returns what is differentiated, but for the terms that MGDA keeps `apart`.
-static Tensor accumulate_loss(const Updater *updater, const Container *container, bool first,
-                              bool with_constants, Tensor *apart) {
+static Tensor accumulate_loss(const Updater *updater, const Container *container, PieceRole role,
+                              Tensor *apart) {
     Graph *graph = container->graph;
     Tensor loss = k_scalar(graph, 0), objective = loss;
     const LossScaler *scaler = updater->learner->scaler;
     for (int i = 0; i < updater->update->terms.count; i++) {
-        Tensor weighted = accumulate_term(updater, i, container, first);
+        Tensor weighted = accumulate_term(updater, i, container, role);
         if (updater->update->terms.items[i].is_measure) continue;
         loss = k_add(loss, weighted);
         if (!updater->weighed)
@@ -115,9 +116,9 @@ static Tensor accumulate_loss(const Updater *updater, const Container *container
         else if (updater->needs_pareto)
             apart[i] = scaler ? k_mul(weighted, k_read(graph, scaler->scale)) : weighted;
         else
-            objective = k_add(objective, by_uncertainty(updater, i, weighted, with_constants));
+            objective = k_add(objective, by_uncertainty(updater, i, weighted, role.has_constants));
     }
-    accumulate(updater->loss, loss, first);
+    accumulate(updater->loss, loss, role.is_first);
     return scaler ? k_mul(objective, k_read(graph, scaler->scale)) : objective;
 }
 
@@ -187,20 +188,20 @@ static void check_idle(const Updater *updater, const Holding *holding, Error *er
                   task->is_one_of_several ? task->mode : "");
 }
 
-void updater_accumulate(Updater *updater, TaskPass *pass, bool first, bool with_constants) {
+void updater_accumulate(Updater *updater, TaskPass *pass, PieceRole role) {
     Graph *graph = pass->container.graph;
     task_forward_for_loss(pass, updater->update);
     Place outer = graph_enter(graph, (Place){.phase = PHASE_LOSS});
     Tensor *apart = NEW_ARRAY(graph->arena, Tensor, updater->weighed + 1);
-    Tensor loss = accumulate_loss(updater, &pass->container, first, with_constants, apart);
-    accumulate_gradients(updater, pass, loss, apart, first);
+    Tensor loss = accumulate_loss(updater, &pass->container, role, apart);
+    accumulate_gradients(updater, pass, loss, apart, role.is_first);
     graph_enter(graph, outer);
     for (int i = 0; i < graph->writes.count; i++) {
         Variable *buffer = graph->writes.items[i].variable;
         if (buffer->role != VARIABLE_BUFFER) continue;
         Variable *pending = pending_of(updater, buffer);
         graph_redirect_writes(graph, buffer, pending);
-        if (!first && !buffer->once_a_step) graph_redirect_reads(graph, buffer, pending);
+        if (!role.is_first && !buffer->once_a_step) graph_redirect_reads(graph, buffer, pending);
     }
     if (!updater->reached.count || updater->reached.items->owner != updater->learner->moved.items)
         check_idle(updater, pass->holding, &graph->error);

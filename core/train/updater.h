@@ -49,16 +49,22 @@ typedef struct {
     Variable *report; // of the last commit: an UpdateStatus, then a value for each key
 } Updater;
 
+// What a micro-batch is to its batch.
+typedef struct {
+    bool is_first; // it sets the gradients, the loss and the pending statistics; later ones add to
+                   // them
+    bool has_constants; // the parts of the loss that depend on no sample
+    double sum_scale; // of the terms that are summed, where a rank's rows stand for the whole batch
+} PieceRole;
+
 Updater *updater_new(Arena *arena, const Task *task, const Update *update, Learner *learner);
 
 // In the prepare graph: counts the items of each term.
 void updater_count(const Updater *updater, const Container *whole_batch);
 // Before the gradient plans of the step that follows `index` finished ones.
 bool updater_set_weights(const Updater *updater, Device *device, int64_t index, Error *error);
-// In a gradient graph: runs the task on a micro-batch. The first one sets the gradients, the loss
-// and the pending statistics; later ones add to them.
-// The parts of the loss that depend on no sample are added only `with_constants`.
-void updater_accumulate(Updater *updater, TaskPass *pass, bool first, bool with_constants);
+// In a gradient graph: runs the task on a micro-batch.
+void updater_accumulate(Updater *updater, TaskPass *pass, PieceRole role);
 // The commit graph, once a gradient graph has been built. It changes nothing unless all is finite
 // and within the update's limit.
 void updater_commit(Updater *updater, Graph *graph);

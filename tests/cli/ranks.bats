@@ -36,7 +36,8 @@ load ../cuda/stand_in
     [[ $(grep -c 'run folder' <<<"$stderr") == 1 && $(find results -name config.yaml | wc -l) == 1 ]]
     exits 2 train classification.yaml --nproc 2 optimizer.weight_decai=1
     [[ $(grep -c 'error:' <<<"$stderr") == 1 ]]
-    says "did you mean weight_decay?"
+    says "command line: optimizer.weight_decai" "did you mean weight_decay?"
+    never_says mpirun
 }
 
 @test "a signal to the launcher or to any rank saves, and the run resumes exactly or on fewer ranks" {
@@ -75,7 +76,7 @@ load ../cuda/stand_in
     wait_until has_more_rows_than run $(($(row_count run) + 3))
     kill -STOP "$(rank_process 1)"
     finish 1
-    says "restart 1 of 1" "rank 1 on $(uname -n) has not answered for 1.5 s" "kiln train --resume=run"
+    says "process rank 0" "signal 9" "restart 1 of 1" "rank 1 on $(uname -n) has not answered for 1.5 s" "kiln train --resume=run"
     logged run '[.[].step] | . == unique'
     holds '.status == "failed"' run/summary.json
 }
@@ -122,8 +123,8 @@ load ../cuda/stand_in
     [[ -e $KILN_CUDA_PATH/libnccl.so.2 ]] || skip "kiln was built without NCCL's header"
     STAND_IN=gpus=2 RANKS=2 DTYPES=float32 "$ROOT/tests/cuda/check_tasks.sh" regression
     experiment regression
-    exits 1 train regression.yaml batch_size=10 device=cuda --nproc 2
-    says "each rank needs a GPU of its own"
+    STAND_IN=gpus=2 exits 2 train regression.yaml batch_size=10 device=cuda:1 --nproc 2
+    says "rank 1 on $(uname -n): its GPU, cuda:1, is also that of rank 0"
 }
 
 @test "options that cannot work are refused" {
@@ -138,4 +139,7 @@ load ../cuda/stand_in
     exits 2 train regression.yaml ranks.average_every=2 ranks.sync_batch_norm=true
     run --separate-stderr -2 env PATH=/nowhere "$KILN" train regression.yaml --nproc 2
     says "need mpirun"
+    OMPI_MCA_btl=nosuch exits 1 train regression.yaml --nproc 2 --max-restarts 2
+    says nosuch "did not start"
+    never_says "restart 1"
 }

@@ -80,7 +80,7 @@ YAML
 
 @test "ranks that average every few steps end near one rank" {
     experiment regression identity
-    options=(regression.yaml optimizer=sgd lr=0.01 max_steps=60)
+    options=(regression.yaml optimizer=sgd lr=0.001 max_steps=60 loss=mse loss.reduction=sum)
     succeeds train "${options[@]}" run_dir=alone
     succeeds train "${options[@]}" run_dir=apart ranks.average_every=4 --nproc 2
     holds ".final[\"val/loss\"] / $(jq '.final["val/loss"]' alone/summary.json) | . > 0.97 and . < 1.03 and . != 1" \
@@ -97,4 +97,32 @@ YAML
     experiment regression
     run -0 "${MPIRUN[@]}" -n 2 "$KILN" train regression.yaml distributed=false
     [[ $(cat results/regression/*/summary.json | jq -s 'map(.hardware.ranks)' -c) == '[1,1]' ]]
+}
+
+@test "the time limit spans restarts" {
+    experiment regression
+    start regression.yaml "${ENDLESS[@]}" run_dir=run max_wall_time_sec=3 --nproc 2 --max-restarts 1
+    wait_until has_more_rows_than run 3
+    kill -STOP "$(rank_process 1)"
+    sleep 3 # the limit itself
+    saved=$(saved_step run)
+    kill -KILL "$(rank_process 1)"
+    finish 75
+    says "saved at step $((saved + 1));"
+}
+
+@test "a rank that hangs before the others have found it does not keep a signal from ending the command" {
+    experiment regression
+    cat >mpirun <<SCRIPT
+#!/bin/sh
+trap : USR1
+touch started
+while :; do sleep 1; done
+SCRIPT
+    chmod +x mpirun
+    PATH=$PWD:$PATH start regression.yaml --nproc 2
+    wait_until test -e started
+    kill -TERM "$trainer"
+    finish 75
+    says "stopped before the run had begun"
 }

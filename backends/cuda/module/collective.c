@@ -1,9 +1,12 @@
 // Sums over the ranks' GPUs with NCCL, on a stream of its own, so that a bucket of gradients
-// travels while the backward pass goes on. The two streams fork and join by events, which a graph
-// captures.
+// travels while the backward pass goes on.
 #include "backends/cuda/module/routine.h"
 #include "backends/cuda/search.h"
 #include "core/base/ranks.h"
+#include "core/base/system.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
 
 #ifdef HAS_NCCL
 
@@ -24,34 +27,79 @@ struct Collective {
     ncclComm_t communicator;
     CUstream stream;
     CUevent forked, summed;
+
+    // While it connects.
+    ncclUniqueId id;
+    CUcontext context;
+    Error failure;
+    atomic_bool has_tried;
 };
 
 static bool check_nccl(ncclResult_t status, const char *call, Error *error) {
     if (status == ncclSuccess) return true;
     fail(error, ERROR_RUN, "%s failed: %s", call, nccl.ncclGetErrorString(status));
-    return error_hint(error, "each rank needs a GPU of its own; NCCL_DEBUG=WARN says more");
+    return error_hint(
+        error, "NCCL_DEBUG=WARN says more; across hosts, NCCL_SOCKET_IFNAME picks the network");
 }
 
 static void destroy(void *communicator) {
     nccl.ncclCommDestroy(communicator);
 }
 
-// NCCL would wait for ever for a rank that does not come, so they agree first.
+static bool check_own_gpu(const Gpu *gpu, Error *error) {
+    CUuuid own = {0}, *all = NEW_ARRAY(gpu->arena, CUuuid, ranks_count());
+    if (!DRIVER(error, cuDeviceGetUuid, &own, gpu->device) ||
+        !ranks_gather(&own, sizeof own, all, error))
+        return false;
+    for (int rank = 0; rank < ranks_own(); rank++) {
+        if (memcmp(&all[rank], &own, sizeof own) != 0) continue;
+        fail(error, ERROR_CONFIG, "its GPU, cuda:%d, is also that of rank %d", gpu->options.index,
+             rank);
+        return error_hint(
+            error, "each rank needs one of its own: start fewer, and set device to cuda or auto");
+    }
+    return true;
+}
+
+static void *connect_all(void *context) {
+    Collective *own = context;
+    if (DRIVER(&own->failure, cuCtxSetCurrent, own->context))
+        NCCL(&own->failure, ncclCommInitRank, &own->communicator, ranks_count(), own->id,
+             ranks_own());
+    own->has_tried = true;
+    return NULL;
+}
+
+static bool has_tried(void *context) {
+    return ((Collective *)context)->has_tried;
+}
+
+// NCCL may wait for ever for another rank, so it connects on a thread, and makes all links at once
+// where it would otherwise make each at its first use.
 bool gpu_connect(void *self, Error *error) {
     Gpu *gpu = self;
     Collective *own = NEW(gpu->arena, Collective);
-    ncclUniqueId id = {0};
-    if (api_look_up(cuda_open_library("libnccl.so.2", error), "NCCL", calls, error) &&
+    own->context = gpu->context;
+    setenv("NCCL_RUNTIME_CONNECT", "0", 0);
+    if (check_own_gpu(gpu, error) &&
+        api_look_up(cuda_open_library("libnccl.so.2", error), "NCCL", calls, error) &&
         gpu_new_stream(gpu, &own->stream, error) &&
         gpu_new_event(gpu, CU_EVENT_DISABLE_TIMING, &own->forked, error) &&
         gpu_new_event(gpu, CU_EVENT_DISABLE_TIMING, &own->summed, error) && ranks_lead())
-        NCCL(error, ncclGetUniqueId, &id);
-    if (!ranks_agree(error) || !ranks_broadcast(0, &id, sizeof id, error) ||
-        !NCCL(error, ncclCommInitRank, &own->communicator, ranks_count(), id, ranks_own()))
+        NCCL(error, ncclGetUniqueId, &own->id);
+    pthread_t thread;
+    if (!ranks_agree(error) || !ranks_broadcast(0, &own->id, sizeof own->id, error) ||
+        !thread_start(&thread, connect_all, own, error))
         return false;
-    arena_defer(gpu->arena, destroy, own->communicator);
     gpu->collective = own;
-    return true;
+    if (!ranks_await(has_tried, own, error)) return false;
+    pthread_join(thread, NULL);
+    *error = own->failure;
+    if (failed(error))
+        gpu->collective = NULL;
+    else
+        arena_defer(gpu->arena, destroy, own->communicator);
+    return !failed(error);
 }
 
 bool collective_check(const Gpu *gpu, Error *error) {

@@ -70,8 +70,8 @@ void *gpu_alloc(void *self, int64_t bytes) {
 
 void gpu_free(void *self, void *memory, int64_t bytes) {
     Gpu *gpu = self;
+    gpu_wait(gpu, NULL, &(Error){0});
     if (is_abandoned(gpu)) return;
-    api.cuStreamSynchronize(gpu->stream);
     api.cuMemFree(address_of(memory));
     gpu->frees++;
 }
@@ -145,7 +145,7 @@ static int choose_device(Gpu *gpu, Error *error) {
         return 0;
     }
     if (ranks_count() > 1)
-        sharers = 1; // NCCL sees to that, and srun may show each rank its own alone
+        sharers = 1; // gpu_connect sees to that, and srun may show each rank its own alone
     if (!DRIVER(error, cuDeviceGet, &gpu->device, *index)) return 0;
     gpu->multiprocessors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     gpu->capability = 10 * attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
@@ -158,10 +158,9 @@ static int choose_device(Gpu *gpu, Error *error) {
 }
 
 static bool start(Gpu *gpu, Error *error) {
-    CUcontext context;
-    if (!DRIVER(error, cuDevicePrimaryCtxRetain, &context, gpu->device)) return false;
+    if (!DRIVER(error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device)) return false;
     arena_defer(gpu->arena, release_context, gpu);
-    if (!DRIVER(error, cuCtxSetCurrent, context) || !gpu_new_stream(gpu, &gpu->stream, error))
+    if (!DRIVER(error, cuCtxSetCurrent, gpu->context) || !gpu_new_stream(gpu, &gpu->stream, error))
         return false;
     arena_defer(gpu->arena, destroy_handles, gpu);
     gpu->blas_workspace = gpu_new_memory(gpu, BLAS_WORKSPACE_BYTES, error);

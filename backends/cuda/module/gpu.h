@@ -14,6 +14,7 @@ typedef struct {
     Arena *arena; // frees all that the GPU holds
     DeviceOptions options;
     CUdevice device;
+    CUcontext context;
     int capability; // 90 is 9.0
     int multiprocessors;
     CUstream stream;

@@ -1,5 +1,8 @@
 // A plan on the GPU. Its first run compiles the kernels and warms up the libraries. Its second is
 // captured as a CUDA graph, and from then on a run is one launch.
+//
+// A sum over the ranks stays outside, between two graphs: NCCL would need all ranks to capture it
+// at the same time, and each has its own plans, profiler and fallbacks.
 #include "backends/cuda/module/kernel.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
@@ -41,7 +44,7 @@ typedef struct {
 typedef struct {
     LIST(Routine) routines;
     bool has_run, can_capture;
-    Capture *capture;
+    Capture *captures; // by the routine that a graph starts with
 } Program;
 
 // A convolution's bias is better added by the map that follows. cuDNN has no backward pass of
@@ -106,8 +109,8 @@ static void compile(Gpu *gpu, Program *program) {
     }
 }
 
-static bool launch_each(const Program *program, Error *error) {
-    for (int i = 0; i < program->routines.count; i++)
+static bool launch_each(const Program *program, int first, int end, Error *error) {
+    for (int i = first; i < end; i++)
         if (!routine_run(&program->routines.items[i], error)) return false;
     return true;
 }
@@ -118,29 +121,29 @@ static void forget(void *self) {
     capture->graph = NULL;
 }
 
-static bool record(Gpu *gpu, const Program *program, CUgraphExec *executable, Error *error) {
+static bool record(Gpu *gpu, const Program *program, int first, int end, CUgraphExec *executable,
+                   Error *error) {
     CUgraph graph = NULL;
     if (!DRIVER(error, cuStreamBeginCapture, gpu->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         return false;
-    launch_each(program, error);
+    launch_each(program, first, end, error);
     DRIVER(error, cuStreamEndCapture, gpu->stream, &graph);
     if (!failed(error)) DRIVER(error, cuGraphInstantiate, executable, graph, 0);
     if (graph) api.cuGraphDestroy(graph);
     return !failed(error);
 }
 
-// Returns whether the program has a graph that is up to date.
-static bool capture(Gpu *gpu, Program *program) {
-    if (!program->capture) {
-        program->capture = NEW(gpu->arena, Capture);
-        arena_defer(gpu->arena, forget, program->capture);
-    }
-    Capture *kept = program->capture;
+// Returns whether those routines have a graph that is up to date.
+static bool capture(Gpu *gpu, Program *program, int first, int end) {
+    if (!program->captures)
+        program->captures = NEW_ARRAY(gpu->arena, Capture, program->routines.count);
+    Capture *kept = &program->captures[first];
     if (kept->graph && kept->frees == gpu->frees) return true;
+    if (!kept->graph) arena_defer(gpu->arena, forget, kept);
     forget(kept);
     kept->frees = gpu->frees;
     Error problem = {0};
-    if (record(gpu, program, &kept->graph, &problem)) return true;
+    if (record(gpu, program, first, end, &kept->graph, &problem)) return true;
     kept->graph = NULL;
     program->can_capture = false;
     if (gpu_is_news(gpu, "no capture"))
@@ -180,6 +183,20 @@ static bool launch_timed(Gpu *gpu, const Program *program, Timeline *timeline, E
     return true;
 }
 
+static bool launch_graphs(Gpu *gpu, Program *program, Error *error) {
+    const Routine *routines = program->routines.items;
+    for (int first = 0, end = 0; first < program->routines.count; first = ++end) {
+        while (end < program->routines.count && routines[end].instruction->op != &op_all_reduce)
+            end++;
+        bool done = end > first && program->can_capture && capture(gpu, program, first, end)
+                        ? DRIVER(error, cuGraphLaunch, program->captures[first].graph, gpu->stream)
+                        : launch_each(program, first, end, error);
+        if (!done || (end < program->routines.count && !routine_run(&routines[end], error)))
+            return false;
+    }
+    return true;
+}
+
 bool gpu_run(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error) {
     Gpu *gpu = self;
     Program *program = prepared;
@@ -187,7 +204,6 @@ bool gpu_run(void *self, void *prepared, Schedule schedule, Timeline *timeline, 
     program->has_run = true;
     if (is_first) compile(gpu, program);
     if (timeline) return launch_timed(gpu, program, timeline, error);
-    if (is_first || !program->can_capture || !capture(gpu, program))
-        return launch_each(program, error);
-    return DRIVER(error, cuGraphLaunch, program->capture->graph, gpu->stream);
+    return is_first ? launch_each(program, 0, program->routines.count, error)
+                    : launch_graphs(gpu, program, error);
 }

@@ -123,3 +123,8 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     *kernel = (CUkernel)&started_in;
     return CUDA_SUCCESS;
 }
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+    *uuid = (CUuuid){{(char)device}};
+    return CUDA_SUCCESS;
+}

@@ -11,7 +11,7 @@ static const ncclUniqueId the_id = {"the stand-in's"};
 static int groups, communicators;
 
 const char *ncclGetErrorString(ncclResult_t result) {
-    return result == ncclInvalidUsage ? "invalid usage" : "an error of the stand-in's";
+    return "an error of the stand-in's";
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
@@ -23,7 +23,6 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
 ncclResult_t ncclCommInitRank(ncclComm_t *communicator, int count, ncclUniqueId id, int rank) {
     REQUIRE(memcmp(&id, &the_id, sizeof id) == 0, "a rank lacks the id");
     REQUIRE(count == ranks_count() && rank == ranks_own(), "a rank joins under another's number");
-    if (option_number("gpus", 1) < count) return ncclInvalidUsage;
     *communicator = (ncclComm_t)&communicators;
     communicators++;
     return ncclSuccess;

@@ -21,7 +21,6 @@ struct CUstream_st {
     Queue pending;
     int64_t queued, done;
     CUgraph capture;
-    bool is_branch;      // of another stream's capture
     bool has_collective; // pending
 };
 
@@ -31,15 +30,13 @@ struct CUevent_st {
     int64_t place;
     bool has_time;
     double seconds;
-    bool is_captured;
 };
 
 struct CUgraph_st {
     Queue tasks;
-    bool has_collective;
 };
 
-static int captures, branches;
+static int captures;
 
 void forbid_capture(const char *call) {
     REQUIRE(!captures, "%s would void the capture", call);
@@ -68,7 +65,8 @@ CUresult enqueue(CUstream stream, Work *work, const void *arguments, size_t size
 }
 
 CUresult enqueue_collective(CUstream stream, Work *work, const void *arguments, size_t size) {
-    *(stream->capture ? &stream->capture->has_collective : &stream->has_collective) = true;
+    forbid_capture("a collective call, which all ranks would have to capture alike,");
+    stream->has_collective = true;
     return enqueue(stream, work, arguments, size);
 }
 
@@ -117,8 +115,7 @@ static void stamp(void *event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-    if (!stream->capture || event->has_time) forbid_capture("an event");
-    event->is_captured = stream->capture;
+    forbid_capture("an event");
     if (event->has_time) enqueue(stream, stamp, &event, sizeof event);
     event->stream = stream;
     event->place = stream->queued;
@@ -129,27 +126,7 @@ static void await(void *event) {
     run_until(((CUevent)event)->stream, ((CUevent)event)->place);
 }
 
-// A branch's work goes in where it joins, which is as late as it may.
-static CUresult wait_in_capture(CUstream stream, CUstream other) {
-    REQUIRE(other->capture, "a wait for an event of a capture that has ended");
-    if (!stream->capture) {
-        stream->capture = calloc(1, sizeof *stream->capture);
-        stream->is_branch = true;
-        branches++;
-    }
-    if (!other->is_branch) return CUDA_SUCCESS;
-    for (const Task *task = other->capture->tasks.first; task; task = task->next)
-        append(&stream->capture->tasks, task->work, task->arguments, task->size);
-    stream->capture->has_collective |= other->capture->has_collective;
-    cuGraphDestroy(other->capture);
-    other->capture = NULL;
-    other->is_branch = false;
-    branches--;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-    if (event->is_captured) return wait_in_capture(stream, event->stream);
     forbid_capture("a wait for an event");
     if (event->stream && event->stream->has_collective) {
         event->stream->has_collective = false;
@@ -201,7 +178,6 @@ CUresult cuGraphDestroy(CUgraph graph) {
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-    REQUIRE(!branches, "a capture ends with a stream that has not joined it");
     captures--;
     *graph = stream->capture;
     stream->capture = NULL;
@@ -215,7 +191,6 @@ CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned lon
     CUgraph copy = calloc(1, sizeof *copy);
     for (const Task *task = graph->tasks.first; task; task = task->next)
         append(&copy->tasks, task->work, task->arguments, task->size);
-    copy->has_collective = graph->has_collective;
     *executable = (CUgraphExec)copy;
     return CUDA_SUCCESS;
 }
@@ -228,6 +203,5 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     count_up(COUNT_GRAPHS, 1);
     for (const Task *task = ((CUgraph)executable)->tasks.first; task; task = task->next)
         enqueue(stream, task->work, task->arguments, task->size);
-    if (((CUgraph)executable)->has_collective) run_until(stream, stream->queued);
     return CUDA_SUCCESS;
 }
