@@ -185,7 +185,7 @@ static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
     if (output) output = path_expand(arena, output);
-    if (word_names_onnx(call->words.items[0])) return run_onnx(call, output, error);
+    if (path_names_onnx(call->words.items[0])) return run_onnx(call, output, error);
     bool as_pictures = output_is_for_pictures(output) && !option_given(call, "json");
     const Format *format = as_pictures ? NULL : choose_format(call, output, error);
     if (failed(error)) return false;

@@ -7,13 +7,6 @@
 #include "core/train/non_finite.h"
 #include "core/train/whereabouts.h"
 
-#include <strings.h>
-
-bool word_names_onnx(const char *word) {
-    const char *extension = strrchr(word, '.');
-    return extension && strcasecmp(extension, ".onnx") == 0;
-}
-
 // The settings are a run's, but of those only the device's apply.
 static Device *open_device(const Invocation *call, Error *error) {
     static const char *const read[] = {"device", "threads", "winograd", "tf32", "deterministic"};

@@ -4,7 +4,6 @@
 #include "cli/command.h"
 #include "cli/predictions.h"
 
-bool word_names_onnx(const char *word);
 // The model's outputs, or its first alone, for each of the call's files of arrays. They are such
 // that they can be joined, and with `as_rows` laid out as rows.
 bool predict_onnx(const Invocation *call, bool first_alone, bool as_rows, PredictionsList *all,

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,6 +48,11 @@ char *path_absolute(Arena *arena, const char *path) {
     while (str_starts_with(path, "./"))
         path += 1 + strspn(path + 1, "/");
     return path_join(arena, getcwd(folder, sizeof folder) ? folder : "", path);
+}
+
+bool path_names_onnx(const char *path) {
+    const char *extension = strrchr(path, '.');
+    return extension && strcasecmp(extension, ".onnx") == 0;
 }
 
 bool path_is_file(const char *path) {
@@ -176,6 +182,25 @@ void atomic_sweep(const char *folder) {
     for (int i = 0; i < names.count; i++)
         if (strstr(names.items[i], PARTIAL_MARK)) unlink(path_join(arena, folder, names.items[i]));
     arena_free(arena);
+}
+
+// Without stdio or malloc, which the signal may have interrupted.
+void atomic_abandon(const char *folder) {
+    char text[32] = "", *end = text + sizeof text - sizeof PARTIAL_MARK;
+    memcpy(end, PARTIAL_MARK, sizeof PARTIAL_MARK);
+    for (pid_t id = getpid(); id; id /= 10)
+        *--end = (char)('0' + id % 10);
+    *--end = '.';
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return;
+    _Alignas(struct dirent64) char entries[4096];
+    for (ssize_t size; (size = getdents64(descriptor, entries, sizeof entries)) > 0;)
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            if (str_ends_with(entry->d_name, end)) unlinkat(descriptor, entry->d_name, 0);
+            at += entry->d_reclen;
+        }
+    close(descriptor);
 }
 
 static void close_lock(void *descriptor) {

@@ -20,6 +20,8 @@ char *path_expand(Arena *arena, const char *path);
 char *path_data_folder(Arena *arena);
 // From the root, without resolving links; the path need not exist.
 char *path_absolute(Arena *arena, const char *path);
+// Whether it ends in .onnx, in any letter case.
+bool path_names_onnx(const char *path);
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
 // Whether both name one file or folder that exists.
@@ -62,6 +64,8 @@ bool atomic_write(AtomicFile *file, const void *data, size_t size, Error *error)
 bool atomic_commit(AtomicFile *file, Error *error);
 // Removes what killed writers left in a folder. The caller must be its only writer.
 void atomic_sweep(const char *folder);
+// Removes this process's uncommitted files from a folder. A signal's handler may call it.
+void atomic_abandon(const char *folder);
 
 // Opens or makes a file for flock, until the arena is freed; -1 if it cannot.
 int lock_open(Arena *arena, const char *path);

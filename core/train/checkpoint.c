@@ -87,6 +87,14 @@ bool checkpoint_peek(Arena *arena, const char *path, Checkpoint **peeked, Error 
              path);
         return error_hint(error, "start a run from its weights with load_checkpoint_path=%s", path);
     }
+    if (path_is_file(path) && path_names_onnx(path)) {
+        *error = (Error){0};
+        fail(error, ERROR_DATA, "%s is an ONNX model, not a kiln checkpoint", path);
+        return error_hint(error,
+                          "`kiln predict %s INPUT` runs it, and a config with `model: {onnx: "
+                          "{path: %s}}` trains or exports it",
+                          path, path);
+    }
     if (str_ends_with(path, ".ckpt")) return false;
     return error_hint(error,
                       "a RUN is a run's folder, a .ckpt file, an experiment's name or `latest`");

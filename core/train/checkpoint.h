@@ -12,6 +12,9 @@ enum { CHECKPOINT_FORMAT_VERSION = 1 };
 // In the manifest of one that `kiln checkpoint` wrote: what it did, as a list of texts.
 #define EDITS_KEY "edits"
 
+// The tensors of the averaged weights.
+#define AVERAGE_ENTRY "ema"
+
 // Where in its run a checkpoint stands.
 typedef struct {
     int64_t step;

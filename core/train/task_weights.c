@@ -4,7 +4,6 @@
 #include "core/train/task.h"
 #include "core/train/weights.h"
 
-#define AVERAGE_ENTRY "ema"
 #define LORA_SCALE "lora_scale"
 
 // A scalar buffer is a counter, which has no meaningful average.
