@@ -71,6 +71,8 @@ typedef struct {
 bool compose(Arena *arena, const ConfigRequest *request, const Schema *schema,
              Composition *composition, Error *error);
 
+// Whether the request's `experiment` names a config, be that sound or not.
+bool experiment_exists(Arena *arena, const ConfigRequest *request);
 // The options of a group, sorted, and then those that the schema adds.
 StringList composition_options(Arena *arena, const Composition *composition, const char *group);
 // The last override that set exactly this key; NULL if none did.

@@ -113,24 +113,40 @@ static bool open_base(Finder *finder) {
     return true;
 }
 
+// Finds its root and its path, and the name that it goes by.
+static bool locate_experiment(const Finder *finder, SearchRoot *root, const char **path,
+                              const char **name) {
+    Arena *arena = finder->arena;
+    const char *word = finder->request->experiment;
+    if (is_experiment_argument(word)) word = strchr(word, '=') + 1;
+    *path = without_prefix(path_expand(arena, word), "./");
+    if (path_is_file(*path)) {
+        *root = (SearchRoot){.holds_experiments = str_starts_with(*path, "experiments/")};
+        *name = root->holds_experiments ? without_prefix(*path, "experiments/") : path_name(*path);
+        return true;
+    }
+    *name = without_prefix(without_prefix(word, "experiment/"), "experiments/");
+    const SearchRoot *found = search_locate(finder->plan->search, *name, path);
+    if (!found)
+        found = search_locate(finder->plan->search, path_join(arena, "experiment", *name), path);
+    if (found) *root = *found;
+    return found;
+}
+
+bool experiment_exists(Arena *arena, const ConfigRequest *request) {
+    DefaultsPlan plan = {.search = &(SearchPath){arena, request->builtins}};
+    Finder finder = {arena, request, &plan};
+    set_roots(&finder, NULL);
+    const char *path, *name;
+    return locate_experiment(&finder, &(SearchRoot){0}, &path, &name);
+}
+
 static bool open_experiment(Finder *finder) {
     Arena *arena = finder->arena;
-    const char *name = finder->request->experiment;
-    if (is_experiment_argument(name)) name = strchr(name, '=') + 1;
-    const char *path = without_prefix(path_expand(arena, name), "./");
-    SearchRoot root = {0};
-    if (path_is_file(path)) {
-        root.holds_experiments = str_starts_with(path, "experiments/");
-        name = root.holds_experiments ? without_prefix(path, "experiments/") : path_name(path);
-    } else {
-        name = without_prefix(without_prefix(name, "experiment/"), "experiments/");
-        const SearchRoot *found = search_locate(finder->plan->search, name, &path);
-        if (!found)
-            found =
-                search_locate(finder->plan->search, path_join(arena, "experiment", name), &path);
-        if (!found) return fail_no_experiment(finder, finder->request->experiment);
-        root = *found;
-    }
+    SearchRoot root;
+    const char *path, *name;
+    if (!locate_experiment(finder, &root, &path, &name))
+        return fail_no_experiment(finder, finder->request->experiment);
     finder->result->name = config_stem(arena, name);
     // Only experiments/ itself makes its subfolders global, so this root does not claim to.
     set_roots(finder,

@@ -268,6 +268,10 @@ Task *task_open_bare(Arena *arena, const Config *config, SampleField input, Mode
     return graph_check(graph, error) ? task : NULL;
 }
 
+bool task_is_bare(const Task *task) {
+    return task->signature == &task->inputs;
+}
+
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error) {
     for (int i = 0; i < task->ranges.count; i++) {
         const FieldRange *limit = &task->ranges.items[i];

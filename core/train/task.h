@@ -180,6 +180,7 @@ Task **tasks_open(Arena *arena, const Registry *registry, const Config *config,
 // what data would tell the model.
 Task *task_open_bare(Arena *arena, const Config *config, SampleField input, Model sizes,
                      Error *error);
+bool task_is_bare(const Task *task);
 // FIRST/MODE/LAST, where the task is one of several. Either may be NULL.
 const char *task_key(const Task *task, const char *first, const char *last);
 // Holds the data's labels and tokens to what the models take. Call it before taking a split.

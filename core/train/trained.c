@@ -53,6 +53,7 @@ static int64_t fitting_batch_size(const Trained *trained) {
 typedef struct {
     Checkpoint *checkpoint;      // of a published model, only a name
     const Pretrained *published; // NULL for a run
+    const Pretrained *weights;   // NULL for the checkpoint's
 } Origins;
 
 // The adapters of a run are merged as its weights are loaded, and its device may be elsewhere.
@@ -88,7 +89,12 @@ static const Task *open_main_task(Arena *arena, const Registry *registry, Origin
             return NULL;
     }
     // Two samples are a batch that every layer can train on, whatever `batch_size` is now.
-    Task **tasks = tasks_open(arena, registry, config, course, signatures, 2, error);
+    // Only an imported model may take nothing but single ones.
+    Error *problem = NEW(arena, Error);
+    Task **tasks = tasks_open(arena, registry, config, course, signatures, 2, problem);
+    if (!tasks && settings_of(config)->batch_size == 1)
+        tasks = tasks_open(arena, registry, config, course, signatures, 1, NEW(arena, Error));
+    if (!tasks) *error = *problem;
     return tasks ? tasks[course->main] : NULL;
 }
 
@@ -120,19 +126,26 @@ static Trained *open_from(Arena *arena, const Registry *registry, Backends backe
     Device *device =
         task ? device_for(arena, backends, config->settings, (EarlierDevice){0}, error) : NULL;
     if (!device || !set_precision(device, task, uses, error) ||
-        !(from.published ? published_load(arena, task, device, from.published, error)
-                         : task_load_weights(task, device, from.checkpoint, true, error)))
+        !(from.weights ? published_load(arena, task, device, from.weights, error)
+                       : task_load_weights(task, device, from.checkpoint, true, error)))
         return NULL;
-    checkpoint_close(from.checkpoint);
 
     Trained *trained = NEW(arena, Trained);
     *trained = (Trained){arena, from.checkpoint, config, task, device};
+    trained->has_average = !from.weights && checkpoint_has_tensors(from.checkpoint, AVERAGE_ENTRY);
+    checkpoint_close(from.checkpoint);
     trained->batch_size = fitting_batch_size(trained);
     return trained;
 }
 
 Trained *trained_open(Arena *arena, const Registry *registry, Backends backends, const char *run,
                       ConfigRequest request, const char *const *uses, Error *error) {
+    return trained_open_with(arena, registry, backends, run, NULL, request, uses, error);
+}
+
+Trained *trained_open_with(Arena *arena, const Registry *registry, Backends backends,
+                           const char *run, const Pretrained *weights, ConfigRequest request,
+                           const char *const *uses, Error *error) {
     const char *source = path_expand(arena, run);
     Origins from = {0};
     if (!pretrained_is_repository(source)) {
@@ -142,6 +155,7 @@ Trained *trained_open(Arena *arena, const Registry *registry, Backends backends,
         from.checkpoint =
             arena_copy(arena, &(Checkpoint){from.published->name}, sizeof(Checkpoint));
     }
+    from.weights = weights ? weights : from.published;
     return from.checkpoint ? open_from(arena, registry, backends, from, request, uses, error)
                            : NULL;
 }

@@ -1,6 +1,7 @@
 // A trained model, opened from a checkpoint alone, for evaluation, prediction and export.
 #pragma once
 
+#include "core/models/pretrained.h"
 #include "core/train/devices.h"
 #include "core/train/row.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     const Task *task;
     Device *device;
     int64_t batch_size; // what fitted in training
+    bool has_average;   // the weights are from a checkpoint that has one, used or not
 } Trained;
 
 // `run` is a RUN, or a published language model; `request` has the overrides and the search path.
@@ -18,13 +20,16 @@ typedef struct {
 // device: an override of any other would do nothing, and is refused.
 Trained *trained_open(Arena *arena, const Registry *registry, Backends backends, const char *run,
                       ConfigRequest request, const char *const *uses, Error *error);
-
+// The same with other weights, unless those are NULL.
+Trained *trained_open_with(Arena *arena, const Registry *registry, Backends backends,
+                           const char *run, const Pretrained *weights, ConfigRequest request,
+                           const char *const *uses, Error *error);
 // The same for a checkpoint, which it closes. If the request has a `saved` config, that stands in
 // for the checkpoint's.
 Trained *trained_open_checkpoint(Arena *arena, const Registry *registry, Backends backends,
                                  Checkpoint *checkpoint, ConfigRequest request,
                                  const char *const *uses, Error *error);
-// The check of overrides that those two make.
+// The check of overrides that those make.
 bool trained_check_overrides(const Composition *composition, const char *const *uses, Error *error);
 
 // Refuses an override within `key`, unless that is NULL: "KEY would do nothing, since REASON".

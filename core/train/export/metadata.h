@@ -5,3 +5,6 @@
 
 // An object of strings, in the model's arena.
 json_t *export_metadata(const Trained *trained, bool normalized_in_graph);
+// Fails if the file of tensors, which the model's weights are from, tells of other labels,
+// normalisation or encodings than the model has.
+bool export_check_weights(const Trained *trained, const char *path, Error *error);

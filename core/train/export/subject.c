@@ -1,14 +1,14 @@
 // Tells a run from a config, and joins a config to a checkpoint's.
 #include "core/train/export/subject.h"
 
-#include "core/config/yaml.h"
+#include "core/base/log.h"
 #include "core/models/pretrained.h"
-#include "core/nn/layer.h"
 #include "core/train/export/fields.h"
+#include "core/train/export/kinds.h"
+#include "core/train/export/metadata.h"
 #include "core/train/export/untrained.h"
 #include "core/train/launch.h"
 #include "core/train/lookup.h"
-#include "core/train/published.h"
 #include "core/train/sweep_folder.h"
 
 typedef struct {
@@ -17,6 +17,9 @@ typedef struct {
     StringList uses; // see trained_open
     Error *error;
 } Finder;
+
+// The settings that say how a model is deployed.
+static const char *const deployed[] = {"export", "postprocessors"};
 
 static const char *const *uses_of(Finder *finder) {
     PUSH(finder->arena, &finder->uses, NULL);
@@ -31,17 +34,6 @@ static bool names_run(Arena *arena, const char *word) {
             run_folder_exists(path) || sweep_folder_exists(path) || pretrained_is_repository(path));
 }
 
-static bool is_set(const Value *tree, const char *key) {
-    const Value *value = value_get(tree, key);
-    return !value_is_null(value) && (!value_is_container(value) || value->children.count);
-}
-
-static bool has_field(const Component *record, const char *name) {
-    for (const Field *field = record->fields; field->type; field++)
-        if (str_equal(field->name, name)) return true;
-    return false;
-}
-
 // Whether any of it comes from elsewhere than kiln's own defaults.
 static bool is_stated(const Value *value) {
     for (int i = 0; i < value->children.count; i++)
@@ -51,123 +43,128 @@ static bool is_stated(const Value *value) {
            !str_equal(source->name, "<built-in>/configs/default.yaml");
 }
 
-// A file of the group `model` or `export` holds that setting's value.
-static const char *package_of(const Finder *finder, const Value *body) {
-    if (value_get(body, "_target_")) return "model";
-    const char *first = body->children.count ? body->children.items[0]->key : "";
-    if (has_field(&settings_record, first)) return NULL;
-    if (has_field(&export_record, first)) return "export";
-    return body->children.count == 1 && registry_find(finder->asked.registry, &layer_kind, first)
-               ? "model"
-               : NULL;
-}
-
-// As Hydra composes it, with nothing beneath it. NULL if it cannot be read so.
-static Value *read_alone(const Finder *finder) {
-    Arena *arena = finder->arena;
-    const char *path = path_expand(arena, finder->asked.word);
-    ConfigRequest plain = {.config_name = path};
-    if (path_is_file(path)) {
-        plain.config_name = path_name(path);
-        PUSH(arena, &plain.config_dirs, path_parent(arena, path));
-    }
-    StringList folders = finder->asked.request.config_dirs;
-    for (int i = 0; i < folders.count; i++)
-        PUSH(arena, &plain.config_dirs, folders.items[i]);
-    Composition composition;
-    if (compose(arena, &plain, NULL, &composition, NEW(arena, Error))) return composition.tree;
-    if (path_is_file(path)) return yaml_read(arena, path, NEW(arena, Error));
-    const char *name = str_format(arena, "configs/%s.yaml", config_stem(arena, path));
-    for (const BuiltinFile *file = builtin_configs; file->path; file++)
-        if (str_equal(file->path, name))
-            return yaml_parse(arena, name, file->text, NEW(arena, Error));
-    return NULL;
-}
-
-// A model or export config. NULL for an experiment, which names its data.
-static Value *read_partial(const Finder *finder) {
-    Value *tree = read_alone(finder);
-    if (!value_is(tree, VALUE_MAP) || value_get(tree, "defaults") || is_set(tree, "dataset") ||
-        is_set(tree, "nodes"))
-        return NULL;
-    const char *package = package_of(finder, tree);
-    if (!package) return is_set(tree, "model") || is_set(tree, "export") ? tree : NULL;
-    Value *root = value_new(finder->arena, VALUE_MAP, tree->origin);
-    value_set(finder->arena, root, package, tree);
-    return root;
-}
-
 // Overrides may set the keys that only interpolations read.
 static void allow_helpers(Finder *finder, const Value *tree) {
     for (int i = 0; i < tree->children.count; i++)
-        if (!has_field(&settings_record, tree->children.items[i]->key))
+        if (!key_is_setting(tree->children.items[i]->key))
             PUSH(finder->arena, &finder->uses, tree->children.items[i]->key);
 }
 
-// The checkpoint's config, with the settings that `tree` states in place of its own. The data is
-// known by the checkpoint alone.
-static Value *graft(const Finder *finder, const Checkpoint *checkpoint, const Value *tree) {
-    Value *saved = checkpoint_config(finder->arena, checkpoint, finder->error);
-    for (int i = 0; saved && i < tree->children.count; i++) {
-        Value *value = tree->children.items[i];
-        if (is_stated(value) && !value_is_null(value) && !str_equal(value->key, "dataset"))
-            value_set(finder->arena, saved, value->key, value_copy(finder->arena, value));
-    }
-    return saved;
+// A checkpoint, and the config that it is opened with.
+typedef struct {
+    Checkpoint *checkpoint;
+    Value *config;
+    bool has_other_model;
+} Graft;
+
+static bool find_graft(const Finder *finder, const char *run, ConfigRequest request, Graft *graft) {
+    Arena *arena = finder->arena;
+    *graft = (Graft){lookup_checkpoint(arena, finder->asked.registry, run, request, finder->error)};
+    if (graft->checkpoint)
+        graft->config = checkpoint_config(arena, graft->checkpoint, finder->error);
+    return graft->config;
 }
 
-static const Trained *open_with(Finder *finder, Checkpoint *checkpoint, const Value *tree) {
+// Returns whether that changes it.
+static bool graft_set(const Finder *finder, Graft *graft, const char *key, const Value *value) {
+    const Value *own = value_get(graft->config, key);
+    bool differs = !own || !value_equal(own, value);
+    graft->has_other_model |= differs && str_equal(key, "model");
+    // Metrics may read a post-processor that is gone.
+    if (differs && str_equal(key, "postprocessors")) value_remove(graft->config, "metrics");
+    value_set(finder->arena, graft->config, key, value_copy(finder->arena, value));
+    return differs;
+}
+
+// The data is known by the checkpoint alone.
+static bool is_grafted(const Value *setting) {
+    return is_stated(setting) && !value_is_null(setting) && !str_equal(setting->key, "dataset");
+}
+
+static const Value *resolved_setting(const Finder *finder, const Composition *composition,
+                                     const char *key) {
+    const Value *value = resolve_at(finder->arena, composition->context, key, NULL, finder->error);
+    return value ? resolve_escape(finder->arena, value) : NULL;
+}
+
+// An experiment's file says how it is exported, also by what it leaves out.
+static bool follow_file(const Finder *finder, Graft *graft, const Composition *composition) {
+    for (int i = 0; i < COUNT_OF(deployed); i++) {
+        if (!value_get(composition->tree, deployed[i])) continue;
+        const Value *value = resolved_setting(finder, composition, deployed[i]);
+        if (!value) return false;
+        if (graft_set(finder, graft, deployed[i], value))
+            log_info("taking `%s` from the experiment as it is now, not from the run", deployed[i]);
+    }
+    return true;
+}
+
+static const Trained *open_graft(Finder *finder, const Graft *graft) {
     ConfigRequest request = finder->asked.request;
-    if (!checkpoint || !(request.saved = graft(finder, checkpoint, tree))) return NULL;
+    request.saved = graft->config;
+    Error *error = finder->error;
     const Trained *trained =
         trained_open_checkpoint(finder->arena, finder->asked.registry, finder->asked.backends,
-                                checkpoint, request, uses_of(finder), finder->error);
-    if (!trained && is_set(tree, "model") && strstr(finder->error->message, "does not fit"))
-        error_hint(finder->error,
-                   "without the config, the checkpoint is exported with its own model");
+                                graft->checkpoint, request, uses_of(finder), error);
+    // An error with a place is in the config itself; weights that do not fit have none.
+    if (graft->has_other_model && error->kind == ERROR_CONFIG && !*error->file)
+        error_hint(error, "by itself, the checkpoint is exported with its own model");
     return trained;
 }
 
-static Checkpoint *find_checkpoint(const Finder *finder, const char *run, ConfigRequest request) {
-    return lookup_checkpoint(finder->arena, finder->asked.registry, run, request, finder->error);
+// Labels, normalisation and encodings go with the weights, so the first run is a mere config.
+static const Trained *open_two_runs(Finder *finder) {
+    SubjectRequest asked = finder->asked;
+    Graft own, other;
+    if (!find_graft(finder, asked.word, asked.request, &own) ||
+        !find_graft(finder, asked.checkpoint, asked.request, &other))
+        return NULL;
+    checkpoint_close(own.checkpoint);
+    if (config_sets(own.config, "model"))
+        graft_set(finder, &other, "model", value_get(own.config, "model"));
+    for (int i = 0; i < COUNT_OF(deployed); i++) {
+        const Value *value = value_get(own.config, deployed[i]);
+        if (value) graft_set(finder, &other, deployed[i], value);
+    }
+    return open_graft(finder, &other);
 }
 
-// Any other weights take the place of the run's own.
+static bool names_tensors(Arena *arena, const char *word) {
+    return word && pretrained_is_source(path_expand(arena, word));
+}
+
 static const Trained *open_run(Finder *finder) {
     Arena *arena = finder->arena;
     SubjectRequest asked = finder->asked;
-    const Trained *trained = trained_open(arena, asked.registry, asked.backends, asked.word,
-                                          asked.request, uses_of(finder), finder->error);
-    if (!trained || !asked.checkpoint) return trained;
-    const char *path = path_expand(arena, asked.checkpoint);
-    if (pretrained_is_source(path)) {
-        const Pretrained *source = pretrained_open(arena, path, true, finder->error);
-        return source &&
-                       published_load(arena, trained->task, trained->device, source, finder->error)
-                   ? trained
-                   : NULL;
+    const Pretrained *weights = NULL;
+    if (names_tensors(arena, asked.checkpoint)) {
+        weights = pretrained_open(arena, path_expand(arena, asked.checkpoint), true, finder->error);
+        if (!weights) return NULL;
+    } else if (asked.checkpoint && pretrained_is_repository(path_expand(arena, asked.word))) {
+        fail(finder->error, ERROR_CONFIG, "%s has a model and a tokenizer of its own",
+             asked.checkpoint);
+        error_hint(finder->error, "export it in place of %s, without --checkpoint", asked.word);
+        return NULL;
+    } else if (asked.checkpoint) {
+        return open_two_runs(finder);
     }
-    const Checkpoint *other = find_checkpoint(finder, path, asked.request);
-    return other && task_load_weights(trained->task, trained->device, other, true, finder->error)
-               ? trained
-               : NULL;
+    return trained_open_with(arena, asked.registry, asked.backends, asked.word, weights,
+                             asked.request, uses_of(finder), finder->error);
 }
 
-// The experiment's newest run, which follows the `export` that its file has now.
-static const Trained *open_newest(Finder *finder) {
-    Arena *arena = finder->arena;
-    ConfigRequest request = finder->asked.request;
-    request.experiment = finder->asked.word;
-    request.overrides.count = 0;
-    Error *ignored = NEW(arena, Error);
+// The newest run of the experiment that `file` asks for. Overrides apply to the run.
+static const Trained *open_newest(Finder *finder, ConfigRequest file) {
+    SubjectRequest asked = finder->asked;
+    file.overrides.count = 0;
     Composition now;
-    Value *export = settings_compose(arena, finder->asked.registry, &request, &now, ignored)
-                        ? resolve_at(arena, now.context, "export", NULL, ignored)
-                        : NULL;
-    Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
-    if (export) value_set(arena, tree, "export", resolve_escape(arena, export));
-    return open_with(finder, find_checkpoint(finder, finder->asked.word, finder->asked.request),
-                     tree);
+    Graft graft;
+    if (!find_graft(finder, asked.word, asked.request, &graft)) return NULL;
+    if (settings_compose(finder->arena, asked.registry, &file, &now, finder->error) &&
+        config_check_keys(finder->arena, &now, finder->error) && follow_file(finder, &graft, &now))
+        return open_graft(finder, &graft);
+    error_hint(finder->error, "%s is exported without the experiment's file",
+               graft.checkpoint->path);
+    return NULL;
 }
 
 // Without a run, the weights are those that training would start from.
@@ -182,7 +179,7 @@ static const Trained *open_untrained(Finder *finder, Value *tree, const Composit
     if (asked.checkpoint)
         value_set(arena, tree, "load_checkpoint_path",
                   value_string(arena, resolve_escape_text(arena, asked.checkpoint), (Origin){0}));
-    if (!is_set(tree, "experiment_name"))
+    if (!config_sets(tree, "experiment_name"))
         value_set(arena, tree, "experiment_name", value_string(arena, "model", (Origin){0}));
     asked.request.saved = tree;
     Config *config = launch_config(arena, asked.registry, &asked.request, finder->error);
@@ -207,9 +204,14 @@ static const Trained *open_partial(Finder *finder, Value *tree) {
     const char *run = finder->asked.checkpoint;
     if (!run && value_is(own, VALUE_STRING) && !value_is_interpolated(own)) run = own->text;
     allow_helpers(finder, tree);
-    if (!run || pretrained_is_source(path_expand(finder->arena, run)))
-        return open_untrained(finder, tree, NULL);
-    return open_with(finder, find_checkpoint(finder, run, finder->asked.request), tree);
+    if (!run || names_tensors(finder->arena, run)) return open_untrained(finder, tree, NULL);
+    Graft graft;
+    if (!find_graft(finder, run, finder->asked.request, &graft)) return NULL;
+    for (int i = 0; i < tree->children.count; i++) {
+        const Value *setting = tree->children.items[i];
+        if (is_grafted(setting)) graft_set(finder, &graft, setting->key, setting);
+    }
+    return open_graft(finder, &graft);
 }
 
 // Its overrides are applied as it is composed, since they may choose from groups.
@@ -219,51 +221,97 @@ static const Trained *open_experiment(Finder *finder, Composition *composition) 
     ConfigRequest where = finder->asked.request;
     finder->asked.request.overrides.count = 0;
     allow_helpers(finder, composition->tree);
-    if (!composition_check_choices(composition, finder->error)) return NULL;
-    if (!is_set(composition->tree, "experiment_name"))
+    if (!composition_check_choices(composition, finder->error) ||
+        !config_check_keys(arena, composition, finder->error))
+        return NULL;
+    if (!config_sets(composition->tree, "experiment_name"))
         value_set(arena, composition->tree, "experiment_name",
                   value_string(arena, composition->name, (Origin){0}));
-    if (!run || pretrained_is_source(path_expand(arena, run)))
+    if (!run || names_tensors(arena, run))
         return open_untrained(finder, composition->tree, composition);
-    if (!trained_check_overrides(composition, uses_of(finder), finder->error)) return NULL;
+    Graft graft;
+    if (!trained_check_overrides(composition, uses_of(finder), finder->error) ||
+        !find_graft(finder, run, where, &graft))
+        return NULL;
     // A helper that only the dataset reads would be an unknown key without it.
-    Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
-    for (const Field *field = settings_record.fields; field->type; field++) {
-        const Value *written = value_get(composition->tree, field->name);
-        if (!written || !is_stated(written) || str_equal(field->name, "dataset")) continue;
-        const Value *value =
-            resolve_at(arena, composition->context, field->name, NULL, finder->error);
+    for (int i = 0; i < composition->tree->children.count; i++) {
+        const Value *setting = composition->tree->children.items[i];
+        if (!key_is_setting(setting->key) || !is_grafted(setting)) continue;
+        const Value *value = resolved_setting(finder, composition, setting->key);
         if (!value) return NULL;
-        value_set(arena, tree, field->name, resolve_escape(arena, value));
+        if (!value_is_null(value)) graft_set(finder, &graft, setting->key, value);
     }
-    return open_with(finder, find_checkpoint(finder, run, where), tree);
+    if (config_names_data(composition->tree) && !follow_file(finder, &graft, composition))
+        return NULL;
+    const Trained *trained = open_graft(finder, &graft);
+    if (!trained) return NULL;
+    Config *config = arena_copy(arena, trained->config, sizeof *config);
+    config->composition.typed = composition->typed;
+    Trained *as_typed = arena_copy(arena, trained, sizeof *trained);
+    as_typed->config = config;
+    return as_typed;
+}
+
+static const Trained *open_word(Finder *finder) {
+    Arena *arena = finder->arena;
+    SubjectRequest asked = finder->asked;
+    if (names_run(arena, asked.word)) return open_run(finder);
+    ConfigRequest file = asked.request;
+    file.experiment = asked.word;
+    file.builtins = builtin_configs;
+    bool exists = experiment_exists(arena, &file);
+    Error *no_run = NEW(arena, Error);
+    StringList runs;
+    if ((!exists || !asked.checkpoint) &&
+        lookup_named_runs(arena, asked.registry, asked.word, asked.request, &runs, no_run))
+        return exists && asked.reads_export ? open_newest(finder, file) : open_run(finder);
+    if (!exists && !config_check_option(arena, asked.word, finder->error)) return NULL;
+    if (!exists && !asked.checkpoint && config_stem(arena, asked.word) == asked.word) {
+        *finder->error = *no_run;
+        return NULL;
+    }
+    Value *partial = config_read_partial(arena, asked.registry, &file);
+    if (partial) return open_partial(finder, partial);
+    Composition composition;
+    return settings_compose(arena, asked.registry, &file, &composition, finder->error)
+               ? open_experiment(finder, &composition)
+               : NULL;
+}
+
+// For weights that are not a run's own.
+static bool check_other_weights(const Finder *finder, const Trained *trained) {
+    const char *given = finder->asked.checkpoint,
+               *start = trained->task->settings->load_checkpoint_path;
+    if (given)
+        return export_check_weights(trained, path_expand(finder->arena, given), finder->error);
+    if (task_is_bare(trained->task)) return export_check_weights(trained, start, finder->error);
+    if (start && !trained->checkpoint->manifest)
+        log_warning("the experiment has no run, so its labels and normalisation go with weights "
+                    "that were not trained on its data");
+    return true;
+}
+
+static bool check_use_ema(const Finder *finder, const Trained *trained) {
+    const Settings *settings = trained->task->settings;
+    bool is_run =
+        trained->checkpoint->manifest && !names_tensors(finder->arena, finder->asked.checkpoint);
+    bool starts_from_run = !trained->checkpoint->manifest && settings->load_checkpoint_path &&
+                           !names_tensors(finder->arena, settings->load_checkpoint_path);
+    if (starts_from_run || trained->has_average || (is_run && !settings->use_ema)) return true;
+    return trained_refuse_setting(trained, "use_ema",
+                                  is_run ? "the run has no average" : "the weights are not a run's",
+                                  finder->error);
 }
 
 const Trained *subject_open(Arena *arena, SubjectRequest asked, Error *error) {
     Finder *finder = &(Finder){arena, asked, .error = error};
     PUSH(arena, &finder->uses, asked.uses);
     if (asked.reads_export) {
-        PUSH(arena, &finder->uses, "export");
-        PUSH(arena, &finder->uses, "postprocessors");
+        for (int i = 0; i < COUNT_OF(deployed); i++)
+            PUSH(arena, &finder->uses, deployed[i]);
         PUSH(arena, &finder->uses, "memory_limit");
     }
-    if (names_run(arena, asked.word)) return open_run(finder);
-    Error *no_run = NEW(arena, Error), *no_config = NEW(arena, Error);
-    StringList runs;
-    if (!asked.checkpoint &&
-        lookup_named_runs(arena, asked.registry, asked.word, asked.request, &runs, no_run))
-        return open_newest(finder);
-    Value *partial = read_partial(finder);
-    if (partial) return open_partial(finder, partial);
-    ConfigRequest request = asked.request;
-    request.experiment = asked.word;
-    Composition composition;
-    if (settings_compose(arena, asked.registry, &request, &composition, no_config))
-        return open_experiment(finder, &composition);
-    bool is_unknown = str_starts_with(no_config->message, "there is no experiment");
-    if (is_unknown && asked.checkpoint &&
-        lookup_named_runs(arena, asked.registry, asked.word, asked.request, &runs, no_run))
-        return open_run(finder);
-    *error = is_unknown && !asked.checkpoint ? *no_run : *no_config;
-    return NULL;
+    const Trained *trained = open_word(finder);
+    if (!trained || !trained->task) return trained;
+    return check_other_weights(finder, trained) && check_use_ema(finder, trained) ? trained : NULL;
 }

@@ -3,30 +3,15 @@
 
 #include "core/base/log.h"
 #include "core/models/decoder.h"
-#include "core/train/export/fields.h"
+#include "core/train/export/network.h"
 #include "core/train/trainer_state.h"
 
 enum { IMAGENET_SIDE = 224, IMAGENET_CLASSES = 1000, GPT2_VOCABULARY = 50257, USUAL_LENGTH = 1024 };
 
-// `export.inputs`, else that of the first module made from the model. NULL if there is none.
-static const ExportPort *described_input(const ExportSettings *export) {
-    InstanceList ports = export->inputs;
-    for (int i = 0; i < export->modules.count && !ports.count; i++) {
-        const ExportModule *module = export->modules.items[i]->self;
-        if (!module->source_onnx) ports = module->inputs;
-    }
-    return ports.count ? ports.items[0]->self : NULL;
-}
-
-// Models that others publish have their usual sizes.
-static Task *open_alone(Arena *arena, const Config *config, Error *error) {
+// Models that others publish have their usual sizes. `port` may be NULL.
+static Task *open_on(Arena *arena, const Config *config, const ExportPort *port, Error *error) {
     static const char *for_imagenet[] = {"resnet", "vgg", "vit"};
     const Settings *settings = settings_of(config);
-    if (!settings->model) {
-        fail(error, ERROR_CONFIG, "the config names no model");
-        error_hint(error, "add --checkpoint RUN, which has one");
-        return NULL;
-    }
     const char *type = settings->model->component->name;
     SampleField input = {"input"};
     Model sizes = {0};
@@ -39,7 +24,6 @@ static Task *open_alone(Arena *arena, const Config *config, Error *error) {
         if (str_equal(type, "gpt2") && !instance_has(settings->model, "vocab_size"))
             sizes.vocabulary_size = GPT2_VOCABULARY;
     }
-    const ExportPort *port = described_input(&settings->export);
     if (port && port->dtype && str_starts_with(port->dtype, "int")) input.dtype = DTYPE_I32;
     if (port && port->shape.count) {
         input.shape.rank = port->shape.count - 1;
@@ -52,6 +36,35 @@ static Task *open_alone(Arena *arena, const Config *config, Error *error) {
     if (input.dtype == DTYPE_I32) sizes.sequence_length = input.shape.dims[0];
     if (input.shape.rank == 3 && !sizes.output_size) sizes.output_shape = input.shape;
     return task_open_bare(arena, config, input, sizes, error);
+}
+
+// `export.inputs` describes the model's input, and so do those of a module that starts the model.
+// Whether one does shows only in a model that is built on them.
+static Task *open_alone(Arena *arena, const Config *config, Error *error) {
+    const ExportSettings *export = &settings_of(config)->export;
+    if (!settings_of(config)->model) {
+        fail(error, ERROR_CONFIG, "the config names no model");
+        error_hint(error, "add --checkpoint RUN, which has one");
+        return NULL;
+    }
+    if (export->inputs.count) return open_on(arena, config, export->inputs.items[0]->self, error);
+    Error *wrong_layer = NEW(arena, Error);
+    for (int i = 0; i < export->modules.count; i++) {
+        const ExportModule *module = export->modules.items[i]->self;
+        if (module->source_onnx || !module->inputs.count) continue;
+        const ExportPort *port = module->inputs.items[0]->self;
+        if (!module->input_layer && port->shape.count) return open_on(arena, config, port, error);
+        Task *task = open_on(arena, config, port, NEW(arena, Error));
+        Network network;
+        if (task &&
+            network_open(&(Trained){arena, .config = config, .task = task}, module,
+                         export->modules.items[i], &network, wrong_layer) &&
+            network.starts_model)
+            return task;
+    }
+    if (!failed(wrong_layer)) return open_on(arena, config, NULL, error);
+    *error = *wrong_layer;
+    return NULL;
 }
 
 const Trained *untrained_open(Arena *arena, const Registry *registry, Backends backends,
