@@ -10,6 +10,7 @@
 #include "core/train/weights.h"
 
 #include <strings.h>
+#include <unistd.h>
 
 typedef enum { FORMAT_ONNX, FORMAT_SAFETENSORS, FORMAT_HUGGINGFACE } Format;
 
@@ -28,7 +29,7 @@ static bool write_safetensors(const Trained *trained, const char *path, Error *e
 
 // A slip after -o must not cost a file of another kind, or give a file a misleading name.
 static bool check_output(const char *output, const char *format, Error *error) {
-    const char *dot = strrchr(path_name(output), '.'), *extension = dot ? dot + 1 : format;
+    const char *dot = strrchr(path_name(output), '.'), *extension = dot ? dot + 1 : "";
     if (strcasecmp(extension, format) == 0) return true;
     if (path_is_file(output))
         fail(error, ERROR_CONFIG, "the output would overwrite %s, which is not named as a .%s file",
@@ -92,6 +93,58 @@ static bool check_inputs_survive(const Invocation *call, const Trained *trained,
     return true;
 }
 
+// What an export that fails or is interrupted takes back.
+static struct {
+    const char *folder; // of its files; NULL once it has ended
+    StringList made;    // folders, the innermost first
+} unfinished;
+
+// Runs in a signal's handler too. A folder that holds anything stays.
+static void take_back(void) {
+    if (!unfinished.folder) return;
+    atomic_abandon(unfinished.folder);
+    for (int i = 0; i < unfinished.made.count; i++)
+        rmdir(unfinished.made.items[i]);
+}
+
+static StringList missing_folders(Arena *arena, const char *folder) {
+    StringList missing = {0};
+    for (; folder && !path_is_folder(folder) && !strings_contain(missing, folder);
+         folder = path_parent(arena, folder))
+        PUSH(arena, &missing, folder);
+    return missing;
+}
+
+// Files that belong together get their names with no signal in between.
+static bool write_format(const Invocation *call, const Trained *trained, Format format,
+                         StringList paths, Error *error) {
+    if (format == FORMAT_SAFETENSORS) return write_safetensors(trained, paths.items[0], error);
+    Arena *arena = arena_new();
+    const ExportFiles *files =
+        format == FORMAT_ONNX
+            ? export_write_files(arena, trained, paths, call->host_backends[0], error)
+            : NULL;
+    signals_hold();
+    bool written = format == FORMAT_ONNX ? files && export_keep_files(files, error)
+                                         : export_huggingface(trained, paths.items[0], error);
+    signals_release();
+    arena_free(arena);
+    return written;
+}
+
+// `folder` is made if it is missing, and may be NULL.
+static bool write_all(const Invocation *call, const Trained *trained, Format format,
+                      const char *folder, StringList paths, Error *error) {
+    unfinished.made = missing_folders(call->arena, folder);
+    unfinished.folder = path_parent(call->arena, paths.items[0]);
+    signals_end_after(take_back);
+    bool written = (!folder || folder_make(folder, error)) &&
+                   write_format(call, trained, format, paths, error);
+    if (!written) take_back();
+    unfinished.folder = NULL;
+    return written;
+}
+
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     StringList known = {formats, COUNT_OF(formats)};
@@ -105,13 +158,14 @@ static bool run(Invocation *call, Error *error) {
                                      : to.file && !check_output(to.file, formats[format], error))
         return false;
 
-    SubjectRequest request = {call->registry,
-                              call->host_backends,
-                              call->words.items[1],
-                              option_value(call, "checkpoint"),
-                              call_request(call),
-                              format == FORMAT_ONNX,
-                              format == FORMAT_HUGGINGFACE ? "chat_format" : "loss.interval"};
+    SubjectRequest request = {.registry = call->registry,
+                              .backends = call->host_backends,
+                              .word = call->words.items[1],
+                              .checkpoint = option_value(call, "checkpoint"),
+                              .request = call_request(call),
+                              .reads_export = format == FORMAT_ONNX,
+                              .uses =
+                                  format == FORMAT_HUGGINGFACE ? "chat_format" : "loss.interval"};
     const Trained *trained = subject_open(arena, request, error);
     if (!trained) return false;
     bool needs_model =
@@ -120,17 +174,9 @@ static bool run(Invocation *call, Error *error) {
         refuse_options(call, (const char *[]){"checkpoint", NULL},
                        "each module is a slice of a file", error);
     StringList paths = choose_paths(trained, format, to, error);
-    if (failed(error) || !check_inputs_survive(call, trained, paths, error) ||
-        (needs_model && !trained_check_finite(trained, error)) ||
-        (to.folder && format != FORMAT_HUGGINGFACE && !folder_make(to.folder, error)))
-        return false;
-    signals_hold();
-    bool written =
-        format == FORMAT_ONNX          ? export_files(trained, paths, call->host_backends[0], error)
-        : format == FORMAT_SAFETENSORS ? write_safetensors(trained, paths.items[0], error)
-                                       : export_huggingface(trained, to.folder, error);
-    signals_release();
-    return written;
+    return !failed(error) && check_inputs_survive(call, trained, paths, error) &&
+           (!needs_model || trained_check_finite(trained, error)) &&
+           write_all(call, trained, format, to.folder, paths, error);
 }
 
 const Command export_command = {

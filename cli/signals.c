@@ -8,6 +8,7 @@
 
 static const int stopping_signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGHUP};
 static volatile sig_atomic_t stop, interrupted;
+static void (*volatile last_words)(void);
 
 static sigset_t stopping_set(void) {
     sigset_t set;
@@ -34,6 +35,22 @@ const volatile sig_atomic_t *signals_request_stop(void) {
     signal(SIGPIPE, SIG_IGN);
     system_stop_on(&stop);
     return &stop;
+}
+
+static void clean_up_and_end(int number) {
+    last_words();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void signals_end_after(void (*clean_up)(void)) {
+    last_words = clean_up;
+    struct sigaction action = {.sa_handler = clean_up_and_end, .sa_mask = stopping_set()};
+    for (int i = 0; i < COUNT_OF(stopping_signals); i++) {
+        struct sigaction before;
+        sigaction(stopping_signals[i], NULL, &before);
+        if (before.sa_handler != SIG_IGN) sigaction(stopping_signals[i], &action, NULL);
+    }
 }
 
 void signals_hold(void) {

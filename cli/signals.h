@@ -6,6 +6,8 @@
 // From now on SIGINT, SIGTERM, SIGUSR1 and SIGHUP set the flag that is returned, a second SIGINT
 // leaves at once, and a closed pipe does not end the process.
 const volatile sig_atomic_t *signals_request_stop(void);
+// From now on those signals, unless they are ignored, call `clean_up` and then end the process.
+void signals_end_after(void (*clean_up)(void));
 // Holds those signals back between the two calls, so that no half-written file is left behind.
 void signals_hold(void);
 void signals_release(void);

@@ -118,5 +118,5 @@ OnnxContent assemble(const OnnxExport *export, const Builder *lowered, Declarati
             new_entry(arena, export->metadata.items[i].key, export->metadata.items[i].value);
     Weights weights = {export->device, lowered->weights.items};
     return (OnnxContent){model, fetch, arena_copy(arena, &weights, sizeof weights),
-                         export->largest_file};
+                         export->external_data};
 }

@@ -2,6 +2,7 @@
 #include "core/onnx/export.h"
 
 #include "core/base/log.h"
+#include "core/base/utf8.h"
 #include "core/onnx/assemble.h"
 #include "core/onnx/columns.h"
 #include "core/onnx/lower.h"
@@ -119,6 +120,27 @@ static bool lower_all(Exporter *exporter, Error *error) {
     return true;
 }
 
+// The way out comes before any advice to the author of a layer.
+static bool fail_not_dynamic(const OnnxAxis *axis, const Error *problem, Error *error) {
+    if (failed(error)) return false;
+    *error = *problem;
+    *error->hint = '\0';
+    error_hint(error, "export.dynamic_axes=false fixes all sizes%s%s",
+               *problem->hint ? "; or " : "", problem->hint);
+    return error_context(error, "the %s axis cannot be dynamic", axis->name);
+}
+
+// An imported model may take single samples only, which the first sizes do not try.
+static bool add_first_build(Exporter *exporter, Error *error) {
+    Error *problem = NEW(exporter->arena, Error);
+    if (add_build(exporter, NULL, 0, problem)) return true;
+    const OnnxAxis *axis = exporter->export->axes.items;
+    if (exporter->export->axes.count && add_build(exporter, axis, 1, NEW(exporter->arena, Error)))
+        return fail_not_dynamic(axis, problem, error);
+    *error = *problem;
+    return false;
+}
+
 // Adds the axis's builds, and lowers again, unless the axis is optional and cannot vary.
 static bool add_axis(Exporter *exporter, int index, Error *error) {
     const OnnxAxis *axis = &exporter->export->axes.items[index];
@@ -130,13 +152,11 @@ static bool add_axis(Exporter *exporter, int index, Error *error) {
     }
     if (exporter->is_dynamic[index]) return true;
     exporter->builds.count = before;
-    if (axis->optional) {
-        log_warning("the %s axis is fixed at %lld: %s", axis->name, (long long)axis->sizes[0],
-                    problem.message);
-        return true;
-    }
-    if (!failed(error)) *error = problem;
-    return error_context(error, "the %s axis cannot be dynamic", axis->name);
+    if (!axis->optional) return fail_not_dynamic(axis, &problem, error);
+    log_warning("the %s axis is fixed at %lld: %s", axis->name,
+                (long long)(axis->size_in_file ? axis->size_in_file : axis->sizes[0]),
+                problem.message);
+    return true;
 }
 
 static OnnxPortList ports_of(const Build *build, bool are_inputs) {
@@ -188,34 +208,60 @@ static void report_changes(const Exporter *exporter) {
         log_warning("there is no batch norm to fold");
 }
 
-static bool export_in(Arena *arena, const OnnxExport *export, const char *path, Error *error) {
-    Exporter exporter = {arena,
-                         export,
-                         {arena, export->device},
-                         .is_dynamic = NEW_ARRAY(arena, bool, export->axes.count)};
-    if (!add_build(&exporter, NULL, 0, error) || !lower_all(&exporter, error)) return false;
-    for (int i = 0; i < export->axes.count; i++)
-        if (!add_axis(&exporter, i, error)) return false;
-    report_changes(&exporter);
+static bool claim_name(ByteMap *names, const char *name, Error *error) {
+    if (!byte_map_add(names, bytes_of_text(name), 0)->value++) return true;
+    fail(error, ERROR_CONFIG, "the file has a tensor named %s already", name);
+    return error_hint(error, "give the input or output another name");
+}
 
-    DeclarationList inputs = declare(&exporter, true), outputs = declare(&exporter, false);
-    Candidate candidate = {export, &exporter.folder, exporter.is_dynamic, exporter.lowered.opset};
+// Each value has a name of its own, which those that the user chose for ports can break.
+static bool check_names(const Builder *lowered, DeclarationList inputs, Error *error) {
+    ByteMap names = {lowered->arena};
+    for (int i = 0; i < inputs.count; i++)
+        claim_name(&names, inputs.items[i].name, error);
+    for (int i = 0; i < lowered->weights.count; i++)
+        claim_name(&names, lowered->weights.items[i].name, error);
+    for (int i = 0; i < lowered->nodes.count; i++) {
+        const Onnx__NodeProto *node = lowered->nodes.items[i].proto;
+        for (size_t k = 0; k < node->n_output; k++)
+            if (*node->output[k]) claim_name(&names, node->output[k], error);
+    }
+    return !failed(error);
+}
+
+OnnxPending *onnx_export_pending(Arena *arena, const OnnxExport *export, const char *path,
+                                 Error *error) {
+    Exporter *exporter = NEW(arena, Exporter);
+    *exporter = (Exporter){.arena = arena,
+                           .export = export,
+                           .folder = {arena, export->device},
+                           .is_dynamic = NEW_ARRAY(arena, bool, export->axes.count)};
+    if (!add_first_build(exporter, error) || !lower_all(exporter, error)) return NULL;
+    for (int i = 0; i < export->axes.count; i++)
+        if (!add_axis(exporter, i, error)) return NULL;
+    report_changes(exporter);
+
+    Builder *lowered = &exporter->lowered;
+    DeclarationList inputs = declare(exporter, true), outputs = declare(exporter, false);
+    Candidate candidate = {export, &exporter->folder, exporter->is_dynamic, lowered->opset};
     if (export->columns && inputs.count) {
         candidate.encoded = inputs.items[0];
-        candidate.encoded.name = columns_lower(&exporter.lowered, export, &inputs, outputs, error);
-        if (!candidate.encoded.name) return false;
+        candidate.encoded.name = columns_lower(lowered, export, &inputs, outputs, error);
+        if (!candidate.encoded.name) return NULL;
     }
-    OnnxDraft *draft =
-        draft_write(arena, assemble(export, &exporter.lowered, inputs, outputs), path, error);
-    if (draft && failed(&exporter.folder.error)) *error = exporter.folder.error;
-    if (!draft || failed(error)) return false;
-    Verdict verdict = {arena, &export->checks, path, "the model"};
-    return trials_run(&candidate, draft, &verdict, error) && verdict_keep(&verdict, draft, error);
+    if (!check_names(lowered, inputs, error)) return NULL;
+    OnnxPending *pending = NEW(arena, OnnxPending);
+    pending->verdict = (Verdict){arena, &export->checks, path, .standard = "the model"};
+    pending->draft = draft_write(arena, assemble(export, lowered, inputs, outputs), path, error);
+    if (pending->draft && failed(&exporter->folder.error)) *error = exporter->folder.error;
+    if (!pending->draft || failed(error)) return NULL;
+    return trials_run(&candidate, pending->draft, &pending->verdict, error) ? pending : NULL;
 }
 
 bool onnx_export(const OnnxExport *export, const char *path, Error *error) {
     Arena *arena = arena_new();
-    bool written = export_in(arena, export, path, error);
+    const OnnxPending *pending = onnx_export_pending(arena, export, path, error);
+    bool is_kept = pending && onnx_keep(pending, error);
     arena_free(arena);
-    return written;
+    return is_kept;
 }

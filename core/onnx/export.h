@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/onnx/checks.h"
+#include "core/onnx/pending.h"
 
 enum { FIRST_OPSET = 17, LAST_OPSET = 21 };
 
@@ -24,12 +25,18 @@ typedef struct {
     VariableList sources;         // the model's own inputs
 } OnnxGraph;
 
-// int32 in the graph is int64 in the file. `example` makes the values for verification.
+// int32 in the graph is int64 in the file.
+DType dtype_in_file(DType dtype);
+// `example` makes the values for verification.
 Tensor onnx_input(OnnxGraph *model, const char *name, DType dtype, Shape shape, Init example);
 void onnx_output(OnnxGraph *model, const char *name, Tensor value);
 // Leaves out the nodes before that one. The inputs become `input`, `input_1` and so on: what the
-// outputs need of those nodes, other than weights and sizes.
+// outputs need of those nodes, other than weights and sizes. `input` is the latest of them that
+// comes from the model's first input; the others are in the order in which they are read.
 void onnx_cut(OnnxGraph *model, int first_node);
+// For each of a user's entries, whose names may be NULL, the index of the port that it describes:
+// that of its name, else that in its place, else the first that is left. -1 if none is left.
+int *onnx_match_ports(Arena *arena, StringList ports, StringList entries);
 
 enum { AXIS_TRIALS = 3 };
 
@@ -42,6 +49,7 @@ typedef struct {
     bool optional;
     // What verification takes in turn; 0 is the first size. The batch's are those of OnnxChecks.
     int64_t trials[AXIS_TRIALS];
+    int64_t size_in_file; // at the first size, if the file takes a layer's input; else 0
 } OnnxAxis;
 
 typedef struct {
@@ -65,11 +73,13 @@ typedef struct {
     // the numbers that stand for a missing cell.
     const struct ColumnEncodings *columns;
     FloatList missing_numbers;
-    // Weights of more bytes than this go to the side file PATH.data. 0 means what ONNX allows.
-    int64_t largest_file;
+    bool external_data; // weights go to the side file PATH.data, even if ONNX has room for them
     OnnxChecks checks;
 } OnnxExport;
 
-// Writes atomically, once the file is verified, and logs the result. A weight that is not finite is
-// an ERROR_RUN; a graph that cannot be exported is an ERROR_CONFIG.
+// Writes and verifies the file. A weight that is not finite is an ERROR_RUN; a graph that cannot be
+// exported is an ERROR_CONFIG. `export` must outlive the result.
+OnnxPending *onnx_export_pending(Arena *arena, const OnnxExport *export, const char *path,
+                                 Error *error);
+// The same, and keeps it.
 bool onnx_export(const OnnxExport *export, const char *path, Error *error);

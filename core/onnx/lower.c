@@ -104,6 +104,7 @@ static bool lower_nodes(Builder *builder, const OnnxGraph *model, bool half_weig
 // An output gives its name to the value, unless that is an input, a weight or another output.
 static void name_output(Builder *builder, const OnnxGraph *model, OnnxPort output) {
     const char *from = builder->names[output.tensor->id], *to = output.name;
+    if (str_equal(from, to)) return;
     bool renamed = false;
     for (int i = 0; i < builder->nodes.count && !is_port(model->outputs, from); i++) {
         Onnx__NodeProto *node = builder->nodes.items[i].proto;

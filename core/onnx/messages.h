@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/graph/op.h"
+#include "core/onnx/export.h"
 #include "onnx.pb-c.h"
 
 #define NEW_MESSAGE(arena, Type, INIT) ((Type *)arena_copy(arena, &(Type)INIT, sizeof(Type)))
@@ -18,8 +19,6 @@ typedef struct {
 
 typedef LIST(Declaration) DeclarationList;
 
-// The graph's int32 is int64 in the file.
-DType dtype_in_file(DType dtype);
 int element_type(DType dtype);
 // False for a type that kiln lacks.
 bool dtype_of_element(int element, DType *dtype);

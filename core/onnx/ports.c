@@ -45,12 +45,31 @@ static bool *find_data(const OnnxGraph *model) {
 }
 
 static void add_cut_input(OnnxGraph *model, Tensor value) {
-    Arena *arena = model->graph->arena;
     for (int i = 0; i < model->inputs.count; i++)
         if (model->inputs.items[i].tensor == value) return;
-    const char *name =
-        model->inputs.count ? str_format(arena, "input_%d", model->inputs.count) : "input";
-    PUSH(arena, &model->inputs, (OnnxPort){name, value});
+    PUSH(model->graph->arena, &model->inputs, (OnnxPort){.tensor = value});
+}
+
+// What flows through the model comes before a time, a class or a skip connection.
+static void name_cut_inputs(OnnxGraph *model) {
+    OnnxGraph of_first = *model;
+    of_first.sources.count = (int)min_i64(model->sources.count, 1);
+    const bool *flows = find_data(&of_first);
+    OnnxPort *ports = model->inputs.items;
+    int leading = 0, latest = -1;
+    for (int i = 0; i < model->inputs.count; i++) {
+        int id = ports[i].tensor->id;
+        if (!flows[id] || id < latest) continue;
+        leading = i;
+        latest = id;
+    }
+    for (int i = leading; i > 0; i--) {
+        OnnxPort later = ports[i];
+        ports[i] = ports[i - 1];
+        ports[i - 1] = later;
+    }
+    for (int i = 0; i < model->inputs.count; i++)
+        ports[i].name = i ? str_format(model->graph->arena, "input_%d", i) : "input";
 }
 
 void onnx_cut(OnnxGraph *model, int first_node) {
@@ -77,6 +96,27 @@ void onnx_cut(OnnxGraph *model, int first_node) {
         Tensor output = model->outputs.items[i].tensor;
         if (output->id < first_node) add_cut_input(model, output);
     }
+    name_cut_inputs(model);
+}
+
+int *onnx_match_ports(Arena *arena, StringList ports, StringList entries) {
+    enum { BY_NAME, BY_PLACE, ANY, RULE_COUNT };
+    int *matches = NEW_ARRAY(arena, int, entries.count);
+    bool *is_taken = NEW_ARRAY(arena, bool, ports.count);
+    for (int i = 0; i < entries.count; i++)
+        matches[i] = -1;
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        for (int i = 0; i < entries.count; i++)
+            for (int port = 0; port < ports.count && matches[i] < 0; port++) {
+                const char *name = entries.items[i];
+                bool fits[] = {[BY_NAME] = name && str_equal(name, ports.items[port]),
+                               [BY_PLACE] = port == i,
+                               [ANY] = true};
+                if (is_taken[port] || !fits[rule]) continue;
+                matches[i] = port;
+                is_taken[port] = true;
+            }
+    return matches;
 }
 
 static void write_ports(Arena *arena, OnnxPortList ports) {

@@ -3,6 +3,7 @@
 
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/onnx/export.h"
 #include "core/onnx/messages.h"
 
 #include <dlfcn.h>
@@ -117,12 +118,14 @@ const char *onnx_runtime_version(void) {
     return api.version;
 }
 
-// The releases 1.13, 1.14, 1.16, 1.17 and 1.19 are sure to have the opsets 17 to 21.
 bool runtime_takes(int opset) {
+    // For each opset from the first, the release 1.N that is sure to have it.
+    static const int releases[LAST_OPSET - FIRST_OPSET + 1] = {13, 14, 16, 17, 19};
     if (!onnx_runtime_version()) return false;
     char *dot;
     long major = strtol(api.version, &dot, 10), minor = *dot ? strtol(dot + 1, NULL, 10) : 0;
-    return major > 1 || minor >= (opset >= 21 ? 19 : opset >= 19 ? opset - 3 : opset - 4);
+    return major > 1 ||
+           minor >= releases[min_i64(max_i64(opset, FIRST_OPSET), LAST_OPSET) - FIRST_OPSET];
 }
 
 static bool succeeds(Status status, Error *error) {

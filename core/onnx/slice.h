@@ -2,25 +2,33 @@
 #pragma once
 
 #include "core/onnx/checks.h"
+#include "core/onnx/pending.h"
 
+enum { ANY_SIZE = -1 };
+
+// What the user says of an input or output. Its type and shape must fit what the source has, and
+// stand in where that cannot be found out.
 typedef struct {
-    const char *tensor; // in the source
     Origin origin;
-    // Optional: its name in the slice, and its type and shape there. Those two must fit what the
-    // source has, and stand in where that cannot be found out.
-    const char *name, *dtype;
-    IntList shape;
-} SlicePort;
+    const char *name, *dtype; // each may be NULL
+    IntList shape;            // may be empty; ANY_SIZE makes an axis dynamic
+} SliceEntry;
 
-typedef LIST(SlicePort) SlicePortList;
+// Where a slice starts, or ends.
+typedef struct {
+    StringList tensors;       // of the source; empty for its own inputs or outputs
+    Origin origin;            // of those
+    LIST(SliceEntry) entries; // see onnx_match_ports
+} SliceEnd;
 
 typedef struct {
     const char *source;
-    SlicePortList inputs, outputs; // empty for the source's own
-    int64_t largest_file;          // as in OnnxExport
+    const OnnxPending *pending; // the source, if that is not kept yet
+    SliceEnd inputs, outputs;
+    bool external_data; // as in OnnxExport
     OnnxChecks checks;
 } OnnxSlice;
 
-// Writes atomically, once the slice gives what the source gives, and logs the result. It keeps the
-// source's opsets and dynamic axes.
-bool onnx_slice(const OnnxSlice *slice, const char *path, Error *error);
+// Writes the slice, and checks that it gives what the source gives. It keeps the source's opsets
+// and dynamic axes. `slice` must outlive the result.
+OnnxPending *onnx_slice(Arena *arena, const OnnxSlice *slice, const char *path, Error *error);

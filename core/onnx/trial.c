@@ -8,8 +8,8 @@
 #include "core/onnx/subgraph.h"
 
 enum {
-    FILE_COPIES = 3,   // of the weights, while a runtime loads them, beside the model's own
-    TENSOR_COPIES = 5, // of the largest tensor, in the model's workspace and the runtime's
+    LOADING_COPIES = 3, // of the weights, while a runtime loads them, beside the model's own
+    TENSOR_COPIES = 5,  // of the largest tensor, in the model's workspace and the runtime's
     SECOND_BATCH = 5,
 };
 
@@ -63,7 +63,8 @@ static int64_t bytes_needed(Arena *arena, const Trials *trials, OnnxGraph model)
             largest = max_i64(largest, array_bytes((Array){node->dtype, node->shape}));
     }
     int widening = trials->candidate->export->half_weights ? 2 : 1;
-    return (1 + FILE_COPIES) * (widening * trials->draft->weight_bytes) + TENSOR_COPIES * largest;
+    return (1 + LOADING_COPIES) * (widening * trials->draft->weight_bytes) +
+           TENSOR_COPIES * largest;
 }
 
 static bool fetch_ports(Arena *arena, Device *device, const OnnxGraph *model, bool are_inputs,

@@ -112,8 +112,13 @@ bool verdict_affords(Verdict *verdict, int64_t bytes) {
     return false;
 }
 
-bool verdict_keep(const Verdict *verdict, OnnxDraft *draft, Error *error) {
-    if (!draft_commit(draft, error)) return false;
+const char *onnx_pending_path(const OnnxPending *pending) {
+    return pending->draft->readable;
+}
+
+bool onnx_keep(const OnnxPending *pending, Error *error) {
+    const Verdict *verdict = &pending->verdict;
+    if (!draft_commit(pending->draft, error)) return false;
     if (!verdict->shapes.count) {
         if (verdict->skipped) log_warning("it is not verified: %s", verdict->skipped);
         return true;

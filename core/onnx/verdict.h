@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/onnx/import/file.h"
+#include "core/onnx/pending.h"
 #include "core/onnx/runtime.h"
 #include "core/onnx/writer.h"
 
@@ -46,5 +47,8 @@ bool verdict_compare(Verdict *verdict, ArrayList inputs, ArrayList got, ArrayLis
                      Error *error);
 // False, and the run is noted as skipped, if the process may not take so much.
 bool verdict_affords(Verdict *verdict, int64_t bytes);
-// Commits the draft, and logs what was found.
-bool verdict_keep(const Verdict *verdict, OnnxDraft *draft, Error *error);
+
+struct OnnxPending {
+    OnnxDraft *draft;
+    Verdict verdict;
+};

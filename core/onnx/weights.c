@@ -83,14 +83,17 @@ static Fold *remember(Folder *folder, Fold wanted, const char *path) {
     }
     Fold *fold = arena_copy(folder->arena, &wanted, sizeof wanted);
     const Variable *weight = fold->layer[WEIGHT];
-    fold->weight = (Variable){
-        weight->name,     DTYPE_F32, weight->shape, VARIABLE_PARAMETER, {fill_weight, .data = fold},
-        weight->is_filter};
-    fold->bias = (Variable){key_join(folder->arena, path ? path : "", "bias"),
-                            DTYPE_F32,
-                            fold->norm[MEAN]->shape,
-                            VARIABLE_PARAMETER,
-                            {fill_bias, .data = fold}};
+    fold->weight = (Variable){.name = weight->name,
+                              .dtype = DTYPE_F32,
+                              .shape = weight->shape,
+                              .role = VARIABLE_PARAMETER,
+                              .init = {fill_weight, .data = fold},
+                              .is_filter = weight->is_filter};
+    fold->bias = (Variable){.name = key_join(folder->arena, path ? path : "", "bias"),
+                            .dtype = DTYPE_F32,
+                            .shape = fold->norm[MEAN]->shape,
+                            .role = VARIABLE_PARAMETER,
+                            .init = {fill_bias, .data = fold}};
     PUSH(folder->arena, &folder->folds, fold);
     return fold;
 }

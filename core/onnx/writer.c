@@ -3,6 +3,8 @@
 
 #include "core/base/log.h"
 
+#include <unistd.h>
+
 enum {
     SMALLEST_EXTERNAL = 1024, // smaller tensors, shapes among them, stay in the model
     EXTERNAL_ALIGNMENT = 4096,
@@ -89,15 +91,15 @@ static bool store_weights(const OnnxDraft *draft, OnnxContent content, Arena *ar
 
 OnnxDraft *draft_write(Arena *arena, OnnxContent content, const char *path, Error *error) {
     OnnxDraft *draft = NEW(arena, OnnxDraft);
-    *draft = (OnnxDraft){.arena = arena, .model = content.model};
+    *draft =
+        (OnnxDraft){.arena = arena, .model = content.model, .wants_side = content.external_data};
     const Onnx__GraphProto *graph = content.model->graph;
     bool has_large = false;
     for (size_t i = 0; i < graph->n_initializer; i++) {
         draft->weight_bytes += (int64_t)graph->initializer[i]->raw_data.len;
         has_large |= graph->initializer[i]->raw_data.len >= SMALLEST_EXTERNAL;
     }
-    if (has_large &&
-        draft->weight_bytes > (content.largest_file ? content.largest_file : LARGEST_INLINE)) {
+    if (has_large && (content.external_data || draft->weight_bytes > LARGEST_INLINE)) {
         if (!(draft->side = atomic_open(arena, str_format(arena, "%s.data", path), error)))
             return NULL;
         draft->location = new_entry(arena, "location", path_name(draft->side->temporary));
@@ -110,9 +112,21 @@ OnnxDraft *draft_write(Arena *arena, OnnxContent content, const char *path, Erro
     return draft->file ? draft : NULL;
 }
 
+// NULL unless the model that is at `path` now names one.
+static const char *earlier_side(Arena *arena, const char *path) {
+    const char *side = str_format(arena, "%s.data", path), *name = path_name(side);
+    Arena *scratch = arena_new();
+    Bytes old;
+    bool is_named = path_is_file(side) && file_map(scratch, path, &old, NEW(scratch, Error)) &&
+                    old.size && memmem(old.data, old.size, name, strlen(name));
+    arena_free(scratch);
+    return is_named ? side : NULL;
+}
+
 // A model with a side file is small, and is written again with that one's final name.
 bool draft_commit(OnnxDraft *draft, Error *error) {
     const char *path = draft->file->path;
+    const char *stale = draft->side ? NULL : earlier_side(draft->arena, path);
     if (draft->side) {
         draft->location->value = (char *)path_name(draft->side->path);
         if (!(draft->file = write_model(draft, path, error)) || !atomic_commit(draft->side, error))
@@ -123,5 +137,8 @@ bool draft_commit(OnnxDraft *draft, Error *error) {
     if (draft->side)
         log_info("its weights (%s) are in %s: keep that beside it",
                  bytes_text(draft->weight_bytes).text, draft->side->path);
+    else if (draft->wants_side)
+        log_warning("it has no side file, since no weight has %d bytes or more", SMALLEST_EXTERNAL);
+    if (stale && unlink(stale) == 0) log_info("removed %s, which held the earlier weights", stale);
     return true;
 }

@@ -10,8 +10,7 @@ typedef struct {
     // Optional: the elements of an initializer whose `raw_data` has only a length.
     const void *(*fetch)(const void *context, size_t index, Arena *arena, Error *error);
     const void *context;
-    // Weights of more bytes than this go to the side file PATH.data. 0 means what ONNX allows.
-    int64_t largest_file;
+    bool external_data; // weights go to the side file PATH.data, even if ONNX has room for them
 } OnnxContent;
 
 typedef struct {
@@ -21,11 +20,12 @@ typedef struct {
     // Private.
     Arena *arena;
     AtomicFile *file, *side;
+    bool wants_side;
     Onnx__ModelProto *model;
     Onnx__StringStringEntryProto *location;
 } OnnxDraft;
 
 // Freeing the arena removes the files, unless they were committed.
 OnnxDraft *draft_write(Arena *arena, OnnxContent content, const char *path, Error *error);
-// Logs what it has written, and any side file.
+// Logs what it has written, and any side file. That of a model that it replaces is removed.
 bool draft_commit(OnnxDraft *draft, Error *error);

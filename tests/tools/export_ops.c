@@ -204,7 +204,7 @@ static bool write_case(Arena *arena, const Case *example, const char *folder, Er
     export.device = device_open(arena, &reference_backend, (DeviceOptions){.threads = 1}, error);
     PUSH(arena, &export.axes, (OnnxAxis){"batch", {2, 3}});
     PUSH(arena, &export.axes, (OnnxAxis){"sequence", {6, 5}});
-    if (str_equal(example->name, "side_file")) export.largest_file = 1;
+    export.external_data = str_equal(example->name, "side_file");
     const char *stem = path_join(arena, folder, example->name);
     if (!export.device || !onnx_export(&export, str_format(arena, "%s.onnx", stem), error))
         return false;

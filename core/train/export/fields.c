@@ -2,14 +2,14 @@
 #include "core/train/export/fields.h"
 
 #include "core/onnx/export.h"
-
-#include <strings.h>
+#include "core/onnx/slice.h"
 
 static const Field port_fields[] = {
     FIELD_STRING(ExportPort, name, null, "in the file; null keeps the usual one"),
     FIELD_INTS(ExportPort, shape, null,
-               "with the batch first; an input's sets the size of pictures or sequences", .min = 1,
-               .max = 1 << 30),
+               "with the batch first; an input's sets the size of pictures or sequences; in a "
+               "slice, -1 is any size",
+               .min = ANY_SIZE, .max = 1 << 30),
     FIELD_STRING(ExportPort, dtype, null, "the one that it must have, such as float32 or int64"),
     {0},
 };
@@ -18,6 +18,9 @@ static bool check_port(const Instance *instance, Error *error) {
     const ExportPort *port = instance->self;
     if (port->shape.count > MAX_RANK)
         return instance_fail(instance, "shape", error, "has more than %d axes", MAX_RANK);
+    for (int axis = 0; axis < port->shape.count; axis++)
+        if (!port->shape.items[axis])
+            return instance_fail(instance, "shape", error, "has a size of 0");
     const char *names[DTYPE_COUNT];
     for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++)
         names[dtype] = dtype_name(dtype);
@@ -29,6 +32,19 @@ static bool check_port(const Instance *instance, Error *error) {
 
 static const Component port_record = COMPONENT(
     "port", ExportPort, port_fields, "an input or output of an exported file", .check = check_port);
+
+// For the ports of a file that is made from the model.
+static bool check_concrete(InstanceList ports, Error *error) {
+    for (int i = 0; i < ports.count; i++) {
+        IntList shape = ((const ExportPort *)ports.items[i]->self)->shape;
+        for (int axis = 0; axis < shape.count; axis++) {
+            if (shape.items[axis] != ANY_SIZE) continue;
+            instance_fail(ports.items[i], "shape", error, "%d is for a slice", ANY_SIZE);
+            return error_hint(error, "give any size that fits; dynamic_axes says which vary");
+        }
+    }
+    return true;
+}
 
 static const Field module_fields[] = {
     FIELD_STRING(ExportModule, name, REQUIRED, "of its graph"),
@@ -57,9 +73,7 @@ const char *module_filename(Arena *arena, const ExportModule *module) {
 static bool check_filename(const Instance *instance, Error *error) {
     const ExportModule *module = instance->self;
     const char *name = module->onnx_filename ? module->onnx_filename : module->name;
-    const char *dot = strrchr(name, '.');
-    if (*name && !strchr(name, '/') &&
-        (!module->onnx_filename || (dot && !strcasecmp(dot, ".onnx"))))
+    if (*name && !strchr(name, '/') && (!module->onnx_filename || path_names_onnx(name)))
         return true;
     instance_fail(instance, module->onnx_filename ? "onnx_filename" : "name", error,
                   "\"%s\" does not name a .onnx file without a folder", name);
@@ -76,7 +90,9 @@ static bool check_module(const Instance *instance, Error *error) {
                                  module->source_onnx ? "without" : "with");
     if (module->output_layer && module->before_layer)
         return instance_fail(instance, "before_layer", error, "cannot go with output_layer");
-    return check_filename(instance, error);
+    return check_filename(instance, error) &&
+           (module->source_onnx ||
+            (check_concrete(module->inputs, error) && check_concrete(module->outputs, error)));
 }
 
 static const Component module_record = COMPONENT("export module", ExportModule, module_fields,
@@ -180,7 +196,8 @@ static bool check_export(const Instance *instance, Error *error) {
         return error_hint(
             error, "write true, false, auto, or a list of batch, height, width and sequence");
     }
-    return check_modules(instance, error);
+    return check_concrete(settings->inputs, error) && check_concrete(settings->outputs, error) &&
+           check_modules(instance, error);
 }
 
 const Component export_record =

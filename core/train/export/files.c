@@ -17,26 +17,25 @@ typedef struct {
     OnnxExport export;
 } Job;
 
-// An entry that has a port's own name is that port's; any other, that of the port in its place.
-static int port_index(OnnxPortList ports, InstanceList entries, int entry) {
-    const char *name = ((const ExportPort *)entries.items[entry]->self)->name;
-    for (int i = 0; name && i < ports.count; i++)
-        if (str_equal(ports.items[i].name, name)) return i;
-    return entry;
+// See onnx_match_ports.
+static const int *match_entries(Arena *arena, OnnxPortList ports, InstanceList entries) {
+    StringList own = {0}, given = {0};
+    for (int i = 0; i < ports.count; i++)
+        PUSH(arena, &own, ports.items[i].name);
+    for (int i = 0; i < entries.count; i++)
+        PUSH(arena, &given, ((const ExportPort *)entries.items[i]->self)->name);
+    return onnx_match_ports(arena, own, given);
 }
 
 static void rename_ports(Graph *graph, OnnxPortList ports, InstanceList entries) {
-    OnnxPortList before = {
-        arena_copy(graph->arena, ports.items, (size_t)ports.count * sizeof *ports.items),
-        ports.count};
+    const int *matches = match_entries(graph->arena, ports, entries);
     for (int i = 0; i < entries.count && !failed(&graph->error); i++) {
         const char *name = ((const ExportPort *)entries.items[i]->self)->name;
-        int index = port_index(before, entries, i);
-        if (index >= ports.count)
+        if (matches[i] < 0)
             instance_fail(entries.items[i], NULL, &graph->error,
                           "is one too many: the module has %d", ports.count);
         else if (name)
-            ports.items[index].name = name;
+            ports.items[matches[i]].name = name;
     }
 }
 
@@ -53,11 +52,12 @@ static void build_job(void *context, OnnxGraph *model, const int64_t *sizes) {
     rename_ports(model->graph, model->outputs, job->network.module->outputs);
 }
 
-static bool check_ports(OnnxPortList ports, InstanceList entries, Error *error) {
+static bool check_ports(Arena *arena, OnnxPortList ports, InstanceList entries, Error *error) {
+    const int *matches = match_entries(arena, ports, entries);
     for (int i = 0; i < entries.count; i++) {
         const ExportPort *entry = entries.items[i]->self;
-        Tensor value = ports.items[port_index(ports, entries, i)].tensor;
-        const char *dtype = dtype_name(value->dtype == DTYPE_I32 ? DTYPE_I64 : value->dtype);
+        Tensor value = ports.items[matches[i]].tensor;
+        const char *dtype = dtype_name(dtype_in_file(value->dtype));
         if (entry->dtype && !str_equal(entry->dtype, dtype))
             return instance_fail(entries.items[i], "dtype", error, "it is %s, not %s", dtype,
                                  entry->dtype);
@@ -81,8 +81,8 @@ static bool check_job(Job *job, const Instance *sized, Error *error) {
     OnnxGraph model = {graph_new(arena)};
     if (module->inputs.count || module->outputs.count)
         build_job(job, &model, job->has_past ? (int64_t[]){1, 1, 1} : NULL);
-    if (graph_check(model.graph, error) && check_ports(model.inputs, module->inputs, error))
-        check_ports(model.outputs, module->outputs, error);
+    if (graph_check(model.graph, error) && check_ports(arena, model.inputs, module->inputs, error))
+        check_ports(arena, model.outputs, module->outputs, error);
     else if (sized && failed(&model.graph->error))
         error_context(error, "with the shape of %s", sized->path);
     arena_free(arena);
@@ -120,21 +120,34 @@ static void take_columns(const Task *task, OnnxExport *export) {
 
 static OnnxChecks checks_of(const Settings *settings, const Backend *backend) {
     const ExportSettings *export = &settings->export;
-    return (OnnxChecks){export->verify,
-                        backend,
-                        settings->threads ? settings->threads : system_core_count(),
-                        export->tolerance,
-                        export->verify_batch_sizes,
-                        settings_memory_limit(settings, 0)};
+    return (OnnxChecks){.is_on = export->verify,
+                        .backend = backend,
+                        .threads = settings->threads ? settings->threads : system_core_count(),
+                        .tolerance = export->tolerance,
+                        .batch_sizes = export->verify_batch_sizes,
+                        .memory_limit = settings_memory_limit(settings, 0)};
+}
+
+// The entry that gives the shape of the module's first input; NULL if none does.
+static const Instance *sized_entry(const Network *network) {
+    InstanceList entries = network->module->inputs;
+    if (!entries.count) return NULL;
+    Arena *arena = arena_new();
+    OnnxGraph model = {graph_new(arena)};
+    network_build(network, shape_prepend(2, network->inputs.fields[0].shape), &model);
+    const int *matches = match_entries(arena, model.inputs, entries);
+    const Instance *sized = NULL;
+    for (int i = 0; i < entries.count; i++)
+        if (matches[i] == 0 && instance_has(entries.items[i], "shape")) sized = entries.items[i];
+    arena_free(arena);
+    return sized;
 }
 
 static bool choose_axes(Job *job, Error *error) {
     const Network *network = &job->network;
     const Task *task = network->trained->task;
     const ExportSettings *settings = &task->settings->export;
-    InstanceList inputs = network->module->inputs;
-    const Instance *sized =
-        inputs.count && instance_has(inputs.items[0], "shape") ? inputs.items[0] : NULL;
+    const Instance *sized = sized_entry(network);
     if (settings->past && (network->last || network->before))
         return instance_fail(task->root, "export.past", error, "is for the whole model");
     job->has_past = settings->past && !task->models.items[0]->carries_state;
@@ -155,14 +168,14 @@ static Job *plan_job(const Trained *trained, const ExportModule *module, const I
     const Task *task = trained->task;
     const ExportSettings *settings = &task->settings->export;
     Job *job = NEW(trained->arena, Job);
-    job->export = (OnnxExport){build_job,
-                               job,
+    job->export = (OnnxExport){.build = build_job,
+                               .context = job,
                                .device = trained->device,
                                .name = module->name,
                                .opset = settings->opset_version,
                                .half_weights = settings->weights_dtype == WEIGHTS_FLOAT16,
                                .folds_norms = settings->fold_batch_norm,
-                               .largest_file = settings->external_data,
+                               .external_data = settings->external_data,
                                .checks = checks_of(task->settings, backend)};
     if (!network_open(trained, module, instance, &job->network, error) || !choose_axes(job, error))
         return NULL;
@@ -171,29 +184,35 @@ static Job *plan_job(const Trained *trained, const ExportModule *module, const I
     return job;
 }
 
-static bool write_job(const Job *job, const char *path, Error *error) {
-    const SampleField *input = job->network.inputs.fields;
-    if (!onnx_export(&job->export, path, error)) return false;
-    if (job->network.starts_model && !job->network.takes_raw &&
-        (input->normalization.channels || input->columns))
-        log_info(
-            "it takes normalised float32 inputs; with export.preprocess=true it takes raw ones");
-    return true;
+// One file of the export: a job or a slice.
+typedef struct {
+    const char *path;
+    Job *job;
+    OnnxSlice slice;
+    int source; // the earlier file that the slice is of; else -1
+    const OnnxPending *pending;
+} File;
+
+struct ExportFiles {
+    File *items;
+    int count;
+};
+
+static SliceEnd slice_end(Arena *arena, StringList tensors, Origin origin, InstanceList entries) {
+    SliceEnd end = {tensors, origin};
+    for (int i = 0; i < entries.count; i++) {
+        const ExportPort *port = entries.items[i]->self;
+        PUSH(arena, &end.entries,
+             (SliceEntry){entries.items[i]->origin, port->name, port->dtype, port->shape});
+    }
+    return end;
 }
 
-static bool slice_ports(Arena *arena, const Instance *module, const char *field, StringList tensors,
-                        InstanceList entries, SlicePortList *ports, Error *error) {
-    if (entries.count > tensors.count)
-        return instance_fail(entries.items[tensors.count], NULL, error, "has no %s to describe",
-                             field);
-    for (int i = 0; i < tensors.count; i++) {
-        ExportPort entry =
-            i < entries.count ? *(const ExportPort *)entries.items[i]->self : (ExportPort){0};
-        PUSH(arena, ports,
-             (SlicePort){tensors.items[i], instance_origin(module, field), entry.name, entry.dtype,
-                         entry.shape});
-    }
-    return true;
+// Neither need exist yet.
+static bool is_same_place(Arena *arena, const char *first, const char *second) {
+    return path_is_same(first, second) ||
+           (str_equal(path_name(first), path_name(second)) &&
+            path_is_same(path_parent(arena, first), path_parent(arena, second)));
 }
 
 // The file of an earlier module comes first, then the path as it is, and then the output's folder.
@@ -206,27 +225,53 @@ static const char *find_source(Arena *arena, InstanceList modules, StringList pa
     return !path_is_file(source) && path_is_file(beside) ? beside : source;
 }
 
-static bool write_slice(const Trained *trained, StringList paths, int index, const Backend *backend,
-                        Error *error) {
+static bool plan_slice(const Trained *trained, StringList paths, int index, const Backend *backend,
+                       File *file, Error *error) {
     Arena *arena = trained->arena;
     const Settings *settings = settings_of(trained->config);
     const Instance *instance = settings->export.modules.items[index];
     const ExportModule *module = instance->self;
-    OnnxSlice slice = {find_source(arena, settings->export.modules, paths, index),
-                       .largest_file = settings->export.external_data,
-                       checks_of(settings, backend)};
-    if (path_is_same(slice.source, paths.items[index]))
+    const char *source = find_source(arena, settings->export.modules, paths, index);
+    file->slice = (OnnxSlice){
+        .source = source,
+        .inputs = slice_end(arena, module->input_tensor, instance_origin(instance, "input_tensor"),
+                            module->inputs),
+        .outputs = slice_end(arena, module->output_tensor,
+                             instance_origin(instance, "output_tensor"), module->outputs),
+        .external_data = settings->export.external_data,
+        .checks = checks_of(settings, backend)};
+    for (int i = 0; i < paths.count && file->source < 0; i++)
+        if (is_same_place(arena, source, paths.items[i])) file->source = i;
+    if (file->source == index)
         return instance_fail(instance, "source_onnx", error, "the slice would overwrite %s",
-                             slice.source);
-    return slice_ports(arena, instance, "input_tensor", module->input_tensor, module->inputs,
-                       &slice.inputs, error) &&
-           slice_ports(arena, instance, "output_tensor", module->output_tensor, module->outputs,
-                       &slice.outputs, error) &&
-           onnx_slice(&slice, paths.items[index], error);
+                             source);
+    if (file->source > index) {
+        instance_fail(instance, "source_onnx", error, "a later module writes %s", source);
+        return error_hint(error, "put that module first, or give it another onnx_filename");
+    }
+    if (file->source >= 0 || path_is_file(source)) return true;
+    instance_fail(instance, "source_onnx", error, "there is no file %s", source);
+    error->kind = ERROR_DATA;
+    return error_hint(error,
+                      "give its path, or export the whole model first, as an earlier module "
+                      "with `onnx_filename: %s`",
+                      path_name(source));
+}
+
+// Refuses a setting that is typed, or stands in one file with the slices. A run's saved config
+// lists every setting, so there it asks for nothing.
+static void refuse_for_slices(const Trained *trained, const char *key, Error *error) {
+    static const char reason[] = "a slice keeps what its source has";
+    trained_refuse_setting(trained, key, reason, error);
+    const Value *value = value_find(trained->config->tree, key);
+    const Source *file = instance_origin(trained->config->settings, "export.modules").source;
+    if (value && file && value->origin.source == file && key_is_within(key, "export") &&
+        !(trained->checkpoint && str_starts_with(file->name, trained->checkpoint->path)))
+        fail_at(error, value->origin, "%s would do nothing, since %s", key, reason);
 }
 
 // Refuses what would do nothing in any of the files.
-static bool check_settings(const Trained *trained, Job *const *jobs, int count, Error *error) {
+static bool check_settings(const Trained *trained, const ExportFiles *files, Error *error) {
     static const char *const of_model[] = {"export.opset_version",
                                            "export.dynamic_axes",
                                            "export.past",
@@ -239,17 +284,22 @@ static bool check_settings(const Trained *trained, Job *const *jobs, int count, 
     const Instance *root = trained->config->settings;
     const ExportSettings *export = &settings_of(trained->config)->export;
     bool starts = false, ends = false;
-    for (int i = 0; i < count; i++) {
-        starts |= jobs[i] && jobs[i]->network.starts_model;
-        ends |= jobs[i] && jobs[i]->network.ends_model;
+    for (const File *file = files->items; file < files->items + files->count; file++) {
+        starts |= file->job && file->job->network.starts_model;
+        ends |= file->job && file->job->network.ends_model;
     }
     for (int i = 0; i < COUNT_OF(of_model) && !export_needs_model(export); i++)
-        trained_refuse_setting(trained, of_model[i], "a slice keeps what its source has", error);
+        refuse_for_slices(trained, of_model[i], error);
     if (!export->postprocess)
         trained_refuse_setting(trained, "postprocessors", "export.postprocess is false", error);
-    for (int i = 0; i < 2 && !export->verify; i++)
-        trained_refuse_setting(trained, i ? "export.tolerance" : "export.verify_batch_sizes",
-                               "export.verify is false", error);
+    if (!export->verify) {
+        trained_refuse_setting(trained, "export.tolerance", "export.verify is false", error);
+        trained_refuse_setting(trained, "export.verify_batch_sizes", "export.verify is false",
+                               error);
+    } else if (export->verify_batch_sizes.count && export_wish(export, AXIS_BATCH) == WISH_FIXED) {
+        instance_fail(root, "export.verify_batch_sizes", error,
+                      "would do nothing, since dynamic_axes fixes the batch size");
+    }
     if (export->preprocess && !starts && !ends)
         instance_fail(root, "export.preprocess", error,
                       "would do nothing, since no module starts or ends the model");
@@ -260,30 +310,56 @@ static bool check_settings(const Trained *trained, Job *const *jobs, int count, 
     if (task && export->preprocess && task->generated_field && !task->output_field)
         instance_fail(root, "export.preprocess", error,
                       "a diffusion's input is noisy, and has no raw form");
-    if (export->modules.count && export->inputs.count &&
-        (!task || task->signature != &task->inputs))
+    // Only a model without data takes the shape of its input from there.
+    if (export->modules.count && export->inputs.count && !(task && task_is_bare(task)))
         instance_fail(root, "export.inputs", error,
                       "would do nothing, since each module has its own");
     return !failed(error);
 }
 
-bool export_files(const Trained *trained, StringList paths, const Backend *backend, Error *error) {
+ExportFiles *export_write_files(Arena *arena, const Trained *trained, StringList paths,
+                                const Backend *backend, Error *error) {
     const Settings *settings = settings_of(trained->config);
     InstanceList modules = settings->export.modules;
-    ExportModule whole = {settings->experiment_name, .inputs = settings->export.inputs,
-                          settings->export.outputs};
-    Job **jobs = NEW_ARRAY(trained->arena, Job *, paths.count);
-    for (int i = 0; i < paths.count; i++) {
+    ExportModule *whole = NEW(arena, ExportModule);
+    *whole = (ExportModule){.name = settings->experiment_name,
+                            .inputs = settings->export.inputs,
+                            .outputs = settings->export.outputs};
+    ExportFiles *files = NEW(arena, ExportFiles);
+    *files = (ExportFiles){NEW_ARRAY(arena, File, paths.count), paths.count};
+    for (int i = 0; i < paths.count && !failed(error); i++) {
         const Instance *instance = modules.count ? modules.items[i] : NULL;
-        const ExportModule *module = instance ? instance->self : &whole;
-        if (!module->source_onnx &&
-            !(jobs[i] = plan_job(trained, module, instance, backend, error)))
-            return false;
+        const ExportModule *module = instance ? instance->self : whole;
+        File *file = &files->items[i];
+        *file = (File){paths.items[i], .source = -1};
+        if (module->source_onnx)
+            plan_slice(trained, paths, i, backend, file, error);
+        else
+            file->job = plan_job(trained, module, instance, backend, error);
     }
-    if (!check_settings(trained, jobs, paths.count, error)) return false;
-    for (int i = 0; i < paths.count; i++)
-        if (jobs[i] ? !write_job(jobs[i], paths.items[i], error)
-                    : !write_slice(trained, paths, i, backend, error))
-            return false;
+    if (failed(error) || !check_settings(trained, files, error)) return NULL;
+    for (File *file = files->items; file < files->items + files->count; file++) {
+        if (file->source >= 0) file->slice.pending = files->items[file->source].pending;
+        file->pending = file->job
+                            ? onnx_export_pending(arena, &file->job->export, file->path, error)
+                            : onnx_slice(arena, &file->slice, file->path, error);
+        if (!file->pending) return NULL;
+    }
+    return files;
+}
+
+static bool could_take_raw(const Network *network) {
+    const SampleField *input = network->inputs.fields;
+    return network->starts_model && !network->takes_raw &&
+           (input->normalization.channels || input->columns);
+}
+
+bool export_keep_files(const ExportFiles *files, Error *error) {
+    for (const File *file = files->items; file < files->items + files->count; file++) {
+        if (!onnx_keep(file->pending, error)) return false;
+        if (file->job && could_take_raw(&file->job->network))
+            log_info("it takes normalised float32 inputs; with export.preprocess=true it takes raw "
+                     "ones");
+    }
     return true;
 }

@@ -169,6 +169,23 @@ void network_build(const Network *network, Shape shape, OnnxGraph *model) {
         drop_idle_inputs(model);
 }
 
+// A path may only group some layers, between and after which the model computes more. Returns
+// whether it does.
+static bool refuse_group(const TaskPass *pass, const Instance *module, const char *field,
+                         const char *path, Error *error) {
+    const LayerRow *row = pass->layers.items, *end = row + pass->layers.count;
+    while (row < end && !key_is_within(row->path, path))
+        row++;
+    if (row == end) return false;
+    const LayerRow *first = row, *last = row;
+    for (; row < end && key_is_within(row->path, path); row++)
+        if (row->depth == first->depth) last = row;
+    instance_fail(module, field, error, "%s is no layer, but a name that several begin with", path);
+    error_hint(error, "for all of them, write input_layer: %s and %s: %s", first->path,
+               row < end ? "before_layer" : "output_layer", row < end ? row->path : last->path);
+    return true;
+}
+
 // The config's own path of a layer, `model.layers.3`, is taken too.
 static bool find_path(const TaskPass *pass, const Instance *module, const char *field,
                       const char *given, const char **path, Error *error) {
@@ -180,6 +197,10 @@ static bool find_path(const TaskPass *pass, const Instance *module, const char *
             str_equal(given, "model") && !find_row(pass, given) ? "" : given + strlen(prefixes[i]);
         if (find_row(pass, *path)) return true;
     }
+    for (int i = 0; i < COUNT_OF(prefixes); i++)
+        if (str_starts_with(given, prefixes[i]) && given[strlen(prefixes[i])] &&
+            refuse_group(pass, module, field, given + strlen(prefixes[i]), error))
+            return false;
     Arena *arena = pass->container.graph->arena;
     StringList known = {0};
     for (int i = 0; i < pass->layers.count; i++) {
@@ -189,6 +210,11 @@ static bool find_path(const TaskPass *pass, const Instance *module, const char *
     }
     instance_fail(module, field, error, "the model has no layer %s", given);
     return hint_nearest(error, given, known);
+}
+
+static bool takes_input(const OnnxGraph *model, const TaskPass *pass, const LayerRow *row) {
+    OnnxPortList inputs = inputs_of(model, row);
+    return inputs.count && inputs.items[0].tensor == container_find(&pass->container, "input");
 }
 
 static bool find_layers(Network *network, const Instance *instance, OnnxGraph *model,
@@ -208,10 +234,12 @@ static bool find_layers(Network *network, const Instance *instance, OnnxGraph *m
         (network->before ? last <= first : last < first && last->value->id < first_node(first)))
         return instance_fail(instance, network->before ? "before_layer" : "output_layer", error,
                              "does not come after %s", module->input_layer);
-    OnnxPortList inputs = first ? inputs_of(model, first) : (OnnxPortList){0};
-    network->starts_model =
-        !first ||
-        (inputs.count && inputs.items[0].tensor == container_find(&pass.container, "input"));
+    if (!first && network->before && takes_input(model, &pass, last) &&
+        !network->trained->task->settings->export.preprocess)
+        return instance_fail(instance, "before_layer", error,
+                             "no layer comes before %s, so the module would be empty",
+                             module->before_layer);
+    network->starts_model = !first || takes_input(model, &pass, first);
     network->ends_model =
         !network->before && last->value == container_find(&pass.container, "pred");
     return true;

@@ -125,6 +125,8 @@ bool sizes_choose(const Network *network, IntList wanted, Sizing *sizing, OnnxEx
         }
         OnnxAxis axis = describe_axis(network, kind, sizing->shape.dims[dim], usual.dims[dim]);
         axis.optional = wish != WISH_DYNAMIC;
+        Shape own = network->starts_model ? (Shape){0} : module_input(network, sizing->shape);
+        if (own.rank == usual.rank) axis.size_in_file = own.dims[dim];
         sizing->dims[export->axes.count] = dim;
         PUSH(task->arena, &export->axes, axis);
     }

@@ -143,7 +143,7 @@ TEST(two_ports_cannot_share_a_name) {
 
 TEST(large_weights_go_to_one_announced_side_file) {
     OnnxExport export = new_export(k_relu);
-    export.largest_file = 1000;
+    export.external_data = true;
     const Onnx__TensorProto *weight = export_and_read(&export)->graph->initializer[0];
     ck_assert(!weight->has_raw_data);
     ck_assert_str_eq(weight->external_data[0]->value, "model.onnx.data");
@@ -155,7 +155,7 @@ TEST(large_weights_go_to_one_announced_side_file) {
 
 TEST_CASES(a_weight_that_is_not_finite_fails_and_leaves_the_old_file, 2) {
     OnnxExport export = new_export(k_relu);
-    export.largest_file = _i;
+    export.external_data = _i;
     table.init = init_constant(NAN);
     test_write("model.onnx", "old");
     ASSERT_FAILS(onnx_export(&export, "model.onnx", test_error), ERROR_RUN, "embed.weight");
@@ -177,7 +177,7 @@ static OnnxExport new_verified_export(Tensor (*function)(Tensor x)) {
 
 TEST_CASES(a_file_that_differs_from_its_model_is_not_kept, 2) {
     OnnxExport export = new_verified_export(differ_for_one_sample);
-    export.largest_file = _i;
+    export.external_data = _i;
     ASSERT_FAILS(onnx_export(&export, "model.onnx", test_error), ERROR_RUN,
                  "`pred` differs from that of the model by 2.0e+00");
     ck_assert_int_eq(folder_list(test_arena, ".").count, 0);
