@@ -1,6 +1,7 @@
 """Export configs, sub-modules, slices and the options, in ONNX Runtime."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -138,6 +139,53 @@ def test_a_slice_agrees_with_extract_model(verifier: str) -> None:
     x = {ends[0][0]: normal(3, 16, 7, 9)}
     got, want = (open_file(name).run(None, x) for name in ("ours.onnx", "theirs.onnx"))
     assert all(map(np.array_equal, got, want))
+
+
+def test_the_example_in_the_docs_runs_as_printed() -> None:
+    run = trained("autoencoder", "vq_vae: {channels: [4, 4], latent_channels: 2, num_codes: 8}")
+    page = (Path(__file__).parents[2] / "docs/export.md").read_text()
+    Path("parts.yaml").write_text(re.search(r"```yaml\n(export:.*?)```", page, re.S)[1])
+    assert "warning" not in export("parts.yaml", "--checkpoint", run.folder)
+    assert answer("decoder.onnx", normal(3, 2, 16, 24)).shape == (3, 3, 64, 96)
+
+
+def small_file(path: str, nodes: str, shape: str, outputs: str) -> None:
+    header = '<ir_version: 8, opset_import: ["": 17]>'
+    text = f"{header} g (float[{shape}] x) => ({outputs}) {{ {nodes} }}"
+    onnx.save(onnx.parser.parse_model(text), path)
+
+
+def test_a_slice_fixes_no_axis_that_can_vary_and_matches_its_ports_by_name() -> None:
+    crop = """from = Constant<value_ints = [-32]>() to = Constant<value_ints = [9999]>()
+        axes = Constant<value_ints = [1]>() cut = Slice(x, from, to, axes)
+        z = Relu(cut) y = Neg(z)"""
+    small_file("crop.onnx", crop, "n, t, 4", "float[n, u, 4] y, float[n, u, 4] z")
+    search = """limit = Constant<value_float = 10.0>() over = Greater(x, limit)
+        places = NonZero(over) y = Cast<to = 1>(places)"""
+    small_file("search.onnx", search, "n, 8", "float[2, k] y")
+    modules = """
+      - {name: a, source_onnx: crop.onnx, input_tensor: cut, outputs: [{name: z}, {name: minus}]}
+      - {name: b, source_onnx: search.onnx, input_tensor: places}
+      - {name: c, source_onnx: crop.onnx, input_tensor: z, inputs: [{shape: [1, 1, -1]}],
+         outputs: [{name: logits, shape: [1, 1, -1]}]}"""
+    Path("cut.yaml").write_text("modules:" + modules)
+    export("cut.yaml")
+    assert ports("a.onnx")["cut"][2] == 4 and list(ports("a.onnx")) == ["cut", "minus", "z"]
+    assert answer("a.onnx", normal(1, 10, 4)).shape == (1, 10, 4)
+    assert answer("b.onnx", np.ones((2, 3), np.int64)).shape == (2, 3)
+    assert list(ports("c.onnx")) == ["z", "logits"]
+    assert answer("c.onnx", normal(2, 3, 7)).shape == (2, 3, 7)
+
+
+def test_an_imported_model_of_single_samples_is_told_to_fix_its_axes() -> None:
+    nodes = "shape = Constant<value_ints = [1, 4]>() y = Reshape(x, shape)"
+    small_file("single.onnx", nodes, "n, 4", "float[1, 4] y")
+    np.savez("data.npz", input=normal(4, 4), target=np.arange(4) % 3)
+    model = {"sequential": {"layers": [{"onnx": {"path": "single.onnx"}}, "linear"]}}
+    config = {"model": model, "dataset": {"arrays": {"train": "data.npz"}}}
+    run = train_config(Path.cwd(), config | {"batch_size": 1, "max_steps": 1})
+    assert "export.dynamic_axes=false" in export(run.folder, status=2)
+    export(run.folder, "export.dynamic_axes=false")
 
 
 def test_a_block_of_a_language_model_takes_its_positions_from_its_own_input() -> None:
