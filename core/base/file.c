@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PARTIAL_MARK ".kiln-partial"
-
 char *path_join(Arena *arena, const char *folder, const char *name) {
     if (name[0] == '/' || !folder[0]) return str_copy(arena, name);
     return str_format(arena, "%s%s%s", folder, str_ends_with(folder, "/") ? "" : "/", name);

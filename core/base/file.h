@@ -49,6 +49,9 @@ void file_release(Bytes bytes);
 enum { FILE_STRETCH = 1 << 20 };
 Bytes file_next_stretch(Bytes whole, Bytes last);
 
+// In the name of every file that is still being written.
+#define PARTIAL_MARK ".kiln-partial"
+
 // A file that appears under its name only when it is whole and on disk. Write to it with
 // atomic_write, or have a library write to the path `temporary`. Unless it was committed, freeing
 // the arena removes it. Failures are ERROR_RUN.

@@ -13,6 +13,7 @@
     X(easy_perform)           \
     X(easy_getinfo)           \
     X(easy_strerror)          \
+    X(easy_reset)             \
     X(easy_cleanup)
 
 typedef struct {

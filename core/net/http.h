@@ -2,7 +2,7 @@
 // ERROR_STOPPED within a second of the flag of system_stop_on.
 #pragma once
 
-#include "core/base/file.h"
+#include "core/net/transfer.h"
 
 typedef struct {
     const char *url;
@@ -12,15 +12,12 @@ typedef struct {
     long patience;      // seconds of silence that end a request, if more than the usual 60
 } HttpRequest;
 
-typedef struct {
-    long status;
-    StringList headers; // "Name: value"
-} HttpReply;
-
 // Asks for the headers alone, and follows redirects as long as they stay on the server. Any status
 // is a success.
 bool http_head(Arena *arena, HttpRequest request, HttpReply *reply, Error *error);
-// NULL if the reply has no header of that name, in any letter case.
-const char *http_header(const HttpReply *reply, const char *name);
 // Writes the body into `file`, and leaves that uncommitted. Redirects may lead to any web server.
 bool http_get(HttpRequest request, AtomicFile *file, Error *error);
+
+// transfer_perform, again at each place that a reply points to. Credentials go only to the first
+// server, and an exchange that wants no body stays on that.
+bool http_follow(Connection *connection, Transfer *transfer, Error *error);

@@ -29,7 +29,7 @@ static bool is_plain(const char *text, const char *letters) {
 
 static bool is_switched_on(const char *name) {
     static const char *const words[] = {"1", "on", "yes", "true"};
-    const char *value = hub_variable(name);
+    const char *value = net_variable(name);
     for (int i = 0; value && i < COUNT_OF(words); i++)
         if (strcasecmp(value, words[i]) == 0) return true;
     return false;
@@ -64,7 +64,7 @@ Hub *hub_open(Arena *arena, const char *address, bool online, Error *error) {
 
 static const char *find_token(Arena *arena) {
     if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return NULL;
-    const char *token = hub_variable("HF_TOKEN"), *path = hub_variable("HF_TOKEN_PATH");
+    const char *token = net_variable("HF_TOKEN"), *path = net_variable("HF_TOKEN_PATH");
     path = path ? path_expand(arena, path) : path_join(arena, hub_home(arena), "token");
     Bytes bytes;
     if (!token && file_read(arena, path, &bytes, &(Error){0})) token = (const char *)bytes.data;
@@ -74,8 +74,8 @@ static const char *find_token(Arena *arena) {
 }
 
 static HttpRequest request_for(const Hub *hub, const char *name) {
-    const char *endpoint = hub_variable("HF_ENDPOINT");
-    const char *patience = hub_variable("HF_HUB_DOWNLOAD_TIMEOUT");
+    const char *endpoint = net_variable("HF_ENDPOINT");
+    const char *patience = net_variable("HF_HUB_DOWNLOAD_TIMEOUT");
     Text url = {.arena = hub->arena};
     text_printf(
         &url, "%s/resolve/",

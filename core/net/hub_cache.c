@@ -2,8 +2,8 @@
 #include "core/net/hub_cache.h"
 
 #include "core/base/log.h"
-#include "core/base/system.h"
 #include "core/formats/sha256.h"
+#include "core/net/turn.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,22 +15,17 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { LOCK_POLL_MICROSECONDS = 100000, LEAST_ANNOUNCED_BYTES = 1 << 20 };
-
-const char *hub_variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
+enum { LEAST_ANNOUNCED_BYTES = 1 << 20 };
 
 const char *hub_home(Arena *arena) {
-    const char *home = hub_variable("HF_HOME"), *caches = hub_variable("XDG_CACHE_HOME");
+    const char *home = net_variable("HF_HOME"), *caches = net_variable("XDG_CACHE_HOME");
     return path_expand(arena,
                        home ? home : path_join(arena, caches ? caches : "~/.cache", "huggingface"));
 }
 
 HubCache hub_cache_of(Arena *arena, const char *repository) {
-    const char *root = hub_variable("HF_HUB_CACHE");
-    if (!root) root = hub_variable("HUGGINGFACE_HUB_CACHE");
+    const char *root = net_variable("HF_HUB_CACHE");
+    if (!root) root = net_variable("HUGGINGFACE_HUB_CACHE");
     root = root ? path_expand(arena, root) : path_join(arena, hub_home(arena), "hub");
     const char *name = str_format(arena, "%s--%s--%s",
                                   str_starts_with(repository, HUB_DATASETS) ? "datasets" : "models",
@@ -129,16 +124,9 @@ static bool take_turn(Arena *arena, const HubCache *cache, const char *blobs, Er
     const char *locks = str_format(arena, "%s/.locks/%s", path_parent(arena, cache->folder),
                                    path_name(cache->folder));
     if (!folder_make(locks, error)) return false;
-    int lock = lock_open(arena, path_join(arena, locks, "kiln.lock"));
-    if (lock < 0) return true;
-    for (bool told = false; flock(lock, LOCK_EX | LOCK_NB) != 0; told = true) {
-        if (errno != EWOULDBLOCK) return true;
-        if (!told) log_info("waiting for another kiln that downloads the same model");
-        if (!system_check_stop("the download", error)) return false;
-        usleep(LOCK_POLL_MICROSECONDS);
-    }
-    atomic_sweep(blobs);
-    return true;
+    if (turn_take(arena, path_join(arena, locks, "kiln.lock"), "the same model", error))
+        atomic_sweep(blobs);
+    return !failed(error);
 }
 
 static bool fetch_blob(Arena *arena, const char *blob, HubEntry entry, HttpRequest request,

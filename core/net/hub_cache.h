@@ -24,8 +24,6 @@ typedef struct {
     int64_t size;     // -1 if it is not announced
 } HubEntry;
 
-// An environment variable; NULL if it is unset or empty.
-const char *hub_variable(const char *name);
 // HF_HOME, or its default.
 const char *hub_home(Arena *arena);
 // `repository` is ORG/NAME.

@@ -2,7 +2,7 @@
 // private to this folder. Failures are ERROR_DATA.
 #pragma once
 
-#include "core/formats/table/xml.h"
+#include "core/formats/xml.h"
 #include "core/formats/zipfile.h"
 
 enum { SHEET_ROWS = 1 << 20, SHEET_COLUMNS = 1 << 14, DAYS_1900_TO_1970 = 25569 };

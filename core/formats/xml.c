@@ -1,5 +1,5 @@
 // Feeds a document to expat, and passes its events on.
-#include "core/formats/table/xml.h"
+#include "core/formats/xml.h"
 
 #include <expat.h>
 
@@ -32,12 +32,13 @@ static void take_text(void *context, const char *text, int length) {
     if (!walk->takes_text || failed(walk->error)) return;
     text_append_n(&walk->text, text, (size_t)length);
     if (walk->text.length > LONGEST_CONTENT)
-        fail(walk->error, ERROR_DATA, "a cell is longer than %s", bytes_text(LONGEST_CONTENT).text);
+        fail(walk->error, ERROR_DATA, "an element is longer than %s",
+             bytes_text(LONGEST_CONTENT).text);
 }
 
 static void refuse_type(void *context, const char *name, const char *system, const char *id,
                         int has_subset) {
-    fail(((XmlWalk *)context)->error, ERROR_DATA, "it has a DOCTYPE, which no workbook may");
+    fail(((XmlWalk *)context)->error, ERROR_DATA, "it has a DOCTYPE, which kiln does not read");
 }
 
 bool xml_walk(XmlWalk *walk, Bytes document) {

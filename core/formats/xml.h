@@ -1,4 +1,4 @@
-// Walks the XML parts of a workbook, on expat; private to this folder.
+// Walks XML documents, on expat.
 #pragma once
 
 #include "core/base/file.h"
