@@ -3,6 +3,9 @@
 
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/base/secrets.h"
+#include "core/base/system.h"
+#include "core/net/remote.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -16,7 +19,7 @@
 #define PLAIN "\033[0m"
 #define CLEAR_LINE "\r\033[K"
 
-enum { REMEMBERED_WARNINGS = 64 };
+enum { REMEMBERED_WARNINGS = 64, SECONDS_BETWEEN_LINES = 5 };
 
 static struct {
     pthread_mutex_t lock; // loaders log from their own threads
@@ -28,6 +31,7 @@ static struct {
     int file;
     uint64_t warnings[REMEMBERED_WARNINGS]; // hashes of the latest, in a ring
     unsigned warning_count;
+    double progress_told_at; // 0 while no work is in progress
 } terminal = {PTHREAD_MUTEX_INITIALIZER, .label = "", .file = -1};
 
 // A terminal that has gone away must not end the run, so failures are ignored.
@@ -42,10 +46,12 @@ static void record(const char *text) {
         text_append(&terminal.backlog, text);
 }
 
-// Messages quote users' files, whose control characters must not drive the terminal.
+// Messages quote users' files, whose control characters must not drive the terminal, and whose
+// URLs may hold credentials.
 static void say(const char *color, const char *label, const char *message) {
     Arena *arena = arena_new();
-    char *text = str_format(arena, "%s\n", message);
+    char *text =
+        str_format(arena, "%s\n", secrets_omit(arena, remote_restore_urls(arena, message)));
     for (char *c = text; *c; c++)
         if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\177') *c = '?';
     bool is_trouble = *label, colored = terminal.has_color && is_trouble;
@@ -68,8 +74,22 @@ static bool is_new_warning(const char *message) {
     return true;
 }
 
+// A pipe gets a line now and then.
+static void show_progress(const char *message) {
+    double now = *message ? system_seconds() : 0;
+    bool is_due =
+        terminal.progress_told_at && now >= terminal.progress_told_at + SECONDS_BETWEEN_LINES;
+    if (is_due || !terminal.progress_told_at || !*message) terminal.progress_told_at = now;
+    if (terminal.is_live)
+        terminal_show(message);
+    else if (is_due)
+        say(NULL, "", message);
+}
+
 static void sink(void *context, LogLevel level, const char *message) {
-    if (level != LOG_WARNING)
+    if (level == LOG_PROGRESS)
+        show_progress(message);
+    else if (level == LOG_INFO)
         say(NULL, "", message);
     else if (is_new_warning(message) && !terminal.is_mute)
         say(YELLOW, "warning: ", message);

@@ -37,3 +37,10 @@ void log_warning(const char *format, ...) {
     deliver(LOG_WARNING, format, arguments);
     va_end(arguments);
 }
+
+void log_progress(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    deliver(LOG_PROGRESS, format, arguments);
+    va_end(arguments);
+}

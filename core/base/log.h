@@ -3,7 +3,7 @@
 
 #include "core/base/common.h"
 
-typedef enum { LOG_INFO, LOG_WARNING } LogLevel;
+typedef enum { LOG_INFO, LOG_WARNING, LOG_PROGRESS } LogLevel;
 
 // Receives one message without its line end. Calls never overlap.
 typedef void LogSink(void *context, LogLevel level, const char *message);
@@ -12,3 +12,5 @@ typedef void LogSink(void *context, LogLevel level, const char *message);
 void log_set_sink(LogSink *sink, void *context);
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
+// How far some long work has got, as often as ten times a second; "" once it has ended.
+void log_progress(const char *format, ...) PRINTF_LIKE(1);

@@ -7,6 +7,7 @@
 #include "core/data/text/problems.h"
 #include "core/data/text/text_files.h"
 #include "core/formats/sha256.h"
+#include "core/net/remote.h"
 #include "core/registry/table.h"
 
 #include <inttypes.h>
@@ -173,7 +174,8 @@ static void sign_pixels(Dataset *dataset) {
 bool dataset_find_text(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {
     const DatasetType *type = instance->type;
     return type->find_text
-               ? type->find_text(arena, instance, files, error)
+               ? remote_fetch_fields(arena, instance, error) &&
+                     type->find_text(arena, instance, files, error)
                : instance_fail(instance, NULL, error, "%s holds no text", type->component.name);
 }
 
@@ -218,7 +220,8 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions opt
     const CommonFields *common = instance->common;
     Dataset *dataset = NEW(arena, Dataset);
     *dataset = (Dataset){arena, instance, options, .sampler = common->sampler};
-    if (!check_form(instance, options.needs, error)) return NULL;
+    if (!check_form(instance, options.needs, error) || !remote_fetch_fields(arena, instance, error))
+        return NULL;
     if (dataset_is_remote(instance))
         return type->open(dataset, error) && check_sampler(dataset, error) ? dataset : NULL;
     bool opened =

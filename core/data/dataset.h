@@ -103,7 +103,8 @@ extern const void *const builtin_datasets[];
 bool dataset_is_remote(const Instance *instance);
 
 // Opens the data, counts its classes and holds out the validation split. Failures are ERROR_DATA,
-// or ERROR_CONFIG for fields that do not suit the data.
+// or ERROR_CONFIG for fields that do not suit the data. Paths that are URLs are downloaded first,
+// so a saved config must have passed trust_check.
 Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options, Error *error);
 
 // Adds the files of a dataset of text, without reading them. Any other is an ERROR_CONFIG.

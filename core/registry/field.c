@@ -1,5 +1,6 @@
 // Checks a config value against a plain field, and stores it in the field's member.
 #include "core/base/file.h"
+#include "core/base/url.h"
 #include "core/config/scalar.h"
 #include "core/registry/table.h"
 
@@ -72,7 +73,10 @@ static bool read_string(Place place, const Value *value, const char **result) {
     if (place.field->words && word_index(place.field, value) < 0) return fail_choice(place, value);
     *result = value->text;
     if (place.field->type == FIELD_TYPE_PATH) *result = path_expand(place.arena, value->text);
-    return true;
+    if (!place.field->is_local || !is_url(value->text)) return true;
+    fail_at(place.error, value->origin, "%s: takes a local path, not a URL", place.path);
+    return str_ends_with(place.path, "_dir") &&
+           error_hint(place.error, "remote_backup.destination=URL copies a run to a server");
 }
 
 static bool read_pair(Place place, const Value *value, IntPair *pair) {
@@ -195,7 +199,9 @@ bool field_store(Arena *arena, const Field *field, const Value *value, const cha
     case FIELD_TYPE_STRING:
     case FIELD_TYPE_PATH: return read_string(place, value, member);
     case FIELD_TYPE_PAIR: return read_pair(place, value, member);
-    case FIELD_TYPE_VALUE: *(const Value **)member = value; return true;
+    case FIELD_TYPE_VALUE:
+        *(const Value **)member = field->holds_paths ? value_copy(arena, value) : value;
+        return true;
     default: return read_list(place, value, member);
     }
 }

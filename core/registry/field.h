@@ -74,6 +74,10 @@ struct Field {
     bool nullable, automatic;
     bool is_kept;         // see FIELD_KEPT_FILE
     bool reaches_outside; // its value is run or contacted, so a saved one needs trust
+    // A path may be a URL, and its component then sees a local copy: see core/net/remote.h.
+    bool is_local;    // this one may not
+    bool only_starts; // only a run's start reads it, and checkpoints stand in for it afterwards
+    bool holds_paths; // the texts in this FIELD_VALUE are paths too
     double unset;
 };
 

@@ -1,6 +1,7 @@
 // Composes, resolves and checks a config.
 #include "core/registry/load.h"
 
+#include "core/base/secrets.h"
 #include "core/config/hydra_block.h"
 #include "core/config/yaml.h"
 #include "core/registry/schema.h"
@@ -80,12 +81,19 @@ static bool make_settings(Arena *arena, const PluginLoader *loader, const Compon
     return config->settings && (!loader || loader->admit(loader, config, error));
 }
 
+void config_withdraw_secrets(Arena *arena, Value *value) {
+    if (is_url(value->text)) value->text = secrets_withdraw(arena, value->text);
+    for (int i = 0; i < value->children.count; i++)
+        config_withdraw_secrets(arena, value->children.items[i]);
+}
+
 Config *config_finish(Arena *arena, const Registry *registry, const Component *settings,
                       const Composition *composition, Error *error) {
     Config *config = NEW(arena, Config);
     config->composition = *composition;
     if (!check_complete(arena, composition->tree, "", error)) return NULL;
     config->tree = resolve(arena, composition->context, &config->targets, error);
+    if (config->tree) config_withdraw_secrets(arena, config->tree);
     hydra_block_targets(arena, composition, &config->targets);
     bool is_whole = config->tree && take_plugins(arena, registry, config, error) &&
                     schema_finish(schema_new(arena, config->registry, settings), config->tree,

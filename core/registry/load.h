@@ -24,7 +24,7 @@ typedef LIST(Attachment) AttachmentList;
 typedef struct {
     Composition composition; // its tree still holds the interpolations
     // Resolved, with components in their long form, and without the keys that were only targets of
-    // interpolation. Save it with config_format.
+    // interpolation, or the credentials in URLs. Save it with config_format.
     Value *tree;
     Instance *settings;
     StringList targets; // the paths that interpolations read
@@ -64,3 +64,5 @@ bool config_refresh(Arena *arena, const Registry *registry, Config *config, Erro
 AttachmentList attachments_copy(Arena *arena, AttachmentList attachments);
 // A resolved tree as YAML that loads to the same tree: text that looks like `${this}` is escaped.
 const char *config_format(Arena *arena, const Value *tree);
+// Takes the credentials out of the URLs in a tree: see core/base/secrets.h.
+void config_withdraw_secrets(Arena *arena, Value *value);

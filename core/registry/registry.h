@@ -108,8 +108,21 @@ typedef struct {
 
 typedef LIST(Leaf) LeafList;
 
-// Adds the scalars in the fields that reach outside, of the instance and of all within it.
+// Adds the scalars in the fields that reach outside, of the instance and of all within it. The URLs
+// in paths are among them, unless only a run's start reads those.
 void instance_outside_values(Arena *arena, const Instance *instance, LeafList *leaves);
+
+// A path to read that the config gives as a URL.
+typedef struct {
+    Leaf leaf;
+    const char **text; // what its component sees
+    bool only_starts;
+} UrlField;
+
+typedef LIST(UrlField) UrlFields;
+
+// Those of the instance and of all within it, but for files that a checkpoint has kept.
+UrlFields instance_url_fields(Arena *arena, const Instance *instance);
 
 // In these, `field` may be a dotted path into the instance, or NULL for the instance itself.
 

@@ -185,7 +185,8 @@ typedef struct {
 } Published;
 
 static const Field published_fields[] = {
-    FIELD_PATH(Published, path, REQUIRED, "a tokenizer.json, a folder with one, or hf://ORG/NAME"),
+    FIELD_PATH(Published, path, REQUIRED, "a tokenizer.json, a folder with one, or hf://ORG/NAME",
+               .only_starts = true),
     {0},
 };
 
