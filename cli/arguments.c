@@ -4,6 +4,7 @@
 #include "core/formats/image/image.h"
 
 #include "core/base/file.h"
+#include "core/base/secrets.h"
 #include "core/config/hydra_block.h"
 #include "core/train/run_folder.h"
 
@@ -112,6 +113,7 @@ static bool is_override(const Invocation *call, const char *argument) {
     if (call->command->takes_overrides && has_primary &&
         str_starts_with(argument + (*argument == '+'), "experiment="))
         return true;
+    if (is_url(argument)) return false;
     bool word_is_due = call->words.count < call->command->least_words;
     return call->command->takes_overrides && argument_is_override(argument) &&
            !str_starts_with(argument, "~/") && !path_is_file(argument) &&
@@ -121,8 +123,9 @@ static bool is_override(const Invocation *call, const char *argument) {
 bool arguments_parse(Invocation *call, int count, char **arguments, Error *error) {
     const Command *command = call->command;
     bool options_ended = false;
+    secrets_take_over(call->arena);
     for (int next = 0; next < count;) {
-        const char *argument = arguments[next++];
+        const char *argument = secrets_withdraw(call->arena, arguments[next++]);
         if (options_ended || argument[0] != '-' || !argument[1])
             PUSH(call->arena, is_override(call, argument) ? &call->overrides : &call->words,
                  argument);
@@ -165,7 +168,7 @@ bool call_experiment(const Invocation *call, bool required, ConfigRequest *reque
 }
 
 bool word_names_run(const char *word) {
-    return word && (str_equal(word, "latest") || str_ends_with(word, ".ckpt") ||
+    return word && (str_equal(word, "latest") || str_ends_with(word, ".ckpt") || is_url(word) ||
                     run_folder_exists(word) || sweep_folder_exists(word));
 }
 

@@ -4,6 +4,7 @@
 #include "cli/table.h"
 #include "core/base/log.h"
 #include "core/models/wrappers.h"
+#include "core/net/remote.h"
 #include "core/train/surgery/patterns.h"
 #include "core/train/surgery/revision.h"
 
@@ -114,8 +115,10 @@ static json_t *describe_entry(const Invocation *call, const WeightFile *file,
 }
 
 static json_t *describe_file(Arena *arena, const WeightFile *file) {
-    json_t *about = json_own(
-        arena, json_pack("{s:o, s:s}", "file", json_from_text(file->path), "format", file->format));
+    json_t *about =
+        json_own(arena, json_pack("{s:o, s:s}", "file",
+                                  json_from_text(remote_restore_urls(arena, file->path)), "format",
+                                  file->format));
     if (!file->checkpoint) return about;
     const json_t *manifest = file->checkpoint->manifest;
     json_object_set_new(about, "step", json_integer(file->checkpoint->milestone.step));

@@ -1,6 +1,7 @@
 // kiln eval: the loss and metrics of a trained model.
 #include "cli/command.h"
 #include "cli/table.h"
+#include "core/net/remote.h"
 #include "core/train/questions.h"
 #include "core/train/trust.h"
 
@@ -82,10 +83,11 @@ static bool run(Invocation *call, Error *error) {
     const Trained *trained =
         (option_given(call, "questions") ? examine : evaluate)(call, &measured, error);
     if (!trained) return false;
-    json_t *result = json_own(arena, json_pack("{s:o, s:I, s:I}", "checkpoint",
-                                               json_from_text(trained->checkpoint->path), "step",
-                                               (json_int_t)trained->checkpoint->milestone.step,
-                                               "samples", (json_int_t)measured.samples));
+    json_t *result = json_own(
+        arena, json_pack("{s:o, s:I, s:I}", "checkpoint",
+                         json_from_text(remote_restore_urls(arena, trained->checkpoint->path)),
+                         "step", (json_int_t)trained->checkpoint->milestone.step, "samples",
+                         (json_int_t)measured.samples));
     row_to_json(measured.values, result);
     if (option_given(call, "json")) {
         if (json_object_size(measured.tables)) json_object_set(result, "tables", measured.tables);

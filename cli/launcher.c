@@ -7,6 +7,7 @@
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/base/log.h"
+#include "core/base/secrets.h"
 #include "core/train/summary.h"
 
 #include <fnmatch.h>
@@ -166,6 +167,7 @@ bool launcher_train(Invocation *call, Error *error) {
     PUSH(call->arena, &arguments, "--");
     add_words(call->arena, &arguments, call->words);
     add_words(call->arena, &arguments, call->overrides);
+    secrets_pass_on(call->arena);
     return supervise(call, arguments, error);
 }
 

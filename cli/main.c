@@ -3,6 +3,7 @@
 #include "backends/cuda/cuda.h"
 #include "cli/completion.h"
 #include "cli/terminal.h"
+#include "cli/urls.h"
 #include "core/base/system.h"
 #include "core/plugin/plugins.h"
 
@@ -35,6 +36,7 @@ static bool dispatch(Invocation *call, Registry *registry, int count, char **arg
         return hint_nearest(error, name, names);
     }
     if (!arguments_parse(call, count - 1, arguments + 1, error)) return false;
+    if (!call->wants_help && !call_fetch_urls(call, error)) return false;
     plugins_enable(call->arena, registry, call_typed(call), option_given(call, "trust"));
     if (!call->wants_help) return call->command->run(call, error);
     command_print_help(call->command);

@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/formats/table/encoding.h"
+#include "core/net/remote.h"
 
 typedef struct {
     int result;
@@ -125,10 +126,9 @@ static void write_file(Arena *arena, TableWriter *writer, const Layout *layout,
     for (int64_t row = 0; row < file->results.items[0].array.shape.dims[0]; row++) {
         for (int c = 0; c < layout->echoed.count; c++)
             table_write(writer, echoed_cell(file->table, &echoes[c], row));
-        if (layout->has_path)
-            table_write(writer,
-                        text_cell(file->photos.count ? photo_locate(arena, file->photos.items[row])
-                                                     : file->path));
+        const char *path =
+            file->photos.count ? photo_locate(arena, file->photos.items[row]) : file->path;
+        if (layout->has_path) table_write(writer, text_cell(remote_restore_urls(arena, path)));
         if (layout->has_index)
             table_write(writer, number_cell(CELL_NUMBER, file->photos.count ? 0 : (double)row));
         for (int c = 0; c < layout->columns.count; c++)

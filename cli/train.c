@@ -12,6 +12,7 @@
 #include "core/base/log.h"
 #include "core/plugin/op_check.h"
 #include "core/train/muster.h"
+#include "core/train/remote_runs.h"
 #include "core/train/trainer.h"
 #include "core/train/trust.h"
 
@@ -110,6 +111,9 @@ bool launch_is_allowed(const Invocation *call, const Launch *launch, Error *erro
 }
 
 static Setup *open_setup(Arena *arena, const Invocation *call, const Launch *launch, Error *error) {
+    if (!config_fetch_urls(arena, launch->config, launch->checkpoint ? URLS_TRAINED : URLS_RESTART,
+                           error))
+        return NULL;
     return setup_open(arena, call->registry, call->backends, launch->config, launch->checkpoint,
                       error);
 }
@@ -224,7 +228,8 @@ const Command train_command = {
     "\n"
     "--resume continues the run in run_dir, else the experiment's newest, else the newest of all,\n"
     "with its saved config and the overrides typed now. --resume=auto is for job scripts: it\n"
-    "continues the run that the same command started, or starts it.\n"
+    "continues the run that the same command started, or starts it. Where the run is gone, both\n"
+    "look in remote_backup.destination. A RUN may also be an s3://, sftp:// or https:// URL.\n"
     "\n"
     "-m makes a sweep of values such as a,b or range(3). It checks all jobs first, and ends with "
     "a\n"

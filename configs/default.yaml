@@ -105,6 +105,10 @@ profiler:
   tables: [layers, kernels]
   row_limit: 20
   trace: true
+remote_backup:
+  destination: null # off
+  keep: 2
+  final_wait_sec: 600
 sweep:
   mode: grid
   trials: null

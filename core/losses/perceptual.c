@@ -2,6 +2,7 @@
 #include "core/losses/perceptual.h"
 
 #include "core/base/log.h"
+#include "core/base/url.h"
 #include "core/losses/ssim.h"
 #include "core/models/pretrained.h"
 #include "core/nn/nn.h"
@@ -37,7 +38,7 @@ static bool check(const Instance *instance, Error *error) {
     if (loss->layer_weights.count && loss->layer_weights.count != loss->layers.count)
         return instance_fail(instance, "layer_weights", error,
                              "needs a number for each of the %d layers", loss->layers.count);
-    return pretrained_is_source(loss->weights) ||
+    return is_url(loss->weights) || pretrained_is_source(loss->weights) ||
            instance_fail(
                instance, "weights", error,
                "must be a safetensors or PyTorch file, a Hugging Face folder or hf://ORG/NAME");

@@ -8,8 +8,10 @@
 #include "core/models/pretrained.h"
 #include "core/nn/layer.h"
 #include "core/registry/help.h"
+#include "core/train/backup/mirror.h"
 #include "core/train/lookup.h"
 #include "core/train/parts.h"
+#include "core/train/remote_runs.h"
 #include "core/train/resume.h"
 #include "core/train/run_tokenizer.h"
 
@@ -145,8 +147,9 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
             ? !supply_from_published(arena, settings, !request->is_replayed, &supply, error)
             : !supply_from_run(arena, registry, request, source, &supply, error))
         return false;
-    // `latest`, or an experiment's name, means another run as soon as this one has begun.
-    if (text_is_utf8(supply.name))
+    // `latest`, or an experiment's name, means another run as soon as this one has begun. A URL
+    // stays, since its copy is this machine's alone.
+    if (text_is_utf8(supply.name) && !is_url(value_get(config->tree, "load_checkpoint_path")->text))
         value_set(arena, config->tree, "load_checkpoint_path",
                   value_string(arena, supply.name, (Origin){0}));
     if (supply.model && lacks_model(settings)) adopt_model(arena, &supply, config);
@@ -179,10 +182,16 @@ static bool name_experiment(Arena *arena, Config *config, Error *error) {
 Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error) {
     Config *config = settings_load(arena, registry, request, error);
-    if (!config || !adopt_from_source(arena, registry, request, config, error)) return NULL;
+    UrlPurpose purpose = request->is_replayed ? URLS_REPLAYED : URLS_NEW_RUN;
+    if (!config || !config_fetch_urls(arena, config, purpose, error) ||
+        !adopt_from_source(arena, registry, request, config, error))
+        return NULL;
     if (!settings_of(config)->experiment_name && !name_experiment(arena, config, error))
         return NULL;
-    return config_refresh(arena, registry, config, error) ? config : NULL;
+    // What was adopted may be someone else's, so nothing more is downloaded.
+    bool is_ready = config_refresh(arena, registry, config, error) &&
+                    config_fetch_urls(arena, config, URLS_REPLAYED, error);
+    return is_ready ? config : NULL;
 }
 
 Launch *launch_follow(Arena *arena, const Registry *registry, const ConfigRequest *request,
@@ -286,6 +295,8 @@ bool launch_claim(Arena *arena, Launch *launch, Error *error) {
                                                   : run_folder_create)(arena, path, error);
     }
     return launch->folder &&
+           (!launch->is_restored ||
+            mirror_inherit(launch->folder, launch->earlier_folder, error)) &&
            launch_write(launch->folder, &launch->recipe, config_format(arena, launch->config->tree),
                         launch->config->attachments, RUN_RUNNING, error);
 }

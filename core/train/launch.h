@@ -20,6 +20,7 @@ typedef struct {
 
     Checkpoint *checkpoint;     // where to continue from; NULL to start at step 0
     const char *earlier_folder; // has the history up to there; may be NULL
+    bool is_restored;           // that is a backup, or the copy of a remote run
     bool changed;               // the config differs from the checkpoint's
     bool reopened;              // in what decides when the run ends
     bool loss_changed;
@@ -43,6 +44,6 @@ bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *con
                   AttachmentList attachments, RunStatus status, Error *error);
 
 // The config of a new run, with the model and the normalisation of `load_checkpoint_path` if it
-// states none. A model on the Hub is downloaded here, and nowhere later.
+// states none. Weights on the Hub or at a URL are downloaded here, and nowhere later.
 Config *launch_config(Arena *arena, const Registry *registry, const ConfigRequest *request,
                       Error *error);

@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/config/yaml.h"
+#include "core/train/backup/mirror.h"
 #include "core/train/ranking.h"
 
 #include <glob.h>
@@ -112,6 +113,14 @@ static bool fail_no_run(Arena *arena, const char *run, const char *results_dir, 
     return hint_nearest(error, run, names);
 }
 
+// A destination of backups means the same whether it is a folder or a URL.
+static StringList backups_within(Arena *arena, const char *folder) {
+    StringList runs = runs_within(arena, folder, DEEPEST_RUN), backups = {0};
+    for (int i = 0; i < runs.count; i++)
+        if (mirror_exists(runs.items[i])) PUSH(arena, &backups, runs.items[i]);
+    return backups;
+}
+
 bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
                        ConfigRequest request, StringList *folders, Error *error) {
     *folders = runs_within(arena, path_expand(arena, run), 1);
@@ -126,6 +135,7 @@ bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
     if (!latest && whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error)) &&
         (!folders->count || experiment.of_sweeps))
         *folders = lookup_runs(arena, &experiment);
+    if (!folders->count) *folders = backups_within(arena, path_expand(arena, run));
     return folders->count || fail_no_run(arena, run, typed.results_dir, error);
 }
 

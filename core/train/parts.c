@@ -2,6 +2,7 @@
 #include "core/train/parts.h"
 
 #include "core/base/log.h"
+#include "core/base/url.h"
 #include "core/config/scalar.h"
 #include "core/models/pretrained.h"
 #include "core/models/wrappers.h"
@@ -13,7 +14,8 @@ bool parts_pin(Arena *arena, const Registry *registry, const ConfigRequest *requ
     InstanceList parts = settings_of(config)->load_parts;
     for (int i = 0; i < parts.count; i++) {
         const char *source = ((const ModelPart *)parts.items[i]->self)->path;
-        if (pretrained_is_file(source)) continue;
+        if (pretrained_is_file(source) || is_url(value_get(parts.items[i]->value, "path")->text))
+            continue;
         Checkpoint *checkpoint = lookup_checkpoint(arena, registry, source, *request, error);
         if (!checkpoint) return error_context(error, "%s", parts.items[i]->path);
         checkpoint_close(checkpoint);

@@ -2,14 +2,16 @@
 #include "core/train/recipe.h"
 
 #include "core/base/log.h"
+#include "core/base/secrets.h"
 #include "core/base/system.h"
 #include "core/config/override.h"
 #include "core/config/yaml.h"
 #include "core/train/whereabouts.h"
 
 Recipe recipe_new(Arena *arena, const ConfigRequest *request, const char *file) {
-    Recipe recipe = {request->experiment, request->config_name, .overrides = request->overrides,
-                     .occasion = request->occasion};
+    Recipe recipe = {request->experiment, request->config_name, .occasion = request->occasion};
+    for (int i = 0; i < request->overrides.count; i++) // a sweep's may come from a file
+        PUSH(arena, &recipe.overrides, secrets_withdraw(arena, request->overrides.items[i]));
     if (!recipe.occasion.now) recipe.occasion.now = system_start_time();
     if (request->experiment && file) recipe.experiment = path_absolute(arena, file);
     for (int i = 0; i < request->config_dirs.count; i++)

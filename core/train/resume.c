@@ -4,6 +4,9 @@
 #include "core/base/log.h"
 #include "core/config/override.h"
 #include "core/config/yaml.h"
+#include "core/train/backup/mirror.h"
+#include "core/train/backup/search.h"
+#include "core/train/remote_runs.h"
 #include "core/train/summary.h"
 #include "core/train/trust.h"
 
@@ -57,15 +60,44 @@ static bool are_other_experiments(Arena *arena, const char *first, const char *s
            (a.size != b.size || memcmp(a.data, b.data, a.size) != 0);
 }
 
+static bool is_same_command(Arena *arena, const Recipe *recipe, const char *file,
+                            StringList overrides) {
+    return recipe_started_with(recipe, overrides) &&
+           !are_other_experiments(arena, recipe->experiment, file);
+}
+
 static const char *pick_same_command(Arena *arena, StringList folders, const char *file,
                                      StringList overrides) {
     for (int i = 0; i < folders.count; i++) {
         Recipe recipe = summary_recipe(arena, folders.items[i]);
-        if (recipe_started_with(&recipe, overrides) &&
-            !are_other_experiments(arena, recipe.experiment, file))
-            return folders.items[i];
+        if (is_same_command(arena, &recipe, file, overrides)) return folders.items[i];
     }
     return NULL;
+}
+
+typedef struct {
+    Arena *arena;
+    const Whereabouts *whereabouts;
+    const StringList *overrides; // NULL unless the command must be the same
+} Sought;
+
+static bool is_sought(const void *context, const Recipe *recipe, const Value *config) {
+    const Sought *sought = context;
+    const Whereabouts *whereabouts = sought->whereabouts;
+    const Value *run_dir = value_get(config, "run_dir");
+    if (whereabouts->run_dir && !whereabouts->pattern)
+        return value_is(run_dir, VALUE_STRING) &&
+               str_equal(path_expand(sought->arena, run_dir->text), whereabouts->run_dir);
+    return !sought->overrides ||
+           is_same_command(sought->arena, recipe, whereabouts->file, *sought->overrides);
+}
+
+// Starting afresh beside a backup that cannot be reached would bury it under a newer one.
+static bool find_backup(Sought sought, const char **source, Error *error) {
+    const Whereabouts *whereabouts = sought.whereabouts;
+    return backup_search(sought.arena, path_expand(sought.arena, whereabouts->backups),
+                         whereabouts->experiment_name, is_sought, &sought, source, error) ||
+           error_context(error, "there is no run here, and its backup cannot be looked for");
 }
 
 static StringList only_of_kind(StringList folders, bool sweeps) {
@@ -85,7 +117,7 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
     StringList folders;
     if (automatic || newest) {
         folders = lookup_runs(arena, whereabouts);
-    } else if (str_ends_with(run, ".ckpt") && !request->config.occasion.in_sweep) {
+    } else if ((is_url(run) || str_ends_with(run, ".ckpt")) && !request->config.occasion.in_sweep) {
         *source = path_expand(arena, run);
         return true;
     } else if (!lookup_named_runs(arena, registry, run, request->config, &folders, error)) {
@@ -96,6 +128,10 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
     *source = automatic && (!whereabouts->run_dir || whereabouts->pattern)
                   ? pick_same_command(arena, folders, whereabouts->file, request->config.overrides)
                   : pick_run(arena, folders);
+    Sought sought = {arena, whereabouts, automatic ? &request->config.overrides : NULL};
+    if (!*source && (automatic || newest) && !sweeps && whereabouts->backups &&
+        !find_backup(sought, source, error))
+        return false;
     if (*source || automatic) return true;
     fail(error, ERROR_DATA, "there is no %s in %s",
          sweeps ? "sweep to resume" : "checkpoint to resume from",
@@ -109,6 +145,10 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
 // Picks the checkpoint, and locks its run's folder if that is where it continues.
 static bool open_source(Arena *arena, Launch *launch, const char *source, const Whereabouts *typed,
                         Error *error) {
+    bool is_remote = is_url(source);
+    if (is_remote &&
+        !(source = remote_fetch(source, (FetchOptions){FETCH_FRESH, &resume_chooser}, error)))
+        return false;
     bool is_file = !path_is_folder(source);
     const char *parent = path_parent(arena, source);
     const char *folder = is_file ? path_parent(arena, parent) : source;
@@ -116,8 +156,11 @@ static bool open_source(Arena *arena, Launch *launch, const char *source, const 
                      path_is_file(path_join(arena, folder, RUN_CONFIG))))
         folder = NULL;
     launch->earlier_folder = folder;
-    bool in_place = folder && (!typed->run_dir || path_is_same(typed->run_dir, folder) ||
-                               (typed->pattern && fnmatch(typed->pattern, folder, 0) == 0));
+    bool is_copy = folder && (is_remote || mirror_exists(folder));
+    launch->is_restored = is_copy && !is_file;
+    bool in_place = folder && !is_copy &&
+                    (!typed->run_dir || path_is_same(typed->run_dir, folder) ||
+                     (typed->pattern && fnmatch(typed->pattern, folder, 0) == 0));
 
     if (is_file && !(folder && str_equal(path_name(source), LAST_CHECKPOINT))) {
         Checkpoint *newest;
@@ -252,6 +295,11 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     if (!saved) return false;
     if (!launch->folder && value_is(saved, VALUE_MAP))
         place_new_folder(arena, saved, folder, whereabouts->results_dir);
+    if (launch->is_restored && whereabouts->run_dir && !whereabouts->pattern &&
+        value_is(saved, VALUE_MAP))
+        value_set(
+            arena, saved, "run_dir",
+            value_string(arena, resolve_escape_text(arena, whereabouts->run_dir), (Origin){0}));
 
     ConfigRequest again = {
         .saved = saved,

@@ -4,13 +4,14 @@
 #include "core/train/launch.h"
 #include "core/train/lookup.h"
 
-// Sets `*source` to the run folder or checkpoint file that the request means, or to NULL if
-// `--resume=auto` finds none.
+// Sets `*source` to the path or URL of the run or checkpoint that the request means, or to NULL if
+// `--resume=auto` finds none. If no RUN is named and none is here, it looks among the backups.
 bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *request,
                  const Whereabouts *whereabouts, const char **source, Error *error);
 
 // A folder continues in place. So that no run is overwritten, a checkpoint that is not its run's
-// newest continues in a new folder, as does any for which another `run_dir` is typed.
+// newest continues in a new folder, as does any for which another `run_dir` is typed, and a
+// backup or remote run.
 Launch *resume_open(Arena *arena, const Registry *registry, const LaunchRequest *request,
                     const Whereabouts *whereabouts, const char *source, Error *error);
 // For a rank that does not lead: the same from the checkpoint that the leader has picked, or from a

@@ -18,8 +18,7 @@
 // Beyond it, writing again would hold up the run, and they are hard links.
 enum { LARGEST_COPIED = 16 << 20 };
 
-// The N of step-N.ckpt; -1 for any other name.
-static int64_t step_of_name(const char *name) {
+int64_t checkpoint_step_named(const char *name) {
     if (!str_starts_with(name, "step-") || name[5] < '0' || name[5] > '9') return -1;
     char *end;
     long long step = strtoll(name + 5, &end, 10);
@@ -32,7 +31,8 @@ StringList run_folder_checkpoints(Arena *arena, const char *path) {
     const char *last = path_join(arena, folder, LAST_CHECKPOINT);
     if (path_is_file(last)) PUSH(arena, &paths, last);
     for (int i = 0; i < names.count; i++)
-        if (str_equal(names.items[i], BEST_CHECKPOINT) || step_of_name(names.items[i]) >= 0)
+        if (str_equal(names.items[i], BEST_CHECKPOINT) ||
+            checkpoint_step_named(names.items[i]) >= 0)
             PUSH(arena, &paths, path_join(arena, folder, names.items[i]));
     return paths;
 }
@@ -179,10 +179,10 @@ static StringList paths_for(Arena *arena, const RunFolder *folder, Milestone mil
 static void prune(Arena *arena, const RunFolder *folder, int64_t newest, int keep) {
     StringList paths = run_folder_checkpoints(arena, folder->path);
     for (int i = 0; i < paths.count; i++) {
-        int64_t step = step_of_name(path_name(paths.items[i]));
+        int64_t step = checkpoint_step_named(path_name(paths.items[i]));
         int newer = 0;
         for (int j = 0; step >= 0 && j < paths.count && newer < keep; j++) {
-            int64_t other = step_of_name(path_name(paths.items[j]));
+            int64_t other = checkpoint_step_named(path_name(paths.items[j]));
             newer += other > step && other <= newest;
         }
         if (newer >= keep) unlink(paths.items[i]);

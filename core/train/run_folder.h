@@ -25,6 +25,8 @@ bool run_folder_exists(const char *path);
 bool sweep_folder_exists(const char *path);
 // The paths of a run's checkpoints: last.ckpt first, if it is there.
 StringList run_folder_checkpoints(Arena *arena, const char *path);
+// The N of step-N.ckpt; -1 for any other name.
+int64_t checkpoint_step_named(const char *name);
 // The manifest of its last checkpoint; NULL if that cannot be read.
 json_t *run_folder_manifest(Arena *arena, const char *path);
 // Fails with ERROR_CONFIG if a new run in `path` would overwrite something.

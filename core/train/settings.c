@@ -11,6 +11,7 @@
 #include "core/optim/scheduler.h"
 #include "core/text/chat.h"
 #include "core/text/tokenizers.h"
+#include "core/train/backup/backup.h"
 #include "core/train/callback.h"
 #include "core/train/task.h"
 
@@ -53,7 +54,8 @@ StringList thaw_patterns(const Instance *thaw) {
 }
 
 static const Field part_fields[] = {
-    FIELD_PATH(ModelPart, path, REQUIRED, "a run, a checkpoint, or a safetensors or PyTorch file"),
+    FIELD_PATH(ModelPart, path, REQUIRED, "a run, a checkpoint, or a safetensors or PyTorch file",
+               .only_starts = true),
     FIELD_STRING(ModelPart, from, null,
                  "the dotted path of the part there; null is `to`, and empty is the whole"),
     FIELD_STRING(ModelPart, to, null, "its path in this model; null is the entry's name"),
@@ -272,12 +274,13 @@ static const Field fields[] = {
               .min = 1),
     FIELD_INT(Settings, validation_interval_steps, null, "steps between validations", .min = 1),
     FIELD_STRING(Settings, experiment_name, null, "null is the experiment's own name"),
-    FIELD_PATH(Settings, results_dir, "results",
-               "runs go to results_dir/experiment_name/DATE_TIME"),
-    FIELD_PATH(Settings, run_dir, null, "the run's folder, in place of that"),
+    FIELD_PATH(Settings, results_dir, "results", "runs go to results_dir/experiment_name/DATE_TIME",
+               .is_local = true),
+    FIELD_PATH(Settings, run_dir, null, "the run's folder, in place of that", .is_local = true),
     FIELD_PATH(Settings, load_checkpoint_path, null,
                "start from the weights of a run, a checkpoint, a safetensors or PyTorch file, a "
-               "Hugging Face folder or hf://ORG/NAME"),
+               "Hugging Face folder or hf://ORG/NAME",
+               .only_starts = true),
     FIELD_RECORDS(Settings, load_parts, &part_record, "{}",
                   "{NAME: {path, from, to}}: sub-models from other runs"),
     FIELD_BOOL(Settings, resume_training, false, "continue that run, as --resume does"),
@@ -286,6 +289,8 @@ static const Field fields[] = {
     FIELD_RECORD(Settings, export, &export_record, "how models are exported"),
     FIELD_RECORD(Settings, profiler, &profiler_record,
                  "times layers and kernels; profiler=default switches it on"),
+    FIELD_RECORD(Settings, remote_backup, &backup_record,
+                 "copies checkpoints to S3, SFTP or a folder; its destination switches it on"),
     FIELD_RECORD(Settings, sweep, &sweep_record, "how -m makes jobs of the values"),
     {0},
 };

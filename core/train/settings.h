@@ -69,6 +69,12 @@ typedef struct {
 } ScalerSettings;
 
 typedef struct {
+    const char *destination; // NULL: there is no backup
+    int64_t keep;
+    double final_wait_sec;
+} BackupSettings;
+
+typedef struct {
     bool sync_batch_norm, balance;
     int64_t average_every; // 0: the gradients are summed in every step
     double timeout_sec;
@@ -120,6 +126,7 @@ typedef struct {
     GenerationSettings generation;
     ExportSettings export;
     ProfilerSettings profiler;
+    BackupSettings remote_backup;
     SweepOptions sweep;
 } Settings;
 

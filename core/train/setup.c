@@ -94,6 +94,13 @@ static bool check_switched_on(const Config *config, Error *error) {
                     typed->path);
             return error_hint(error, "name some, as in lora.target_modules=[q_proj,v_proj]");
         }
+        if (!settings_of(config)->remote_backup.destination &&
+            str_starts_with(typed->path, "remote_backup.") &&
+            !str_equal(typed->path, "remote_backup.destination")) {
+            fail_at(error, typed->origin, "%s would do nothing, since there is no backup",
+                    typed->path);
+            return error_hint(error, "add remote_backup.destination=URL");
+        }
         if (!composition->in_sweep && key_is_within(typed->path, "sweep")) {
             fail_at(error, typed->origin, "%s would do nothing, since this is no sweep",
                     typed->path);

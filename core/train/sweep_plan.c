@@ -139,6 +139,9 @@ static void warn_of_idle_settings(const Config *config, const Value *swept) {
 static bool plan_job(Sweep *sweep, SweepJob job, Error *error) {
     Arena *arena = sweep->arena, *scratch = arena_new();
     job.request.occasion.sweep_dir = sweep->record.path;
+    Value *swept = value_copy(arena, job.swept);
+    config_withdraw_secrets(arena, swept);
+    job.swept = swept;
     Config *config = launch_config(scratch, sweep->registry, &job.request, error);
     const char *folder = config && check_values_stand(&config->composition, job.swept, error)
                              ? job_folder(scratch, &config->composition, error)

@@ -6,6 +6,7 @@
 #include "core/train/lookup.h"
 #include "core/train/non_finite.h"
 #include "core/train/published.h"
+#include "core/train/remote_runs.h"
 #include "core/train/run_tokenizer.h"
 #include "core/train/setup.h"
 
@@ -56,13 +57,15 @@ typedef struct {
     const Pretrained *weights;   // NULL for the checkpoint's
 } Origins;
 
-// The adapters of a run are merged as its weights are loaded, and its device may be elsewhere.
+// The adapters of a run are merged as its weights are loaded, its device may be elsewhere, and
+// only training writes to its backup.
 static Value *saved_config(Arena *arena, Origins from, const Value *given, Error *error) {
     if (from.published) return published_config(arena, from.published, error);
     Value *saved =
         given ? value_copy(arena, given) : checkpoint_config(arena, from.checkpoint, error);
     if (saved) value_remove(saved, "lora");
     if (saved) value_remove(saved, "device");
+    if (saved) value_remove(saved, "remote_backup");
     return saved;
 }
 
@@ -245,6 +248,7 @@ static void warn_of_changes(const Trained *trained, const Dataset *dataset, Erro
 bool trained_evaluate(const Trained *trained, const char *split_name, int64_t count,
                       Evaluation *results, Error *error) {
     const Task *task = trained->task;
+    if (!config_fetch_urls(trained->arena, trained->config, URLS_TRAINED, error)) return false;
     Dataset *dataset = setup_dataset(trained->arena, trained->config,
                                      (DatasetOptions){task->registry, task->signature}, error);
     if (!dataset || !signature_accepts(task->signature, &dataset->signature, task->type->any_length,

@@ -233,6 +233,7 @@ static bool begin(Trainer *trainer, Error *error) {
     double so_far = json_number_value(json_object_get(trainer->history->last_row, "time"));
     trainer->clock_zero = system_seconds() - so_far;
     trainer->window.began = so_far;
+    trainer->backup = backup_start(launch);
     if (trainer->hooks.begun) trainer->hooks.begun(launch->folder->path);
     trainer->profiler = profiler_open(trainer->setup, launch->folder->path,
                                       trainer->hooks.show_profile, trainer->hooks.profile_context);
@@ -281,5 +282,6 @@ RunStatus trainer_run(Trainer *trainer, Error *error) {
     summary.device = device_description(trainer->setup->device);
     summary.failure = failed(error) ? error->message : NULL;
     summary_end(trainer->launch->folder, &trainer->launch->recipe, &summary, error);
+    backup_finish(trainer->backup);
     return failed(error) ? RUN_FAILED : summary.status;
 }

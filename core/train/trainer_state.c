@@ -60,6 +60,7 @@ bool trainer_save(Trainer *trainer, Error *error) {
                  run_folder_save(trainer->launch->folder, draft, milestone, progress->keep, error);
     arena_free(arena);
     trainer->unsaved = !saved;
+    if (saved) backup_offer(trainer->backup);
     return saved || error_hint(error, "earlier checkpoints are intact: mend that, then --resume");
 }
 

@@ -1,6 +1,7 @@
 // The trainer's state, and how it gets into and out of checkpoints. For trainer.c alone.
 #pragma once
 
+#include "core/train/backup/backup.h"
 #include "core/train/balance.h"
 #include "core/train/history.h"
 #include "core/train/trainer.h"
@@ -13,6 +14,7 @@ struct Trainer {
     Progress *progress;
     History *history;        // the leader's
     Profiler *profiler;      // likewise; NULL if it is off
+    Backup *backup;          // likewise
     Balance *balances;       // by mode
     const char *fingerprint; // of the data
 

@@ -122,7 +122,8 @@ static bool read_outline(Arena *arena, const Registry *registry, const ConfigReq
                       settings->resume_training,
                       !settings->distributed,
                       hydra_block_sweeps(arena, &outline),
-                      outline.file};
+                      outline.file,
+                      .backups = text_at(arena, &outline, "remote_backup.destination", NULL)};
     // `run_dir: ${hydra:runtime.output_dir}` has no value for a sweep as a whole.
     if (!settings->run_dir && outline.in_sweep && hydra_block_has(&outline, "sweep.dir")) {
         const char *folder = text_at(arena, &outline, "hydra.sweep.dir", NULL);

@@ -22,6 +22,7 @@ struct Whereabouts {
     const char *file; // the experiment's; NULL if it is built in
     // If the folder is named after the time, a pattern for `glob` that matches those of any time.
     const char *pattern;
+    const char *backups;          // remote_backup.destination
     const Whereabouts *of_sweeps; // if the `hydra` block puts those elsewhere; else NULL
 };
 

@@ -54,7 +54,7 @@ static const Field module_fields[] = {
     FIELD_STRING(ExportModule, output_layer, null, "go on to the end of this later layer"),
     FIELD_STRING(ExportModule, before_layer, null, "or up to the start of this one"),
     FIELD_PATH(ExportModule, source_onnx, null,
-               "an ONNX file to take a slice of, in place of the model"),
+               "an ONNX file to take a slice of, in place of the model", .is_local = true),
     FIELD_STRINGS(ExportModule, input_tensor, null,
                   "the tensors where the slice starts; null is the file's inputs"),
     FIELD_STRINGS(ExportModule, output_tensor, null,

@@ -9,6 +9,7 @@
 #include "core/train/export/untrained.h"
 #include "core/train/launch.h"
 #include "core/train/lookup.h"
+#include "core/train/remote_runs.h"
 #include "core/train/sweep_folder.h"
 
 typedef struct {
@@ -203,6 +204,9 @@ static const Trained *open_partial(Finder *finder, Value *tree) {
     const Value *own = value_get(tree, "load_checkpoint_path");
     const char *run = finder->asked.checkpoint;
     if (!run && value_is(own, VALUE_STRING) && !value_is_interpolated(own)) run = own->text;
+    if (is_url(run) &&
+        !(run = remote_fetch(run, (FetchOptions){.chooser = &model_chooser}, finder->error)))
+        return NULL;
     allow_helpers(finder, tree);
     if (!run || names_tensors(finder->arena, run)) return open_untrained(finder, tree, NULL);
     Graft graft;

@@ -1,0 +1,192 @@
+// The backup's settings, and the thread that hands snapshots to a destination.
+#include "core/train/backup/backup.h"
+
+#include "core/base/log.h"
+#include "core/base/system.h"
+#include "core/net/storage/storage.h"
+#include "core/train/backup/mirror.h"
+
+static const Field fields[] = {
+    FIELD_PATH(BackupSettings, destination, null,
+               "s3://BUCKET/FOLDER, sftp://HOST/FOLDER or a folder; null switches backups off",
+               .reaches_outside = true),
+    FIELD_INT(BackupSettings, keep, 2,
+              "how many of the newest checkpoints stay there, beside the best", .min = 1),
+    FIELD_FLOAT(BackupSettings, final_wait_sec, 600,
+                "the longest that a run which has ended waits for its last upload", .above = 0,
+                .max = 1e6),
+    {0},
+};
+
+static bool can_be_written(const char *place, const Url *url) {
+    if (!url->scheme) return *place && !strstr(place, "://");
+    return !str_starts_with(url->scheme, "http") && !url->sha256;
+}
+
+static bool check(const Instance *instance, Error *error) {
+    const char *place = ((const BackupSettings *)instance->self)->destination;
+    Arena *arena = arena_new();
+    Url url = {0};
+    if (is_url(place) && !url_parse(arena, place, &url, error)) {
+        error_context(error, "%s.destination", instance->path);
+    } else if (place && !can_be_written(place, &url)) {
+        instance_fail(instance, "destination", error, "a backup cannot be written to \"%s\"",
+                      place);
+        error_hint(error, "write s3://BUCKET/FOLDER, sftp://HOST/FOLDER or a path");
+    }
+    arena_free(arena);
+    return !failed(error);
+}
+
+const Component backup_record =
+    COMPONENT("remote_backup", BackupSettings, fields,
+              "copies of the run that outlive this machine", .check = check);
+
+struct Backup {
+    const char *folder;
+    const BackupSettings *settings;
+    pthread_t thread;
+    atomic_bool cancel;
+
+    // The thread's own, until it has ended.
+    Arena *arena;
+    Destination *destination;
+    int64_t stored_step; // -1 until a checkpoint is stored
+    bool is_up_to_date;  // the last snapshot of all is stored
+
+    pthread_mutex_t lock; // of the rest
+    pthread_cond_t changed;
+    Snapshot *waiting;
+    bool is_last;   // nothing more will be offered
+    bool has_ended; // the thread has
+};
+
+// False once the time, on system_seconds, has come.
+static bool wait_for_change(Backup *backup, double until) {
+    struct timespec time = {(time_t)until, (long)(1e9 * (until - floor(until)))};
+    return pthread_cond_clockwait(&backup->changed, &backup->lock, CLOCK_MONOTONIC, &time) == 0;
+}
+
+// Sets `*snapshot` to the newest, and returns whether that is the last. One that could not be
+// stored stays, after a pause that only the run's end cuts short.
+static bool await_work(Backup *backup, Snapshot **snapshot, int failures) {
+    pthread_mutex_lock(&backup->lock);
+    double until = failures ? system_seconds() + storage_pause_seconds(failures + 2) : 0;
+    while (failures && !backup->is_last && wait_for_change(backup, until)) {
+    }
+    while (!backup->waiting && !*snapshot)
+        pthread_cond_wait(&backup->changed, &backup->lock);
+    if (backup->waiting) {
+        if (*snapshot) arena_free((*snapshot)->arena);
+        *snapshot = backup->waiting;
+        backup->waiting = NULL;
+    }
+    bool is_last = backup->is_last;
+    pthread_mutex_unlock(&backup->lock);
+    return is_last;
+}
+
+static bool store(Backup *backup, const Snapshot *snapshot, bool is_last, bool has_failed) {
+    Error error = {0};
+    bool stored =
+        backup->destination->store(backup->destination, snapshot, &backup->cancel, &error);
+    if (stored && has_failed) log_info("the backup works again");
+    if (!stored && !backup->cancel)
+        log_warning("the backup failed at step %lld%s: %s%s%s",
+                    (long long)max_i64(snapshot->step, 0),
+                    is_last ? "" : ", and will be tried again", error.message,
+                    error.hint[0] ? "\n  hint: " : "", error.hint);
+    if (stored) backup->stored_step = snapshot->step;
+    backup->is_up_to_date = stored && is_last;
+    return stored;
+}
+
+static void *work(void *context) {
+    Backup *backup = context;
+    Snapshot *snapshot = NULL;
+    int failures = 0;
+    for (bool is_last = false; !is_last;) {
+        is_last = await_work(backup, &snapshot, failures);
+        failures = store(backup, snapshot, is_last, failures) ? 0 : failures + 1;
+        if (failures && !is_last) continue;
+        arena_free(snapshot->arena);
+        snapshot = NULL;
+    }
+    pthread_mutex_lock(&backup->lock);
+    backup->has_ended = true;
+    pthread_cond_broadcast(&backup->changed);
+    pthread_mutex_unlock(&backup->lock);
+    return NULL;
+}
+
+static void offer(Backup *backup, bool is_last) {
+    Snapshot *snapshot = snapshot_take(backup->folder);
+    pthread_mutex_lock(&backup->lock);
+    if (backup->waiting) arena_free(backup->waiting->arena);
+    backup->waiting = snapshot;
+    backup->is_last = is_last;
+    pthread_cond_broadcast(&backup->changed);
+    pthread_mutex_unlock(&backup->lock);
+}
+
+void backup_offer(Backup *backup) {
+    if (backup) offer(backup, false);
+}
+
+Backup *backup_start(const Launch *launch) {
+    const BackupSettings *settings = &settings_of(launch->config)->remote_backup;
+    if (!settings->destination) return NULL;
+    Arena *arena = arena_new();
+    Backup *backup = NEW(arena, Backup);
+    *backup = (Backup){launch->folder->path,
+                       settings,
+                       .arena = arena,
+                       .destination = mirror_open(arena, launch),
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .changed = PTHREAD_COND_INITIALIZER,
+                       .stored_step = -1};
+    Error error = {0};
+    if (!thread_start(&backup->thread, work, backup, &error)) {
+        log_warning("there will be no backup: %s", error.message);
+        arena_free(arena);
+        return NULL;
+    }
+    backup_offer(backup);
+    return backup;
+}
+
+// Returns whether the thread has ended.
+static bool await_end(Backup *backup, double until) {
+    pthread_mutex_lock(&backup->lock);
+    while (!backup->has_ended && wait_for_change(backup, until)) {
+    }
+    bool has_ended = backup->has_ended;
+    pthread_mutex_unlock(&backup->lock);
+    return has_ended;
+}
+
+static void report(const Backup *backup) {
+    const char *place = backup->destination->place;
+    long long step = backup->stored_step;
+    if (step < 0)
+        log_warning("no checkpoint of this session has reached %s", place);
+    else if (backup->is_up_to_date)
+        log_info("backed up step %lld to %s", step, place);
+    else
+        log_warning("the backup in %s is behind: it was last whole at step %lld", place, step);
+}
+
+void backup_finish(Backup *backup) {
+    if (!backup) return;
+    offer(backup, true);
+    double now = system_seconds(), longest = backup->settings->final_wait_sec;
+    if (!await_end(backup, now + fmin(1, longest)) && longest > 1)
+        log_info("waiting for the backup; the run is saved, and Ctrl-C twice leaves at once");
+    if (!await_end(backup, now + longest)) {
+        log_warning("remote_backup.final_wait_sec (%g) has passed", longest);
+        backup->cancel = true;
+    }
+    pthread_join(backup->thread, NULL);
+    report(backup);
+    arena_free(backup->arena);
+}
