@@ -2,6 +2,7 @@
 # make demo          trains a Fashion-MNIST classifier and exports it to ONNX
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
 # make test-peers    compares with PyTorch, transformers, ONNX Runtime and Hydra, in PEER_ENV
+# make test-services tests remote files and backups against real servers on the loopback interface
 # make test-long     trains whole experiments and checks their quality, then runs the other long tests
 # make test-export   holds the ONNX file of every shipped experiment and layer to ONNX Runtime
 # make test-ranks    the long tests of several ranks: every task, two hosts, SLURM

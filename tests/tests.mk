@@ -1,6 +1,7 @@
 # The Makefile's rules for tests and lint.
 export PEER_ENV ?= build-env/peers
 HUB_ENV ?= build-env/hub
+export SERVICES_ENV ?= $(abspath build-env/services)
 ARM_SYSROOT ?= build-env/arm64
 
 include tests/cuda/cuda.mk
@@ -14,7 +15,7 @@ BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-o
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
-.PHONY: test-sanitized test-sanitized-quick test-export test-ranks bench-ranks
+.PHONY: test-sanitized test-sanitized-quick test-export test-ranks bench-ranks test-services
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
 	bench bench-kernels bench-ppo bench-tables lint format
 
@@ -77,6 +78,13 @@ test-unit: $(BUILD)/tests/unit
 
 test-cli: test-packages $(PROGRAMS) $(STAND_IN)
 	$(BATS) $(or $(CLI_TESTS:%=tests/cli/%.bats),tests/project tests/cli)
+
+test-services:
+	@$(REQUIRE) test-services
+	@[ -d "$(SERVICES_ENV)" ] || ! command -v micromamba >/dev/null || micromamba create --quiet --yes \
+		--prefix "$(SERVICES_ENV)" --override-channels --channel conda-forge 'seaweedfs>=4.18' nginx openssh
+	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
+	$(BATS) tests/services
 
 SANITIZED = $(MAKE) --no-print-directory test BUILD=$(BUILD)-asan SANITIZE=address,undefined CFLAGS='-O1 -g1'
 

@@ -37,6 +37,11 @@ can_find_fashion_mnist() {
         has_fashion_mnist "${KILN_DATA:-${HOME:-}/.cache/kiln}/fashion_mnist"
 }
 
+# Debian's packages of servers also start them for the whole machine, so conda-forge's come first.
+can_serve() {
+    [ -d "${SERVICES_ENV:-}" ] || command -v micromamba || [ -x "/usr/sbin/$1" ]
+}
+
 missing_for() {
     case $1 in
     build)
@@ -90,6 +95,15 @@ missing_for() {
         need fish command -v fish
         need bsdutils command -v script
         need time test -x /usr/bin/time
+        ;;
+    test-services)
+        missing_for test
+        need curl command -v curl
+        need openssl command -v openssl
+        need procps command -v pgrep
+        need libnss-wrapper pkg-config nss_wrapper
+        need nginx-light can_serve nginx
+        need openssh-server can_serve sshd
         ;;
     test-arm)
         missing_for test
