@@ -88,9 +88,10 @@ static Tensor mean(Call *call) {
 // By products and a root, for the exponents that models have; else NULL.
 static Tensor simple_power(Tensor x, double exponent) {
     if (fabs(exponent) > 8 || 2 * exponent != floor(2 * exponent) || exponent == 0) return NULL;
-    Tensor y = exponent == floor(exponent) ? NULL : k_sqrt(x);
-    for (int i = 0; i < (int)fabs(exponent); i++)
-        y = y ? k_mul(y, x) : x;
+    bool has_root = exponent != floor(exponent);
+    Tensor y = has_root ? k_sqrt(x) : x;
+    for (int i = !has_root; i < (int)fabs(exponent); i++)
+        y = k_mul(y, x);
     return exponent < 0 ? reciprocal(y) : y;
 }
 

@@ -49,7 +49,7 @@ static OnnxValue stored_value(Import *import, StoredTensor stored) {
 
 static const OnnxValue *look_up(Import *import, const char *name) {
     const MapEntry *entry = byte_map_find(&import->indices, bytes_of_text(name));
-    if (entry) return import->values.items[entry->value];
+    if (entry && import->values.items) return import->values.items[entry->value];
     const StoredTensor *stored = stored_get(&import->model->stored, name);
     if (stored) return define(import, name, stored_value(import, *stored));
     Tensor poison = graph_fail(import->scope.build->graph, "no earlier node makes \"%s\"", name);

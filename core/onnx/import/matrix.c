@@ -115,7 +115,7 @@ static const char *result_letters(Arena *arena, const char *rest, const char *al
         const char *given = dots ? text_replaced(arena, rest, "...", text_string(&letters)) : rest;
         return text_replaced(arena, given + strspn(given, "->"), " ", "");
     }
-    for (char letter = 'A'; letter <= 'z'; letter++)
+    for (char letter = 'A'; letter != 'z' + 1; letter++)
         if (has_letter(all, letter) && strchr(all, letter) == strrchr(all, letter))
             text_append_n(&letters, &letter, 1);
     return text_string(&letters);

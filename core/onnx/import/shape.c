@@ -45,7 +45,7 @@ static Tensor range(Call *call) {
               step = known_input(call, 2);
     if (!start.count || !limit.count || !step.count || step.items[0] == 0)
         return graph_fail(call->graph, "it needs a start, a limit and a step");
-    double count = ceil((float)((limit.items[0] - start.items[0]) / step.items[0]));
+    double count = ceilf((float)((limit.items[0] - start.items[0]) / step.items[0]));
     if (!(count > 0)) return set_empty_output(call, 0, SHAPE(0));
     return k_add(k_mul(k_count(call->graph, (int64_t)fmin(count, 0x1p50)), input(call, 2)),
                  input(call, 0));

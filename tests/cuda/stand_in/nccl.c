@@ -5,7 +5,7 @@
 #ifdef HAS_NCCL
 
 // nccl.h declares these two without their empty lists of arguments.
-ncclResult_t ncclGroupStart(void), ncclGroupEnd(void);
+ncclResult_t ncclGroupStart(void), ncclGroupEnd(void); // NOLINT(readability-redundant-declaration)
 
 static const ncclUniqueId the_id = {"the stand-in's"};
 static int groups, communicators;
