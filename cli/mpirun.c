@@ -31,8 +31,9 @@ typedef struct {
 
 // Others reach another host only on request, since mpirun does not encrypt them.
 static bool is_passed_on(const Invocation *call, const char *name) {
-    return str_starts_with(name, "KILN_") || str_starts_with(name, "NCCL_") ||
-           str_equal(name, "NO_COLOR") || strings_contain(option_values(call, "env"), name);
+    return (str_starts_with(name, "KILN_") && !str_ends_with(name, "PASSPHRASE")) ||
+           str_starts_with(name, "NCCL_") || str_equal(name, "NO_COLOR") ||
+           strings_contain(option_values(call, "env"), name);
 }
 
 static StringList command_for(const Invocation *call, HostList hosts, StringList arguments) {

@@ -93,7 +93,7 @@ test-sanitized:
 
 # The tests that feed kiln files, and some of the kernels. The rest would take CI past its time.
 test-sanitized-quick:
-	@$(SANITIZED) CLI_TESTS='config graph photos plugins pretrained resume series tables' \
+	@$(SANITIZED) CLI_TESTS='config photos pretrained tables' \
 		UNIT_TESTS='core/formats core/data core/text core/compile backends/cpu any_geometry'
 
 test-long:

@@ -12,9 +12,14 @@ enum { BUFFER_BYTES = 4 << 20, SMALL_SUMMAND = 16 << 10, LARGEST_SUM = 1 << 28 }
 
 Ranks ranks = {.timeout = 1800};
 
+typedef struct {
+    Summand summand;
+    const float *sum; // in the buffer
+} Buffered;
+
 static uint8_t *buffer;
-static LIST(Summand) buffered; // whose sums are under way, one after another in the buffer
-static int64_t buffered_count;
+static LIST(Buffered) buffered;
+static int64_t started, filled; // floats of the buffer
 static bool is_summing;
 
 int ranks_count(void) {
@@ -129,26 +134,42 @@ bool ranks_agree(Error *error) {
     return ranks_agree_on(&(unsigned){0}, error);
 }
 
-static void start_buffered(int64_t first) {
-    if (buffered_count > first)
-        ranks.transport->sum((float *)buffer + first, (int)(buffered_count - first));
+// Those that have come since the last call, as one message.
+static void start_buffered(void) {
+    if (filled == started) return;
+    while (filled < started + ranks_count())
+        ((float *)buffer)[filled++] = 0;
+    ranks.transport->sum((float *)buffer + started, (int)(filled - started));
+    started = filled;
+}
+
+static bool start_small(Summand summand, Error *error) {
+    if ((size_t)(filled + summand.count + ranks_count()) * sizeof(float) > BUFFER_BYTES) {
+        start_buffered();
+        if (!ranks_finish_sums(error)) return false;
+    }
+    PUSH(ranks.arena, &buffered, (Buffered){summand, (float *)buffer + filled});
+    memcpy((float *)buffer + filled, summand.data, (size_t)summand.count * sizeof(float));
+    filled += summand.count;
+    return true;
+}
+
+static void start_large(Summand summand) {
+    for (int64_t parts = ceil_div(summand.count, LARGEST_SUM); parts; parts--) {
+        int64_t count = summand.count / parts;
+        ranks.transport->sum(summand.data, (int)count);
+        summand = (Summand){summand.data + count, summand.count - count};
+    }
 }
 
 bool ranks_start_sums(const Summand *summands, int count, Error *error) {
     if (!ranks.transport || !ranks_check(error)) return !ranks.transport;
-    int64_t first = buffered_count;
-    for (const Summand *own = summands; own < summands + count; own++) {
-        size_t bytes = (size_t)own->count * sizeof(float);
-        if (own->count <= SMALL_SUMMAND && buffered_count * sizeof(float) + bytes <= BUFFER_BYTES) {
-            memcpy((float *)buffer + buffered_count, own->data, bytes);
-            buffered_count += own->count;
-            PUSH(ranks.arena, &buffered, *own);
-            continue;
-        }
-        for (int64_t done = 0; done < own->count; done += LARGEST_SUM)
-            ranks.transport->sum(own->data + done, (int)min_i64(own->count - done, LARGEST_SUM));
-    }
-    start_buffered(first);
+    for (int i = 0; i < count; i++)
+        if (summands[i].count > SMALL_SUMMAND)
+            start_large(summands[i]);
+        else if (!start_small(summands[i], error))
+            return false;
+    start_buffered();
     return is_summing = true;
 }
 
@@ -159,10 +180,9 @@ void ranks_advance_sums(void) {
 bool ranks_finish_sums(Error *error) {
     is_summing = false;
     if (!ranks.transport || !ranks_wait(error)) return !ranks.transport;
-    const float *sums = (float *)buffer;
-    for (int i = 0; i < buffered.count; sums += buffered.items[i++].count)
-        memcpy(buffered.items[i].data, sums, (size_t)buffered.items[i].count * sizeof(float));
-    buffered_count = buffered.count = 0;
+    for (const Buffered *own = buffered.items; own < buffered.items + buffered.count; own++)
+        memcpy(own->summand.data, own->sum, (size_t)own->summand.count * sizeof(float));
+    started = filled = buffered.count = 0;
     return true;
 }
 

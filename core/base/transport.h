@@ -17,7 +17,7 @@ typedef struct {
     // `all` has a place of `size` bytes for each rank, and this one's is filled.
     void (*gather)(void *all, int size);
     void (*broadcast)(int from, void *data, int size);
-    void (*sum)(float *data, int count);
+    void (*sum)(float *data, int count); // of at least as many numbers as there are ranks
     bool (*is_done)(void);
     // NULL, or why it carries nothing any more.
     const char *(*trouble)(void);

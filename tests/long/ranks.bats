@@ -126,3 +126,12 @@ SCRIPT
     finish 75
     says "stopped before the run had begun"
 }
+
+@test "sums are right on five to seven ranks, and of more small gradients than one message takes" {
+    experiment regression
+    same_on_ranks many "--nproc 5" "--nproc 6" "--nproc 7" -- regression.yaml batch_size=23 max_steps=6 \
+        model.layers.0.out_features=2501
+    layer='{residual: {layers: [{linear: {out_features: 128}}, tanh]}}'
+    same_on_ranks deep "--nproc 2" -- regression.yaml max_steps=2 lr=0.0001 \
+        "model={sequential: {layers: [{linear: {out_features: 128}}, {repeat: {times: 70, layers: [$layer]}}, linear]}}"
+}

@@ -20,20 +20,42 @@ import twin
 from harness import Run, kiln_path
 from parity import BATCHES, load_workload
 
-STEPS, SETTLING = 24, 12
+ROUNDS, TIMED_STEPS = 5, 6
 CORES = sorted(os.sched_getaffinity(0))[:2]
 MPIRUN = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--mca", "pml", "ob1"]
 
 
-def time_kiln(path: Path, ranks: int, *overrides: str) -> float:
-    """Median seconds per step, once the shares have had time to settle."""
-    with tempfile.TemporaryDirectory() as name:
-        experiment = load_workload(path).write(Path(name), max_steps=STEPS, log_interval=1)
-        train = [kiln_path(), "train", str(experiment), "threads=1", *overrides]
-        each = [[":", "-n", "1", "taskset", "-c", str(core), *train] for core in CORES[:ranks]]
-        subprocess.run([*MPIRUN, *[*itertools.chain(*each)][1:]], check=True, capture_output=True)
-        times = Run(Path(name, "run")).logged("time")[SETTLING:]
+def start_ranks(commands: list[list[str]]) -> None:
+    """Each on a core of its own."""
+    each = [[":", "-n", "1", "taskset", "-c", str(CORES[i]), *c] for i, c in enumerate(commands)]
+    subprocess.run([*MPIRUN, *[*itertools.chain(*each)][1:]], check=True, capture_output=True)
+
+
+def median_step(folder: Path, settling: int) -> float:
+    times = Run(folder).logged("time")[settling:]
     return statistics.median(b - a for a, b in itertools.pairwise(times))
+
+
+def time_kiln(path: Path, ranks: int, *overrides: str, settling: int = 1) -> float:
+    """Median seconds per step, after the first few."""
+    steps = settling + 1 + TIMED_STEPS
+    with tempfile.TemporaryDirectory() as name:
+        experiment = load_workload(path).write(Path(name), max_steps=steps, log_interval=1)
+        train = [kiln_path(), "train", str(experiment), "threads=1", *overrides]
+        start_ranks([train] * ranks)
+        return median_step(Path(name, "run"), settling)
+
+
+def time_apart(path: Path) -> float:
+    """The slower of two runs side by side on half a batch each: what the cores allow."""
+    half = f"batch_size={load_workload(path).config['batch_size'] // 2}"
+    with tempfile.TemporaryDirectory() as name:
+        experiment = load_workload(path).write(
+            Path(name), max_steps=2 + TIMED_STEPS, log_interval=1
+        )
+        train = [kiln_path(), "train", str(experiment), "threads=1", "distributed=false", half]
+        start_ranks([[*train, f"run_dir={name}/{core}"] for core in CORES])
+        return max(median_step(Path(name, str(core)), 1) for core in CORES)
 
 
 def be_peer_rank(path: Path, rank: int, meeting: str, channels_last: bool) -> None:
@@ -65,7 +87,7 @@ def time_peer(path: Path, layout: str) -> float:
     with tempfile.TemporaryDirectory() as name:
         commands = [[sys.executable, __file__, str(path), r, f"{name}/meet", layout] for r in "01"]
         ranks = [subprocess.Popen(each, stdout=subprocess.PIPE, env=env) for each in commands]
-        return max(float(rank.communicate()[0]) for rank in ranks)
+        return max(float(rank.communicate()[0].split()[-1]) for rank in ranks)
 
 
 @contextmanager
@@ -80,11 +102,14 @@ def second_core_shared():
 
 
 def main(path: Path) -> bool:
-    rounds = [(time_kiln(path, 1), time_kiln(path, 2)) for _ in range(2)]
-    one, two = map(min, zip(*rounds, strict=True))
+    rounds = [(time_kiln(path, 1), time_kiln(path, 2), time_apart(path)) for _ in range(ROUNDS)]
+    print("each round:", ", ".join(f"{one / two:.2f}x" for one, two, _ in rounds))
+    one, two, apart = map(min, zip(*rounds, strict=True))
+    print(f"two halves with no exchange: {apart * 1e3:.1f} ms, {one / apart:.2f}x")
     peer = min(time_peer(path, layout) for layout in ("contiguous", "channels_last"))
     with second_core_shared():
-        even, balanced = time_kiln(path, 2), time_kiln(path, 2, "ranks.balance=true")
+        even = min(time_kiln(path, 2) for _ in range(2))
+        balanced = min(time_kiln(path, 2, "ranks.balance=true", settling=12) for _ in range(2))
     rows = [
         ("one rank", one, "two ranks", two, 1.7),
         ("DDP over Gloo", peer, "two ranks", two, 1),

@@ -193,7 +193,9 @@ def test_folded_weights_have_pytorchs_names_and_layouts_and_all_train(tmp_path):
     got = train(tmp_path, {}, x, y, "max_steps=1").tensors()
     F.cross_entropy(model(x), y).backward()
     for name, parameter in model.named_parameters():
-        assert relative_error(got[name].squeeze(), (parameter - 0.1 * parameter.grad).squeeze()) < 1e-5
+        assert (
+            relative_error(got[name].squeeze(), (parameter - 0.1 * parameter.grad).squeeze()) < 1e-5
+        )
 
 
 def test_a_fixed_batch_stays_fixed_where_samples_would_mix(tmp_path):

@@ -2,6 +2,7 @@
 #include "backends/mpi/mpi.h"
 
 #include <mpi.h>
+#include <stdlib.h>
 
 static Arena *arena;
 static LIST(MPI_Request) requests;
@@ -81,6 +82,9 @@ static void close_transport(void) {
 static const Transport *start(void) {
     static Transport transport = {
         .gather = gather, broadcast, sum, is_done, trouble, post, fetch, close_transport};
+    // For a sum in place, Open MPI would take a tree, whose root does the most. Rabenseifner's
+    // method shares the work out evenly.
+    setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &(int){0}) != MPI_SUCCESS) return NULL;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_rank(MPI_COMM_WORLD, &transport.own);
