@@ -25,7 +25,7 @@ load ../cuda/stand_in
     experiment regression identity
     layers='[{linear: {out_features: 2100}}, tanh, {linear: {out_features: 2100}}, tanh, linear]'
     KILN_DUMP_PASSES=1 succeeds train regression.yaml "model={sequential: {layers: $layers}}" max_steps=1 --nproc 2
-    grep -Eo '^ +[0-9.]+: (all_reduce|matmul)' <<<"$stderr" | tr -dc 'a-z' | grep -q allreducematmul.*allreduce
+    grep -Eo '^ +[0-9.]+: (all_reduce|matmul)' <<<"$stderr" | tr -dc '[:lower:]' | grep -q 'allreducematmul.*allreduce'
 }
 
 @test "the leader alone speaks, and says that a batch norm is the exception" {

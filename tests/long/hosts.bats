@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Runs on two hosts, and under SLURM. The hosts are network namespaces, so this needs root.
-# shellcheck disable=SC2154 # common.bash sets the variables
+# shellcheck disable=SC2034,SC2154 # common.bash sets and reads the variables
 load ../cli/common
 load ../cli/ranks
 
