@@ -112,8 +112,16 @@ static bool check_switched_on(const Config *config, Error *error) {
 
 static bool check_text_settings(const Setup *setup, Error *error) {
     const Settings *settings = setup->settings;
+    if (setup->dataset->signature.tokenizer) return true;
+    const Composition *composition = &setup->config->composition;
+    for (int i = 0; i < composition->typed.count; i++) {
+        const TypedOverride *typed = &composition->typed.items[i];
+        if (key_is_within(typed->path, "generation"))
+            return fail_at(error, typed->origin,
+                           "%s would do nothing, since the dataset holds no text", typed->path);
+    }
     const Instance *idle = settings->tokenizer ? settings->tokenizer : settings->chat_format;
-    return !idle || setup->dataset->signature.tokenizer ||
+    return !idle ||
            instance_fail(idle, NULL, error, "would do nothing, since the dataset holds no text");
 }
 

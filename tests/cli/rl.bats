@@ -81,6 +81,7 @@ refused() {
     succeeds train ppo.yaml lr=0.1 task.target_kl=null 'loss={clipped_policy:{clip_range:0.01}}' run_dir=own
     near <(weights field) <(weights own)
     refused ppo "clip_range would do nothing" task.clip_range=0.1 loss=clipped_policy
+    refused ppo "generation.temperature would do nothing" generation.temperature=0.5
 }
 
 @test "what would do nothing, or cannot work, is refused before a policy trains" {
