@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #define PASSED_ON "KILN_URL_SECRETS"
-#define URL_ENDS " \t\r\n\"'"
-#define VALUE_ENDS URL_ENDS ",]}"
+#define WORD_ENDS " \t\r\n\"'"
+#define ITEM_ENDS ",]}"
 
 static struct {
     pthread_mutex_t lock;
@@ -17,13 +17,13 @@ static struct {
 
 // The `@` that ends the login; NULL if there is none. A password may have slashes, as S3's keys do.
 static const char *login_end(const char *url, const char *login) {
-    const char *colon = login + strcspn(login, ":/?#@[" URL_ENDS);
+    const char *colon = login + strcspn(login, ":/?#@[");
     bool has_password =
         *colon == ':' && (str_starts_with(url, "s3:") ||
-                          !strchr("/?#" VALUE_ENDS, colon[1 + strspn(colon + 1, "0123456789")]));
-    if (!has_password) return memrchr(login, '@', strcspn(login, "/?#" URL_ENDS));
-    const char *at = memchr(colon, '@', strcspn(colon, URL_ENDS));
-    return at ? memrchr(at, '@', strcspn(at, "/" URL_ENDS)) : NULL;
+                          !strchr("/?#" ITEM_ENDS, colon[1 + strspn(colon + 1, "0123456789")]));
+    if (!has_password) return memrchr(login, '@', strcspn(login, "/?#" ITEM_ENDS));
+    const char *at = strchr(colon, '@');
+    return at ? memrchr(at, '@', strcspn(at, "/")) : NULL;
 }
 
 static bool is_secret_parameter(Arena *arena, const char *parameter) {
@@ -62,9 +62,17 @@ static void hold(const char *key, const char *secret) {
     pthread_mutex_unlock(&vault.lock);
 }
 
-// Appends the public form of the URL at `url`, up to any `#`, and returns where that ended. An
-// interpolation is no secret yet.
-static const char *take_url(Text *out, const char *url, const char *ends, bool holds) {
+// Up to the first of `ends` that has no backslash before it.
+static size_t length_before(const char *text, const char *ends) {
+    size_t length = 0;
+    while (text[length] && !strchr(ends, text[length]))
+        length += 1 + (text[length] == '\\' && text[length + 1]);
+    return length;
+}
+
+// Appends the public form of the URL at `url`, up to any `#`, and returns the length of what that
+// stands for. After its login, any of `ends` ends it. An interpolation is no secret yet.
+static size_t take_url(Text *out, const char *url, const char *ends, bool holds) {
     Arena *arena = out->arena;
     size_t start = out->length;
     const char *rest = url + url_scheme_length(url), *at = login_end(url, rest);
@@ -75,7 +83,8 @@ static const char *take_url(Text *out, const char *url, const char *ends, bool h
     if (login && names_user) text_printf(out, "%.*s@", (int)strcspn(login, ":"), login);
     if (login) rest = at + 1;
 
-    size_t length = (size_t)min_i64((int64_t)strcspn(rest, ends), (int64_t)strcspn(rest, "#"));
+    size_t length =
+        (size_t)min_i64((int64_t)length_before(rest, ends), (int64_t)strcspn(rest, "#"));
     char *place = str_copy_n(arena, rest, length);
     char *query = str_starts_with(url, "http") && !strstr(place, "${") ? strchr(place, '?') : NULL;
     if (query) *query++ = '\0';
@@ -84,7 +93,7 @@ static const char *take_url(Text *out, const char *url, const char *ends, bool h
     if (query && str_equal(query, shown)) query = NULL;
     if (holds && login) hold(login_key(arena, out->data + start), login);
     if (holds && query) hold(query_key(arena, out->data + start), query);
-    return rest + length;
+    return (size_t)(rest - url) + length;
 }
 
 static bool starts_value(const char *text, const char *at) {
@@ -94,16 +103,35 @@ static bool starts_value(const char *text, const char *at) {
     return at == text || strchr("=,:[(", at[-1]);
 }
 
+// The most of `text` that the URL at `at` can be: a word of a message, or else what is quoted, or
+// what comes before the next URL of a list.
+static const char *widest_url(Arena *arena, const char *text, const char *at, bool is_value) {
+    if (!is_value) return str_copy_n(arena, at, strcspn(at, WORD_ENDS));
+    if (at > text && strchr("\"'", at[-1]))
+        return str_copy_n(arena, at, length_before(at, (char[]){at[-1], '\0'}));
+    const char *end = at + 1;
+    while (*end && (at == text || *end != ',' || !is_url(end + 1 + strspn(end + 1, " \"'"))))
+        end++;
+    return str_copy_n(arena, at, (size_t)(end - at));
+}
+
+// Whether a comma or bracket in it belongs to it. An override is taken literally if its value has
+// a bare `=`.
+static bool is_literal(const char *text, const char *at, const char *url) {
+    if (at == text || strchr("\"'", at[-1])) return true;
+    return strcspn(text, "[{(") > (size_t)(at - text) && url[length_before(url, "=")];
+}
+
 static const char *take_urls(Arena *arena, const char *text, bool holds) {
     if (!strstr(text, "://")) return text;
     Text out = {.arena = arena};
     for (const char *at = text; *at;) {
-        if (!is_url(at) || (holds && !starts_value(text, at)))
+        if (!is_url(at) || (holds && !starts_value(text, at))) {
             text_append_n(&out, at++, 1);
-        else if (at == text && holds)
-            at = take_url(&out, at, "", holds);
-        else
-            at = take_url(&out, at, strchr("\"'", at[-(at > text)]) ? URL_ENDS : VALUE_ENDS, holds);
+            continue;
+        }
+        const char *url = widest_url(arena, text, at, holds);
+        at += take_url(&out, url, holds && is_literal(text, at, url) ? "" : ITEM_ENDS, holds);
     }
     return text_string(&out);
 }
