@@ -9,6 +9,7 @@
 #include "core/formats/archive.h"
 #include "core/formats/image/image.h"
 #include "core/formats/table/table.h"
+#include "core/net/remote.h"
 #include "core/train/pictures.h"
 #include "core/train/preview.h"
 #include "core/train/run_tokenizer.h"
@@ -219,12 +220,17 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
     json_t *samples = dataset ? count_samples(arena, dataset, error) : NULL;
     if (!samples) return false;
     json_object_set(report, "samples", samples);
+    json_t *faults = json_object_get(report, "bad_files");
+    for (size_t i = 0; i < json_array_size(faults); i++) {
+        const char *fault = json_string_value(json_array_get(faults, i));
+        json_array_set_new(faults, i, json_from_text(remote_restore_urls(arena, fault)));
+    }
     if (option_given(call, "json"))
         print_json(arena, report);
     else
         print_report(arena, report);
     fflush(stdout);
-    size_t bad = json_array_size(json_object_get(report, "bad_files"));
+    size_t bad = json_array_size(faults);
     if (!write_sheet(call, config, dataset, error) || !bad) return !failed(error);
     fail(error, ERROR_DATA, "%zu file%s cannot be read", bad, bad == 1 ? "" : "s");
     return error_hint(error,

@@ -15,6 +15,13 @@ size_t url_scheme_length(const char *text) {
     return 0;
 }
 
+size_t url_other_scheme_length(const char *text) {
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '+')
+        length++;
+    return str_starts_with(text + length, "://") && !is_url(text) ? length : 0;
+}
+
 static bool parse_pin(Arena *arena, const char *text, Url *url, Error *error) {
     const char *pin = strstr(text, PIN);
     url->text = str_copy_n(arena, text, pin ? (size_t)(pin - text) : strlen(text));

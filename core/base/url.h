@@ -26,6 +26,9 @@ static inline bool is_url(const char *text) {
     return text && url_scheme_length(text);
 }
 
+// The length of SCHEME if the text starts with "SCHEME://" of any other kind, else 0.
+size_t url_other_scheme_length(const char *text);
+
 // Takes a URL without secrets: see secrets.h. Failures are ERROR_CONFIG.
 bool url_parse(Arena *arena, const char *text, Url *url, Error *error);
 // Percent-encodes all but letters, digits, "-._~" and the characters in `kept`.

@@ -93,8 +93,9 @@ static bool survey(Arena *arena, Storage *storage, const Chooser *chooser, Order
     if (order->sha256)
         return fail(error, ERROR_CONFIG, "%s is not one file, so #sha256 cannot be checked",
                     storage->place);
-    return !chooser || *order->inner ||
-           chooser->choose(arena, &order->files, &order->inner, error) ||
+    if (!chooser || *order->inner) return true;
+    order->may_be_damaged = chooser->copes_with_damage;
+    return chooser->choose(arena, &order->files, &order->inner, error) ||
            error_context(error, "%s", storage->place);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     const char *name; // tells its copies from others of the same URL
     // Drops the files that are not wanted, and may set `*folder` to a subfolder, for the result.
     bool (*choose)(Arena *arena, StoredFiles *files, const char **folder, Error *error);
+    bool copes_with_damage; // so a file with a wrong checksum is kept, with a warning
 } Chooser;
 
 typedef struct {

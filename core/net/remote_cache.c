@@ -5,7 +5,7 @@
 #include "core/base/system.h"
 #include "core/base/utf8.h"
 #include "core/formats/sha256.h"
-#include "core/net/downloads.h"
+#include "core/net/download_pool.h"
 #include "core/net/turn.h"
 
 #include <fcntl.h>
@@ -114,9 +114,10 @@ static bool download_blobs(const Filling *filling, Error *error) {
     for (int i = 0; i < order->files.count; i++) {
         const char *blob = path_join(filling->arena, filling->blobs, filling->blob_names[i]);
         if (!is_there(blob, order->files.items[i]))
-            PUSH(filling->arena, &missing, (Download){order->files.items[i], blob, order->sha256});
+            PUSH(filling->arena, &missing,
+                 (Download){order->files.items[i], blob, order->sha256, order->may_be_damaged});
     }
-    return !missing.count || downloads_run(order->storage, missing, error);
+    return !missing.count || download_pool_run(order->storage, missing, error);
 }
 
 // Where there are no hard links, the blobs themselves move into the copy.

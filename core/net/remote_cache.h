@@ -17,6 +17,7 @@ typedef struct {
     const char *inner;  // what of that is wanted: "", a subfolder or a glob
     const char *sha256; // optional, of a single file
     StoredFiles files;
+    bool may_be_damaged; // as for a Download
 } Order;
 
 // `key` tells one URL from another. The copy is locked until the arena is freed.

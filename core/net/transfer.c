@@ -130,10 +130,15 @@ static void set_callbacks(const CurlLibrary *curl, CURL *handle, Exchange *excha
     curl->easy_setopt(handle, CURLOPT_SEEKDATA, exchange);
 }
 
-static void set_identities(const CurlLibrary *curl, CURL *handle, const Transfer *transfer) {
-    const char *bundle = transfer->ca_bundle, *netrc = net_variable("NETRC");
+// NULL for the system's.
+static const char *bundle_of(const Transfer *transfer) {
+    const char *bundle = transfer->ca_bundle;
     if (!bundle) bundle = net_variable("CURL_CA_BUNDLE");
-    if (!bundle) bundle = net_variable("SSL_CERT_FILE");
+    return bundle ? bundle : net_variable("SSL_CERT_FILE");
+}
+
+static void set_identities(const CurlLibrary *curl, CURL *handle, const Transfer *transfer) {
+    const char *bundle = bundle_of(transfer), *netrc = net_variable("NETRC");
     if (bundle) curl->easy_setopt(handle, CURLOPT_CAINFO, bundle);
     curl->easy_setopt(handle, CURLOPT_USERNAME, transfer->user);
     curl->easy_setopt(handle, CURLOPT_PASSWORD, transfer->password);
@@ -156,6 +161,7 @@ static void set_request(const CurlLibrary *curl, CURL *handle, const Transfer *t
     curl->easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
     curl->easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)BUFFER_BYTES);
     curl->easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl->easy_setopt(handle, CURLOPT_TIMEOUT, transfer->deadline);
     curl->easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl->easy_setopt(handle, CURLOPT_LOW_SPEED_TIME,
                       (long)max_i64(STALL_SECONDS, transfer->patience));
@@ -202,8 +208,13 @@ bool transfer_perform(Connection *connection, Transfer *transfer, Error *error) 
     if (failed(error) || transfer->code == CURLE_OK || exchange.was_ended) return !failed(error);
     connection_fail(connection, fault_of(transfer->code), error, "%s",
                     detail[0] ? detail : curl->easy_strerror(transfer->code));
-    if (transfer->code == CURLE_PEER_FAILED_VERIFICATION && str_starts_with(transfer->url, "https"))
-        error_hint(error, "if a private authority signs the server's certificate, set "
-                          "CURL_CA_BUNDLE to the file with that authority's own");
-    return false;
+    if (transfer->code != CURLE_PEER_FAILED_VERIFICATION ||
+        !str_starts_with(transfer->url, "https"))
+        return false;
+    const char *bundle = bundle_of(transfer);
+    return error_hint(error,
+                      "it was checked against %s; if a private authority signs it, set %s to the "
+                      "file with that authority's certificate",
+                      bundle ? bundle : "the system's certificates",
+                      transfer->ca_bundle ? "AWS_CA_BUNDLE" : "CURL_CA_BUNDLE");
 }

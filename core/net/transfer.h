@@ -52,6 +52,7 @@ struct Transfer {
     bool reads_netrc;
     const char *ca_bundle;
     long patience; // seconds of silence that end it, if more than the usual 60
+    long deadline; // seconds in all
     // Gets the body of a success, which otherwise goes to `text`. It may end the exchange, with or
     // without a failure, by returning false.
     bool (*receive)(Transfer *transfer, Bytes bytes, Error *error);

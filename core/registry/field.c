@@ -68,11 +68,25 @@ static bool fail_choice(Place place, const Value *value) {
     return value->text && hint_nearest(place.error, value->text, words);
 }
 
+static bool check_scheme(Place place, const Value *value) {
+    for (int i = 0; i < value->children.count; i++)
+        if (!check_scheme(place, value->children.items[i])) return false;
+    int length = value->text ? (int)url_other_scheme_length(value->text) : 0;
+    if (!length || str_starts_with(value->text, "hf://")) return true;
+    fail_at(place.error, value->origin, "%s: kiln cannot reach %.*s://", place.path, length,
+            value->text);
+    return error_hint(place.error, "write a path, or a URL that starts with https://, s3:// or "
+                                   "sftp://; AWS_ENDPOINT_URL names other object stores");
+}
+
 static bool read_string(Place place, const Value *value, const char **result) {
     if (value_is_null(value) || value_is_container(value)) return fail_type(place, value, "text");
     if (place.field->words && word_index(place.field, value) < 0) return fail_choice(place, value);
     *result = value->text;
-    if (place.field->type == FIELD_TYPE_PATH) *result = path_expand(place.arena, value->text);
+    if (place.field->type == FIELD_TYPE_PATH) {
+        if (!check_scheme(place, value)) return false;
+        *result = path_expand(place.arena, value->text);
+    }
     if (!place.field->is_local || !is_url(value->text)) return true;
     fail_at(place.error, value->origin, "%s: takes a local path, not a URL", place.path);
     return str_ends_with(place.path, "_dir") &&
@@ -201,7 +215,7 @@ bool field_store(Arena *arena, const Field *field, const Value *value, const cha
     case FIELD_TYPE_PAIR: return read_pair(place, value, member);
     case FIELD_TYPE_VALUE:
         *(const Value **)member = field->holds_paths ? value_copy(arena, value) : value;
-        return true;
+        return !field->holds_paths || check_scheme(place, value);
     default: return read_list(place, value, member);
     }
 }

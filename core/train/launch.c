@@ -283,6 +283,14 @@ bool launch_write(const RunFolder *folder, const Recipe *recipe, const char *con
     return written;
 }
 
+// A run that is restored to its `run_dir` may find its own past there.
+static bool clear_place(Arena *arena, const Launch *launch, const char *path, Error *error) {
+    if (!launch->is_restored || !run_folder_exists(path) || mirror_exists(path)) return true;
+    Recipe present = summary_recipe(arena, path);
+    return !recipe_is_of_same_run(&present, &launch->recipe) ||
+           run_folder_set_aside(arena, path, error);
+}
+
 bool launch_claim(Arena *arena, Launch *launch, Error *error) {
     const Settings *settings = settings_of(launch->config);
     if (!launch->folder) {
@@ -290,9 +298,10 @@ bool launch_claim(Arena *arena, Launch *launch, Error *error) {
                                    settings->run_dir};
         bool is_dated;
         const char *path = whereabouts_new_folder(arena, &whereabouts, &is_dated);
-        launch->folder =
-            (is_dated || launch->run_dir_is_dated ? run_folder_create_free
-                                                  : run_folder_create)(arena, path, error);
+        if (is_dated || launch->run_dir_is_dated)
+            launch->folder = run_folder_create_free(arena, path, error);
+        else if (clear_place(arena, launch, path, error))
+            launch->folder = run_folder_create(arena, path, error);
     }
     return launch->folder &&
            (!launch->is_restored ||

@@ -80,6 +80,12 @@ bool recipe_started_with(const Recipe *recipe, StringList overrides) {
     return includes(recipe->overrides, overrides) && includes(overrides, recipe->overrides);
 }
 
+// The jobs of a sweep share their time.
+bool recipe_is_of_same_run(const Recipe *first, const Recipe *second) {
+    return first->occasion.now && first->occasion.now == second->occasion.now &&
+           recipe_started_with(first, second->overrides);
+}
+
 // Whether the last of `typed` with that key still stands. One that came with a resume may have
 // replaced a whole component, and the fields with it.
 static bool still_stands(Arena *arena, const Recipe *recipe, StringList typed, const char *key) {

@@ -26,6 +26,8 @@ Recipe recipe_from_json(Arena *arena, const json_t *json);
 StringList recipe_overrides(Arena *arena, const Recipe *recipe);
 // Whether the run was started with these overrides, in any order.
 bool recipe_started_with(const Recipe *recipe, StringList overrides);
+// Whether both come from one start, whatever has become of it since.
+bool recipe_is_of_same_run(const Recipe *first, const Recipe *second);
 // Whether the run already has all that the overrides `typed` say of `key`, or of a key above it.
 bool recipe_has_applied(Arena *arena, const Recipe *recipe, StringList typed, const char *key);
 // Logs each setting for which the files, as they are now, no longer give `in_effect`. The

@@ -8,11 +8,6 @@
 
 enum { STEPS_TO_RESUME = 2 }; // the newest may be damaged
 
-typedef struct {
-    const char *folder;
-    int64_t modified;
-} ListedRun;
-
 static int compare_name(const void *name, const void *file) {
     return strcmp(name, ((const StoredFile *)file)->name);
 }
@@ -38,8 +33,8 @@ static int newest_first(const void *first, const void *second) {
     return strcmp(b->folder, a->folder);
 }
 
-StringList remote_runs_among(Arena *arena, StoredFiles files) {
-    LIST(ListedRun) runs = {0};
+ListedRuns remote_runs_among(Arena *arena, StoredFiles files) {
+    ListedRuns runs = {0};
     for (int i = 0; i < files.count; i++) {
         const char *folder = run_of(arena, files, files.items[i].name);
         if (!folder) continue;
@@ -47,12 +42,10 @@ StringList remote_runs_among(Arena *arena, StoredFiles files) {
             PUSH(arena, &runs, (ListedRun){folder});
         ListedRun *run = &runs.items[runs.count - 1];
         run->modified = max_i64(run->modified, files.items[i].modified);
+        run->step = max_i64(run->step, checkpoint_step_named(path_name(files.items[i].name)));
     }
     if (runs.count) qsort(runs.items, (size_t)runs.count, sizeof *runs.items, newest_first);
-    StringList folders = {0};
-    for (int i = 0; i < runs.count; i++)
-        PUSH(arena, &folders, runs.items[i].folder);
-    return folders;
+    return runs;
 }
 
 typedef struct {
@@ -104,26 +97,27 @@ static void take_run(Arena *arena, StoredFiles *files, const char *run, bool res
 
 // A sweep is ranked by all its jobs, and a published model's folder may have runs lying in it.
 static bool choose_model(Arena *arena, StoredFiles *files, const char **folder, Error *error) {
-    StringList runs = remote_runs_among(arena, *files);
+    ListedRuns runs = remote_runs_among(arena, *files);
     if (!runs.count || file_named(*files, SWEEP_FILE) ||
-        (file_named(*files, "config.json") && !strings_contain(runs, "")))
+        (file_named(*files, "config.json") && !file_named(*files, RUN_CONFIG)))
         return true;
-    take_run(arena, files, *folder = runs.items[0], false);
+    take_run(arena, files, *folder = runs.items[0].folder, false);
     return true;
 }
 
 static bool choose_resumed(Arena *arena, StoredFiles *files, const char **folder, Error *error) {
-    StringList runs = remote_runs_among(arena, *files);
+    ListedRuns runs = remote_runs_among(arena, *files);
     if (file_named(*files, SWEEP_FILE)) {
         fail(error, ERROR_CONFIG, "a sweep cannot be resumed from a server");
         return error_hint(error, "copy its folder here, or name one of its jobs");
     }
     if (!runs.count) return fail(error, ERROR_DATA, "it holds no run with a checkpoint");
-    take_run(arena, files, *folder = runs.items[0], true);
+    take_run(arena, files, *folder = runs.items[0].folder, true);
     return true;
 }
 
-const Chooser model_chooser = {"model", choose_model}, resume_chooser = {"resume", choose_resumed};
+const Chooser model_chooser = {"model", choose_model};
+const Chooser resume_chooser = {"resume", choose_resumed, .copes_with_damage = true};
 
 bool config_fetch_urls(Arena *arena, const Config *config, UrlPurpose purpose, Error *error) {
     UrlFields fields = instance_url_fields(arena, config->settings);

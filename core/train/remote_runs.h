@@ -11,8 +11,15 @@
 // folder that holds no run as it is. The second takes the best, the two newest and the history.
 extern const Chooser model_chooser, resume_chooser;
 
+typedef struct {
+    const char *folder;
+    int64_t modified, step; // of its newest checkpoint
+} ListedRun;
+
+typedef LIST(ListedRun) ListedRuns;
+
 // The folders among the files that are runs with a checkpoint, the last one written to first.
-StringList remote_runs_among(Arena *arena, StoredFiles files);
+ListedRuns remote_runs_among(Arena *arena, StoredFiles files);
 
 // What a config's URLs are fetched for. Datasets fetch their own as they are opened.
 typedef enum {

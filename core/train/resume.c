@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/config/override.h"
 #include "core/config/yaml.h"
+#include "core/train/backup/backup.h"
 #include "core/train/backup/mirror.h"
 #include "core/train/backup/search.h"
 #include "core/train/remote_runs.h"
@@ -95,9 +96,40 @@ static bool is_sought(const void *context, const Recipe *recipe, const Value *co
 // Starting afresh beside a backup that cannot be reached would bury it under a newer one.
 static bool find_backup(Sought sought, const char **source, Error *error) {
     const Whereabouts *whereabouts = sought.whereabouts;
-    return backup_search(sought.arena, path_expand(sought.arena, whereabouts->backups),
-                         whereabouts->experiment_name, is_sought, &sought, source, error) ||
-           error_context(error, "there is no run here, and its backup cannot be looked for");
+    ListedRun found;
+    if (!backup_search(sought.arena, path_expand(sought.arena, whereabouts->backups),
+                       whereabouts->experiment_name, is_sought, &sought, &found, error))
+        return error_context(error, "there is no run here, and its backup cannot be looked for");
+    *source = found.folder;
+    return true;
+}
+
+static bool is_same_run(const void *context, const Recipe *recipe, const Value *config) {
+    return recipe_is_of_same_run(context, recipe);
+}
+
+// The run in `folder`, or its backup if another machine has taken that further.
+static const char *furthest_copy(Arena *arena, const Whereabouts *whereabouts, const char *folder) {
+    if (summary_status(folder) == RUN_FINISHED) return folder;
+    Recipe recipe = summary_recipe(arena, folder);
+    long long step =
+        json_integer_value(json_object_get(run_folder_manifest(arena, folder), "step"));
+    ListedRun found;
+    Error *error = NEW(arena, Error);
+    if (!backup_search(arena, path_expand(arena, whereabouts->backups),
+                       whereabouts->experiment_name, is_same_run, &recipe, &found, error))
+        log_warning("cannot tell whether the backup is ahead of %s: %s", folder, error->message);
+    if (!found.folder || found.step <= step) return folder;
+    log_info("%s is at step %lld, and its backup is ahead", folder, step);
+    return found.folder;
+}
+
+static StringList without_backups(StringList folders) {
+    int kept = 0;
+    for (int i = 0; i < folders.count; i++)
+        if (!mirror_exists(folders.items[i])) folders.items[kept++] = folders.items[i];
+    folders.count = kept;
+    return folders;
 }
 
 static StringList only_of_kind(StringList folders, bool sweeps) {
@@ -116,7 +148,7 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
     bool newest = !run || (!request->resume && str_equal(run, "latest"));
     StringList folders;
     if (automatic || newest) {
-        folders = lookup_runs(arena, whereabouts);
+        folders = without_backups(lookup_runs(arena, whereabouts));
     } else if ((is_url(run) || str_ends_with(run, ".ckpt")) && !request->config.occasion.in_sweep) {
         *source = path_expand(arena, run);
         return true;
@@ -129,9 +161,11 @@ bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *re
                   ? pick_same_command(arena, folders, whereabouts->file, request->config.overrides)
                   : pick_run(arena, folders);
     Sought sought = {arena, whereabouts, automatic ? &request->config.overrides : NULL};
-    if (!*source && (automatic || newest) && !sweeps && whereabouts->backups &&
-        !find_backup(sought, source, error))
-        return false;
+    if ((automatic || newest) && !sweeps && whereabouts->backups) {
+        if (*source && !sweep_folder_exists(*source))
+            *source = furthest_copy(arena, whereabouts, *source);
+        if (!*source && !find_backup(sought, source, error)) return false;
+    }
     if (*source || automatic) return true;
     fail(error, ERROR_DATA, "there is no %s in %s",
          sweeps ? "sweep to resume" : "checkpoint to resume from",
@@ -220,7 +254,9 @@ static bool check_changes(Arena *arena, const Config *before, const Config *afte
 }
 
 static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
-    const char *length = settings_length_key(arena, settings_of(launch->config));
+    const Settings *settings = settings_of(launch->config);
+    const char *length = settings_length_key(arena, settings);
+    bool backup_is_due = launch->folder && backup_is_behind(launch->folder->path);
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
@@ -228,10 +264,13 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
             key_is_within(path, "loss") || str_picks_path("nodes.*.weight", path);
         launch->reopened |= str_equal(path, length) || str_equal(path, "max_steps") ||
                             key_is_within(path, "callbacks");
+        backup_is_due |= str_equal(path, "remote_backup.destination");
     }
     bool finished = launch->folder && summary_status(launch->folder->path) == RUN_FINISHED &&
                     (!launch->checkpoint || launch->checkpoint->milestone.finished);
-    launch->nothing_to_do = finished && !launch->reopened;
+    launch->nothing_to_do =
+        finished && !launch->reopened &&
+        !(backup_is_due && launch->checkpoint && settings->remote_backup.destination);
     for (int i = 0; i < changes.count; i++) {
         const char *text = change_text(arena, changes.items[i]);
         if (launch->nothing_to_do)

@@ -5,7 +5,8 @@
 #include "core/train/lookup.h"
 
 // Sets `*source` to the path or URL of the run or checkpoint that the request means, or to NULL if
-// `--resume=auto` finds none. If no RUN is named and none is here, it looks among the backups.
+// `--resume=auto` finds none. If no RUN is named, it takes a backup where no run is here, or where
+// that is ahead of the one here.
 bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *request,
                  const Whereabouts *whereabouts, const char **source, Error *error);
 

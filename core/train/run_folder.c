@@ -139,6 +139,16 @@ const char *run_folder_free_name(Arena *arena, const char *path) {
     return name;
 }
 
+bool run_folder_set_aside(Arena *arena, const char *path, Error *error) {
+    int length = (int)strlen(path) - str_ends_with(path, "/");
+    const char *aside =
+        run_folder_free_name(arena, str_format(arena, "%.*s.earlier", length, path));
+    if (!run_folder_lock(arena, path, error)) return false;
+    if (rename(path, aside) != 0) return fail_errno(error, ERROR_RUN, "cannot rename %s", path);
+    log_info("what was in %s is kept as %s", path, aside);
+    return true;
+}
+
 RunFolder *run_folder_create_free(Arena *arena, const char *path, Error *error) {
     if (!folder_make(path_parent(arena, path), error)) return NULL;
     for (;;) {

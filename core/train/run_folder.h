@@ -43,6 +43,9 @@ RunFolder *run_folder_create_free(Arena *arena, const char *path, Error *error);
 // Locks a run's folder, and removes what killed writers left in it.
 RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error);
 
+// Renames a run's folder, unless a trainer holds it.
+bool run_folder_set_aside(Arena *arena, const char *path, Error *error);
+
 // Writes the checkpoint once, and gives it its names: best.ckpt if it is the best, step-N.ckpt and
 // last.ckpt, in that order. Then removes all but the newest `keep` of the step-N.ckpt files.
 bool run_folder_save(const RunFolder *folder, const CheckpointDraft *draft, Milestone milestone,

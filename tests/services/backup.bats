@@ -71,6 +71,61 @@ checkpoints_in() {
     says "its backup cannot be looked for"
 }
 
+@test "a job script that returns to a machine takes up the work done elsewhere meanwhile" {
+    tiny_experiment
+    job=(train ../tiny.yaml dataset.train=../tiny.npz --resume=auto remote_backup.destination=../backups "$ONE_STEP")
+    for place in results_dir=dated run_dir=fixed; do
+        for turn in a:1 b:2 a:3 a:4 b:5; do
+            mkdir -p "${turn%:*}" && cd "${turn%:*}"
+            exits 75 "${job[@]}" "$place"
+            says "backed up step ${turn#*:} "
+            never_says "another run"
+            cd ..
+        done
+    done
+    logged b/fixed 'map(.step) == [1, 2, 3, 4, 5]'
+    [[ $(saved_step b/fixed.earlier) -eq 2 ]]
+
+    mv backups unmounted && ln -s nowhere backups
+    cd b
+    exits 75 "${job[@]}" run_dir=fixed
+    says "cannot tell whether the backup is ahead" "(step 5)"
+    exits 3 "${job[@]}" run_dir=new
+    says "its backup cannot be looked for"
+}
+
+@test "a backup among the results is not taken for the run" {
+    tiny_experiment
+    exits 75 train tiny.yaml remote_backup.destination=results $ONE_STEP
+    exits 75 train --resume
+    never_says "in a new folder"
+}
+
+@test "a damaged checkpoint in S3 is fallen back from" {
+    needs_s3
+    tiny_experiment
+    exits 75 train tiny.yaml run_dir=run remote_backup.destination=s3://bucket/rotten $ONE_STEP
+    exits 75 train --resume=run
+    sum=$(sha256sum <run/checkpoints/step-2.ckpt)
+    flip_bit run/checkpoints/step-2.ckpt
+    s3 "bucket/rotten/$(s3_keys rotten/ | grep step-2)" -T run/checkpoints/step-2.ckpt -H "x-amz-meta-sha256: ${sum%% *}"
+    exits 75 train --resume=s3://bucket/rotten
+    says "is not the expected file" "(step 1) in a new folder"
+}
+
+@test "the newest run on an SFTP server is found among many files" {
+    tiny_experiment
+    for name in apple zebra; do
+        succeeds train tiny.yaml experiment_name=$name "remote_backup.destination=$SFTP_HOME/many"
+    done
+    touch "$SFTP_HOME"/many/{1..200}
+    for age in "1 hour" "2 years"; do
+        find "$SFTP_HOME/many/zebra" -exec touch -d "$age ago" {} +
+        succeeds eval "$SFTP/~/many"
+        says many/apple
+    done
+}
+
 @test "several ranks share a download and a typed login, and resume from their leader's backup" {
     [[ -f $(dirname "$KILN")/kiln-mpi.so ]] || skip "kiln was built without MPI"
     tiny_experiment
@@ -90,14 +145,15 @@ checkpoints_in() {
     KILN_BACKUP=backups succeeds train tiny.yaml run_dir=run remote_backup=default \
         remote_backup.keep=1 $EVERY_STEP
     [[ $(checkpoints_in backups) == "best.ckpt step-12.ckpt" ]]
-    succeeds train --resume=backups/tiny/run run_dir=restored max_steps=20
+    first=$(echo backups/tiny/run.*)
+    succeeds train "--resume=$first" run_dir=restored max_steps=20
     succeeds train --resume=run max_steps=14
-    says "another run writes to backups/tiny/run now" "step 14 to backups/tiny/run_2"
+    says "another run writes to $first now" "step 14 to backups/tiny/run."
     succeeds train tiny.yaml run_dir=elsewhere/run remote_backup.destination=backups
-    says "to backups/tiny/run_3"
-    [[ $(checkpoints_in backups/tiny/run) == "best.ckpt step-20.ckpt" ]]
+    [[ $(find backups -name backup.json | wc -l) -eq 3 ]]
+    [[ $(checkpoints_in "$first") == "best.ckpt step-20.ckpt" ]]
     succeeds train tiny.yaml -m seed=1,2 run_dir=sweep remote_backup.destination=backups
-    [[ -f backups/tiny/sweep/1/checkpoints/step-12.ckpt ]]
+    ls backups/tiny/sweep/1.*/checkpoints/step-12.ckpt
 }
 
 @test "a large checkpoint goes to S3 in parts, and appears only if they are joined" {
@@ -106,8 +162,9 @@ checkpoints_in() {
     large=(max_steps=1 optimizer=sgd model.layers.0.out_features=170000 dataset.val_fraction=0)
     AWS_ENDPOINT_URL=$S3_OVER_TLS succeeds train tiny.yaml run_dir=run "${large[@]}" \
         remote_backup.destination=s3://bucket/large
-    grep -F 'PUT /bucket/large/tiny/run/checkpoints/step-1.ckpt?partNumber=2&' "$SERVERS/requests.log"
-    s3 bucket/large/tiny/run/checkpoints/step-1.ckpt | cmp - run/checkpoints/last.ckpt
+    key=large/$(s3_keys large/ | grep step-1)
+    grep -F "PUT /bucket/$key?partNumber=2&" "$SERVERS/requests.log"
+    s3 "bucket/$key" | cmp - run/checkpoints/last.ckpt
     succeeds checkpoint inspect s3://bucket/large
 
     AWS_ENDPOINT_URL=$S3_OVER_TLS KILN_RETRIES=0 succeeds train tiny.yaml "${large[@]}" \
@@ -130,6 +187,32 @@ checkpoints_in() {
     says "status 503" "the backup works again" "backed up step $(saved_step run) "
 }
 
+@test "the last upload outlasts an outage, and resuming makes up for one that did not" {
+    needs_s3
+    tiny_experiment
+    export AWS_ENDPOINT_URL=$S3_OVER_TLS
+    touch "$SERVERS/down"
+    KILN_RETRIES=1 start tiny.yaml run_dir=run remote_backup.destination=s3://bucket/patient
+    wait_until trainer_said "waiting for the backup"
+    wait_until trainer_said "at step 12, and will be tried again"
+    rm "$SERVERS/down"
+    finish 0
+    says "backed up step 12"
+
+    touch "$SERVERS/down"
+    KILN_RETRIES=0 succeeds train --resume=run max_steps=14
+    says "brings it up to date"
+    rm "$SERVERS/down"
+    succeeds train --resume=run
+    says "backed up step 14"
+    succeeds train --resume=run
+    says "the run is finished"
+    succeeds train --resume=run remote_backup.destination=second
+    says "backed up step 14 to second"
+    cmp run/metrics.jsonl second/tiny/*/metrics.jsonl
+    logged run 'map(.step) == [range(1; 15)]'
+}
+
 @test "a full disk on the server leaves no partial checkpoint, and costs no earlier one" {
     tiny_experiment
     exits 75 train tiny.yaml run_dir=run "remote_backup.destination=$SFTP/~/full" $ONE_STEP
@@ -137,7 +220,7 @@ checkpoints_in() {
     KILN_RETRIES=0 exits 75 train --resume=run
     says "the backup failed" "may be full" "no checkpoint of this session has reached"
     [[ $(checkpoints_in "$SFTP_HOME/full") == step-1.ckpt ]]
-    cmp run/checkpoints/step-1.ckpt "$SFTP_HOME/full/tiny/run/checkpoints/step-1.ckpt"
+    cmp run/checkpoints/step-1.ckpt "$SFTP_HOME"/full/tiny/run.*/checkpoints/step-1.ckpt
 }
 
 @test "a wrong key, a changed host key or a bad folder warns, and the run finishes" {
@@ -175,6 +258,10 @@ checkpoints_in() {
     tiny_experiment
     exits 2 train tiny.yaml "remote_backup.destination=$WEB/backups"
     says "a backup cannot be written to" s3://BUCKET
+    exits 2 train tiny.yaml remote_backup.destination=me@host:runs
+    says "a backup cannot be written to" sftp://HOST
+    exits 2 train tiny.yaml dataset.train=gs://bucket/tiny.npz
+    says "dataset.train: kiln cannot reach gs://"
     exits 2 train tiny.yaml remote_backup.keep=5
     says "would do nothing"
 }

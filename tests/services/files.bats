@@ -29,6 +29,7 @@ samples_found() {
     cp -p tiny.npz "$WEB_ROOT/a b.npz"
     cp -p tiny.npz "$SFTP_HOME/a 100%.npz"
     trains_like_local "$WEB/moved/a b.npz"
+    trains_like_local "$WEB/mirrored/a b.npz"
     trains_like_local "$SFTP/~/a 100%.npz"
     trains_like_local "${SFTP/sftp/ssh}$SFTP_HOME/a 100%.npz"
     says downloading

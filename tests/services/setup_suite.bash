@@ -131,7 +131,8 @@ END
 }
 
 # $WEB has the files of $WEB_ROOT, also under slow/, which stalls until it is asked for the rest,
-# whole/, which knows no ranges, private/, which wants a login, and signed/, which wants a signature.
+# whole/, which knows no ranges, mirrored/, which gives another version each time, private/, which
+# wants a login, and signed/, which wants a signature.
 start_web() {
     export WEB WEB_ROOT=$SERVERS/www CURL_CA_BUNDLE=$SERVERS/certificate.pem S3_OVER_TLS
     local port s3_port
@@ -160,6 +161,7 @@ http {
         location /whole/ { alias $WEB_ROOT/; max_ranges 0; }
         location /private/ { alias $WEB_ROOT/; auth_basic kiln; auth_basic_user_file $SERVERS/logins; }
         location /signed/ { alias $WEB_ROOT/; if (\$args != "v=2&Signature=hush-hush") { return 403; } }
+        location /mirrored/ { alias $WEB_ROOT/; etag off; add_header ETag \$request_id; }
         location /moved/ { rewrite ^/moved(.*) \$1 redirect; }
         location /busy/ { return 503; }
     }

@@ -83,8 +83,8 @@ static bool check_identity(const Dataset *dataset, const Link *link, Identity se
     fail(error, ERROR_DATA, "%s has the data %s, but %s.identity is %s", link_name(link),
          served.text, path, wanted);
     return error_hint(error,
-                      "start it with the files and the config that it had before, or take what it "
-                      "has now with %s.identity=null",
+                      "start it with the files and the config that it had before; if only its "
+                      "transforms or its test split are meant to differ, add %s.identity=null",
                       path);
 }
 

@@ -21,7 +21,10 @@ static bool find(Storage *storage, Arena *arena, const char *name, StoredFile *f
 static bool list_within(Storage *storage, Arena *arena, const char *folder, int depth,
                         StoredFiles *files, Error *error) {
     if (!depth) return fail(error, ERROR_DATA, "its folders go more than %d deep", DEEPEST_FOLDER);
-    StringList names = folder_list(arena, storage_place(storage, arena, folder));
+    const char *path = storage_place(storage, arena, folder);
+    if (path_is_folder(path) && access(path, R_OK | X_OK) != 0)
+        return fail_errno(error, ERROR_DATA, "cannot read %s", path);
+    StringList names = folder_list(arena, path);
     for (int i = 0; i < names.count && !failed(error); i++) {
         const char *name = name_join(arena, folder, names.items[i]);
         StoredFile file = {0};
@@ -32,9 +35,18 @@ static bool list_within(Storage *storage, Arena *arena, const char *folder, int 
     return !failed(error);
 }
 
+// What lies behind a link to nowhere, or on a disk that fails, is not known to be absent.
+static bool check_reach(Arena *arena, const char *path, Error *error) {
+    struct stat status;
+    while (lstat(path, &status) != 0 && errno == ENOENT && !str_equal(path, "."))
+        path = path_parent(arena, path);
+    return stat(path, &status) == 0 || fail_errno(error, ERROR_DATA, "cannot reach %s", path);
+}
+
 static bool list(Storage *storage, Arena *arena, const char *folder, StoredFiles *files,
                  Error *error) {
-    return list_within(storage, arena, folder, DEEPEST_FOLDER, files, error);
+    return check_reach(arena, storage_place(storage, arena, folder), error) &&
+           list_within(storage, arena, folder, DEEPEST_FOLDER, files, error);
 }
 
 static bool read_file(Storage *storage, Arena *arena, StoredFile file, Sink *sink, Error *error) {

@@ -61,7 +61,9 @@ static bool receive(Transfer *transfer, Bytes bytes, Error *error) {
     if (reading->position < 0) {
         const HttpReply *reply = &transfer->reply;
         const char *version = version_of(transfer->arena, reply);
-        if (file.version && version && !str_equal(file.version, version))
+        // A web server's file stands alone, so any whole one will do: mirrors disagree on versions.
+        bool must_match = reading->sink->size || storage_has_folders(reading->storage);
+        if (must_match && file.version && version && !str_equal(file.version, version))
             return storage_fail_changed(reading->storage, error);
         reading->position = reply->status == PARTIAL ? range_number(reply, ' ') : 0;
         if (reading->position < 0 || reading->position > reading->sink->size)

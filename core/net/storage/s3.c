@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CONNECTIONS = 8, PART_BYTES = 8 << 20, MOST_PARTS = 10000, JOINING_SECONDS = 600 };
+enum { CONNECTIONS = 8, PART_BYTES = 8 << 20, MOST_PARTS = 10000 };
+enum { JOINING_SECONDS = 600, ABANDONING_SECONDS = 3 };
 
 static bool open_bucket(Storage *storage, Error *error) {
     Arena *arena = storage->arena;
@@ -163,12 +164,15 @@ static bool send_parts(Upload *upload, Arena *arena, Bytes bytes, Error *error) 
                             "the server did not confirm that it joined the parts"));
 }
 
-// Parts that are left behind would be paid for.
+// Parts that are left behind would be paid for, so work that was cancelled gets to say this much.
 static void abandon(const Upload *upload, Arena *arena) {
-    Fault fault = upload->storage->connection->fault;
-    s3_perform(upload->storage, (S3Request){"DELETE", upload->key, upload->id}, &(Transfer){arena},
-               &(Error){0});
-    upload->storage->connection->fault = fault;
+    static const atomic_bool never;
+    Connection *connection = upload->storage->connection, before = *connection;
+    connection->cancel = &never;
+    s3_perform(upload->storage, (S3Request){"DELETE", upload->key, upload->id},
+               &(Transfer){arena, .deadline = ABANDONING_SECONDS}, &(Error){0});
+    connection->cancel = before.cancel;
+    connection->fault = before.fault;
 }
 
 // The server checks each request's body against the hash that is signed with it.

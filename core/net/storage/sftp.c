@@ -68,6 +68,18 @@ static void cut_target(char *name, int64_t size) {
     if (arrow) *arrow = '\0';
 }
 
+// "Mar 25 2024", or "Mar 25 14:29" within the last half year, in the server's time zone.
+static int64_t listed_time(const char *text) {
+    enum { DAY = 24 * 3600 };
+    time_t now = time(NULL);
+    struct tm today, date = {.tm_year = gmtime_r(&now, &today)->tm_year};
+    if (!strptime(text, strchr(text, ':') ? "%b %d %H:%M" : "%b %d %Y", &date)) return 0;
+    date.tm_year += strchr(text, ':') != NULL;
+    while (strchr(text, ':') && timegm(&date) > now + DAY)
+        date.tm_year--;
+    return timegm(&date);
+}
+
 // A line is as `ls -l` prints it: "-rw-r--r-- 1 OWNER GROUP SIZE Mar 25 14:29 NAME". An owner's
 // name may have spaces, so this looks for the size and the date.
 static bool parse_line(Arena *arena, char *line, StoredFile *file) {
@@ -79,8 +91,9 @@ static bool parse_line(Arena *arena, char *line, StoredFile *file) {
             at[end] != ' ')
             continue;
         char *name = at + end + 1;
-        *file = (StoredFile){name, strtoll(size, NULL, 10),
-                             .version = str_format(arena, "%s %s %s", month, day, clock)};
+        const char *date = str_format(arena, "%s %s %s", month, day, clock);
+        *file = (StoredFile){name, strtoll(size, NULL, 10), listed_time(date), date,
+                             .is_roughly_dated = true};
         if (*line == 'l') cut_target(name, file->size);
         return true;
     }
@@ -128,8 +141,8 @@ static bool receive(Transfer *transfer, Bytes bytes, Error *error) {
 static bool read_file(Storage *storage, Arena *arena, StoredFile file, Sink *sink, Error *error) {
     SftpTransfer own = {{arena, .receive = receive, .context = sink}, .offset = sink->size};
     bool read = sftp_perform(storage, path_of(storage, arena, file.name), &own, error);
-    bool differs =
-        file.modified && own.transfer.modified > 0 && own.transfer.modified != file.modified;
+    bool differs = file.modified && !file.is_roughly_dated && own.transfer.modified > 0 &&
+                   own.transfer.modified != file.modified;
     if (!differs && own.transfer.code != CURLE_REMOTE_FILE_NOT_FOUND) return read;
     *error = (Error){0};
     return storage_fail_changed(storage, error);

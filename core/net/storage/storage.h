@@ -21,6 +21,7 @@ typedef struct {
     int64_t modified;    // in seconds since 1970; 0 if the server does not say
     const char *version; // changes when the content does; NULL if the server gives nothing like it
     bool is_recent; // written within the last second, so it could still change under that version
+    bool is_roughly_dated; // `modified` is only good for telling which of a listing's is newer
 } StoredFile;
 
 typedef LIST(StoredFile) StoredFiles;

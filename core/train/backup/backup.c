@@ -6,6 +6,11 @@
 #include "core/net/storage/storage.h"
 #include "core/train/backup/mirror.h"
 
+#include <unistd.h>
+
+// Lies in the run's folder from the start of a session until all of that is stored.
+#define BEHIND_MARK ".backup-is-behind"
+
 static const Field fields[] = {
     FIELD_PATH(BackupSettings, destination, null,
                "s3://BUCKET/FOLDER, sftp://HOST/FOLDER or a folder; null switches backups off",
@@ -18,8 +23,9 @@ static const Field fields[] = {
     {0},
 };
 
+// HOST:PATH, as for scp, would pass for a folder on this machine.
 static bool can_be_written(const char *place, const Url *url) {
-    if (!url->scheme) return *place && !strstr(place, "://");
+    if (!url->scheme) return *place && place[strcspn(place, ":/")] != ':';
     return !str_starts_with(url->scheme, "http") && !url->sha256;
 }
 
@@ -43,7 +49,7 @@ const Component backup_record =
               "copies of the run that outlive this machine", .check = check);
 
 struct Backup {
-    const char *folder;
+    const char *folder, *mark;
     const BackupSettings *settings;
     pthread_t thread;
     atomic_bool cancel;
@@ -68,11 +74,12 @@ static bool wait_for_change(Backup *backup, double until) {
 }
 
 // Sets `*snapshot` to the newest, and returns whether that is the last. One that could not be
-// stored stays, after a pause that only the run's end cuts short.
+// stored stays, after a pause that only the run's end, or that of the wait for it, cuts short.
 static bool await_work(Backup *backup, Snapshot **snapshot, int failures) {
     pthread_mutex_lock(&backup->lock);
     double until = failures ? system_seconds() + storage_pause_seconds(failures + 2) : 0;
-    while (failures && !backup->is_last && wait_for_change(backup, until)) {
+    while (failures && !(backup->is_last && backup->waiting) && !backup->cancel &&
+           wait_for_change(backup, until)) {
     }
     while (!backup->waiting && !*snapshot)
         pthread_cond_wait(&backup->changed, &backup->lock);
@@ -86,29 +93,32 @@ static bool await_work(Backup *backup, Snapshot **snapshot, int failures) {
     return is_last;
 }
 
+// Returns whether the snapshot is done with: stored, or given up.
 static bool store(Backup *backup, const Snapshot *snapshot, bool is_last, bool has_failed) {
     Error error = {0};
-    bool stored =
-        backup->destination->store(backup->destination, snapshot, &backup->cancel, &error);
-    if (stored && has_failed) log_info("the backup works again");
-    if (!stored && !backup->cancel)
-        log_warning("the backup failed at step %lld%s: %s%s%s",
-                    (long long)max_i64(snapshot->step, 0),
-                    is_last ? "" : ", and will be tried again", error.message,
-                    error.hint[0] ? "\n  hint: " : "", error.hint);
-    if (stored) backup->stored_step = snapshot->step;
-    backup->is_up_to_date = stored && is_last;
-    return stored;
+    Destination *destination = backup->destination;
+    if (destination->store(destination, snapshot, &backup->cancel, &error)) {
+        if (has_failed) log_info("the backup works again");
+        backup->stored_step = snapshot->step;
+        backup->is_up_to_date = is_last;
+        return true;
+    }
+    if (backup->cancel) return true;
+    bool gives_up = is_last && !destination->may_recover;
+    log_warning("the backup failed at step %lld%s: %s%s%s", (long long)max_i64(snapshot->step, 0),
+                gives_up ? "" : ", and will be tried again", error.message,
+                error.hint[0] ? "\n  hint: " : "", error.hint);
+    return gives_up;
 }
 
 static void *work(void *context) {
     Backup *backup = context;
     Snapshot *snapshot = NULL;
     int failures = 0;
-    for (bool is_last = false; !is_last;) {
+    for (bool is_last = false; !is_last || snapshot;) {
         is_last = await_work(backup, &snapshot, failures);
         failures = store(backup, snapshot, is_last, failures) ? 0 : failures + 1;
-        if (failures && !is_last) continue;
+        if (failures) continue;
         arena_free(snapshot->arena);
         snapshot = NULL;
     }
@@ -139,6 +149,7 @@ Backup *backup_start(const Launch *launch) {
     Arena *arena = arena_new();
     Backup *backup = NEW(arena, Backup);
     *backup = (Backup){launch->folder->path,
+                       path_join(arena, launch->folder->path, BEHIND_MARK),
                        settings,
                        .arena = arena,
                        .destination = mirror_open(arena, launch),
@@ -151,8 +162,16 @@ Backup *backup_start(const Launch *launch) {
         arena_free(arena);
         return NULL;
     }
+    file_write(backup->mark, "", 0, &(Error){0});
     backup_offer(backup);
     return backup;
+}
+
+bool backup_is_behind(const char *folder) {
+    Arena *arena = arena_new();
+    bool is_behind = path_is_file(path_join(arena, folder, BEHIND_MARK));
+    arena_free(arena);
+    return is_behind;
 }
 
 // Returns whether the thread has ended.
@@ -174,6 +193,8 @@ static void report(const Backup *backup) {
         log_info("backed up step %lld to %s", step, place);
     else
         log_warning("the backup in %s is behind: it was last whole at step %lld", place, step);
+    if (!backup->is_up_to_date)
+        log_info("`kiln train --resume=%s` brings it up to date", backup->folder);
 }
 
 void backup_finish(Backup *backup) {
@@ -184,9 +205,13 @@ void backup_finish(Backup *backup) {
         log_info("waiting for the backup; the run is saved, and Ctrl-C twice leaves at once");
     if (!await_end(backup, now + longest)) {
         log_warning("remote_backup.final_wait_sec (%g) has passed", longest);
+        pthread_mutex_lock(&backup->lock);
         backup->cancel = true;
+        pthread_cond_broadcast(&backup->changed);
+        pthread_mutex_unlock(&backup->lock);
     }
     pthread_join(backup->thread, NULL);
+    if (backup->is_up_to_date) unlink(backup->mark);
     report(backup);
     arena_free(backup->arena);
 }

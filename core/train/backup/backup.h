@@ -24,3 +24,5 @@ Backup *backup_start(const Launch *launch);
 void backup_offer(Backup *backup);
 // Offers once more, waits up to `final_wait_sec`, says how far the backup has got, and frees it.
 void backup_finish(Backup *backup);
+// Whether the run in the folder has ended, or been killed, before its backup was whole.
+bool backup_is_behind(const char *folder);

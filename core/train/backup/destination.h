@@ -31,4 +31,5 @@ struct Destination {
     bool (*store)(Destination *destination, const Snapshot *snapshot, const atomic_bool *cancel,
                   Error *error);
     const char *place; // for messages: where the run is stored, as far as that is known
+    bool may_recover;  // by itself, from the last failure
 };

@@ -3,11 +3,14 @@
 // Two runs must never write to one backup, though they may have one name, or come from one
 // checkpoint. So each start or resume is a session with a random name, and the run folder and the
 // backup each have a record of the sessions so far. A run may write to a backup whose last session
-// is one of its own. Otherwise it takes another folder.
+// is one of its own. Otherwise it takes another folder, whose name has that of its session: no
+// storage can be relied on to let just one of two writers have a free name.
 #include "core/train/backup/mirror.h"
 
 #include "core/base/byte_map.h"
 #include "core/base/log.h"
+#include "core/base/random.h"
+#include "core/base/system.h"
 #include "core/base/utf8.h"
 #include "core/config/scalar.h"
 #include "core/net/storage/storage.h"
@@ -15,8 +18,11 @@
 
 #include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #define OWN_RECORD "." BACKUP_RECORD
+
+enum { NAME_DIGITS = 8 }; // of a session, in a folder's name
 
 typedef struct {
     const char *folder; // within the destination
@@ -28,6 +34,7 @@ typedef struct {
     Arena *arena;
     const BackupSettings *settings;
     const char *own_record; // its path
+    const char *name;       // that a new folder's starts with
     Record record;
     ByteMap stored; // by name, the hash of the stamp of each file that this session has stored
 } Mirror;
@@ -52,39 +59,37 @@ static const char *last_session(Record record) {
     return record.sessions.count ? record.sessions.items[record.sessions.count - 1] : "";
 }
 
-// Sets `*session` to the last that wrote to the folder: NULL if it is free, "" if that is unknown.
-static bool find_writer(Storage *storage, const char *folder, const char **session, Error *error) {
-    Arena *arena = storage->arena;
-    const char *text;
-    StoredFile config = {0};
-    if (!storage_read_text(storage, path_join(arena, folder, BACKUP_RECORD), &text, error) ||
-        (!text && !storage_find(storage, path_join(arena, folder, RUN_CONFIG), &config, error)))
-        return false;
-    *session = text ? last_session(record_parse(arena, text)) : config.name ? "" : NULL;
-    return true;
+static void begin_session(Mirror *mirror, bool moves) {
+    uint64_t number;
+    if (getrandom(&number, sizeof number, 0) < 0)
+        number = random_derive((uint64_t)getpid(), (uint64_t)(1e9 * system_seconds()));
+    const char *session = str_format(mirror->arena, "%016llx", (unsigned long long)number);
+    PUSH(mirror->arena, &mirror->record.sessions, session);
+    if (moves)
+        mirror->record.folder =
+            str_format(mirror->arena, "%s.%.*s", mirror->name, NAME_DIGITS, session);
 }
 
 // A full local disk must not stop the backup, so the run's own record may fail.
 static bool claim(Mirror *mirror, Storage *storage, Error *error) {
     Arena *arena = storage->arena;
     Record record = mirror->record;
-    const char *writer;
-    for (int suffix = 2;; suffix++) {
-        if (!find_writer(storage, record.folder, &writer, error)) return false;
-        if (!writer || strings_contain(record.sessions, writer)) break;
-        record.folder = str_format(arena, "%s_%d", mirror->record.folder, suffix);
-    }
-    bool moves = !str_equal(record.folder, mirror->record.folder);
-    if (!moves && writer && str_equal(writer, last_session(record))) return true;
-    if (moves && (mirror->stored.entries.count || record.sessions.count > 1))
+    const char *text;
+    if (!storage_read_text(storage, path_join(arena, record.folder, BACKUP_RECORD), &text, error))
+        return false;
+    const char *writer = text ? last_session(record_parse(arena, text)) : NULL;
+    if (writer && str_equal(writer, last_session(record))) return true;
+    if (writer && !strings_contain(record.sessions, writer)) {
         log_warning("another run writes to %s now, so this one starts a backup of its own",
-                    storage_place(storage, arena, mirror->record.folder));
+                    storage_place(storage, arena, record.folder));
+        begin_session(mirror, true);
+        record = mirror->record;
+    }
     mirror->stored = (ByteMap){mirror->arena};
     Bytes bytes = record_format(arena, record);
     file_write(mirror->own_record, bytes.data, bytes.size, &(Error){0});
     if (!storage_write(storage, path_join(arena, record.folder, BACKUP_RECORD), bytes, error))
         return false;
-    mirror->record.folder = str_copy(mirror->arena, record.folder);
     mirror->destination.place = storage_place(storage, mirror->arena, mirror->record.folder);
     log_info("backing up to %s", mirror->destination.place);
     return true;
@@ -140,9 +145,13 @@ static bool store(Destination *destination, const Snapshot *snapshot, const atom
     Arena *arena = arena_new();
     Storage *storage = storage_open(arena, mirror->settings->destination, cancel, error);
     if (storage) storage->is_quiet = true;
-    bool stored = storage && claim(mirror, storage, error) &&
-                  store_files(mirror, storage, snapshot, error) &&
-                  (snapshot->step < 0 || prune(mirror, storage, snapshot, error));
+    // A copy of this run may have claimed the folder at the same moment, which shows afterwards.
+    bool stored = storage;
+    for (int round = 0; round < 2 && stored; round++)
+        stored = claim(mirror, storage, error) && store_files(mirror, storage, snapshot, error);
+    stored = stored && (snapshot->step < 0 || prune(mirror, storage, snapshot, error));
+    destination->may_recover =
+        storage && storage->retries && storage->connection->fault == FAULT_PASSING;
     arena_free(arena);
     return stored;
 }
@@ -165,15 +174,12 @@ Destination *mirror_open(Arena *arena, const Launch *launch) {
                        arena,
                        settings,
                        path_join(arena, launch->folder->path, OWN_RECORD),
+                       usual_folder(arena, launch),
                        .stored = {arena}};
     Bytes bytes;
     if (file_read(arena, mirror->own_record, &bytes, &(Error){0}))
         mirror->record = record_parse(arena, (const char *)bytes.data);
-    if (!mirror->record.folder) mirror->record.folder = usual_folder(arena, launch);
-    uint64_t session;
-    if (getrandom(&session, sizeof session, 0) < 0) session = (uint64_t)launch->recipe.occasion.now;
-    PUSH(arena, &mirror->record.sessions,
-         str_format(arena, "%016llx", (unsigned long long)session));
+    begin_session(mirror, !mirror->record.folder);
     return &mirror->destination;
 }
 

@@ -1,5 +1,5 @@
 // Backups in S3, on an SFTP server or in a folder. Each is a run folder without last.ckpt, at
-// DESTINATION/EXPERIMENT/NAME, so it can be named wherever a RUN can.
+// DESTINATION/EXPERIMENT/NAME.ID, so it can be named wherever a RUN can.
 #pragma once
 
 #include "core/train/backup/destination.h"

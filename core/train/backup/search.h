@@ -2,10 +2,11 @@
 #pragma once
 
 #include "core/train/recipe.h"
+#include "core/train/remote_runs.h"
 
 // Which of an experiment's backups is wanted. It sees what the backup's run was started with.
 typedef bool BackupTest(const void *context, const Recipe *recipe, const Value *config);
-// Sets `*found` to the URL or path of the newest one that has a checkpoint and passes the test, or
-// to NULL. Without an experiment's name, it looks at all.
+// Finds the newest one that has a checkpoint and passes the test. Its folder is a URL or path, or
+// NULL. Without an experiment's name, it looks at all.
 bool backup_search(Arena *arena, const char *destination, const char *experiment_name,
-                   BackupTest *test, const void *context, const char **found, Error *error);
+                   BackupTest *test, const void *context, ListedRun *found, Error *error);

@@ -1,5 +1,5 @@
 // Threads take files from a list, each over a connection of its own, while the caller watches.
-#include "core/net/downloads.h"
+#include "core/net/download_pool.h"
 
 #include "core/base/log.h"
 #include "core/base/system.h"
@@ -50,10 +50,15 @@ static bool verify(Arena *arena, const Storage *storage, Download download, cons
     if (!*wanted || !file_map(arena, part, &bytes, error)) return !failed(error);
     ShortText found = *sha256 ? sha256_of(bytes) : md5_of(bytes);
     if (str_equal(found.text, wanted)) return true;
+    const char *problem = str_format(arena, "%s is not the expected file: its %s is %s, not %s",
+                                     storage_place(storage, arena, download.file.name),
+                                     *sha256 ? "SHA-256" : "MD5", found.text, wanted);
+    if (download.may_be_damaged) {
+        log_warning("%s", problem);
+        return true;
+    }
     unlink(part);
-    fail(error, ERROR_DATA, "%s is not the expected file: its %s is %s, not %s",
-         storage_place(storage, arena, download.file.name), *sha256 ? "SHA-256" : "MD5", found.text,
-         wanted);
+    fail(error, ERROR_DATA, "%s", problem);
     return error_hint(error, download.sha256
                                  ? "if the file was meant to change, so must its #sha256"
                                  : "try again; if it stays so, upload the file again");
@@ -163,7 +168,7 @@ static void watch(Job *job, int threads, int64_t at_first) {
     log_progress("%s", "");
 }
 
-bool downloads_run(Storage *storage, Downloads downloads, Error *error) {
+bool download_pool_run(Storage *storage, Downloads downloads, Error *error) {
     Job job = {storage, downloads, .error = error};
     measure(&job);
     if (!check_room(&job, error)) return false;
