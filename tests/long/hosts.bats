@@ -122,6 +122,7 @@ goes_on() {
     wait_until slurm_says PD squeue -j 1
     [[ -z ${1:-} ]] || holds ".status == \"stopped\" and .step == $(saved_step "$folder")" "$folder/summary.json"
     rows=$(row_count "$folder")
+    sleep 1.1 # SLURM refuses to start it within the second in which it revoked its credential
     ./on near scontrol update jobid=1 starttime=now
     wait_until has_more_rows_than "$folder" $((rows + 60))
 }

@@ -67,7 +67,7 @@ dataset: {arrays: {train: wide.npz}}
 model: {sequential: {layers: [{conv2d: {out_channels: 48, kernel_size: 3}}, batch_norm, tanh,
     {conv2d: {out_channels: 48, kernel_size: 3}}, tanh, global_avg_pool, linear]}}
 batch_size: 24
-max_steps: 20
+max_steps: 120 # three chances to measure, on a busy machine
 threads: 1
 YAML
     succeeds train wide.yaml "${SMOOTH[@]}" run_dir=alone
