@@ -101,6 +101,7 @@ SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
+KillWait=5
 NodeName=near CPUs=2
 PartitionName=low Nodes=near Default=YES PriorityTier=1
 PartitionName=high Nodes=near PriorityTier=2
@@ -117,9 +118,11 @@ slurm_says() {
     ./on near "${@:2}" 2>/dev/null | grep -q "$1" || { sleep 0.2 && false; }
 }
 
-# A job that has been requeued is held back for two minutes.
+# A job that has been requeued is held back for two minutes. It can start sooner, once the daemon of
+# its last step has taken its PMIx socket away.
 goes_on() {
     wait_until slurm_says PD squeue -j 1
+    wait_until test ! -e spool/stepd.slurm.pmix.1.0
     [[ -z ${1:-} ]] || holds ".status == \"stopped\" and .step == $(saved_step "$folder")" "$folder/summary.json"
     rows=$(row_count "$folder")
     sleep 1.1 # SLURM refuses to start it within the second in which it revoked its credential
