@@ -47,9 +47,13 @@ predicts_alike() {
     succeeds predict local "$@" && diff - <(kiln predict served "$@") <<<"$output"
 }
 
-# trainer_has_said TEXT [TIMES]
 trainer_has_said() {
-    (($(grep -c "$1" trainer.err) >= ${2:-1}))
+    grep -q "$1" trainer.err
+}
+
+# A slow server also makes it wait, so only its last words count.
+trainer_is_waiting() {
+    tail -n 1 trainer.err | grep -q "waiting for the data server at $address"
 }
 
 # train_on: starts an endless run of regression.yaml on the server, and waits until it is under way.

@@ -32,13 +32,12 @@ load data_server
     serve regression.yaml
     train_on
     kill_server
-    wait_until trainer_has_said "waiting for the data server at $address"
+    wait_until trainer_is_waiting
     serve regression.yaml
     wait_until trainer_has_said 'has answered'
     wait_until has_more_rows_than run "$(row_count run)"
-    waits=$(grep -c 'waiting for' trainer.err)
     kill_server
-    wait_until trainer_has_said 'waiting for' $((waits + 1))
+    wait_until trainer_is_waiting
     kill -INT "$trainer"
     finish 75
     steps=$(($(saved_step run) + 9))

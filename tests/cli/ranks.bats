@@ -140,6 +140,7 @@ load ../cuda/stand_in
     run --separate-stderr -2 env PATH=/nowhere "$KILN" train regression.yaml --nproc 2
     says "need mpirun"
     OMPI_MCA_btl=nosuch exits 1 train regression.yaml --nproc 2 --max-restarts 2
-    says nosuch "did not start"
+    says "did not start"
+    [[ $stderr =~ nosuch|ORTE_ERROR_LOG ]] # on a busy machine, Open MPI 4.1 can garble its reason
     never_says "restart 1"
 }
