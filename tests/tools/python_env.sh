@@ -16,7 +16,7 @@ peers)
 hub)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"
     modules="$modules, peft, onnxscript"
-    set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers peft onnxscript
+    set -- torchvision onnx onnxruntime safetensors pyyaml pytest timm transformers peft
     ;;
 lint)
     modules="ruff, mypy"
@@ -46,5 +46,9 @@ if [ "$kind" != lint ] && command -v micromamba >/dev/null; then
 else
     python3 -m venv "$folder"
     "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+fi
+# conda-forge has only 0.5.6, which gives one bias to two convolutions of the same input.
+if [ "$kind" = hub ]; then
+    "$folder/bin/python" -m pip install --quiet --disable-pip-version-check 'onnxscript>=0.7'
 fi
 trap - EXIT
