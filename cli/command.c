@@ -4,23 +4,10 @@
 #include <stdio.h>
 
 const Command *const commands[] = {
-    &train_command,
-    &check_command,
-    &config_command,
-    &eval_command,
-    &predict_command,
-    &generate_command,
-    &export_command,
-    &checkpoint_command,
-    &data_command,
-    &tokenizer_command,
-    &bridge_command,
-    &header_command,
-    &list_command,
-    &help_command,
-    &doctor_command,
-    &completion_command,
-    NULL,
+    &train_command,      &check_command,  &config_command,    &eval_command,       &predict_command,
+    &generate_command,   &export_command, &runs_command,      &report_command,     &sync_command,
+    &checkpoint_command, &data_command,   &tokenizer_command, &bridge_command,     &header_command,
+    &list_command,       &help_command,   &doctor_command,    &completion_command, NULL,
 };
 
 const Command *command_find(const char *name) {

@@ -47,7 +47,8 @@ struct Command {
 
 extern const Command train_command, check_command, config_command, eval_command, predict_command,
     generate_command, export_command, data_command, tokenizer_command, checkpoint_command,
-    list_command, help_command, bridge_command, header_command, doctor_command, completion_command;
+    runs_command, report_command, sync_command, list_command, help_command, bridge_command,
+    header_command, doctor_command, completion_command;
 // Ends with NULL.
 extern const Command *const commands[];
 

@@ -3,6 +3,7 @@
 
 #include "core/callbacks/callbacks.h"
 #include "core/infer/postprocessor.h"
+#include "core/loggers/loggers.h"
 #include "core/losses/weighting.h"
 #include "core/metrics/metric.h"
 #include "core/models/models.h"
@@ -33,6 +34,7 @@ Registry *builtin_registry(Arena *arena) {
     registry_add(registry, &optimizer_kind, builtin_optimizers);
     registry_add(registry, &scheduler_kind, builtin_schedulers);
     registry_add(registry, &callback_kind, builtin_callbacks);
+    registry_add(registry, &logger_kind, builtin_loggers);
     registry_set_finder(registry, keeper_find_file);
     return registry;
 }

@@ -12,6 +12,10 @@ metrics: {} # beside the task's own
 postprocessors: {}
 callbacks:
   checkpoint: {}
+  mistakes: {}
+loggers:
+  tensorboard: {}
+  report: {}
 plugins: []
 
 mode: task

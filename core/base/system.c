@@ -153,6 +153,18 @@ double system_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+double system_date(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double until) {
+    time_t whole = (time_t)until;
+    struct timespec time = {whole, (long)(1e9 * (until - (double)whole))};
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &time) == 0;
+}
+
 static int64_t start;
 
 void system_set_start_time(int64_t microseconds) {

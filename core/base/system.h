@@ -33,6 +33,8 @@ ShortText system_cpu_name(void);
 ShortText cpu_name_in(const char *cpuinfo);
 // Seconds on a clock that never goes back.
 double system_seconds(void);
+// Seconds since 1970.
+double system_date(void);
 // The date at the first call, in microseconds since 1970, so that a command has one time.
 int64_t system_start_time(void);
 void system_set_start_time(int64_t microseconds);
@@ -44,5 +46,7 @@ bool system_check_stop(const char *work, Error *error);
 
 // Starts a thread with signals blocked, so that the main thread alone receives them.
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error);
+// As pthread_cond_wait. False once the time, on system_seconds, has come.
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double until);
 // Calls `visit` with each index below `count`, on a thread for each core.
 void threads_for_each(int64_t count, void (*visit)(void *context, int64_t index), void *context);

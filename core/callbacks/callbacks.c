@@ -2,4 +2,5 @@
 #include "core/callbacks/callbacks.h"
 
 const void *const builtin_callbacks[] = {&checkpoint_callback, &early_stopping_callback,
-                                         &samples_callback, &sample_text_callback, NULL};
+                                         &samples_callback,    &sample_text_callback,
+                                         &mistakes_callback,   NULL};

@@ -24,7 +24,7 @@ typedef struct {
     double saved_at; // in the run's seconds; NaN until this process's first step
 } Memory;
 
-static bool start(Callback *callback, Progress *progress, Error *error) {
+static bool open_callback(Callback *callback, Progress *progress, Error *error) {
     const CheckpointFields *self = callback->instance->self;
     Memory *memory = callback->memory;
     memory->saved_at = NAN;
@@ -43,7 +43,7 @@ static bool start(Callback *callback, Progress *progress, Error *error) {
     return true;
 }
 
-static bool after_step(Callback *callback, Progress *progress, Error *error) {
+static bool end_step(Callback *callback, Progress *progress, Error *error) {
     const CheckpointFields *self = callback->instance->self;
     Memory *memory = callback->memory;
     if (monitor_improves(&memory->monitor, progress, 0)) {
@@ -66,7 +66,7 @@ static void sync(Callback *callback, Progress *progress, State state) {
 const CallbackType checkpoint_callback = {
     COMPONENT("checkpoint", CheckpointFields, fields, "saves at intervals and on each new best"),
     .memory_size = sizeof(Memory),
-    .start = start,
-    .after_step = after_step,
+    .open = open_callback,
+    .on[EVENT_STEP_END] = end_step,
     .sync = sync,
 };

@@ -22,7 +22,7 @@ typedef struct {
     int64_t waited;
 } Memory;
 
-static bool start(Callback *callback, Progress *progress, Error *error) {
+static bool open_callback(Callback *callback, Progress *progress, Error *error) {
     const EarlyStopping *self = callback->instance->self;
     Memory *memory = callback->memory;
     MonitorFields watched = self->watched;
@@ -31,7 +31,7 @@ static bool start(Callback *callback, Progress *progress, Error *error) {
     return monitor_start(&memory->monitor, watched, callback->instance, progress, error);
 }
 
-static bool after_step(Callback *callback, Progress *progress, Error *error) {
+static bool end_step(Callback *callback, Progress *progress, Error *error) {
     const EarlyStopping *self = callback->instance->self;
     Memory *memory = callback->memory;
     if (monitor_improves(&memory->monitor, progress, self->min_delta)) {
@@ -54,7 +54,7 @@ static void sync(Callback *callback, Progress *progress, State state) {
 const CallbackType early_stopping_callback = {
     COMPONENT("early_stopping", EarlyStopping, fields, "ends the run when a value stops improving"),
     .memory_size = sizeof(Memory),
-    .start = start,
-    .after_step = after_step,
+    .open = open_callback,
+    .on[EVENT_STEP_END] = end_step,
     .sync = sync,
 };

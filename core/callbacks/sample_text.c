@@ -24,7 +24,7 @@ typedef struct {
     Completion *completions;
 } Memory;
 
-static bool start(Callback *callback, Progress *progress, Error *error) {
+static bool open_callback(Callback *callback, Progress *progress, Error *error) {
     const SampleText *self = callback->instance->self;
     const Task *task = progress->run.task;
     Memory *memory = callback->memory;
@@ -62,13 +62,12 @@ static bool write_samples(Arena *arena, const Callback *callback, const Progress
         text_printf(&all, "%s%s\n", i ? "\n---\n" : "", sample);
         log_info("sample: %s", json_line(arena, json_own(arena, json_from_text(sample))));
     }
-    const char *path = str_format(arena, "%s/samples/step-%06lld.txt", progress->run.folder,
-                                  (long long)progress->step);
-    return folder_make(path_parent(arena, path), error) &&
-           file_write(path, all.data, all.length, error);
+    progress_log(progress,
+                 (LogEntry){ENTRY_TEXT, .key = "samples/text", .text = text_string(&all)});
+    return true;
 }
 
-static bool after_step(Callback *callback, Progress *progress, Error *error) {
+static bool end_step(Callback *callback, Progress *progress, Error *error) {
     int64_t every = ((const SampleText *)callback->instance->self)->every_steps;
     bool is_due = every ? progress_is_at(progress, every, 0) : progress->validated;
     if (!is_due && progress->step < progress->total_steps && !progress->stop) return true;
@@ -84,6 +83,6 @@ const CallbackType sample_text_callback = {
     COMPONENT("sample_text", SampleText, fields,
               "logs text from a language model, and writes it to samples/"),
     .memory_size = sizeof(Memory),
-    .start = start,
-    .after_step = after_step,
+    .open = open_callback,
+    .on[EVENT_STEP_END] = end_step,
 };

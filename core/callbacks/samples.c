@@ -33,7 +33,7 @@ static const Split *choose_shown(Arena *arena, const Split *split, int64_t count
     return split_subset(arena, split, indices, count);
 }
 
-static bool start(Callback *callback, Progress *progress, Error *error) {
+static bool open_callback(Callback *callback, Progress *progress, Error *error) {
     Memory *memory = callback->memory;
     const Task *task = progress->run.task;
     const Split *const *splits = progress->run.dataset->splits;
@@ -62,8 +62,8 @@ static bool start(Callback *callback, Progress *progress, Error *error) {
 }
 
 // `loader` is NULL for generated samples.
-static bool write_sheet(Arena *arena, const Memory *memory, Loader *loader, const char *path,
-                        Error *error) {
+static bool log_sheet(Arena *arena, const Memory *memory, Loader *loader, const Progress *progress,
+                      Error *error) {
     int64_t batches = memory->count / memory->batch_size;
     Array all = {0}, part;
     for (int64_t i = 0; i < batches; i++) {
@@ -79,10 +79,12 @@ static bool write_sheet(Arena *arena, const Memory *memory, Loader *loader, cons
         memcpy((char *)all.data + i * array_bytes(part), part.data, (size_t)array_bytes(part));
     }
     Image sheet = pictures_sheet(arena, all, (int)(all.shape.dims[0] / memory->count));
-    return folder_make(path_parent(arena, path), error) && image_write_png(path, sheet, error);
+    const char *key = loader ? "samples/predicted" : "samples/generated";
+    progress_log(progress, (LogEntry){ENTRY_IMAGE, .key = key, .image = sheet});
+    return true;
 }
 
-static bool after_step(Callback *callback, Progress *progress, Error *error) {
+static bool end_step(Callback *callback, Progress *progress, Error *error) {
     const Samples *self = callback->instance->self;
     const Memory *memory = callback->memory;
     int64_t epochs = self->every_epochs || self->every_steps ? self->every_epochs : 1;
@@ -91,15 +93,11 @@ static bool after_step(Callback *callback, Progress *progress, Error *error) {
         return true;
     Arena *arena = arena_new();
     Error trouble = {0};
-    const char *stem = str_format(arena, "%s/samples/step-%06lld", progress->run.folder,
-                                  (long long)progress->step);
     Loader *loader =
         memory->shown ? loader_for_evaluation(arena, memory->shown, memory->batch_size, 0, &trouble)
                       : NULL;
-    if (loader)
-        write_sheet(arena, memory, loader, str_format(arena, "%s-predicted.png", stem), &trouble);
-    if (memory->generator)
-        write_sheet(arena, memory, NULL, str_format(arena, "%s-generated.png", stem), &trouble);
+    if (loader) log_sheet(arena, memory, loader, progress, &trouble);
+    if (memory->generator) log_sheet(arena, memory, NULL, progress, &trouble);
     if (failed(&trouble))
         log_warning("no samples at step %lld: %s", (long long)progress->step, trouble.message);
     arena_free(arena);
@@ -110,6 +108,6 @@ const CallbackType samples_callback = {
     COMPONENT("samples", Samples, fields,
               "writes sheets of generated pictures, reconstructions or masks to samples/"),
     .memory_size = sizeof(Memory),
-    .start = start,
-    .after_step = after_step,
+    .open = open_callback,
+    .on[EVENT_STEP_END] = end_step,
 };

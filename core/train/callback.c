@@ -3,21 +3,24 @@
 
 const Kind callback_kind = {"callback", "watches a run and steers it"};
 
-bool callbacks_start(Arena *arena, InstanceList instances, Progress *progress,
-                     CallbackList *callbacks, Error *error) {
+const char *const event_names[] = {EVENT_NAMES};
+
+bool callbacks_open(Arena *arena, InstanceList instances, Progress *progress,
+                    CallbackList *callbacks, Error *error) {
     for (int i = 0; i < instances.count; i++) {
         const CallbackType *type = instances.items[i]->type;
         Callback callback = {instances.items[i], arena_alloc(arena, type->memory_size)};
-        if (!type->start(&callback, progress, error)) return false;
+        if (!type->open(&callback, progress, error)) return false;
         PUSH(arena, callbacks, callback);
     }
     return true;
 }
 
-bool callbacks_after_step(CallbackList callbacks, Progress *progress, Error *error) {
+bool callbacks_tell(CallbackList callbacks, Event event, Progress *progress, Error *error) {
+    progress->event = event;
     for (int i = 0; i < callbacks.count; i++) {
         const CallbackType *type = callbacks.items[i].instance->type;
-        if (!type->after_step(&callbacks.items[i], progress, error)) return false;
+        if (type->on[event] && !type->on[event](&callbacks.items[i], progress, error)) return false;
     }
     return true;
 }
@@ -29,6 +32,13 @@ void callbacks_sync(CallbackList callbacks, Progress *progress, State state) {
         State own = state_child(state_child(state, callback->instance->name), type->component.name);
         if (type->sync) type->sync(callback, progress, own);
     }
+}
+
+void progress_log(const Progress *progress, LogEntry entry) {
+    entry.step = progress->step;
+    entry.epoch = progress->epoch;
+    entry.time = progress->seconds;
+    journal_add(progress->run.journal, entry);
 }
 
 bool progress_is_at(const Progress *progress, int64_t steps, int64_t epochs) {

@@ -2,10 +2,33 @@
 // so a checkpoint holds every callback's state as of the same moment.
 #pragma once
 
-#include "core/train/row.h"
+#include "core/train/journal/journal.h"
 #include "core/train/task.h"
 
 enum { DEFAULT_CHECKPOINTS_KEPT = 2 };
+
+// In the order in which they come. A run starts and ends once in each process.
+typedef enum {
+    EVENT_RUN_START,
+    EVENT_EPOCH_START,
+    EVENT_STEP_START,
+    EVENT_VALIDATION_START,
+    EVENT_VALIDATION_END,
+    EVENT_STEP_END,
+    EVENT_EPOCH_END,
+    EVENT_CHECKPOINT,
+    EVENT_RUN_END, // once summary.json has the results; a failure then costs only a warning
+    EVENT_COUNT,
+} Event;
+
+#define EVENT_NAMES                                                                             \
+    "run_start", "epoch_start", "step_start", "validation_start", "validation_end", "step_end", \
+        "epoch_end", "checkpoint", "run_end"
+
+extern const char *const event_names[EVENT_COUNT];
+
+// A pending run is a job of a sweep that has yet to start.
+typedef enum { RUN_RUNNING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED, RUN_PENDING } RunStatus;
 
 typedef struct {
     const char *key; // NULL if nothing is monitored
@@ -21,6 +44,7 @@ typedef struct {
     Device *device;
     int64_t batch_size; // that fits in memory
     const char *folder; // NULL until training starts
+    Journal *journal;   // likewise
 } RunParts;
 
 typedef struct {
@@ -30,19 +54,22 @@ typedef struct {
     Row logged;                // every key that a row can have
     const char *usual_monitor; // the key by which the task ranks checkpoints, or NULL
 
-    // After each step.
+    // At each event.
+    Event event;
+    RunStatus status;
     int64_t step;  // steps done
     int64_t epoch; // the one that the step belongs to, from 1
     bool epoch_ended, validated;
     double seconds; // in the training loop so far
     double loss;    // of this step or the one before; NaN if its update was skipped
-    Row row;        // what this step logged; empty for most
+    Row row;        // what this step logs; empty for most, and until its validation has ended
 
     // Set by callbacks.
     bool save;
-    bool stop; // the run is finished
-    int keep;  // the number of step-N.ckpt files to retain
-    Best best; // saved as best.ckpt if it is this step
+    bool stop;       // the run is finished
+    int keep;        // the number of step-N.ckpt files to retain
+    Best best;       // saved as best.ckpt if it is this step
+    bool wants_best; // set in `open`: at the end of a finished run, the models have its weights
 } Progress;
 
 typedef struct {
@@ -56,20 +83,22 @@ typedef struct {
     Component component;
     size_t memory_size;
     // Before any state is restored, and in a dry run too: checks the fields against the run.
-    bool (*start)(Callback *callback, Progress *progress, Error *error);
-    // After the step's validation and row.
-    bool (*after_step)(Callback *callback, Progress *progress, Error *error);
+    bool (*open)(Callback *callback, Progress *progress, Error *error);
+    // Each is optional. They run on the leader alone.
+    bool (*on[EVENT_COUNT])(Callback *callback, Progress *progress, Error *error);
     // Optional: see state.h.
     void (*sync)(Callback *callback, Progress *progress, State state);
 } CallbackType;
 
 extern const Kind callback_kind;
 
-bool callbacks_start(Arena *arena, InstanceList instances, Progress *progress,
-                     CallbackList *callbacks, Error *error);
-bool callbacks_after_step(CallbackList callbacks, Progress *progress, Error *error);
+bool callbacks_open(Arena *arena, InstanceList instances, Progress *progress,
+                    CallbackList *callbacks, Error *error);
+bool callbacks_tell(CallbackList callbacks, Event event, Progress *progress, Error *error);
 void callbacks_sync(CallbackList callbacks, Progress *progress, State state);
 
+// Adds the entry to the journal, as one of the present step.
+void progress_log(const Progress *progress, LogEntry entry);
 // Whether the step is a multiple of `steps`, or ends a multiple of `epochs`. Either may be 0.
 bool progress_is_at(const Progress *progress, int64_t steps, int64_t epochs);
 // Fails at the instance's `monitor` field, with the nearest keys, unless the run logs `key`.

@@ -1,7 +1,7 @@
 // Collects the jobs' results, and sorts them.
 #include "core/train/ranking.h"
 
-#include "core/train/history.h"
+#include "core/train/journal/cut.h"
 
 #include <stdlib.h>
 
@@ -43,9 +43,9 @@ static Standing read_standing(Arena *arena, Record record, const json_t *rule,
     if (!rule) read_metrics(monitor, record.final, &standing);
     if (!agree(record.best, rule, "monitor") || !agree(record.best, rule, "mode")) return standing;
     json_t *step = json_object_get(record.best, "step");
-    json_t *row = history_row_at(arena, path_join(arena, record.folder, RUN_METRICS),
-                                 json_integer_value(step));
-    if (!row) row = json_own(arena, json_pack("{s:O?}", "step", step));
+    json_t *row = journal_row_up_to(arena, record.folder, json_integer_value(step));
+    if (!json_equal(json_object_get(row, "step"), step))
+        row = json_own(arena, json_pack("{s:O?}", "step", step));
     json_object_set(row, monitor, json_object_get(record.best, "value"));
     read_metrics(monitor, row, &standing);
     if (json_equal(json_object_get(rule, "mode"), json_own(arena, json_string("max"))))

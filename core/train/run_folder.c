@@ -84,7 +84,7 @@ static bool refuse_existing(Arena *arena, const char *path, const char *what, Er
 // config.yaml is the last file of a run's start, so with a lock file and without it, the others are
 // what a killed start left.
 bool run_folder_check_unused(const char *path, Error *error) {
-    static const char *const files[] = {RUN_CONFIG,  RUN_OVERRIDES, RUN_METRICS,
+    static const char *const files[] = {RUN_CONFIG,  RUN_OVERRIDES, RUN_METRICS, RUN_RECORDS,
                                         RUN_SUMMARY, RUN_LOG,       SWEEP_FILE};
     Arena *arena = arena_new();
     int guarded = path_is_file(path_join(arena, path, LOCK_FILE)) ? 1 : COUNT_OF(files);

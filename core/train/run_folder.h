@@ -7,6 +7,7 @@
 #define RUN_CONFIG "config.yaml"
 #define RUN_OVERRIDES "overrides.yaml"
 #define RUN_METRICS "metrics.jsonl"
+#define RUN_RECORDS "records.jsonl"
 #define RUN_SUMMARY "summary.json"
 #define RUN_LOG "log.txt"
 #define RUN_CHECKPOINTS "checkpoints"

@@ -13,6 +13,7 @@
 #include "core/text/tokenizers.h"
 #include "core/train/backup/backup.h"
 #include "core/train/callback.h"
+#include "core/train/journal/logger.h"
 #include "core/train/task.h"
 
 #include <fnmatch.h>
@@ -209,8 +210,10 @@ static const Field fields[] = {
                            "measured in evaluation, beside the task's own; null removes one"),
     FIELD_NAMED_COMPONENTS(Settings, postprocessors, &postprocessor_kind, "{}",
                            "each makes post_processed/NAME, in this order; null removes one"),
-    FIELD_NAMED_COMPONENTS(Settings, callbacks, &callback_kind, "{checkpoint: {}}",
-                           "run after each step; null removes one"),
+    FIELD_NAMED_COMPONENTS(Settings, callbacks, &callback_kind, "{checkpoint: {}, mistakes: {}}",
+                           "watch the run and steer it; null removes one"),
+    FIELD_NAMED_COMPONENTS(Settings, loggers, &logger_kind, "{tensorboard: {}, report: {}}",
+                           "show the run in other tools; null removes one"),
     FIELD_VALUE(Settings, plugins, "[]", "C files or shared libraries that add components"),
 
     FIELD_CHOICE(Settings, mode, "task", "graph is another way to write task: graph",

@@ -88,7 +88,7 @@ typedef struct {
     const Instance *task, *model, *dataset, *loss, *optimizer, *scheduler;
     const Instance *tokenizer, *chat_format;
     const Instance *loss_weighting;
-    InstanceList metrics, postprocessors, callbacks;
+    InstanceList metrics, postprocessors, callbacks, loggers;
     int mode; // 1 for `graph`
     InstanceList nodes, phases;
 

@@ -398,7 +398,7 @@ static bool start_observers(Setup *setup, Error *error) {
             !progress_require_key(progress, schedule->monitor, schedule->scheduler, error))
             return false;
     }
-    return callbacks_start(arena, setup->settings->callbacks, progress, &setup->callbacks, error);
+    return callbacks_open(arena, setup->settings->callbacks, progress, &setup->callbacks, error);
 }
 
 Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, const Config *config,

@@ -5,9 +5,6 @@
 #include "core/train/recipe.h"
 #include "core/train/run_folder.h"
 
-// A pending run is a job of a sweep that has yet to start.
-typedef enum { RUN_RUNNING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED, RUN_PENDING } RunStatus;
-
 extern const char *const run_status_names[];
 
 typedef struct {

@@ -94,6 +94,7 @@ Moment timetable_at(const Timetable *timetable, int64_t index) {
                     (int)turns.items[into % turns.count],
                     span,
                     span->epochs_before + into / span->steps_per_epoch,
+                    into % span->steps_per_epoch == 0,
                     (into + 1) % span->steps_per_epoch == 0 ||
                         (ends_phase && span->end < timetable->total_steps),
                     ends_phase};

@@ -34,7 +34,7 @@ typedef struct {
     int stage, mode;
     const PhaseSpan *span;
     int64_t epoch; // from 0
-    bool ends_epoch, ends_phase;
+    bool starts_epoch, ends_epoch, ends_phase;
 } Moment;
 
 // `batches` has each mode's in an epoch of its data. A phase's epoch lasts until all of its

@@ -1,6 +1,7 @@
 // The training loop: a step, then its validation, row, callbacks and checkpoint.
 #include "core/base/log.h"
 #include "core/base/system.h"
+#include "core/train/journal/cut.h"
 #include "core/train/non_finite.h"
 #include "core/train/trainer_state.h"
 
@@ -15,6 +16,11 @@ static bool stop_requested(const Trainer *trainer) {
 
 static double run_seconds(const Trainer *trainer) {
     return system_seconds() - trainer->clock_zero;
+}
+
+static bool tell(Trainer *trainer, Event event, Error *error) {
+    return !ranks_lead() ||
+           callbacks_tell(trainer->setup->callbacks, event, trainer->progress, error);
 }
 
 static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Error *error) {
@@ -67,8 +73,12 @@ static bool catch_up(Trainer *trainer, int ahead, Error *error) {
 
 static bool save(Trainer *trainer, Error *error) {
     trainer->wishes &= ~WISH_SAVE;
-    return catch_up(trainer, 0, error) && program_rejoin(trainer->setup->program, error) &&
-           trainer_save(trainer, error);
+    bool is_new = trainer->unsaved;
+    if (!catch_up(trainer, 0, error) || !program_rejoin(trainer->setup->program, error) ||
+        !trainer_save(trainer, error) || (is_new && !tell(trainer, EVENT_CHECKPOINT, error)))
+        return false;
+    trainer->progress->save = false;
+    return true;
 }
 
 static bool turn_to(Trainer *trainer, Moment moment, Error *error) {
@@ -97,7 +107,13 @@ static bool run_step(Trainer *trainer, const Batch *batch, Moment moment, Error 
 static bool take_step(Trainer *trainer, Error *error) {
     Progress *progress = trainer->progress;
     Moment moment = timetable_at(trainer->setup->timetable, progress->step);
-    if (!turn_to(trainer, moment, error)) return false;
+    progress->epoch = moment.epoch + 1;
+    progress->epoch_ended = progress->validated = false;
+    progress->row.count = 0;
+    if (!turn_to(trainer, moment, error) ||
+        (moment.starts_epoch && !tell(trainer, EVENT_EPOCH_START, error)) ||
+        !tell(trainer, EVENT_STEP_START, error))
+        return false;
     profiler_begin_step(trainer->profiler);
     const Batch *batch = batch_source_next(trainer->source, error);
     if (!batch) return false;
@@ -153,7 +169,9 @@ static bool log_step(Trainer *trainer, Error *error) {
         return false;
     double step_ended = progress->seconds = run_seconds(trainer);
     if (progress->validated) {
-        if (!evaluate_split(trainer, SPLIT_VAL, &trainer->validation, error)) return false;
+        if (!tell(trainer, EVENT_VALIDATION_START, error) ||
+            !evaluate_split(trainer, SPLIT_VAL, &trainer->validation, error))
+            return false;
         progress->seconds = run_seconds(trainer);
     }
     if (has_row) {
@@ -163,7 +181,6 @@ static bool log_step(Trainer *trainer, Error *error) {
         PUSH(setup->arena, &progress->row,
              (Scalar){"lr", program_lr(setup->program, progress->step - 1)});
         if (progress->validated) row_extend(setup->arena, &progress->row, trainer->validation);
-        if (ranks_lead() && !history_append(trainer->history, progress, error)) return false;
         program_observe(setup->program, progress->step, progress->row);
     }
     trainer->logged = trainer->unsaved = true;
@@ -182,11 +199,16 @@ static bool out_of_time(const Trainer *trainer) {
 // The time limit is looked at after a whole step, so that every start gets somewhere.
 static void consult_callbacks(Trainer *trainer, Error *error) {
     Progress *progress = trainer->progress;
-    progress->save = false;
-    if (!callbacks_after_step(trainer->setup->callbacks, progress, error)) return;
+    bool are_content = (!progress->validated || tell(trainer, EVENT_VALIDATION_END, error)) &&
+                       tell(trainer, EVENT_STEP_END, error) &&
+                       (!progress->epoch_ended || tell(trainer, EVENT_EPOCH_END, error));
+    if (progress->row.count)
+        progress_log(progress, (LogEntry){ENTRY_SCALARS, .scalars = progress->row});
+    if (!are_content || (progress->row.count && !journal_check(trainer->journal, error))) return;
     if (trainer->hooks.watch) trainer->hooks.watch(trainer->hooks.context, progress);
     trainer->wishes |= progress->save * WISH_SAVE | progress->stop * WISH_FINISH |
                        out_of_time(trainer) * WISH_STOP;
+    progress->save = false;
 }
 
 static bool confer(Trainer *trainer, Error *error) {
@@ -217,10 +239,10 @@ static bool begin(Trainer *trainer, Error *error) {
     const Launch *launch = trainer->launch;
     const char *earlier = launch->earlier_folder;
     trainer->progress->run.folder = launch->folder->path;
-    trainer->history = history_open(arena, path_join(arena, launch->folder->path, RUN_METRICS),
-                                    earlier ? path_join(arena, earlier, RUN_METRICS) : NULL,
-                                    (Milestone){trainer->progress->step, trainer->logged}, error);
-    if (!trainer->history || (launch->checkpoint && !trainer_save(trainer, error))) return false;
+    trainer->progress->run.journal = trainer->journal = journal_open(
+        arena, launch->folder->path, earlier, (Milestone){trainer->progress->step, trainer->logged},
+        trainer->setup->device, error);
+    if (!trainer->journal || (launch->checkpoint && !trainer_save(trainer, error))) return false;
     if (earlier && !path_is_same(earlier, launch->folder->path) &&
         !run_folder_inherit_best(launch->folder, earlier, trainer->progress->best.step, error))
         return false;
@@ -230,21 +252,31 @@ static bool begin(Trainer *trainer, Error *error) {
     trainer->window.tokens_per_sample = trainer->setup->task->tokens_per_sample;
     if (trainer->window.tokens_per_sample)
         trainer->window.peak_flops = device_peak_flops(trainer->setup->device);
-    double so_far = json_number_value(json_object_get(trainer->history->last_row, "time"));
+    double so_far = trainer->progress->seconds = journal_time_so_far(trainer->journal);
     trainer->clock_zero = system_seconds() - so_far;
     trainer->window.began = so_far;
     trainer->backup = backup_start(launch);
+    trainer->loggers = loggers_start(trainer->setup->settings->loggers, launch->folder->path);
     if (trainer->hooks.begun) trainer->hooks.begun(launch->folder->path);
     trainer->profiler = profiler_open(trainer->setup, launch->folder->path,
                                       trainer->hooks.show_profile, trainer->hooks.profile_context);
-    return true;
+    trainer->progress->epoch =
+        timetable_at(trainer->setup->timetable, trainer->progress->step - 1).epoch + 1;
+    return tell(trainer, EVENT_RUN_START, error);
 }
 
 static bool run_test(Trainer *trainer, Error *error) {
     const Setup *setup = trainer->setup;
-    return !modes_keys(setup->arena, setup->modes, setup->course, SPLIT_TEST).count ||
-           (trainer_load_best(trainer, error) &&
-            evaluate_split(trainer, SPLIT_TEST, &trainer->test, error));
+    const Progress *progress = trainer->progress;
+    bool tests = modes_keys(setup->arena, setup->modes, setup->course, SPLIT_TEST).count;
+    bool has_passed_best = progress->best.step && progress->best.step != progress->step;
+    if (ranks_lead() && (tests || (progress->wants_best && has_passed_best))) {
+        const char *best = trainer_load_best(trainer, error);
+        if (best && tests) log_info("testing %s", best);
+    }
+    if (!tests) return !failed(error);
+    return ranks_agree(error) && trainer_share_weights(trainer, error) &&
+           evaluate_split(trainer, SPLIT_TEST, &trainer->test, error);
 }
 
 // Work that was stopped is no failure. Unless a signal asked for that, the user is told the cause.
@@ -272,16 +304,30 @@ static RunStatus train(Trainer *trainer, Error *error) {
     return failed(error) ? RUN_FAILED : RUN_STOPPED;
 }
 
+// The run is saved and summed up, so nothing can fail it any more.
+static void take_leave(Trainer *trainer) {
+    Error trouble = {0};
+    trainer->progress->row.count = 0;
+    if (!tell(trainer, EVENT_RUN_END, &trouble)) log_warning("%s", trouble.message);
+    journal_flush(trainer->journal, &(Error){0});
+    loggers_finish(trainer->loggers);
+    backup_finish(trainer->backup);
+}
+
 RunStatus trainer_run(Trainer *trainer, Error *error) {
     Summary summary = {.status = train(trainer, error)};
     if (!ranks_lead()) return summary.status;
     summary.progress = trainer->progress;
-    summary.last_row = trainer->history ? trainer->history->last_row : NULL;
+    const char *folder = trainer->launch->folder->path;
+    if (trainer->journal && journal_flush(trainer->journal, &(Error){0}))
+        summary.last_row =
+            journal_row_up_to(trainer->setup->arena, folder, trainer->progress->step);
     summary.test = trainer->test;
     summary.tables = modes_tables(trainer->setup->arena, trainer->setup->modes);
     summary.device = device_description(trainer->setup->device);
     summary.failure = failed(error) ? error->message : NULL;
     summary_end(trainer->launch->folder, &trainer->launch->recipe, &summary, error);
-    backup_finish(trainer->backup);
-    return failed(error) ? RUN_FAILED : summary.status;
+    trainer->progress->status = failed(error) ? RUN_FAILED : summary.status;
+    if (trainer->journal) take_leave(trainer);
+    return trainer->progress->status;
 }

@@ -56,7 +56,7 @@ bool trainer_save(Trainer *trainer, Error *error) {
         if (kept.items[i]->kept.size)
             checkpoint_add_asset(draft, kept.items[i]->name, kept.items[i]->kept);
     bool saved = sync_all(trainer, state_saving(draft, setup->device, error)) &&
-                 history_flush(trainer->history, error) &&
+                 journal_flush(trainer->journal, error) &&
                  run_folder_save(trainer->launch->folder, draft, milestone, progress->keep, error);
     arena_free(arena);
     trainer->unsaved = !saved;
@@ -169,7 +169,8 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
     return ready ? trainer : NULL;
 }
 
-static bool broadcast_models(const Setup *setup, Error *error) {
+bool trainer_share_weights(const Trainer *trainer, Error *error) {
+    const Setup *setup = trainer->setup;
     for (int i = 0; i < setup->task->models.count; i++) {
         const Model *model = setup->task->models.items[i];
         if (!device_broadcast(setup->device, model->store->variables, error) ||
@@ -187,23 +188,20 @@ bool trainer_muster(Trainer *trainer, Error *error) {
         return false;
     program_limit_pieces(setup->program, micro);
     device_connect(setup->device, error);
-    return ranks_agree(error) && (trainer->launch->checkpoint || broadcast_models(setup, error));
+    return ranks_agree(error) &&
+           (trainer->launch->checkpoint || trainer_share_weights(trainer, error));
 }
 
-static void restore_best(const Trainer *trainer, Error *error) {
+const char *trainer_load_best(Trainer *trainer, Error *error) {
     const Setup *setup = trainer->setup;
     Arena *arena = arena_new();
     const Checkpoint *best = lookup_checkpoint(
         arena, setup->task->registry, trainer->launch->folder->path, (ConfigRequest){0}, error);
-    if (best) {
-        log_info("testing %s (step %lld)", best->path, (long long)best->milestone.step);
-        if (best->milestone.step != trainer->progress->step)
-            task_sync(setup->task, state_restoring(best, setup->device, error));
-    }
+    const char *name = best ? str_format(setup->arena, "%s (step %lld)", best->path,
+                                         (long long)best->milestone.step)
+                            : NULL;
+    if (best && best->milestone.step != trainer->progress->step)
+        task_sync(setup->task, state_restoring(best, setup->device, error));
     arena_free(arena);
-}
-
-bool trainer_load_best(Trainer *trainer, Error *error) {
-    if (ranks_lead()) restore_best(trainer, error);
-    return ranks_agree(error) && broadcast_models(trainer->setup, error);
+    return failed(error) ? NULL : name;
 }

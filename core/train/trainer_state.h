@@ -3,7 +3,7 @@
 
 #include "core/train/backup/backup.h"
 #include "core/train/balance.h"
-#include "core/train/history.h"
+#include "core/train/journal/logger.h"
 #include "core/train/trainer.h"
 #include "core/train/window.h"
 
@@ -12,7 +12,8 @@ struct Trainer {
     Launch *launch;
     TrainerHooks hooks;
     Progress *progress;
-    History *history;        // the leader's
+    Journal *journal;        // the leader's
+    Loggers *loggers;        // likewise
     Profiler *profiler;      // likewise; NULL if it is off
     Backup *backup;          // likewise
     Balance *balances;       // by mode
@@ -33,9 +34,11 @@ struct Trainer {
 bool trainer_is_finished(const Trainer *trainer);
 // Has the leader write a checkpoint, unless the last one holds the same.
 bool trainer_save(Trainer *trainer, Error *error);
-// Collective: gives the models the weights of best.ckpt, which `kiln export` would take. Training
-// cannot go on.
-bool trainer_load_best(Trainer *trainer, Error *error);
+// Gives the leader's models the weights of best.ckpt, which `kiln export` would take, and returns
+// that checkpoint's path and step. Training cannot go on.
+const char *trainer_load_best(Trainer *trainer, Error *error);
+// Collective: gives the other ranks the leader's weights.
+bool trainer_share_weights(const Trainer *trainer, Error *error);
 // Gives the models the weights that a new run starts from. It reads no more of the setup than
 // setup_open_task fills.
 bool trainer_first_weights(const Setup *setup, Error *error);

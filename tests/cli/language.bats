@@ -219,7 +219,7 @@ YAML
 @test "generation repeats by its seed, whatever the cache, the batch or the context's end" {
     experiments
     succeeds train text.yaml max_steps=120 'callbacks={sample_text:{prompts:[the]}}' run_dir=run
-    [[ $(<run/samples/step-000120.txt) == the* ]]
+    [[ $(<run/samples/step-000120-text.txt) == the* ]]
     succeeds generate run --prompt 'the fox €0' generation.temperature=0
     [[ $output == $'the fox €0 runs.\nthe fox €'* ]]
     succeeds generate run --prompt 'the f' generation.temperature=0 'generation.stop=[nothing," runs"]'

@@ -3,7 +3,7 @@
 
 LAYERS="core/base core/config core/registry core/formats core/net core/text core/graph core/compile
     backends core/nn core/onnx core/models core/losses core/metrics core/optim core/data core/infer
-    core/profile core/train core/rl core/tasks core/callbacks core/plugin cli"
+    core/profile core/train core/rl core/tasks core/callbacks core/report core/loggers core/plugin cli"
 
 # Prints each include under the current folder that breaks the rule.
 violations() {

@@ -12,6 +12,8 @@ peers)
     set -- "$@" torchmetrics transformers pyarrow 'gymnasium>=1.1' pyzmq stable-baselines3
     modules="$modules, pandas, openpyxl, xlsxwriter"
     set -- "$@" pandas openpyxl xlsxwriter
+    modules="$modules, tensorboard, wandb, websocket"
+    set -- "$@" tensorboard 'wandb>=0.25' websocket-client
     ;;
 hub)
     modules="torch, torchvision, onnx, onnxruntime, safetensors, yaml, pytest, timm, transformers"

@@ -20,6 +20,10 @@ has_venv() {
     python3 -c 'import ensurepip, venv'
 }
 
+has_chromium() {
+    command -v chromium || command -v chromium-browser
+}
+
 can_make_peer_env() {
     [ -d "${PEER_ENV:-}" ] || command -v micromamba || has_venv
 }
@@ -129,6 +133,8 @@ missing_for() {
         ;;
     test-peers)
         need python3-venv can_make_peer_env
+        need chromium has_chromium
+        need graphviz command -v dot
         ;;
     bench)
         missing_for test-peers

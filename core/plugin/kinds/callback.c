@@ -13,11 +13,11 @@ typedef struct {
     const Instance *instance;
 } Turn;
 
-static bool start(Callback *callback, Progress *progress, Error *error) {
+static bool open_callback(Callback *callback, Progress *progress, Error *error) {
     return true;
 }
 
-static bool after_step(Callback *callback, Progress *progress, Error *error) {
+static bool end_step(Callback *callback, Progress *progress, Error *error) {
     const Adapted *self = callback->instance->self;
     const KilnCallback *described = self->described;
     Turn turn = {{progress->step, progress->total_steps, progress->epoch, progress->epoch_ended,
@@ -63,8 +63,8 @@ static void sync(Callback *callback, Progress *progress, State state) {
 
 void kiln_add_callback(KilnPlugin *plugin, const KilnCallback *callback) {
     CallbackType type = {.memory_size = callback->state_size,
-                         .start = start,
-                         .after_step = after_step,
+                         .open = open_callback,
+                         .on[EVENT_STEP_END] = end_step,
                          .sync = sync};
     const char *omission = !callback->after_step ? "`after_step`"
                            : callback->state_size > MOST_STATE_BYTES

@@ -67,19 +67,13 @@ struct Backup {
     bool has_ended; // the thread has
 };
 
-// False once the time, on system_seconds, has come.
-static bool wait_for_change(Backup *backup, double until) {
-    struct timespec time = {(time_t)until, (long)(1e9 * (until - floor(until)))};
-    return pthread_cond_clockwait(&backup->changed, &backup->lock, CLOCK_MONOTONIC, &time) == 0;
-}
-
 // Sets `*snapshot` to the newest, and returns whether that is the last. One that could not be
 // stored stays, after a pause that only the run's end, or that of the wait for it, cuts short.
 static bool await_work(Backup *backup, Snapshot **snapshot, int failures) {
     pthread_mutex_lock(&backup->lock);
     double until = failures ? system_seconds() + storage_pause_seconds(failures + 2) : 0;
     while (failures && !(backup->is_last && backup->waiting) && !backup->cancel &&
-           wait_for_change(backup, until)) {
+           condition_wait_until(&backup->changed, &backup->lock, until)) {
     }
     while (!backup->waiting && !*snapshot)
         pthread_cond_wait(&backup->changed, &backup->lock);
@@ -177,7 +171,7 @@ bool backup_is_behind(const char *folder) {
 // Returns whether the thread has ended.
 static bool await_end(Backup *backup, double until) {
     pthread_mutex_lock(&backup->lock);
-    while (!backup->has_ended && wait_for_change(backup, until)) {
+    while (!backup->has_ended && condition_wait_until(&backup->changed, &backup->lock, until)) {
     }
     bool has_ended = backup->has_ended;
     pthread_mutex_unlock(&backup->lock);

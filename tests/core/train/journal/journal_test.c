@@ -1,0 +1,111 @@
+// Writing a journal, cutting it back to a checkpoint, and reading it.
+#include "core/train/journal/journal.h"
+
+#include "core/base/system.h"
+#include "core/train/journal/cut.h"
+#include "core/train/journal/reader.h"
+#include "tests/support/test.h"
+
+#include <unistd.h>
+
+#define ONE "{\"step\":1}\n"
+#define TWO "{\"step\":2}\n"
+#define USE(step) "{\"step\":" #step ",\"kind\":\"system\"}\n"
+#define START(step) "{\"step\":" #step ",\"kind\":\"start\"}\n"
+#define TEXT(file) "{\"step\":1,\"kind\":\"text\",\"key\":\"k\",\"file\":\"" file "\"}\n"
+
+static const char *text_of(const char *path) {
+    Bytes bytes;
+    ASSERT_OK(file_read(test_arena, path, &bytes, test_error));
+    return (const char *)bytes.data;
+}
+
+static const struct {
+    const char *name, *before;
+    Milestone from;
+    const char *after;
+} cuts[] = {
+    {RUN_METRICS, ONE TWO, {2, .logged = true}, ONE TWO},
+    {RUN_METRICS, ONE TWO, {2, .logged = false}, ONE},
+    {RUN_METRICS, ONE TWO, {0, .logged = true}, ""},
+    {RUN_METRICS, ONE "{\"step\":2", {2, .logged = true}, ONE},
+    {RUN_METRICS, ONE "damaged\n" TWO "damaged\n", {5, .logged = true}, ONE "damaged\n" TWO},
+    {RUN_RECORDS, START(1) USE(2) START(3) USE(3), {2, .logged = true}, START(1) USE(2)},
+    {RUN_RECORDS, START(1) USE(2) START(2) USE(2) USE(3), {2, .logged = false}, START(1) USE(2)},
+    {RUN_RECORDS, USE(2) START(2) USE(2) USE(3), {2, .logged = true}, USE(2) START(2) USE(2)},
+};
+
+TEST_EACH(what_will_be_logged_again_and_torn_ends_are_cut_off, cuts) {
+    test_write(cuts[_i].name, cuts[_i].before);
+    ASSERT_OK(journal_cut(".", ".", cuts[_i].from, test_error));
+    ck_assert_str_eq(text_of(cuts[_i].name), cuts[_i].after);
+}
+
+static void log_every_kind(const char *folder) {
+    ASSERT_OK(folder_make(folder, test_error));
+    Arena *arena = arena_new();
+    Journal *journal =
+        journal_open(arena, folder, NULL, (Milestone){.logged = true}, NULL, test_error);
+    ASSERT_OK(journal);
+    float values[] = {0, 1, 1, NAN, 4, 2};
+    journal_add(journal,
+                (LogEntry){ENTRY_HISTOGRAM, 1, .key = "h", .histogram = histogram_of(values, 5)});
+    journal_add(journal, (LogEntry){ENTRY_SCALARS, 1, 1, 100,
+                                    .scalars = {(Scalar[]){{"a", 0.1}, {"b", NAN}}, 2}});
+    journal_add(journal, (LogEntry){ENTRY_TEXT, 2, .key = "samples/text", .text = "words"});
+    journal_add(journal,
+                (LogEntry){ENTRY_IMAGE, 2, .key = "../a b", .image = {1, 2, 1, (uint8_t[]){0, 9}}});
+    journal_add(journal, (LogEntry){ENTRY_POINTS, 3, .key = "p/q",
+                                    .points = {DTYPE_F32, SHAPE(1, 6), values}});
+    arena_free(arena);
+}
+
+TEST(every_kind_is_read_back_in_the_order_of_steps) {
+    log_every_kind("run");
+    JournalReader *reader = journal_read(test_arena, "run", (JournalPlace){0});
+    const LogEntry *entry = journal_next(reader);
+    ck_assert(entry->kind == ENTRY_SCALARS && entry->scalars.count == 2);
+    ck_assert(entry->scalars.items[0].value == 0.1 && isnan(entry->scalars.items[1].value));
+    ck_assert_double_eq_tol(entry->date, system_date() + 100, 50);
+
+    reader = journal_read(test_arena, "run", journal_place(reader));
+    Histogram histogram = journal_next(reader)->histogram;
+    ck_assert(histogram.count == 4 && histogram.sum == 6 && histogram.sum_of_squares == 18);
+    ck_assert(histogram.counts[0] == 1 && histogram.counts[16] == 2 && histogram.counts[63] == 1);
+    ck_assert(row_find(journal_next(reader)->scalars, "system/memory_mib")->value > 0);
+    ck_assert_str_eq(journal_next(reader)->file, "samples/step-000002-text.txt");
+    ck_assert_str_eq(text_of("run/samples/step-000002-text.txt"), "words");
+    entry = journal_next(reader);
+    ck_assert(str_equal(entry->key, "../a b") && entry->image.width == 2);
+    ck_assert_str_eq(text_of(path_join(test_arena, "run", journal_next(reader)->file)),
+                     "[[0,1,1,0,4,2]]\n");
+    ck_assert_ptr_null(journal_next(reader));
+}
+
+TEST(a_branch_gets_the_samples_up_to_its_step) {
+    log_every_kind("run");
+    ASSERT_OK(folder_make("branch", test_error));
+    ASSERT_OK(journal_cut("branch", "run", (Milestone){2, .logged = true}, test_error));
+    ck_assert_int_eq(folder_list(test_arena, "branch/samples").count, 2);
+    ck_assert_str_eq(text_of("branch/" RUN_METRICS), text_of("run/" RUN_METRICS));
+}
+
+TEST(no_entry_leads_out_of_the_samples_folder) {
+    ASSERT_OK(folder_make("samples", test_error));
+    test_write("secret", "");
+    test_write("samples/own", "");
+    ck_assert_int_eq(symlink("../secret", "samples/link"), 0);
+    test_write(RUN_RECORDS, TEXT("secret") TEXT("samples/../secret") TEXT("samples/link")
+                                TEXT("samples/..") TEXT("samples/gone") TEXT("samples/own"));
+    JournalReader *reader = journal_read(test_arena, ".", (JournalPlace){0});
+    ck_assert_str_eq(journal_next(reader)->file, "samples/own");
+    ck_assert_ptr_null(journal_next(reader));
+}
+
+TEST(a_line_that_is_half_written_is_read_once_it_is_whole) {
+    test_write(RUN_METRICS, ONE "{\"step\":2}");
+    JournalReader *reader = journal_read(test_arena, ".", (JournalPlace){0});
+    ck_assert(journal_next(reader) && !journal_next(reader));
+    test_write(RUN_METRICS, ONE TWO);
+    ck_assert_int_eq(journal_next(journal_read(test_arena, ".", journal_place(reader)))->step, 2);
+}
