@@ -2,9 +2,12 @@
 #include "cli/sweep.h"
 #include "cli/table.h"
 #include "cli/train.h"
+#include "core/base/log.h"
+#include "core/train/diagram/diagram.h"
 #include "core/train/trainer.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 static json_t *describe_data(const Dataset *dataset) {
     json_t *samples = json_object(), *fields = json_array();
@@ -116,14 +119,40 @@ static void print_report(Arena *arena, json_t *plan, json_t *data, json_t *layer
     print_pairs(arena, sizes);
 }
 
+typedef const char *Drawer(Arena *arena, const Diagram *diagram);
+
+static Drawer *drawer_for(const char *path, Error *error) {
+    const char *extension = strrchr(path, '.');
+    if (extension && !strcasecmp(extension, ".svg")) return diagram_svg;
+    if (extension && (!strcasecmp(extension, ".dot") || !strcasecmp(extension, ".gv")))
+        return diagram_dot;
+    fail(error, ERROR_CONFIG, "--diagram %s: the name must end in .svg or .dot", path);
+    error_hint(error, "Graphviz makes other formats of the latter: dot -Tpng -O model.dot");
+    return NULL;
+}
+
+static bool draw(Arena *arena, const Setup *setup, const char *typed, Error *error) {
+    const char *path = path_expand(arena, typed);
+    const char *drawing = drawer_for(typed, error)(arena, diagram_of(arena, setup->modes));
+    if (!folder_make(path_parent(arena, path), error) ||
+        !file_write(path, drawing, strlen(drawing), error))
+        return false;
+    log_info("wrote %s", path);
+    return true;
+}
+
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     ConfigRequest request;
     if (!call_experiment(call, true, &request, error)) return false;
-    if (call_sweeps(call, &request)) return sweep_check(call, &request, error);
+    const char *drawing = option_value(call, "diagram");
+    if (drawing && !drawer_for(drawing, error)) return false;
+    if (call_sweeps(call, &request))
+        return refuse_options(call, (const char *[]){"diagram", NULL}, "this is a sweep", error) &&
+               sweep_check(call, &request, error);
     Launch launch = {.config = launch_config(arena, call->registry, &request, error)};
     const Setup *setup = launch.config ? check_launch(arena, call, &launch, error) : NULL;
-    if (!setup) return false;
+    if (!setup || (drawing && !draw(arena, setup, drawing, error))) return false;
 
     json_t *report = json_own(arena, describe_plan(setup));
     json_t *data = json_own(arena, describe_data(setup->dataset));
@@ -152,7 +181,12 @@ const Command check_command = {
     "It also tests the gradients of plugins' ops.\n"
     "Shapes and FLOPs are those of the forward pass on one batch. With -m it checks and lists a "
     "sweep's jobs.\n",
-    .options = {MULTIRUN_OPTION, TRUST_OPTION, CONFIG_DIR_OPTION, CONFIG_NAME_OPTION, JSON_OPTION},
+    .options = {{"diagram", "FILE", "draw the model, as .svg or as Graphviz's .dot"},
+                MULTIRUN_OPTION,
+                TRUST_OPTION,
+                CONFIG_DIR_OPTION,
+                CONFIG_NAME_OPTION,
+                JSON_OPTION},
     .most_words = 1,
     .takes_overrides = true,
     .run = run,

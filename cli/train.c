@@ -11,6 +11,7 @@
 #include "cli/terminal.h"
 #include "core/base/log.h"
 #include "core/plugin/op_check.h"
+#include "core/train/diagram/diagram.h"
 #include "core/train/muster.h"
 #include "core/train/remote_runs.h"
 #include "core/train/trainer.h"
@@ -129,10 +130,19 @@ Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error 
     return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
 }
 
+static void save_diagram(const Setup *setup, const char *folder) {
+    Arena *arena = arena_new();
+    Error *error = NEW(arena, Error);
+    if (!diagram_write(diagram_of(arena, setup->modes), folder, error))
+        log_warning("the run will have no diagram: %s", error->message);
+    arena_free(arena);
+}
+
 static bool claim(Arena *arena, const Setup *setup, Launch *launch, Error *error) {
     if (!launch_claim(arena, launch, error)) return false;
     terminal_copy_to(path_join(arena, launch->folder->path, RUN_LOG));
     announce(setup, launch->folder);
+    save_diagram(setup, launch->folder->path);
     return true;
 }
 

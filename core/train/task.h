@@ -28,6 +28,7 @@ typedef struct {
     Store *store;
     Store *average; // under `ema_decay`, a twin of each variable that training moves; else NULL
     LayerTable table;
+    LIST(ContainerEntry) seen; // what the container held once the model had run
     const char *mixing_layer, *time_mixing_layer;
     int64_t token_count, max_positions;
     bool reads_conditions, has_prior, differs_in_training, carries_state;

@@ -136,6 +136,9 @@ void task_end_model(TaskPass *pass, Model *model, Scope scope) {
     if (model == pass->task->models.items[0] && !pass->layers.count) pass->layers = build->table;
     if (!pass->probing) return;
     model->table = build->table;
+    model->seen.count = 0;
+    for (int i = 0; i < pass->container.entries.count; i++)
+        PUSH(build->graph->arena, &model->seen, pass->container.entries.items[i]);
     model->mixing_layer = build->mixing_layer;
     model->time_mixing_layer = build->time_mixing_layer;
     model->max_positions = build->max_positions;
