@@ -62,11 +62,19 @@ static void *open_in(Arena *arena, StringList folders, const char *name, Error *
     return NULL;
 }
 
-void *cuda_open_driver(Error *error) {
+static void *open_part_of_driver(const char *name, Error *error) {
     Arena *arena = arena_new();
-    void *library = open_in(arena, folders_in(arena, "KILN_CUDA_PATH"), DRIVER, error);
+    void *library = open_in(arena, folders_in(arena, "KILN_CUDA_PATH"), name, error);
     arena_free(arena);
-    if (!library && !failed(error)) library = dlopen(DRIVER, RTLD_NOW | RTLD_LOCAL);
+    return library || failed(error) ? library : dlopen(name, RTLD_NOW | RTLD_LOCAL);
+}
+
+void *cuda_open_nvml(void) {
+    return open_part_of_driver("libnvidia-ml.so.1", &(Error){0});
+}
+
+void *cuda_open_driver(Error *error) {
+    void *library = open_part_of_driver(DRIVER, error);
     if (!library) fail(error, ERROR_CONFIG, "there is no NVIDIA driver: " DRIVER " is not found");
     return library;
 }

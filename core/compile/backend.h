@@ -54,6 +54,7 @@ struct Backend {
     // May return before the work is done; `download` waits for it. `timeline` may be NULL.
     bool (*run)(void *self, void *prepared, Schedule schedule, Timeline *timeline, Error *error);
     double (*peak_flops)(void *self); // optional
+    DeviceUse (*use)(void *self);     // optional
 };
 
 // For back ends whose memory is the host's.

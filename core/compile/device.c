@@ -4,6 +4,7 @@
 #include "core/compile/device_private.h"
 #include "core/compile/passes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 // The slack is for the gaps between a block's variables, and for literals and scalars.
@@ -80,6 +81,11 @@ int device_threads(const Device *device) {
 
 double device_peak_flops(Device *device) {
     return device->backend->peak_flops ? device->backend->peak_flops(device->opened.self) : 0;
+}
+
+DeviceUse device_use(Device *device) {
+    const Backend *backend = device->backend;
+    return backend->use ? backend->use(device->opened.self) : (DeviceUse){NAN, NAN};
 }
 
 void device_record(Device *device, Timeline *timeline) {

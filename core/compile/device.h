@@ -53,6 +53,16 @@ int device_threads(const Device *device);
 // Measures the most floating-point operations per second that the device reaches, on all its
 // threads. It takes about a tenth of a second. 0 if the back end cannot tell.
 double device_peak_flops(Device *device);
+
+// By all programs together. What the back end cannot tell is NaN.
+typedef struct {
+    double busy_share; // of the last second or less, in which it ran a kernel
+    double bytes;      // of its own memory
+} DeviceUse;
+
+// One other thread may call this beside the device's own.
+DeviceUse device_use(Device *device);
+
 // From now on, plans add what they run to `timeline`. NULL ends that.
 void device_record(Device *device, Timeline *timeline);
 // Between these two, it measures the seconds that go by other than in sums over the ranks. The

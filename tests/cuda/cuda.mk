@@ -24,6 +24,7 @@ $(STAND_IN_FOLDER)/libcuda.so.1: $(STAND_IN_OBJECTS) $(BUILD)/generated/driver_r
 	@mkdir -p $(@D)
 	$(CC) -shared -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic $(LDFLAGS) $(filter %.o,$^) -o $@
 	@for name in $$(grep -aoE 'lib(nvrtc|cublasLt|cudnn|nccl)\.so\.[0-9]+' $(CUDA_MODULE)); do ln -sf $(@F) $(@D)/$$name; done
+	@ln -sf $(@F) $(@D)/libnvidia-ml.so.1
 	@ln -sf ../kiln-cuda.so $(BUILD)/tests/
 
 .PHONY: gpu-programs gpu-check gpu-bench gpu-bundle test-cuda

@@ -47,10 +47,8 @@ static void destroy(void *communicator) {
 }
 
 static bool check_own_gpu(const Gpu *gpu, Error *error) {
-    CUuuid own = {0}, *all = NEW_ARRAY(gpu->arena, CUuuid, ranks_count());
-    if (!DRIVER(error, cuDeviceGetUuid, &own, gpu->device) ||
-        !ranks_gather(&own, sizeof own, all, error))
-        return false;
+    CUuuid own = gpu->uuid, *all = NEW_ARRAY(gpu->arena, CUuuid, ranks_count());
+    if (!ranks_gather(&own, sizeof own, all, error)) return false;
     for (int rank = 0; rank < ranks_own(); rank++) {
         if (memcmp(&all[rank], &own, sizeof own) != 0) continue;
         fail(error, ERROR_CONFIG, "its GPU, cuda:%d, is also that of rank %d", gpu->options.index,

@@ -146,7 +146,9 @@ static int choose_device(Gpu *gpu, Error *error) {
     }
     if (ranks_count() > 1)
         sharers = 1; // gpu_connect sees to that, and srun may show each rank its own alone
-    if (!DRIVER(error, cuDeviceGet, &gpu->device, *index)) return 0;
+    if (!DRIVER(error, cuDeviceGet, &gpu->device, *index) ||
+        !DRIVER(error, cuDeviceGetUuid, &gpu->uuid, gpu->device))
+        return 0;
     gpu->multiprocessors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     gpu->capability = 10 * attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                       attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
@@ -245,6 +247,7 @@ static const Backend backend = {
     .prepare = gpu_prepare,
     .run = gpu_run,
     .peak_flops = peak_flops,
+    .use = gpu_use,
 };
 
 __attribute__((visibility("default")))

@@ -14,6 +14,7 @@ typedef struct {
     Arena *arena; // frees all that the GPU holds
     DeviceOptions options;
     CUdevice device;
+    CUuuid uuid;
     CUcontext context;
     int capability; // 90 is 9.0
     int multiprocessors;
@@ -25,6 +26,10 @@ typedef struct {
     Collective *collective; // NULL until it is connected to other ranks
     int64_t frees;          // so far; a captured graph holds addresses, and is stale after one
     LIST(CUevent) marks;    // for the profiler
+
+    // Only gpu_use touches these, on a thread of its own.
+    bool has_sought_nvml;
+    void *nvml_device; // NULL if NVML is missing, or does not know it
 
     ByteMap keys; // see gpu_recall
     LIST(void *) kept;
@@ -65,6 +70,9 @@ bool gpu_upload(void *self, void *to, const void *from, int64_t bytes, Error *er
 bool gpu_download(void *self, void *to, const void *from, int64_t bytes, Error *error);
 bool gpu_send(void *self, const void *from, int64_t bytes, int64_t *ticket, Error *error);
 bool gpu_receive(void *self, void *to, int64_t ticket, Error *error);
+
+// use.c
+DeviceUse gpu_use(void *self);
 
 // collective.c
 bool gpu_connect(void *self, Error *error);

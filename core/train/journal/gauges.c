@@ -1,4 +1,4 @@
-// Reads the process's time and memory.
+// Reads the process's time and memory, and the device's.
 #include "core/train/journal/gauges.h"
 
 #include "core/base/system.h"
@@ -36,13 +36,32 @@ Gauges *gauges_new(Arena *arena, Device *device) {
     return arena_copy(arena, &gauges, sizeof gauges);
 }
 
+static void add(Arena *arena, Row *row, const char *key, double value) {
+    if (isfinite(value)) PUSH(arena, row, (Scalar){key, value});
+}
+
+static double percent(double share) {
+    return round(1000 * share) / 10;
+}
+
+static double mebibytes(double bytes) {
+    return round(bytes / (1 << 20));
+}
+
 Row gauges_read(Gauges *gauges, Arena *arena) {
     Row row = {0};
     double now = system_seconds(), span = now - gauges->read_at;
-    if (gauges->has_read && span < seconds_between_readings) return row;
+    bool is_due = span >= seconds_between_readings;
+    if (gauges->has_read && !is_due) return row;
     double busy = busy_seconds(), share = (busy - gauges->busy_seconds) / span / gauges->cores;
     *gauges = (Gauges){gauges->device, gauges->cores, true, now, busy};
-    PUSH(arena, &row, (Scalar){"system/cpu_percent", round(1000 * fmin(share, 1)) / 10});
-    PUSH(arena, &row, (Scalar){"system/memory_mib", round(resident_bytes() / (1 << 20))});
+    DeviceUse use = gauges->device ? device_use(gauges->device) : (DeviceUse){NAN, NAN};
+    // A shorter span would show how the run started, and not how it trains.
+    if (is_due) {
+        add(arena, &row, "system/cpu_percent", percent(fmin(share, 1)));
+        add(arena, &row, "system/gpu_percent", percent(use.busy_share));
+    }
+    add(arena, &row, "system/memory_mib", mebibytes(resident_bytes()));
+    add(arena, &row, "system/gpu_memory_mib", mebibytes(use.bytes));
     return row;
 }

@@ -8,6 +8,7 @@ typedef struct Gauges Gauges;
 
 // `device` may be NULL.
 Gauges *gauges_new(Arena *arena, Device *device);
-// The values under system/, over the time since the last ones; none if those are only seconds old.
+// The values under system/; none if the last ones are only seconds old. The shares of time are left
+// out of a first reading that comes sooner than that.
 // One thread calls it, which need not be the device's.
 Row gauges_read(Gauges *gauges, Arena *arena);

@@ -125,6 +125,7 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
 }
 
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
-    *uuid = (CUuuid){{(char)device}};
+    *uuid = (CUuuid){{(char)device, [4] = 0x4a, [6] = 0x6b, [8] = (char)0x8c, [10] = (char)0xad,
+                      [15] = (char)0xfe}};
     return CUDA_SUCCESS;
 }

@@ -1,6 +1,7 @@
-// One library that stands in for the driver, NVRTC, cuBLASLt, cuDNN and NCCL, so that the shipped
-// host code and kernels run without a GPU. It is strict: what a GPU would punish now and then, it
-// punishes every time, by ending the process. It calls on core/ in the program that loads it.
+// One library that stands in for the driver, NVRTC, cuBLASLt, cuDNN, NCCL and NVML, so that the
+// shipped host code and kernels run without a GPU. It is strict: what a GPU would punish now and
+// then, it punishes every time, by ending the process. It calls on core/ in the program that loads
+// it.
 //
 // STAND_IN lists words, with commas, that change it:
 //   gpus=N, capability=N, driver=N, cudnn=N   what it reports, in place of 1, 90 and the headers'
@@ -9,6 +10,8 @@
 //   no_plan, no_first_plan           cuDNN has none at all, or only as a fallback
 //   broken=TEXT      kernels that hold the text do not compile
 //   no_capture       a capture ends in an error
+//   no_nvml          NVML does not start
+//   mig              the GPU is an instance of MIG, which has no figure for its use
 //   counts           prints how many launches, graphs, waits and uploaded bytes there were
 //   real=FOLDER      the NVRTC there compiles too, and the cuDNN there makes the plans
 //   dry              nothing is computed, and whatever is read back is 1

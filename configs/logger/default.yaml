@@ -1,0 +1,4 @@
+# @package loggers
+# An event file for TensorBoard, and report.html.
+tensorboard: {}
+report: {}

@@ -1,0 +1,5 @@
+# @package loggers
+# Switches every logger off. metrics.jsonl, records.jsonl and samples/ are still written.
+tensorboard: null
+report: null
+wandb: null

@@ -1,0 +1,3 @@
+# @package loggers
+# An event file in the run's folder: tensorboard --logdir results
+tensorboard: {}

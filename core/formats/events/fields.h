@@ -1,0 +1,45 @@
+// The numbers that TensorBoard's .proto files give to fields and enums; private to this folder.
+#pragma once
+
+// clang-format off
+enum { ENTRY_KEY = 1, ENTRY_VALUE }; // of any map
+
+enum {
+    EVENT_WALL_TIME = 1, EVENT_STEP, EVENT_FILE_VERSION, EVENT_GRAPH_DEF, EVENT_SUMMARY,
+    EVENT_SESSION_LOG = 7,
+};
+enum { SESSION_LOG_STATUS = 1 };
+enum { SESSION_LOG_START = 1 };
+
+enum { SUMMARY_VALUE = 1 };
+enum {
+    SUMMARY_TAG = 1, SUMMARY_SIMPLE_VALUE, SUMMARY_IMAGE = 4, SUMMARY_HISTO, SUMMARY_TENSOR = 8,
+    SUMMARY_METADATA,
+};
+enum { METADATA_PLUGIN_DATA = 1 };
+enum { PLUGIN_NAME = 1, PLUGIN_CONTENT };
+enum { IMAGE_HEIGHT = 1, IMAGE_WIDTH, IMAGE_COLORSPACE, IMAGE_ENCODED };
+enum {
+    HISTO_MIN = 1, HISTO_MAX, HISTO_NUM, HISTO_SUM, HISTO_SUM_SQUARES, HISTO_BUCKET_LIMIT,
+    HISTO_BUCKET,
+};
+
+enum { TENSOR_DTYPE = 1, TENSOR_SHAPE, TENSOR_CONTENT = 4, TENSOR_STRING_VAL = 8 };
+enum { DT_FLOAT = 1, DT_UINT8 = 4, DT_STRING = 7 };
+enum { SHAPE_DIM = 2 };
+enum { DIM_SIZE = 1 };
+
+enum { MESH_NAME = 2, MESH_CONTENT_TYPE, MESH_JSON_CONFIG = 5, MESH_SHAPE, MESH_COMPONENTS };
+enum { MESH_VERTEX = 1, MESH_COLOR = 3 };
+
+enum { HPARAMS_START_INFO = 3, HPARAMS_END_INFO };
+enum { START_INFO_HPARAMS = 1, START_INFO_TIME = 5 };
+enum { END_INFO_STATUS = 1, END_INFO_TIME };
+enum { STATUS_SUCCESS = 1, STATUS_FAILURE };
+enum { KIND_NUMBER = 2, KIND_STRING, KIND_BOOL }; // of google.protobuf.Value
+
+enum { GRAPH_NODE = 1 };
+enum { NODE_NAME = 1, NODE_OP, NODE_INPUT, NODE_ATTR = 5 };
+enum { ATTR_LIST = 1, ATTR_STRING, ATTR_INT };
+enum { ATTR_LIST_SHAPE = 7 };
+// clang-format on
