@@ -17,7 +17,7 @@ BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREAD
 
 .PHONY: test-sanitized test-sanitized-quick test-export test-ranks bench-ranks test-services
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
-	bench bench-kernels bench-ppo bench-tables lint format
+	bench bench-kernels bench-logging bench-ppo bench-tables lint format
 
 test-packages:
 	@$(REQUIRE) test
@@ -58,6 +58,12 @@ bench-tables:
 	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
 	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
 	$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/peers/table_speed.py
+
+bench-logging:
+	@$(REQUIRE) test-peers
+	@sh tests/tools/python_env.sh peers "$(PEER_ENV)"
+	@$(MAKE) -s $(ALL_CORES) $(BUILD)/kiln
+	$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/peers/logging_cost.py
 
 bench-ranks:
 	@$(REQUIRE) test test-peers

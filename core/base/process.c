@@ -1,11 +1,13 @@
 // Starts, watches and ends other programs.
 #include "core/base/process.h"
 
+#include "core/base/file.h"
 #include "core/base/system.h"
 
 #include <errno.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -86,4 +88,12 @@ int descriptor_own(Arena *arena, int descriptor) {
     if (descriptor >= 0)
         arena_defer(arena, close_descriptor, arena_copy(arena, &descriptor, sizeof descriptor));
     return descriptor;
+}
+
+int descriptor_in_memory(Arena *arena, const char *data, size_t size, Error *error) {
+    int file = descriptor_own(arena, memfd_create("kiln", MFD_CLOEXEC));
+    if (file >= 0 && descriptor_write(file, data, size) && lseek(file, 0, SEEK_SET) == 0)
+        return file;
+    fail_errno(error, ERROR_RUN, "cannot make a file in memory");
+    return -1;
 }

@@ -17,5 +17,8 @@ bool process_succeeded(const Process *process);
 // "exited with 1", "got signal 9 (Killed)"
 ShortText process_fate(const Process *process);
 
+// A file in memory that holds those bytes, until the arena is freed; -1 on failure. It stands in
+// for a pipe, so that neither side can block the other.
+int descriptor_in_memory(Arena *arena, const char *data, size_t size, Error *error);
 // Closes a descriptor when the arena is freed. Returns it; it may be -1.
 int descriptor_own(Arena *arena, int descriptor);

@@ -25,19 +25,9 @@ typedef struct {
     Generator *generator;
 } Memory;
 
-// Evenly spread, since a split's first samples are often of one class.
-static const Split *choose_shown(Arena *arena, const Split *split, int64_t count) {
-    int64_t *indices = NEW_ARRAY(arena, int64_t, count);
-    for (int64_t i = 0; i < count; i++)
-        indices[i] = i * split->count / count;
-    return split_subset(arena, split, indices, count);
-}
-
 static bool open_callback(Callback *callback, Progress *progress, Error *error) {
     Memory *memory = callback->memory;
     const Task *task = progress->run.task;
-    const Split *const *splits = progress->run.dataset->splits;
-    const Split *split = splits[splits[SPLIT_VAL] ? SPLIT_VAL : SPLIT_TRAIN];
     bool compares = comparison_suits(task), generates = field_is_pictorial(task->generated_field);
     if (!compares && !generates) {
         instance_fail(callback->instance, NULL, error, "the task %s makes no pictures of this data",
@@ -46,16 +36,14 @@ static bool open_callback(Callback *callback, Progress *progress, Error *error) 
         return error_hint(error, "remove it with %s=null", callback->instance->path);
     }
     int64_t count = ((const Samples *)callback->instance->self)->count;
-    *memory = (Memory){compares ? min_i64(count, split->count) : count};
-    memory->batch_size = min_i64(memory->count, progress->run.batch_size);
-    while (memory->count % memory->batch_size)
-        memory->batch_size--;
+    Showcase shown = compares ? showcase_of(&progress->run, count) : (Showcase){0};
+    if (shown.split) count = shown.split->count;
+    *memory = (Memory){count, even_batch_size(&progress->run, count), shown.split};
     bool averaged = task->models.items[0]->average && task->settings->use_ema;
     GeneratorOptions options = {memory->batch_size, (uint64_t)task->settings->seed, averaged, -1};
     if (generates)
         memory->generator = generator_new(task->arena, task, progress->run.device, options, error);
     if (!compares) return !failed(error);
-    memory->shown = choose_shown(task->arena, split, memory->count);
     memory->comparison = comparison_new(task->arena, task, progress->run.device, memory->batch_size,
                                         averaged, error);
     return !failed(error);

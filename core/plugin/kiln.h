@@ -355,21 +355,35 @@ typedef struct {
 
 // Callbacks, which watch a run and steer it.
 
+// In the order in which they come. A later version may add others.
+typedef enum {
+    KILN_RUN_START,
+    KILN_EPOCH_START,
+    KILN_STEP_START,
+    KILN_VALIDATION_START,
+    KILN_VALIDATION_END,
+    KILN_STEP_END,
+    KILN_EPOCH_END,
+    KILN_CHECKPOINT,
+    KILN_RUN_END,
+} KilnEvent;
+
 typedef struct {
+    KilnEvent event;
     int64_t step, total_steps; // done so far, and in all
     int64_t epoch;             // from 1
-    bool epoch_ended;
-    const char *folder; // the run's
-    bool save, stop;    // set these to write a checkpoint, and to finish the run
+    const char *folder;        // the run's
+    bool save, stop;           // set these to write a checkpoint, and to finish the run
 } KilnProgress;
 
-// What this step logged under a key such as "val/loss"; NaN if it logged none.
+// What this step logged under a key such as "val/loss"; NaN if it logs none, or has not got that
+// far.
 double kiln_logged(const KilnProgress *progress, const char *key);
 
 typedef struct {
     KilnComponent component;
     size_t state_size; // it starts zeroed, and checkpoints keep it, so it must hold no pointers
-    bool (*after_step)(const void *self, void *state, KilnProgress *progress, KilnError *error);
+    bool (*on_event)(const void *self, void *state, KilnProgress *progress, KilnError *error);
 } KilnCallback;
 
 // The entry point. What it adds must be static.

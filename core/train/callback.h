@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/train/journal/journal.h"
-#include "core/train/task.h"
+#include "core/train/steering.h"
 
 enum { DEFAULT_CHECKPOINTS_KEPT = 2 };
 
@@ -42,23 +42,25 @@ typedef struct {
     const Task *task;
     const Dataset *dataset;
     Device *device;
+    const Timetable *timetable;
+    const Step *step;   // that runs next, from its start on
     int64_t batch_size; // that fits in memory
     const char *folder; // NULL until training starts
     Journal *journal;   // likewise
 } RunParts;
 
 typedef struct {
-    // Fixed for the run.
     RunParts run;
-    int64_t total_steps, total_epochs;
-    Row logged;                // every key that a row can have
-    const char *usual_monitor; // the key by which the task ranks checkpoints, or NULL
+    int64_t total_steps, total_epochs; // fewer once a phase has been ended early
+    Row logged;                        // every key that a row can have
+    const char *usual_monitor;         // the key by which the task ranks checkpoints, or NULL
 
     // At each event.
     Event event;
     RunStatus status;
     int64_t step;  // steps done
     int64_t epoch; // the one that the step belongs to, from 1
+    bool has_row;  // known from the start of the step
     bool epoch_ended, validated;
     double seconds; // in the training loop so far
     double loss;    // of this step or the one before; NaN if its update was skipped
@@ -67,8 +69,11 @@ typedef struct {
     // Set by callbacks.
     bool save;
     bool stop;       // the run is finished
+    Steer steer;     // at the end of a step that has a row
+    Row measured;    // see progress_announce
     int keep;        // the number of step-N.ckpt files to retain
     Best best;       // saved as best.ckpt if it is this step
+    bool can_thaw;   // set in `open`
     bool wants_best; // set in `open`: at the end of a finished run, the models have its weights
 } Progress;
 
@@ -86,17 +91,28 @@ typedef struct {
     bool (*open)(Callback *callback, Progress *progress, Error *error);
     // Each is optional. They run on the leader alone.
     bool (*on[EVENT_COUNT])(Callback *callback, Progress *progress, Error *error);
+    // Optional: comes right after a step that has a row, and may call progress_measure.
+    bool (*measure)(Callback *callback, Progress *progress, Error *error);
     // Optional: see state.h.
     void (*sync)(Callback *callback, Progress *progress, State state);
 } CallbackType;
+
+#define ON_EVERY_EVENT(function) \
+    { [0 ... EVENT_COUNT - 1] = (function) }
 
 extern const Kind callback_kind;
 
 bool callbacks_open(Arena *arena, InstanceList instances, Progress *progress,
                     CallbackList *callbacks, Error *error);
 bool callbacks_tell(CallbackList callbacks, Event event, Progress *progress, Error *error);
+// Leaves their values in `progress->measured`, and NaN in the rest of it.
+bool callbacks_measure(CallbackList callbacks, Progress *progress, Error *error);
 void callbacks_sync(CallbackList callbacks, Progress *progress, State state);
 
+// In `open`: rows may have this key, which must last. Other callbacks can monitor it.
+void progress_announce(Progress *progress, const char *key);
+// Gives such a key its value in this step's row, unless that is not finite.
+void progress_measure(Progress *progress, const char *key, double value);
 // Adds the entry to the journal, as one of the present step.
 void progress_log(const Progress *progress, LogEntry entry);
 // Whether the step is a multiple of `steps`, or ends a multiple of `epochs`. Either may be 0.
@@ -104,3 +120,16 @@ bool progress_is_at(const Progress *progress, int64_t steps, int64_t epochs);
 // Fails at the instance's `monitor` field, with the nearest keys, unless the run logs `key`.
 const Scalar *progress_require_key(const Progress *progress, const char *key,
                                    const Instance *instance, Error *error);
+
+// The largest that divides `count`, and fits in memory.
+int64_t even_batch_size(const RunParts *run, int64_t count);
+
+// Samples that a callback runs the model on, the same every time.
+typedef struct {
+    const Split *split; // NULL if the data has none
+    int64_t batch_size; // an even one
+} Showcase;
+
+// At most `count`, of the validation split, or else of the training split. They are evenly spread,
+// since a split's first samples are often of one class.
+Showcase showcase_of(const RunParts *run, int64_t count);

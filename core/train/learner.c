@@ -15,7 +15,8 @@ Learner *learner_new(Arena *arena, const Task *task, const Update *update, DType
     *learner = (Learner){arena,
                          update,
                          {update->scheduler ? update->scheduler : settings->scheduler,
-                          optimizer_lr(update->optimizer, settings->lr)}};
+                          optimizer_lr(update->optimizer, settings->lr)},
+                         .lr_scale = 1};
     add_moved(learner, update->model);
     for (int i = 0; i < update->companions.count; i++)
         add_moved(learner, update->companions.items[i]);
@@ -48,14 +49,16 @@ Magnitude *learner_magnitude(Learner *learner, const char *name) {
 }
 
 Rates learner_rates(const Learner *learner, int64_t index) {
-    return schedule_at(&learner->schedule, index - learner->first_step);
+    Rates rates = schedule_at(&learner->schedule, index - learner->first_span->start);
+    rates.lr *= learner->lr_scale;
+    return rates;
 }
 
 void learner_observe(Learner *learner, int64_t steps_done, Row row) {
     Schedule *schedule = &learner->schedule;
     const Scalar *seen = schedule->monitor ? row_find(row, schedule->monitor) : NULL;
-    if (seen && steps_done > learner->first_step)
-        schedule_observe(schedule, steps_done - learner->first_step, seen->value);
+    if (seen && steps_done > learner->first_span->start)
+        schedule_observe(schedule, steps_done - learner->first_span->start, seen->value);
 }
 
 void learner_sync(Learner *learner, State state) {

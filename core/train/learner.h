@@ -22,14 +22,15 @@ typedef struct {
     Arena *arena;
     const Update *update; // the first of those that it serves
     Schedule schedule;
-    int64_t first_step; // of the schedule
+    const PhaseSpan *first_span, *last_span; // of the schedule
+    double lr_scale;    // multiplies its rate; 1 unless the run has been steered
     LIST(Moved) moved;  // the update's own model, its companions, then `variances`
     Model *variances;   // what `loss_weighting: uncertainty` learns; else NULL
     LossScaler *scaler; // NULL unless the gradients are in float16
     LIST(Magnitude *) magnitudes;
 } Learner;
 
-// The caller gives the schedule its lengths, and starts it.
+// The caller gives the schedule its spans and lengths, and starts it.
 Learner *learner_new(Arena *arena, const Task *task, const Update *update, DType dtype);
 bool learner_serves(const Learner *learner, const Update *update);
 // The one of that name, which starts at 0.

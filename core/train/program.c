@@ -12,11 +12,11 @@ static Learner *learner_for(Arena *arena, Program *program, const Task *task, co
             learner = program->learners.items[i];
     if (!learner) {
         learner = learner_new(arena, task, update, dtype);
-        learner->first_step = span->start;
+        learner->first_span = span;
         learner->schedule.steps_per_epoch = span->steps_per_epoch;
         PUSH(arena, &program->learners, learner);
     }
-    learner->schedule.steps = span->end - learner->first_step;
+    learner->last_span = span;
     return learner;
 }
 
@@ -92,6 +92,7 @@ Program *program_compile(Arena *arena, ModeList modes, const Timetable *timetabl
                     add_step(arena, program, &modes.items[*mode], stage, device, residents[*mode]);
         }
     }
+    program_retime(program, 1);
     for (int i = 0; i < program->learners.count; i++) {
         Learner *learner = program->learners.items[i];
         if (!schedule_start(&learner->schedule, learner->update->optimizer, error)) return NULL;
@@ -144,6 +145,14 @@ Step *program_step(const Program *program, Moment moment) {
 double program_lr(const Program *program, int64_t index) {
     const Step *step = program_step(program, timetable_at(program->timetable, index));
     return learner_rates(step->options.learners[0], index).lr;
+}
+
+void program_retime(const Program *program, double lr_scale) {
+    for (int i = 0; i < program->learners.count; i++) {
+        Learner *learner = program->learners.items[i];
+        learner->schedule.steps = learner->last_span->end - learner->first_span->start;
+        learner->lr_scale = lr_scale;
+    }
 }
 
 void program_observe(const Program *program, int64_t steps_done, Row row) {

@@ -30,6 +30,8 @@ void program_warn_of_untrained(const Program *program);
 Step *program_step(const Program *program, Moment moment);
 // The first update's learning rate in the step that follows `index` finished ones.
 double program_lr(const Program *program, int64_t index);
+// Fits the schedules to the timetable as it is now, and scales their rates.
+void program_retime(const Program *program, double lr_scale);
 // Shows a logged row to the schedules that follow one of its values.
 void program_observe(const Program *program, int64_t steps_done, Row row);
 // Saves or restores the optimizers and schedules.

@@ -26,8 +26,7 @@ static bool matches(const Task *task, const Model *model, const char *pattern, c
     return is_first(task, model) && matches_path(pattern, "", name);
 }
 
-static bool matches_any(const Task *task, const Model *model, StringList patterns,
-                        const char *name) {
+bool selection_picks(const Task *task, const Model *model, StringList patterns, const char *name) {
     for (int i = 0; i < patterns.count; i++)
         if (matches(task, model, patterns.items[i], name)) return true;
     return false;
@@ -37,7 +36,7 @@ static bool matches_any(const Task *task, const Model *model, StringList pattern
 static bool matches_module(const Task *task, const Model *model, StringList patterns,
                            const char *path) {
     for (; patterns.count && path; path = strchr(path, '.'), path += path != NULL)
-        if (matches_any(task, model, patterns, path)) return true;
+        if (selection_picks(task, model, patterns, path)) return true;
     return false;
 }
 
@@ -50,31 +49,31 @@ bool selection_has_adapter(const Task *task, const Model *model, const char *pat
 bool selection_is_frozen(const Task *task, const Model *model, const char *name) {
     const LoraSettings *lora = &task->settings->lora;
     for (int i = 0; i < task->settings->thaw.count; i++)
-        if (matches_any(task, model, thaw_patterns(task->settings->thaw.items[i]), name))
+        if (selection_picks(task, model, thaw_patterns(task->settings->thaw.items[i]), name))
             return false;
     if (lora->target_modules.count && is_first(task, model) && !is_adapter(name) &&
         !matches_module(task, model, lora->modules_to_save, name))
         return true;
-    return matches_any(task, model, task->settings->freeze, name);
+    return selection_picks(task, model, task->settings->freeze, name);
 }
 
 bool selection_is_held(const Task *task, const Model *model, const Holding *holding,
                        const char *name) {
-    return holding && (matches_any(task, model, holding->frozen, name) ||
-                       (matches_any(task, model, holding->waiting, name) &&
-                        !matches_any(task, model, holding->thawed, name)));
+    return holding && (selection_picks(task, model, holding->frozen, name) ||
+                       (selection_picks(task, model, holding->waiting, name) &&
+                        !selection_picks(task, model, holding->thawed, name)));
 }
 
 bool selection_is_moved(const Task *task, const Model *model, const Update *update,
                         const char *name) {
-    return !update->params.count || matches_any(task, model, update->params, name);
+    return !update->params.count || selection_picks(task, model, update->params, name);
 }
 
 static const Instance *find_group(const Task *task, const Model *model, const char *name) {
     InstanceList groups = task->settings->optimizer_groups;
     for (int i = 0; i < groups.count; i++) {
         const OptimizerGroup *group = groups.items[i]->self;
-        if (matches_any(task, model, group->params, name)) return groups.items[i];
+        if (selection_picks(task, model, group->params, name)) return groups.items[i];
     }
     return NULL;
 }
@@ -163,8 +162,8 @@ static bool check_optimizer_is_used(const Update *update, Error *error) {
                                        update->optimizer->component->name);
 }
 
-static bool check_patterns(const Task *task, const Instance *owner, const char *field,
-                           StringList patterns, Error *error) {
+bool selection_check_patterns(const Task *task, const Instance *owner, const char *field,
+                              StringList patterns, Error *error) {
     for (int i = 0; i < patterns.count; i++)
         if (!check_pattern(task, owner, field, NULL, patterns.items[i], error)) return false;
     return true;
@@ -174,16 +173,18 @@ static bool check_course(const Task *task, Error *error) {
     const Settings *settings = task->settings;
     for (int i = 0; i < settings->thaw.count; i++) {
         const Instance *thaw = settings->thaw.items[i];
-        check_patterns(task, thaw, instance_has(thaw, "params") ? "params" : NULL,
-                       thaw_patterns(thaw), error);
+        selection_check_patterns(task, thaw, instance_has(thaw, "params") ? "params" : NULL,
+                                 thaw_patterns(thaw), error);
     }
     for (int i = 0; i < settings->phases.count; i++) {
         const Instance *phase = settings->phases.items[i];
-        check_patterns(task, phase, "freeze", ((const PhaseSettings *)phase->self)->freeze, error);
+        selection_check_patterns(task, phase, "freeze",
+                                 ((const PhaseSettings *)phase->self)->freeze, error);
     }
     for (int i = 0; i < settings->nodes.count; i++) {
         const Instance *node = settings->nodes.items[i];
-        check_patterns(task, node, "params", ((const NodeSettings *)node->self)->params, error);
+        selection_check_patterns(task, node, "params", ((const NodeSettings *)node->self)->params,
+                                 error);
     }
     return !failed(error);
 }
@@ -195,7 +196,7 @@ bool selection_check(const Task *task, Error *error) {
         return false;
     for (int i = 0; i < task->updates.count; i++)
         if (!check_optimizer_is_used(task->updates.items[i], error)) return false;
-    if (!check_patterns(task, task->root, "freeze", settings->freeze, error) ||
+    if (!selection_check_patterns(task, task->root, "freeze", settings->freeze, error) ||
         !check_course(task, error))
         return false;
     for (int g = 0; g < settings->optimizer_groups.count; g++) {

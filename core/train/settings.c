@@ -36,14 +36,15 @@ static const Component group_record = COMPONENT("optimizer group", OptimizerGrou
 static const Field thaw_fields[] = {
     FIELD_STRINGS(Thaw, params, null, "dotted paths or globs; null is the entry's name"),
     FIELD_INT(Thaw, step, null, "the steps for which they stay frozen", .min = 1),
-    FIELD_INT(Thaw, epoch, null, "or the epochs", .min = 1, .max = 1e9),
+    FIELD_INT(Thaw, epoch, null, "or the epochs; with neither, a trend thaws them", .min = 1,
+              .max = 1e9),
     {0},
 };
 
 static bool check_thaw(const Instance *instance, Error *error) {
     const Thaw *thaw = instance->self;
-    return !thaw->step != !thaw->epoch ||
-           instance_fail(instance, NULL, error, "needs either `step` or `epoch`");
+    return !thaw->step || !thaw->epoch ||
+           instance_fail(instance, NULL, error, "has `step` or `epoch`, not both");
 }
 
 static const Component thaw_record = COMPONENT(

@@ -16,7 +16,7 @@ typedef struct {
     const Instance *optimizer; // NULL: the update's
 } OptimizerGroup;
 
-// An entry of `thaw`. One of the times is 0.
+// An entry of `thaw`. With neither time, it waits for a trend.
 typedef struct {
     StringList params;
     int64_t step, epoch;

@@ -29,7 +29,7 @@ typedef struct {
     Dataset *dataset; // of the main mode
     Task *task;       // likewise
     Device *device;
-    const Timetable *timetable;
+    Timetable *timetable;
     Program *program;
     Workshop *workshop; // of the evaluators and the rollouts
     MemoryPlan memory;

@@ -36,6 +36,10 @@ static void add_spans(Arena *arena, Timetable *timetable, const Settings *settin
     }
 }
 
+static bool is_timed(const Thaw *thaw) {
+    return thaw->step || thaw->epoch;
+}
+
 // The steps before it.
 static int64_t thaw_time(const Timetable *timetable, const Thaw *thaw) {
     if (!thaw->epoch) return thaw->step;
@@ -49,12 +53,15 @@ static int64_t thaw_time(const Timetable *timetable, const Thaw *thaw) {
 
 // Returns the start of the next.
 static int64_t add_stage(Arena *arena, Timetable *timetable, InstanceList thaws,
-                         const PhaseSpan *span, int64_t start) {
-    Stage stage = {start, span, {phase_settings(span->phase).freeze}};
+                         const PhaseSpan *span, int64_t start, int untimed_thaws) {
+    Stage stage = {start, span, untimed_thaws, {phase_settings(span->phase).freeze}};
     if (stage.holding.frozen.count) stage.holding.cause = span->phase->instance;
     int64_t next = span->end;
     for (int i = 0; i < thaws.count; i++) {
-        int64_t time = thaw_time(timetable, thaws.items[i]->self);
+        const Thaw *thaw = thaws.items[i]->self;
+        int64_t time = is_timed(thaw)        ? thaw_time(timetable, thaw)
+                       : untimed_thaws-- > 0 ? 0
+                                             : NEVER;
         StringList patterns = thaw_patterns(thaws.items[i]);
         if (time > start) next = min_i64(next, time);
         if (time > start) stage.holding.cause = thaws.items[i];
@@ -69,22 +76,31 @@ static int64_t add_stage(Arena *arena, Timetable *timetable, InstanceList thaws,
 Timetable *timetable_new(Arena *arena, const Settings *settings, const Course *course,
                          const int64_t *batches, int64_t epochs) {
     Timetable *timetable = NEW(arena, Timetable);
+    *timetable = (Timetable){.arena = arena, .keeps_length = settings->max_steps};
     add_spans(arena, timetable, settings, course, batches, epochs);
+    for (int i = 0; i < settings->thaw.count; i++) {
+        Instance *thaw = settings->thaw.items[i];
+        if (!is_timed(thaw->self))
+            PUSH(arena, &timetable->untimed_thaws, thaw);
+        else if (thaw_time(timetable, thaw->self) >= timetable->total_steps)
+            log_warning("the run ends before %s", thaw->path);
+    }
     for (int i = 0; i < timetable->spans.count; i++) {
         const PhaseSpan *span = &timetable->spans.items[i];
-        for (int64_t start = span->start; start < span->end;)
-            start = add_stage(arena, timetable, settings->thaw, span, start);
+        for (int thawed = 0; thawed <= timetable->untimed_thaws.count; thawed++)
+            for (int64_t start = span->start; start < span->end;)
+                start = add_stage(arena, timetable, settings->thaw, span, start, thawed);
     }
-    for (int i = 0; i < settings->thaw.count; i++)
-        if (thaw_time(timetable, settings->thaw.items[i]->self) >= timetable->total_steps)
-            log_warning("the run ends before %s", settings->thaw.items[i]->path);
     return timetable;
 }
 
 Moment timetable_at(const Timetable *timetable, int64_t index) {
     index = max_i64(0, min_i64(index, timetable->total_steps - 1));
-    int stage = timetable->stages.count - 1;
-    while (timetable->stages.items[stage].start > index)
+    int stage = timetable->stages.count - 1, thawed = 0;
+    for (int i = 0; i < timetable->thawed_at.count; i++)
+        thawed += timetable->thawed_at.items[i] <= index;
+    while (timetable->stages.items[stage].start > index ||
+           timetable->stages.items[stage].untimed_thaws != thawed)
         stage--;
     const PhaseSpan *span = timetable->stages.items[stage].span;
     int64_t into = index - span->start;
@@ -98,4 +114,31 @@ Moment timetable_at(const Timetable *timetable, int64_t index) {
                     (into + 1) % span->steps_per_epoch == 0 ||
                         (ends_phase && span->end < timetable->total_steps),
                     ends_phase};
+}
+
+void timetable_thaw_at(Timetable *timetable, int64_t step) {
+    if (timetable->thawed_at.count < timetable->untimed_thaws.count)
+        PUSH(timetable->arena, &timetable->thawed_at, step);
+}
+
+void timetable_end_phase_at(Timetable *timetable, int64_t step) {
+    const PhaseSpan *ended = timetable_at(timetable, max_i64(step, 1) - 1).span;
+    int64_t end = ended->end, length = timetable->total_steps;
+    if (step <= ended->start || step >= end || end == length) return;
+    PUSH(timetable->arena, &timetable->ended_at, step);
+    for (int i = 0; i < timetable->stages.count; i++) {
+        int64_t *start = &timetable->stages.items[i].start;
+        if (*start >= step && *start != NEVER)
+            *start = *start < end ? NEVER : *start - (end - step);
+    }
+    timetable->total_steps = timetable->total_epochs = 0;
+    for (int i = 0; i < timetable->spans.count; i++) {
+        PhaseSpan *span = &timetable->spans.items[i];
+        if (span->end >= end && !(timetable->keeps_length && span->end == length))
+            span->end -= end - step;
+        span->start = timetable->total_steps;
+        span->epochs_before = timetable->total_epochs;
+        timetable->total_steps = span->end;
+        timetable->total_epochs += ceil_div(span->end - span->start, span->steps_per_epoch);
+    }
 }

@@ -1,5 +1,6 @@
 // When each phase of a course begins and each part of the model thaws. Everything follows from a
-// step's index, so there is nothing to save.
+// step's index, and from the steps at which the run was steered (steering.h). Every stage that
+// steering can lead to is laid out from the start, so that its plans are checked and fit in memory.
 #pragma once
 
 #include "core/train/course.h"
@@ -17,10 +18,13 @@ typedef struct {
     int64_t steps_per_epoch, epochs_before;
 } PhaseSpan;
 
+#define NEVER INT64_MAX
+
 // Steps that share their phase and their holding, and so their plans.
 typedef struct {
-    int64_t start;
+    int64_t start; // NEVER if its phase has been ended before it
     const PhaseSpan *span;
+    int untimed_thaws; // that have happened
     Holding holding;
 } Stage;
 
@@ -28,6 +32,12 @@ typedef struct {
     LIST(PhaseSpan) spans; // one for each phase
     LIST(Stage) stages;
     int64_t total_steps, total_epochs;
+    InstanceList untimed_thaws;
+    IntList thawed_at, ended_at; // the steps given to the two functions below
+
+    // Private.
+    Arena *arena;
+    bool keeps_length;
 } Timetable;
 
 typedef struct {
@@ -43,3 +53,9 @@ Timetable *timetable_new(Arena *arena, const Settings *settings, const Course *c
                          const int64_t *batches, int64_t epochs);
 // Of the step that follows `index` finished ones; past the run's end, of its last.
 Moment timetable_at(const Timetable *timetable, int64_t index);
+
+// The next of the untimed thaws holds once so many steps are done.
+void timetable_thaw_at(Timetable *timetable, int64_t step);
+// Makes that step the last of its phase, unless no phase follows. All that is later comes so much
+// sooner; under `max_steps`, the last phase gets the steps that are spared.
+void timetable_end_phase_at(Timetable *timetable, int64_t step);

@@ -58,14 +58,14 @@ typedef struct {
 } Origins;
 
 // The adapters of a run are merged as its weights are loaded, its device may be elsewhere, and
-// only training writes to its backup.
+// only training has a backup, callbacks and loggers.
 static Value *saved_config(Arena *arena, Origins from, const Value *given, Error *error) {
     if (from.published) return published_config(arena, from.published, error);
     Value *saved =
         given ? value_copy(arena, given) : checkpoint_config(arena, from.checkpoint, error);
-    if (saved) value_remove(saved, "lora");
-    if (saved) value_remove(saved, "device");
-    if (saved) value_remove(saved, "remote_backup");
+    static const char *const unused[] = {"lora", "device", "remote_backup", "callbacks", "loggers"};
+    for (int i = 0; saved && i < COUNT_OF(unused); i++)
+        value_remove(saved, unused[i]);
     return saved;
 }
 

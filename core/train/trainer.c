@@ -8,7 +8,7 @@
 enum { MOST_SKIPPED_IN_A_ROW = 5, MOST_SKIP_WARNINGS = 10 };
 
 // What one rank may want, and all must then do.
-enum { WISH_SAVE = 1, WISH_FINISH = 2, WISH_STOP = 4 };
+enum { WISH_SAVE = 1, WISH_FINISH = 2, WISH_STOP = 4, WISH_STEER = 8 };
 
 static bool stop_requested(const Trainer *trainer) {
     return trainer->hooks.stop && *trainer->hooks.stop;
@@ -19,8 +19,12 @@ static double run_seconds(const Trainer *trainer) {
 }
 
 static bool tell(Trainer *trainer, Event event, Error *error) {
-    return !ranks_lead() ||
-           callbacks_tell(trainer->setup->callbacks, event, trainer->progress, error);
+    Progress *progress = trainer->progress;
+    if (!ranks_lead()) return true;
+    bool are_content = callbacks_tell(trainer->setup->callbacks, event, progress, error);
+    trainer->wishes |= progress->save * WISH_SAVE | progress->stop * WISH_FINISH |
+                       steer_is_wanted(progress->steer) * WISH_STEER;
+    return are_content;
 }
 
 static bool handle_skipped_step(Trainer *trainer, const StepOutcome *outcome, Error *error) {
@@ -72,12 +76,13 @@ static bool catch_up(Trainer *trainer, int ahead, Error *error) {
 }
 
 static bool save(Trainer *trainer, Error *error) {
-    trainer->wishes &= ~WISH_SAVE;
-    bool is_new = trainer->unsaved;
+    bool is_new = trainer->unsaved, was_stopped = trainer->progress->stop;
     if (!catch_up(trainer, 0, error) || !program_rejoin(trainer->setup->program, error) ||
         !trainer_save(trainer, error) || (is_new && !tell(trainer, EVENT_CHECKPOINT, error)))
         return false;
+    trainer->progress->stop = was_stopped; // until the other ranks have heard of the wish
     trainer->progress->save = false;
+    trainer->wishes &= ~WISH_SAVE;
     return true;
 }
 
@@ -85,7 +90,7 @@ static bool turn_to(Trainer *trainer, Moment moment, Error *error) {
     const Setup *setup = trainer->setup;
     Step *step = program_step(setup->program, moment);
     if (step != trainer->step && !catch_up(trainer, 0, error)) return false;
-    trainer->step = step;
+    trainer->progress->run.step = trainer->step = step;
     trainer->source = setup->modes.items[moment.mode].source;
     const Instance *phase = moment.span->phase->instance;
     if (phase && moment.span->start == trainer->progress->step)
@@ -104,10 +109,34 @@ static bool run_step(Trainer *trainer, const Batch *batch, Moment moment, Error 
     return balances ? balance_end_step(balance, setup->device, trainer->source, error) : done;
 }
 
+// `step` counts from 1.
+static bool validation_is_due(const Setup *setup, Moment moment, int64_t step) {
+    int64_t steps = setup->settings->validation_interval_steps;
+    int64_t epochs = setup->settings->validation_interval;
+    if (!epochs && !steps) epochs = 1;
+    Progress then = {.step = step, .epoch = moment.epoch + 1, .epoch_ended = moment.ends_epoch};
+    return setup->validation.count && (moment.ends_phase || progress_is_at(&then, steps, epochs));
+}
+
+static bool row_is_due(const Setup *setup, Moment moment, int64_t step) {
+    return moment.ends_phase || step % setup->settings->log_interval == 0 ||
+           validation_is_due(setup, moment, step);
+}
+
+// The window keeps the values, so that a signal before their row does not lose them.
+static bool measure(Trainer *trainer, Error *error) {
+    Progress *progress = trainer->progress;
+    progress->seconds = run_seconds(trainer);
+    if (!callbacks_measure(trainer->setup->callbacks, progress, error)) return false;
+    window_add(&trainer->window, progress->measured, false, 0, 0);
+    return true;
+}
+
 static bool take_step(Trainer *trainer, Error *error) {
     Progress *progress = trainer->progress;
     Moment moment = timetable_at(trainer->setup->timetable, progress->step);
     progress->epoch = moment.epoch + 1;
+    progress->has_row = row_is_due(trainer->setup, moment, progress->step + 1);
     progress->epoch_ended = progress->validated = false;
     progress->row.count = 0;
     if (!turn_to(trainer, moment, error) ||
@@ -125,16 +154,7 @@ static bool take_step(Trainer *trainer, Error *error) {
     progress->step++;
     trainer->logged = false;
     trainer->unsaved = true;
-    return true;
-}
-
-static bool validation_is_due(const Setup *setup, Moment moment) {
-    const Progress *progress = &setup->progress;
-    int64_t steps = setup->settings->validation_interval_steps;
-    int64_t epochs = setup->settings->validation_interval;
-    if (!epochs && !steps) epochs = 1;
-    return setup->validation.count &&
-           (moment.ends_phase || progress_is_at(progress, steps, epochs));
+    return !progress->has_row || !ranks_lead() || measure(trainer, error);
 }
 
 static bool evaluate_split(const Trainer *trainer, SplitId id, Row *results, Error *error) {
@@ -158,10 +178,9 @@ static bool log_step(Trainer *trainer, Error *error) {
     Moment moment = timetable_at(setup->timetable, progress->step - 1);
     progress->epoch = moment.epoch + 1;
     progress->epoch_ended = moment.ends_epoch;
-    progress->validated = validation_is_due(setup, moment);
+    progress->validated = validation_is_due(setup, moment, progress->step);
     progress->row.count = 0;
-    bool has_row = progress->validated || progress->step % setup->settings->log_interval == 0 ||
-                   moment.ends_phase;
+    bool has_row = progress->has_row = row_is_due(setup, moment, progress->step);
     int64_t average_every = setup->settings->ranks.average_every;
     if ((has_row && !catch_up(trainer, 0, error)) ||
         ((has_row || progress_is_at(progress, average_every, 0)) &&
@@ -206,15 +225,20 @@ static void consult_callbacks(Trainer *trainer, Error *error) {
         progress_log(progress, (LogEntry){ENTRY_SCALARS, .scalars = progress->row});
     if (!are_content || (progress->row.count && !journal_check(trainer->journal, error))) return;
     if (trainer->hooks.watch) trainer->hooks.watch(trainer->hooks.context, progress);
-    trainer->wishes |= progress->save * WISH_SAVE | progress->stop * WISH_FINISH |
-                       out_of_time(trainer) * WISH_STOP;
-    progress->save = false;
+    trainer->wishes |= out_of_time(trainer) * WISH_STOP;
 }
 
 static bool confer(Trainer *trainer, Error *error) {
+    Progress *progress = trainer->progress;
     trainer->wishes |= stop_requested(trainer) * WISH_STOP;
     if (!ranks_agree_on(&trainer->wishes, error)) return false;
-    trainer->progress->stop |= (trainer->wishes & WISH_FINISH) != 0;
+    if (trainer->wishes & WISH_FINISH && !progress->stop) progress->stop = trainer->unsaved = true;
+    if (!(trainer->wishes & WISH_STEER)) return true;
+    if (!ranks_broadcast(0, &progress->steer, sizeof progress->steer, error)) return false;
+    steering_apply(&trainer->steering, progress->steer, progress->step);
+    trainer_note_length(trainer);
+    progress->steer = (Steer){0};
+    trainer->wishes &= ~WISH_STEER;
     return true;
 }
 
@@ -228,8 +252,8 @@ static void loop(Trainer *trainer, Error *error) {
     while (!trainer_is_finished(trainer) && !wishes(trainer, WISH_STOP)) {
         if ((trainer->logged && !take_step(trainer, error)) || !log_step(trainer, error)) return;
         if (ranks_lead()) consult_callbacks(trainer, error);
-        if (!confer(trainer, error) || (wishes(trainer, WISH_SAVE) && !save(trainer, error)))
-            return;
+        if (!confer(trainer, error)) return;
+        if (wishes(trainer, WISH_SAVE) && !(save(trainer, error) && confer(trainer, error))) return;
     }
 }
 

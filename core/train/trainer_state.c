@@ -8,6 +8,11 @@
 #include "core/train/parts.h"
 #include "core/train/published.h"
 
+void trainer_note_length(const Trainer *trainer) {
+    trainer->progress->total_steps = trainer->setup->timetable->total_steps;
+    trainer->progress->total_epochs = trainer->setup->timetable->total_epochs;
+}
+
 bool trainer_is_finished(const Trainer *trainer) {
     const Progress *progress = trainer->progress;
     return trainer->logged && (progress->stop || progress->step >= progress->total_steps);
@@ -18,6 +23,7 @@ static bool sync_all(Trainer *trainer, State state) {
     Setup *setup = trainer->setup;
     state_bool(state, "stopped_early", &trainer->progress->stop);
     state_int(state, "skipped_streak", &trainer->skipped_streak);
+    steering_sync(&trainer->steering, state_child(state, "steering"));
     modes_sync(setup->modes, state);
     window_sync(&trainer->window, state_child(state, "window"));
     task_sync(setup->task, state);
@@ -64,7 +70,7 @@ bool trainer_save(Trainer *trainer, Error *error) {
     return saved || error_hint(error, "earlier checkpoints are intact: mend that, then --resume");
 }
 
-static bool check_continuation(const Trainer *trainer, const Checkpoint *checkpoint, Error *error) {
+static bool check_data(const Trainer *trainer, const Checkpoint *checkpoint, Error *error) {
     const char *before =
         json_string_value(json_object_get(checkpoint->manifest, "data_fingerprint"));
     if (!before || !str_equal(before, trainer->fingerprint)) {
@@ -75,7 +81,10 @@ static bool check_continuation(const Trainer *trainer, const Checkpoint *checkpo
                           "load_checkpoint_path=%s",
                           checkpoint->path);
     }
-    const Setup *setup = trainer->setup;
+    return true;
+}
+
+static bool check_length(const Setup *setup, const Checkpoint *checkpoint, Error *error) {
     return checkpoint->milestone.step <= setup->progress.total_steps ||
            instance_fail(
                setup->config->settings,
@@ -101,9 +110,14 @@ static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
     // Bests that were measured by another loss are no yardstick.
     if (launch->loss_changed)
         json_object_del(json_object_get(checkpoint->manifest, "state"), "callbacks");
-    if (!check_continuation(trainer, checkpoint, error) ||
+    if (!check_data(trainer, checkpoint, error) ||
         !sync_all(trainer, state_restoring(checkpoint, trainer->setup->device, error)))
         return false;
+    trainer_note_length(trainer);
+    if (!check_length(trainer->setup, checkpoint, error)) return false;
+    if (trainer->steering.lr_scale != 1)
+        log_info("trends have lowered the learning rate to %g of the schedule's",
+                 trainer->steering.lr_scale);
     checkpoint_close(checkpoint);
     trainer->progress->step = checkpoint->milestone.step;
     // A run that is cut short to end right here still owes its last row and validation.
@@ -152,13 +166,17 @@ bool trainer_first_weights(const Setup *setup, Error *error) {
 
 Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *error) {
     Trainer *trainer = NEW(setup->arena, Trainer);
+    Row averaged = {0};
+    row_extend(setup->arena, &averaged, setup->program->keys);
+    row_extend(setup->arena, &averaged, setup->progress.measured);
     *trainer = (Trainer){
         .setup = setup,
         .launch = launch,
         .hooks = hooks,
         .progress = &setup->progress,
         .fingerprint = modes_fingerprint(setup->arena, setup->modes, error),
-        .window = window_new(setup->arena, setup->program->keys),
+        .steering = {setup->timetable, setup->program, 1},
+        .window = window_new(setup->arena, averaged),
         .balances = NEW_ARRAY(setup->arena, Balance, setup->modes.count),
         .logged = true,
         .unsaved = true,

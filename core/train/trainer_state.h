@@ -21,6 +21,7 @@ struct Trainer {
 
     Step *step;          // that ran last; NULL before the first
     BatchSource *source; // of that step
+    Steering steering;
     Window window;
     bool logged;            // the last step's validation, row and callbacks are done
     int64_t skipped_streak; // the latest steps in a row that were not finite
@@ -31,6 +32,8 @@ struct Trainer {
     Row validation, test;   // the latest results
 };
 
+// Gives the progress the lengths that steering has left the timetable.
+void trainer_note_length(const Trainer *trainer);
 bool trainer_is_finished(const Trainer *trainer);
 // Has the leader write a checkpoint, unless the last one holds the same.
 bool trainer_save(Trainer *trainer, Error *error);

@@ -53,7 +53,7 @@ void updater_count(const Updater *updater, const Container *whole_batch) {
 
 bool updater_set_weights(const Updater *updater, Device *device, int64_t index, Error *error) {
     const Learner *learner = updater->learner;
-    RunTime time = {(double)(index - learner->first_step), learner->schedule.steps_per_epoch,
+    RunTime time = {(double)(index - learner->first_span->start), learner->schedule.steps_per_epoch,
                     learner->schedule.steps};
     for (int i = 0; i < updater->update->terms.count; i++) {
         const TermState *state = &updater->terms[i];

@@ -14,11 +14,11 @@ static const KilnField fields[] = {
     {0},
 };
 
-static bool after_step(const void *self, void *state, KilnProgress *progress, KilnError *error) {
+static bool on_event(const void *self, void *state, KilnProgress *progress, KilnError *error) {
     const GoodEnough *callback = self;
     int64_t *streak = state;
     double value = kiln_logged(progress, callback->monitor);
-    if (isnan(value)) return true;
+    if (progress->event != KILN_STEP_END || isnan(value)) return true;
     *streak = value >= callback->threshold ? *streak + 1 : 0;
     progress->stop = *streak >= callback->times;
     if (progress->stop) kiln_print("%s is %.4g, which is good enough", callback->monitor, value);
@@ -28,7 +28,7 @@ static bool after_step(const void *self, void *state, KilnProgress *progress, Ki
 static const KilnCallback good_enough = {
     KILN_COMPONENT("good_enough", GoodEnough, fields, "ends the run when a value is high enough"),
     .state_size = sizeof(int64_t),
-    .after_step = after_step,
+    .on_event = on_event,
 };
 
 KILN_PLUGIN(plugin) {

@@ -21,6 +21,17 @@ load ../cuda/stand_in
         'dataset.transforms=[random_horizontal_flip, mixup]'
 }
 
+@test "all ranks follow the leader's trends and commands" {
+    experiment classification identity
+    eager='monitor: train/loss, window: 3, tolerance: 100'
+    same_on_ranks steered "--nproc 2" -- classification.yaml max_steps=70 'thaw={0: {}}' \
+        "callbacks.a={trend: {$eager, action: thaw}}" "callbacks.b={trend: {$eager, action: lower_lr, times: 1}}" \
+        'callbacks.observe={gradients: "*", tensors: pred}' callbacks.checkpoint.every_steps=1 \
+        'callbacks.command={command: "! grep -q step-30", events: checkpoint, on_failure: stop}'
+    says 'thawing 0' 'multiplying the learning rate'
+    holds '.step == 30' steered-0/summary.json
+}
+
 @test "the sum of the last layers' gradients starts before those of the first are computed" {
     experiment regression identity
     layers='[{linear: {out_features: 2100}}, tanh, {linear: {out_features: 2100}}, tanh, linear]'

@@ -11,32 +11,30 @@ typedef struct {
     KilnProgress shown;
     const Progress *progress;
     const Instance *instance;
-} Turn;
+} Call;
 
-static bool open_callback(Callback *callback, Progress *progress, Error *error) {
-    return true;
-}
+_Static_assert((int)KILN_RUN_END == EVENT_RUN_END, "kiln.h numbers the events as the trainer does");
 
-static bool end_step(Callback *callback, Progress *progress, Error *error) {
+static bool on_event(Callback *callback, Progress *progress, Error *error) {
     const Adapted *self = callback->instance->self;
     const KilnCallback *described = self->described;
-    Turn turn = {{progress->step, progress->total_steps, progress->epoch, progress->epoch_ended,
-                  progress->run.folder},
+    Call call = {{(KilnEvent)progress->event, progress->step, progress->total_steps,
+                  progress->epoch, progress->run.folder},
                  progress,
                  callback->instance};
-    if (!described->after_step(self->own, callback->memory, &turn.shown, error_for_plugin(error)) ||
+    if (!described->on_event(self->own, callback->memory, &call.shown, error_for_plugin(error)) ||
         failed(error))
         return adapter_blame(callback->instance, ERROR_RUN, error);
-    progress->save |= turn.shown.save;
-    progress->stop |= turn.shown.stop;
+    progress->save |= call.shown.save;
+    progress->stop |= call.shown.stop;
     return true;
 }
 
 double kiln_logged(const KilnProgress *progress, const char *key) {
-    const Turn *turn = (const Turn *)progress;
-    const Scalar *logged = row_find(turn->progress->row, key);
-    if (!logged && turn->progress->row.count && !row_find(turn->progress->logged, key))
-        log_warning("%s asks for %s, which the run never logs", turn->instance->path, key);
+    const Call *call = (const Call *)progress;
+    const Scalar *logged = row_find(call->progress->row, key);
+    if (!logged && call->progress->row.count && !row_find(call->progress->logged, key))
+        log_warning("%s asks for %s, which the run never logs", call->instance->path, key);
     return logged ? logged->value : NAN;
 }
 
@@ -63,10 +61,10 @@ static void sync(Callback *callback, Progress *progress, State state) {
 
 void kiln_add_callback(KilnPlugin *plugin, const KilnCallback *callback) {
     CallbackType type = {.memory_size = callback->state_size,
-                         .open = open_callback,
-                         .on[EVENT_STEP_END] = end_step,
+
+                         .on = ON_EVERY_EVENT(on_event),
                          .sync = sync};
-    const char *omission = !callback->after_step ? "`after_step`"
+    const char *omission = !callback->on_event ? "`on_event`"
                            : callback->state_size > MOST_STATE_BYTES
                                ? "a `state_size` of at most 64 KiB"
                                : NULL;

@@ -4,7 +4,6 @@
 #include "core/base/system.h"
 #include "core/rl/reward.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { MOST_BYTES_FOR_AN_ANSWER = 1 << 16 };
@@ -24,15 +23,6 @@ static const Field fields[] = {
     {0},
 };
 
-// Files stand in for pipes, so that neither side can block the other.
-static int file_in_memory(Arena *arena, Text text, Error *error) {
-    int file = descriptor_own(arena, memfd_create("reward", MFD_CLOEXEC));
-    if (file < 0 || !descriptor_write(file, text.data, text.length) ||
-        lseek(file, 0, SEEK_SET) != 0)
-        fail_errno(error, ERROR_RUN, "cannot make a file in memory");
-    return file;
-}
-
 static Text describe(Arena *arena, const Attempt *attempts, int64_t count) {
     Text lines = {arena};
     for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++) {
@@ -51,8 +41,9 @@ static Text describe(Arena *arena, const Attempt *attempts, int64_t count) {
 // What it has printed; NULL on failure.
 static char *run(Arena *arena, const Command *self, const Attempt *attempts, int64_t count,
                  Error *error) {
-    int input = file_in_memory(arena, describe(arena, attempts, count), error);
-    int output = file_in_memory(arena, (Text){0}, error);
+    Text lines = describe(arena, attempts, count);
+    int input = descriptor_in_memory(arena, lines.data, lines.length, error);
+    int output = descriptor_in_memory(arena, "", 0, error);
     const char *arguments[] = {"/bin/sh", "-c", self->command, NULL};
     Process *process = failed(error) ? NULL : process_start(arena, arguments, input, output, error);
     off_t size = 0;

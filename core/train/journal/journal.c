@@ -71,6 +71,7 @@ static bool write_entries(Journal *journal, Queue queue, Error *error) {
 static void *work(void *context) {
     Journal *journal = context;
     Error error = {0};
+    pthread_setname_np(pthread_self(), "log journal");
     pthread_mutex_lock(&journal->lock);
     for (;;) {
         while (!journal->waiting.arena && !journal->is_closed)

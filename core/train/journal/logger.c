@@ -40,6 +40,8 @@ static void *follow(void *context) {
     Follower *follower = context;
     Logger *logger = &follower->logger;
     Loggers *all = follower->all;
+    pthread_setname_np(pthread_self(),
+                       str_format(logger->arena, "log %.11s", logger->instance->name));
     pthread_mutex_lock(&all->lock);
     for (bool done = true; !follower->has_ended;) {
         logger->is_last = all->ended_at;

@@ -1,0 +1,112 @@
+// Builds and runs the plan that gives a model's inner tensors.
+#include "core/train/probe.h"
+
+#include "core/nn/layer.h"
+#include "core/train/feed.h"
+
+enum { MOST_BYTES = 1 << 30 };
+
+struct Probe {
+    Device *device;
+    const Split *samples;
+    int label_field; // -1 if there is none
+    Clock *clock;
+    Feed *feed;
+    Store *outputs;
+    Plan *plan;
+};
+
+static Tensor find(const TaskPass *pass, const char *name) {
+    const Container *container = &pass->container;
+    Tensor value = container_find(container, str_format(container->graph->arena, "pred/%s", name));
+    if (!value) value = container_find(container, name);
+    for (int i = 0; i < pass->layers.count && !value; i++)
+        if (name[0] && str_equal(pass->layers.items[i].path, name))
+            value = pass->layers.items[i].value;
+    return value;
+}
+
+static bool refuse_name(const TaskPass *pass, const Instance *instance, const char *name,
+                        Error *error) {
+    Arena *arena = pass->container.graph->arena;
+    StringList known = {0};
+    for (int i = 0; i < pass->container.entries.count; i++)
+        PUSH(arena, &known, key_without_pred(pass->container.entries.items[i].key));
+    for (int i = 1; i < pass->layers.count; i++)
+        PUSH(arena, &known, pass->layers.items[i].path);
+    instance_fail(instance, "tensors", error, "%s is no tag, no layer and no key of the batch",
+                  name);
+    return hint_nearest(error, name, known);
+}
+
+static int label_field(const Signature *signature) {
+    int index = signature_index(signature, "target");
+    const SampleField *field = index < 0 ? NULL : &signature->fields[index];
+    return field && field->dtype == DTYPE_I32 && !field->shape.rank ? index : -1;
+}
+
+Probe *probe_new(const RunParts *run, const Instance *instance, StringList names, int64_t samples,
+                 Error *error) {
+    const Task *task = run->task;
+    Arena *arena = task->arena;
+    Showcase shown = showcase_of(run, samples);
+    if (!shown.split) {
+        instance_fail(instance, "tensors", error, "the task %s has no fixed samples to run",
+                      task->type->component.name);
+        return NULL;
+    }
+    Probe *probe = NEW(arena, Probe);
+    *probe = (Probe){run->device,
+                     shown.split,
+                     label_field(task->signature),
+                     clock_new(arena, 0),
+                     feed_new(arena, task->signature, shown.batch_size),
+                     store_new(arena, 0)};
+    Graph *graph = graph_new(arena);
+    TaskPass pass = feed_pass(probe->feed, probe->clock, task, graph, false, NULL);
+    task_prepare(&pass);
+    task_forward(&pass, task->updates.items[0]);
+    task_postprocess(&pass, false);
+    for (int i = 0; i < names.count && !failed(&graph->error); i++) {
+        Tensor value = find(&pass, names.items[i]);
+        if (!value && !refuse_name(&pass, instance, names.items[i], error)) return NULL;
+        k_output(probe->outputs, str_format(arena, "tensor %d", i), k_float(value));
+    }
+    int64_t bytes = store_bytes(probe->outputs) * (shown.split->count / shown.batch_size);
+    if (bytes > MOST_BYTES) {
+        instance_fail(instance, "tensors", error, "they take %s for %lld samples",
+                      bytes_text(bytes).text, (long long)shown.split->count);
+        error_hint(error, "lower %s.samples", instance->path);
+        return NULL;
+    }
+    probe->plan = plan_compile(arena, run->device, graph, error);
+    return probe->plan ? probe : NULL;
+}
+
+Array *probe_run(Probe *probe, Arena *arena, Array *labels, Error *error) {
+    VariableList outputs = probe->outputs->variables;
+    int64_t size = probe->feed->size, batches = probe->samples->count / size;
+    Array *all = NEW_ARRAY(arena, Array, outputs.count);
+    for (int i = 0; i < outputs.count; i++) {
+        Shape shape = outputs.items[i]->shape.rank ? outputs.items[i]->shape : SHAPE(1);
+        shape.dims[0] *= batches;
+        all[i] = array_new(arena, DTYPE_F32, shape);
+    }
+    if (probe->label_field >= 0) *labels = array_new(arena, DTYPE_I32, SHAPE(size * batches));
+    Loader *loader = loader_for_evaluation(arena, probe->samples, size, 0, error);
+    for (int64_t b = 0; b < batches; b++) {
+        const Batch *batch = loader ? loader_next(loader, error) : NULL;
+        if (!batch || !feed_upload(probe->feed, probe->device, batch, error) ||
+            !clock_set(probe->clock, probe->device, 0, 0, b * size, error) ||
+            !plan_run(probe->plan, error))
+            return NULL;
+        for (int i = 0; i < outputs.count; i++)
+            if (!device_download(probe->device, outputs.items[i],
+                                 (char *)all[i].data + b * variable_bytes(outputs.items[i]), error))
+                return NULL;
+        if (probe->label_field >= 0)
+            memcpy((int32_t *)labels->data + b * size, batch->fields[probe->label_field].data,
+                   (size_t)size * sizeof(int32_t));
+    }
+    return all;
+}
