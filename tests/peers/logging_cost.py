@@ -15,6 +15,7 @@ from harness import Run, kiln_path
 from parity import load_workload
 
 LIMITS = {"cnn": 0.01, "mlp": 0.03}
+LOG_INTERVAL = 50  # the default
 LONG_SECONDS, PAIR_SECONDS, PAIRS = 60, 1.5, 30
 OFF = ["loggers.tensorboard=null", "loggers.report=null", "log_interval=1000000000"]
 THREADS = "for t in /proc/$PPID/task/*; do echo $(cat $t/schedstat $t/comm); done >threads"
@@ -62,10 +63,10 @@ def main(parent: str) -> bool:
     passed = True
     for name, limit in LIMITS.items():
         work = load_workload(Path(__file__).with_name("workloads") / f"{name}.yaml")
-        experiment = work.write(Path(tempfile.mkdtemp(dir=parent)))
+        experiment = work.write(Path(tempfile.mkdtemp(dir=parent)), log_interval=LOG_INTERVAL)
         step = train(experiment, 200)[0] / 200
         shares = thread_shares(experiment, round(LONG_SECONDS / step))
-        shares["trainer"] = row / 50 / step
+        shares["trainer"] = row / LOG_INTERVAL / step
         total = sum(shares.values())
         mean, margin = clock_difference(experiment, round(PAIR_SECONDS / step))
         parts = ", ".join(f"{thread} {share:.3%}" for thread, share in shares.items())
