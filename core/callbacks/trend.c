@@ -19,7 +19,7 @@ typedef struct {
 static const Field fields[] = {
     FIELD_INCLUDE(TrendFields, watched, monitor_fields),
     FIELD_INT(TrendFields, window, 5, "the latest so many values make the trend", .min = 3,
-              .max = 10000),
+              .max = 1000),
     FIELD_FLOAT(TrendFields, tolerance, 0.01,
                 "a change across them of less than this share of their size is none", .min = 0),
     FIELD_STRINGS(TrendFields, when, "[stalled, converged]", "the trends that set off the action",

@@ -165,7 +165,9 @@ static bool include_each(Walk *walk, const Frame *frame, const Entry *entry, Lay
 
 static bool fail_repeated(Walk *walk, const Value *earlier) {
     fail_at(walk->error, earlier->origin, "the defaults list has %s more than once", earlier->key);
-    if (!earlier->origin.line) return error_hint(walk->error, "leave out the + to change it");
+    if (!earlier->origin.line)
+        return error_hint(walk->error,
+                          "leave out the + to change it, or list several: GROUP=[A,B]");
     return error_hint(walk->error, "to change it, write `override` before the group");
 }
 

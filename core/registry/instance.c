@@ -31,6 +31,11 @@ static Instance *new_instance(Maker maker, const Kind *kind, const Component *co
 static bool fail_unknown_component(Maker maker, const Kind *kind, const char *name, Origin origin,
                                    const char *path) {
     fail_at(maker.error, origin, "%s: there is no %s named %s", path, kind->name, name);
+    const char *entry = strrchr(path, '.');
+    const Component *meant = entry ? registry_find(maker.registry, kind, entry + 1) : NULL;
+    if (meant && meant->main_field)
+        return error_hint(maker.error, "to give it that %s, set %s.%s", meant->main_field, path,
+                          meant->main_field);
     const char *dot = strrchr(name, '.');
     return hint_nearest(maker.error, dot ? dot + 1 : name,
                         component_names(maker.arena, maker.registry, kind));

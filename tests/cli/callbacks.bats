@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Events, users' commands, observation and trends.
-# shellcheck disable=SC2016 # jq and sh expand these
+# shellcheck disable=SC2016,SC2154 # jq and sh expand these; common.bash sets the variables
 
 load common
 
@@ -176,5 +176,6 @@ callbacks.trend.action=next_phase|the run has no `phases`
 callbacks.trend.factor=0.5|is for the action lower_lr
 thaw={0: {}}|or a trend whose action is thaw
 callbacks.command={command: ls, events: step_ends}|did you mean step_end
+callbacks.command=ls|set callbacks.command.command
 CASES
 }

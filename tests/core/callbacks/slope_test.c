@@ -10,6 +10,7 @@ static const struct {
     {{5, 4, 3, 2, 1}, false, TREND_IMPROVING},
     {{5, 4, 3, 2, 1}, true, TREND_DIVERGING},
     {{-5, -4, -3, -2, -1}, true, TREND_IMPROVING},
+    {{9, 0.6, 0.5, 0.52, 0.4}, false, TREND_IMPROVING},
     {{1.004, 1.003, 1.002, 1.001, 1}, false, TREND_CONVERGED},
     {{0, 0, 0, 0, 0}, false, TREND_CONVERGED},
     {{1.2, 0.8, 1.3, 0.7, 1.1}, false, TREND_STALLED},

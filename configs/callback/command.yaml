@@ -1,0 +1,4 @@
+# @package callbacks
+# Runs callbacks.command.command when the run ends, with the event as JSON on its input.
+command:
+  command: ???
