@@ -47,7 +47,8 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LIBRARY_OBJECTS := $(call objects,$(filter-out cli/main.c backends/cuda/module/% backends/mpi/module/%,$(call sources,core backends cli)))
 LIBRARY_OBJECTS += $(BUILD)/generated/builtin_configs.o $(BUILD)/generated/onnx.pb-c.o
-LIBRARY_OBJECTS += $(BUILD)/generated/bridge_source.o $(BUILD)/generated/plugin_header.o
+TEXTS := $(patsubst %,$(BUILD)/generated/%.c,bridge_source plugin_header report_html report_style report_script)
+LIBRARY_OBJECTS += $(TEXTS:.c=.o)
 UNIT_OBJECTS := $(call objects,$(call sources,tests/support tests/core tests/backends))
 include backends/cpu/cpu.mk
 
@@ -123,10 +124,14 @@ $(BUILD)/generated/builtin_configs.c: core/config/embed.sh core/config/search.h 
 	@mkdir -p $(@D)
 	sh $< $(filter %.yaml,$^) > $@
 
-# A file's text, as an array that is named after the target.
+# The text of its files, as an array that is named after the target.
 $(BUILD)/generated/bridge_source.c: bridge/kiln_bridge.py
 $(BUILD)/generated/plugin_header.c: core/plugin/kiln.h
-$(BUILD)/generated/bridge_source.c $(BUILD)/generated/plugin_header.c:
+$(BUILD)/generated/report_html.c: core/report/page/page.html
+$(BUILD)/generated/report_style.c: core/report/page/page.css
+$(BUILD)/generated/report_script.c: $(patsubst %,core/report/page/%.js,base plot chart curves samples \
+	mistakes details overview main)
+$(TEXTS):
 	@mkdir -p $(@D)
 	{ echo 'const char $(basename $(@F))[] = {'; od -An -v -td1 $^ | sed 's/[0-9]\{1,\}/&,/g'; echo '0};'; } > $@
 

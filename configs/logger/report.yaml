@@ -1,0 +1,3 @@
+# @package loggers
+# Keeps report.html in the run's folder up to date.
+report: {}
