@@ -33,11 +33,13 @@ void convert_setup(Text *out, const char *folder, double date) {
     Arena *arena = arena_new();
     events_add_start(out, date);
     Bytes yaml = read_file(arena, folder, RUN_CONFIG);
-    const Value *config =
+    Value *config =
         yaml.data ? yaml_parse(arena, RUN_CONFIG, (const char *)yaml.data, &(Error){0}) : NULL;
-    if (value_is(config, VALUE_MAP)) events_add_hyperparameters(out, date, config);
-    const Diagram *diagram =
-        is_own(arena, folder, RUN_DIAGRAM, S_IFREG) ? diagram_read(arena, folder) : NULL;
+    if (value_is(config, VALUE_MAP)) {
+        value_remove(config, "run_dir"); // it would differ in every row, and names the row already
+        events_add_hyperparameters(out, date, config);
+    }
+    const Diagram *diagram = diagram_read(arena, folder);
     if (diagram) model_graph_add(out, date, diagram);
     arena_free(arena);
 }

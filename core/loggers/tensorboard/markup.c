@@ -7,23 +7,29 @@
 
 enum { MOST_ROWS = 30 };
 
+// Markdown looks for fences before it looks for HTML, so no line end may be left.
+static const char *const escapes[UINT8_MAX + 1] = {
+    ['<'] = "&lt;", ['>'] = "&gt;",    ['&'] = "&amp;", ['\n'] = "<br>",
+    ['\r'] = "",    ['\t'] = "&emsp;", ['\0'] = "",
+};
+
+// A <pre> would keep the spaces by itself, but would not wrap long lines.
 static void add_escaped(Text *html, Bytes text) {
     for (const uint8_t *c = text.data; c < text.data + text.size; c++) {
-        const char *entity = *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : *c == '&' ? "&amp;" : NULL;
-        if (entity)
-            text_append(html, entity);
-        else if (*c == '`' || *c == '~') // Markdown looks for fences before it looks for HTML
-            text_printf(html, "&#%d;", *c);
-        else if (*c)
+        if (*c == ' ' && (c == text.data || c[-1] == ' ' || c[-1] == '\n'))
+            text_append(html, "&nbsp;");
+        else if (escapes[*c])
+            text_append(html, escapes[*c]);
+        else
             text_append_n(html, (const char *)c, 1);
     }
 }
 
 const char *markup_of_text(Arena *arena, Bytes text) {
     Text html = {.arena = arena};
-    text_append(&html, "<pre>");
+    text_append(&html, "<p><code>");
     add_escaped(&html, text);
-    text_append(&html, "</pre>");
+    text_append(&html, "</code></p>");
     return html.data;
 }
 
