@@ -1,7 +1,6 @@
 // Lays JSON values out as text.
 #include "cli/table.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -14,19 +13,6 @@ ShortText count_text(int64_t count) {
         result.text[used++] = digits[i];
     }
     return result;
-}
-
-const char *shell_word(Arena *arena, const char *text) {
-    bool plain = text[0];
-    for (const char *c = text; *c; c++)
-        plain &= isalnum((unsigned char)*c) || strchr("/._-+=:,@", *c);
-    if (plain) return text;
-    Text quoted = {.arena = arena};
-    text_append(&quoted, "'");
-    for (const char *c = text; *c; c++)
-        text_append_n(&quoted, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
-    text_append(&quoted, "'");
-    return text_string(&quoted);
 }
 
 static const char *cell_text(Arena *arena, const json_t *value) {

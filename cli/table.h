@@ -17,5 +17,3 @@ void print_pairs(Arena *arena, const json_t *object);
 
 // "1,234,567"
 ShortText count_text(int64_t count);
-// The text as one word for a shell.
-const char *shell_word(Arena *arena, const char *text);

@@ -39,7 +39,8 @@ bool call_fetch_urls(Invocation *call, Error *error) {
     if (command == &train_command || command == &check_command)
         return !call->words.count || !is_url(call->words.items[0]) ||
                option_given(call, "resume") || refuse_config(call->words.items[0], error);
-    if (!command->takes_overrides && command != &checkpoint_command) return true;
+    if (command == &sync_command || (!command->takes_overrides && command != &checkpoint_command))
+        return true;
     for (int i = 0; i < call->words.count; i++) {
         bool is_data = command == &data_command || (command == &predict_command && i > 0);
         if (!fetch(&call->words.items[i], !is_data && !option_given(call, "last"), error))

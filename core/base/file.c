@@ -48,6 +48,11 @@ char *path_absolute(Arena *arena, const char *path) {
     return path_join(arena, getcwd(folder, sizeof folder) ? folder : "", path);
 }
 
+char *path_real(Arena *arena, const char *path) {
+    char real[PATH_MAX];
+    return str_copy(arena, realpath(path, real) ? real : path);
+}
+
 bool path_names_onnx(const char *path) {
     const char *extension = strrchr(path, '.');
     return extension && strcasecmp(extension, ".onnx") == 0;

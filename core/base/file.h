@@ -20,6 +20,8 @@ char *path_expand(Arena *arena, const char *path);
 char *path_data_folder(Arena *arena);
 // From the root, without resolving links; the path need not exist.
 char *path_absolute(Arena *arena, const char *path);
+// From the root, with links resolved; the path itself if there is no such file.
+char *path_real(Arena *arena, const char *path);
 // Whether it ends in .onnx, in any letter case.
 bool path_names_onnx(const char *path);
 bool path_is_file(const char *path);

@@ -70,6 +70,19 @@ char *str_join(Arena *arena, StringList parts, const char *separator) {
 }
 
 // FNV-1a. Random streams are named by it, so it is part of what makes a run repeatable.
+const char *shell_word(Arena *arena, const char *text) {
+    bool plain = text[0];
+    for (const char *c = text; *c; c++)
+        plain &= isalnum((unsigned char)*c) || strchr("/._-+=:,@", *c);
+    if (plain) return text;
+    Text quoted = {.arena = arena};
+    text_append(&quoted, "'");
+    for (const char *c = text; *c; c++)
+        text_append_n(&quoted, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
+    text_append(&quoted, "'");
+    return text_string(&quoted);
+}
+
 int strings_index(StringList list, const char *text) {
     for (int i = 0; i < list.count; i++)
         if (str_equal(list.items[i], text)) return i;

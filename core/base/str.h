@@ -20,6 +20,8 @@ char *str_copy(Arena *arena, const char *text);
 char *str_copy_n(Arena *arena, const char *text, size_t length);
 char *str_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *str_join(Arena *arena, StringList parts, const char *separator);
+// The text as one word for a shell.
+const char *shell_word(Arena *arena, const char *text);
 // -1 if the list lacks it.
 int strings_index(StringList list, const char *text);
 bool strings_contain(StringList list, const char *text);

@@ -2,6 +2,7 @@
 #include "core/base/system.h"
 
 #include "core/base/file.h"
+#include "core/base/random.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,6 +12,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -179,6 +181,15 @@ int64_t system_start_time(void) {
 }
 
 static const volatile sig_atomic_t *stop;
+
+ShortText system_random_name(void) {
+    uint64_t number;
+    if (getrandom(&number, sizeof number, 0) < 0)
+        number = random_derive((uint64_t)getpid(), (uint64_t)(1e9 * system_seconds()));
+    ShortText name;
+    snprintf(name.text, sizeof name.text, "%016llx", (unsigned long long)number);
+    return name;
+}
 
 void system_stop_on(const volatile sig_atomic_t *flag) {
     stop = flag;

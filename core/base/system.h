@@ -38,6 +38,8 @@ double system_date(void);
 // The date at the first call, in microseconds since 1970, so that a command has one time.
 int64_t system_start_time(void);
 void system_set_start_time(int64_t microseconds);
+// 16 hex digits that no other call gives, whatever the seed.
+ShortText system_random_name(void);
 
 // From now on, long work that comes before a run ends once the flag is set.
 void system_stop_on(const volatile sig_atomic_t *flag);

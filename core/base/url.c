@@ -9,7 +9,8 @@
 enum { SHA256_DIGITS = 64, LAST_PORT = 65535 };
 
 size_t url_scheme_length(const char *text) {
-    static const char *const schemes[] = {"https://", "http://", "s3://", "sftp://", "ssh://"};
+    static const char *const schemes[] = {"https://", "http://", "s3://",
+                                          "sftp://",  "ssh://",  "wandb://"};
     for (int i = 0; i < COUNT_OF(schemes); i++)
         if (str_starts_with(text, schemes[i])) return strlen(schemes[i]);
     return 0;
@@ -60,8 +61,11 @@ bool url_parse(Arena *arena, const char *text, Url *url, Error *error) {
         server = at + 1;
     }
     url->server = str_copy_n(arena, server, (size_t)(url->path - server));
-    if (length && parse_server(arena, url)) return true;
+    bool is_wandb = str_equal(url->scheme, "wandb");
+    bool lacks_project = is_wandb && (url->path[0] != '/' || !strcspn(url->path + 1, "/"));
+    if (length && parse_server(arena, url) && !lacks_project) return true;
     fail(error, ERROR_CONFIG, "%s is not a valid URL", text);
+    if (is_wandb) return error_hint(error, "write wandb://ENTITY/PROJECT");
     return error_hint(error, "write https://HOST/PATH, s3://BUCKET/KEY or "
                              "sftp://USER@HOST:PORT/PATH, where /~/ is the home folder");
 }

@@ -3,6 +3,7 @@
 //     https://HOST[:PORT]/PATH[?QUERY]    or http://; written as in a browser
 //     s3://BUCKET/KEY                     the key is taken letter for letter
 //     sftp://[USER@]HOST[:PORT]/PATH      or ssh://; likewise, and /~/ starts at the home folder
+//     wandb://ENTITY/PROJECT[/PATH]       likewise; what kiln has stored in that project of W&B
 //
 // Each may end in #sha256=HEX, which the file must then match.
 #pragma once

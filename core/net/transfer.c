@@ -5,8 +5,10 @@
 
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { CONNECT_SECONDS = 20, STALL_SECONDS = 60, LONGEST_TEXT = 1 << 30, BUFFER_BYTES = 512 << 10 };
+enum { POLL_MICROSECONDS = 20000 };
 
 typedef struct {
     Connection *connection;
@@ -35,7 +37,15 @@ Connection *connection_new(Arena *arena, const atomic_bool *cancel) {
 
 bool connection_check_stop(const Connection *connection, Error *error) {
     if (!connection->cancel) return system_check_stop("the download", error);
-    return !*connection->cancel || fail(error, ERROR_STOPPED, "the transfer was stopped");
+    bool stops = *connection->cancel ||
+                 (connection->should_stop && connection->should_stop(connection->context));
+    return !stops || fail(error, ERROR_STOPPED, "the transfer was stopped");
+}
+
+bool connection_wait_until(const Connection *connection, double end, Error *error) {
+    while (connection_check_stop(connection, error) && system_seconds() < end)
+        usleep(POLL_MICROSECONDS);
+    return !failed(error);
 }
 
 bool connection_fail(Connection *connection, Fault fault, Error *error, const char *format, ...) {
@@ -45,6 +55,12 @@ bool connection_fail(Connection *connection, Fault fault, Error *error, const ch
     fail_va(error, ERROR_DATA, (Origin){0}, format, arguments);
     va_end(arguments);
     return false;
+}
+
+Fault fault_of_status(long status) {
+    bool passes =
+        status == 408 || status == 425 || status == 429 || (status >= 500 && status != 501);
+    return passes ? FAULT_PASSING : FAULT_LASTING;
 }
 
 const char *http_header(const HttpReply *reply, const char *name) {

@@ -21,6 +21,9 @@ typedef struct {
     // Optional: once this is set, work ends within a second. Without it, the flag of system_stop_on
     // does that.
     const atomic_bool *cancel;
+    // Optional, beside `cancel`: is asked as often, and ends the work too.
+    bool (*should_stop)(void *context);
+    void *context;
     Fault fault; // of the last failure
     CURL *handle;
 } Connection;
@@ -28,6 +31,8 @@ typedef struct {
 Connection *connection_new(Arena *arena, const atomic_bool *cancel);
 // Fails with ERROR_STOPPED if the work is to end.
 bool connection_check_stop(const Connection *connection, Error *error);
+// Sleeps until that time on system_seconds, or fails likewise.
+bool connection_wait_until(const Connection *connection, double end, Error *error);
 // Fails with ERROR_DATA, and notes the fault.
 bool connection_fail(Connection *connection, Fault fault, Error *error, const char *format, ...)
     PRINTF_LIKE(4);
@@ -70,6 +75,7 @@ struct Transfer {
 
 // Any status is a success.
 bool transfer_perform(Connection *connection, Transfer *transfer, Error *error);
+Fault fault_of_status(long status);
 // NULL if the reply has no header of that name, in any letter case.
 const char *http_header(const HttpReply *reply, const char *name);
 // libcurl's form of a list, in the arena.

@@ -51,6 +51,17 @@ static void add_leaves(Arena *arena, Leaf whole, LeafList *leaves) {
     }
 }
 
+static void add_targets(Arena *arena, InstanceList instances, LeafList *leaves) {
+    for (int i = 0; i < instances.count; i++) {
+        const Instance *instance = instances.items[i];
+        if (instance->component->reaches_outside)
+            PUSH(arena, leaves,
+                 (Leaf){key_join(arena, instance->path, TARGET_KEY),
+                        value_string(arena, instance->component->name, instance->origin),
+                        instance->kind});
+    }
+}
+
 // `own` is the instance's copy of the value.
 static void add_urls_within(Arena *arena, Leaf whole, Value *own, UrlFields *fields) {
     const Value *value = whole.value;
@@ -87,8 +98,10 @@ UrlFields instance_url_fields(Arena *arena, const Instance *instance) {
 void instance_outside_values(Arena *arena, const Instance *instance, LeafList *leaves) {
     GivenList all = {0};
     add_given(arena, instance, &all);
-    for (int i = 0; i < all.count; i++)
+    for (int i = 0; i < all.count; i++) {
         if (all.items[i].field->reaches_outside) add_leaves(arena, all.items[i].whole, leaves);
+        add_targets(arena, instances_in(all.items[i].field, all.items[i].member), leaves);
+    }
     UrlFields urls = instance_url_fields(arena, instance);
     for (int i = 0; i < urls.count; i++)
         if (!urls.items[i].only_starts)

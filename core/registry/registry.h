@@ -40,6 +40,7 @@ struct Component {
     const char *torch_name; // also accepted as `_target_`: "torch.optim.AdamW", or "A, B"
     const ForeignName *foreign_names;
     const char *main_field; // the one that `{NAME: VALUE}` sets, where the value is no mapping
+    bool reaches_outside;   // whatever its fields say, so a saved choice of it needs trust
     // Rules that span fields; runs once they are filled. Report with instance_fail.
     bool (*check)(const Instance *instance, Error *error);
 };
@@ -109,7 +110,8 @@ typedef struct {
 typedef LIST(Leaf) LeafList;
 
 // Adds the scalars in the fields that reach outside, of the instance and of all within it. The URLs
-// in paths are among them, unless only a run's start reads those.
+// in paths are among them, unless only a run's start reads those. So is the `_target_` of each
+// component within it that reaches outside.
 void instance_outside_values(Arena *arena, const Instance *instance, LeafList *leaves);
 
 // A path to read that the config gives as a URL.

@@ -89,6 +89,8 @@ static void take_run(Arena *arena, StoredFiles *files, const char *run, bool res
     bool has_best = take(&picking, RUN_CHECKPOINTS "/" BEST_CHECKPOINT);
     if (resumes || !has_best) take_newest(&picking, resumes ? STEPS_TO_RESUME : 1);
     if (resumes) {
+        take(&picking, RUN_RECORDS);
+        take(&picking, RUN_WANDB);
         take(&picking, RUN_LOG);
         take(&picking, BACKUP_RECORD);
     }

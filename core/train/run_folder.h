@@ -10,6 +10,7 @@
 #define RUN_RECORDS "records.jsonl"
 #define RUN_SUMMARY "summary.json"
 #define RUN_LOG "log.txt"
+#define RUN_WANDB "wandb.json"
 #define RUN_CHECKPOINTS "checkpoints"
 #define RUN_DATE_FORMAT "%Y-%m-%d_%H-%M-%S"
 #define SWEEP_FILE "sweep.yaml"

@@ -5,6 +5,7 @@
 #include "core/base/utf8.h"
 #include "core/config/yaml.h"
 #include "core/formats/sha256.h"
+#include "core/registry/table.h"
 
 #include <stdlib.h>
 
@@ -42,6 +43,15 @@ bool trust_knows_plugin(int64_t start_time, const char *digest) {
     return knows;
 }
 
+// A component is named by a group's option of its name, and by an override of any of its fields.
+static bool names_component(Arena *arena, const TypedOverride *typed, Leaf target) {
+    if (!str_ends_with(target.path, "." TARGET_KEY)) return false;
+    const char *path = str_copy_n(arena, target.path, strlen(target.path) - strlen("." TARGET_KEY));
+    return typed->is_group
+               ? str_ends_with(typed->text, str_format(arena, "=%s", target.value->text))
+               : key_is_within(typed->path, path);
+}
+
 // An override of a mapping merges into what was saved, so it stands only for what it spells out.
 static bool gives(const TypedOverride *typed, Leaf leaf) {
     return str_equal(typed->path, leaf.path) ||
@@ -53,7 +63,8 @@ LeafList trust_typed(Arena *arena, const Config *config) {
     LeafList all = values_of(arena, config), typed = {0};
     for (int i = 0; i < all.count; i++)
         for (int j = 0; j < config->composition.typed.count; j++)
-            if (gives(&config->composition.typed.items[j], all.items[i]))
+            if (gives(&config->composition.typed.items[j], all.items[i]) ||
+                names_component(arena, &config->composition.typed.items[j], all.items[i]))
                 PUSH(arena, &typed, all.items[i]);
     return typed;
 }

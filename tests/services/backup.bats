@@ -34,7 +34,10 @@ checkpoints_in() {
 @test "a run resumes from its backup in a folder, and goes on with that backup" {
     outlives_its_folder "$PWD/backups"
     [[ $(checkpoints_in backups) == best.ckpt\ step-*\ step-12.ckpt ]]
-    cmp resumed/metrics.jsonl backups/tiny/*/metrics.jsonl
+    for file in metrics.jsonl records.jsonl model.json; do
+        cmp "resumed/$file" backups/tiny/*/"$file"
+    done
+    holds 'map(select(.kind == "start").step) == [1, 2]' <(jq -s . resumed/records.jsonl)
     holds '.status == "finished"' backups/tiny/*/summary.json
 }
 

@@ -5,12 +5,6 @@
 
 enum { PARTIAL = 206, NOT_FOUND = 404, BAD_RANGE = 416 };
 
-Fault fault_of_status(long status) {
-    bool passes =
-        status == 408 || status == 425 || status == 429 || (status >= 500 && status != 501);
-    return passes ? FAULT_PASSING : FAULT_LASTING;
-}
-
 const char *etag_version(Arena *arena, const char *etag) {
     etag += *etag == '"';
     return str_copy_n(arena, etag, strlen(etag) - str_ends_with(etag, "\""));

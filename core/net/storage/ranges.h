@@ -1,4 +1,4 @@
-// Finds and reads files over HTTP, by asking for ranges of them. For web.c and s3.c alone.
+// Finds and reads files over HTTP, by asking for ranges of them. For this folder alone.
 #pragma once
 
 #include "core/net/storage/type.h"
@@ -18,6 +18,5 @@ static inline bool status_is_answer(long status) {
     return status < 300 || status == 404 || status == 416;
 }
 
-Fault fault_of_status(long status);
 // An ETag without its quotes.
 const char *etag_version(Arena *arena, const char *etag);

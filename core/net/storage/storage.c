@@ -10,13 +10,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { USUAL_RETRIES = 5, MOST_RETRIES = 1000, POLL_MICROSECONDS = 20000 };
+enum { USUAL_RETRIES = 5, MOST_RETRIES = 1000 };
 
-static bool read_retries(Storage *storage, Error *error) {
+bool storage_retries(int *count, Error *error) {
     const char *text = net_variable("KILN_RETRIES");
     char *end = NULL;
     long retries = text ? strtol(text, &end, 10) : USUAL_RETRIES;
-    storage->retries = (int)retries;
+    *count = (int)retries;
     return !text || (!*end && retries >= 0 && retries <= MOST_RETRIES) ||
            fail(error, ERROR_CONFIG, "KILN_RETRIES takes a count from 0 to %d, but is %s",
                 MOST_RETRIES, text);
@@ -29,12 +29,13 @@ Storage *storage_open(Arena *arena, const char *place, const atomic_bool *cancel
     if (is_url(place)) {
         if (!url_parse(arena, secrets_withdraw(arena, place), &storage->url, error)) return NULL;
         storage->place = storage->url.text;
-        storage->type = str_equal(storage->url.scheme, "s3")     ? &s3_storage
-                        : str_equal(storage->url.scheme, "sftp") ? &sftp_storage
-                                                                 : &web_storage;
+        storage->type = str_equal(storage->url.scheme, "s3")      ? &s3_storage
+                        : str_equal(storage->url.scheme, "sftp")  ? &sftp_storage
+                        : str_equal(storage->url.scheme, "wandb") ? &wandb_storage
+                                                                  : &web_storage;
     }
     storage->identity = storage->place;
-    if (!read_retries(storage, error)) return NULL;
+    if (!storage_retries(&storage->retries, error)) return NULL;
     if (storage->type->open(storage, error)) return storage;
     error_context(error, "%s", storage->place);
     return NULL;
@@ -70,13 +71,6 @@ double storage_pause_seconds(int attempt) {
     return fmin(60, ldexp(0.125, (int)min_i64(attempt, 16))) * (1 - chance / 4);
 }
 
-static bool pause_before(const Retry *retry, Error *error) {
-    double end = system_seconds() + storage_pause_seconds(retry->failures);
-    while (connection_check_stop(retry->storage->connection, error) && system_seconds() < end)
-        usleep(POLL_MICROSECONDS);
-    return !failed(error);
-}
-
 bool retry_next(Retry *retry, Error *error) {
     Storage *storage = retry->storage;
     Connection *connection = storage->connection;
@@ -88,7 +82,8 @@ bool retry_next(Retry *retry, Error *error) {
             if (!storage->is_quiet)
                 log_warning("cannot %s %s: %s; trying again", retry->verb, place, error->message);
             *error = (Error){0};
-            goes_on = pause_before(retry, error);
+            goes_on = connection_wait_until(
+                connection, system_seconds() + storage_pause_seconds(retry->failures), error);
         } else if (retry->is_inner) {
             connection->fault = FAULT_LASTING;
         } else if (error->kind != ERROR_STOPPED) {

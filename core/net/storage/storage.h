@@ -1,4 +1,5 @@
-// Files on a web server, in S3, on an SFTP server or in a local folder, behind one interface.
+// Files on a web server, in S3, on an SFTP server, in W&B or in a local folder, behind one
+// interface.
 //
 //     Storage *storage = storage_open(arena, "s3://bucket/runs", NULL, error);
 //     storage_write(storage, "a/config.yaml", bytes, error);
@@ -72,6 +73,8 @@ bool storage_read_text(Storage *storage, const char *name, const char **text, Er
 bool storage_write(Storage *storage, const char *name, Bytes bytes, Error *error);
 bool storage_remove(Storage *storage, const char *name, Error *error);
 
+// KILN_RETRIES, or the usual number.
+bool storage_retries(int *count, Error *error);
 // Waits before attempt number `attempt`, from 1: a quarter of a second, and twice as long each time
 // up to a minute, less a random part so that many runs do not return at once.
 double storage_pause_seconds(int attempt);

@@ -18,7 +18,7 @@ struct StorageType {
     bool (*remove)(Storage *storage, Arena *arena, const char *name, Error *error);
 };
 
-extern const StorageType web_storage, s3_storage, sftp_storage, folder_storage;
+extern const StorageType web_storage, s3_storage, sftp_storage, wandb_storage, folder_storage;
 
 // The attempts at one piece of work. The last failure stays in `error`.
 //

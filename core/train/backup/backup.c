@@ -13,7 +13,8 @@
 
 static const Field fields[] = {
     FIELD_PATH(BackupSettings, destination, null,
-               "s3://BUCKET/FOLDER, sftp://HOST/FOLDER or a folder; null switches backups off",
+               "s3://BUCKET/FOLDER, sftp://HOST/FOLDER, wandb://ENTITY/PROJECT or a folder; null "
+               "switches backups off",
                .reaches_outside = true),
     FIELD_INT(BackupSettings, keep, 2,
               "how many of the newest checkpoints stay there, beside the best", .min = 1),
@@ -38,7 +39,9 @@ static bool check(const Instance *instance, Error *error) {
     } else if (place && !can_be_written(place, &url)) {
         instance_fail(instance, "destination", error, "a backup cannot be written to \"%s\"",
                       place);
-        error_hint(error, "write s3://BUCKET/FOLDER, sftp://HOST/FOLDER or a path");
+        error_hint(
+            error,
+            "write s3://BUCKET/FOLDER, sftp://HOST/FOLDER, wandb://ENTITY/PROJECT or a path");
     }
     arena_free(arena);
     return !failed(error);

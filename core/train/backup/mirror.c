@@ -9,16 +9,11 @@
 
 #include "core/base/byte_map.h"
 #include "core/base/log.h"
-#include "core/base/random.h"
 #include "core/base/system.h"
 #include "core/base/utf8.h"
 #include "core/config/scalar.h"
 #include "core/net/storage/storage.h"
 #include "core/train/backup/backup.h"
-
-#include <stdlib.h>
-#include <sys/random.h>
-#include <unistd.h>
 
 #define OWN_RECORD "." BACKUP_RECORD
 
@@ -60,10 +55,7 @@ static const char *last_session(Record record) {
 }
 
 static void begin_session(Mirror *mirror, bool moves) {
-    uint64_t number;
-    if (getrandom(&number, sizeof number, 0) < 0)
-        number = random_derive((uint64_t)getpid(), (uint64_t)(1e9 * system_seconds()));
-    const char *session = str_format(mirror->arena, "%016llx", (unsigned long long)number);
+    const char *session = str_copy(mirror->arena, system_random_name().text);
     PUSH(mirror->arena, &mirror->record.sessions, session);
     if (moves)
         mirror->record.folder =
@@ -158,9 +150,7 @@ static bool store(Destination *destination, const Snapshot *snapshot, const atom
 
 // EXPERIMENT/NAME, where the name of a sweep's job starts with the sweep's.
 static const char *usual_folder(Arena *arena, const Launch *launch) {
-    char *real = realpath(launch->folder->path, NULL);
-    const char *path = str_copy(arena, real ? real : launch->folder->path);
-    free(real);
+    const char *path = path_real(arena, launch->folder->path);
     const char *name = path_name(path), *parent = path_parent(arena, path);
     if (sweep_folder_exists(parent)) name = path_join(arena, path_name(parent), name);
     const char *folder = path_join(arena, settings_of(launch->config)->experiment_name, name);
@@ -191,7 +181,8 @@ bool mirror_exists(const char *folder) {
 }
 
 bool mirror_inherit(const RunFolder *folder, const char *earlier_folder, Error *error) {
-    static const char *const names[][2] = {{RUN_LOG, RUN_LOG}, {BACKUP_RECORD, OWN_RECORD}};
+    static const char *const names[][2] = {
+        {RUN_LOG, RUN_LOG}, {RUN_WANDB, RUN_WANDB}, {BACKUP_RECORD, OWN_RECORD}};
     Arena *arena = arena_new();
     Bytes bytes;
     for (int i = 0; i < COUNT_OF(names); i++)

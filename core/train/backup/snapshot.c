@@ -1,6 +1,8 @@
 // Takes hold of a run folder's files.
 #include "core/train/backup/destination.h"
 
+#include "core/train/diagram/diagram.h"
+
 #include <sys/stat.h>
 
 // The logs are cut and appended to in place, so only checkpoints can be mapped.
@@ -20,8 +22,9 @@ static void add(Snapshot *snapshot, const char *folder, const char *source, cons
 }
 
 Snapshot *snapshot_take(const char *folder) {
-    static const char *const first[] = {RUN_CONFIG, RUN_OVERRIDES, RUN_METRICS, RUN_LOG,
-                                        (RUN_CHECKPOINTS "/" BEST_CHECKPOINT)};
+    static const char *const first[] = {
+        RUN_CONFIG,  RUN_OVERRIDES, RUN_DIAGRAM, RUN_METRICS,
+        RUN_RECORDS, RUN_WANDB,     RUN_LOG,     (RUN_CHECKPOINTS "/" BEST_CHECKPOINT)};
     Arena *arena = arena_new();
     const json_t *step = json_object_get(run_folder_manifest(arena, folder), "step");
     Snapshot *snapshot = NEW(arena, Snapshot);

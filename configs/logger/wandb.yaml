@@ -1,0 +1,3 @@
+# @package loggers
+# Sends the run to Weights & Biases, with the key in WANDB_API_KEY or ~/.netrc.
+wandb: {}
