@@ -1,4 +1,5 @@
 // kiln check: a dry run that reports the data, the layers and the planned memory.
+#include "cli/check_lr.h"
 #include "cli/sweep.h"
 #include "cli/table.h"
 #include "cli/train.h"
@@ -141,19 +142,8 @@ static bool draw(Arena *arena, const Setup *setup, const char *typed, Error *err
     return true;
 }
 
-static bool run(Invocation *call, Error *error) {
+static void describe(const Invocation *call, const Setup *setup) {
     Arena *arena = call->arena;
-    ConfigRequest request;
-    if (!call_experiment(call, true, &request, error)) return false;
-    const char *drawing = option_value(call, "diagram");
-    if (drawing && !drawer_for(drawing, error)) return false;
-    if (call_sweeps(call, &request))
-        return refuse_options(call, (const char *[]){"diagram", NULL}, "this is a sweep", error) &&
-               sweep_check(call, &request, error);
-    Launch launch = {.config = launch_config(arena, call->registry, &request, error)};
-    const Setup *setup = launch.config ? check_launch(arena, call, &launch, error) : NULL;
-    if (!setup || (drawing && !draw(arena, setup, drawing, error))) return false;
-
     json_t *report = json_own(arena, describe_plan(setup));
     json_t *data = json_own(arena, describe_data(setup->dataset));
     json_t *layers = json_own(arena, describe_layers(setup));
@@ -163,25 +153,57 @@ static bool run(Invocation *call, Error *error) {
         print_report(arena, report, data, layers, memory);
         if (json_array_size(phases)) puts("");
         if (json_array_size(phases)) print_table(arena, phases);
-        return true;
+        return;
     }
     json_object_set(report, "data", data);
     json_object_set(report, "layers", layers);
     json_object_set(report, "memory", memory);
     if (json_array_size(phases)) json_object_set(report, "phases", phases);
     print_json(arena, report);
+}
+
+static bool run(Invocation *call, Error *error) {
+    static const char *const of_one_run[] = {"diagram", "lr-range", NULL}, *const of_test[] = {
+                                                                               "steps", NULL};
+    Arena *arena = call->arena;
+    const char *drawing = option_value(call, "diagram");
+    bool tests_lr = option_given(call, "lr-range");
+    ConfigRequest request;
+    RangeTest test;
+    if (!call_experiment(call, true, &request, error) || (drawing && !drawer_for(drawing, error)) ||
+        !(tests_lr ? check_lr_options(call, &test, error)
+                   : refuse_options(call, of_test, "--lr-range is not given", error)))
+        return false;
+    if (call_sweeps(call, &request))
+        return refuse_options(call, of_one_run, "this is a sweep", error) &&
+               sweep_check(call, &request, error);
+    Launch launch = {.config = launch_config(arena, call->registry, &request, error)};
+    const Setup *setup = launch.config ? check_launch(arena, call, &launch, error) : NULL;
+    if (!setup || (drawing && !draw(arena, setup, drawing, error))) return false;
+    if (tests_lr) return check_lr(call, setup, &test, error);
+    describe(call, setup);
     return true;
 }
 
 const Command check_command = {
     "check",
-    "EXPERIMENT [OVERRIDE...] [-m]",
+    "EXPERIMENT [OVERRIDE...] [-m] [--diagram FILE] [--lr-range[=LOW:HIGH]]",
     "dry run: the data, the layers with their shapes, and the planned memory",
     "It makes every check that `kiln train` makes before its first step, and starts no run.\n"
     "It also tests the gradients of plugins' ops.\n"
     "Shapes and FLOPs are those of the forward pass on one batch. With -m it checks and lists a "
-    "sweep's jobs.\n",
+    "sweep's jobs.\n"
+    "\n"
+    "--lr-range trains for some steps from the run's first weights while the rate rises, plots "
+    "the\n"
+    "loss, and suggests a rate. It writes no run folder.\n"
+    "\n"
+    "  kiln check classification/fashion_cnn --diagram model.svg\n"
+    "  kiln check classification/fashion_cnn --lr-range=1e-5:1 --steps 300\n",
     .options = {{"diagram", "FILE", "draw the model, as .svg or as Graphviz's .dot"},
+                {"lr-range", "LOW:HIGH", "test the learning rates from 1e-6 to 10, or these",
+                 .optional = true},
+                {"steps", "COUNT", "the steps of that test; 150 unless given", 'n'},
                 MULTIRUN_OPTION,
                 TRUST_OPTION,
                 CONFIG_DIR_OPTION,

@@ -1,6 +1,7 @@
 // Completes commands, options and words, from the placeholders in each command's description.
 #include "cli/completion.h"
 
+#include "cli/run_list.h"
 #include "core/base/file.h"
 #include "core/train/lookup.h"
 
@@ -8,6 +9,7 @@
 
 // Beyond this a list helps nobody, and the shell is slow to take it.
 enum { MOST_SUGGESTIONS = 2000 };
+enum { RUNS_FOR_KEYS = 10 };
 
 static bool has_control(const char *text) {
     while (*text && !iscntrl((unsigned char)*text))
@@ -148,7 +150,38 @@ static void complete_placeholder(Completer *completer, const char *name) {
         complete_path(completer, NULL);
 }
 
+// The keys that the newest runs have.
+static void complete_run_key(Completer *completer) {
+    Arena *arena = completer->call->arena;
+    RunList list = {arena, .seen.arena = arena};
+    StringList folders = {0}, keys = {0};
+    Whereabouts typed;
+    if (whereabouts_load(arena, completer->call->registry, call_request(completer->call), &typed,
+                         &(Error){0}))
+        folders = lookup_runs(arena, &(Whereabouts){typed.results_dir});
+    for (int i = 0; i < folders.count && i < RUNS_FOR_KEYS; i++)
+        run_list_add(&list, folders.items[i]);
+    for (int i = 0; i < list.runs.count && i < RUNS_FOR_KEYS; i++)
+        listed_run_add_keys(arena, list.runs.items[i], &keys);
+    complete_names(completer, keys);
+}
+
+static void complete_runs_option(Completer *completer, const char *name) {
+    const char *comma = strrchr(completer->rest, ',');
+    if (comma) completer->rest = comma + 1;
+    if (str_equal(name, "status"))
+        complete_choice(completer, RUN_STATES);
+    else
+        complete_run_key(completer);
+}
+
 static void complete_option_value(Completer *completer, const Option *option) {
+    static const char *of_runs[] = {"status", "where", "sort", "columns"};
+    if (completer->call->command == &runs_command &&
+        strings_contain((StringList){of_runs, COUNT_OF(of_runs)}, option->name)) {
+        complete_runs_option(completer, option->name);
+        return;
+    }
     if (str_equal(option->name, "config-name")) complete_config_name(completer);
     if (str_equal(option->name, "split")) complete_choice(completer, "test|val|train");
     if (str_equal(option->name, "cast"))
@@ -189,7 +222,9 @@ static void complete_word(Completer *completer) {
     // While a word is due, keys would bury its few candidates.
     bool word_is_due = placeholder && count < max_i64(1, call->command->least_words) &&
                        !option_given(call, "resume");
-    if (call->command->takes_overrides && (!word_is_due || (*word && !completer->found.count)))
+    if (call->command == &runs_command)
+        complete_with(completer, "results_dir=", "the folder to list");
+    else if (call->command->takes_overrides && (!word_is_due || (*word && !completer->found.count)))
         complete_override(completer, typed_run(call));
 }
 

@@ -1,13 +1,14 @@
 // Formats the progress bar and the lines of logged rows.
 #include "cli/display.h"
 
+#include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/base/log.h"
 
 #include <stdio.h>
 
 static const double seconds_between_frames = 0.1, seconds_between_lines = 5;
-enum { WIDEST_BAR = 30, NARROWEST_BAR = 6 };
+enum { WIDEST_BAR = 30, NARROWEST_BAR = 6, NARROWEST_SPARKLINE = 8, BRACKETS = 3 };
 
 static ShortText duration_text(double seconds) {
     ShortText result;
@@ -19,28 +20,61 @@ static ShortText duration_text(double seconds) {
     return result;
 }
 
-static void draw_bar(const Display *display, const Progress *progress, int width) {
+static ShortText pace_text(const Display *display, const Progress *progress) {
     double rate = (double)(progress->step - display->first_step) /
                   (progress->seconds - display->first_seconds);
-    char left[96], right[256], bar[WIDEST_BAR + 1] = "", line[400];
-    int used = snprintf(left, sizeof left, "epoch %lld/%lld", (long long)progress->epoch,
-                        (long long)progress->total_epochs);
-    int length = snprintf(right, sizeof right, "%lld/%lld  loss %.4g", (long long)progress->step,
-                          (long long)progress->total_steps, display->loss);
+    ShortText pace = {0};
     if (rate > 0)
-        length +=
-            snprintf(right + length, sizeof right - (size_t)length, "  %.*f steps/s  %s left",
-                     rate < 10 ? 2 : 0, rate,
-                     duration_text((double)(progress->total_steps - progress->step) / rate).text);
-    int cells = (int)min_i64(WIDEST_BAR, width - used - length - 5);
+        snprintf(pace.text, sizeof pace.text, "  %.*f steps/s  %.20s left", rate < 10 ? 2 : 0, rate,
+                 duration_text((double)(progress->total_steps - progress->step) / rate).text);
+    return pace;
+}
+
+static int digits_of(long long count) {
+    return snprintf(NULL, 0, "%lld", count);
+}
+
+static void append_bar(Text *line, const Progress *progress, int cells) {
+    double done = (double)progress->step / (double)progress->total_steps;
+    text_append(line, "[");
     for (int i = 0; i < cells; i++)
-        bar[i] =
-            (i + 0.5) / cells <= (double)progress->step / (double)progress->total_steps ? '#' : '.';
-    if (cells >= NARROWEST_BAR)
-        snprintf(line, sizeof line, "%s [%s] %s", left, bar, right);
-    else
-        snprintf(line, sizeof line, "%.*s", width - 1, right);
-    terminal_show(line);
+        text_append(line, (i + 0.5) / cells <= done ? "#" : ".");
+    text_append(line, "] ");
+}
+
+// The sparkline, the epoch and the bar get what the figures leave, in that order. The figures keep
+// the most room that they have needed, so that the line does not jitter.
+static void draw_line(Display *display, const Progress *progress, int width) {
+    Arena *arena = arena_new();
+    long long epochs = progress->total_epochs, steps = progress->total_steps;
+    const char *epoch = str_format(arena, "epoch %*lld/%lld ", digits_of(epochs),
+                                   (long long)progress->epoch, epochs);
+    const char *step =
+        str_format(arena, "%*lld/%lld  ", digits_of(steps), (long long)progress->step, steps);
+    const char *figures =
+        str_format(arena, "loss %#.4g%s", display->loss, pace_text(display, progress).text);
+    display->figures_width = (int)max_i64(display->figures_width, (int64_t)strlen(figures));
+    int room = width - 1 - (int)strlen(step) - display->figures_width;
+    int sparks = room > NARROWEST_SPARKLINE ? NARROWEST_SPARKLINE : 0;
+    room -= sparks + 1;
+    bool has_epoch = room >= (int)strlen(epoch);
+    room -= has_epoch ? (int)strlen(epoch) : 0;
+    int spare = room - BRACKETS - NARROWEST_BAR;
+    int cells = has_epoch && spare >= 0 ? (int)min_i64(WIDEST_BAR, NARROWEST_BAR + spare / 2) : 0;
+    if (sparks)
+        sparks = (int)min_i64(WIDEST_SPARKLINE, sparks + room - (cells ? cells + BRACKETS : 0));
+
+    Text line = {.arena = arena};
+    if (has_epoch) text_append(&line, epoch);
+    if (cells) append_bar(&line, progress, cells);
+    text_append(&line, step);
+    if (sparks)
+        text_printf(&line, "%s ",
+                    sparkline_text(&display->losses, sparks, terminal_is_unicode()).text);
+    text_append(&line, figures);
+    if (!sparks && line.length >= (size_t)width) line.data[width - 1] = '\0';
+    terminal_show(line.data);
+    arena_free(arena);
 }
 
 // An error in dollars reads better as 52119 than as 5.212e+04.
@@ -60,7 +94,7 @@ static void print_row(const Progress *progress, bool to_terminal) {
             text_printf(&text, "  %.0f tokens/s", scalar.value);
         else if (str_equal(scalar.key, "timesteps"))
             text_printf(&text, "  %.0f timesteps", scalar.value);
-        else if (!str_ends_with(scalar.key, "/grad_norm"))
+        else if (!is_detail_key(scalar.key))
             text_printf(&text, is_amount(scalar.value) ? "  %s %.0f" : "  %s %.4g", scalar.key,
                         scalar.value);
     }
@@ -77,6 +111,9 @@ void display_step(void *context, const Progress *progress) {
     double now = progress->seconds;
     bool first = !display->first_step, last = progress->step == progress->total_steps;
     if (first) *display = (Display){progress->step, now, .loss = NAN};
+    if (first && progress->step > 1 && terminal_width())
+        sparkline_add_history(&display->losses, progress->run.folder);
+    sparkline_add(&display->losses, progress->step, progress->loss);
     if (!isnan(progress->loss))
         display->loss =
             isnan(display->loss) ? progress->loss : 0.95 * display->loss + 0.05 * progress->loss;
@@ -90,5 +127,5 @@ void display_step(void *context, const Progress *progress) {
     if (!first && now - display->drawn_at < seconds_between_frames) return;
     display->drawn_at = now;
     int width = terminal_width();
-    if (width) draw_bar(display, progress, width);
+    if (width) draw_line(display, progress, width);
 }

@@ -2,6 +2,7 @@
 // pipe.
 #pragma once
 
+#include "cli/sparkline.h"
 #include "core/train/callback.h"
 
 // Start with a zeroed one.
@@ -10,6 +11,8 @@ typedef struct {
     double first_seconds, drawn_at, printed_at;
     bool has_printed;
     double loss; // smoothed
+    Sparkline losses;
+    int figures_width; // the most that the live line's loss and pace have needed
 } Display;
 
 // For TrainerHooks.watch; `context` is a Display.

@@ -46,14 +46,37 @@ static void record(const char *text) {
         text_append(&terminal.backlog, text);
 }
 
+bool is_high_control(const char *text) {
+    return (unsigned char)text[0] == 0xC2 && ((unsigned char)text[1] & 0xE0) == 0x80;
+}
+
+const char *terminal_safe(Arena *arena, const char *text, const char *allowed) {
+    char *safe = str_copy(arena, text), *end = safe;
+    for (const char *c = text; *c; c++) {
+        bool is_low = ((unsigned char)*c < ' ' || *c == '\177') && !strchr(allowed, *c);
+        *end++ = *(is_low || is_high_control(c) ? "?" : c);
+        c += is_high_control(c);
+    }
+    *end = '\0';
+    return safe;
+}
+
+// From the name, since that locale need not be installed here for the terminal to follow it.
+bool terminal_is_unicode(void) {
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (int i = 0; i < COUNT_OF(variables); i++) {
+        const char *locale = getenv(variables[i]);
+        if (locale && *locale) return strcasestr(locale, "UTF-8") || strcasestr(locale, "UTF8");
+    }
+    return false;
+}
+
 // Messages quote users' files, whose control characters must not drive the terminal, and whose
 // URLs may hold credentials.
 static void say(const char *color, const char *label, const char *message) {
     Arena *arena = arena_new();
-    char *text =
-        str_format(arena, "%s\n", secrets_omit(arena, remote_restore_urls(arena, message)));
-    for (char *c = text; *c; c++)
-        if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\177') *c = '?';
+    message = secrets_omit(arena, remote_restore_urls(arena, message));
+    const char *text = str_format(arena, "%s\n", terminal_safe(arena, message, "\n\t"));
     bool is_trouble = *label, colored = terminal.has_color && is_trouble;
     pthread_mutex_lock(&terminal.lock);
     if (is_trouble || !terminal.is_quiet)

@@ -25,3 +25,11 @@ int terminal_width(void);
 void terminal_assume_width(int columns);
 // Replaces the live line; "" removes it.
 void terminal_show(const char *line);
+
+// Whether the locale is one of UTF-8.
+bool terminal_is_unicode(void);
+// With `?` in place of each control character but the `allowed`, so that it cannot drive a
+// terminal.
+const char *terminal_safe(Arena *arena, const char *text, const char *allowed);
+// Whether the text starts with one of U+0080 to U+009F.
+bool is_high_control(const char *text);

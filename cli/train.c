@@ -1,6 +1,7 @@
 // kiln train: starts or resumes a run.
 #include "cli/train.h"
 
+#include "cli/closing.h"
 #include "cli/display.h"
 #include "cli/launcher.h"
 #include "cli/profile.h"
@@ -89,8 +90,7 @@ static void print_result(const Invocation *call, const char *folder, json_t *ext
     json_t *value, *best = json_object_get(summary, "best");
     json_object_set(result, "step", json_object_get(summary, "step"));
     json_object_foreach(json_object_get(summary, "final"), key, value) {
-        if (strchr(key, '/') && !str_ends_with(key, "/grad_norm"))
-            json_object_set(result, key, value);
+        if (strchr(key, '/') && !is_detail_key(key)) json_object_set(result, key, value);
     }
     const char *monitor = json_string_value(json_object_get(best, "monitor"));
     if (monitor) {
@@ -125,8 +125,9 @@ Setup *check_launch(Arena *arena, const Invocation *call, Launch *launch, Error 
     if (setup && call->command == &check_command &&
         !plugin_ops_check(arena, launch->config, setup->device, error))
         return NULL;
-    bool has_weights = setup && (setup->settings->load_checkpoint_path ||
-                                 setup->settings->load_parts.count || launch->checkpoint);
+    bool has_weights =
+        setup && (setup->settings->load_checkpoint_path || setup->settings->load_parts.count ||
+                  launch->checkpoint || option_given(call, "lr-range"));
     return !has_weights || trainer_open(setup, launch, (TrainerHooks){0}, error) ? setup : NULL;
 }
 
@@ -143,7 +144,7 @@ static bool claim(Arena *arena, const Setup *setup, Launch *launch, Error *error
     terminal_copy_to(path_join(arena, launch->folder->path, RUN_LOG));
     announce(setup, launch->folder);
     save_diagram(setup, launch->folder->path);
-    return true;
+    return summary_set_length(launch->folder, setup->progress.total_steps, error);
 }
 
 static void conclude(const Invocation *call, const Setup *setup, const char *folder,
@@ -158,6 +159,7 @@ static void conclude(const Invocation *call, const Setup *setup, const char *fol
     // The run is saved, whether or not anyone still reads its output.
     fflush(stdout);
     clearerr(stdout);
+    if (status == RUN_FINISHED && !call->is_job) say_closing(call->arena, setup, folder);
 }
 
 bool train_launch(Invocation *call, Launch *launch, Error *error) {

@@ -17,6 +17,7 @@
 // Up to this size each name of a checkpoint is a copy, so that damage to one spares the others.
 // Beyond it, writing again would hold up the run, and they are hard links.
 enum { LARGEST_COPIED = 16 << 20 };
+enum { MOST_LOCK_WAITS = 5000 }; // of a millisecond
 
 int64_t checkpoint_step_named(const char *name) {
     if (!str_starts_with(name, "step-") || name[5] < '0' || name[5] > '9') return -1;
@@ -62,6 +63,29 @@ bool sweep_folder_exists(const char *path) {
     return exists;
 }
 
+bool run_folder_is_held(const char *path) {
+    Arena *arena = arena_new();
+    const char *lock = path_join(arena, path, LOCK_FILE);
+    int descriptor = path_is_file(lock) ? open(lock, O_RDONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
+    bool is_held =
+        descriptor >= 0 && flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (descriptor >= 0) close(descriptor);
+    arena_free(arena);
+    return is_held;
+}
+
+// As flock. Whoever asks if the folder is held shares the lock for a moment, and is waited for.
+static int take_lock(int descriptor) {
+    for (int waits = 0; flock(descriptor, LOCK_EX | LOCK_NB) != 0; waits++) {
+        if (errno != EWOULDBLOCK || waits == MOST_LOCK_WAITS ||
+            flock(descriptor, LOCK_SH | LOCK_NB) != 0)
+            return -1;
+        flock(descriptor, LOCK_UN);
+        usleep(1000);
+    }
+    return 0;
+}
+
 static bool refuse_in_use(const char *path, int descriptor, Error *error) {
     char holder[32] = "";
     bool known = pread(descriptor, holder, sizeof holder - 1, 0) > 0;
@@ -105,7 +129,7 @@ RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error) {
         fail_errno(error, ERROR_RUN, "cannot write in %s", path);
         return NULL;
     }
-    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+    if (take_lock(descriptor) != 0) {
         if (errno == EWOULDBLOCK) {
             refuse_in_use(path, descriptor, error);
             return NULL;

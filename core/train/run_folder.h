@@ -25,6 +25,8 @@ typedef struct {
 // Whether a run has started in the folder.
 bool run_folder_exists(const char *path);
 bool sweep_folder_exists(const char *path);
+// Whether a trainer holds it now. Asking turns none away.
+bool run_folder_is_held(const char *path);
 // The paths of a run's checkpoints: last.ckpt first, if it is there.
 StringList run_folder_checkpoints(Arena *arena, const char *path);
 // The N of step-N.ckpt; -1 for any other name.

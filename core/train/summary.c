@@ -58,14 +58,23 @@ bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *s
     return finish(arena, folder, recipe, json, error);
 }
 
-bool summary_set_status(const RunFolder *folder, RunStatus status, Error *error) {
+// Takes over `value`.
+static bool amend(const RunFolder *folder, const char *key, json_t *value, Error *error) {
     Arena *arena = arena_new();
     json_t *json = summary_read(arena, folder->path);
-    if (!json_is_object(json)) json = common_part(arena, status);
-    json_object_set_new(json, "status", json_string(run_status_names[status]));
+    if (!json_is_object(json)) json = common_part(arena, RUN_RUNNING);
+    json_object_set_new(json, key, value);
     bool written = json_write_file(path_join(arena, folder->path, RUN_SUMMARY), json, error);
     arena_free(arena);
     return written;
+}
+
+bool summary_set_status(const RunFolder *folder, RunStatus status, Error *error) {
+    return amend(folder, "status", json_string(run_status_names[status]), error);
+}
+
+bool summary_set_length(const RunFolder *folder, int64_t total_steps, Error *error) {
+    return amend(folder, "total_steps", json_integer(total_steps), error);
 }
 
 json_t *summary_read(Arena *arena, const char *folder) {

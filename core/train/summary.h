@@ -22,8 +22,9 @@ bool summary_reset(const RunFolder *folder, const Recipe *recipe, RunStatus stat
 bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *summary,
                  Error *error);
 
-// Keeps all else that the summary holds.
+// These keep all else that the summary holds.
 bool summary_set_status(const RunFolder *folder, RunStatus status, Error *error);
+bool summary_set_length(const RunFolder *folder, int64_t total_steps, Error *error);
 // A new reference; null until there is a value.
 json_t *best_to_json(Best best);
 

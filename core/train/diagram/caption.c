@@ -65,6 +65,7 @@ Caption diagram_caption(Arena *arena, const Diagram *diagram, int index) {
                     ? str_format(arena, "%s params", amount(arena, node->parameters, counts))
                     : "",
     };
+    if (str_equal(caption.name, caption.title)) caption.name = "";
     Text tip = {.arena = arena};
     if (*node->type)
         text_printf(&tip, "%s (%s): output %s", printable(arena, node->path),

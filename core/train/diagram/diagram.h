@@ -60,11 +60,12 @@ Diagram *diagram_read(Arena *arena, const char *folder);
 
 // Shows blocks that follow each other and are alike once. Then closes the innermost groups, which
 // makes layers of them, until it has at most `most_boxes` other nodes or only the models are open.
+// The first of each type stays open if there is room.
 Diagram *diagram_fold(Arena *arena, const Diagram *diagram, int most_boxes);
 
 // Each folds the diagram to a size that can be read.
 // For Graphviz.
-const char *diagram_dot(Arena *arena, const Diagram *diagram);
+const char *diagram_dot(Arena *arena, const Diagram *whole);
 // One <svg> element, which is a whole file too. It has no scripts, ids or style sheet, takes its
 // colour from the text around it, and shrinks to the width that it is given.
-const char *diagram_svg(Arena *arena, const Diagram *diagram);
+const char *diagram_svg(Arena *arena, const Diagram *whole);

@@ -18,6 +18,6 @@ typedef struct {
     const char *tip;     // all that is known, in full
 } Caption;
 
-Caption diagram_caption(Arena *arena, const Diagram *diagram, int node);
+Caption diagram_caption(Arena *arena, const Diagram *diagram, int index);
 // "#RRGGBB", for the node's family of layers.
 const char *diagram_color(const DiagramNode *node);

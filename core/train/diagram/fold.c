@@ -13,7 +13,8 @@ static int compare_edges(const void *first, const void *second) {
 
 void diagram_tidy_edges(Diagram *diagram) {
     DiagramEdge *edges = diagram->edges.items;
-    if (edges) qsort(edges, (size_t)diagram->edges.count, sizeof *edges, compare_edges);
+    if (!edges) return;
+    qsort(edges, (size_t)diagram->edges.count, sizeof *edges, compare_edges);
     int kept = 0;
     for (int i = 0; i < diagram->edges.count; i++)
         if (edges[i].from >= 0 && edges[i].from < edges[i].to &&
@@ -36,8 +37,10 @@ typedef struct {
     Arena *arena;
     const Diagram *whole;
     const int *ends;
-    uint64_t *looks; // by node: equal for those that are alike, with all that they hold
-    int open_depth;  // groups from this depth on are closed
+    uint64_t *looks;   // by node: equal for those that are alike, with all that they hold
+    int open_depth;    // groups from this depth on are closed
+    bool has_examples; // except for the first of each type at that depth
+    StringList examples;
 
     Diagram *folded;
     int *places; // by node: the folded one that stands for it
@@ -95,12 +98,19 @@ static int add_node(Folder *folder, DiagramNode node, int parent) {
     return folder->folded->nodes.count - 1;
 }
 
+static bool stays_open(Folder *folder, const char *type, int depth) {
+    if (depth != folder->open_depth) return depth < folder->open_depth;
+    if (!folder->has_examples || strings_contain(folder->examples, type)) return false;
+    PUSH(folder->arena, &folder->examples, type);
+    return true;
+}
+
 static void add_siblings(Folder *folder, int first, int end, int parent, int depth);
 
 static void add_with_children(Folder *folder, int index, int parent, int depth) {
     DiagramNode node = folder->whole->nodes.items[index];
     int end = folder->ends[index];
-    if (node.kind == DIAGRAM_GROUP && (depth >= folder->open_depth || end == index + 1))
+    if (node.kind == DIAGRAM_GROUP && (end == index + 1 || !stays_open(folder, node.type, depth)))
         node.kind = DIAGRAM_LAYER;
     int place = add_node(folder, node, parent);
     for (int i = index; i < end; i++)
@@ -135,6 +145,13 @@ static void add_siblings(Folder *folder, int first, int end, int parent, int dep
     }
 }
 
+static bool fits(Folder *folder, bool has_examples, int most_boxes) {
+    folder->has_examples = has_examples;
+    folder->boxes = folder->folded->nodes.count = folder->examples.count = 0;
+    add_siblings(folder, 0, folder->whole->nodes.count, NONE, 0);
+    return folder->boxes <= most_boxes;
+}
+
 Diagram *diagram_fold(Arena *arena, const Diagram *diagram, int most_boxes) {
     int count = diagram->nodes.count, *depths = NEW_ARRAY(arena, int, count);
     Folder folder = {arena,
@@ -142,17 +159,16 @@ Diagram *diagram_fold(Arena *arena, const Diagram *diagram, int most_boxes) {
                      diagram_ends(arena, diagram),
                      looks_of(arena, diagram),
                      1,
-                     NEW(arena, Diagram),
+                     .folded = NEW(arena, Diagram),
                      NEW_ARRAY(arena, int, count)};
     for (int i = 0; i < count; i++) {
         int parent = diagram->nodes.items[i].parent;
         depths[i] = parent == NONE ? 0 : depths[parent] + 1;
         folder.open_depth = (int)max_i64(folder.open_depth, depths[i]);
     }
-    do {
-        folder.boxes = folder.folded->nodes.count = 0;
-        add_siblings(&folder, 0, count, NONE, 0);
-    } while (folder.boxes > most_boxes && --folder.open_depth);
+    while (!fits(&folder, true, most_boxes) && !fits(&folder, false, most_boxes) &&
+           folder.open_depth > 1)
+        folder.open_depth--;
     for (int i = 0; i < diagram->edges.count; i++) {
         DiagramEdge edge = diagram->edges.items[i];
         PUSH(arena, &folder.folded->edges,

@@ -3,11 +3,11 @@
 // like branches in a commit graph, so no edge crosses a box or a word.
 #include "core/train/diagram/drawing.h"
 
-enum { MOST_BOXES = 72, MOST_LANES = 24, NONE = -1 };
+enum { MOST_BOXES = 64, MOST_LANES = 24, NONE = -1 };
 
 // In pixels.
 enum {
-    BOX_WIDTH = 380,
+    BOX_WIDTH = 420,
     BOX_HEIGHT = 24,
     GAP = 12,
     HEADER_HEIGHT = 21,
@@ -15,7 +15,7 @@ enum {
     LANE_WIDTH = 11,
     SPINE = 14,       // from a box's left side
     TEXT_START = 26,  // likewise
-    LAST_COLUMN = 84, // which has the parameters
+    LAST_COLUMN = 90, // which has the parameters
     LETTER_WIDTH = 7, // enough for most
 };
 
@@ -125,7 +125,7 @@ static void draw_words(Canvas *canvas, const DiagramNode *node, Caption caption,
     Text *text = &canvas->text;
     int right = canvas->left + BOX_WIDTH - PADDING;
     const char *shape = node->kind == DIAGRAM_GROUP ? "" : caption.shape;
-    int room = (BOX_WIDTH - TEXT_START - LAST_COLUMN) / LETTER_WIDTH + 2 -
+    int room = (BOX_WIDTH - TEXT_START - LAST_COLUMN) / LETTER_WIDTH - 3 -
                (int)min_i64(letters_in(shape), BOX_WIDTH / LETTER_WIDTH / 2) -
                letters_in(caption.repeats);
     text_printf(text, "<text x=\"%d\" y=\"%d\">", canvas->left + TEXT_START, y);

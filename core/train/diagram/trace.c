@@ -31,9 +31,11 @@ typedef struct {
     const Task *task;
     LIST(Box) boxes;
     LIST(LayerRun) layers;
-    ByteMap paths; // to the first layer of each
-    ByteMap ops;   // to their boxes, so that a model that runs twice is shown once
-    int *origins;  // by node: the box that its values come from, or NONE
+    ByteMap paths;  // to the first layer of each
+    ByteMap ops;    // to their boxes, so that what runs twice is shown once
+    int last_layer; // the box of the latest that holds no others
+    bool is_rerun;  // that one has run before, as in a loop
+    int *origins;   // by node: the box that its values come from, or NONE
 } Tracer;
 
 static int add_box(Tracer *tracer, DiagramNode node) {
@@ -71,9 +73,9 @@ static void add_layers(Tracer *tracer, const Model *model) {
         LayerRun layer = {row, model_name(tracer->task, model), open, NONE, .box = NONE};
         open = tracer->layers.count;
         int run = (int)byte_map_add(&tracer->paths, bytes_of_text(row->path), open)->value;
-        while (run != open && layers[run].next_run != NONE)
+        while (layers && run != open && layers[run].next_run != NONE)
             run = layers[run].next_run;
-        if (run != open) layers[run].next_run = open;
+        if (layers && run != open) layers[run].next_run = open;
         PUSH(tracer->arena, &tracer->layers, layer);
     }
 }
@@ -118,9 +120,24 @@ static Indices sources_of(const Tracer *tracer, Tensor x) {
 
 // NULL for what only moves, converts or rescales the values of its one source.
 static const char *op_name(Tensor x, int sources) {
-    static const Op *const plain[] = {
-        &op_result, &op_float, &op_int, &op_copy,  &op_concat, &op_add,   &op_sub,          &op_mul,
-        &op_div,    &op_neg,   &op_sum, &op_where, &op_less,   &op_equal, &op_stop_gradient};
+    static const Op *const plain[] = {&op_result,
+                                      &op_float,
+                                      &op_int,
+                                      &op_copy,
+                                      &op_concat,
+                                      &op_add,
+                                      &op_sub,
+                                      &op_mul,
+                                      &op_div,
+                                      &op_neg,
+                                      &op_sum,
+                                      &op_where,
+                                      &op_less,
+                                      &op_equal,
+                                      &op_split,
+                                      &op_slice_like,
+                                      &op_broadcast_like,
+                                      &op_stop_gradient};
     if (x->op == &op_div && x->inputs[0]->op == &op_sum && x->inputs[1]->op == &op_size)
         return "mean";
     for (int i = 0; i < COUNT_OF(plain) && sources == 1; i++)
@@ -140,20 +157,29 @@ static int add_op(Tracer *tracer, Tensor x, const char *name, Indices sources, i
         node.model = tracer->layers.items[layer].model;
         node.path = tracer->boxes.items[node.parent].node.path;
     }
+    // In a loop's later rounds an op has other sources, but follows the same layer.
     Text key = {.arena = tracer->arena};
-    text_printf(&key, "%d %s", node.parent, name);
+    text_printf(&key, "%d %s after %d:", node.parent, name, tracer->last_layer);
+    int fresh = tracer->boxes.count;
+    int box = (int)byte_map_add(&tracer->ops, bytes_of_text(key.data), fresh)->value;
     for (int i = 0; i < sources.count; i++)
         text_printf(&key, " %d", sources.items[i]);
-    int box = (int)byte_map_add(&tracer->ops, bytes_of_text(key.data), tracer->boxes.count)->value;
-    if (box == tracer->boxes.count) connect_all(tracer, sources, add_box(tracer, node));
+    box = (int)byte_map_add(&tracer->ops, bytes_of_text(key.data), tracer->is_rerun ? box : fresh)
+              ->value;
+    if (box == fresh) add_box(tracer, node);
+    connect_all(tracer, sources, box);
     return box;
 }
 
+// Layers that share a parameter pass nothing to each other by it.
 static int follow(Tracer *tracer, Tensor x) {
+    if (x->op == &op_read) return NONE;
     Indices sources = sources_of(tracer, x);
     int layer = layer_of(tracer, x);
     if (layer != NONE && !tracer->layers.items[layer].holds_others) {
-        int box = box_of(tracer, layer);
+        int known = tracer->boxes.count, box = box_of(tracer, layer);
+        if (box != tracer->last_layer) tracer->is_rerun = box < known;
+        tracer->last_layer = box;
         connect_all(tracer, sources, box);
         return box;
     }
@@ -180,15 +206,33 @@ static void name_inputs(const Tracer *tracer, const Model *model, const char **k
     }
 }
 
-// A model that has heads is known by them. What reads a model without any reads its output.
+static Tensor latest_value(const Model *model) {
+    Tensor latest = model->table.items[0].value;
+    for (int i = 1; i < model->table.count; i++)
+        if (model->table.items[i].value->id > latest->id) latest = model->table.items[i].value;
+    return latest;
+}
+
+// What comes after the model reads this box. A policy builds its head on the model's own output.
+static void add_sole_output(Tracer *tracer, const Model *model, const char *key, Tensor x) {
+    Tensor own = model->table.items[0].value;
+    if (x->id < own->id) return;
+    Tensor latest = latest_value(model);
+    if (x != (tracer->task->type->open_trial ? latest : own)) return;
+    int box = add_output(tracer, model, key, x);
+    if (x == latest) tracer->origins[x->id] = box;
+}
+
+// A model that has heads is known by them.
 static void add_outputs(Tracer *tracer, const Model *model, Tensor x) {
-    if (!model->heads.count && x == model->table.items[0].value)
-        tracer->origins[x->id] = add_output(
-            tracer, model, model == tracer->task->models.items[0] ? "pred" : "output", x);
-    for (int i = 0; model->heads.count && i < model->seen.count; i++) {
+    const Task *task = tracer->task;
+    bool is_first = model == task->models.items[0];
+    StringList heads = is_first && task->outputs.count ? task->outputs : model->heads;
+    if (!heads.count) add_sole_output(tracer, model, is_first ? "pred" : "output", x);
+    for (int i = 0; heads.count && i < model->seen.count; i++) {
         ContainerEntry entry = model->seen.items[i];
         if (entry.value == x && str_starts_with(entry.key, "pred/") &&
-            strings_contain(model->heads, entry.key + strlen("pred/")))
+            strings_contain(heads, entry.key + strlen("pred/")))
             add_output(tracer, model, entry.key, x);
     }
 }
@@ -207,6 +251,7 @@ static void trace_graph(Tracer *tracer, const Graph *graph) {
                        tracer->boxes,
                        .paths.arena = arena,
                        .ops.arena = arena,
+                       .last_layer = NONE,
                        .origins = NEW_ARRAY(arena, int, graph->nodes.count)};
     for (int m = 0; m < tracer->task->models.count; m++) {
         Model *model = tracer->task->models.items[m];
@@ -214,12 +259,11 @@ static void trace_graph(Tracer *tracer, const Graph *graph) {
         PUSH(arena, &models, model);
         add_layers(tracer, model);
         name_inputs(tracer, model, keys);
-        for (int i = 0; i < model->table.count; i++)
-            last = (int)max_i64(last, model->table.items[i].value->id);
+        last = (int)max_i64(last, latest_value(model)->id);
         for (int i = 0; i < model->seen.count; i++)
             last = (int)max_i64(last, model->seen.items[i].value->id);
     }
-    for (int id = 0; id <= last; id++) {
+    for (int id = 0; id <= last && tracer->layers.items; id++) {
         Tensor x = graph->nodes.items[id];
         tracer->origins[id] =
             keys[id] ? add_box(tracer, (DiagramNode){DIAGRAM_INPUT, "", keys[id], "input", x->shape,
