@@ -111,6 +111,13 @@ static void begin_ending(Logger *logger) {
     memory->is_ending = true;
 }
 
+// An attempt that gets somewhere starts the pauses anew.
+static void send_waiting(Memory *memory, Error *error) {
+    int64_t before = wandb_sent_count(memory->sender);
+    wandb_send(memory->sender, memory->is_ending, error);
+    if (wandb_sent_count(memory->sender) > before) memory->failures = memory->failures > 0;
+}
+
 static double next_pause(Memory *memory) {
     if (!memory->failures)
         return fmin(longest_pause, fmax(first_pause, (system_seconds() - memory->began) / 4));
@@ -134,7 +141,7 @@ static bool catch_up(Logger *logger, Error *error) {
         logger->pause = memory->is_offline ? longest_pause : 0;
         return true;
     }
-    if (memory->sender) wandb_send(memory->sender, logger->is_last, error);
+    if (memory->sender) send_waiting(memory, error);
     memory->has_sent_all = logger->is_last && !failed(error);
     if (error->kind == ERROR_STOPPED) {
         logger->pause = logger->final_wait;

@@ -265,6 +265,21 @@ def test_a_failure_of_any_request_loses_no_row(server, fault, monkeypatch):
     assert_is_whole(the_run(server))
 
 
+def test_samples_that_have_arrived_are_not_uploaded_again(server):
+    kiln(*TRAIN, POINTS, WANDB_MODE="offline")
+    uploads = []
+
+    def fail_each_fifth(request: Request):
+        if request.kind == "upload":
+            uploads.append(request.path)
+            return 500 if len(uploads) % 5 == 0 else None
+
+    server.fault = fail_each_fifth
+    kiln("sync", "run")
+    assert len(uploads) == len(STEPS) + 2
+    assert_is_whole(the_run(server))
+
+
 def test_no_request_comes_before_the_time_that_retry_after_names(server):
     times = []
 

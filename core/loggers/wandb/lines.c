@@ -2,9 +2,7 @@
 #include "core/loggers/wandb/lines.h"
 
 #include "core/base/system.h"
-#include "core/base/utf8.h"
 #include "core/formats/sha256.h"
-#include "core/loggers/tensorboard/markup.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -33,9 +31,14 @@ static const struct {
 };
 
 static Bytes as_page(Arena *arena, Bytes text) {
-    return bytes_of_text(
-        str_format(arena, "<meta charset=utf-8><style>pre { white-space: pre-wrap }</style>%s",
-                   markup_of_text(arena, text)));
+    Text page = {.arena = arena};
+    text_append(&page, "<meta charset=utf-8><style>pre { white-space: pre-wrap }</style><pre>");
+    for (const char *c = (const char *)text.data; c < (const char *)text.data + text.size; c++) {
+        const char *entity = *c == '&' ? "&amp;" : *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : NULL;
+        text_append_n(&page, entity ? entity : c, entity ? strlen(entity) : 1);
+    }
+    text_append(&page, "</pre>");
+    return (Bytes){(const uint8_t *)page.data, page.length};
 }
 
 // A slash makes a folder, where it follows a letter or digit.

@@ -32,6 +32,7 @@ struct WandbSender {
     JournalPlace start, history_place, system_place;
     bool is_placed;     // history_place is where the next line begins
     json_t *summary;    // the last value of each key
+    json_t *uploaded;   // as keys, the files that have arrived ahead of their lines
     size_t keys_known;  // to W&B's config
     int64_t first_line; // that was this sender's to send
 };
@@ -57,7 +58,8 @@ WandbSender *wandb_sender_open(Arena *arena, const WandbOptions *options, const 
                             .start = start,
                             .history_place = start,
                             .system_place = {ROWS_PASSED_OVER, 0, start.date_zero},
-                            .summary = json_own(arena, json_object())};
+                            .summary = json_own(arena, json_object()),
+                            .uploaded = json_own(arena, json_object())};
     return ledger_open(arena, folder, &sender->ledger, error) ? sender : NULL;
 }
 
@@ -151,21 +153,28 @@ static json_t *summary_message(const WandbSender *sender, Arena *arena) {
 }
 
 // A storage that is full must not hold up the curves.
-static bool upload(WandbSender *sender, const Parcel *parcel, json_t *message, Error *error) {
-    Error trouble = {0};
-    if (!parcel->files.count) return true;
-    if (wandb_upload(&sender->wandb, parcel->arena, sender->ledger.run, parcel->files, &trouble)) {
-        json_t *names = json_array();
-        for (int i = 0; i < parcel->files.count; i++)
-            json_array_append_new(names, json_string(parcel->files.items[i].name));
-        json_object_set_new(message, "uploaded", names);
-    } else if (sender->wandb.connection->fault != FAULT_LASTING || trouble.kind != ERROR_DATA) {
-        *error = trouble;
-    } else if (!sender->has_warned_of_files) {
-        log_warning("W&B will lack some of the run's samples: %s", trouble.message);
-        sender->has_warned_of_files = true;
-    }
-    return !failed(error);
+static bool upload(WandbSender *sender, const Parcel *parcel, Error *error) {
+    WandbFiles left = {0};
+    for (int i = 0; i < parcel->files.count; i++)
+        if (!json_object_get(sender->uploaded, parcel->files.items[i].name))
+            PUSH(parcel->arena, &left, parcel->files.items[i]);
+    if (left.count) wandb_upload(&sender->wandb, parcel->arena, sender->ledger.run, left, error);
+    for (int i = 0; i < left.count && left.items[i].has_arrived; i++)
+        json_object_set_new(sender->uploaded, left.items[i].name, json_true());
+    if (error->kind != ERROR_DATA || sender->wandb.connection->fault != FAULT_LASTING)
+        return !failed(error);
+    if (!sender->has_warned_of_files)
+        log_warning("W&B will lack some of the run's samples: %s", error->message);
+    sender->has_warned_of_files = true;
+    *error = (Error){0};
+    return true;
+}
+
+static json_t *keys_of(json_t *object) {
+    json_t *keys = json_array();
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        json_array_append_new(keys, json_string(json_object_iter_key(at)));
+    return keys;
 }
 
 // Adds the parcel to the message, and moves the stream's mark once that has arrived.
@@ -174,10 +183,13 @@ static bool post(WandbSender *sender, const Parcel *parcel, const char *stream, 
     json_object_set_new(
         json_object_get(json_own(parcel->arena, message), "files"), stream,
         json_pack("{s:I, s:O}", "offset", (json_int_t)mark->count, "content", parcel->texts));
-    if (!upload(sender, parcel, message, error) ||
-        !wandb_stream(&sender->wandb, parcel->arena, sender->ledger.run, json_incref(message),
+    if (!upload(sender, parcel, error)) return false;
+    if (json_object_size(sender->uploaded))
+        json_object_set_new(message, "uploaded", keys_of(sender->uploaded));
+    if (!wandb_stream(&sender->wandb, parcel->arena, sender->ledger.run, json_incref(message),
                       error))
         return false;
+    json_object_clear(sender->uploaded);
     *mark = mark_of(parcel->last, mark->count + (int64_t)json_array_size(parcel->texts));
     return true;
 }

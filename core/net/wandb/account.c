@@ -1,6 +1,7 @@
 // Reads W&B's variables, and the entry that `wandb login` leaves in .netrc.
 #include "core/net/wandb/account.h"
 
+#include "core/base/encoding.h"
 #include "core/base/secrets.h"
 #include "core/net/transfer.h"
 
@@ -38,7 +39,7 @@ static const char *next_word(Arena *arena, const char **text) {
 // libcurl reads these files too, but W&B names a machine together with its port.
 static const char *netrc_password(Arena *arena, const char *text, const char *machine) {
     const char *own = NULL, *fallback = NULL, **password = NULL;
-    while (*text) {
+    while (text && *text) {
         const char *word = next_word(arena, &text);
         if (str_equal(word, "default")) {
             password = &fallback;
@@ -47,7 +48,7 @@ static const char *netrc_password(Arena *arena, const char *text, const char *ma
         const char *value = next_word(arena, &text);
         if (str_equal(word, "machine")) password = str_equal(value, machine) ? &own : NULL;
         if (str_equal(word, "password") && password && *value) *password = value;
-        if (str_equal(word, "macdef")) text = strstr(text, "\n\n") ? strstr(text, "\n\n") : "";
+        if (str_equal(word, "macdef")) text = strstr(text, "\n\n");
     }
     return own ? own : fallback;
 }
@@ -64,7 +65,7 @@ const char *wandb_key(Arena *arena, Error *error) {
     Bytes bytes;
     if (!key &&
         file_read(arena, path_expand(arena, netrc ? netrc : "~/.netrc"), &bytes, &(Error){0}))
-        key = netrc_password(arena, (const char *)bytes.data, url.server);
+        key = netrc_password(arena, encoding_to_utf8(arena, bytes), url.server);
     if (key) return key;
     fail(error, ERROR_CONFIG, "there is no API key for %s", server);
     error_hint(error, "set WANDB_API_KEY to the one at %s/authorize, or run `wandb login`",

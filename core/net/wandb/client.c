@@ -172,7 +172,9 @@ bool wandb_upload(Wandb *wandb, Arena *arena, WandbRun run, WandbFiles files, Er
         json_array_append_new(names, json_from_text(files.items[i].name));
     const json_t *data =
         wandb_query(wandb, arena, run, upload_query, json_pack("{s:o}", "files", names), error);
-    for (int i = 0; i < files.count && !failed(error); i++)
-        put(wandb, arena, wandb_field(data, "createRunFiles"), files.items[i], error);
-    return !failed(error);
+    for (WandbFile *file = files.items; data && file < files.items + files.count; file++) {
+        file->has_arrived = put(wandb, arena, wandb_field(data, "createRunFiles"), *file, error);
+        if (!file->has_arrived) return error_context(error, "uploading %s", path_name(file->name));
+    }
+    return data;
 }

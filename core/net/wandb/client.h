@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const char *name; // among the run's files
     Bytes bytes;
+    bool has_arrived; // set by wandb_upload, also if a later file fails
 } WandbFile;
 
 typedef LIST(WandbFile) WandbFiles;
