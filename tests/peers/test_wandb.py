@@ -436,15 +436,15 @@ def test_a_run_is_restored_from_its_backup_and_continues_the_same_run(server):
 
 def test_a_job_script_finds_its_backup_through_failures_and_damage(server):
     server.fault = lambda request: 500 if len(server.requests) in (3, 9) else None
-    job = ("train", "tiny.yaml", "--resume=auto", "remote_backup=wandb", "max_wall_time_sec=1e-9")
+    job = ("train", "tiny.yaml", "--resume=auto", f"remote_backup.destination={BACKUP}")
     for _ in range(2):
-        kiln(*job, code=75, WANDB_ENTITY=ENTITY)
+        kiln(*job, "max_wall_time_sec=1e-9", code=75)
     shutil.rmtree("results")
-    files = the_run(server).files
+    files = the_run(server, "vault").files
     (newest,) = (name for name in files if name.endswith("step-2.ckpt"))
     damage = (200, {}, bytes(len(files[newest])))
     server.fault = lambda request: damage if request.path.endswith("step-2.ckpt?signed") else None
-    messages = kiln(*job, code=75, WANDB_ENTITY=ENTITY)
+    messages = kiln(*job, "max_wall_time_sec=1e-9", code=75)
     assert "its MD5 is" in messages and "(step 1) in a new folder" in messages
 
 
