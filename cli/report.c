@@ -102,7 +102,7 @@ static bool run(Invocation *call, Error *error) {
         else if (!add_jobs(arena, named.items[i], &runs, error))
             return false;
     }
-    if (!runs.count) return fail(error, ERROR_DATA, "%s has no jobs to show", named.items[0]);
+    if (!runs.count) return fail(error, ERROR_DATA, "%s has no jobs to show", call->words.items[0]);
 
     const char *only = named.count == 1 ? named.items[0] : NULL;
     const char *typed = option_value(call, "output");

@@ -7,7 +7,6 @@
 #include "core/report/media.h"
 #include "core/report/report.h"
 #include "core/train/diagram/diagram.h"
-#include "core/train/journal/cut.h"
 #include "core/train/summary.h"
 
 #include <stdlib.h>
@@ -44,16 +43,24 @@ static json_t *overrides_to_json(Arena *arena, const json_t *summary) {
     return overrides;
 }
 
-void facts_add_outline(Arena *arena, const char *folder, json_t *run) {
+static bool says_running(const json_t *summary) {
+    const char *status = json_string_value(json_object_get(summary, "status"));
+    return status && str_equal(status, run_status_names[RUN_RUNNING]);
+}
+
+// A trainer writes its last summary before it lets go of the folder, so it is read once more.
+static json_t *read_summary(Arena *arena, const char *folder) {
     json_t *summary = media_object(arena, folder, RUN_SUMMARY);
+    if (!says_running(summary) || run_folder_is_held(folder)) return summary;
+    summary = media_object(arena, folder, RUN_SUMMARY);
+    if (says_running(summary)) json_object_set_new(summary, "status", json_string("killed"));
+    return summary;
+}
+
+void facts_add_outline(Arena *arena, const char *folder, json_t *run) {
+    json_t *summary = read_summary(arena, folder);
     json_object_set(run, "summary", summary);
     json_object_set_new(run, "overrides", overrides_to_json(arena, summary));
-
-    const json_t *step = json_object_get(json_object_get(summary, "best"), "step");
-    json_t *row = step && report_own_file(arena, folder, RUN_METRICS)
-                      ? journal_row_up_to(arena, folder, json_integer_value(step))
-                      : NULL;
-    if (json_equal(json_object_get(row, "step"), step)) json_object_set(run, "at_best", row);
 
     const char *text = (const char *)media_bytes(arena, folder, RUN_CONFIG).data;
     const Value *config = text ? yaml_parse(arena, RUN_CONFIG, text, &(Error){0}) : NULL;

@@ -4,7 +4,7 @@
 
 #include "core/formats/json.h"
 
-// `summary`, `at_best` (the row of the best step), `overrides`, and `config` with texts as leaves.
+// `summary`, `overrides`, and `config` with texts as leaves.
 void facts_add_outline(Arena *arena, const char *folder, json_t *run);
 // After that: `mistakes`, `profile` and `diagram`.
 void facts_add_details(Arena *arena, const char *folder, json_t *run);

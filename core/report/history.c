@@ -9,24 +9,32 @@
 #include "core/train/run_folder.h"
 
 enum {
-    PAGE_BUCKETS = 48000, // of about 45 bytes
+    PAGE_BUCKETS = 40000, // of about 50 bytes
     FEWEST_RUN_BUCKETS = 1600,
     MOST_CURVE_BUCKETS = 4096,
     FEWEST_CURVE_BUCKETS = 12,
     MAIN_WEIGHT = 8, // a main curve has the room of so many others
     CLOCK_BUCKETS = 256,
-    PAGE_SAMPLE_BYTES = 1800 << 10,
+    PAGE_SAMPLE_BYTES = 1500 << 10,
+    FEWEST_RUN_SAMPLE_BYTES = 32 << 10,
     PAGE_HISTOGRAMS = 4000, // of about 200 bytes
     MOST_REELS = 1000,
     MOST_FRAMES = 32,
-    FEWEST_FRAMES = 4,
+    MOST_RIDGES = 20,
+    FEWEST_RIDGES = 4,
     LONGEST_KEY = 300,
+    BYTES_BETWEEN_MARKS = 256 << 10,
 };
 
 typedef struct {
     int weight;
     Curve curve;
 } WeightedCurve;
+
+// A place in metrics.jsonl, and the last step before it.
+typedef struct {
+    int64_t step, offset;
+} Mark;
 
 struct History {
     Arena *arena;
@@ -35,6 +43,7 @@ struct History {
     JournalPlace place;
     int64_t step, epoch;
     Curve clock;
+    LIST(Mark) marks;
     ByteMap curve_keys, reel_keys; // the latter begin with a digit for their kind
     LIST(WeightedCurve) curves;    // in the order of the keys, as are the reels
     LIST(Reel *) reels;
@@ -52,6 +61,7 @@ static void release(void *resource) {
 History *history_new(Arena *arena, const char *folder, int runs) {
     History *history = NEW(arena, History);
     *history = (History){arena, folder, runs, .curve_keys.arena = arena, .reel_keys.arena = arena};
+    PUSH(arena, &history->marks, (Mark){0});
     arena_defer(arena, release, history);
     return history;
 }
@@ -109,10 +119,10 @@ static void add_frame(History *history, const LogEntry *entry) {
     arena_free(scratch);
     history->has_left_out |= !known;
     if (!known) return;
-    int64_t share =
-        entry->kind == ENTRY_HISTOGRAM ? PAGE_HISTOGRAMS / history->reels.count : MOST_FRAMES;
+    int64_t ridges =
+        max_i64(FEWEST_RIDGES, min_i64(PAGE_HISTOGRAMS / history->reels.count, MOST_RIDGES));
     reel_add(history->reels.items[known->value], entry,
-             (int)max_i64(FEWEST_FRAMES, min_i64(share, MOST_FRAMES)));
+             entry->kind == ENTRY_HISTOGRAM ? (int)ridges : MOST_FRAMES);
 }
 
 bool history_catch_up(History *history) {
@@ -128,6 +138,10 @@ bool history_catch_up(History *history) {
             add_frame(history, entry);
         else
             add_scalars(history, entry);
+        Mark here = {history->step, journal_place(reader).rows};
+        if (here.offset >
+            history->marks.items[history->marks.count - 1].offset + BYTES_BETWEEN_MARKS)
+            PUSH(history->arena, &history->marks, here);
     }
     if (has_rows) history->place.rows = journal_place(reader).rows;
     if (has_records) history->place.records = journal_place(reader).records;
@@ -135,10 +149,27 @@ bool history_catch_up(History *history) {
     return has_gained;
 }
 
+json_t *history_row(const History *history, int64_t step) {
+    if (step < 1 || step > history->step) return NULL;
+    const Mark *mark = &history->marks.items[history->marks.count - 1];
+    while (mark->step >= step)
+        mark--;
+    Arena *arena = arena_new();
+    JournalReader *reader = journal_read(arena, history->folder, (JournalPlace){mark->offset, -1});
+    const LogEntry *entry = journal_next(reader);
+    while (entry && entry->step < step)
+        entry = journal_next(reader);
+    json_t *row = entry && entry->step == step ? json_object() : NULL;
+    if (row) row_to_json(entry->scalars, row);
+    arena_free(arena);
+    return row;
+}
+
 // Each reel of files has an even share of the bytes that those before it have left.
 static json_t *reels_to_json(History *history) {
     json_t *reels = json_array();
-    int64_t bytes = PAGE_SAMPLE_BYTES / history->runs, waiting = 0;
+    int64_t bytes = max_i64(PAGE_SAMPLE_BYTES / history->runs, FEWEST_RUN_SAMPLE_BYTES),
+            waiting = 0;
     for (int i = 0; i < history->reels.count; i++)
         waiting += reel_has_files(history->reels.items[i]);
     for (int i = 0; i < history->reels.count; i++) {

@@ -82,8 +82,10 @@ json_t *reel_to_json(Reel *reel, const char *folder, int64_t share, int64_t most
         int64_t bytes = reel_has_files(reel) ? (int64_t)json_string_length(content) : 0;
         bool is_newest = !json_array_size(frames);
         if (bytes && is_newest) shown = max_i64(1, min_i64(count, share / bytes));
-        if (!content) json_object_del(frame, "content");
-        if (!content || *spent + bytes > (is_newest ? most : share)) continue;
+        if (!content || *spent + bytes > (is_newest ? most : share)) {
+            json_object_del(frame, "content");
+            continue;
+        }
         *spent += bytes;
         json_array_insert_new(frames, 0,
                               json_pack("[O, O]", json_object_get(frame, "step"), content));

@@ -34,13 +34,17 @@ bool report_catch_up(Report *report) {
 static json_t *run_to_json(const Report *report, int index) {
     Arena *arena = arena_new();
     const char *folder = report->folders.items[index];
+    History *history = report->histories.items[index];
     json_t *run = json_pack("{s:o}", "folder", json_from_text(folder));
-    history_to_json(report->histories.items[index], run);
+    history_to_json(history, run);
     facts_add_outline(arena, folder, run);
+    json_t *summary = json_object_get(run, "summary");
+    const json_t *best_step = json_object_get(json_object_get(summary, "best"), "step");
+    json_object_set_new(run, "at_best", history_row(history, json_integer_value(best_step)));
     if (report->folders.count == 1)
         facts_add_details(arena, folder, run);
     else
-        json_object_del(json_object_get(run, "summary"), "tables");
+        json_object_del(summary, "tables");
     arena_free(arena);
     return run;
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # report.html, `kiln report` and the callback `mistakes`. tests/peers/test_report.py opens the page.
+# shellcheck disable=SC2154 # common.bash sets these variables
 load common
 
 # shows FILTER PAGE: jq finds the filter true of the page's data.
@@ -20,6 +21,18 @@ HITS='([.confusion[] | select(.[0] == .[1])[2]] | add) / ([.confusion[][2]] | ad
     shows ".refresh == 0 and (.runs[0] | .summary.status == \"stopped\" and
            .step == $(tail -1 run/metrics.jsonl | jq .step) and .mistakes == null)" run/report.html
     no_partial_files
+}
+
+@test "kiln report tells a run that was killed from one that is running" {
+    experiment regression
+    start regression.yaml run_dir=run num_epochs=1000000
+    wait_until has_more_rows_than run 1
+    succeeds report run -o page.html
+    shows '.runs[0].summary.status == "running"' page.html
+    kill -KILL "$trainer"
+    finish 137
+    succeeds report run -o page.html
+    shows '.runs[0] | .summary.status == "killed" and .step > 0' page.html
 }
 
 @test "a resumed run's report has each step once, and its overrides from both starts" {
@@ -48,6 +61,7 @@ HITS='([.confusion[] | select(.[0] == .[1])[2]] | add) / ([.confusion[][2]] | ad
     succeeds eval run --split val --json 'metrics=[confusion_matrix]'
     cells=$(jq -c '[.. | .counts? // empty][0] | [paths(numbers) as $at | $at + [getpath($at)] | select(.[2] > 0)]' <<<"$output")
     holds "(.confusion | sort) == $cells and .samples == 45 and .step == $(jq .best.step run/summary.json)" run/mistakes.json
+    shows ".runs[0].at_best[\"val/accuracy\"] == $(jq "$HITS" run/mistakes.json)" run/report.html
     holds '.worst | length > 1 and (map(.target_probability) | . == sort) and
            all(.target != .pred and .pred_probability >= .target_probability)' run/mistakes.json
 }
@@ -59,6 +73,21 @@ HITS='([.confusion[] | select(.[0] == .[1])[2]] | add) / ([.confusion[][2]] | ad
         callbacks.mistakes.count=3
     holds '.confusion == null and (.worst | length == 3) and (.worst[0] | .target == [9000] and
            (.sample | test("prices.csv.*78")) and (.error - (9000 - .pred[0]) | fabs) < 0.01)' run/mistakes.json
+}
+
+@test "a yes-or-no target has two classes, and several such targets have no mistakes" {
+    experiment classification
+    samples classification classification.npz count=50 classes=2
+    samples classification classification-val.npz count=13 classes=2 seed=1
+    succeeds train classification.yaml run_dir=one loss=bce_with_logits lr=0.0001
+    holds ".classes == [\"0\", \"1\"] and ($HITS - $(jq '.final["val/accuracy"]' one/summary.json) | fabs) < 1e-6" one/mistakes.json
+
+    experiment language_model
+    samples language_model language_model.npz count=50 classes=2
+    succeeds train language_model.yaml run_dir=several task=classification loss=bce_with_logits \
+        dataset.val=language_model.npz 'model={sequential: {layers: [{embedding: {num_embeddings: 2, embedding_dim: 2}}, flatten, linear]}}'
+    never_says mistakes
+    [[ ! -e several/mistakes.json ]]
 }
 
 @test "a segmentation's confusion leaves out the ignored pixels" {

@@ -1,10 +1,16 @@
-"""Headless Chromium, driven over its DevTools protocol on a pair of pipes."""
+"""Headless Chromium, driven over its DevTools protocol on a pair of pipes.
+
+As a program, it prints how long each page that it is given takes to open.
+"""
 
 import base64
 import json
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -126,3 +132,13 @@ class Browser:
         """Beyond the page itself, and the pictures inside it."""
         urls = [event["request"]["url"] for event in self.happened("Network.requestWillBeSent")]
         return [url for url in urls[1:] if not url.startswith("data:")]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        browser = Browser(Path(profile))
+        for page in sys.argv[1:]:
+            began = time.monotonic()
+            browser.open(Path(page))
+            print(f"{page}: {time.monotonic() - began:.2f} s")
+        browser.close()

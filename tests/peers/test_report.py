@@ -127,7 +127,9 @@ def test_a_classifiers_report_tells_its_story_and_its_names_stay_text(
 
 def test_a_chart_has_hover_smoothing_a_log_scale_and_zoom(browser, tmp_path):
     losses = {step: 10 ** (-step / 100) * (1 + step % 2) for step in range(1, 401)}
-    write_lines(tmp_path / "run/metrics.jsonl", [row(s, {"train/loss": losses[s]}) for s in losses])
+    write_lines(
+        tmp_path / "run/metrics.jsonl", [row(s, {"train/error": losses[s]}) for s in losses]
+    )
     browser.open(report(tmp_path / "run"))
 
     def tip() -> tuple[int, float]:
@@ -154,6 +156,8 @@ def test_a_chart_has_hover_smoothing_a_log_scale_and_zoom(browser, tmp_path):
     ]
     assert heights[0] > 0.8 and 0.4 < heights[1] < 0.55
 
+    browser.mouse("Moved", x, y)
+    step = tip()[0]
     for action, at in [("Pressed", x), ("Moved", x + 60), ("Released", x + 60)]:
         browser.mouse(action, at, y)
     browser.evaluate("null")
@@ -210,7 +214,7 @@ def test_samples_have_a_slider_from_their_first_step_to_their_last(browser, tmp_
     browser.show_all()
     assert texts(browser, "#samples h3") == 3 * [CLOSING]
     assert texts(browser, "#samples pre") == [f"{CLOSING} 100"]
-    slide(browser, "#samples pre + div input", 0)
+    slide(browser, "#samples .card:has(pre) input", 0)
     assert texts(browser, "#samples pre") == [f"{CLOSING} 1"]
     assert browser.evaluate("document.querySelector('#samples img').naturalWidth") == 4
     assert int(browser.evaluate("document.querySelector('#samples input').max")) < 32
@@ -218,7 +222,7 @@ def test_samples_have_a_slider_from_their_first_step_to_their_last(browser, tmp_
 
     browser.evaluate("document.querySelector('#histograms canvas').focus()")
     browser.press("ArrowUp")
-    assert texts(browser, ".tip > *") == ["step 100", "mean 0 ± 1", "−100 to 100"]
+    assert texts(browser, ".tip > *") == ["step 100", "mean 0 ± 1", "\u2212100 to 100"]
 
 
 def test_large_pictures_are_thinned_out_to_keep_the_page_small(browser, tmp_path):
@@ -227,7 +231,7 @@ def test_large_pictures_are_thinned_out_to_keep_the_page_small(browser, tmp_path
     assert page.stat().st_size < 2_000_000
     browser.open(page)
     assert browser.evaluate("document.querySelector('#samples img').naturalWidth") == 600
-    assert texts(browser, "#samples img + div span") == ["step 12"]
+    assert texts(browser, "#samples .slider span")[0] == "step 12"
 
 
 def test_a_sweep_is_ranked_by_its_results_and_its_runs_can_be_hidden(browser, tmp_path):

@@ -1,12 +1,25 @@
 // The data, the reader's choices, and the helpers that every part of the page uses. The Makefile
 // joins these files into one module. Users' text enters the page only as text nodes and attributes.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+// Its objects have no prototype, so that `el` cannot take one from a run's files for attributes.
+const data = JSON.parse(document.getElementById("data").textContent,
+  (_, value) => (value && typeof value === "object" && !Array.isArray(value)
+      ? Object.setPrototypeOf(value, null)
+      : value));
 const runs = data.runs;
 const comparing = runs.length > 1;
 
 // What the reader has chosen. It outlives the reloads of a run that is under way.
-const view = { smoothing: 0.3, axis: "step", zoom: null, filter: "", logs: [], hidden: [], open: [], theme: null };
+const view = {
+  smoothing: 0.3,
+  axis: "step",
+  zoom: null,
+  filter: "",
+  theme: null,
+  logs: [],   // the charts whose scale is not the one that they start with
+  hidden: [], // runs, by their folders
+  open: [],   // parts that can be folded
+};
 const viewName = `kiln ${location.pathname}`;
 try {
   Object.assign(view, JSON.parse(sessionStorage.getItem(viewName)));
@@ -26,24 +39,38 @@ function el(name, ...children) {
   if (classes.length) node.className = classes.join(" ");
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [key, value] of Object.entries(attributes)) {
-    if (key.startsWith("on")) node.addEventListener(key.slice(2), value);
-    else if (key === "style") Object.assign(node.style, value);
-    else if (value != null) node.setAttribute(key, value);
+    if (key.startsWith("on"))
+      node.addEventListener(key.slice(2), value);
+    else if (key === "style")
+      Object.assign(node.style, value);
+    else if (value != null)
+      node.setAttribute(key, value);
   }
   node.append(...children.flat(3).filter((child) => child != null && child !== false));
   return node;
 }
 
-const card = (title, extras, ...body) => el("div.card", el("div.row", el("h3.grow", title), extras), body);
+const card = (title, extras, ...body) =>
+  el("div.card", el("div.row", el("h3.grow", title), extras), body);
 const note = (...text) => el("p.muted", text);
 const empty = (text) => el("div.empty", text);
-const swatch = (colour) => el("span.swatch", { style: { background: colour } });
-const bar = (share) => el("span.bar", el("span", { style: { width: `${100 * clamp(share, 0, 1)}%` } }));
+const swatch = (colour) => el("span.swatch", {style: {background: colour}});
+const bar = (share) => el("span.bar", el("span", {style: {width: `${100 * clamp(share, 0, 1)}%`}}));
+
+// A damaged file costs only the part that shows it.
+function attempt(make) {
+  try {
+    return make(runs);
+  } catch (error) {
+    console.warn(error);
+    return empty("This part cannot be shown: a file of the run is damaged.");
+  }
+}
 
 // Shows the items a page at a time.
 function paged(container, items, make, size = 24) {
   let shown = 0;
-  const more = el("button.more", { onclick: showMore });
+  const more = el("button.more", {onclick: showMore});
   function showMore() {
     container.append(...items.slice(shown, (shown += size)).map(make));
     more.hidden = shown >= items.length;
@@ -53,19 +80,20 @@ function paged(container, items, make, size = 24) {
   return [container, more];
 }
 
-// A column has a `title`, the `value` of a row by which it sorts, and optionally the `cell` to show.
+// A column has a `title`, the `value` of a row by which it sorts, and optionally the `cell` to
+// show.
 function table(columns, rows, sortedBy) {
   const lines = rows.map((row) => ({
     row,
     node: el("tr", columns.map((column) => {
       const content = (column.cell ?? column.value)(row) ?? "–";
-      return el(`td${column.style ?? ""}`, { title: content.length > 30 ? content : null }, content);
+      return el(`td${column.style ?? ""}`, {title: content.length > 30 ? content : null}, content);
     })),
   }));
   const body = el("tbody", lines.map((line) => line.node));
-  const heads = columns.map((column) =>
-    el(`th${column.style?.includes("number") ? ".number" : ""}`, { scope: "col" },
-      el("button", { onclick: () => sort(column) }, column.title)));
+  const heads =
+    columns.map((column) => el(`th${column.style?.includes("number") ? ".number" : ""}`,
+                  {scope: "col"}, el("button", {onclick: () => sort(column)}, column.title)));
   function sort(column) {
     const head = heads[columns.indexOf(column)];
     const falling = head.ariaSort ? head.ariaSort === "ascending" : column.falling;
@@ -74,13 +102,13 @@ function table(columns, rows, sortedBy) {
     lines.sort((first, second) => {
       const [a, b] = [column.value(first.row), column.value(second.row)];
       if (a == null || b == null) return (a == null) - (b == null);
-      const order = isNaN(a - b) ? String(a).localeCompare(b, "en", { numeric: true }) : a - b;
+      const order = isNaN(a - b) ? String(a).localeCompare(b, "en", {numeric: true}) : a - b;
       return falling ? -order : order;
     });
     body.append(...lines.map((line) => line.node));
   }
   if (sortedBy) sort(sortedBy);
-  return el("div.scroll", { tabindex: 0 }, el("table", el("thead", el("tr", heads)), body));
+  return el("div.scroll", {tabindex: 0}, el("table", el("thead", el("tr", heads)), body));
 }
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -102,8 +130,10 @@ function search(values, x) {
   let [low, high] = [0, values.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (values[middle] < x) low = middle + 1;
-    else high = middle;
+    if (values[middle] < x)
+      low = middle + 1;
+    else
+      high = middle;
   }
   return low;
 }
@@ -122,12 +152,20 @@ function number(value, digits = 4) {
   const size = Math.abs(value);
   if (size >= 1e4 && size < 1e9) return integer(value);
   const rounded = Number(value.toPrecision(digits));
-  const isPlain = !size || (size >= 1e-3 && size < 1e4);
+  const isPlain = !size || (size >= 1e-4 && size < 1e4);
   return (isPlain ? String(rounded) : rounded.toExponential().replace("+", "")).replace(/^-/, "−");
 }
 
+function abbreviated(value, digits) {
+  const [size, suffix] =
+    [[1e9, "G"], [1e6, "M"], [1e3, "k"]].find(([least]) => Math.abs(value) >= least) ?? [1, ""];
+  return number(value / size, digits) + suffix;
+}
+
 // With its zeros, so that a column lines up.
-const result = (value) => (Math.abs(value) >= 1e-3 && Math.abs(value) < 999 ? value.toPrecision(4).replace("-", "−") : number(value));
+const result = (value) =>
+  (Math.abs(value) >= 1e-4 && Math.abs(value) < 999 ? value.toPrecision(4).replace("-", "−")
+                                                    : number(value));
 
 function duration(seconds) {
   if (seconds < 59.5) return `${number(seconds, seconds < 10 ? 2 : 3)} s`;
@@ -144,38 +182,46 @@ function bytes(count) {
   return `${number(count / 1024 ** power, 3)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-const date = (seconds) => new Date(seconds * 1000).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const date = (seconds) =>
+  new Date(seconds * 1000).toLocaleString("en-GB", {dateStyle: "medium", timeStyle: "short"});
 
 const theme = {};
 
 // Colours are CSS values, so that a change of theme moves them; `paint` resolves one for a canvas.
 function seriesColour(index) {
-  return index < 10 ? `var(--series-${index})` : `hsl(${(index * 137.5) % 360} 55% var(--lightness))`;
+  return index < 10 ? `var(--series-${index})`
+                    : `hsl(${(index * 137.5) % 360} 55% var(--lightness))`;
 }
 
 const rampColour = (share) => `hsl(${260 - 240 * share} 62% var(--lightness))`;
 
 function paint(colour) {
-  return colour.replace(/var\((.*?)\)/g, (_, name) =>
-    (theme[name] ??= getComputedStyle(document.documentElement).getPropertyValue(name)));
+  return colour.replace(/var\((.*?)\)/g,
+    (_, name) =>
+      (theme[name] ??= getComputedStyle(document.documentElement).getPropertyValue(name)));
 }
 
 function applyTheme() {
   const root = document.documentElement;
-  root.dataset.theme = view.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  root.dataset.theme =
+    view.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   for (const name in theme) delete theme[name];
-  paint("var(--series)").trim().split(" ").forEach((colour, i) => root.style.setProperty(`--series-${i}`, colour));
+  paint("var(--series)")
+    .trim()
+    .split(" ")
+    .forEach((colour, i) => root.style.setProperty(`--series-${i}`, colour));
 }
 
-const tip = el("div.tip", { role: "status", hidden: "" });
+const tip = el("div.tip", {role: "status", hidden: ""});
 
 // Beside a place in the window, and within it.
 function showTip(x, y, ...content) {
   tip.replaceChildren(...content);
   tip.hidden = false;
   tip.style.left = "0";
-  const { width, height } = tip.getBoundingClientRect();
+  const {width, height} = tip.getBoundingClientRect();
   const left = x + 16 + width < document.documentElement.clientWidth ? x + 16 : x - 16 - width;
   tip.style.left = `${Math.max(left, 4)}px`;
-  tip.style.top = `${clamp(left < 4 ? y - height - 28 : y - height / 2, 4, innerHeight - height - 4)}px`;
+  tip.style.top =
+    `${clamp(left < 4 ? y - height - 28 : y - height / 2, 4, innerHeight - height - 4)}px`;
 }

@@ -1,30 +1,28 @@
 // Names the runs, puts the sections together, and reloads the page of a run that is under way.
 
 const folders = runs.map((run) => run.folder.split("/"));
-const commonDepth = folders[0].findIndex((part, i) => folders.some((other) => other[i] !== part || other.length === i + 1));
+const commonDepth = folders[0].findIndex(
+  (part, i) => folders.some((other) => other[i] !== part || other.length === i + 1));
 const commonFolder = folders[0].slice(0, commonDepth).join("/");
 
 function prepareRuns() {
   runs.forEach((run, i) => {
-    run.summary ??= {};
+    const {best} = (run.summary ??= {});
+    if (typeof best?.monitor !== "string" || ![best.step, best.value].every(Number.isFinite))
+      run.summary.best = null;
     run.id = run.name = folders[i].slice(commonDepth).join("/");
     run.colour = seriesColour(i);
     run.lines = run.curves.map((curve) => new Line(run, curve));
-    run.settings = new Map(configLines(run.config ?? []).filter((line) => line.text != null).map((line) => [line.key, line.text]));
+    run.settings = new Map(configLines(run.config ?? [])
+                             .filter((line) => line.text != null)
+                             .map((line) => [line.key, line.text]));
   });
   const keys = comparing ? differingKeys() : [];
   if (keys.length > 3) return;
-  for (const run of runs) run.name = [run.id, ...keys.map((key) => `${key.split(".").at(-1)}=${run.settings.get(key) ?? "–"}`)].join(" ");
-}
-
-// A damaged file costs only the part that shows it.
-function attempt(make) {
-  try {
-    return make(runs);
-  } catch (error) {
-    console.warn(error);
-    return empty("This part cannot be shown: a file of the run is damaged.");
-  }
+  for (const run of runs)
+    run.name = [
+      run.id, ...keys.map((key) => `${key.split(".").at(-1)}=${run.settings.get(key) ?? "–"}`)
+    ].join(" ");
 }
 
 function themeButton() {
@@ -36,34 +34,50 @@ function themeButton() {
       applyTheme();
       redraw();
     },
-  }, "◐ Theme");
+  },
+    "◐ Theme");
 }
 
 function buildPage() {
-  const parts = comparing
-    ? { Runs: runsSection, Curves: curvesSection, Samples: samplesSection, System: systemSection, Settings: settingsSection }
-    : { Curves: curvesSection, Samples: samplesSection, Mistakes: mistakesSection, Histograms: histogramsSection,
-        Model: modelSection, Profile: profileSection, System: systemSection, Config: configSection };
-  const sections = Object.entries(parts).map(([name, make]) => [name, attempt(make)]).filter(([, content]) => content);
+  const parts = comparing ? {
+    Runs: runsSection,
+    Curves: curvesSection,
+    Samples: samplesSection,
+    System: systemSection,
+    Settings: settingsSection
+  }
+                          : {
+                              Curves: curvesSection,
+                              Samples: samplesSection,
+                              Mistakes: mistakesSection,
+                              Histograms: histogramsSection,
+                              Model: modelSection,
+                              Profile: profileSection,
+                              System: systemSection,
+                              Config: configSection
+                            };
+  const sections = Object.entries(parts).map(([name, make]) => [name, attempt(make)]).filter(([,
+    content]) => content);
   const head = attempt(() => (comparing ? comparisonHead() : runHead(runs[0])));
-  const { title, mark, body } = head instanceof Node ? { title: runs[0].name, body: head } : head;
+  const {title, mark, body} = head instanceof Node ? {title: runs[0].name, body: head} : head;
   document.title = `${title} · kiln`;
   document.body.append(
-    el("header", el("div.row", el("h1", title), mark, el("span.grow"), themeButton()), body),
-    el("nav", el("div", sections.map(([name]) => el("a", { href: `#${name.toLowerCase()}` }, name)))),
-    el("main", sections.map(([name, content]) => el("section", { id: name.toLowerCase() }, el("h2", name), content))),
-    el("footer", `Written by kiln ${data.version} on ${date(data.date)}.`),
-    tip);
+    el("header", el("div.row", el("h1", title), mark, themeButton()), body),
+    el("nav", el("div", sections.map(([name]) => el("a", {href: `#${name.toLowerCase()}`}, name)))),
+    el("main", sections.map(([name,
+      content]) => el("section", {id: name.toLowerCase()}, el("h2", name), content))),
+    el("footer", `Written by kiln ${data.version} on ${date(data.date)}.`), tip);
 }
 
 // It waits for a reader who is busy, and gives up on a run that has been silent for an hour.
 function followRun() {
   let touched = 0;
   for (const type of ["pointermove", "pointerdown", "keydown", "scroll"])
-    addEventListener(type, () => (touched = Date.now()), { passive: true });
+    addEventListener(type, () => (touched = Date.now()), {passive: true});
   if (Date.now() / 1000 > data.date + 10 * data.refresh + 3600) return;
   setInterval(() => {
-    if (Date.now() > touched + 15000 && !document.hidden && getSelection().isCollapsed) location.reload();
+    if (Date.now() > touched + 15000 && !document.hidden && getSelection().isCollapsed)
+      location.reload();
   }, 1000 * Math.max(data.refresh, 10));
 }
 
@@ -71,8 +85,9 @@ applyTheme();
 prepareRuns();
 buildPage();
 addEventListener("resize", redraw);
-addEventListener("scroll", () => (tip.hidden = true), { passive: true });
-addEventListener("beforeprint", () => document.querySelectorAll("canvas").forEach((canvas) => canvas.plot.draw()));
+addEventListener("scroll", () => (tip.hidden = true), {passive: true});
+addEventListener(
+  "beforeprint", () => document.querySelectorAll("canvas").forEach((canvas) => canvas.plot.draw()));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
   applyTheme();
   redraw();

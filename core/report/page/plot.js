@@ -2,11 +2,13 @@
 
 const plots = new Map(); // of the canvases in view, and near it
 const watcher = new IntersectionObserver((entries) => {
-  for (const { target, isIntersecting } of entries) {
-    if (isIntersecting) plots.set(target, target.plot).get(target).draw();
-    else plots.delete(target);
+  for (const {target, isIntersecting} of entries) {
+    if (isIntersecting)
+      plots.set(target, target.plot).get(target).draw();
+    else
+      plots.delete(target);
   }
-}, { rootMargin: "400px" });
+}, {rootMargin: "400px"});
 
 function forgetPlots(container) {
   for (const canvas of container.querySelectorAll("canvas")) {
@@ -26,7 +28,7 @@ function redraw() {
 // A subclass has `render(pen)`, which draws in CSS pixels.
 class Plot {
   constructor(label) {
-    this.canvas = el("canvas", { tabindex: 0, role: "img", "aria-label": label });
+    this.canvas = el("canvas", {tabindex: 0, role: "img", "aria-label": label});
     this.canvas.plot = this;
     watcher.observe(this.canvas);
   }
@@ -34,14 +36,15 @@ class Plot {
   // Handlers of the pointer also get its place on the canvas.
   on(type, handler) {
     this.canvas.addEventListener(type, (event) => {
-      const { left, top } = this.canvas.getBoundingClientRect();
+      const {left, top} = this.canvas.getBoundingClientRect();
       handler(event, event.clientX - left, event.clientY - top);
     });
   }
 
   onKeys(actions) {
     this.on("keydown", (event) => {
-      if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
+      if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key))
+        return;
       event.preventDefault();
       actions[event.key](event);
     });
@@ -59,12 +62,12 @@ class Plot {
   }
 
   showTip(x, y, ...content) {
-    const { left, top } = this.canvas.getBoundingClientRect();
+    const {left, top} = this.canvas.getBoundingClientRect();
     showTip(left + x, top + y, ...content);
   }
 
   draw() {
-    const { canvas } = this;
+    const {canvas} = this;
     [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
     if (!this.width) return;
     canvas.width = Math.round(this.width * devicePixelRatio);
@@ -110,14 +113,16 @@ function scale([low, high], [start, end], isLog) {
   const warp = isLog ? Math.log10 : (value) => value;
   const [from, slope] = [warp(low), (end - start) / (warp(high) - warp(low))];
   const to = (value) => start + (warp(value) - from) * slope;
-  to.invert = (pixel) => (isLog ? 10 ** (from + (pixel - start) / slope) : from + (pixel - start) / slope);
+  to.invert = (pixel) =>
+    (isLog ? 10 ** (from + (pixel - start) / slope) : from + (pixel - start) / slope);
   return to;
 }
 
 // A range with a margin, and some width even if its ends meet.
 function widen([low, high], margin, isLog) {
   if (isLog) return widen([Math.log10(low), Math.log10(high)], margin).map((power) => 10 ** power);
-  const room = high - low > 1e-9 * Math.abs(high) ? (high - low) * margin : Math.abs(high) / 10 || 1;
+  const room =
+    high - low > 1e-9 * Math.abs(high) ? (high - low) * margin : Math.abs(high) / 10 || 1;
   return [low - room, high + room];
 }
 
@@ -129,21 +134,21 @@ function roundStep(rough) {
 function multiples([low, high], step) {
   const first = Math.ceil(low / step);
   const length = clamp(Math.floor(high / step) - first + 1, 0, 50) || 0;
-  return Array.from({ length }, (_, i) => (first + i) * step);
+  return Array.from({length}, (_, i) => (first + i) * step);
 }
 
 function tickText(value, largest) {
-  const [size, suffix] = largest >= 1e12 ? [] : [[1e9, "G"], [1e6, "M"], [1e3, "k"]].find(([size]) => largest >= Math.max(size, 1e4)) ?? [];
-  if (!value) return "0";
-  return size ? `${number(value / size, 7)}${suffix}` : number(value, 7);
+  return largest >= 1e4 && largest < 1e12 ? abbreviated(value, 7) : number(value, 7);
 }
 
 // Each of these gives about `count` pairs of a value and its text.
 function linearTicks(range, count, leastStep = 0) {
   const values = multiples(range, Math.max(roundStep((range[1] - range[0]) / count), leastStep));
   const largest = Math.max(...values.map(Math.abs));
-  const isPlain = largest >= 1e-3 && largest < 1;
-  return values.map((value) => [value, isPlain ? String(Number(value.toPrecision(7))).replace("-", "−") : tickText(value, largest)]);
+  const isPlain = largest >= 1e-4 && largest < 1;
+  return values.map(
+    (value) => [value,
+      isPlain ? String(Number(value.toPrecision(7))).replace("-", "−") : tickText(value, largest)]);
 }
 
 function logTicks(range, count) {
@@ -159,8 +164,10 @@ function logTicks(range, count) {
 function timeTicks(range, count) {
   const rough = (range[1] - range[0]) / count;
   const round = [10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
-  const step = rough <= 5 ? roundStep(rough) : round.find((size) => size >= rough) ?? 86400 * roundStep(rough / 86400);
-  return multiples(range, step).map((value) => [value, step < 1 || !value ? `${number(value, 7)} s` : duration(value)]);
+  const step = rough <= 5 ? roundStep(rough)
+                          : round.find((size) => size >= rough) ?? 86400 * roundStep(rough / 86400);
+  return multiples(range, step)
+    .map((value) => [value, step < 1 || !value ? `${number(value, 7)} s` : duration(value)]);
 }
 
 // Labels under a box, kept inside the canvas.
@@ -169,6 +176,7 @@ function drawXAxis(pen, box, x, ticks) {
   for (const [value, text] of ticks) {
     const half = pen.measureText(text).width / 2;
     rule(pen, "var(--line)", x(value), box.bottom, x(value), box.bottom + 3);
-    label(pen, text, clamp(x(value), half, pen.canvas.clientWidth - half), box.bottom + 13, "center");
+    label(
+      pen, text, clamp(x(value), half, pen.canvas.clientWidth - half), box.bottom + 13, "center");
   }
 }
