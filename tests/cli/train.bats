@@ -15,8 +15,8 @@ load common
     succeeds train classification.yaml log_interval=5 --json
     folder=$(jq -r .run <<<"$output")
     [[ $folder == results/classification/20??-??-??_??-??-?? ]]
-    [[ $(cd "$folder" && echo * checkpoints/*) == "checkpoints config.yaml log.txt metrics.jsonl \
-overrides.yaml summary.json checkpoints/best.ckpt checkpoints/last.ckpt checkpoints/step-14.ckpt \
+    [[ $(cd "$folder" && echo * checkpoints/*) == "checkpoints config.yaml events.out.tfevents."*" log.txt \
+metrics.jsonl mistakes.json model.json overrides.yaml records.jsonl report.html summary.json checkpoints/best.ckpt checkpoints/last.ckpt checkpoints/step-14.ckpt \
 checkpoints/step-7.ckpt" ]]
     logged "$folder" '[.[] | [.step, .epoch]] == [[5, 1], [7, 1], [10, 2], [14, 2]]'
     logged "$folder" 'all(.time > 0 and .lr == 0.01 and .samples_per_sec > 0 and .["train/loss"] > 0)'
