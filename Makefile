@@ -9,6 +9,7 @@
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
+# make bench-logging measures what default logging costs a step
 # make bench-ppo     times PPO on CartPole beside Stable-Baselines3
 # make bench-ranks   times two ranks beside one, and beside PyTorch's DDP
 # make bench-tables  times the loading of a million rows beside pandas

@@ -136,6 +136,9 @@ static bool conclude(Invocation *call, const Sweep *sweep, JobTally tally, Error
                  count_with(ranking, RUN_FINISHED), record->jobs.count, command);
         call->exit_code = EXIT_STOPPED;
     }
+    if (status == RUN_FINISHED)
+        log_info("to see the jobs' curves on one page:\n  kiln report %s",
+                 shell_word(call->arena, record->path));
     if (status != RUN_FAILED) return true;
     fail(error, ERROR_RUN, "%d of %d jobs failed", tally.failed, record->jobs.count);
     return error_hint(error, "each has its " RUN_LOG "; `%s` tries them again", command);

@@ -20,10 +20,24 @@ static char *subset_locate(const Split *split, Arena *arena, int64_t index, int 
     return subset->whole->locate(subset->whole, arena, subset->indices[index], field);
 }
 
+static bool subset_fetch(const Split *split, const SampleRows *rows, Error *error) {
+    const Subset *subset = (const Subset *)split;
+    Arena *arena = arena_new();
+    SampleRows of_whole = *rows;
+    int64_t *indices = NEW_ARRAY(arena, int64_t, rows->count);
+    for (int64_t i = 0; i < rows->count; i++)
+        indices[i] = subset->indices[rows->indices[i]];
+    of_whole.indices = indices;
+    bool fetched = subset->whole->fetch(subset->whole, &of_whole, error);
+    arena_free(arena);
+    return fetched;
+}
+
 Split *split_subset(Arena *arena, const Split *whole, const int64_t *indices, int64_t count) {
     Subset *subset = NEW(arena, Subset);
     *subset = (Subset){
         {count, whole->signature, whole->is_cheap, subset_read, subset_locate}, whole, indices};
+    if (whole->fetch) subset->split.fetch = subset_fetch;
     double share = (double)count / (double)whole->count;
     subset->split.footprint = (Footprint){llround(share * (double)whole->footprint.resident) +
                                               count * (int64_t)sizeof *indices,

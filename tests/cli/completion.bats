@@ -47,7 +47,7 @@ export |huggingface onnx safetensors
 export onnx latest -o d|data.npz
 completion |bash fish zsh
 doctor |
-list lo|loss loss_weighting
+list lo|logger loss loss_weighting
 help resnet1|resnet101 resnet152 resnet18
 help scheduler c|constant cosine_annealing
 help profiler t|trace

@@ -127,7 +127,7 @@ static void draw_words(Canvas *canvas, const DiagramNode *node, Caption caption,
     const char *shape = node->kind == DIAGRAM_GROUP ? "" : caption.shape;
     int room = (BOX_WIDTH - TEXT_START - LAST_COLUMN) / LETTER_WIDTH - 3 -
                (int)min_i64(letters_in(shape), BOX_WIDTH / LETTER_WIDTH / 2) -
-               letters_in(caption.repeats);
+               letters_in(caption.repeats) - letters_in(caption.title) / 4; // bold ones are wider
     text_printf(text, "<text x=\"%d\" y=\"%d\">", canvas->left + TEXT_START, y);
     room = append_span(text,
                        node->kind == DIAGRAM_OP ? "font-style=\"italic\"" : "font-weight=\"600\"",
