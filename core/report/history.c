@@ -23,6 +23,7 @@ enum {
     MOST_RIDGES = 20,
     FEWEST_RIDGES = 4,
     LONGEST_KEY = 300,
+    MOST_NOTES = 200,
     BYTES_BETWEEN_MARKS = 256 << 10,
 };
 
@@ -47,7 +48,8 @@ struct History {
     ByteMap curve_keys, reel_keys; // the latter begin with a digit for their kind
     LIST(WeightedCurve) curves;    // in the order of the keys, as are the reels
     LIST(Reel *) reels;
-    int weight; // of all curves
+    int weight;    // of all curves
+    json_t *notes; // pairs of a step and a text
     bool has_left_out;
 };
 
@@ -61,6 +63,7 @@ static void release(void *resource) {
 History *history_new(Arena *arena, const char *folder, int runs) {
     History *history = NEW(arena, History);
     *history = (History){arena, folder, runs, .curve_keys.arena = arena, .reel_keys.arena = arena};
+    history->notes = json_own(arena, json_array());
     PUSH(arena, &history->marks, (Mark){0});
     arena_defer(arena, release, history);
     return history;
@@ -125,6 +128,12 @@ static void add_frame(History *history, const LogEntry *entry) {
              entry->kind == ENTRY_HISTOGRAM ? (int)ridges : MOST_FRAMES);
 }
 
+static void add_note(History *history, const LogEntry *entry) {
+    if (json_array_size(history->notes) < MOST_NOTES && strlen(entry->text) <= LONGEST_KEY)
+        json_array_append_new(history->notes,
+                              json_pack("[I, s]", (json_int_t)entry->step, entry->text));
+}
+
 bool history_catch_up(History *history) {
     Arena *arena = arena_new();
     JournalPlace from = history->place;
@@ -134,7 +143,9 @@ bool history_catch_up(History *history) {
         journal_read(arena, history->folder,
                      (JournalPlace){has_rows ? from.rows : -1, has_records ? from.records : -1});
     for (const LogEntry *entry; (entry = journal_next(reader)); has_gained = true) {
-        if (entry->key)
+        if (entry->kind == ENTRY_NOTE)
+            add_note(history, entry);
+        else if (entry->key)
             add_frame(history, entry);
         else
             add_scalars(history, entry);
@@ -191,6 +202,7 @@ void history_to_json(History *history, json_t *run) {
         json_object_set_new(curve, "key", json_stringn((const char *)key.data, key.size));
         json_array_append_new(curves, curve);
     }
+    json_object_set(run, "notes", history->notes);
     json_object_update_new(
         run, json_pack("{s:o, s:o, s:o, s:b, s:I, s:I}", "clock", curve_to_json(&history->clock),
                        "curves", curves, "reels", reels, "keys_left_out", history->has_left_out,

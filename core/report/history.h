@@ -10,7 +10,7 @@ typedef struct History History;
 History *history_new(Arena *arena, const char *folder, int runs);
 // Reads what the journal has gained, and returns whether there was anything.
 bool history_catch_up(History *history);
-// Sets `clock`, `curves`, `reels`, `keys_left_out`, `step` and `epoch` in a run's object.
+// Sets `clock`, `curves`, `reels`, `notes`, `keys_left_out`, `step` and `epoch` in a run's object.
 void history_to_json(History *history, json_t *run);
 // A new reference to the exact values of that step; NULL if it has no row.
 json_t *history_row(const History *history, int64_t step);

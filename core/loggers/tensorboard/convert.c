@@ -1,6 +1,7 @@
 // Reads the files of a run, and picks the record that shows each.
 #include "core/loggers/tensorboard/convert.h"
 
+#include "core/base/utf8.h"
 #include "core/config/yaml.h"
 #include "core/loggers/tensorboard/markup.h"
 #include "core/loggers/tensorboard/model_graph.h"
@@ -81,12 +82,19 @@ static void add_sample(Text *out, Stamp at, const char *folder, const LogEntry *
     arena_free(arena);
 }
 
+static void add_note(Text *out, Stamp at, const char *text) {
+    Arena *arena = arena_new();
+    events_add_text(out, at, "notes", markup_of_text(arena, bytes_of_text(text)));
+    arena_free(arena);
+}
+
 void convert_entry(Text *out, const char *folder, const LogEntry *entry) {
     Stamp at = {entry->date, entry->step};
     for (int i = 0; i < entry->scalars.count; i++)
         events_add_scalar(out, at, entry->scalars.items[i].key, entry->scalars.items[i].value);
     if (entry->kind == ENTRY_SCALARS) events_add_scalar(out, at, "epoch", (double)entry->epoch);
     if (entry->kind == ENTRY_HISTOGRAM) add_histogram(out, at, entry->key, &entry->histogram);
+    if (entry->kind == ENTRY_NOTE) add_note(out, at, entry->text);
     if (log_entry_has_file(entry)) add_sample(out, at, folder, entry);
 }
 

@@ -99,10 +99,14 @@ static void add_entry(Arena *arena, const char *folder, const LogEntry *entry, i
         set_times(line->values, entry);
 }
 
+bool is_of_history(const LogEntry *entry) {
+    return entry->kind != ENTRY_SYSTEM && entry->kind != ENTRY_NOTE;
+}
+
 static void advance(Lines *lines) {
     do
         lines->next = journal_next(lines->reader);
-    while (lines->next && lines->next->kind == ENTRY_SYSTEM);
+    while (lines->next && !is_of_history(lines->next));
 }
 
 Lines lines_open(Arena *arena, const char *folder, JournalPlace from, bool has_ended) {

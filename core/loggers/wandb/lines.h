@@ -30,6 +30,8 @@ typedef struct {
 Lines lines_open(Arena *arena, const char *folder, JournalPlace from, bool has_ended);
 // Makes the line of that number. False at the end, and at a step that may still log more.
 bool lines_next(Lines *lines, Arena *arena, int64_t number, Line *line);
+// Whether lines are made of such entries.
+bool is_of_history(const LogEntry *entry);
 // From an ENTRY_SYSTEM.
 json_t *line_of_system(Arena *arena, const LogEntry *entry);
 

@@ -6,7 +6,7 @@ static bool pass_sent(Arena *arena, const char *folder, Mark mark, JournalPlace 
     JournalReader *reader = journal_read(arena, folder, *place);
     bool has_reached = false;
     for (const LogEntry *entry; (entry = journal_next(reader));) {
-        if (entry->kind == ENTRY_SYSTEM) continue;
+        if (!is_of_history(entry)) continue;
         if (entry->step > mark.step || !mark_covers(mark, entry)) break;
         has_reached = entry->step == mark.step;
         *place = journal_place(reader);

@@ -164,9 +164,34 @@ class Chart extends Plot {
     pen.rect(box.left - 4, 0, this.width, box.bottom);
     pen.clip();
     const {shown} = this;
+    this.drawNotes(pen);
     for (const trace of shown) this.drawRaw(pen, trace, clamp(1.2 / shown.length, 0.04, 0.34));
     for (const trace of shown) this.drawTrace(pen, trace, shown.length > 10 ? 1.1 : 1.8);
     if (this.cursor) this.drawCursor(pen);
+  }
+
+  // Those that all the shown runs have, as the phases of a sweep; the others would be no run's.
+  get notes() {
+    const [run, ...others] = unique(this.shown.map(({line}) => line.run));
+    if (others.length && view.axis !== "step") return [];
+    const isShared = ([step, text]) =>
+      others.every(({notes}) => notes.some((own) => own[0] === step && own[1] === text));
+    return [...groupBy(run.notes.filter(isShared), ([step]) => step)]
+      .map(([step, own]) =>
+          ({step, x: this.x(placeStep(run, step)), text: own.map(([, text]) => text).join("; ")}))
+      .filter(({x}) => x >= this.box.left && x <= this.box.right);
+  }
+
+  // A label has the room up to the next rule. The tip has its whole text.
+  drawNotes(pen) {
+    this.notes.forEach(({x, text}, i, notes) => {
+      pen.setLineDash([2, 4]);
+      rule(pen, "var(--muted)", x, 0, x, this.box.bottom);
+      pen.setLineDash([]);
+      const room = (notes[i + 1]?.x ?? this.width) - x - 8;
+      while (text.length > 3 && pen.measureText(text).width > room) text = `${text.slice(0, -2)}…`;
+      if (pen.measureText(text).width <= room) label(pen, text, x + 5, 7, "left");
+    });
   }
 
   stroke(pen, colour, {x, y}, width, alpha) {
@@ -257,7 +282,9 @@ class Chart extends Plot {
         el("td.muted", isBucket && `${number(low[i])} to ${number(high[i])}, near `,
           `step ${integer(step[i])}`));
     });
-    this.showTip(this.cursor.x, y, el("table", rows));
+    const notes = this.notes.filter((note) => Math.abs(note.x - this.cursor.x) < 12).slice(0, 5);
+    this.showTip(this.cursor.x, y, el("table", rows),
+      ...notes.map(({step, text}) => el("div.muted", `step ${integer(step)}: ${text}`)));
   }
 
   endDrag(x) {

@@ -17,6 +17,7 @@ static const struct {
     [ENTRY_TEXT] = {"text", "txt"},
     [ENTRY_POINTS] = {"points", "pts.json"},
     [ENTRY_HISTOGRAM] = {"histogram"},
+    [ENTRY_NOTE] = {"note"},
     [ENTRY_START] = {"start"},
 };
 
@@ -96,6 +97,7 @@ json_t *log_entry_to_json(Arena *arena, const LogEntry *entry) {
                                          entry->image.width, "channels", entry->image.channels));
     if (entry->kind == ENTRY_HISTOGRAM)
         json_object_update_new(json, histogram_to_json(&entry->histogram));
+    if (entry->kind == ENTRY_NOTE) json_object_set_new(json, "text", json_from_text(entry->text));
     if (entry->kind == ENTRY_START)
         json_object_update_new(json, json_pack("{s:f, s:i}", "date", entry->date, "format_version",
                                                RECORDS_FORMAT_VERSION));
@@ -136,6 +138,7 @@ bool log_entry_from_json(Arena *arena, const json_t *json, bool is_row, LogEntry
     if (kind == ENTRY_KINDS || entry->step < is_row) return false;
     if (kind == ENTRY_START) entry->date = json_number_value(json_object_get(json, "date"));
     if (kind == ENTRY_SCALARS || kind == ENTRY_SYSTEM) entry->scalars = scalars_in(arena, json);
+    if (kind == ENTRY_NOTE) return (entry->text = text_in(arena, json, "text"));
     if (kind != ENTRY_HISTOGRAM && !log_entry_has_file(entry)) return true;
 
     if (!(entry->key = text_in(arena, json, "key"))) return false;

@@ -12,6 +12,7 @@ typedef enum {
     ENTRY_TEXT,
     ENTRY_POINTS,
     ENTRY_HISTOGRAM,
+    ENTRY_NOTE,  // a few words in `text` on what happened at the step; it has no key and no file
     ENTRY_START, // of a process, whose first row can be that of `step`; readers pass it over
     ENTRY_KINDS,
 } EntryKind;
@@ -25,7 +26,7 @@ typedef struct {
     double date; // seconds since 1970; set by the reader
 
     Row scalars;     // of scalars and the system; a value that was not finite is read as NaN
-    const char *key; // of the other kinds: "samples/generated"
+    const char *key; // of a sample or a histogram: "samples/generated"
     Histogram histogram;
     // A picture, a text or points are given as one of these, and written to a file in samples/: as
     // PNG, as UTF-8, and as a JSON array of arrays. A picture that is read has its size alone.

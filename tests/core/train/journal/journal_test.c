@@ -57,6 +57,7 @@ static void log_every_kind(const char *folder) {
                 (LogEntry){ENTRY_IMAGE, 2, .key = "../a b", .image = {1, 2, 1, (uint8_t[]){0, 9}}});
     journal_add(journal, (LogEntry){ENTRY_POINTS, 3, .key = "p/q",
                                     .points = {DTYPE_F32, SHAPE(1, 6), values}});
+    journal_add(journal, (LogEntry){ENTRY_NOTE, 3, .text = "phase \"tune\""});
     arena_free(arena);
 }
 
@@ -79,6 +80,8 @@ TEST(every_kind_is_read_back_in_the_order_of_steps) {
     ck_assert(str_equal(entry->key, "../a b") && entry->image.width == 2);
     ck_assert_str_eq(text_of(path_join(test_arena, "run", journal_next(reader)->file)),
                      "[[0,1,1,0,4,2]]\n");
+    entry = journal_next(reader);
+    ck_assert(entry->kind == ENTRY_NOTE && str_equal(entry->text, "phase \"tune\""));
     ck_assert_ptr_null(journal_next(reader));
 }
 
