@@ -2,4 +2,4 @@
 _target_: gymnasium
 address: tcp://127.0.0.1:5555
 num_envs: 16
-timeout: 1800
+timeout_sec: 1800

@@ -12,7 +12,7 @@ typedef struct {
     const char *command;
     StringList events;
     int64_t every_steps;
-    double timeout;
+    double timeout_sec;
     enum { FAILURE_WARNS, FAILURE_STOPS } on_failure;
 } Command;
 
@@ -22,8 +22,10 @@ static const Field fields[] = {
     FIELD_STRINGS(Command, events, "[run_end]", "when it runs", WORDS(EVENT_NAMES)),
     FIELD_INT(Command, every_steps, 1, "leaves out the other steps' step_start and step_end",
               .min = 1),
-    FIELD_FLOAT(Command, timeout, 600, "seconds that it may take", .above = 0, .nullable = true),
-    FIELD_CHOICE(Command, on_failure, "warn", "stop finishes the run early", WORDS("warn", "stop")),
+    FIELD_FLOAT(Command, timeout_sec, 600, "seconds that it may take", .above = 0,
+                .nullable = true),
+    FIELD_CHOICE(Command, on_failure, "warn",
+                 "stop finishes the run early, or fails it at run_start", WORDS("warn", "stop")),
     {0},
 };
 
@@ -63,11 +65,16 @@ static bool run(Arena *arena, const Command *self, const Progress *progress, Err
     Process *process =
         input < 0 ? NULL : process_start(arena, arguments, input, STDERR_FILENO, error);
     if (!process) return false;
+    bool has_told = false;
     for (double began = system_seconds(); !process_wait(process, 0.05);) {
         if (progress->event < EVENT_CHECKPOINT && !system_check_stop("it", error)) return false;
-        if (self->timeout && system_seconds() - began > self->timeout)
-            return fail(error, ERROR_RUN, "it has not ended within its timeout of %g s",
-                        self->timeout);
+        if (!has_told &&
+            (has_told = system_seconds() - began > 2 && !system_check_stop("it", &(Error){0})))
+            log_info(
+                "waiting for the command; the run is saved, and another Ctrl-C leaves at once");
+        if (self->timeout_sec && system_seconds() - began > self->timeout_sec)
+            return fail(error, ERROR_RUN, "it has not ended within its timeout_sec of %g s",
+                        self->timeout_sec);
     }
     return process_succeeded(process) ||
            fail(error, ERROR_RUN, "it %s", process_fate(process).text);
@@ -82,15 +89,19 @@ static bool on_event(Callback *callback, Progress *progress, Error *error) {
         return true;
     Arena *arena = arena_new();
     Error trouble = {0};
-    if (!run(arena, self, progress, &trouble)) {
+    bool succeeded = run(arena, self, progress, &trouble);
+    arena_free(arena);
+    if (!succeeded) {
         bool stops = self->on_failure == FAILURE_STOPS && trouble.kind != ERROR_STOPPED &&
                      event != EVENT_RUN_END;
+        if (stops && event == EVENT_RUN_START)
+            return fail(error, ERROR_RUN, "%s failed at run_start: %s", callback->instance->path,
+                        trouble.message);
         log_warning("%s failed at %s, step %lld: %s%s", callback->instance->path,
                     event_names[event], (long long)progress->step, trouble.message,
                     stops ? "; stopping early" : "");
         progress->stop |= stops;
     }
-    arena_free(arena);
     return true;
 }
 

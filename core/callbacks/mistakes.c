@@ -2,6 +2,7 @@
 // work comes after the last checkpoint, so it takes nothing from training.
 #include "core/callbacks/mistakes.h"
 
+#include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/callbacks/callbacks.h"
 #include "core/train/feed.h"
@@ -125,10 +126,10 @@ static bool examine(const Examiner *self, int64_t count, int workers, Mistakes *
     return true;
 }
 
-static bool end_run(Callback *callback, Progress *progress, Error *error) {
+static void conclude(Callback *callback, const Progress *progress) {
     const Options *options = callback->instance->self;
     const RunParts *run = &progress->run;
-    if (progress->status != RUN_FINISHED || !suits(run)) return true;
+    if (!suits(run)) return;
     const Task *task = run->task;
     SplitId id = split_of(run->dataset);
     int64_t count = min_i64(options->max_samples, run->dataset->splits[id]->count);
@@ -147,13 +148,12 @@ static bool end_run(Callback *callback, Progress *progress, Error *error) {
         examine(&examiner, count, task->settings->num_workers, &mistakes, &trouble))
         mistakes_save(&mistakes, run->folder, &trouble);
     arena_free(mistakes.arena);
-    if (!failed(&trouble)) return true;
-    return fail(error, trouble.kind, "the report lacks the model's mistakes: %s", trouble.message);
+    if (failed(&trouble)) log_warning("the report lacks the model's mistakes: %s", trouble.message);
 }
 
 const CallbackType mistakes_callback = {
     COMPONENT("mistakes", Options, fields,
               "saves the confusion matrix and the worst samples of a finished run, for its report"),
     .open = open_callback,
-    .on[EVENT_RUN_END] = end_run,
+    .conclude = conclude,
 };

@@ -1,5 +1,6 @@
 // Logs statistics of weights, gradients, updates and a model's inner tensors. It only reads, so a
 // run that is observed trains exactly as one that is not.
+#include "core/base/log.h"
 #include "core/callbacks/callbacks.h"
 #include "core/callbacks/cloud.h"
 #include "core/train/probe.h"
@@ -19,7 +20,8 @@ typedef struct {
 } Observe;
 
 static const Field fields[] = {
-    FIELD_STRINGS(Observe, patterns[WEIGHTS], "[]", "dotted paths or globs of parameters",
+    FIELD_STRINGS(Observe, patterns[WEIGHTS], "[]",
+                  "dotted paths or globs of parameters; * is those of all models",
                   .name = "weights"),
     FIELD_STRINGS(Observe, patterns[GRADIENTS], "[]", "those whose gradient is observed, unclipped",
                   .name = "gradients"),
@@ -46,7 +48,7 @@ typedef struct {
 
 typedef struct {
     LIST(Watched) parameters;
-    Probe *probe;
+    ProbeList probes;
 } Memory;
 
 static bool wants(const Observe *self, const char *statistic) {
@@ -91,7 +93,8 @@ static void watch(const Callback *callback, Progress *progress, const Model *mod
     Watched own = {variable};
     for (int aspect = 0; aspect < ASPECTS; aspect++)
         if ((aspect == WEIGHTS || !variable->frozen) &&
-            selection_picks(task, model, self->patterns[aspect], variable->name))
+            (strings_contain(self->patterns[aspect], "*") ||
+             selection_picks(task, model, self->patterns[aspect], variable->name)))
             own.keys[aspect] = announce(self, progress, aspect_names[aspect], name);
     if (own.keys[UPDATES]) announce_key(progress, own.keys[UPDATES], "ratio");
     if (own.keys[WEIGHTS] || own.keys[GRADIENTS] || own.keys[UPDATES])
@@ -107,6 +110,8 @@ static bool open_callback(Callback *callback, Progress *progress, Error *error) 
         return instance_fail(instance, "every_steps", error,
                              "must be a multiple of log_interval, which is %lld",
                              (long long)task->settings->log_interval);
+    if (self->every_steps > progress->total_steps)
+        log_warning("the run ends before %s.every_steps", instance->path);
     for (int aspect = 0; aspect < ASPECTS; aspect++)
         if (!selection_check_patterns(task, instance, aspect_names[aspect], self->patterns[aspect],
                                       error))
@@ -119,9 +124,8 @@ static bool open_callback(Callback *callback, Progress *progress, Error *error) 
     }
     for (int i = 0; i < self->tensors.count; i++)
         announce(self, progress, "tensors", self->tensors.items[i]);
-    if (self->tensors.count)
-        memory->probe = probe_new(&progress->run, instance, self->tensors, self->samples, error);
-    if (!memory->probe && !memory->parameters.count)
+    memory->probes = probes_new(&progress->run, instance, self->tensors, self->samples, error);
+    if (!self->tensors.count && !memory->parameters.count)
         instance_fail(instance, NULL, error, "would do nothing, since all that it picks is frozen");
     return !failed(error);
 }
@@ -211,11 +215,11 @@ static bool measure_parameter(const Observe *self, Progress *progress, Arena *ar
     return true;
 }
 
-static void measure_tensors(const Observe *self, Progress *progress, Arena *arena, Probe *probe,
-                            Error *error) {
+static void measure_tensors(const Observe *self, Progress *progress, Arena *arena,
+                            const Probe *probe, Error *error) {
     Array labels = {0}, *all = probe_run(probe, arena, &labels, error);
-    for (int i = 0; all && i < self->tensors.count; i++) {
-        const char *subject = str_format(arena, "tensors/%s", self->tensors.items[i]);
+    for (int i = 0; all && i < probe->names.count; i++) {
+        const char *subject = str_format(arena, "tensors/%s", probe->names.items[i]);
         describe(self, progress, arena, subject, all[i]);
         if (wants(self, "points") && isfinite(norm_of(all[i])))
             progress_log(progress,
@@ -228,12 +232,13 @@ static bool measure(Callback *callback, Progress *progress, Error *error) {
     const Observe *self = callback->instance->self;
     const Memory *memory = callback->memory;
     if (!is_due(self, progress, progress->step)) return true;
-    for (int i = 0; i <= memory->parameters.count && !failed(error); i++) {
+    int parameters = memory->parameters.count;
+    for (int i = 0; i < parameters + memory->probes.count && !failed(error); i++) {
         Arena *arena = arena_new();
-        if (i < memory->parameters.count)
+        if (i < parameters)
             measure_parameter(self, progress, arena, &memory->parameters.items[i], error);
-        else if (memory->probe)
-            measure_tensors(self, progress, arena, memory->probe, error);
+        else
+            measure_tensors(self, progress, arena, &memory->probes.items[i - parameters], error);
         arena_free(arena);
     }
     return !failed(error);

@@ -29,7 +29,8 @@ static const Field fields[] = {
                  WORDS("none", "stop", "lower_lr", "thaw", "next_phase")),
     FIELD_FLOAT(TrendFields, factor, 0.1, "by which lower_lr multiplies the rate", .above = 0,
                 .below = 1),
-    FIELD_INT(TrendFields, times, null, "the most times that it acts", .min = 1),
+    FIELD_INT(TrendFields, times, auto,
+              "the most times that it acts; auto is 3 for lower_lr, and else any", .min = 1),
     {0},
 };
 
@@ -67,7 +68,14 @@ static bool open_callback(Callback *callback, Progress *progress, Error *error) 
         return instance_fail(instance, "action", error, "the run has no `phases` to go through");
     progress->can_thaw |= self->action == ACTION_THAW;
     MonitorFields watched = self->watched;
-    if (!watched.monitor && !progress->usual_monitor) watched.monitor = "train/loss";
+    // Where there are several modes, only the last phase has val/loss.
+    bool lacks_usual = self->action == ACTION_NEXT_PHASE && progress->run.modes.count > 1;
+    if (lacks_usual && watched.monitor && str_equal(watched.monitor, "val/loss")) {
+        instance_fail(instance, "monitor", error, "val/loss is logged in the last phase alone");
+        return error_hint(error, "follow train/loss, or a mode's val/MODE/loss");
+    }
+    if (!watched.monitor && (lacks_usual || !progress->usual_monitor))
+        watched.monitor = "train/loss";
     Arena *arena = progress->run.task->arena;
     memory->readings = NEW_ARRAY(arena, Reading, self->window);
     memory->slope_key = str_format(arena, "trend/%s/slope", instance->name);
@@ -93,7 +101,9 @@ static const char *act(Arena *arena, const TrendFields *self, Progress *progress
         return str_format(arena, "thawing %s", timetable->untimed_thaws.items[next]->name);
     }
     const PhaseSpan *span = timetable_at(timetable, progress->step - 1).span;
-    if (span->end == progress->total_steps || span->end <= progress->step + 1) return NULL;
+    if (span == &timetable->spans.items[timetable->spans.count - 1] ||
+        span->end <= progress->step + 1)
+        return NULL;
     steer->ends_phase = true;
     return str_format(arena, "ending the phase %s", span->phase->instance->name);
 }
@@ -101,15 +111,17 @@ static const char *act(Arena *arena, const TrendFields *self, Progress *progress
 static void follow(const Callback *callback, Progress *progress, TrendState state) {
     const TrendFields *self = callback->instance->self;
     Memory *memory = callback->memory;
+    int64_t times = self->times ? self->times : self->action == ACTION_LOWER_LR ? 3 : INT64_MAX;
     bool is_due = self->action != ACTION_NONE && strings_contain(self->when, trend_names[state]) &&
-                  (!self->times || memory->actions < self->times) &&
-                  progress->step < progress->total_steps;
+                  memory->actions < times && progress->step < progress->total_steps;
     Arena *arena = arena_new();
     const char *deed = is_due ? act(arena, self, progress) : NULL;
     if (deed || (self->action == ACTION_NONE && memory->state != state + 1))
         log_info("%s %s %s at step %lld%s%s", memory->monitor.best.key,
                  state == TREND_STALLED || state == TREND_CONVERGED ? "has" : "is",
                  trend_names[state], (long long)progress->step, deed ? ": " : "", deed ? deed : "");
+    if (deed && self->action != ACTION_NEXT_PHASE)
+        progress_log(progress, (LogEntry){ENTRY_NOTE, .text = deed});
     memory->state = state + 1;
     memory->actions += deed != NULL;
     if (deed) memory->count = 0;
@@ -133,6 +145,15 @@ static bool end_step(Callback *callback, Progress *progress, Error *error) {
     PUSH(progress->run.task->arena, &progress->row, (Scalar){memory->slope_key, trend.slope});
     follow(callback, progress, trend.state);
     return true;
+}
+
+static void conclude(Callback *callback, const Progress *progress) {
+    const Memory *memory = callback->memory;
+    if (!memory->state)
+        log_warning(
+            "%s never had %d values of %s in a row; lower its window, or log them more often",
+            callback->instance->path, ((const TrendFields *)callback->instance->self)->window,
+            memory->monitor.best.key);
 }
 
 static void sync(Callback *callback, Progress *progress, State state) {
@@ -160,5 +181,6 @@ const CallbackType trend_callback = {
     .memory_size = sizeof(Memory),
     .open = open_callback,
     .on[EVENT_STEP_END] = end_step,
+    .conclude = conclude,
     .sync = sync,
 };

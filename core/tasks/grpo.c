@@ -114,7 +114,7 @@ const TaskType grpo_task = {
               .check = check, .foreign_names = foreign_names),
     .any_length = true,
     .adjustable_fields =
-        (const char *const[]){"clip_range*", "rewards.*.command", "rewards.*.timeout", NULL},
+        (const char *const[]){"clip_range*", "rewards.*.command", "rewards.*.timeout_sec", NULL},
     .fixed_settings = (const char *const[]){"generation.temperature", NULL},
     .state_needs = state_needs,
     .setup = setup,

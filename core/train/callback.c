@@ -41,6 +41,13 @@ bool callbacks_measure(CallbackList callbacks, Progress *progress, Error *error)
     return true;
 }
 
+void callbacks_conclude(CallbackList callbacks, const Progress *progress) {
+    for (int i = 0; i < callbacks.count; i++) {
+        const CallbackType *type = callbacks.items[i].instance->type;
+        if (type->conclude) type->conclude(&callbacks.items[i], progress);
+    }
+}
+
 void callbacks_sync(CallbackList callbacks, Progress *progress, State state) {
     for (int i = 0; i < callbacks.count; i++) {
         Callback *callback = &callbacks.items[i];

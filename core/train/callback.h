@@ -17,7 +17,7 @@ typedef enum {
     EVENT_STEP_END,
     EVENT_EPOCH_END,
     EVENT_CHECKPOINT,
-    EVENT_RUN_END, // once summary.json has the results; a failure then costs only a warning
+    EVENT_RUN_END, // once the folder is whole; a failure then costs only a warning
     EVENT_COUNT,
 } Event;
 
@@ -42,6 +42,7 @@ typedef struct {
     const Task *task;
     const Dataset *dataset;
     Device *device;
+    ModeList modes; // `task` and `dataset` are the main one's
     const Timetable *timetable;
     const Step *step;   // that runs next, from its start on
     int64_t batch_size; // that fits in memory
@@ -93,6 +94,8 @@ typedef struct {
     bool (*on[EVENT_COUNT])(Callback *callback, Progress *progress, Error *error);
     // Optional: comes right after a step that has a row, and may call progress_measure.
     bool (*measure)(Callback *callback, Progress *progress, Error *error);
+    // Optional: comes at the end of a finished run, before the loggers' last look at its folder.
+    void (*conclude)(Callback *callback, const Progress *progress);
     // Optional: see state.h.
     void (*sync)(Callback *callback, Progress *progress, State state);
 } CallbackType;
@@ -107,6 +110,7 @@ bool callbacks_open(Arena *arena, InstanceList instances, Progress *progress,
 bool callbacks_tell(CallbackList callbacks, Event event, Progress *progress, Error *error);
 // Leaves their values in `progress->measured`, and NaN in the rest of it.
 bool callbacks_measure(CallbackList callbacks, Progress *progress, Error *error);
+void callbacks_conclude(CallbackList callbacks, const Progress *progress);
 void callbacks_sync(CallbackList callbacks, Progress *progress, State state);
 
 // In `open`: rows may have this key, which must last. Other callbacks can monitor it.

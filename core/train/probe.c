@@ -6,15 +6,12 @@
 
 enum { MOST_BYTES = 1 << 30 };
 
-struct Probe {
-    Device *device;
-    const Split *samples;
-    int label_field; // -1 if there is none
-    Clock *clock;
-    Feed *feed;
-    Store *outputs;
-    Plan *plan;
-};
+typedef struct {
+    const Instance *instance;
+    int64_t samples;
+    StringList wanted; // that no mode has given yet
+    StringList known;  // in the modes so far
+} Search;
 
 static Tensor find(const TaskPass *pass, const char *name) {
     const Container *container = &pass->container;
@@ -26,17 +23,14 @@ static Tensor find(const TaskPass *pass, const char *name) {
     return value;
 }
 
-static bool refuse_name(const TaskPass *pass, const Instance *instance, const char *name,
-                        Error *error) {
-    Arena *arena = pass->container.graph->arena;
-    StringList known = {0};
-    for (int i = 0; i < pass->container.entries.count; i++)
-        PUSH(arena, &known, key_without_pred(pass->container.entries.items[i].key));
-    for (int i = 1; i < pass->layers.count; i++)
-        PUSH(arena, &known, pass->layers.items[i].path);
-    instance_fail(instance, "tensors", error, "%s is no tag, no layer and no key of the batch",
-                  name);
-    return hint_nearest(error, name, known);
+static void note_names(const TaskPass *pass, StringList *known) {
+    int keys = pass->container.entries.count;
+    for (int i = 0; i < keys + pass->layers.count; i++) {
+        const char *name = i < keys ? key_without_pred(pass->container.entries.items[i].key)
+                                    : pass->layers.items[i - keys].path;
+        if (name[0] && !strings_contain(*known, name))
+            PUSH(pass->container.graph->arena, known, name);
+    }
 }
 
 static int label_field(const Signature *signature) {
@@ -45,45 +39,70 @@ static int label_field(const Signature *signature) {
     return field && field->dtype == DTYPE_I32 && !field->shape.rank ? index : -1;
 }
 
-Probe *probe_new(const RunParts *run, const Instance *instance, StringList names, int64_t samples,
-                 Error *error) {
+static void take_tensors(Probe *probe, const TaskPass *pass, Search *search) {
+    Arena *arena = pass->task->arena;
+    StringList left = {0};
+    for (int i = 0; i < search->wanted.count; i++) {
+        const char *name = search->wanted.items[i];
+        Tensor value = find(pass, name);
+        StringList *list = value ? &probe->names : &left;
+        PUSH(arena, list, name);
+        if (value) k_output(probe->outputs, str_format(arena, "tensor %d", i), k_float(value));
+    }
+    search->wanted = left;
+    note_names(pass, &search->known);
+}
+
+static bool add_probe(const RunParts *run, Search *search, ProbeList *probes, Error *error) {
     const Task *task = run->task;
     Arena *arena = task->arena;
-    Showcase shown = showcase_of(run, samples);
-    if (!shown.split) {
-        instance_fail(instance, "tensors", error, "the task %s has no fixed samples to run",
-                      task->type->component.name);
-        return NULL;
-    }
-    Probe *probe = NEW(arena, Probe);
-    *probe = (Probe){run->device,
-                     shown.split,
-                     label_field(task->signature),
-                     clock_new(arena, 0),
-                     feed_new(arena, task->signature, shown.batch_size),
-                     store_new(arena, 0)};
+    Showcase shown = showcase_of(run, search->samples);
+    if (!shown.split)
+        return instance_fail(search->instance, "tensors", error,
+                             "the task %s has no fixed samples to run", task->type->component.name);
+    Probe probe = {.device = run->device,
+                   shown.split,
+                   label_field(task->signature),
+                   clock_new(arena, 0),
+                   feed_new(arena, task->signature, shown.batch_size),
+                   store_new(arena, 0)};
     Graph *graph = graph_new(arena);
-    TaskPass pass = feed_pass(probe->feed, probe->clock, task, graph, false, NULL);
+    TaskPass pass = feed_pass(probe.feed, probe.clock, task, graph, false, NULL);
     task_prepare(&pass);
     task_forward(&pass, task->updates.items[0]);
     task_postprocess(&pass, false);
-    for (int i = 0; i < names.count && !failed(&graph->error); i++) {
-        Tensor value = find(&pass, names.items[i]);
-        if (!value && !refuse_name(&pass, instance, names.items[i], error)) return NULL;
-        k_output(probe->outputs, str_format(arena, "tensor %d", i), k_float(value));
-    }
-    int64_t bytes = store_bytes(probe->outputs) * (shown.split->count / shown.batch_size);
+    take_tensors(&probe, &pass, search);
+    int64_t bytes = store_bytes(probe.outputs) * (shown.split->count / shown.batch_size);
     if (bytes > MOST_BYTES) {
-        instance_fail(instance, "tensors", error, "they take %s for %lld samples",
+        instance_fail(search->instance, "tensors", error, "they take %s for %lld samples",
                       bytes_text(bytes).text, (long long)shown.split->count);
-        error_hint(error, "lower %s.samples", instance->path);
-        return NULL;
+        return error_hint(error, "lower %s.samples", search->instance->path);
     }
-    probe->plan = plan_compile(arena, run->device, graph, error);
-    return probe->plan ? probe : NULL;
+    if (!probe.names.count && !failed(&graph->error)) return true;
+    if (!(probe.plan = plan_compile(arena, run->device, graph, error))) return false;
+    PUSH(arena, probes, probe);
+    return true;
 }
 
-Array *probe_run(Probe *probe, Arena *arena, Array *labels, Error *error) {
+ProbeList probes_new(const RunParts *run, const Instance *instance, StringList names,
+                     int64_t samples, Error *error) {
+    Search search = {instance, samples, names};
+    ProbeList probes = {0};
+    RunParts own = *run;
+    for (int i = -1; i < run->modes.count && search.wanted.count; i++) {
+        if (i >= 0) own.task = run->modes.items[i].task;
+        if (i >= 0) own.dataset = run->modes.items[i].dataset;
+        if ((i < 0 || own.task != run->task) && !add_probe(&own, &search, &probes, error))
+            return probes;
+    }
+    if (!search.wanted.count) return probes;
+    instance_fail(instance, "tensors", error, "%s is no tag, no layer and no key of the batch",
+                  search.wanted.items[0]);
+    hint_nearest(error, search.wanted.items[0], search.known);
+    return probes;
+}
+
+Array *probe_run(const Probe *probe, Arena *arena, Array *labels, Error *error) {
     VariableList outputs = probe->outputs->variables;
     int64_t size = probe->feed->size, batches = probe->samples->count / size;
     Array *all = NEW_ARRAY(arena, Array, outputs.count);

@@ -4,12 +4,27 @@
 
 #include "core/train/callback.h"
 
-typedef struct Probe Probe;
+// The tensors that one mode gives.
+typedef struct {
+    StringList names;
+
+    // Private.
+    Device *device;
+    const Split *samples;
+    int label_field; // -1 if there is none
+    Clock *clock;
+    Feed *feed;
+    Store *outputs;
+    Plan *plan;
+} Probe;
+
+typedef LIST(Probe) ProbeList;
 
 // `names` are those of the instance's field `tensors`: tags, keys of the container, or layers'
-// paths. It compiles a plan, and takes no tensor memory.
-Probe *probe_new(const RunParts *run, const Instance *instance, StringList names, int64_t samples,
-                 Error *error);
+// paths. Each comes from the main mode, or else from the first that has it. This compiles the
+// plans, and takes no tensor memory.
+ProbeList probes_new(const RunParts *run, const Instance *instance, StringList names,
+                     int64_t samples, Error *error);
 // A float32 array for each name, with the samples along its first axis if the tensor has them
 // there. `labels` gets their classes, as int32, or stays as it is if they have none.
-Array *probe_run(Probe *probe, Arena *arena, Array *labels, Error *error);
+Array *probe_run(const Probe *probe, Arena *arena, Array *labels, Error *error);

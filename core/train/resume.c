@@ -257,11 +257,14 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     const Settings *settings = settings_of(launch->config);
     const char *length = settings_length_key(arena, settings);
     bool backup_is_due = launch->folder && backup_is_behind(launch->folder->path);
+    bool loggers_are_due = false;
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
         launch->loss_changed |=
             key_is_within(path, "loss") || str_picks_path("nodes.*.weight", path);
+        launch->lr_changed |= str_equal(path, "lr") || str_ends_with(path, "optimizer.lr");
+        loggers_are_due |= key_is_within(path, "loggers");
         launch->reopened |= str_equal(path, length) || str_equal(path, "max_steps") ||
                             key_is_within(path, "callbacks");
         backup_is_due |= str_equal(path, "remote_backup.destination");
@@ -270,7 +273,8 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
                     (!launch->checkpoint || launch->checkpoint->milestone.finished);
     launch->nothing_to_do =
         finished && !launch->reopened &&
-        !(backup_is_due && launch->checkpoint && settings->remote_backup.destination);
+        !(launch->checkpoint &&
+          (loggers_are_due || (backup_is_due && settings->remote_backup.destination)));
     for (int i = 0; i < changes.count; i++) {
         const char *text = change_text(arena, changes.items[i]);
         if (launch->nothing_to_do)

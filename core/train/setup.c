@@ -388,8 +388,9 @@ static bool start_observers(Setup *setup, Error *error) {
     row_extend(arena, &progress->logged, setup->program->keys);
     row_extend(arena, &progress->logged, main->source->keys);
     row_extend(arena, &progress->logged, setup->validation);
-    progress->run = (RunParts){setup->task, setup->dataset, setup->device, setup->timetable,
-                               .batch_size = setup->workshop->batch_size};
+    progress->run =
+        (RunParts){setup->task,  setup->dataset,   setup->device,
+                   setup->modes, setup->timetable, .batch_size = setup->workshop->batch_size};
     progress->keep = DEFAULT_CHECKPOINTS_KEPT;
 
     for (int i = 0; i < setup->program->learners.count; i++) {
@@ -401,7 +402,9 @@ static bool start_observers(Setup *setup, Error *error) {
     return callbacks_open(arena, setup->settings->callbacks, progress, &setup->callbacks, error);
 }
 
-static bool check_thaws(const Setup *setup, Error *error) {
+// Of a new run: a resumed one may have been steered.
+static bool check_timetable(const Setup *setup, Error *error) {
+    timetable_warn(setup->timetable, setup->settings->thaw);
     InstanceList untimed = setup->timetable->untimed_thaws;
     return !untimed.count || setup->progress.can_thaw ||
            instance_fail(untimed.items[0], NULL, error,
@@ -423,7 +426,7 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
                  open_device(setup, backends, resumed, error) && open_sources(setup, error) &&
                  fit_memory(setup, resumed, error) && check_lr(setup, error) &&
                  check_learners(setup, error) && check_validation(setup, error) &&
-                 start_observers(setup, error) && (resumed || check_thaws(setup, error));
+                 start_observers(setup, error) && (resumed || check_timetable(setup, error));
     return ready ? setup : NULL;
 }
 

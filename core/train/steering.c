@@ -13,6 +13,10 @@ void steering_apply(Steering *steering, Steer steer, int64_t step) {
     program_retime(steering->program, steering->lr_scale);
 }
 
+void steering_restore_lr(Steering *steering) {
+    program_retime(steering->program, steering->lr_scale = 1);
+}
+
 static void sync_steps(Timetable *timetable, State state, const char *key, IntList steps,
                        void (*repeat)(Timetable *, int64_t)) {
     json_t *list = json_array();

@@ -20,4 +20,6 @@ typedef struct {
 bool steer_is_wanted(Steer steer);
 // Once `step` steps are done.
 void steering_apply(Steering *steering, Steer steer, int64_t step);
+// Takes back what has lowered the learning rates.
+void steering_restore_lr(Steering *steering);
 void steering_sync(Steering *steering, State state);

@@ -15,24 +15,29 @@ static int64_t epoch_length(IntList turns, const int64_t *batches) {
 }
 
 // `max_steps` cuts the run short, or stretches its last phase.
-static void add_spans(Arena *arena, Timetable *timetable, const Settings *settings,
-                      const Course *course, const int64_t *batches, int64_t epochs) {
+static void place_spans(Timetable *timetable) {
+    timetable->total_steps = timetable->total_epochs = 0;
+    for (int i = 0; i < timetable->spans.count; i++) {
+        PhaseSpan *span = &timetable->spans.items[i];
+        span->start = timetable->total_steps;
+        span->epochs_before = timetable->total_epochs;
+        span->end = span->start + span->length;
+        if (timetable->max_steps) span->end = min_i64(span->end, timetable->max_steps);
+        timetable->total_steps = span->end;
+        timetable->total_epochs += ceil_div(span->end - span->start, span->steps_per_epoch);
+    }
+}
+
+static void add_spans(Timetable *timetable, const Settings *settings, const Course *course,
+                      const int64_t *batches, int64_t epochs) {
     for (int i = 0; i < course->phases.count; i++) {
-        const Phase *phase = &course->phases.items[i];
-        PhaseSettings own = phase_settings(phase);
-        PhaseSpan span = {phase, timetable->total_steps, 0, epoch_length(phase->turns, batches),
-                          timetable->total_epochs};
-        span.end =
-            span.start +
-            (own.steps ? own.steps : (own.epochs ? own.epochs : epochs) * span.steps_per_epoch);
-        if (settings->max_steps &&
-            (span.end > settings->max_steps || i == course->phases.count - 1))
-            span.end = settings->max_steps;
-        if (span.start == span.end)
-            log_warning("max_steps ends the run before the phase %s", phase->instance->name);
-        timetable->total_steps = span.end;
-        timetable->total_epochs += ceil_div(span.end - span.start, span.steps_per_epoch);
-        PUSH(arena, &timetable->spans, span);
+        PhaseSpan span = {&course->phases.items[i]};
+        PhaseSettings own = phase_settings(span.phase);
+        span.steps_per_epoch = epoch_length(span.phase->turns, batches);
+        span.length =
+            own.steps ? own.steps : (own.epochs ? own.epochs : epochs) * span.steps_per_epoch;
+        if (settings->max_steps && i == course->phases.count - 1) span.length = settings->max_steps;
+        PUSH(timetable->arena, &timetable->spans, span);
     }
 }
 
@@ -54,14 +59,14 @@ static int64_t thaw_time(const Timetable *timetable, const Thaw *thaw) {
 // Returns the start of the next.
 static int64_t add_stage(Arena *arena, Timetable *timetable, InstanceList thaws,
                          const PhaseSpan *span, int64_t start, int untimed_thaws) {
-    Stage stage = {start, span, untimed_thaws, {phase_settings(span->phase).freeze}};
+    Stage stage = {start - span->start, span, untimed_thaws, {phase_settings(span->phase).freeze}};
     if (stage.holding.frozen.count) stage.holding.cause = span->phase->instance;
     int64_t next = span->end;
     for (int i = 0; i < thaws.count; i++) {
         const Thaw *thaw = thaws.items[i]->self;
         int64_t time = is_timed(thaw)        ? thaw_time(timetable, thaw)
                        : untimed_thaws-- > 0 ? 0
-                                             : NEVER;
+                                             : INT64_MAX;
         StringList patterns = thaw_patterns(thaws.items[i]);
         if (time > start) next = min_i64(next, time);
         if (time > start) stage.holding.cause = thaws.items[i];
@@ -73,25 +78,44 @@ static int64_t add_stage(Arena *arena, Timetable *timetable, InstanceList thaws,
     return next;
 }
 
+// The stages are laid out before `max_steps` applies, since steering may bring any within reach.
 Timetable *timetable_new(Arena *arena, const Settings *settings, const Course *course,
                          const int64_t *batches, int64_t epochs) {
     Timetable *timetable = NEW(arena, Timetable);
-    *timetable = (Timetable){.arena = arena, .keeps_length = settings->max_steps};
-    add_spans(arena, timetable, settings, course, batches, epochs);
-    for (int i = 0; i < settings->thaw.count; i++) {
-        Instance *thaw = settings->thaw.items[i];
-        if (!is_timed(thaw->self))
-            PUSH(arena, &timetable->untimed_thaws, thaw);
-        else if (thaw_time(timetable, thaw->self) >= timetable->total_steps)
-            log_warning("the run ends before %s", thaw->path);
-    }
+    timetable->arena = arena;
+    add_spans(timetable, settings, course, batches, epochs);
+    place_spans(timetable);
+    for (int i = 0; i < settings->thaw.count; i++)
+        if (!is_timed(settings->thaw.items[i]->self))
+            PUSH(arena, &timetable->untimed_thaws, settings->thaw.items[i]);
     for (int i = 0; i < timetable->spans.count; i++) {
         const PhaseSpan *span = &timetable->spans.items[i];
         for (int thawed = 0; thawed <= timetable->untimed_thaws.count; thawed++)
             for (int64_t start = span->start; start < span->end;)
                 start = add_stage(arena, timetable, settings->thaw, span, start, thawed);
     }
+    timetable->max_steps = settings->max_steps;
+    place_spans(timetable);
     return timetable;
+}
+
+void timetable_warn(const Timetable *timetable, InstanceList thaws) {
+    for (int i = 0; i < timetable->spans.count; i++) {
+        const PhaseSpan *span = &timetable->spans.items[i];
+        if (span->start == span->end)
+            log_warning("max_steps ends the run before the phase %s", span->phase->instance->name);
+    }
+    int last = timetable_at(timetable, timetable->total_steps).stage;
+    StringList waiting = timetable->stages.items[last].holding.waiting;
+    for (int i = 0; i < thaws.count; i++)
+        if (is_timed(thaws.items[i]->self) &&
+            strings_contain(waiting, thaw_patterns(thaws.items[i]).items[0]))
+            log_warning("the run ends before %s", thaws.items[i]->path);
+}
+
+static bool has_begun(const Stage *stage, int64_t index) {
+    int64_t start = stage->span->start + stage->offset;
+    return start <= index && start < stage->span->end;
 }
 
 Moment timetable_at(const Timetable *timetable, int64_t index) {
@@ -99,7 +123,7 @@ Moment timetable_at(const Timetable *timetable, int64_t index) {
     int stage = timetable->stages.count - 1, thawed = 0;
     for (int i = 0; i < timetable->thawed_at.count; i++)
         thawed += timetable->thawed_at.items[i] <= index;
-    while (timetable->stages.items[stage].start > index ||
+    while (!has_begun(&timetable->stages.items[stage], index) ||
            timetable->stages.items[stage].untimed_thaws != thawed)
         stage--;
     const PhaseSpan *span = timetable->stages.items[stage].span;
@@ -122,23 +146,11 @@ void timetable_thaw_at(Timetable *timetable, int64_t step) {
 }
 
 void timetable_end_phase_at(Timetable *timetable, int64_t step) {
-    const PhaseSpan *ended = timetable_at(timetable, max_i64(step, 1) - 1).span;
-    int64_t end = ended->end, length = timetable->total_steps;
-    if (step <= ended->start || step >= end || end == length) return;
+    PhaseSpan *span = timetable->spans.items, *last = span + timetable->spans.count - 1;
+    while (span < last && span->end < step)
+        span++;
+    if (span == last || step <= span->start) return;
     PUSH(timetable->arena, &timetable->ended_at, step);
-    for (int i = 0; i < timetable->stages.count; i++) {
-        int64_t *start = &timetable->stages.items[i].start;
-        if (*start >= step && *start != NEVER)
-            *start = *start < end ? NEVER : *start - (end - step);
-    }
-    timetable->total_steps = timetable->total_epochs = 0;
-    for (int i = 0; i < timetable->spans.count; i++) {
-        PhaseSpan *span = &timetable->spans.items[i];
-        if (span->end >= end && !(timetable->keeps_length && span->end == length))
-            span->end -= end - step;
-        span->start = timetable->total_steps;
-        span->epochs_before = timetable->total_epochs;
-        timetable->total_steps = span->end;
-        timetable->total_epochs += ceil_div(span->end - span->start, span->steps_per_epoch);
-    }
+    span->length = step - span->start;
+    place_spans(timetable);
 }

@@ -16,13 +16,12 @@ typedef struct {
     const Phase *phase;
     int64_t start, end; // it has no steps if the run ends before it
     int64_t steps_per_epoch, epochs_before;
+    int64_t length; // its own, whatever `max_steps` leaves of it
 } PhaseSpan;
-
-#define NEVER INT64_MAX
 
 // Steps that share their phase and their holding, and so their plans.
 typedef struct {
-    int64_t start; // NEVER if its phase has been ended before it
+    int64_t offset; // into its phase, which may end before it
     const PhaseSpan *span;
     int untimed_thaws; // that have happened
     Holding holding;
@@ -37,7 +36,7 @@ typedef struct {
 
     // Private.
     Arena *arena;
-    bool keeps_length;
+    int64_t max_steps;
 } Timetable;
 
 typedef struct {
@@ -51,11 +50,13 @@ typedef struct {
 // datasets have been through one. `epochs` is the length of a phase that states none.
 Timetable *timetable_new(Arena *arena, const Settings *settings, const Course *course,
                          const int64_t *batches, int64_t epochs);
+// Warns of phases and thaws that the run ends before.
+void timetable_warn(const Timetable *timetable, InstanceList thaws);
 // Of the step that follows `index` finished ones; past the run's end, of its last.
 Moment timetable_at(const Timetable *timetable, int64_t index);
 
 // The next of the untimed thaws holds once so many steps are done.
 void timetable_thaw_at(Timetable *timetable, int64_t step);
-// Makes that step the last of its phase, unless no phase follows. All that is later comes so much
-// sooner; under `max_steps`, the last phase gets the steps that are spared.
+// Makes that step the last of its phase, unless that is the last phase. All that is later comes so
+// much sooner; under `max_steps`, the last phase gets the steps that are spared.
 void timetable_end_phase_at(Timetable *timetable, int64_t step);

@@ -86,6 +86,15 @@ static bool save(Trainer *trainer, Error *error) {
     return true;
 }
 
+// It belongs to the phase's first step, so a resume from before that does not repeat it.
+static void note_phase(const Progress *progress, const char *name) {
+    Arena *arena = arena_new();
+    journal_add(progress->run.journal,
+                (LogEntry){ENTRY_NOTE, progress->step + 1, progress->epoch, progress->seconds,
+                           .text = str_format(arena, "phase %s", name)});
+    arena_free(arena);
+}
+
 static bool turn_to(Trainer *trainer, Moment moment, Error *error) {
     const Setup *setup = trainer->setup;
     Step *step = program_step(setup->program, moment);
@@ -93,8 +102,9 @@ static bool turn_to(Trainer *trainer, Moment moment, Error *error) {
     trainer->progress->run.step = trainer->step = step;
     trainer->source = setup->modes.items[moment.mode].source;
     const Instance *phase = moment.span->phase->instance;
-    if (phase && moment.span->start == trainer->progress->step)
-        log_info("phase %s, until step %lld", phase->name, (long long)moment.span->end);
+    if (!phase || moment.span->start != trainer->progress->step) return true;
+    log_info("phase %s, until step %lld", phase->name, (long long)moment.span->end);
+    if (ranks_lead() && moment.span->start) note_phase(trainer->progress, phase->name);
     return true;
 }
 
@@ -329,12 +339,17 @@ static RunStatus train(Trainer *trainer, Error *error) {
 }
 
 // The run is saved and summed up, so nothing can fail it any more.
-static void take_leave(Trainer *trainer) {
-    Error trouble = {0};
-    trainer->progress->row.count = 0;
-    if (!tell(trainer, EVENT_RUN_END, &trouble)) log_warning("%s", trouble.message);
-    journal_flush(trainer->journal, &(Error){0});
+static void take_leave(Trainer *trainer, const Summary *summary) {
+    Arena *arena = trainer->setup->arena;
+    Progress *progress = trainer->progress;
+    if (progress->status == RUN_FINISHED) callbacks_conclude(trainer->setup->callbacks, progress);
     loggers_finish(trainer->loggers);
+    LogEntry last = {0};
+    if (summary->last_row) log_entry_from_json(arena, summary->last_row, true, &last);
+    progress->row = last.scalars;
+    row_extend(arena, &progress->row, summary->test);
+    Error trouble = {0};
+    if (!tell(trainer, EVENT_RUN_END, &trouble)) log_warning("%s", trouble.message);
     backup_finish(trainer->backup);
 }
 
@@ -352,6 +367,6 @@ RunStatus trainer_run(Trainer *trainer, Error *error) {
     summary.failure = failed(error) ? error->message : NULL;
     summary_end(trainer->launch->folder, &trainer->launch->recipe, &summary, error);
     trainer->progress->status = failed(error) ? RUN_FAILED : summary.status;
-    if (trainer->journal) take_leave(trainer);
+    if (trainer->journal) take_leave(trainer, &summary);
     return trainer->progress->status;
 }

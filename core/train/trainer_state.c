@@ -115,9 +115,12 @@ static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
         return false;
     trainer_note_length(trainer);
     if (!check_length(trainer->setup, checkpoint, error)) return false;
+    timetable_warn(trainer->setup->timetable, trainer->setup->settings->thaw);
+    if (launch->lr_changed) steering_restore_lr(&trainer->steering);
     if (trainer->steering.lr_scale != 1)
-        log_info("trends have lowered the learning rate to %g of the schedule's",
-                 trainer->steering.lr_scale);
+        log_info(
+            "trends have lowered the learning rate to %g of the schedule's; a new lr undoes that",
+            trainer->steering.lr_scale);
     checkpoint_close(checkpoint);
     trainer->progress->step = checkpoint->milestone.step;
     // A run that is cut short to end right here still owes its last row and validation.

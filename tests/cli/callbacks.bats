@@ -28,7 +28,7 @@ recorded() {
 
 @test "a command that fails or hangs costs a warning, or finishes the run if that is asked for" {
     experiment classification
-    succeeds train classification.yaml 'callbacks.hangs={command: {command: sleep 60, timeout: 0.01, events: run_start}}' \
+    succeeds train classification.yaml 'callbacks.hangs={command: {command: sleep 60, timeout_sec: 0.01, events: run_start}}' \
         'callbacks.fails={command: {command: exit 3, events: step_end, every_steps: 10}}' --json
     says 'callbacks.hangs failed at run_start, step 0: it has not ended within its timeout' \
         'callbacks.fails failed at step_end, step 10: it exited with 3'
@@ -39,6 +39,7 @@ recorded() {
         holds '.step == 7 and .stopped_early'
         holds .finished <(entry "$event" manifest.json)
     done
+    exits 1 train classification.yaml 'callbacks.command={command: "false", events: run_start, on_failure: stop}'
 }
 
 @test "a signal ends a command that would hold up the checkpoint, and run_end hears of it" {
@@ -135,7 +136,7 @@ recorded() {
     same_entries timed steered model.safetensors optimizer.safetensors
 
     experiment graph
-    for length in max_steps=null max_steps=15; do
+    for length in max_steps=null max_steps=15 max_steps=8; do
         succeeds train graph.yaml "run_dir=timed-$length" log_interval=1 "$length" phases.pretrain.steps=4 \
             'phases.pretrain.freeze=encoder.1' 'thaw.sorter.step=6'
         succeeds train graph.yaml "run_dir=steered-$length" log_interval=1 "$length" phases.pretrain.steps=9 \
@@ -144,6 +145,36 @@ recorded() {
         same_entries "timed-$length" "steered-$length" model.safetensors
         cmp <(jq -c '[.step, .epoch]' "timed-$length/metrics.jsonl") <(jq -c '[.step, .epoch]' "steered-$length/metrics.jsonl")
     done
+}
+
+@test "a steered run that is given another length stays in its phase, and a new lr is taken as it is" {
+    experiment graph
+    succeeds train graph.yaml run_dir=run log_interval=1 phases.pretrain.steps=50 \
+        "callbacks.a={trend: {${EAGER/monitor: train\/loss, /}, action: next_phase}}" "callbacks.b={trend: {$EAGER, action: lower_lr}}"
+    logged run '.[-1].lr * 1e6 | round == 10'
+    recorded run '[.[] | select(.kind == "note") | "\(.step) \(.text)"][:2] == ["3 multiplying the learning rate by 0.1", "5 phase tune"]'
+    succeeds train --resume=run max_steps=40 lr=0.02
+    never_says 'before the phase'
+    logged run '.[-1] | .step == 40 and .lr == 0.02 and has("val/sort/loss")'
+}
+
+@test "at run_end the folder is whole, and a finished run can still get a logger" {
+    experiment classification
+    succeeds train classification.yaml run_dir=run loggers.tensorboard=null \
+        'callbacks.command.command="cat >end; cp run/report.html ."'
+    cmp report.html run/report.html
+    holds '.values | has("val/accuracy")' end
+    succeeds train --resume=run 'loggers.tensorboard={}'
+    grep -q val/accuracy run/events.out.tfevents.*
+}
+
+@test "all of a GAN's models, and the tensors of any mode, can be observed" {
+    experiment gan
+    succeeds train gan.yaml run_dir=gan +callback=observe
+    logged gan '.[-1] | has("gradients/discriminator.0.weight/norm") and has("updates/0.weight/ratio")'
+    experiment graph
+    succeeds train graph.yaml run_dir=graph 'callbacks.observe.tensors=[decoder,sorter,fitter]'
+    logged graph '.[-1] | [keys[] | select(startswith("tensors/"))] | length == 3'
 }
 
 @test "a steered run resumes exactly from any step" {

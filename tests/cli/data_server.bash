@@ -20,7 +20,7 @@ serve() {
     "$KILN" data serve "$@" --bind "${address:-tcp://127.0.0.1:*}" >announcement 2>server.err 3>&- &
     server=$!
     read -r address <announcement || complain "no server: $(<server.err)" || return
-    remote="dataset={remote: {address: '$address', timeout: 60}}"
+    remote="dataset={remote: {address: '$address', timeout_sec: 60}}"
 }
 
 kill_server() {

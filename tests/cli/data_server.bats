@@ -51,11 +51,11 @@ load data_server
 @test "a server that stays away makes the run save and stop" {
     experiment regression
     serve regression.yaml
-    train_on dataset.timeout=0.7
+    train_on dataset.timeout_sec=0.7
     kill -STOP "$server"
     finish 75
-    says "the data server at $address has not answered in the 0.7 s of dataset.timeout" 'stopped and saved'
-    exits 3 train --resume=run dataset.timeout=0.01
+    says "the data server at $address has not answered in the 0.7 s of dataset.timeout_sec" 'stopped and saved'
+    exits 3 train --resume=run dataset.timeout_sec=0.01
     says 'kiln data serve'
 }
 

@@ -163,9 +163,9 @@ echo NaN|line 1 of what it printed is no finite number
 yes|printed more than 64.0 KiB for each answer
 CASES
     exits 2 train --resume=run max_steps=6 generation.temperature=0.3
-    succeeds train --resume=run max_steps=6 'task.rewards.own.command="sed s/.*/1/"' task.rewards.own.timeout=9
+    succeeds train --resume=run max_steps=6 'task.rewards.own.command="sed s/.*/1/"' task.rewards.own.timeout_sec=9
     echo "sleep 100" >judge.sh
-    exits 3 train grpo.yaml "$own" task.rewards.own.timeout=0.05
+    exits 3 train grpo.yaml "$own" task.rewards.own.timeout_sec=0.05
     says "has not ended within its timeout"
 }
 
@@ -193,7 +193,7 @@ RECORDS
     says "cannot run absent" "names a Python that has gymnasium"
     KILN_PYTHON=false exits 3 train rl/ppo_gymnasium
     says "the bridge to Acrobot-v1 exited with 1"
-    exits 3 train rl/ppo_gymnasium dataset.address=ipc://nobody dataset.timeout=0.05
+    exits 3 train rl/ppo_gymnasium dataset.address=ipc://nobody dataset.timeout_sec=0.05
     says "has not answered"
     exits 2 train rl/ppo_gymnasium dataset.address=nowhere
     succeeds bridge

@@ -39,7 +39,7 @@ distrusted() {
     says 'task.rewards.command.command="touch ran'
     distrusted train --resume=run max_steps=6
     distrusted train --resume=run/checkpoints/last.ckpt max_steps=6 run_dir=copy
-    distrusted train --resume=run max_steps=6 'task.rewards.command={timeout:5}'
+    distrusted train --resume=run max_steps=6 'task.rewards.command={timeout_sec:5}'
     succeeds export onnx run
     succeeds generate run --chat --prompt 1
     [[ ! -e ran ]]

@@ -123,7 +123,7 @@ YAML
     kill_server
     experiment regression
     serve regression.yaml
-    train_on --nproc 2 dataset.timeout=2
+    train_on --nproc 2 dataset.timeout_sec=2
     kill_server
     finish 75
     says 'has not answered' 'stopped and saved'

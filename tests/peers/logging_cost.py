@@ -39,7 +39,7 @@ def seconds_per_row(folder: Path) -> float:
     """On the trainer's thread, from a model so small that rows are most of its time."""
     work = load_workload(Path(__file__).with_name("workloads") / "mlp.yaml", batch_size=1)
     experiment, steps = work.write(folder), 50000
-    tiny = ["model=[flatten,linear]", "threads=1"]
+    tiny = ["model=[flatten,linear]", "load_checkpoint_path=null", "threads=1"]
     times = [
         [train(experiment, steps, *tiny, *OFF[:2], rows)[0] for rows in ("log_interval=1", OFF[2])]
         for _ in range(5)

@@ -25,7 +25,7 @@ static bool may_wait(const Bridge *bridge, double since, Error *error) {
         return fail(error, ERROR_STOPPED, "%s %s", bridge->name,
                     process_fate(bridge->process).text);
     if (timeout && system_seconds() - since > timeout)
-        return fail(error, ERROR_STOPPED, "%s has not answered in the %g s of dataset.timeout",
+        return fail(error, ERROR_STOPPED, "%s has not answered in the %g s of dataset.timeout_sec",
                     bridge->name, timeout);
     return system_check_stop("waiting for the environment", error);
 }

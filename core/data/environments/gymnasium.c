@@ -28,7 +28,7 @@ static const Field fields[] = {
                  "of a bridge that runs already, as tcp://HOST:PORT", .name = "address",
                  .reaches_outside = true),
     FIELD_FLOAT(Gymnasium, bridge.timeout, 300, "seconds to wait for each of its answers",
-                .name = "timeout", .above = 0, .nullable = true),
+                .name = "timeout_sec", .above = 0, .nullable = true),
     FIELD_INCLUDE(Gymnasium, world, world_fields),
     {0},
 };

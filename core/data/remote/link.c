@@ -134,7 +134,7 @@ static bool may_go_on(Wait *wait, bool is_connected, Error *error) {
         return fail_refused(link, error);
     if (link->timeout && wait->seconds > link->timeout) {
         Error silence = {0};
-        fail(&silence, ERROR_STOPPED, "%s has %s the %g s of dataset.timeout", link->name,
+        fail(&silence, ERROR_STOPPED, "%s has %s the %g s of dataset.timeout_sec", link->name,
              wait->refusals >= MOST_REFUSALS ? "turned this client away for" : "not answered in",
              link->timeout);
         error_hint(&silence, "see that `kiln data serve` runs there");

@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *address, *identity;
-    double timeout;
+    double timeout_sec;
     Reading reading;
 } Remote;
 
@@ -15,7 +15,7 @@ static const Field fields[] = {
     FIELD_STRING(Remote, address, REQUIRED,
                  "of the server, as tcp://HOST:PORT; $" KEY_FILE_VARIABLE " names the keys for it",
                  .reaches_outside = true),
-    FIELD_FLOAT(Remote, timeout, 300,
+    FIELD_FLOAT(Remote, timeout_sec, 300,
                 "seconds to wait for an answer, before the run saves and stops", .above = 0,
                 .nullable = true),
     FIELD_STRING(Remote, identity, null,
@@ -125,7 +125,7 @@ static bool open_remote(Dataset *dataset, Error *error) {
     TcpAddress address;
     Identity identity;
     if (!parse_address(arena, instance, &address, error)) return false;
-    Link *link = link_open(arena, address, ((const Remote *)instance->self)->timeout, error);
+    Link *link = link_open(arena, address, ((const Remote *)instance->self)->timeout_sec, error);
     const Description *served = link ? describe(dataset, link, &identity, error) : NULL;
     if (!served || !check_identity(dataset, link, identity, error) ||
         !agreement_check(dataset, served, error) ||

@@ -10,7 +10,7 @@ enum { MOST_BYTES_FOR_AN_ANSWER = 1 << 16 };
 
 typedef struct {
     const char *command;
-    double timeout;
+    double timeout_sec;
 } Command;
 
 static const Field fields[] = {
@@ -18,7 +18,7 @@ static const Field fields[] = {
                  "for sh; reads a line {prompt, completion, answer, record} for each answer, and "
                  "prints a line for each: a number, or {reward}",
                  .reaches_outside = true),
-    FIELD_FLOAT(Command, timeout, 600, "seconds that it may take for a rollout", .above = 0,
+    FIELD_FLOAT(Command, timeout_sec, 600, "seconds that it may take for a rollout", .above = 0,
                 .nullable = true),
     {0},
 };
@@ -53,9 +53,10 @@ static char *run(Arena *arena, const Command *self, const Attempt *attempts, int
         if ((size = lseek(output, 0, SEEK_CUR)) > count * MOST_BYTES_FOR_AN_ANSWER)
             fail(error, ERROR_DATA, "printed more than %s for each answer",
                  bytes_text(MOST_BYTES_FOR_AN_ANSWER).text);
-        if (!has_ended && system_check_stop("the reward", error) && self->timeout &&
-            system_seconds() - began > self->timeout)
-            fail(error, ERROR_DATA, "has not ended within its timeout of %g s", self->timeout);
+        if (!has_ended && system_check_stop("the reward", error) && self->timeout_sec &&
+            system_seconds() - began > self->timeout_sec)
+            fail(error, ERROR_DATA, "has not ended within its timeout_sec of %g s",
+                 self->timeout_sec);
     }
     if (!failed(error) && !process_succeeded(process))
         fail(error, ERROR_DATA, "%s", process_fate(process).text);
