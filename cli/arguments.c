@@ -114,7 +114,8 @@ static bool is_override(const Invocation *call, const char *argument) {
         str_starts_with(argument + (*argument == '+'), "experiment="))
         return true;
     if (is_url(argument)) return false;
-    bool word_is_due = call->words.count < call->command->least_words;
+    bool word_is_due =
+        call->words.count < call->command->least_words || strstr(call->command->usage, "RUN...");
     return call->command->takes_overrides && argument_is_override(argument) &&
            !str_starts_with(argument, "~/") && !path_is_file(argument) &&
            !(word_is_due && path_is_folder(argument));

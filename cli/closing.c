@@ -3,6 +3,7 @@
 
 #include "cli/table.h"
 #include "core/base/log.h"
+#include "core/report/report.h"
 
 static void suggest(Text *text, const char *purpose, const char *command) {
     text_printf(text, "\n  %-8s %s", purpose, command);
@@ -48,7 +49,7 @@ void say_closing(Arena *arena, const Setup *setup, const char *folder) {
                     figure_text(progress->best.value).text, count_text(progress->best.step).text);
     // Otherwise it would be taken for an option.
     if (*folder == '-') folder = path_join(arena, ".", folder);
-    const char *run = shell_word(arena, folder), *report = path_join(arena, folder, "report.html");
+    const char *run = shell_word(arena, folder), *report = path_join(arena, folder, REPORT_FILE);
     suggest_use(&text, setup->task, run);
     suggest(&text, "export", str_format(arena, "kiln export onnx %s -o model.onnx", run));
     if (has_logger(setup->settings, "tensorboard"))

@@ -159,8 +159,8 @@ static void complete_run_key(Completer *completer) {
     if (whereabouts_load(arena, completer->call->registry, call_request(completer->call), &typed,
                          &(Error){0}))
         folders = lookup_runs(arena, &(Whereabouts){typed.results_dir});
-    for (int i = 0; i < folders.count && i < RUNS_FOR_KEYS; i++)
-        run_list_add(&list, folders.items[i]);
+    folders.count = (int)min_i64(folders.count, RUNS_FOR_KEYS);
+    run_list_add(&list, folders);
     for (int i = 0; i < list.runs.count && i < RUNS_FOR_KEYS; i++)
         listed_run_add_keys(arena, list.runs.items[i], &keys);
     complete_names(completer, keys);

@@ -6,6 +6,7 @@
 #include "cli/train.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
+#include "core/loggers/loggers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -154,6 +155,7 @@ JobTally jobs_run(const Invocation *call, const Sweep *sweep, const volatile sig
     int count = sweep->record.jobs.count, next = 0;
     Runner runner = {call, sweep, NEW_ARRAY(call->arena, pid_t, count),
                      NEW_ARRAY(call->arena, int, count)};
+    wandb_share_outages();
     sigset_t child_ended;
     sigemptyset(&child_ended);
     sigaddset(&child_ended, SIGCHLD);

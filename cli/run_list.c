@@ -1,45 +1,29 @@
-// Finds run folders, and reads their summaries, the ends of their journals, and their configs.
+// Reads runs' summaries, the ends of their journals, and their configs.
 #include "cli/run_list.h"
 
+#include "cli/run_search.h"
 #include "cli/table.h"
 #include "core/base/system.h"
 #include "core/config/yaml.h"
-#include "core/train/journal/cut.h"
+#include "core/train/journal/tail.h"
 #include "core/train/summary.h"
 #include "core/train/sweep_folder.h"
 
 #include <sys/stat.h>
 
-enum { DEEPEST_RUN = 8, LONGEST_SEARCH = 16 << 20 }; // the latter in bytes of metrics.jsonl
-
 static bool has_file(Arena *arena, const char *folder, const char *name) {
     return path_is_file(path_join(arena, folder, name));
 }
 
-// Also one that has lost its checkpoints, or one of its files.
-static bool looks_like_run(Arena *arena, const char *folder) {
-    static const char *const files[] = {RUN_CONFIG, RUN_OVERRIDES, RUN_SUMMARY, RUN_METRICS};
-    int found = 0;
-    for (int i = 0; i < COUNT_OF(files); i++)
-        found += has_file(arena, folder, files[i]);
-    return found >= COUNT_OF(files) - 1 || run_folder_exists(folder);
-}
-
-// Sets `*status` to NULL if the summary is damaged. A trainer writes its last summary before it
-// lets go of the lock, so the one that is read after that says whether it was killed.
+// Sets `*status` to NULL if the summary is damaged.
 static json_t *read_summary(Arena *arena, const char *folder, const char **status) {
-    for (bool is_free = false;; is_free = true) {
-        json_t *summary = has_file(arena, folder, RUN_SUMMARY) ? summary_read(arena, folder) : NULL;
-        *status = json_string_value(json_object_get(summary, "status"));
-        if (*status && !strings_contain(
-                           (StringList){(const char **)run_status_names, RUN_PENDING + 1}, *status))
-            *status = NULL;
-        if (!*status || !str_equal(*status, "running") || (!is_free && run_folder_is_held(folder)))
-            return summary;
-        if (!is_free) continue;
-        *status = "killed";
-        return summary;
-    }
+    json_t *summary =
+        has_file(arena, folder, RUN_SUMMARY) ? summary_read_current(arena, folder) : NULL;
+    *status = json_string_value(json_object_get(summary, "status"));
+    StringList known = {(const char **)run_status_names, RUN_PENDING + 1};
+    if (*status && !strings_contain(known, *status) && !str_equal(*status, "killed"))
+        *status = NULL;
+    return summary;
 }
 
 static void set_number(json_t *facts, const char *key, const json_t *value) {
@@ -120,11 +104,6 @@ static ListedRun *add_run(RunList *list, const char *folder, const ListedRun *sw
     return run;
 }
 
-static bool is_new(RunList *list, const struct stat *folder) {
-    uint64_t identity[] = {folder->st_dev, folder->st_ino};
-    return !byte_map_add(&list->seen, (Bytes){(uint8_t *)identity, sizeof identity}, 0)->value++;
-}
-
 static const char *text_fact(const ListedRun *run, const char *key) {
     const char *text = json_string_value(json_object_get(run->facts, key));
     return text ? text : "";
@@ -154,10 +133,9 @@ static void add_sweep(RunList *list, const char *folder) {
     double seconds = 0;
     for (int i = 0; i < jobs; i++) {
         const char *path = sweep_job_path(scratch, record, i);
-        struct stat status;
-        if (stat(path, &status)) continue;
+        if (!path_is_folder(path)) continue;
         ListedRun *job = add_run(list, path, sweep);
-        if (!is_new(list, &status)) list->runs.count--;
+        if (!folder_is_new(&list->seen, path)) list->runs.count--;
         finished += str_equal(text_fact(job, "status"), "finished");
         seconds += number_fact(job, "duration");
         if (is_better(job, best)) best = job;
@@ -171,27 +149,17 @@ static void add_sweep(RunList *list, const char *folder) {
 }
 
 // The jobs of a sweep that cannot be read are found as runs.
-static bool add_beneath(RunList *list, const char *folder, int depth) {
-    struct stat status;
-    if (stat(folder, &status) || !S_ISDIR(status.st_mode)) return false;
-    if (!is_new(list, &status)) return depth == DEEPEST_RUN;
-    Arena *scratch = arena_new();
-    bool is_sweep = sweep_folder_exists(folder),
-         is_run = !is_sweep && looks_like_run(scratch, folder);
-    if (is_sweep) add_sweep(list, folder);
-    if (is_run) add_run(list, folder, NULL);
-    bool holds_any = is_sweep || is_run;
-    const char *parent = str_equal(folder, ".") ? "" : folder;
-    StringList names = depth && !is_run ? folder_list(scratch, folder) : (StringList){0};
-    for (int i = 0; i < names.count; i++)
-        if (names.items[i][0] != '.')
-            holds_any |= add_beneath(list, path_join(scratch, parent, names.items[i]), depth - 1);
-    arena_free(scratch);
-    return holds_any;
-}
-
-bool run_list_add(RunList *list, const char *folder) {
-    return add_beneath(list, folder, DEEPEST_RUN);
+void run_list_add(RunList *list, StringList folders) {
+    for (int i = 0; i < folders.count; i++) {
+        const char *folder = folders.items[i];
+        if (!folder_is_new(&list->seen, folder)) continue;
+        if (!sweep_folder_exists(folder)) {
+            add_run(list, folder, NULL);
+            continue;
+        }
+        add_sweep(list, folder);
+        run_list_add(list, runs_beneath(list->arena, folder));
+    }
 }
 
 static const Value *config_of(Arena *arena, ListedRun *run) {
@@ -201,26 +169,6 @@ static const Value *config_of(Arena *arena, ListedRun *run) {
     return run->config;
 }
 
-// For a key that the last row lacks, as most lack the validation's.
-static json_t *last_logged(const char *folder, const char *key) {
-    Arena *arena = arena_new();
-    Bytes rows = {0};
-    if (has_file(arena, folder, RUN_METRICS))
-        file_map(arena, path_join(arena, folder, RUN_METRICS), &rows, NEW(arena, Error));
-    json_t *value = NULL;
-    for (size_t end = rows.size, start; end && rows.size - end < LONGEST_SEARCH && !value;
-         end = start) {
-        const uint8_t *before = memrchr(rows.data, '\n', end - 1);
-        start = before ? (size_t)(before + 1 - rows.data) : 0;
-        if (!memmem(rows.data + start, end - start, key, strlen(key))) continue;
-        json_t *row = json_loadb((const char *)rows.data + start, end - start, 0, NULL);
-        value = json_incref(json_object_get(row, key));
-        json_decref(row);
-    }
-    arena_free(arena);
-    return value;
-}
-
 json_t *listed_run_value(Arena *arena, ListedRun *run, const char *key) {
     json_t *fact = json_object_get(run->facts, key);
     if (fact) return fact;
@@ -228,7 +176,7 @@ json_t *listed_run_value(Arena *arena, ListedRun *run, const char *key) {
     const Value *name = value_get(setting, "_target_");
     if (setting) return json_own(arena, json_from_value(name ? name : setting));
     json_t *result = json_object_get(run->results, key);
-    return result || !strchr(key, '/') ? result : json_own(arena, last_logged(run->path, key));
+    return result || !strchr(key, '/') ? result : journal_last_value(arena, run->path, key);
 }
 
 static void add_key(Arena *arena, StringList *keys, const char *key) {

@@ -28,8 +28,8 @@ typedef struct {
     ByteMap seen; // so that links and repeated names add nothing
 } RunList;
 
-// Adds the runs, sweeps and jobs in or beneath a folder. Returns whether it holds any.
-bool run_list_add(RunList *list, const char *folder);
+// Adds runs, and sweeps with their jobs.
+void run_list_add(RunList *list, StringList folders);
 
 // One of its facts, else a setting by its dotted path, else the last value that it logged under
 // the key. A component stands for its name. NULL if it has none of them; the arena owns it.

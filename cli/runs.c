@@ -1,28 +1,11 @@
 // kiln runs: a table of runs, with their status and best values.
 #include "cli/run_query.h"
+#include "cli/run_search.h"
 #include "cli/table.h"
 #include "core/base/log.h"
-#include "core/train/lookup.h"
+#include "core/train/whereabouts.h"
 
 #include <stdio.h>
-
-// A folder, a folder in results_dir, or whatever else a RUN can mean.
-static bool add_named(const Invocation *call, const Whereabouts *typed, const char *word,
-                      RunList *list, Error *error) {
-    Arena *arena = call->arena;
-    const char *path = path_expand(arena, word);
-    if (run_list_add(list, path) || run_list_add(list, path_join(arena, typed->results_dir, word)))
-        return true;
-    StringList folders;
-    Error *absence = NEW(arena, Error);
-    if (!lookup_named_runs(arena, call->registry, word, call_request(call), &folders, absence)) {
-        if (!path_is_folder(path)) *error = *absence;
-        return !failed(error);
-    }
-    for (int i = 0; i < (str_equal(word, "latest") ? 1 : folders.count); i++)
-        run_list_add(list, folders.items[i]);
-    return true;
-}
 
 static bool find_runs(const Invocation *call, RunList *list, Error *error) {
     Arena *arena = call->arena;
@@ -34,9 +17,9 @@ static bool find_runs(const Invocation *call, RunList *list, Error *error) {
     }
     Whereabouts typed;
     if (!whereabouts_load(arena, call->registry, call_request(call), &typed, error)) return false;
-    if (!call->words.count) run_list_add(list, typed.results_dir);
-    for (int i = 0; i < call->words.count; i++)
-        if (!add_named(call, &typed, call->words.items[i], list, error)) return false;
+    StringList folders;
+    if (!runs_named(call, ALL_RUNS, &folders, error)) return false;
+    run_list_add(list, call->words.count ? folders : runs_at(arena, typed.results_dir));
     if (!list->runs.count)
         log_info("there are no runs in %s",
                  call->words.count ? str_join(arena, call->words, ", ") : typed.results_dir);

@@ -1,6 +1,8 @@
 // Bins a run's loss, and draws the bins.
 #include "cli/sparkline.h"
 
+#include "core/train/journal/entry.h"
+#include "core/train/journal/tail.h"
 #include "core/train/run_folder.h"
 
 #include <math.h>
@@ -26,20 +28,17 @@ void sparkline_add(Sparkline *line, int64_t step, double value) {
 
 void sparkline_add_history(Sparkline *line, const char *folder) {
     Arena *arena = arena_new();
-    Bytes rows = {0};
-    file_map(arena, path_join(arena, folder, RUN_METRICS), &rows, NEW(arena, Error));
+    Bytes rows = journal_map(arena, folder, RUN_METRICS, &(Error){0});
+    int64_t last = log_step_in(journal_row_up_to(arena, folder, INT64_MAX));
     for (size_t at = 0; at < rows.size;) {
-        const uint8_t *end = memchr(rows.data + at, '\n', rows.size - at);
-        if (!end) break;
-        const uint8_t *before = at ? memrchr(rows.data, '\n', at) : NULL;
-        const uint8_t *start = before ? before + 1 : rows.data;
-        json_t *row = json_loadb((const char *)start, (size_t)(end - start), 0, NULL);
-        const json_t *loss = json_object_get(row, "train/loss");
-        if (json_is_number(loss))
-            sparkline_add(line, json_integer_value(json_object_get(row, "step")),
-                          json_number_value(loss));
-        json_decref(row);
-        at = (size_t)(end + 1 - rows.data) + rows.size / MOST_ROWS_READ;
+        Bytes text = journal_line_at(rows, at);
+        Arena *scratch = arena_new();
+        const json_t *row = journal_parse(scratch, text),
+                     *loss = json_object_get(row, "train/loss");
+        if (json_is_number(loss) && log_step_in(row) <= last)
+            sparkline_add(line, log_step_in(row), json_number_value(loss));
+        arena_free(scratch);
+        at = (size_t)(text.data - rows.data) + text.size + rows.size / MOST_ROWS_READ;
     }
     arena_free(arena);
 }

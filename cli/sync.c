@@ -1,5 +1,5 @@
 // kiln sync: sends to Weights & Biases what runs have waiting.
-#include "cli/command.h"
+#include "cli/run_search.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/config/override.h"
@@ -7,10 +7,10 @@
 #include "core/loggers/loggers.h"
 #include "core/loggers/wandb/sender.h"
 #include "core/net/storage/storage.h"
-#include "core/train/lookup.h"
 #include "core/train/summary.h"
 #include "core/train/sweep_folder.h"
 #include "core/train/trust.h"
+#include "core/train/whereabouts.h"
 
 #include <limits.h>
 
@@ -31,23 +31,28 @@ static bool check_overrides(const Invocation *call, Error *error) {
     return true;
 }
 
-static bool add_runs(const Invocation *call, const char *word, StringList *runs, Error *error) {
+static bool find_runs(const Invocation *call, StringList *runs, Error *error) {
     Arena *arena = call->arena;
-    if (is_url(word))
-        return fail(error, ERROR_CONFIG, "%s: only a run on this machine can be sent", word);
-    StringList found;
-    if (!lookup_named_runs(arena, call->registry, word, call_request(call), &found, error))
-        return false;
-    if (!sweep_folder_exists(found.items[0])) {
-        PUSH(arena, runs, found.items[0]);
-        return true;
+    for (int i = 0; i < call->words.count; i++)
+        if (is_url(call->words.items[i]))
+            return fail(error, ERROR_CONFIG, "%s: only a run on this machine can be sent",
+                        call->words.items[i]);
+    StringList named;
+    if (!runs_named(call, NEWEST_RUN, &named, error)) return false;
+    for (int i = 0; i < named.count; i++) {
+        if (!sweep_folder_exists(named.items[i])) {
+            PUSH(arena, runs, named.items[i]);
+            continue;
+        }
+        const SweepFolder *sweep = sweep_folder_read(arena, named.items[i], error);
+        if (!sweep) return false;
+        for (int job = 0; job < sweep->jobs.count; job++) {
+            const char *path = sweep_job_path(arena, sweep, job);
+            if (run_folder_exists(path) && summary_status(path) != RUN_PENDING)
+                PUSH(arena, runs, path);
+        }
     }
-    const SweepFolder *sweep = sweep_folder_read(arena, found.items[0], error);
-    for (int job = 0; sweep && job < sweep->jobs.count; job++) {
-        const char *path = sweep_job_path(arena, sweep, job);
-        if (run_folder_exists(path) && summary_status(path) != RUN_PENDING) PUSH(arena, runs, path);
-    }
-    return sweep;
+    return true;
 }
 
 // Only the logger is loaded from the run's config, so its plugins and its data are not needed. A
@@ -116,9 +121,7 @@ static bool sync_run(const Invocation *call, const char *folder, Error *error) {
 
 static bool run(Invocation *call, Error *error) {
     StringList runs = {0};
-    if (!check_overrides(call, error)) return false;
-    for (int i = 0; i < call->words.count; i++)
-        if (!add_runs(call, call->words.items[i], &runs, error)) return false;
+    if (!check_overrides(call, error) || !find_runs(call, &runs, error)) return false;
     if (!runs.count) return fail(error, ERROR_DATA, "none of the jobs has started");
     if (runs.count == 1) return sync_run(call, runs.items[0], error);
     int left = 0;
@@ -139,12 +142,12 @@ const Command sync_command = {
     "send runs to Weights & Biases",
     "Sends what W&B lacks of each run: one that was offline, that ended while the service was "
     "away,\n"
-    "or that never had logger=wandb. RUN is a run's folder, a sweep's (all its jobs), an\n"
-    "experiment's name (its newest run) or latest. The key comes from WANDB_API_KEY or ~/.netrc.\n"
-    "The exit code is 0 only if nothing is left.\n"
+    "or that never had logger=wandb. RUN is a run's folder, a sweep's (all its jobs), a folder\n"
+    "to search, an experiment's name (its newest run) or latest. The key comes from WANDB_API_KEY\n"
+    "or ~/.netrc. The exit code is 0 only if nothing is left.\n"
     "\n"
     "  kiln sync latest\n"
-    "  kiln sync results/birds/* loggers.wandb.project=birds\n",
+    "  kiln sync results/birds loggers.wandb.project=birds\n",
     .options = {{"trust", NULL, "send someone else's run to where it says"}, CONFIG_DIR_OPTION},
     .least_words = 1,
     .most_words = INT_MAX,

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { STRIDES_IN_GAP = 3, MOST_GAPS = 32 };
+
 struct Bucket {
     double points, step_sum;
     double finite, sum;
@@ -46,6 +48,8 @@ void curve_add(Curve *curve, int64_t step, double value, int limit) {
     double at = (double)step;
     Bucket point = isfinite(value) ? (Bucket){1, at, 1, value, value, at, value, at, NAN}
                                    : (Bucket){1, at, 0, 0, INFINITY, at, -INFINITY, at, at};
+    curve->strides[1] = curve->strides[0];
+    curve->strides[0] = curve->count ? step - curve->last_step : 0;
     curve->last_step = step;
     curve->last_value = value;
     while (curve->count + !has_open_bucket(curve) > limit)
@@ -62,7 +66,18 @@ void curve_add(Curve *curve, int64_t step, double value, int limit) {
     curve->buckets[curve->count++] = point;
 }
 
+void curve_pause(Curve *curve, int64_t step) {
+    int64_t usual = max_i64(curve->strides[0], curve->strides[1]);
+    if (!usual || step - curve->last_step <= STRIDES_IN_GAP * usual ||
+        json_array_size(curve->gaps) == MOST_GAPS)
+        return;
+    if (!curve->gaps) curve->gaps = json_array();
+    json_array_append_new(curve->gaps,
+                          json_pack("[I, I]", (json_int_t)curve->last_step, (json_int_t)step));
+}
+
 void curve_free(Curve *curve) {
+    json_decref(curve->gaps);
     free(curve->buckets);
 }
 
@@ -78,6 +93,7 @@ json_t *curve_to_json(const Curve *curve) {
     Arena *arena = arena_new();
     json_t *json = json_pack("{s:f, s:[I, o]}", "span", ldexp(1, curve->merges), "last",
                              (json_int_t)curve->last_step, json_from_number(curve->last_value));
+    if (curve->gaps) json_object_set(json, "gaps", curve->gaps);
     for (Column column = STEP; column < (curve->merges ? COLUMNS : LOW); column++) {
         Text text = {.arena = arena};
         for (const Bucket *b = curve->buckets; b < curve->buckets + curve->count; b++) {

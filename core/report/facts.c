@@ -7,11 +7,10 @@
 #include "core/report/media.h"
 #include "core/report/report.h"
 #include "core/train/diagram/diagram.h"
+#include "core/train/profiler.h"
 #include "core/train/summary.h"
 
 #include <stdlib.h>
-
-#define PROFILES "profiler"
 
 enum { PROFILE_ROWS = 40 };
 
@@ -43,22 +42,9 @@ static json_t *overrides_to_json(Arena *arena, const json_t *summary) {
     return overrides;
 }
 
-static bool says_running(const json_t *summary) {
-    const char *status = json_string_value(json_object_get(summary, "status"));
-    return status && str_equal(status, run_status_names[RUN_RUNNING]);
-}
-
-// A trainer writes its last summary before it lets go of the folder, so it is read once more.
-static json_t *read_summary(Arena *arena, const char *folder) {
-    json_t *summary = media_object(arena, folder, RUN_SUMMARY);
-    if (!says_running(summary) || run_folder_is_held(folder)) return summary;
-    summary = media_object(arena, folder, RUN_SUMMARY);
-    if (says_running(summary)) json_object_set_new(summary, "status", json_string("killed"));
-    return summary;
-}
-
 void facts_add_outline(Arena *arena, const char *folder, json_t *run) {
-    json_t *summary = read_summary(arena, folder);
+    json_t *summary =
+        media_object(arena, folder, RUN_SUMMARY) ? summary_read_current(arena, folder) : NULL;
     json_object_set(run, "summary", summary);
     json_object_set_new(run, "overrides", overrides_to_json(arena, summary));
 
@@ -85,7 +71,7 @@ static void make_sparse(json_t *table) {
 }
 
 static json_t *latest_profile(Arena *arena, const char *folder) {
-    StringList names = folder_list(arena, path_join(arena, folder, PROFILES));
+    StringList names = folder_list(arena, path_join(arena, folder, RUN_PROFILES));
     const char *latest = NULL;
     for (int i = 0; i < names.count; i++) {
         const char *name = names.items[i];
@@ -93,7 +79,7 @@ static json_t *latest_profile(Arena *arena, const char *folder) {
             !str_ends_with(name, ".trace.json") && (!latest || strverscmp(name, latest) > 0))
             latest = name;
     }
-    return latest ? media_object(arena, folder, path_join(arena, PROFILES, latest)) : NULL;
+    return latest ? media_object(arena, folder, path_join(arena, RUN_PROFILES, latest)) : NULL;
 }
 
 static double seconds_of(const json_t *row) {

@@ -2,6 +2,7 @@
 #include "core/report/history.h"
 
 #include "core/base/byte_map.h"
+#include "core/base/log.h"
 #include "core/base/utf8.h"
 #include "core/report/curve.h"
 #include "core/report/reel.h"
@@ -30,6 +31,7 @@ enum {
 typedef struct {
     int weight;
     Curve curve;
+    int64_t last_row; // how many rows had come before its last value
 } WeightedCurve;
 
 // A place in metrics.jsonl, and the last step before it.
@@ -42,7 +44,8 @@ struct History {
     const char *folder;
     int runs;
     JournalPlace place;
-    int64_t step, epoch;
+    JournalDamage damage;
+    int64_t step, epoch, rows;
     Curve clock;
     LIST(Mark) marks;
     ByteMap curve_keys, reel_keys; // the latter begin with a digit for their kind
@@ -100,12 +103,16 @@ static void add_scalars(History *history, const LogEntry *entry) {
         WeightedCurve *own = curve_of(history, entry->scalars.items[i].key);
         if (!own || (own->curve.count && entry->step <= own->curve.last_step)) continue;
         int64_t share = run_buckets(history) * own->weight / history->weight;
+        if (entry->kind == ENTRY_SCALARS && history->rows > own->last_row + 1)
+            curve_pause(&own->curve, entry->step);
+        own->last_row = history->rows;
         curve_add(&own->curve, entry->step, entry->scalars.items[i].value,
                   (int)max_i64(FEWEST_CURVE_BUCKETS, min_i64(share, MOST_CURVE_BUCKETS)));
     }
     if (entry->kind != ENTRY_SCALARS || entry->step <= history->step) return;
     curve_add(&history->clock, entry->step, entry->time,
               history->runs > 1 ? CLOCK_BUCKETS / 4 : CLOCK_BUCKETS);
+    history->rows++;
     history->step = entry->step;
     history->epoch = entry->epoch;
 }
@@ -141,7 +148,8 @@ bool history_catch_up(History *history) {
     bool has_records = report_own_file(arena, history->folder, RUN_RECORDS), has_gained = false;
     JournalReader *reader =
         journal_read(arena, history->folder,
-                     (JournalPlace){has_rows ? from.rows : -1, has_records ? from.records : -1});
+                     (JournalPlace){has_rows ? from.rows : -1, has_records ? from.records : -1,
+                                    from.date_zero, from.step});
     for (const LogEntry *entry; (entry = journal_next(reader)); has_gained = true) {
         if (entry->kind == ENTRY_NOTE)
             add_note(history, entry);
@@ -154,10 +162,23 @@ bool history_catch_up(History *history) {
             history->marks.items[history->marks.count - 1].offset + BYTES_BETWEEN_MARKS)
             PUSH(history->arena, &history->marks, here);
     }
-    if (has_rows) history->place.rows = journal_place(reader).rows;
-    if (has_records) history->place.records = journal_place(reader).records;
+    history->place = journal_place(reader);
+    if (!has_rows) history->place.rows = from.rows;
+    if (!has_records) history->place.records = from.records;
+    history->damage = journal_damage(reader);
     arena_free(arena);
     return has_gained;
+}
+
+static void warn_of_lines(const History *history, const char *name, int64_t count) {
+    if (count)
+        log_warning("%lld line%s of %s cannot be read", (long long)count, count == 1 ? "" : "s",
+                    path_join(history->arena, history->folder, name));
+}
+
+void history_warn_of_damage(const History *history) {
+    warn_of_lines(history, RUN_METRICS, history->damage.rows);
+    warn_of_lines(history, RUN_RECORDS, history->damage.records);
 }
 
 json_t *history_row(const History *history, int64_t step) {
@@ -166,7 +187,9 @@ json_t *history_row(const History *history, int64_t step) {
     while (mark->step >= step)
         mark--;
     Arena *arena = arena_new();
-    JournalReader *reader = journal_read(arena, history->folder, (JournalPlace){mark->offset, -1});
+    JournalReader *reader =
+        journal_read(arena, history->folder,
+                     (JournalPlace){mark->offset, -1, history->place.date_zero, mark->step});
     const LogEntry *entry = journal_next(reader);
     while (entry && entry->step < step)
         entry = journal_next(reader);

@@ -10,6 +10,8 @@ typedef struct History History;
 History *history_new(Arena *arena, const char *folder, int runs);
 // Reads what the journal has gained, and returns whether there was anything.
 bool history_catch_up(History *history);
+// Of the lines that the last such call could not read.
+void history_warn_of_damage(const History *history);
 // Sets `clock`, `curves`, `reels`, `notes`, `keys_left_out`, `step` and `epoch` in a run's object.
 void history_to_json(History *history, json_t *run);
 // A new reference to the exact values of that step; NULL if it has no row.

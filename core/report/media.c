@@ -2,13 +2,13 @@
 #include "core/report/media.h"
 
 #include "core/base/utf8.h"
+#include "core/formats/base64.h"
 #include "core/formats/image/frame.h"
 #include "core/report/report.h"
 #include "core/train/journal/entry.h"
 
 #include <limits.h>
 #include <math.h>
-#include <nettle/base64.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <webp/encode.h>
@@ -43,13 +43,6 @@ json_t *media_object(Arena *arena, const char *folder, const char *name) {
     Bytes bytes = media_bytes(arena, folder, name);
     json_t *json = bytes.data ? json_parse(arena, bytes, name, &(Error){0}) : NULL;
     return json_is_object(json) ? json : NULL;
-}
-
-void text_append_base64(Text *text, Bytes bytes) {
-    size_t length = BASE64_ENCODE_RAW_LENGTH(bytes.size);
-    char *digits = arena_alloc(text->arena, length);
-    base64_encode_raw(digits, bytes.size, bytes.data);
-    text_append_n(text, digits, length);
 }
 
 // Empty if it cannot be done.

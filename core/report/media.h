@@ -8,7 +8,6 @@
 Bytes media_bytes(Arena *arena, const char *folder, const char *name);
 // An object, which the arena owns.
 json_t *media_object(Arena *arena, const char *folder, const char *name);
-void text_append_base64(Text *text, Bytes bytes);
 
 // These give new references to strings.
 // A data: URL. A picture that takes many bytes is shrunk, and loses a little as WebP.

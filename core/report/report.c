@@ -3,10 +3,10 @@
 
 #include "core/base/system.h"
 #include "core/base/utf8.h"
+#include "core/formats/base64.h"
 #include "core/formats/sha256.h"
 #include "core/report/facts.h"
 #include "core/report/history.h"
-#include "core/report/media.h"
 
 extern const char report_html[], report_style[], report_script[];
 
@@ -29,6 +29,11 @@ bool report_catch_up(Report *report) {
     for (int i = 0; i < report->histories.count; i++)
         has_gained |= history_catch_up(report->histories.items[i]);
     return has_gained;
+}
+
+void report_warn_of_damage(const Report *report) {
+    for (int i = 0; i < report->histories.count; i++)
+        history_warn_of_damage(report->histories.items[i]);
 }
 
 static json_t *run_to_json(const Report *report, int index) {
@@ -79,8 +84,7 @@ static const char *script_hash(Arena *arena) {
     return text.data;
 }
 
-bool report_write(Report *report, const char *path, double refresh_seconds, Error *error) {
-    Arena *arena = arena_new();
+Bytes report_page(Arena *arena, const Report *report, double refresh_seconds) {
     const char *const slots[][2] = {{"{{hash}}", script_hash(arena)},
                                     {"{{style}}", report_style},
                                     {"{{data}}", data_text(arena, report, refresh_seconds)},
@@ -94,7 +98,13 @@ bool report_write(Report *report, const char *path, double refresh_seconds, Erro
         rest = slot + strlen(slots[i][0]);
     }
     text_append(&page, rest);
-    bool written = file_write(path, page.data, page.length, error);
+    return (Bytes){(const uint8_t *)page.data, page.length};
+}
+
+bool report_write(Report *report, const char *path, double refresh_seconds, Error *error) {
+    Arena *arena = arena_new();
+    Bytes page = report_page(arena, report, refresh_seconds);
+    bool written = file_write(path, page.data, page.size, error);
     arena_free(arena);
     return written;
 }

@@ -20,8 +20,12 @@ typedef struct Report Report;
 Report *report_new(Arena *arena, const char *title, StringList folders);
 // Reads what the runs have logged since the last call, and returns whether there was anything.
 bool report_catch_up(Report *report);
-// Writes the page atomically. If `refresh_seconds` is not 0, the caller will write it again about
-// that often, and the page reloads itself.
+// Of the lines that the last such call could not read.
+void report_warn_of_damage(const Report *report);
+// If `refresh_seconds` is not 0, the caller will make the page again about
+// that often, and it reloads itself.
+Bytes report_page(Arena *arena, const Report *report, double refresh_seconds);
+// Writes it atomically.
 bool report_write(Report *report, const char *path, double refresh_seconds, Error *error);
 
 // The path of a folder's file; NULL unless it is a regular one, and no link leads out of the folder

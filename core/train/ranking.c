@@ -1,7 +1,7 @@
 // Collects the jobs' results, and sorts them.
 #include "core/train/ranking.h"
 
-#include "core/train/journal/cut.h"
+#include "core/train/journal/tail.h"
 
 #include <stdlib.h>
 

@@ -81,6 +81,20 @@ json_t *summary_read(Arena *arena, const char *folder) {
     return json_read_file(arena, path_join(arena, folder, RUN_SUMMARY), NEW(arena, Error));
 }
 
+static bool says_running(const json_t *summary) {
+    const char *status = json_string_value(json_object_get(summary, "status"));
+    return status && str_equal(status, run_status_names[RUN_RUNNING]);
+}
+
+// A trainer writes its last summary before it lets go of the folder, so it is read once more.
+json_t *summary_read_current(Arena *arena, const char *folder) {
+    json_t *summary = summary_read(arena, folder);
+    if (!says_running(summary) || run_folder_is_held(folder)) return summary;
+    summary = summary_read(arena, folder);
+    if (says_running(summary)) json_object_set_new(summary, "status", json_string("killed"));
+    return summary;
+}
+
 RunStatus summary_status(const char *folder) {
     Arena *arena = arena_new();
     const char *name = json_string_value(json_object_get(summary_read(arena, folder), "status"));

@@ -30,6 +30,9 @@ json_t *best_to_json(Best best);
 
 // NULL if the folder has no readable summary.
 json_t *summary_read(Arena *arena, const char *folder);
+// The same, but its status is "killed" if it says that it is running and no trainer holds the
+// folder.
+json_t *summary_read_current(Arena *arena, const char *folder);
 // RUN_RUNNING if it has none.
 RunStatus summary_status(const char *folder);
 Recipe summary_recipe(Arena *arena, const char *folder);

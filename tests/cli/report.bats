@@ -149,14 +149,44 @@ HITS='([.confusion[] | select(.[0] == .[1])[2]] | add) / ([.confusion[][2]] | ad
     exits 3 report regresion
     says "did you mean regression"
     exits 2 report latest -o "$run/metrics.jsonl"
-    says "would overwrite"
-    exits 1 report latest -o nowhere/page.html
-    says "cannot write nowhere/page.html" "-o FILE"
+    exits 2 report latest -o page.pdf
+    says "a report is an HTML page"
+    exits 1 report latest -o "$run/log.txt/page.html"
+    says "-o FILE"
     exits 2 report latest lr=1
     says "lr=1 would do nothing"
     cp "$run/checkpoints/last.ckpt" lone.ckpt
     exits 3 report lone.ckpt
     says "holds no history"
+}
+
+@test "kiln report searches a folder as kiln runs does, and writes wherever -o says" {
+    experiment regression
+    succeeds train regression.yaml run_dir=results/group/one/a
+    cp -r results/group/one/a results/lr=0.1
+    cp -r results/group/one results/group/two
+    for folder in results/group group; do
+        succeeds report "$folder" -o new/folder/page.html
+        shows '[.runs[].folder] == ["results/group/one/a", "results/group/two/a"]' new/folder/page.html
+    done
+    succeeds runs results/lr=0.1 --json
+    holds 'map(.run) == ["results/lr=0.1"]' <<<"$output"
+    succeeds report group results/lr=0.1 -o -
+    shows '.runs | length == 3' <(echo "$output")
+    [[ ! -e - ]]
+    succeeds report group -o other/
+    [[ $output == other/report.html ]]
+}
+
+@test "a resume keeps the lines that it cannot read, and kiln report counts them" {
+    experiment classification
+    succeeds train classification.yaml run_dir=run log_interval=1 num_epochs=1
+    sed -i -E 's/"step":([0-9]+)/"step":\1.0/; 2s/"step":2/"step":2000000/; $s/^/damaged/' run/metrics.jsonl
+    succeeds train --resume=run num_epochs=2
+    [[ $(wc -l <run/metrics.jsonl) == 14 ]]
+    succeeds report run
+    says "2 lines of run/metrics.jsonl cannot be read"
+    shows '(.runs[0].curves[] | select(.key == "train/loss").step) == "1,3,4,5,6,8,9,10,11,12,13,14"' run/report.html
 }
 
 @test "kiln report follows no link out of a folder" {

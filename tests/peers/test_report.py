@@ -169,6 +169,40 @@ def test_a_chart_has_hover_smoothing_a_log_scale_and_zoom(browser, tmp_path):
     assert tip()[0] == 1
 
 
+@pytest.mark.parametrize("steps", [90, 30000])
+def test_a_pause_leaves_a_gap_in_the_line_and_a_note_says_why(browser, tmp_path, steps):
+    third = steps // 3
+    frozen = range(third + 1, 2 * third)
+    rows = [row(s, {} if s in frozen else {"norm": s + s % 2}) for s in range(1, steps + 1)]
+    write_lines(tmp_path / "run/metrics.jsonl", rows)
+    write_lines(tmp_path / "run/records.jsonl", [row(third, {"kind": "note", "text": CLOSING})])
+    browser.open(report(tmp_path / "run"))
+    inked = coloured(browser).any(axis=0)
+    assert [inked[int(share * len(inked))] for share in (0.2, 0.52, 0.9)] == [True, False, True]
+
+    box = browser.evaluate(f"{CHART}.getBoundingClientRect().toJSON()")
+    browser.mouse("Moved", box["x"] + browser.evaluate(f"{CHART}.plot.x({third})"), box["y"] + 50)
+    assert texts(browser, ".tip div") == [f"step {third:,}: {CLOSING}"]
+
+
+def test_a_loss_that_repeats_its_sum_is_shown_once(browser, tmp_path):
+    def values(step: int) -> dict:
+        task = "first" if step < 3 else "second"
+        keys = ["val/loss", f"val/{task}/loss", f"val/{task}/loss/only"]
+        return dict.fromkeys(keys, 1 / step) | {"val/second/accuracy": 0.5}
+
+    write_lines(tmp_path / "run/metrics.jsonl", [row(s, values(s)) for s in range(1, 5)])
+    write_lines(tmp_path / "run/summary.json", [{"status": "running", "total_steps": 9}])
+    browser.open(report(tmp_path / "run"))
+    assert sorted(texts(browser, "h3")) == ["first/loss", "loss", "second/accuracy", "second/loss"]
+    assert texts(browser, ".tile")[:4] == [
+        "val/loss0.2500at step 4",
+        "val/second/accuracy0.5000at step 4",
+        "val/first/loss0.5000at step 2",
+        "steps4of 9, epoch 1",
+    ]
+
+
 def test_a_million_steps_make_a_small_page_whose_spikes_survive_any_smoothing(browser, tmp_path):
     spikes = {123_457: 9.0, 500_001: 9.0, 876_543: 9.0}
     (tmp_path / "run").mkdir()

@@ -95,6 +95,7 @@ def run(tmp_path_factory) -> Iterator[Run]:
         text = {"step": 4, "kind": "text", "key": "words", "file": "samples/hostile.txt"}
         with (run.folder / "records.jsonl").open("a") as file:
             print(json.dumps(text), file=file)
+            print(json.dumps({"step": 4, "kind": "note", "text": "a <b> thaws"}), file=file)
         kiln("train", f"--resume={run.folder}", "max_steps=10", "profiler.active=2")
         yield run
 
@@ -154,6 +155,10 @@ def test_text_stays_text_when_it_is_rendered(run):
     inner = page.removeprefix("<p><code>").removesuffix("</code></p>").replace("<br>", "\n")
     assert "<" not in inner
     assert html.unescape(inner).replace("\N{NO-BREAK SPACE}", " ") == HOSTILE + "\ufffd"
+
+
+def test_notes_are_text(run):
+    assert "a &lt;b&gt; thaws" in shown(at_step(accumulate(run).Tensors("notes"), 4))
 
 
 def test_the_profile_is_shown_as_tables(run):

@@ -304,6 +304,15 @@ def test_a_run_outlasts_an_outage_and_sync_sends_the_rest(server, fault):
     assert_is_whole(the_run(server))
 
 
+def test_a_sweep_waits_out_an_outage_once_and_sync_finds_it_in_any_folder(server):
+    server.fault = lambda request: 503
+    waits = "loggers.wandb.final_wait_sec=0.2,1000"
+    messages = kiln("train", "tiny.yaml", "logger=wandb", "-m", waits, "run_dir=deep/down/sweep")
+    assert messages.count("sends the rest") == 2
+    server.fault = lambda request: None
+    assert kiln("sync", "deep", WANDB_API_KEY=f" {KEY}\r\n").count("12 new rows") == 2
+
+
 def test_a_signal_does_not_wait_for_a_server_that_hangs(server):
     server.fault = lambda request: "hang" if len(server.requests) == 1 else 401
     with held("loggers.wandb.final_wait_sec=1000", "max_steps=1000000") as trainer:
@@ -323,6 +332,8 @@ def test_a_failed_run_has_its_exit_code(server):
     ("variables", "fault", "advice"),
     [
         ({"WANDB_API_KEY": ""}, None, "set WANDB_API_KEY"),
+        ({"WANDB_PROJECT": "a/b"}, None, "a team goes in WANDB_ENTITY"),
+        ({"WANDB_TAGS": "a" * 65}, None, "WANDB_TAGS: W&B takes"),
         ({"WANDB_API_KEY": KEY + "0"}, None, "status 401: api:* is unknown"),
         ({}, (200, {}, b'{"errors": [{"message": "permission denied"}]}'), "check the entity"),
         ({}, (409, {}, b'{"errors": [{"message": "created and deleted"}]}'), "undelete"),

@@ -5,7 +5,7 @@
 #include "core/config/yaml.h"
 #include "core/loggers/tensorboard/markup.h"
 #include "core/loggers/tensorboard/model_graph.h"
-#include "core/train/journal/cut.h"
+#include "core/train/journal/tail.h"
 #include "core/train/profiler.h"
 #include "core/train/summary.h"
 

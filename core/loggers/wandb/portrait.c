@@ -4,6 +4,21 @@
 #include "core/config/yaml.h"
 #include "core/train/sweep.h"
 
+const char *portrait_project_fault(const char *project) {
+    bool is_sound = *project && strlen(project) <= 128 && !strpbrk(project, "/\\#?%:");
+    return is_sound ? NULL : "W&B takes 1 to 128 characters, and none of / \\ # ? % :";
+}
+
+const char *portrait_tags_fault(StringList tags) {
+    for (int i = 0; i < tags.count; i++) {
+        size_t characters = 0;
+        for (const char *c = tags.items[i]; *c; c++)
+            characters += (*c & 0xC0) != 0x80;
+        if (!characters || characters > 64) return "W&B takes 1 to 64 characters for each";
+    }
+    return NULL;
+}
+
 static const char *given(const char *field, const char *variable) {
     return field ? field : net_variable(variable);
 }
@@ -25,6 +40,16 @@ static StringList tags_of(Arena *arena, const WandbOptions *options) {
     for (const char *tag; (tag = strsep(&rest, ","));)
         if (*tag) PUSH(arena, &tags, tag);
     return tags;
+}
+
+bool portrait_check(Arena *arena, const WandbOptions *options, WandbRun home, Error *error) {
+    const char *fault = portrait_project_fault(home.project);
+    if (fault) {
+        fail(error, ERROR_CONFIG, "the project %s: %s", home.project, fault);
+        return error_hint(error, "WANDB_PROJECT is the project alone; a team goes in WANDB_ENTITY");
+    }
+    fault = portrait_tags_fault(tags_of(arena, options));
+    return !fault || fail(error, ERROR_CONFIG, "WANDB_TAGS: %s", fault);
 }
 
 // EXPERIMENT/NAME, for a run's folder or a sweep's.

@@ -11,8 +11,14 @@ typedef struct {
     double final_wait_sec;
 } WandbOptions;
 
+// Why W&B would refuse it; NULL if it would not.
+const char *portrait_project_fault(const char *project);
+const char *portrait_tags_fault(StringList tags);
+
 // Where the run belongs: where the options say, else where it has been `so_far`.
 WandbRun portrait_home(const WandbOptions *options, WandbRun so_far);
+// Fails for a project or tags that W&B's variables have given, and that it would refuse.
+bool portrait_check(Arena *arena, const WandbOptions *options, WandbRun home, Error *error);
 // Its name, group, tags and notes, as a new reference for wandb_upsert. A run that W&B has already
 // gets only those that are given, since the others may have been edited there.
 json_t *portrait_labels(Arena *arena, const WandbOptions *options, const char *folder, bool is_new);

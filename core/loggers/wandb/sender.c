@@ -29,7 +29,7 @@ struct WandbSender {
 
     bool has_joined; // since the last failure
     bool has_shown_url, has_warned_of_files;
-    JournalPlace start, history_place, system_place;
+    JournalPlace history_place, system_place;
     bool is_placed;     // history_place is where the next line begins
     json_t *summary;    // the last value of each key
     json_t *uploaded;   // as keys, the files that have arrived ahead of their lines
@@ -49,15 +49,11 @@ typedef struct {
 WandbSender *wandb_sender_open(Arena *arena, const WandbOptions *options, const char *folder,
                                Connection *connection, Error *error) {
     WandbSender *sender = NEW(arena, WandbSender);
-    // A journal whose records are lost has no dates.
-    JournalPlace start = {.date_zero = 1e-6 * (double)summary_recipe(arena, folder).occasion.now};
     *sender = (WandbSender){arena,
                             options,
                             folder,
                             {connection},
-                            .start = start,
-                            .history_place = start,
-                            .system_place = {ROWS_PASSED_OVER, 0, start.date_zero},
+                            .system_place = {ROWS_PASSED_OVER},
                             .summary = json_own(arena, json_object()),
                             .uploaded = json_own(arena, json_object())};
     return ledger_open(arena, folder, &sender->ledger, error) ? sender : NULL;
@@ -82,7 +78,7 @@ static void take_stock(WandbSender *sender, Arena *arena, const json_t *bucket) 
     Mark history = later_mark(arena, ledger->history, wandb_field(bucket, "historyLineCount"),
                               wandb_field(bucket, "historyTail"));
     if (!history.count || history.count != ledger->history.count) {
-        sender->history_place = sender->start;
+        sender->history_place = (JournalPlace){0};
         sender->is_placed = false;
     }
     ledger->history = history;
@@ -102,6 +98,7 @@ static bool upsert(WandbSender *sender, Arena *arena, WandbRun *run, json_t *fie
 static bool join(WandbSender *sender, Arena *arena, Error *error) {
     Ledger *ledger = &sender->ledger;
     WandbRun run = portrait_home(sender->options, ledger->run);
+    if (!portrait_check(arena, sender->options, run, error)) return false;
     const json_t *bucket =
         wandb_field(wandb_query(&sender->wandb, arena, run, status_query, json_object(), error),
                     "model.bucket");

@@ -7,6 +7,17 @@
 
 #define SPACES " \t\r\n"
 
+// A value that was pasted or read from a file often has a line end. NULL if nothing else is left.
+static const char *trimmed_variable(Arena *arena, const char *name) {
+    const char *value = net_variable(name);
+    if (!value) return NULL;
+    value += strspn(value, SPACES);
+    size_t length = strlen(value);
+    while (length && strchr(SPACES, value[length - 1]))
+        length--;
+    return length ? str_copy_n(arena, value, length) : NULL;
+}
+
 const char *wandb_server(Arena *arena) {
     const char *given = net_variable("WANDB_BASE_URL");
     char *server = str_copy(arena, given ? secrets_omit(arena, given) : "https://api.wandb.ai");
@@ -61,7 +72,7 @@ const char *wandb_key(Arena *arena, Error *error) {
         error_hint(error, "write https://HOST, or unset it for the hosted service");
         return NULL;
     }
-    const char *key = net_variable("WANDB_API_KEY"), *netrc = net_variable("NETRC");
+    const char *key = trimmed_variable(arena, "WANDB_API_KEY"), *netrc = net_variable("NETRC");
     Bytes bytes;
     if (!key &&
         file_read(arena, path_expand(arena, netrc ? netrc : "~/.netrc"), &bytes, &(Error){0}))

@@ -27,8 +27,14 @@ class Line {
       y: Float64Array.from(ends, (end) => end[1])
     }
                                     : {x: place(step), y: mean};
+    const gaps = (this.curve.gaps ?? []).map(place);
     this.axis = view.axis;
-    return (this.placed = {x: place(step), y: mean, raw, broken: place(broken)});
+    return (this.placed = {x: place(step), y: mean, raw, broken: place(broken), gaps});
+  }
+
+  // Whether the way between two places on the axis leads through steps that have no value.
+  isInterrupted(from, to) {
+    return this.points.gaps.some(([before, after]) => to > before && from < after);
   }
 
   // An exponential average from both sides, so it does not lag, and leaves sparse points alone.
@@ -194,13 +200,16 @@ class Chart extends Plot {
     });
   }
 
-  stroke(pen, colour, {x, y}, width, alpha) {
+  stroke(pen, {line, colour}, {x, y}, width, alpha) {
     Object.assign(pen, {strokeStyle: paint(colour), lineWidth: width, globalAlpha: alpha});
     const isLog = this.isLog;
     const end = Math.min(search(x, this.range[1]) + 1, x.length);
     pen.beginPath();
-    for (let i = Math.max(search(x, this.range[0]) - 1, 0); i < end; i++)
-      pen.lineTo(this.x(x[i]), isLog && y[i] <= 0 ? this.height : this.y(y[i]));
+    for (let i = Math.max(search(x, this.range[0]) - 1, 0); i < end; i++) {
+      const place = [this.x(x[i]), isLog && y[i] <= 0 ? this.height : this.y(y[i])];
+      if (line.isInterrupted(x[i - 1], x[i])) pen.moveTo(...place);
+      pen.lineTo(...place);
+    }
     pen.stroke();
     pen.globalAlpha = 1;
   }
@@ -209,16 +218,17 @@ class Chart extends Plot {
   drawRaw(pen, {line, colour}, alpha) {
     const {x, y} = line.points.raw;
     const [first, end] = [search(x, this.range[0]), search(x, this.range[1] * (1 + 1e-12))];
-    if (end - first < this.width) return this.stroke(pen, colour, {x, y}, 1, alpha);
+    if (end - first < this.width) return this.stroke(pen, {line, colour}, {x, y}, 1, alpha);
     Object.assign(pen, {fillStyle: paint(colour), globalAlpha: alpha});
     const heightOf = (i) => Math.min(this.y(y[i]) || this.height, this.height);
     for (let i = first; i < end;) {
       const column = Math.floor(this.x(x[i]));
-      let top = heightOf(Math.max(i - 1, first));
+      let top = heightOf(i > first && !line.isInterrupted(x[i - 1], x[i]) ? i - 1 : i);
       let bottom = top;
       for (; i < end && this.x(x[i]) < column + 1; i++)
         [top, bottom] = [Math.min(top, heightOf(i)), Math.max(bottom, heightOf(i))];
-      pen.fillRect(column, top, i < end ? Math.floor(this.x(x[i])) - column : 1, bottom - top);
+      const goesOn = i < end && !line.isInterrupted(x[i - 1], x[i]);
+      pen.fillRect(column, top, goesOn ? Math.floor(this.x(x[i])) - column : 1, bottom - top);
     }
     pen.globalAlpha = 1;
   }
@@ -226,7 +236,7 @@ class Chart extends Plot {
   drawTrace(pen, {line, colour}, width) {
     const {x, broken} = line.points;
     const y = this.valuesOf(line);
-    this.stroke(pen, colour, {x, y}, width, 1);
+    this.stroke(pen, {line, colour}, {x, y}, width, 1);
     if (x.length <= (width > 1.5 ? 16 : 1))
       x.forEach((at, i) => dot(pen, colour, this.x(at), this.y(y[i]), 2.4));
     for (const at of broken) {
@@ -263,7 +273,7 @@ class Chart extends Plot {
     if (this.shown.length > 8 && readings.length) {
       const {line, colour} = readings[0];
       this.drawRaw(pen, readings[0], 0.4);
-      this.stroke(pen, colour, {x: line.points.x, y: this.valuesOf(line)}, 3, 1);
+      this.stroke(pen, {line, colour}, {x: line.points.x, y: this.valuesOf(line)}, 3, 1);
     }
     for (const reading of readings) {
       dot(pen, "var(--card)", reading.x, reading.y, 5);

@@ -5,14 +5,24 @@ const commonDepth = folders[0].findIndex(
   (part, i) => folders.some((other) => other[i] !== part || other.length === i + 1));
 const commonFolder = folders[0].slice(0, commonDepth).join("/");
 
+// As a task's only loss, or a loss's only term, repeats the sum that it is part of.
+function repeatsSum(run, {key, step, mean}) {
+  const sums = [key.match(/^(.*\/loss)\/[^/]+$/)?.[1], key.replace(/\/[^/]+\/loss$/, "/loss")];
+  return run.curves.some((other) =>
+      other.key !== key && sums.includes(other.key) && other.step === step && other.mean === mean);
+}
+
 function prepareRuns() {
+  const telling = new Set(runs.flatMap((run) =>
+      run.curves.filter((curve) => curve.key === run.summary?.best?.monitor ||
+          !curve.key.includes("/loss") || !repeatsSum(run, curve)).map(({key}) => key)));
   runs.forEach((run, i) => {
     const {best} = (run.summary ??= {});
     if (typeof best?.monitor !== "string" || ![best.step, best.value].every(Number.isFinite))
       run.summary.best = null;
     run.id = run.name = folders[i].slice(commonDepth).join("/");
     run.colour = seriesColour(i);
-    run.lines = run.curves.map((curve) => new Line(run, curve));
+    run.lines = run.curves.filter(({key}) => telling.has(key)).map((curve) => new Line(run, curve));
     run.settings = new Map(configLines(run.config ?? [])
                              .filter((line) => line.text != null)
                              .map((line) => [line.key, line.text]));

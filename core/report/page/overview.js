@@ -12,9 +12,6 @@ const isUnderWay = (run) => ["running", "pending"].includes(statusOf(run));
 const statusMark = (run) => el(`span.status.${statusOf(run)}`, statusOf(run));
 const experimentOf = (run) => run.settings.get("experiment_name")?.replace(/^null$/, "") || null;
 const lastValue = (run, key) => run.lines.find((line) => line.key === key)?.curve.last[1];
-const validationKeys = (run) =>
-  run.lines.map((line) => line.key)
-    .filter((key) => key.startsWith("val/") && !key.startsWith("val/loss/"));
 
 // At the best step if the run has one, else the last.
 function resultOf(run, key) {
@@ -23,11 +20,19 @@ function resultOf(run, key) {
   return (key.startsWith("val/") ? run.at_best?.[key] : null) ?? lastValue(run, key);
 }
 
-// The monitored key comes first.
+// The monitored key comes first. The losses of single tasks come last, unless they repeat the sum,
+// and the terms of a loss not at all.
 function resultKeys(run) {
-  const trained = run.lines.some((line) => line.key === "train/loss") ? ["train/loss"] : [];
-  const tested = Object.keys(run.summary.test ?? {}).filter((key) => !key.startsWith("test/loss/"));
-  return unique([run.summary.best?.monitor ?? [], validationKeys(run), tested, trained].flat());
+  const logged = run.lines.map((line) => line.key);
+  const keys = [
+    ...logged.filter((key) => key.startsWith("val/")), ...Object.keys(run.summary.test ?? {}),
+    ...logged.filter((key) => key === "train/loss")
+  ].filter((key) => !key.includes("/loss/"));
+  const parts = keys.filter((key) => /\/.+\/loss$/.test(key));
+  const differs = (key) => resultOf(run, key) !== resultOf(run, `${key.split("/")[0]}/loss`);
+  return unique([
+    run.summary.best?.monitor ?? [], keys.filter((key) => !parts.includes(key)), parts.filter(differs)
+  ].flat());
 }
 
 function runTiles(run) {
@@ -135,7 +140,8 @@ function runsSection() {
       title: "Steps",
       style: ".number",
       value: (run) => run.step,
-      cell: (run) => integer(run.summary.step ?? run.step)
+      cell: ({step, summary}) => integer(summary.step ?? step) +
+        (summary.total_steps > (summary.step ?? step) ? ` of ${integer(summary.total_steps)}` : "")
     },
     {
       title: "Time",

@@ -1,61 +1,82 @@
-// Finds where a journal's files end at a step. It reads them from their ends, so a long run costs
-// no more than a short one.
+// Takes from the ends of a journal's files the lines that are known to be later than a step.
 #include "core/train/journal/cut.h"
 
+#include "core/base/process.h"
 #include "core/train/journal/reader.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-// No bytes if the file is missing.
-static Bytes map_file(Arena *arena, const char *folder, const char *name, Error *error) {
-    Bytes bytes = {0};
-    const char *path = folder ? path_join(arena, folder, name) : NULL;
-    if (path && path_is_file(path)) file_map(arena, path, &bytes, error);
-    return bytes;
+// What stays of a file: its first bytes, and then some more.
+typedef struct {
+    size_t length;
+    Text more;
+} Kept;
+
+typedef struct {
+    int64_t step; // -1 if it cannot be read
+    bool is_start;
+} Heading;
+
+static Heading heading_of(Bytes line) {
+    Arena *arena = arena_new();
+    const json_t *json = journal_parse(arena, line);
+    LogEntry entry;
+    Heading heading = {log_step_in(json), log_entry_from_json(arena, json, false, &entry) &&
+                                              entry.kind == ENTRY_START};
+    arena_free(arena);
+    return heading;
 }
 
-// The length up to the last line end within the first `size` bytes.
-static size_t whole_lines(Bytes bytes, size_t size) {
-    const uint8_t *end = size ? memrchr(bytes.data, '\n', size) : NULL;
-    return end ? (size_t)(end + 1 - bytes.data) : 0;
-}
-
-// The entries before step `next` stay. So do the records of step `last`, if a signal came between
-// those and its row, but not those of a process that started since.
-static size_t find_cut(Bytes bytes, bool has_rows, int64_t last, int64_t next) {
-    size_t cut = 0;
-    for (size_t end = whole_lines(bytes, bytes.size), start; end; end = start) {
-        start = whole_lines(bytes, end - 1);
-        Arena *arena = arena_new();
-        json_t *json =
-            json_own(arena, json_loadb((char *)bytes.data + start, end - start, 0, NULL));
-        LogEntry entry;
-        bool is_sound = json_is_object(json) && log_entry_from_json(arena, json, has_rows, &entry);
-        arena_free(arena);
-        if (!is_sound) continue;
-        if (entry.step < next) return cut ? cut : end;
-        if (has_rows || entry.step > last || entry.kind == ENTRY_START)
-            cut = 0;
-        else if (!cut)
-            cut = end;
+// The end of the last line of a step before `next`.
+static size_t end_before(Bytes file, int64_t next) {
+    size_t end = file.size;
+    while (end) {
+        Bytes line = journal_line_at(file, end - 1);
+        int64_t step = heading_of(line).step;
+        if (step >= 0 && step < next) break;
+        end -= line.size;
     }
-    return cut;
+    return end;
+}
+
+// The records of the milestone's step stay even if a signal came between those and its row, but not
+// those of a process that started since.
+static Kept find_kept(Arena *arena, Bytes file, bool has_rows, Milestone from) {
+    Kept kept = {end_before(file, from.step + from.logged), {.arena = arena}};
+    bool is_later = has_rows;
+    Bytes line;
+    for (size_t at = kept.length; at < file.size; at += line.size) {
+        line = journal_line_at(file, at);
+        Heading heading = heading_of(line);
+        is_later |= heading.step > from.step || heading.is_start;
+        bool is_torn = line.data[line.size - 1] != '\n';
+        if (heading.step < 0 ? is_torn || !from.step : is_later) continue;
+        if (at == kept.length)
+            kept.length += line.size;
+        else
+            text_append_n(&kept.more, (const char *)line.data, line.size);
+    }
+    bool is_open = kept.more.length ? kept.more.data[kept.more.length - 1] != '\n'
+                                    : kept.length && file.data[kept.length - 1] != '\n';
+    if (is_open) text_append(&kept.more, "\n");
+    return kept;
 }
 
 static bool cut_file(const char *folder, const char *source, const char *name, Milestone from,
                      Error *error) {
     Arena *arena = arena_new();
     const char *path = path_join(arena, folder, name);
-    Bytes bytes = map_file(arena, source, name, error);
-    size_t cut = find_cut(bytes, str_equal(name, RUN_METRICS), from.step, from.step + from.logged);
-    if (cut && !path_is_same(source, folder)) {
-        file_write(path, bytes.data, cut, error);
-    } else if (!failed(error)) {
-        int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (descriptor < 0 || ftruncate(descriptor, (off_t)cut) != 0)
+    Bytes bytes = journal_map(arena, source, name, error);
+    Kept kept = find_kept(arena, bytes, str_equal(name, RUN_METRICS), from);
+    if (kept.length && !path_is_same(source, folder))
+        file_write(path, bytes.data, kept.length, error);
+    if (!failed(error)) {
+        int descriptor = descriptor_own(
+            arena, open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+        if (descriptor < 0 || ftruncate(descriptor, (off_t)kept.length) != 0 ||
+            !descriptor_write(descriptor, text_string(&kept.more), kept.more.length))
             fail_errno(error, ERROR_RUN, "cannot write %s", path);
-        if (descriptor >= 0) close(descriptor);
     }
     arena_free(arena);
     return !failed(error);
@@ -68,7 +89,7 @@ static bool copy_samples(const char *folder, const char *source, int64_t last, E
         if (!log_entry_has_file(entry) || entry->step > last) continue;
         Arena *scratch = arena_new();
         const char *path = path_join(scratch, folder, entry->file);
-        Bytes bytes = map_file(scratch, source, entry->file, error);
+        Bytes bytes = journal_map(scratch, source, entry->file, error);
         if (!failed(error) && folder_make(path_parent(scratch, path), error))
             file_write(path, bytes.data, bytes.size, error);
         arena_free(scratch);
@@ -82,14 +103,4 @@ bool journal_cut(const char *folder, const char *source, Milestone from, Error *
            cut_file(folder, source, RUN_RECORDS, from, error) &&
            (!source || path_is_same(source, folder) ||
             copy_samples(folder, source, from.step, error));
-}
-
-json_t *journal_row_up_to(Arena *arena, const char *folder, int64_t step) {
-    Arena *scratch = arena_new();
-    Bytes bytes = map_file(scratch, folder, RUN_METRICS, &(Error){0});
-    size_t end = find_cut(bytes, true, step, step + (step < INT64_MAX));
-    size_t start = end ? whole_lines(bytes, end - 1) : 0;
-    json_t *row = end ? json_loadb((const char *)bytes.data + start, end - start, 0, NULL) : NULL;
-    arena_free(scratch);
-    return json_own(arena, row);
 }

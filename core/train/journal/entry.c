@@ -8,6 +8,9 @@
 
 enum { RECORDS_FORMAT_VERSION = 1, LONGEST_KEY_IN_NAME = 120 };
 
+// Some centuries, and far less than would overflow in a sum.
+static const double most_seconds = 1e11;
+
 static const struct {
     const char *name, *extension;
 } kinds[ENTRY_KINDS] = {
@@ -124,7 +127,24 @@ static const char *text_in(Arena *arena, const json_t *json, const char *key) {
 }
 
 static int size_in(const json_t *json, const char *key) {
-    return (int)max_i64(0, min_i64(json_integer_value(json_object_get(json, key)), INT32_MAX));
+    return (int)fmax(0, fmin(json_number_value(json_object_get(json, key)), INT32_MAX));
+}
+
+// A tool that has rewritten the file may have spelled it 20.0.
+static int64_t count_in(const json_t *json, const char *key) {
+    const json_t *value = json_object_get(json, key);
+    double count = json_is_number(value) ? json_number_value(value) : -1;
+    return count >= 0 && count <= 0x1p53 && count == floor(count) ? (int64_t)count : -1;
+}
+
+int64_t log_step_in(const json_t *json) {
+    return count_in(json, "step");
+}
+
+// -1 if it is out of bounds, and 0 if there is none.
+static double seconds_in(const json_t *json, const char *key) {
+    double seconds = json_number_value(json_object_get(json, key));
+    return seconds >= 0 && seconds <= most_seconds ? seconds : -1;
 }
 
 bool log_entry_from_json(Arena *arena, const json_t *json, bool is_row, LogEntry *entry) {
@@ -132,11 +152,11 @@ bool log_entry_from_json(Arena *arena, const json_t *json, bool is_row, LogEntry
     EntryKind kind = is_row ? ENTRY_SCALARS : ENTRY_SYSTEM;
     while (!is_row && kind < ENTRY_KINDS && !(name && str_equal(name, kinds[kind].name)))
         kind++;
-    *entry = (LogEntry){kind, json_integer_value(json_object_get(json, "step")),
-                        json_integer_value(json_object_get(json, "epoch")),
-                        json_number_value(json_object_get(json, "time"))};
-    if (kind == ENTRY_KINDS || entry->step < is_row) return false;
-    if (kind == ENTRY_START) entry->date = json_number_value(json_object_get(json, "date"));
+    *entry =
+        (LogEntry){kind, log_step_in(json), max_i64(count_in(json, "epoch"), 0),
+                   seconds_in(json, "time"), kind == ENTRY_START ? seconds_in(json, "date") : 0};
+    if (kind == ENTRY_KINDS || entry->step < is_row || entry->time < 0 || entry->date < 0)
+        return false;
     if (kind == ENTRY_SCALARS || kind == ENTRY_SYSTEM) entry->scalars = scalars_in(arena, json);
     if (kind == ENTRY_NOTE) return (entry->text = text_in(arena, json, "text"));
     if (kind != ENTRY_HISTOGRAM && !log_entry_has_file(entry)) return true;

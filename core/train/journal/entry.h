@@ -44,5 +44,8 @@ bool log_entry_write_file(Arena *arena, LogEntry *entry, const char *folder, Err
 
 // Its line of metrics.jsonl or records.jsonl, which the arena owns.
 json_t *log_entry_to_json(Arena *arena, const LogEntry *entry);
-// False for a line that is damaged, of an unknown kind, or that names a file outside samples/.
+// The `step` of a line, whatever else it holds; -1 unless that is a whole number.
+int64_t log_step_in(const json_t *json);
+// False for a line that is damaged, of an unknown kind, or that names a file outside samples/. A
+// time that no run can have is damage. Takes NULL.
 bool log_entry_from_json(Arena *arena, const json_t *json, bool is_row, LogEntry *entry);

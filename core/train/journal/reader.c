@@ -1,7 +1,9 @@
 // Merges the lines of metrics.jsonl and records.jsonl.
 #include "core/train/journal/reader.h"
 
-#include "core/train/run_folder.h"
+#include "core/base/system.h"
+#include "core/train/journal/tail.h"
+#include "core/train/summary.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,22 +11,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+typedef struct {
+    Arena *arena;
+    LogEntry entry;
+    int64_t end; // of its line; 0 if there is no entry
+} Parsed;
+
 // One of the two files. A resume may cut it meanwhile, so it is read and not mapped.
 typedef struct {
     FILE *file; // NULL if there is none
     bool has_rows;
     int64_t size;     // when it was opened
     int64_t consumed; // up to the end of the last entry that was handed out
-    int64_t read;     // up to the end of `next`
-    Arena *arena;     // of `next`
-    LogEntry next;
-    bool has_next;
+    int64_t read;
+    Parsed next, after_next;
+    int64_t damaged;
 } Lines;
 
 struct JournalReader {
     const char *folder;
     Lines rows, records;
     double date_zero;
+    int64_t step; // of the last row that was handed out
     char *line;
     size_t capacity;
 };
@@ -33,7 +41,8 @@ static void release(void *resource) {
     JournalReader *reader = resource;
     for (Lines *lines = &reader->rows; lines; lines = lines->has_rows ? &reader->records : NULL) {
         if (lines->file) fclose(lines->file);
-        arena_free(lines->arena);
+        arena_free(lines->next.arena);
+        arena_free(lines->after_next.arena);
     }
     free(reader->line);
 }
@@ -52,7 +61,8 @@ static Lines open_lines(const char *path, int64_t from, bool has_rows) {
 
 JournalReader *journal_read(Arena *arena, const char *folder, JournalPlace from) {
     JournalReader *reader = NEW(arena, JournalReader);
-    *reader = (JournalReader){str_copy(arena, folder), .date_zero = from.date_zero};
+    *reader =
+        (JournalReader){str_copy(arena, folder), .date_zero = from.date_zero, .step = from.step};
     // A process writes its start before any row, so in this order no row is seen without it.
     reader->rows = open_lines(path_join(arena, folder, RUN_METRICS), from.rows, true);
     reader->records = open_lines(path_join(arena, folder, RUN_RECORDS), from.records, false);
@@ -67,49 +77,93 @@ static bool has_its_file(Arena *arena, const char *folder, const LogEntry *entry
            lstat(path_parent(arena, path), &parent) == 0 && S_ISDIR(parent.st_mode);
 }
 
-static void look_ahead(JournalReader *reader, Lines *lines) {
-    while (!lines->has_next && lines->read < lines->size) {
+// A last line that has no end yet is whole if it can be read, since it then has its closing brace.
+static void parse_line(JournalReader *reader, Lines *lines, Parsed *parsed) {
+    while (!parsed->end && lines->read < lines->size) {
         ssize_t length = getline(&reader->line, &reader->capacity, lines->file);
-        if (length <= 0 || reader->line[length - 1] != '\n') {
-            lines->size = lines->read;
-            return;
-        }
-        lines->read += length;
-        arena_free(lines->arena);
-        Arena *arena = lines->arena = arena_new();
-        json_t *json = json_own(arena, json_loadb(reader->line, (size_t)length, 0, NULL));
-        lines->has_next = json_is_object(json) &&
-                          log_entry_from_json(arena, json, lines->has_rows, &lines->next) &&
-                          (!log_entry_has_file(&lines->next) ||
-                           has_its_file(arena, reader->folder, &lines->next));
+        Bytes line = {(const uint8_t *)reader->line, (size_t)max_i64(length, 0)};
+        bool has_end = length > 0 && reader->line[length - 1] == '\n';
+        lines->read += (int64_t)line.size;
+        if (!has_end) lines->size = lines->read;
+        if (length <= 0 || strspn(reader->line, " \r\n") == line.size) continue;
+        arena_free(parsed->arena);
+        Arena *arena = parsed->arena = arena_new();
+        LogEntry *entry = &parsed->entry;
+        if (!log_entry_from_json(arena, journal_parse(arena, line), lines->has_rows, entry))
+            lines->damaged += has_end;
+        else if (!log_entry_has_file(entry) || has_its_file(arena, reader->folder, entry))
+            parsed->end = lines->read;
+    }
+}
+
+// Whoever keeps rows in order would take all those after such a one for repeats.
+static bool next_row_leaps(JournalReader *reader) {
+    Lines *rows = &reader->rows;
+    parse_line(reader, rows, &rows->after_next);
+    int64_t step = rows->after_next.entry.step;
+    return rows->after_next.end && reader->step < step && step < rows->next.entry.step;
+}
+
+static void look_ahead(JournalReader *reader, Lines *lines) {
+    while (!lines->next.end) {
+        parse_line(reader, lines, &lines->after_next);
+        if (!lines->after_next.end) return;
+        Parsed spent = lines->next;
+        lines->next = lines->after_next;
+        lines->after_next = spent;
+        if (!lines->has_rows || !next_row_leaps(reader)) return;
+        lines->next.end = 0;
+        lines->damaged++;
     }
 }
 
 // Within a step, a start comes before the row, and other records after it.
-static bool row_is_first(const Lines *rows, const Lines *records) {
-    if (!rows->has_next || !records->has_next) return rows->has_next;
-    return rows->next.step == records->next.step ? records->next.kind != ENTRY_START
-                                                 : rows->next.step < records->next.step;
+static bool row_is_first(const Parsed *row, const Parsed *record) {
+    if (!row->end || !record->end) return row->end;
+    return row->entry.step == record->entry.step ? record->entry.kind != ENTRY_START
+                                                 : row->entry.step < record->entry.step;
+}
+
+static double guess_date_zero(const char *folder) {
+    Arena *arena = arena_new();
+    struct stat file;
+    bool has_summary =
+        lstat(path_join(arena, folder, RUN_SUMMARY), &file) == 0 && S_ISREG(file.st_mode);
+    double date = has_summary ? 1e-6 * (double)summary_recipe(arena, folder).occasion.now : 0;
+    if (date <= 0 && stat(path_join(arena, folder, RUN_METRICS), &file) == 0)
+        date =
+            (double)file.st_mtime -
+            json_number_value(json_object_get(journal_row_up_to(arena, folder, INT64_MAX), "time"));
+    arena_free(arena);
+    return date > 0 ? date : system_date();
 }
 
 const LogEntry *journal_next(JournalReader *reader) {
     for (;;) {
         look_ahead(reader, &reader->rows);
         look_ahead(reader, &reader->records);
-        Lines *lines =
-            row_is_first(&reader->rows, &reader->records) ? &reader->rows : &reader->records;
-        if (!lines->has_next) return NULL;
-        lines->has_next = false;
-        lines->consumed = lines->read;
-        LogEntry *entry = &lines->next;
-        if (entry->kind != ENTRY_START) {
-            entry->date = reader->date_zero + entry->time;
-            return entry;
+        Lines *lines = row_is_first(&reader->rows.next, &reader->records.next) ? &reader->rows
+                                                                               : &reader->records;
+        if (!lines->next.end) return NULL;
+        lines->consumed = lines->next.end;
+        lines->next.end = 0;
+        LogEntry *entry = &lines->next.entry;
+        if (lines->has_rows) reader->step = entry->step;
+        if (entry->kind == ENTRY_START) {
+            if (entry->date) reader->date_zero = entry->date - entry->time;
+            continue;
         }
-        reader->date_zero = entry->date - entry->time;
+        if (!reader->date_zero) reader->date_zero = guess_date_zero(reader->folder);
+        entry->date = reader->date_zero + entry->time;
+        return entry;
     }
 }
 
 JournalPlace journal_place(const JournalReader *reader) {
-    return (JournalPlace){reader->rows.consumed, reader->records.consumed, reader->date_zero};
+    return (JournalPlace){reader->rows.consumed, reader->records.consumed, reader->date_zero,
+                          reader->step};
+}
+
+JournalDamage journal_damage(const JournalReader *reader) {
+    return (JournalDamage){reader->rows.damaged, reader->records.damaged};
 }

@@ -3,8 +3,9 @@
 //     JournalReader *reader = journal_read(arena, folder, (JournalPlace){0});
 //     for (const LogEntry *entry; (entry = journal_next(reader));) ...
 //
-// It passes over damaged lines, and over entries whose files are missing or are links: the folder
-// may be someone else's.
+// It passes over damaged lines, over a row whose step leaps ahead of those around it, and over
+// entries whose files are missing or are links: the folder may be someone else's. Where the records
+// give no date, entries are dated from the run's start in summary.json, else from the rows' file.
 #pragma once
 
 #include "core/train/journal/entry.h"
@@ -15,8 +16,14 @@ enum { ROWS_PASSED_OVER = -1 };
 // the files.
 typedef struct {
     int64_t rows, records; // bytes into metrics.jsonl, or ROWS_PASSED_OVER, and into records.jsonl
-    double date_zero;      // the date at which the run's time would have been 0; 0 if unknown
+    double date_zero;      // the date at which the run's time would have been 0; 0 at the start
+    int64_t step;          // of the last row
 } JournalPlace;
+
+// Whole lines that could not be read.
+typedef struct {
+    int64_t rows, records;
+} JournalDamage;
 
 typedef struct JournalReader JournalReader;
 
@@ -26,3 +33,5 @@ JournalReader *journal_read(Arena *arena, const char *folder, JournalPlace from)
 const LogEntry *journal_next(JournalReader *reader);
 // Just after the entry that was returned last.
 JournalPlace journal_place(const JournalReader *reader);
+// Of what this reader has seen.
+JournalDamage journal_damage(const JournalReader *reader);

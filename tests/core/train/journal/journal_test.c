@@ -11,6 +11,7 @@
 #define ONE "{\"step\":1}\n"
 #define TWO "{\"step\":2}\n"
 #define USE(step) "{\"step\":" #step ",\"kind\":\"system\"}\n"
+#define NEW_KIND(step) "{\"step\":" #step ",\"kind\":\"sound\"}\n"
 #define START(step) "{\"step\":" #step ",\"kind\":\"start\"}\n"
 #define TEXT(file) "{\"step\":1,\"kind\":\"text\",\"key\":\"k\",\"file\":\"" file "\"}\n"
 
@@ -29,7 +30,13 @@ static const struct {
     {RUN_METRICS, ONE TWO, {2, .logged = false}, ONE},
     {RUN_METRICS, ONE TWO, {0, .logged = true}, ""},
     {RUN_METRICS, ONE "{\"step\":2", {2, .logged = true}, ONE},
-    {RUN_METRICS, ONE "damaged\n" TWO "damaged\n", {5, .logged = true}, ONE "damaged\n" TWO},
+    {RUN_METRICS, ONE "{\"step\":2}", {2, .logged = true}, ONE TWO},
+    {RUN_METRICS, ONE "a\n" TWO "b\n", {5, .logged = true}, ONE "a\n" TWO "b\n"},
+    {RUN_METRICS, ONE "a\n" TWO "b\n" TWO "c", {1, .logged = true}, ONE "a\nb\n"},
+    {RUN_METRICS, "a\nb\n", {5, .logged = true}, "a\nb\n"},
+    {RUN_METRICS, "a\n" ONE "b\n", {0, .logged = true}, ""},
+    {RUN_METRICS, "{\"step\":1.0}\n{\"step\":2e0}\n", {1, .logged = true}, "{\"step\":1.0}\n"},
+    {RUN_RECORDS, NEW_KIND(1) NEW_KIND(2), {1, .logged = true}, NEW_KIND(1)},
     {RUN_RECORDS, START(1) USE(2) START(3) USE(3), {2, .logged = true}, START(1) USE(2)},
     {RUN_RECORDS, START(1) USE(2) START(2) USE(2) USE(3), {2, .logged = false}, START(1) USE(2)},
     {RUN_RECORDS, USE(2) START(2) USE(2) USE(3), {2, .logged = true}, USE(2) START(2) USE(2)},
@@ -37,6 +44,9 @@ static const struct {
 
 TEST_EACH(what_will_be_logged_again_and_torn_ends_are_cut_off, cuts) {
     test_write(cuts[_i].name, cuts[_i].before);
+    ASSERT_OK(folder_make("branch", test_error));
+    ASSERT_OK(journal_cut("branch", ".", cuts[_i].from, test_error));
+    ck_assert_str_eq(text_of(path_join(test_arena, "branch", cuts[_i].name)), cuts[_i].after);
     ASSERT_OK(journal_cut(".", ".", cuts[_i].from, test_error));
     ck_assert_str_eq(text_of(cuts[_i].name), cuts[_i].after);
 }
@@ -106,9 +116,50 @@ TEST(no_entry_leads_out_of_the_samples_folder) {
 }
 
 TEST(a_line_that_is_half_written_is_read_once_it_is_whole) {
-    test_write(RUN_METRICS, ONE "{\"step\":2}");
+    test_write(RUN_METRICS, ONE "{\"step\":2");
     JournalReader *reader = journal_read(test_arena, ".", (JournalPlace){0});
     ck_assert(journal_next(reader) && !journal_next(reader));
     test_write(RUN_METRICS, ONE TWO);
     ck_assert_int_eq(journal_next(journal_read(test_arena, ".", journal_place(reader)))->step, 2);
+}
+
+static const struct {
+    const char *rows, *steps;
+    int damaged;
+} readings[] = {
+    {ONE "{\"step\":2}", "1 2 ", 0},
+    {ONE "\r\n{\"step\":2.0}\r\n{\"step\":", "1 2 ", 0},
+    {ONE "{\"step\":1.5}\n{\"step\":\"2\"}\n[]\n{\"step\":1e300}\n", "1 ", 4},
+    {ONE "{\"step\":9000000}\n" TWO, "1 2 ", 1},
+    {"{\"step\":9000000}\n" ONE TWO, "1 2 ", 1},
+    {ONE "{\"step\":2,\"time\":1e305}\n{\"step\":3,\"time\":-1}\n", "1 ", 2},
+};
+
+TEST_EACH(a_damaged_row_is_counted_and_costs_no_other, readings) {
+    test_write(RUN_METRICS, readings[_i].rows);
+    JournalReader *reader = journal_read(test_arena, ".", (JournalPlace){0});
+    Text steps = {.arena = test_arena};
+    int64_t last = 0;
+    for (const LogEntry *entry; (entry = journal_next(reader)); last = entry->step)
+        text_printf(&steps, "%d ", (int)entry->step);
+    ck_assert_str_eq(steps.data, readings[_i].steps);
+    ck_assert_int_eq(journal_damage(reader).rows, readings[_i].damaged);
+    const json_t *row = journal_row_up_to(test_arena, ".", INT64_MAX);
+    ck_assert_int_eq(json_integer_value(json_object_get(row, "step")), last);
+}
+
+TEST(a_time_that_no_run_has_is_not_carried_on) {
+    test_write(RUN_METRICS, "{\"step\":1,\"time\":3}\n{\"step\":2,\"time\":1e305}\n");
+    Journal *journal = journal_open(test_arena, ".", ".", (Milestone){2, true}, NULL, test_error);
+    ASSERT_OK(journal);
+    ck_assert_double_eq(journal_time_so_far(journal), 3);
+}
+
+TEST(rows_without_records_are_dated_by_the_summary_or_else_their_file) {
+    test_write(RUN_METRICS, "{\"step\":1,\"time\":10}\n{\"step\":2,\"time\":1010}\n");
+    double date = journal_next(journal_read(test_arena, ".", (JournalPlace){0}))->date;
+    ck_assert_double_eq_tol(date, system_date() - 1000, 100);
+    test_write(RUN_SUMMARY, "{\"recipe\": {\"start_time_us\": 1700000000000000}}");
+    date = journal_next(journal_read(test_arena, ".", (JournalPlace){0}))->date;
+    ck_assert_double_eq_tol(date, 1700000010, 1e-3);
 }

@@ -6,11 +6,14 @@
 #include "core/net/storage/storage.h"
 #include "core/train/summary.h"
 
+#include <sys/mman.h>
+
 // In seconds. The pause grows to the longest, which is that of W&B's own client.
 static const double first_pause = 0.25, longest_pause = 15, pause_after_refusal = 60;
-static const double longest_final_pause = 2, wait_when_stopped = 4;
+static const double longest_final_pause = 2, short_wait = 4;
 
-enum { LONGEST_PROJECT = 128, LONGEST_TAG = 64 };
+// Whether the last job to end could not send all. NULL outside a sweep.
+static atomic_bool *sweep_has_outage;
 
 static const Field fields[] = {
     FIELD_STRING(WandbOptions, project, null,
@@ -43,27 +46,18 @@ typedef struct {
     double began, deadline;
     int failures; // in a row
     bool is_offline, is_ending, has_sent_all;
+    bool is_in_outage; // an earlier job has waited in vain, and this one has sent nothing yet
 } Memory;
 
 static bool check(const Instance *instance, Error *error) {
     const WandbOptions *options = instance->self;
-    const char *project = options->project;
     if (!str_equal(instance->name, instance->component->name))
         return instance_fail(instance, NULL, error,
                              "a run has one W&B logger, under the key wandb");
-    if (project && (!*project || strlen(project) > LONGEST_PROJECT || strpbrk(project, "/\\#?%:")))
-        return instance_fail(
-            instance, "project", error,
-            "W&B takes 1 to %d characters, and none of / \\ # ? %% :", LONGEST_PROJECT);
-    for (int i = 0; i < options->tags.count; i++) {
-        size_t characters = 0;
-        for (const char *c = options->tags.items[i]; *c; c++)
-            characters += (*c & 0xC0) != 0x80;
-        if (!characters || characters > LONGEST_TAG)
-            return instance_fail(instance, "tags", error, "W&B takes 1 to %d characters for each",
-                                 LONGEST_TAG);
-    }
-    return true;
+    const char *fault = options->project ? portrait_project_fault(options->project) : NULL;
+    if (fault) return instance_fail(instance, "project", error, "%s", fault);
+    fault = portrait_tags_fault(options->tags);
+    return !fault || instance_fail(instance, "tags", error, "%s", fault);
 }
 
 // A mistyped WANDB_MODE sends nothing, which `kiln sync` can make up for.
@@ -79,12 +73,13 @@ static bool is_out_of_time(void *context) {
     Memory *memory = context;
     double now = system_seconds();
     if (!system_check_stop("W&B", &(Error){0}))
-        memory->deadline = fmin(memory->deadline, memory->is_ending ? now + wait_when_stopped : 0);
+        memory->deadline = fmin(memory->deadline, memory->is_ending ? now + short_wait : 0);
     return now >= memory->deadline;
 }
 
 static void take_leave(void *context) {
     const Memory *memory = context;
+    if (sweep_has_outage && !memory->is_offline) *sweep_has_outage = !memory->has_sent_all;
     if (memory->has_sent_all) return;
     Arena *arena = arena_new();
     const char *folder = shell_word(arena, memory->logger->folder);
@@ -100,6 +95,7 @@ static void begin(Logger *logger) {
     *memory =
         (Memory){logger, connection_new(logger->arena, logger->cancel), .began = system_seconds(),
                  .deadline = INFINITY, .is_offline = is_offline(logger->instance->self)};
+    memory->is_in_outage = sweep_has_outage && *sweep_has_outage;
     memory->connection->should_stop = is_out_of_time;
     memory->connection->context = memory;
     logger->final_wait = ((const WandbOptions *)logger->instance->self)->final_wait_sec;
@@ -108,8 +104,8 @@ static void begin(Logger *logger) {
 
 static void begin_ending(Logger *logger) {
     Memory *memory = logger->memory;
-    if (summary_status(logger->folder) == RUN_STOPPED)
-        logger->final_wait = fmin(logger->final_wait, wait_when_stopped);
+    if (memory->is_in_outage || summary_status(logger->folder) == RUN_STOPPED)
+        logger->final_wait = fmin(logger->final_wait, short_wait);
     memory->deadline = system_seconds() + logger->final_wait;
     memory->is_ending = true;
 }
@@ -118,7 +114,9 @@ static void begin_ending(Logger *logger) {
 static void send_waiting(Memory *memory, Error *error) {
     int64_t before = wandb_sent_count(memory->sender);
     wandb_send(memory->sender, memory->is_ending, error);
-    if (wandb_sent_count(memory->sender) > before) memory->failures = memory->failures > 0;
+    bool has_gained = wandb_sent_count(memory->sender) > before;
+    if (has_gained) memory->failures = memory->failures > 0;
+    if (has_gained || !failed(error)) memory->is_in_outage = false;
 }
 
 static double next_pause(Memory *memory) {
@@ -157,6 +155,12 @@ static bool catch_up(Logger *logger, Error *error) {
     memory->failures = failed(error) ? memory->failures + 1 : 0;
     logger->pause = next_pause(memory);
     return !failed(error);
+}
+
+void wandb_share_outages(void) {
+    void *shared = mmap(NULL, sizeof *sweep_has_outage, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared != MAP_FAILED) sweep_has_outage = shared;
 }
 
 const LoggerType wandb_logger = {
