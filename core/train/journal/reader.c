@@ -37,13 +37,16 @@ struct JournalReader {
     size_t capacity;
 };
 
+static void close_lines(const Lines *lines) {
+    if (lines->file) fclose(lines->file);
+    arena_free(lines->next.arena);
+    arena_free(lines->after_next.arena);
+}
+
 static void release(void *resource) {
     JournalReader *reader = resource;
-    for (Lines *lines = &reader->rows; lines; lines = lines->has_rows ? &reader->records : NULL) {
-        if (lines->file) fclose(lines->file);
-        arena_free(lines->next.arena);
-        arena_free(lines->after_next.arena);
-    }
+    close_lines(&reader->rows);
+    close_lines(&reader->records);
     free(reader->line);
 }
 
