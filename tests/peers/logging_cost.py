@@ -5,6 +5,7 @@ of the logging threads, as if all of it held up the step, and that which the tra
 spends on rows. Pairs of runs with and without logging give the difference on the clock as well.
 """
 
+import math
 import statistics
 import subprocess
 import sys
@@ -25,21 +26,28 @@ def train(experiment: Path, steps: int, *overrides: str) -> tuple[float, Path]:
     """The seconds of the training loop, and the folder that it ran in."""
     folder = Path(tempfile.mkdtemp(dir=experiment.parent))
     command = [kiln_path(), "train", experiment, "run_dir=run", f"max_steps={steps}", *overrides]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
     return Run(folder / "run").logged("time")[-1], folder
 
 
 def thread_shares(experiment: Path, steps: int) -> dict[str, float]:
-    seconds, folder = train(experiment, steps, f"callbacks.command.command='{THREADS}'")
+    """Of the loop's time, as of the last checkpoint, when the loggers still live."""
+    command = f"callbacks.command={{command: '{THREADS}', events: checkpoint}}"
+    seconds, folder = train(experiment, steps, command)
     lines = [line.split() for line in (folder / "threads").read_text().splitlines()]
-    return {words[4]: int(words[0]) / 1e9 / seconds for words in lines if words[3] == "log"}
+    shares = {words[4]: int(words[0]) / 1e9 / seconds for words in lines if words[3] == "log"}
+    if set(shares) != {"journal", "tensorboard", "report"}:
+        raise RuntimeError(f"these are not the threads that log: {lines}")
+    return shares
 
 
 def seconds_per_row(folder: Path) -> float:
     """On the trainer's thread, from a model so small that rows are most of its time."""
     work = load_workload(Path(__file__).with_name("workloads") / "mlp.yaml", batch_size=1)
     experiment, steps = work.write(folder), 50000
-    tiny = ["model=[flatten,linear]", "load_checkpoint_path=null", "threads=1"]
+    tiny = ["model.layers=[flatten,linear]", "load_checkpoint_path=null", "threads=1"]
     times = [
         [train(experiment, steps, *tiny, *OFF[:2], rows)[0] for rows in ("log_interval=1", OFF[2])]
         for _ in range(5)
@@ -53,7 +61,7 @@ def clock_difference(experiment: Path, steps: int) -> tuple[float, float]:
     for pair in range(PAIRS):
         order = (True, False) if pair % 2 else (False, True)
         seconds = {on: train(experiment, steps, *([] if on else OFF))[0] for on in order}
-        shares.append(seconds[True] / seconds[False] - 1)
+        shares.append(math.log(seconds[True] / seconds[False]))
     return statistics.mean(shares), 2 * statistics.stdev(shares) / PAIRS**0.5
 
 
