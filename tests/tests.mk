@@ -5,6 +5,7 @@ export SERVICES_ENV ?= $(abspath build-env/services)
 ARM_SYSROOT ?= build-env/arm64
 
 include tests/cuda/cuda.mk
+-include tests/fuzz/fuzz.mk tests/faults.mk
 
 TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops $(BUILD)/tests/step_environment
 PROGRAMS := $(BUILD)/kiln $(TOOLS)
