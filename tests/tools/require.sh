@@ -24,6 +24,11 @@ has_chromium() {
     command -v chromium || command -v chromium-browser
 }
 
+has_libfuzzer() {
+    echo 'int LLVMFuzzerTestOneInput(const char *data, long size) { return 0; }' |
+        clang -fsanitize=fuzzer,address,undefined -x c - -o /dev/null
+}
+
 can_make_peer_env() {
     [ -d "${PEER_ENV:-}" ] || command -v micromamba || has_venv
 }
@@ -140,6 +145,12 @@ missing_for() {
         missing_for test-peers
         need time test -x /usr/bin/time
         need g++ command -v g++ # for torch.compile
+        ;;
+    fuzz)
+        missing_for test-libraries
+        need clang command -v clang
+        need libclang-rt-dev has_libfuzzer
+        need python3 command -v python3 # writes the seeds
         ;;
     format)
         need clang-format command -v clang-format
