@@ -1,11 +1,14 @@
 # make               builds build/kiln
 # make demo          trains a Fashion-MNIST classifier and exports it to ONNX
+# make install       installs under PREFIX (/usr/local), within DESTDIR; make uninstall undoes it
+# make dist, deb     packs the source; makes a Debian package
 # make test          runs the unit and command-line tests; ONLY=WORD picks some by name
 # make test-peers    compares with PyTorch, transformers, ONNX Runtime and Hydra, in PEER_ENV
 # make test-services tests remote files and backups against real servers on the loopback interface
 # make test-long     trains whole experiments and checks their quality, then runs the other long tests
 # make test-export   holds the ONNX file of every shipped experiment and layer to ONNX Runtime
 # make test-ranks    the long tests of several ranks: every task, two hosts, SLURM
+# make test-install  builds, tests and installs kiln in minimal Debian systems; needs root
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
@@ -76,14 +79,14 @@ clean:
 # Make builds this file, and starts again, before anything else. So the packages are there by the
 # time that pkg-config is asked, and those of the goals are installed in the same go.
 $(BUILD)/libraries.mk: Makefile
-	@$(REQUIRE) build $(filter demo test test-long test-arm test-peers bench lint,$(MAKECMDGOALS))
+	@$(REQUIRE) build $(filter demo deb test test-long test-arm test-peers bench lint,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@flags=$$(pkg-config --cflags $(LINKED_LIBRARIES) $(LOADED_LIBRARIES)) && \
 	libs=$$(pkg-config --libs $(LINKED_LIBRARIES)) && \
 	printf 'LIBRARY_CFLAGS := $$(patsubst -I%%,-isystem %%,%s)\nLIBRARY_LIBS := %s\n' \
 		"$$flags" "$$libs" > $@
 
-ifneq ($(filter-out clean format,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out clean format uninstall dist,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/libraries.mk
 endif
 
@@ -150,6 +153,6 @@ $(BUILD)/libkiln.a: $(LIBRARY_OBJECTS) $(BUILD)/members.txt
 $(BUILD)/kiln: $(call objects,cli/main.c $(call sources,core/plugin)) $(BUILD)/libkiln.a | $(CUDA_MODULE) $(MPI_MODULE)
 	$(link)
 
-include tests/tests.mk
+include packaging/packaging.mk tests/tests.mk
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,6 +1,7 @@
 // kiln help: the fields of a component or of the settings, a group's option, or a command's usage.
 #include "core/registry/help.h"
 #include "cli/completion.h"
+#include "cli/manual.h"
 #include "cli/table.h"
 #include "core/base/file.h"
 #include "core/config/yaml.h"
@@ -222,21 +223,32 @@ static bool explain(const Invocation *call, const char *name, Error *error) {
     return true;
 }
 
-static bool run(Invocation *call, Error *error) {
-    if (!(call->registry = call_registry_with_plugins(call, error))) return false;
-    StringList words = call->words;
-    bool schema = option_given(call, "schema"), reference = option_given(call, "reference");
-    if (schema || reference) {
-        if (words.count || (reference && (schema || option_given(call, "json")))) {
-            fail(error, ERROR_CONFIG, "--%s takes no name and no other option",
-                 reference ? "reference" : "schema");
-            return error_hint(error, "it describes every setting and component; give it alone");
-        }
-        fputs((schema ? help_json_schema : help_reference)(call->arena, call->registry,
-                                                           &settings_record),
-              stdout);
-        return true;
+// The option is one of those that print a whole document.
+static bool print_document(const Invocation *call, const char *option, Error *error) {
+    int given = 0;
+    for (int i = 0; i < MAX_OPTIONS; i++)
+        given += call->values[i].count > 0;
+    // A schema is JSON already.
+    bool is_schema = str_equal(option, "schema");
+    if (call->words.count || given > 1 + (is_schema && option_given(call, "json"))) {
+        fail(error, ERROR_CONFIG, "--%s takes no name and no other option", option);
+        return error_hint(error, "it describes all at once; give it alone");
     }
+    if (str_equal(option, "man"))
+        manual_print(call->arena);
+    else
+        fputs((is_schema ? help_json_schema : help_reference)(call->arena, call->registry,
+                                                              &settings_record),
+              stdout);
+    return true;
+}
+
+static bool run(Invocation *call, Error *error) {
+    static const char *const documents[] = {"man", "reference", "schema"};
+    if (!(call->registry = call_registry_with_plugins(call, error))) return false;
+    for (int i = 0; i < COUNT_OF(documents); i++)
+        if (option_given(call, documents[i])) return print_document(call, documents[i], error);
+    StringList words = call->words;
     if (words.count == 2) return explain_within(call, words.items[0], words.items[1], error);
     if (words.count == 1) return explain(call, words.items[0], error);
     commands_print_overview();
@@ -245,7 +257,7 @@ static bool run(Invocation *call, Error *error) {
 
 const Command help_command = {
     "help",
-    "[KIND] NAME | --schema | --reference",
+    "[KIND] NAME | --schema | --reference | --man",
     "the fields of a component, or the settings",
     "NAME is a component, a kind, a setting, a config group or one of its options, or a command.\n"
     "\n"
@@ -258,6 +270,7 @@ const Command help_command = {
     "  kiln help --schema > kiln.schema.json\n",
     .options = {{"schema", NULL, "a JSON Schema of experiments, for editors"},
                 {"reference", NULL, "every setting and component, as Markdown"},
+                {"man", NULL, "the man page, as roff"},
                 JSON_OPTION},
     .most_words = 2,
     .takes_plugins = true,

@@ -42,8 +42,8 @@ static ShortText version_text(int version) {
 static const CudaModule *load_module(Arena *arena, Error *error) {
     const char *path = module_path(arena, MODULE);
     if (!path) {
-        fail(error, ERROR_CONFIG, "this kiln has no CUDA back end: " MODULE " is not beside it");
-        error_hint(error, "run make again with the headers of CUDA and cuDNN in CUDA_HOME");
+        fail(error, ERROR_CONFIG, "this kiln has no CUDA back end: " MODULE MODULE_IS_MISSING);
+        error_hint(error, "build kiln again with the headers of CUDA and cuDNN in CUDA_HOME");
         return NULL;
     }
     return module_load(path, "cuda_module", error);

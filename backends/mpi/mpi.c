@@ -20,10 +20,13 @@ int mpi_launched_count(void) {
 static const MpiModule *load_module(Arena *arena, Error *error) {
     const char *path = module_path(arena, MODULE);
     const MpiModule *module = path ? module_load(path, "mpi_module", error) : NULL;
-    if (!path)
-        fail(error, ERROR_CONFIG, "this kiln runs on one rank only: " MODULE " is not beside it");
-    if (!module)
-        error_hint(error, "install Open MPI (libopenmpi-dev on Debian), and run make again");
+    if (!path) {
+        fail(error, ERROR_CONFIG, "this kiln runs on one rank only: " MODULE MODULE_IS_MISSING);
+        error_hint(error, "install Open MPI (libopenmpi-dev and openmpi-bin on Debian), then build "
+                          "and install kiln again");
+    } else if (!module) {
+        error_hint(error, "install the Open MPI that kiln was built with (openmpi-bin on Debian)");
+    }
     return module;
 }
 

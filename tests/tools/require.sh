@@ -89,6 +89,10 @@ missing_for() {
     demo)
         need dataset-fashion-mnist can_find_fashion_mnist
         ;;
+    deb)
+        need dpkg-dev command -v dpkg-shlibdeps
+        need libopenmpi-dev pkg-config ompi-c
+        ;;
     test)
         missing_for test-libraries
         need bats command -v bats
@@ -102,6 +106,7 @@ missing_for() {
         need zstd command -v zstd
         need zsh command -v zsh
         need fish command -v fish
+        need groff-base command -v groff
         need bsdutils command -v script
         need time test -x /usr/bin/time
         ;;
@@ -123,6 +128,14 @@ missing_for() {
         missing_for test-arm
         missing_for test-quality
         missing_for test-ranks
+        missing_for test-install
+        ;;
+    test-install)
+        need bats command -v bats
+        need git command -v git
+        need debootstrap test -x /usr/sbin/debootstrap
+        need debian-archive-keyring test -f /usr/share/keyrings/debian-archive-keyring.gpg
+        need lintian command -v lintian
         ;;
     test-ranks)
         missing_for test
