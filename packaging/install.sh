@@ -34,7 +34,7 @@ includedir=\${prefix}/include
 Name: kiln
 Description: The header for plugins of kiln, a deep-learning trainer
 Version: $("$program" --version | cut -d ' ' -f 2)
-Cflags: -I\${includedir} -fvisibility=hidden
+Cflags: -I\${includedir}
 Libs: -lm
 END
 }

@@ -65,7 +65,7 @@ FILES
     export PKG_CONFIG_PATH="$PWD/mes modèles #1/share/pkgconfig"
     [[ "kiln $(pkg-config --modversion kiln)" == "$(kiln --version)" ]]
     cp "$SOURCE/examples/plugins/charbonnier.c" .
-    eval "cc -shared -fPIC charbonnier.c -o mine.so $(pkg-config --cflags --libs kiln)"
+    eval "cc -shared -fPIC -fvisibility=hidden charbonnier.c -o mine.so $(pkg-config --cflags --libs kiln)"
     succeeds help charbonnier plugins=mine.so
 }
 
