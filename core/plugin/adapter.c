@@ -40,6 +40,7 @@ static bool finish_instance(const Instance *instance, Error *error) {
     const Table *table =
         (const Table *)((const char *)instance->component->fields - offsetof(Table, fields));
     char *self = instance->self, *own = self + table->own_offset;
+    ((Adapted *)self)->instance = instance;
     ((Adapted *)self)->described = table->described;
     ((Adapted *)self)->own = own;
     for (int i = 0; i < table->count; i++) {
@@ -172,18 +173,20 @@ KilnShape shape_for_plugin(Shape shape) {
 
 const char *sample_field_from_plugin(const char *name, KilnType type, SampleField *field) {
     enum { MOST_ELEMENTS = 1 << 28 };
-    static const DType dtypes[] = {
-        [KILN_FLOAT32] = DTYPE_F32, [KILN_INT32] = DTYPE_I32, [KILN_UINT8] = DTYPE_U8};
-    if (type.dtype < KILN_FLOAT32 || type.dtype > KILN_UINT8)
-        return "a dtype: KILN_FLOAT32, KILN_INT32 or KILN_UINT8";
+    static const DType dtypes[] = {[KILN_DTYPE_FLOAT32] = DTYPE_F32,
+                                   [KILN_DTYPE_INT32] = DTYPE_I32,
+                                   [KILN_DTYPE_UINT8] = DTYPE_U8};
+    if (type.dtype < KILN_DTYPE_FLOAT32 || type.dtype > KILN_DTYPE_UINT8)
+        return "a dtype: KILN_DTYPE_FLOAT32, KILN_DTYPE_INT32 or KILN_DTYPE_UINT8";
     *field = (SampleField){name, dtypes[type.dtype]};
     bool fits = shape_from_plugin(type.shape, &field->shape) && field->shape.rank < MAX_RANK;
     for (int axis = 0; fits && axis < field->shape.rank; axis++)
         fits = field->shape.dims[axis] > 0;
     if (!fits || shape_count(field->shape) > MOST_ELEMENTS)
         return "a shape of at most 7 axes, with 1 to 2^28 elements";
-    return type.dtype == KILN_UINT8 && type.shape.rank != 3 ? "3 axes, since uint8 is for pictures"
-                                                            : NULL;
+    return type.dtype == KILN_DTYPE_UINT8 && type.shape.rank != 3
+               ? "3 axes, since uint8 is for pictures"
+               : NULL;
 }
 
 Tensor tensor_from_plugin(Graph *graph, KilnTensor given) {

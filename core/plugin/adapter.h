@@ -16,6 +16,7 @@ typedef struct {
         NormalizationConfig normalization;
         WorldFields world;
     };
+    const Instance *instance;
     const void *described; // the plugin's KilnLoss, KilnLayer, ...
     void *own;             // the struct that the plugin's fields fill
 } Adapted;

@@ -13,7 +13,12 @@
 //     }
 //
 // A plugin that is written or built against this file works in every later kiln. Later versions
-// only add: functions, constants, and members at the ends of structs.
+// only add: names that begin with kiln_, Kiln or KILN_, and members whose zero means what kiln does
+// today. Those come at a struct's end, or out of its `reserved`. A struct that is marked frozen
+// never changes, and neither does a constant's value.
+//
+// C++20 can use all of it, for a shared library. There, write `.component =` before a component if
+// other members are named, and let no exception leave your functions.
 #ifndef KILN_H
 #define KILN_H
 
@@ -24,8 +29,13 @@
 
 #define KILN_API_VERSION 1
 
+#ifdef __cplusplus
+#include <type_traits>
+extern "C" {
+#else
 // A field's options are initialisers that replace those of its macro.
 #pragma GCC diagnostic ignored "-Woverride-init"
+#endif
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 #pragma GCC visibility push(default)
 
@@ -73,12 +83,12 @@ typedef struct {
 typedef struct {
     const int64_t *items;
     int64_t count;
-} KilnInts;
+} KilnInts; // frozen
 
 typedef struct {
     const double *items;
     int64_t count;
-} KilnFloats;
+} KilnFloats; // frozen
 
 // Each macro names the types that the member may have, and the compiler checks them.
 #define KILN_BOOL(Struct, member, value, ...) \
@@ -94,13 +104,13 @@ typedef struct {
     KILN_FIELD_(5, Struct, member, KILN_ONLY_(Struct, member, const char *), #value, __VA_ARGS__)
 // An int or enum, which gets the index among the field's KILN_WORDS.
 #define KILN_CHOICE(Struct, member, value, ...) \
-    KILN_FIELD_(6, Struct, member, KILN_EITHER_(Struct, member, int, unsigned), #value, __VA_ARGS__)
+    KILN_FIELD_(6, Struct, member, KILN_ENUM_(Struct, member), #value, __VA_ARGS__)
 #define KILN_INTS(Struct, member, value, ...) \
     KILN_FIELD_(7, Struct, member, KILN_ONLY_(Struct, member, KilnInts), #value, __VA_ARGS__)
 #define KILN_FLOATS(Struct, member, value, ...) \
     KILN_FIELD_(8, Struct, member, KILN_ONLY_(Struct, member, KilnFloats), #value, __VA_ARGS__)
 
-#define KILN_WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+#define KILN_WORDS(...) .words = KILN_WORDS_(__VA_ARGS__, NULL)
 
 // What every component begins with. Only the name is needed.
 typedef struct {
@@ -108,6 +118,7 @@ typedef struct {
     const char *help;        // one line
     size_t size;             // of the struct that the fields fill
     const KilnField *fields; // ends with {0}
+    uint64_t reserved[8];    // leave it zero
 } KilnComponent;
 
 #define KILN_COMPONENT(name, Struct, fields, help) \
@@ -127,11 +138,18 @@ enum { KILN_MAX_RANK = 8 };
 typedef struct {
     int rank;
     int64_t dims[KILN_MAX_RANK];
-} KilnShape;
+} KilnShape; // frozen
 
 // KILN_SHAPE(2, 3) is [2, 3]. A scalar's shape is (KilnShape){0}.
-#define KILN_SHAPE(...) \
-    ((KilnShape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+#define KILN_SHAPE(...) KILN_SHAPE_(__VA_ARGS__)
+
+// Labels and tokens are int32. A picture is uint8 [channels, height, width].
+typedef enum {
+    KILN_DTYPE_NONE = 0,
+    KILN_DTYPE_FLOAT32 = 1,
+    KILN_DTYPE_INT32 = 2,
+    KILN_DTYPE_UINT8 = 3,
+} KilnDType;
 
 // Reports that `x` does not suit you, and returns the placeholder.
 KilnTensor kiln_refuse(KilnTensor x, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -162,7 +180,7 @@ KilnTensor kiln_tanh(KilnTensor x);
 KilnTensor kiln_sigmoid(KilnTensor x);
 KilnTensor kiln_relu(KilnTensor x);
 KilnTensor kiln_softplus(KilnTensor x);
-// Unless the exponent is a whole number up to 16, it gives 0, and no gradient, where x <= 0.
+// Unless the exponent is a whole number, it gives 0, and no gradient, where x <= 0.
 KilnTensor kiln_pow(KilnTensor x, double exponent);
 KilnTensor kiln_clamp(KilnTensor x, double low, double high);
 KilnTensor kiln_add_scalar(KilnTensor x, double value);
@@ -215,7 +233,7 @@ typedef struct {
 // Layers. `forward` runs once for each mode and input shape: the first run declares the parameters,
 // and later ones find them by their names, which are also those in a checkpoint.
 
-typedef const struct KilnScope *KilnScope;
+typedef const struct KilnFrame *KilnScope;
 
 typedef struct {
     KilnComponent component;
@@ -249,6 +267,8 @@ typedef struct {
     float *data;
     int64_t count; // of elements
     KilnShape shape;
+    KilnDType dtype; // float32: an op will get another only if it asks, by a later member
+    uint64_t reserved[2];
 } KilnArray;
 
 typedef struct {
@@ -258,7 +278,7 @@ typedef struct {
     // alike.
     bool (*shape)(const double *args, const KilnShape *inputs, KilnShape *output, KilnError *error);
     // Fills the output, which starts as zeros, from the inputs alone. It must not write to those.
-    void (*kernel)(const double *args, const KilnArray *inputs, KilnArray output);
+    bool (*kernel)(const double *args, const KilnArray *inputs, KilnArray output, KilnError *error);
     // Optional: statements in CUDA C++, which a thread runs for each `i` below `count` to set
     // output[i]. They see `float *output`, `const float *inputs[]`, `float args[]`, and the inputs'
     // sizes as shapes[INPUT][AXIS]. Without them, a GPU's tensors are copied to `kernel` and back.
@@ -283,14 +303,12 @@ KilnTensor kiln_apply(const KilnOp *op, const KilnTensor *inputs, const double *
 
 // Data sets. Each also gets the fields val_fraction, scale, mean, std, transforms and their like.
 
-typedef enum { KILN_TRAIN, KILN_VAL, KILN_TEST } KilnSplit;
-// Labels and tokens are int32. A sample that is a picture is uint8 [channels, height, width].
-typedef enum { KILN_NONE, KILN_FLOAT32, KILN_INT32, KILN_UINT8 } KilnDType;
+typedef enum { KILN_SPLIT_TRAIN = 0, KILN_SPLIT_VAL = 1, KILN_SPLIT_TEST = 2 } KilnSplit;
 
 typedef struct {
     KilnDType dtype;
     KilnShape shape; // of one sample; a label is a scalar
-} KilnType;
+} KilnType;          // frozen
 
 typedef struct {
     KilnType input, target;         // the target may be left out
@@ -311,9 +329,10 @@ typedef struct {
 
 // Environments, which a config names as its `dataset`. kiln steps many of them side by side, ends
 // episodes at the time limit, and saves their states, which must therefore hold no pointers.
+// If a function fails, kiln undoes that step in all of them, saves the run and ends it.
 
 typedef struct {
-    KilnType observation; // float32, or a picture as uint8 [height, width, channels]
+    KilnType observation; // float32, or a picture whose height and width are >= its channels
     // An action is either one of `choices`, from 0, or `action_size` numbers between the bounds.
     int64_t choices, action_size;
     double action_low, action_high;
@@ -331,10 +350,10 @@ typedef struct {
     // Fills in `spaces`, which starts zeroed.
     bool (*describe)(const void *self, KilnSpaces *spaces, KilnError *error);
     // Begins an episode in a zeroed state. In both, `key` is fresh, for kiln_uniform.
-    void (*reset)(const void *self, void *state, uint64_t key);
-    void (*step)(const void *self, void *state, const float *action, uint64_t key,
-                 KilnOutcome *outcome);
-    void (*observe)(const void *self, const void *state, void *to);
+    bool (*reset)(const void *self, void *state, uint64_t key, KilnError *error);
+    bool (*step)(const void *self, void *state, const float *action, uint64_t key,
+                 KilnOutcome *outcome, KilnError *error);
+    bool (*observe)(const void *self, const void *state, void *to, KilnError *error);
 } KilnEnvironment;
 
 // Rewards, which judge a language model's answers in GRPO. Each also gets the field weight.
@@ -355,17 +374,18 @@ typedef struct {
 
 // Callbacks, which watch a run and steer it.
 
-// In the order in which they come. A later version may add others.
+// In the order in which they come. A later version may send others, with higher numbers, at any
+// point: pass over those that you do not know.
 typedef enum {
-    KILN_RUN_START,
-    KILN_EPOCH_START,
-    KILN_STEP_START,
-    KILN_VALIDATION_START,
-    KILN_VALIDATION_END,
-    KILN_STEP_END,
-    KILN_EPOCH_END,
-    KILN_CHECKPOINT,
-    KILN_RUN_END,
+    KILN_EVENT_RUN_START = 1,
+    KILN_EVENT_EPOCH_START = 2,
+    KILN_EVENT_STEP_START = 3,
+    KILN_EVENT_VALIDATION_START = 4,
+    KILN_EVENT_VALIDATION_END = 5,
+    KILN_EVENT_STEP_END = 6,
+    KILN_EVENT_EPOCH_END = 7,
+    KILN_EVENT_CHECKPOINT = 8,
+    KILN_EVENT_RUN_END = 9,
 } KilnEvent;
 
 typedef struct {
@@ -405,7 +425,10 @@ void kiln_plugin_main(KilnPlugin *plugin);
     const int kiln_plugin_version = KILN_API_VERSION; \
     void kiln_plugin_main(KilnPlugin *plugin)
 
+#pragma GCC visibility pop
+
 // For the macros above. A bound that is NaN is no bound.
+#ifndef __cplusplus
 #define KILN_FIELD_(code, Struct, member, bytes, value, ...)                              \
     {                                                                                     \
         .type = code, .name = #member, .offset = offsetof(Struct, member), .size = bytes, \
@@ -415,6 +438,36 @@ void kiln_plugin_main(KilnPlugin *plugin);
 #define KILN_ONLY_(Struct, member, A) _Generic(((Struct *)0)->member, A : sizeof(A))
 #define KILN_EITHER_(Struct, member, A, B) \
     _Generic(((Struct *)0)->member, A : sizeof(A), B : sizeof(B))
+#define KILN_ENUM_(Struct, member) KILN_EITHER_(Struct, member, int, unsigned)
+#define KILN_WORDS_(...) ((const char *const[]){__VA_ARGS__})
+#define KILN_SHAPE_(...) \
+    ((KilnShape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+#else
+}
+// C++ has no initialisers that override, so the options are assigned; KILN_PAD_ fills up their
+// list.
+// clang-format off
+#define KILN_FIELD_(code, Struct, member, bytes, value, ...) [] { \
+    static_assert(std::is_trivial_v<Struct>, "kiln runs no constructors"); \
+    KilnField f = {#member, offsetof(Struct, member), bytes, value}; \
+    f.type = code, f.min = f.max = f.above = f.below = NAN; \
+    KILN_SET_(__VA_ARGS__, KILN_PAD_, KILN_PAD_, KILN_PAD_, KILN_PAD_, KILN_PAD_, KILN_PAD_, 0); \
+    return f; }()
+#define KILN_PAD_ .type += 0
+#define KILN_SET_(text, A, B, C, D, E, F, ...) f.help = text, f A, f B, f C, f D, f E, f F
+#define KILN_ONLY_(Struct, member, A) KILN_EITHER_(Struct, member, A, A)
+#define KILN_EITHER_(Struct, member, A, B) (kiln_sizeof_<decltype(Struct::member), A, B>())
+#define KILN_ENUM_(Struct, member) (kiln_sizeof_<decltype(Struct::member), int, unsigned, true>())
+#define KILN_WORDS_(...) ([] { static const char *const words[] = {__VA_ARGS__}; return words; }())
+#define KILN_SHAPE_(...) \
+    ([](auto... dims) { return KilnShape{sizeof...(dims), {int64_t(dims)...}}; }(__VA_ARGS__))
+// clang-format on
+template <class T, class A, class B, bool or_enum = false> constexpr size_t kiln_sizeof_() {
+    static_assert(std::is_same_v<T, A> || std::is_same_v<T, B> ||
+                      (or_enum && std::is_enum_v<T> && sizeof(T) == sizeof(A)),
+                  "the field's macro takes no member of this type");
+    return sizeof(T);
+}
+#endif
 
-#pragma GCC visibility pop
 #endif

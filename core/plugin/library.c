@@ -6,12 +6,17 @@
 
 #include <dlfcn.h>
 
-// A plugin's structs are read in place. When one of these grows, those of plugins with an earlier
-// version must first be copied, by their own sizes, into zeroed new ones.
-_Static_assert(KILN_API_VERSION == 1 && sizeof(KilnField) == 88 && sizeof(KilnComponent) == 32 &&
-                   sizeof(KilnLoss) == 56 && sizeof(KilnLayer) == 48 && sizeof(KilnOp) == 80 &&
-                   sizeof(KilnDataset) == 64 && sizeof(KilnEnvironment) == 72 &&
-                   sizeof(KilnReward) == 48 && sizeof(KilnCallback) == 48,
+// These lie in arrays and in other structs, or are passed by value, so their sizes never change.
+_Static_assert(sizeof(KilnInts) == 16 && sizeof(KilnFloats) == 16 && sizeof(KilnShape) == 72 &&
+                   sizeof(KilnType) == 80 && sizeof(KilnComponent) == 96 &&
+                   sizeof(KilnArray) == 112,
+               "plugins that have been built rely on these sizes");
+// These are read in place. When one grows, those of plugins with an earlier version must first be
+// copied, by their own sizes, into zeroed new ones.
+_Static_assert(KILN_API_VERSION == 1 && sizeof(KilnField) == 88 && sizeof(KilnLoss) == 120 &&
+                   sizeof(KilnLayer) == 112 && sizeof(KilnOp) == 80 && sizeof(KilnDataset) == 128 &&
+                   sizeof(KilnEnvironment) == 136 && sizeof(KilnReward) == 112 &&
+                   sizeof(KilnCallback) == 112,
                "plugins that have been built rely on these layouts");
 
 static struct {

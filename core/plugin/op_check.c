@@ -18,6 +18,7 @@ typedef struct {
     const PluginOp *op;
     OpUse use;
     Device *device;
+    Error *refusal; // the C kernel's
     Array inputs[KILN_MAX_INPUTS];
     double step;                      // the longest by which an input is moved
     Array output;                     // the C kernel's
@@ -47,8 +48,16 @@ static bool draw_between(Trial *trial, double low, double high) {
     for (int i = 0; i < trial->op->described->input_count; i++)
         if (!trial->use.is_index[i])
             fill(trial->inputs[i], (uint64_t)i + 1, low + step, high - step);
-    plugin_op_run(&trial->use.call, trial->inputs, trial->output);
+    *trial->refusal = (Error){0};
+    plugin_op_run(&trial->use.call, trial->inputs, trial->output, trial->refusal);
     return isfinite(largest_size(trial->output));
+}
+
+static bool fail_on_inputs(const Trial *trial, Error *error) {
+    if (failed(trial->refusal))
+        fail(error, ERROR_CONFIG, "on random inputs, %s", trial->refusal->message);
+    fail(error, ERROR_CONFIG, "its kernel is not finite on random inputs");
+    return error_hint(error, "say with check_low and check_high which inputs it takes");
 }
 
 static bool draw_inputs(Trial *trial, Error *error) {
@@ -63,8 +72,7 @@ static bool draw_inputs(Trial *trial, Error *error) {
             ? draw_between(trial, op->check_low, op->check_high)
             : draw_between(trial, -2, 2) || draw_between(trial, 0.1, 0.9))
         return true;
-    fail(error, ERROR_CONFIG, "its kernel is not finite on random inputs");
-    return error_hint(error, "say with check_low and check_high which inputs it takes");
+    return fail_on_inputs(trial, error);
 }
 
 static Tensor read_array(Trial *trial, Graph *graph, Store *store, Array array, Error *error) {
@@ -129,7 +137,7 @@ static double difference(const Trial *trial, float *element, double before, doub
     double change = 0;
     for (int end = 0; end < 2; end++) {
         *element = ends[end];
-        plugin_op_run(&trial->use.call, trial->inputs, trial->moved);
+        plugin_op_run(&trial->use.call, trial->inputs, trial->moved, trial->refusal);
         for (int64_t i = 0, count = shape_count(trial->moved.shape); i < count; i++)
             change += (end ? 1 : -1) * seed[i] * ((double)moved[i] - output[i]);
     }
@@ -204,6 +212,7 @@ static bool check_gradient(const Trial *trial, int input, Error *error) {
         int64_t index = random_permute((uint64_t)input, probe, count);
         double claimed = gradient.data ? array_get(gradient, index) : 0, slope = 0;
         if (has_slope(trial, (float *)values.data + index, claimed, floor, &slope)) continue;
+        if (failed(trial->refusal)) return fail_on_inputs(trial, error);
         if (!gradient.data) {
             fail(error, ERROR_CONFIG, "it gives no gradient for input %d, which is learned", input);
             return error_hint(error, "set grads[%d], or pass that input through kiln_detach",
@@ -219,7 +228,7 @@ static bool check_gradient(const Trial *trial, int input, Error *error) {
 }
 
 static bool check_use(Arena *arena, const PluginOp *op, OpUse use, Device *device, Error *error) {
-    Trial *trial = &(Trial){arena, op, use, device};
+    Trial *trial = &(Trial){arena, op, use, device, NEW(arena, Error)};
     if (!draw_inputs(trial, error) || !run_graph(trial, error) ||
         !check_values(trial, trial->computed,
                       device_own_memory(device) ? "its CUDA kernel" : "a second run", error) ||

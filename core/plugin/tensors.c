@@ -90,15 +90,18 @@ KilnTensor kiln_vector(KilnTensor x, KilnFloats values) {
         k_array(IN(x)->graph, (Array){DTYPE_F64, SHAPE(values.count), (void *)values.items}));
 }
 
-// Whole powers are products, which also take negative numbers.
+// Whole powers are products of repeated squares, which also take negative numbers.
 KilnTensor kiln_pow(KilnTensor x, double exponent) {
-    enum { LARGEST_PRODUCT = 16 };
-    Tensor base = IN(x), one = k_broadcast_like(k_scalar(base->graph, 1), base), power = one;
-    if (exponent != floor(exponent) || fabs(exponent) > LARGEST_PRODUCT)
-        return OUT(loss_power(base, exponent));
-    for (int i = 0; i < (int)fabs(exponent); i++)
-        power = i ? k_mul(power, base) : base;
-    return OUT(exponent < 0 ? k_div(one, power) : power);
+    Tensor base = IN(x), one = k_scalar(base->graph, 1), power = NULL;
+    if (!isfinite(exponent) || exponent != floor(exponent)) return OUT(loss_power(base, exponent));
+    if (exponent < 0) base = k_div(one, base);
+    int bits;
+    frexp(exponent, &bits);
+    while (bits-- > 0) {
+        if (power) power = k_square(power);
+        if (fmod(trunc(ldexp(exponent, -bits)), 2) != 0) power = power ? k_mul(power, base) : base;
+    }
+    return OUT(power ? power : k_broadcast_like(one, base));
 }
 
 KilnTensor kiln_clamp(KilnTensor x, double low, double high) {

@@ -18,33 +18,36 @@ static const KilnField fields[] = {
 
 static bool describe(const void *self, KilnSpaces *spaces, KilnError *error) {
     const Corridor *corridor = self;
-    spaces->observation = (KilnType){KILN_FLOAT32, KILN_SHAPE(2)};
+    spaces->observation = (KilnType){KILN_DTYPE_FLOAT32, KILN_SHAPE(2)};
     spaces->choices = 2; // left and right
     spaces->max_episode_steps = 4 * corridor->length;
     return true;
 }
 
-static void reset(const void *self, void *state, uint64_t key) {
+static bool reset(const void *self, void *state, uint64_t key, KilnError *error) {
     const Corridor *corridor = self;
     Walker *walker = state;
     walker->goal = kiln_uniform(key, 0) < 0.5 ? -corridor->length : corridor->length;
+    return true;
 }
 
-static void step(const void *self, void *state, const float *action, uint64_t key,
-                 KilnOutcome *outcome) {
+static bool step(const void *self, void *state, const float *action, uint64_t key,
+                 KilnOutcome *outcome, KilnError *error) {
     const Corridor *corridor = self;
     Walker *walker = state;
     if (kiln_uniform(key, 0) >= corridor->slip) walker->place += action[0] == 1 ? 1 : -1;
     outcome->terminated = walker->place == walker->goal || walker->place == -walker->goal;
     outcome->reward = walker->place == walker->goal;
+    return true;
 }
 
-static void observe(const void *self, const void *state, void *to) {
+static bool observe(const void *self, const void *state, void *to, KilnError *error) {
     const Corridor *corridor = self;
     const Walker *walker = state;
     float *seen = to;
     seen[0] = (float)walker->place / (float)corridor->length;
     seen[1] = (float)walker->goal / (float)corridor->length;
+    return true;
 }
 
 static const KilnEnvironment corridor = {

@@ -18,7 +18,7 @@ static bool on_event(const void *self, void *state, KilnProgress *progress, Kiln
     const GoodEnough *callback = self;
     int64_t *streak = state;
     double value = kiln_logged(progress, callback->monitor);
-    if (progress->event != KILN_STEP_END || isnan(value)) return true;
+    if (progress->event != KILN_EVENT_STEP_END || isnan(value)) return true;
     *streak = value >= callback->threshold ? *streak + 1 : 0;
     progress->stop = *streak >= callback->times;
     if (progress->stop) kiln_print("%s is %.4g, which is good enough", callback->monitor, value);

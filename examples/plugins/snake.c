@@ -3,12 +3,14 @@
 #include "kiln.h"
 
 // args[0] is the frequency, a.
-static void kernel(const double *args, const KilnArray *inputs, KilnArray output) {
+static bool kernel(const double *args, const KilnArray *inputs, KilnArray output,
+                   KilnError *error) {
     float a = (float)args[0];
     for (int64_t i = 0; i < output.count; i++) {
         float x = inputs[0].data[i], sine = sinf(a * x);
         output.data[i] = x + sine * sine / a;
     }
+    return true;
 }
 
 static const char cuda[] = "float x = inputs[0][i], sine = sinf(args[0] * x);\n"

@@ -17,11 +17,11 @@ static const KilnField fields[] = {
 static bool open_spirals(void *self, KilnSamples *samples, KilnError *error) {
     static const char *const names[] = {"first", "second", NULL};
     const Spirals *spirals = self;
-    samples->input = (KilnType){KILN_FLOAT32, KILN_SHAPE(2)};
-    samples->target = (KilnType){KILN_INT32};
+    samples->input = (KilnType){KILN_DTYPE_FLOAT32, KILN_SHAPE(2)};
+    samples->target = (KilnType){KILN_DTYPE_INT32};
     samples->class_names = names;
-    samples->counts[KILN_TRAIN] = spirals->count;
-    samples->counts[KILN_TEST] = spirals->count / 4;
+    samples->counts[KILN_SPLIT_TRAIN] = spirals->count;
+    samples->counts[KILN_SPLIT_TEST] = spirals->count / 4;
     return true;
 }
 

@@ -115,6 +115,24 @@ CASES
     holds ".[\"val/loss\"] == $(jq '.final["val/loss"]' sweep/1/summary.json)"
 }
 
+@test "a shared library may be written in C++, where members' types are checked too" {
+    command -v c++ >/dev/null || skip "there is no c++"
+    experiment regression
+    kiln header >kiln.h
+    local compile=(c++ -std=c++20 -Wall -Wpedantic -Werror -shared -fPIC -fvisibility=hidden -I. -o scaled.so)
+    "${compile[@]}" "$FIXTURES/scaled.cpp"
+    local train=(train regression.yaml plugins=scaled.so max_steps=2 optimizer=sgd)
+    succeeds "${train[@]}" loss=scaled run_dir=got
+    says "plain 2 5"
+    succeeds "${train[@]}" loss=mse run_dir=want
+    near <(weights got) <(weights want)
+    exits 2 "${train[@]}" loss=scaled loss.scale=9
+    says "> 0 and < 9"
+    sed 's/double scale/int scale/' "$FIXTURES/scaled.cpp" >wrong.cpp
+    run -1 "${compile[@]}" wrong.cpp
+    [[ $output == *"takes no member of this type"* ]]
+}
+
 @test "no command loads the plugin of another's run unasked" {
     with_telltale
     allowed train regression.yaml max_steps=1 run_dir=own

@@ -32,6 +32,17 @@ with_layer() {
     echo "plugins: [$FIXTURES/odd.c, snake.c]" >>regression.yaml
 }
 
+# Writes drift.yaml, which learns in the environment of odd.c.
+with_drift() {
+    example
+    echo "plugins: $FIXTURES/odd.c
+task: {ppo: {n_steps: 8, total_timesteps: 64, n_epochs: 1}}
+dataset: {drift: {num_envs: 2, test_episodes: 2}}
+model: {sequential: {layers: [counted_conv, flatten, linear]}}
+batch_size: 8
+threads: 1" >drift.yaml
+}
+
 # resumes_exactly STEP ARGUMENT...
 resumes_exactly() {
     succeeds train "${@:2}" run_dir=whole "callbacks.checkpoint={every_steps:$1,keep:99}"

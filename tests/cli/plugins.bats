@@ -40,6 +40,34 @@ SPIRALS=(spirals.yaml spirals.c swiglu.c snake.c poly_loss.c good_enough.c)
     holds '.test["test/episode_return"] > 0.95' whole/summary.json
 }
 
+@test "an environment that fails ends the run, which is saved and resumes" {
+    with_drift
+    succeeds train drift.yaml run_dir=whole
+    local function
+    for function in reset:10 step:40 observe:47; do
+        BREAK=$function exits 3 train drift.yaml "run_dir=${function%:*}"
+        says "cannot ${function%:*} the environment: dataset (drift): it broke" "saved at step"
+        succeeds train "--resume=${function%:*}"
+        holds ".step == $(jq .step whole/summary.json)" "${function%:*}/summary.json"
+    done
+    BREAK=reset:1 exits 3 train drift.yaml
+    says "it broke"
+}
+
+@test "an environment's picture has its channels first, as a data set's has" {
+    with_drift
+    succeeds check drift.yaml
+    [[ $output == *"3, 4, 5]"* ]]
+    exits 2 check drift.yaml dataset.fault=shape
+    says "[channels, height, width]"
+}
+
+@test "a callback gets each event by its number in kiln.h" {
+    with_layer layer_norm
+    succeeds train regression.yaml max_steps=1 'callbacks.tell={}' batch_size=4096
+    [[ $(sed -n 's/^event //p' <<<"$stderr" | uniq | xargs) == "1 2 3 4 5 6 7 8 9" ]] || complain "$stderr"
+}
+
 @test "the example of a reward scores answers, and a plugin's layer writes text" {
     example closeness.c swiglu.c
     experiment grpo
@@ -120,6 +148,8 @@ lack|no gradient for input 1, which is learned
 expansion|its expansion gives
 shape|norm cannot take [8, 12]: too wide
 CASES
+    BREAK=kernel:5 exits 2 check regression.yaml
+    says "on random inputs, the kernel of norm failed: it broke"
     exits 2 check regression.yaml -m model.layers.1.fault=none,value
     says "job 1"
 }

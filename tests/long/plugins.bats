@@ -41,12 +41,8 @@ load ../cli/plugins
 }
 
 @test "an environment may show pictures and take numbers" {
-    example
-    echo "plugins: $FIXTURES/odd.c
-task: {ppo: {n_steps: 8, total_timesteps: 32}}
-dataset: {drift: {num_envs: 2, test_episodes: 2}}
-model: {sequential: {layers: [counted_conv, flatten, linear]}}" >drift.yaml
-    succeeds train drift.yaml batch_size=8 run_dir=run
+    with_drift
+    succeeds train drift.yaml run_dir=run
     holds '.test["test/episode_return"] == 5' run/summary.json
     exits 2 check drift.yaml dataset.fault=lack
     says 'either `choices` or `action_size`'

@@ -39,12 +39,12 @@ static Effect effect_of(double reward, bool terminated) {
 // Barto, Sutton and Anderson (1983). The state is the cart's place and the pole's angle, each
 // followed by its rate.
 
-static void start_cartpole(const void *self, double *state, uint64_t key) {
+static void start_cartpole(const void *self, double *state, uint64_t key, Error *error) {
     for (int i = 0; i < 4; i++)
         state[i] = draw_between(key, (uint64_t)i, -0.05, 0.05);
 }
 
-static Effect step_cartpole(const void *self, double *state, const float *action) {
+static Effect step_cartpole(const void *self, double *state, const float *action, Error *error) {
     const double gravity = 9.8, pole_mass = 0.1, mass = 1.1, half_length = 0.5, dt = 0.02;
     double force = action[0] == 1 ? 10 : -10, sine = sin(state[2]), cosine = cos(state[2]);
     double push = (force + pole_mass * half_length * square(state[3]) * sine) / mass;
@@ -57,7 +57,8 @@ static Effect step_cartpole(const void *self, double *state, const float *action
     return effect_of(1, fabs(state[0]) > 2.4 || fabs(state[2]) > 12 * M_PI / 180);
 }
 
-static void observe_cartpole(const void *self, const double *state, void *const *fields) {
+static void observe_cartpole(const void *self, const double *state, void *const *fields,
+                             Error *error) {
     show(fields[0], state, 4);
 }
 
@@ -69,12 +70,12 @@ CLASSIC_DATASET(cartpole, "environment: balance a pole on a cart, as in CartPole
 // The state is the angle from upright, and its rate. Mass and length are 1. The torque's effect is
 // rounded to float32, as NumPy rounds it.
 
-static void start_pendulum(const void *self, double *state, uint64_t key) {
+static void start_pendulum(const void *self, double *state, uint64_t key, Error *error) {
     state[0] = draw_between(key, 0, -M_PI, M_PI);
     state[1] = draw_between(key, 1, -1, 1);
 }
 
-static Effect step_pendulum(const void *self, double *state, const float *action) {
+static Effect step_pendulum(const void *self, double *state, const float *action, Error *error) {
     const double gravity = 10, dt = 0.05;
     double cost = square(wrap(state[0])) + 0.1 * square(state[1]) + 0.001 * square(action[0]);
     state[1] = clamp(state[1] + dt * (1.5 * gravity * sin(state[0]) + 3 * action[0]), -8, 8);
@@ -82,7 +83,8 @@ static Effect step_pendulum(const void *self, double *state, const float *action
     return effect_of(-cost, false);
 }
 
-static void observe_pendulum(const void *self, const double *state, void *const *fields) {
+static void observe_pendulum(const void *self, const double *state, void *const *fields,
+                             Error *error) {
     show(fields[0], (double[]){cos(state[0]), sin(state[0]), state[1]}, 3);
 }
 
@@ -99,7 +101,7 @@ CLASSIC_DATASET(pendulum, "environment: swing a pendulum up and hold it, as in P
 // Sutton and Barto's book. The state is the two joints' angles, and then their rates. Each link's
 // mass, length and moment of inertia are 1, and its centre of mass is at its middle.
 
-static void start_acrobot(const void *self, double *state, uint64_t key) {
+static void start_acrobot(const void *self, double *state, uint64_t key, Error *error) {
     for (int i = 0; i < 4; i++)
         state[i] = draw_between(key, (uint64_t)i, -0.1, 0.1);
 }
@@ -118,7 +120,7 @@ static void acrobot_rates(const double *state, double torque, double *rates) {
 }
 
 // One step of the classic Runge-Kutta method.
-static Effect step_acrobot(const void *self, double *state, const float *action) {
+static Effect step_acrobot(const void *self, double *state, const float *action, Error *error) {
     static const double dt = 0.2, reach[] = {0, 0.5, 0.5, 1}, weight[] = {1, 2, 2, 1};
     double rates[4] = {0}, probe[4], sum[4] = {0};
     for (int stage = 0; stage < 4; stage++) {
@@ -137,7 +139,8 @@ static Effect step_acrobot(const void *self, double *state, const float *action)
     return effect_of(is_up ? 0 : -1, is_up);
 }
 
-static void observe_acrobot(const void *self, const double *state, void *const *fields) {
+static void observe_acrobot(const void *self, const double *state, void *const *fields,
+                            Error *error) {
     show(fields[0],
          (double[]){cos(state[0]), sin(state[0]), cos(state[1]), sin(state[1]), state[2], state[3]},
          6);
@@ -150,11 +153,12 @@ CLASSIC_DATASET(acrobot, "environment: swing a chain of two links up, as in Acro
 
 // Moore (1990). The state is the car's place and its speed.
 
-static void start_mountain_car(const void *self, double *state, uint64_t key) {
+static void start_mountain_car(const void *self, double *state, uint64_t key, Error *error) {
     state[0] = draw_between(key, 0, -0.6, -0.4);
 }
 
-static Effect step_mountain_car(const void *self, double *state, const float *action) {
+static Effect step_mountain_car(const void *self, double *state, const float *action,
+                                Error *error) {
     const double wall = -1.2, flag = 0.5;
     state[1] =
         clamp(state[1] + (0.001 * (action[0] - 1) - 0.0025 * cos(3 * state[0])), -0.07, 0.07);
@@ -163,7 +167,8 @@ static Effect step_mountain_car(const void *self, double *state, const float *ac
     return effect_of(-1, state[0] >= flag && state[1] >= 0);
 }
 
-static void observe_mountain_car(const void *self, const double *state, void *const *fields) {
+static void observe_mountain_car(const void *self, const double *state, void *const *fields,
+                                 Error *error) {
     show(fields[0], state, 2);
 }
 

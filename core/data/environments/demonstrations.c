@@ -51,7 +51,8 @@ static bool record_steps(const Dataset *dataset, int64_t episodes, Steps *steps,
     rows[steps->action] = array_new(
         arena, DTYPE_F32, shape_prepend(1, dataset->signature.fields[steps->action].shape));
     rows[steps->episode] = (Array){DTYPE_I64, SHAPE(1), &episode};
-    one->reset(one, random_derive(dataset_split_seed(dataset), str_hash("demonstrations")), error);
+    uint64_t key = random_derive(dataset_split_seed(dataset), str_hash("demonstrations"));
+    if (!one->reset(one, key, error)) return false;
     for (; episode < episodes && system_check_stop("recording the expert", error); count++) {
         one->advise(one, rows[steps->action]);
         for (int i = 0; i <= steps->episode; i++)

@@ -43,7 +43,7 @@ struct Environments {
     // Begins new episodes, which `key` decides.
     bool (*reset)(Environments *environments, uint64_t key, Error *error);
     // actions: float32 [count, ...], within their bounds. An environment that is lost fails with
-    // ERROR_STOPPED.
+    // ERROR_STOPPED. A failure leaves `state` as it was.
     bool (*step)(Environments *environments, Array actions, const bool *takes_part, Error *error);
     // Optional: writes what an expert would do now.
     void (*advise)(const Environments *environments, Array actions);

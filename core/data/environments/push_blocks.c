@@ -97,7 +97,7 @@ static Point draw_point(uint64_t key, uint64_t *draws, double margin) {
                    draw_between(key, *draws - 1, margin, 1 - margin)};
 }
 
-static void start(const void *self, double *state, uint64_t key) {
+static void start(const void *self, double *state, uint64_t key, Error *error) {
     Table *table = (Table *)state;
     table->way = floor(draw_between(key, 0, 0, WAYS));
     for (int i = 0; i < 2; i++)
@@ -119,7 +119,7 @@ static void push(Point pusher, Point *block) {
     if (gap > 0 && gap < pusher_radius) *block = moved(*block, line, pusher_radius / gap - 1);
 }
 
-static Effect step(const void *self, double *state, const float *action) {
+static Effect step(const void *self, double *state, const float *action, Error *error) {
     enum { PARTS = 2 }; // each is shorter than the pusher's radius
     Table *table = (Table *)state;
     for (int part = 0; part < PARTS; part++) {
@@ -152,7 +152,7 @@ static void paint(uint8_t *picture, Point centre, double size, bool is_round, co
     }
 }
 
-static void observe(const void *self, const double *state, void *const *seen) {
+static void observe(const void *self, const double *state, void *const *seen, Error *error) {
     const Table *table = (const Table *)state;
     memset(seen[0], 30, PIXELS * PIXELS * 3);
     for (int i = 0; i < 2; i++)

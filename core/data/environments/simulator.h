@@ -9,12 +9,14 @@ typedef struct {
     int state_size;
     int64_t max_episode_steps;
     // `self` is the dataset's struct. The state is zeroed, and `key` is for its random numbers.
-    void (*start)(const void *self, double *state, uint64_t key);
-    Effect (*step)(const void *self, double *state, const float *action);
+    void (*start)(const void *self, double *state, uint64_t key, Error *error);
+    Effect (*step)(const void *self, double *state, const float *action, Error *error);
     // Writes each field of the observation.
-    void (*observe)(const void *self, const double *state, void *const *fields);
+    void (*observe)(const void *self, const double *state, void *const *fields, Error *error);
     void (*advise)(const double *state, float *action); // optional
     bool tells_success;
+    // Only then may those three set `error`. Each step is then made so that it can be undone.
+    bool can_fail;
 } Simulator;
 
 // For a dataset's `open`.

@@ -13,13 +13,25 @@ typedef struct {
     const Instance *instance;
 } Call;
 
-_Static_assert((int)KILN_RUN_END == EVENT_RUN_END, "kiln.h numbers the events as the trainer does");
+// An event that kiln.h lacks is not sent.
+static const KilnEvent events[EVENT_COUNT] = {
+    [EVENT_RUN_START] = KILN_EVENT_RUN_START,
+    [EVENT_EPOCH_START] = KILN_EVENT_EPOCH_START,
+    [EVENT_STEP_START] = KILN_EVENT_STEP_START,
+    [EVENT_VALIDATION_START] = KILN_EVENT_VALIDATION_START,
+    [EVENT_VALIDATION_END] = KILN_EVENT_VALIDATION_END,
+    [EVENT_STEP_END] = KILN_EVENT_STEP_END,
+    [EVENT_EPOCH_END] = KILN_EVENT_EPOCH_END,
+    [EVENT_CHECKPOINT] = KILN_EVENT_CHECKPOINT,
+    [EVENT_RUN_END] = KILN_EVENT_RUN_END,
+};
 
 static bool on_event(Callback *callback, Progress *progress, Error *error) {
     const Adapted *self = callback->instance->self;
     const KilnCallback *described = self->described;
-    Call call = {{(KilnEvent)progress->event, progress->step, progress->total_steps,
-                  progress->epoch, progress->run.folder},
+    if (!events[progress->event]) return true;
+    Call call = {{events[progress->event], progress->step, progress->total_steps, progress->epoch,
+                  progress->run.folder},
                  progress,
                  callback->instance};
     if (!described->on_event(self->own, callback->memory, &call.shown, error_for_plugin(error)) ||
@@ -60,10 +72,8 @@ static void sync(Callback *callback, Progress *progress, State state) {
 }
 
 void kiln_add_callback(KilnPlugin *plugin, const KilnCallback *callback) {
-    CallbackType type = {.memory_size = callback->state_size,
-
-                         .on = ON_EVERY_EVENT(on_event),
-                         .sync = sync};
+    CallbackType type = {
+        .memory_size = callback->state_size, .on = ON_EVERY_EVENT(on_event), .sync = sync};
     const char *omission = !callback->on_event ? "`on_event`"
                            : callback->state_size > MOST_STATE_BYTES
                                ? "a `state_size` of at most 64 KiB"

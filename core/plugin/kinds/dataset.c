@@ -16,7 +16,7 @@ typedef struct {
 } PluginSplit;
 
 static const SplitId split_ids[] = {
-    [KILN_TRAIN] = SPLIT_TRAIN, [KILN_VAL] = SPLIT_VAL, [KILN_TEST] = SPLIT_TEST};
+    [KILN_SPLIT_TRAIN] = SPLIT_TRAIN, [KILN_SPLIT_VAL] = SPLIT_VAL, [KILN_SPLIT_TEST] = SPLIT_TEST};
 
 static char *locate(const Split *split, Arena *arena, int64_t index, int field) {
     const PluginSplit *self = (const PluginSplit *)split;
@@ -63,7 +63,7 @@ static bool describe(Dataset *dataset, const Opening *opening, const KilnSamples
         return false;
     if (samples->target.dtype && !opening->described->target)
         return instance_fail(instance, NULL, error, "it has targets, but no `target` to read them");
-    if (samples->class_names && samples->target.dtype != KILN_INT32)
+    if (samples->class_names && samples->target.dtype != KILN_DTYPE_INT32)
         return instance_fail(instance, NULL, error, "it names classes, but has no int32 targets");
     for (const char *const *name = samples->class_names; name && *name; name++)
         PUSH(dataset->arena, &dataset->signature.fields[1].class_names,
@@ -74,7 +74,7 @@ static bool describe(Dataset *dataset, const Opening *opening, const KilnSamples
 static bool add_splits(Dataset *dataset, const Opening *opening, const KilnSamples *samples,
                        Error *error) {
     bool has_any = false;
-    for (KilnSplit which = KILN_TRAIN; which <= KILN_TEST; which++) {
+    for (KilnSplit which = KILN_SPLIT_TRAIN; which <= KILN_SPLIT_TEST; which++) {
         int64_t count = samples->counts[which];
         if (count < 0 || count > INT32_MAX)
             return instance_fail(dataset->instance, NULL, error,

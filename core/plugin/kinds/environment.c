@@ -11,28 +11,41 @@ typedef struct {
     max_align_t own[];
 } Episode;
 
-static void start(const void *self, double *state, uint64_t key) {
+// A failure counts as one of the data, after which the trainer saves.
+static void heed(const Adapted *self, const char *function, bool succeeded, Error *error) {
+    if (succeeded && !failed(error)) return;
+    adapter_blame(self->instance, ERROR_DATA, error);
+    error_context(error, "cannot %s the environment", function);
+}
+
+static void start(const void *self, double *state, uint64_t key, Error *error) {
     const Adapted *adapted = self;
     const KilnEnvironment *environment = adapted->described;
     Episode *episode = (Episode *)state;
     episode->key = key;
-    environment->reset(adapted->own, episode->own, random_derive(key, 0));
+    bool succeeded = environment->reset(adapted->own, episode->own, random_derive(key, 0),
+                                        error_for_plugin(error));
+    heed(adapted, "reset", succeeded, error);
 }
 
-static Effect step(const void *self, double *state, const float *action) {
+static Effect step(const void *self, double *state, const float *action, Error *error) {
     const Adapted *adapted = self;
     const KilnEnvironment *environment = adapted->described;
     Episode *episode = (Episode *)state;
     KilnOutcome outcome = {0};
-    environment->step(adapted->own, episode->own, action,
-                      random_derive(episode->key, ++episode->steps), &outcome);
+    bool succeeded = environment->step(adapted->own, episode->own, action,
+                                       random_derive(episode->key, ++episode->steps), &outcome,
+                                       error_for_plugin(error));
+    heed(adapted, "step", succeeded, error);
     return (Effect){outcome.reward, outcome.terminated ? EPISODE_TERMINATED : EPISODE_GOES_ON};
 }
 
-static void observe(const void *self, const double *state, void *const *fields) {
+static void observe(const void *self, const double *state, void *const *fields, Error *error) {
     const Adapted *adapted = self;
     const KilnEnvironment *environment = adapted->described;
-    environment->observe(adapted->own, ((const Episode *)state)->own, fields[0]);
+    bool succeeded = environment->observe(adapted->own, ((const Episode *)state)->own, fields[0],
+                                          error_for_plugin(error));
+    heed(adapted, "observe", succeeded, error);
 }
 
 static const double *repeated(Arena *arena, double value, int64_t count) {
@@ -63,7 +76,12 @@ static bool convert_spaces(const Dataset *dataset, const KilnSpaces *spaces, Sim
     const Instance *instance = dataset->instance;
     SampleField *fields = simulator->signature.fields;
     const char *lack = sample_field_from_plugin("input", spaces->observation, &fields[0]);
-    if (!lack && fields[0].dtype == DTYPE_I32) lack = "the dtype KILN_FLOAT32 or KILN_UINT8";
+    if (!lack && fields[0].dtype == DTYPE_I32)
+        lack = "the dtype KILN_DTYPE_FLOAT32 or KILN_DTYPE_UINT8";
+    // Policies take a picture's shortest axis for its channels.
+    const int64_t *dims = spaces->observation.shape.dims;
+    if (!lack && fields[0].dtype == DTYPE_U8 && dims[0] > min_i64(dims[1], dims[2]))
+        lack = "the shape [channels, height, width] with channels the fewest, or else float32";
     if (lack) return instance_fail(instance, NULL, error, "its observation needs %s", lack);
     if ((lack = convert_action(dataset->arena, spaces, &fields[1])))
         return instance_fail(instance, NULL, error, "its spaces need %s", lack);
@@ -85,7 +103,8 @@ static bool open_world(Dataset *dataset, Error *error) {
                              .state_size = (int)(bytes / (int64_t)sizeof(double)),
                              .start = start,
                              .step = step,
-                             .observe = observe};
+                             .observe = observe,
+                             .can_fail = true};
     return convert_spaces(dataset, &spaces, simulator, error) &&
            simulator_open(dataset, simulator, 0, error);
 }

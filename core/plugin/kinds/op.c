@@ -1,6 +1,7 @@
 // Makes an op of a plugin's kernels and rules.
 #include "core/plugin/kinds/op.h"
 
+#include "core/base/log.h"
 #include "core/graph/op_table.h"
 
 #include <inttypes.h>
@@ -36,15 +37,26 @@ static int infer(Tensor node, TensorType *results) {
 }
 
 static KilnArray array_for_plugin(Array array) {
-    return (KilnArray){array.data, shape_count(array.shape), shape_for_plugin(array.shape)};
+    return (KilnArray){array.data, shape_count(array.shape), shape_for_plugin(array.shape),
+                       KILN_DTYPE_FLOAT32};
 }
 
-void plugin_op_run(const OpCall *call, const Array *inputs, Array output) {
+bool plugin_op_run(const OpCall *call, const Array *inputs, Array output, Error *error) {
     KilnArray arrays[KILN_MAX_INPUTS];
     for (int i = 0; i < call->described->input_count; i++)
         arrays[i] = array_for_plugin(inputs[i]);
     memset(output.data, 0, (size_t)array_bytes(output));
-    call->described->kernel(call->args, arrays, array_for_plugin(output));
+    if (!failed(error)) {
+        KilnArray result = array_for_plugin(output);
+        if (call->described->kernel(call->args, arrays, result, error_for_plugin(error)) &&
+            !failed(error))
+            return true;
+        fail(error, ERROR_RUN, "it did not say why");
+        error_context(error, "the kernel of %s failed", call->described->name);
+    }
+    View view = view_of_array(output);
+    view_fill(&view, NAN);
+    return false;
 }
 
 static void reference(const void *attributes, const View *inputs, const View *results) {
@@ -52,7 +64,10 @@ static void reference(const void *attributes, const View *inputs, const View *re
     Array arrays[KILN_MAX_INPUTS];
     for (int i = 0; i < call->described->input_count; i++)
         arrays[i] = (Array){DTYPE_F32, inputs[i].shape, inputs[i].data};
-    plugin_op_run(call, arrays, (Array){DTYPE_F32, results[0].shape, results[0].data});
+    Error failure = {0};
+    if (!plugin_op_run(call, arrays, (Array){DTYPE_F32, results[0].shape, results[0].data},
+                       &failure))
+        log_warning("%s", failure.message);
 }
 
 // The arguments are given by their bits, so that any value is exact.

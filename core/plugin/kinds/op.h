@@ -25,5 +25,6 @@ struct PluginOp {
     LIST(OpUse) uses; // those that differ in more than their first axes
 };
 
-// Runs the plugin's kernel on dense memory.
-void plugin_op_run(const OpCall *call, const Array *inputs, Array output);
+// Runs the plugin's kernel on dense memory. After a failure, also an earlier one, the output is
+// NaN.
+bool plugin_op_run(const OpCall *call, const Array *inputs, Array output, Error *error);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef enum { NONE, VALUE, SHAPE, LACK, EXPANSION } Fault;
 
@@ -30,6 +31,14 @@ static const KilnField fields[] = {
     {0},
 };
 
+// With BREAK=NAME:N in the environment, the function of that name fails at its Nth call.
+static bool holds_up(const char *name, KilnError *error) {
+    static int calls;
+    const char *wish = getenv("BREAK");
+    if (!wish || strncmp(wish, name, strlen(name)) != 0) return true;
+    return ++calls != atoi(wish + strlen(name) + 1) || kiln_error(error, "it broke");
+}
+
 #define ODD(name) KILN_COMPONENT(name, Odd, fields, NULL)
 
 static KilnTensor show(const void *self, KilnScope scope, KilnTensor x) {
@@ -55,17 +64,21 @@ static bool norm_shape(const double *args, const KilnShape *inputs, KilnShape *o
     return args[0] != SHAPE || kiln_error(error, "too wide");
 }
 
-static void norm_kernel(const double *args, const KilnArray *inputs, KilnArray output) {
+static bool norm_kernel(const double *args, const KilnArray *inputs, KilnArray output,
+                        KilnError *error) {
     int64_t width = inputs[0].shape.dims[1];
     for (int64_t i = 0; i < inputs[0].count; i++)
         output.data[i / width] += powf(inputs[0].data[i] * inputs[1].data[i % width], 2);
     for (int64_t i = 0; i < output.count; i++)
         output.data[i] = sqrtf(output.data[i]);
+    return holds_up("kernel", error);
 }
 
-static void product_kernel(const double *args, const KilnArray *inputs, KilnArray output) {
+static bool product_kernel(const double *args, const KilnArray *inputs, KilnArray output,
+                           KilnError *error) {
     for (int64_t i = 0; i < output.count; i++)
         output.data[i] = inputs[0].data[i] * inputs[1].data[i];
+    return inputs[1].dtype == KILN_DTYPE_FLOAT32 && output.dtype == KILN_DTYPE_FLOAT32;
 }
 
 static const KilnOp product = {"product", 2, .kernel = product_kernel};
@@ -118,9 +131,9 @@ static bool open_tiles(void *self, KilnSamples *samples, KilnError *error) {
     Odd *odd = self;
     odd->loaded = calloc(1, sizeof(int));
     samples->input =
-        (KilnType){KILN_UINT8, odd->fault == SHAPE ? KILN_SHAPE(4) : KILN_SHAPE(1, 4, 4)};
-    samples->target.dtype = KILN_INT32;
-    samples->counts[KILN_TRAIN] = odd->count;
+        (KilnType){KILN_DTYPE_UINT8, odd->fault == SHAPE ? KILN_SHAPE(4) : KILN_SHAPE(1, 4, 4)};
+    samples->target.dtype = KILN_DTYPE_INT32;
+    samples->counts[KILN_SPLIT_TRAIN] = odd->count;
     return odd->fault != LACK || kiln_error(error, "no tiles today");
 }
 
@@ -140,30 +153,41 @@ static void close_tiles(void *self) {
 
 // A point that the action moves, seen as a picture.
 static bool describe(const void *self, KilnSpaces *spaces, KilnError *error) {
-    *spaces = (KilnSpaces){{KILN_UINT8, KILN_SHAPE(4, 4, 3)},
-                           .action_size = ((const Odd *)self)->fault ? 0 : 2,
-                           .action_low = -1,
-                           .action_high = 1,
-                           .max_episode_steps = 5};
+    const Odd *odd = self;
+    *spaces = (KilnSpaces){
+        {KILN_DTYPE_UINT8, odd->fault == SHAPE ? KILN_SHAPE(5, 4, 3) : KILN_SHAPE(3, 4, 5)},
+        .action_size = odd->fault == LACK ? 0 : 2,
+        .action_low = -1,
+        .action_high = 1,
+        .max_episode_steps = 5};
     return true;
 }
 
-static void reset(const void *self, void *state, uint64_t key) {
+static bool reset(const void *self, void *state, uint64_t key, KilnError *error) {
     *(float *)state = (float)kiln_normal(key, 0);
+    return holds_up("reset", error);
 }
 
-static void step(const void *self, void *state, const float *action, uint64_t key,
-                 KilnOutcome *outcome) {
+static bool step(const void *self, void *state, const float *action, uint64_t key,
+                 KilnOutcome *outcome, KilnError *error) {
     *(float *)state += action[0] - action[1];
     outcome->reward = fabsf(action[0]) <= 1 && fabsf(action[1]) <= 1;
+    return holds_up("step", error);
 }
 
-static void observe(const void *self, const void *state, void *to) {
-    for (int i = 0; i < 48; i++)
+static bool observe(const void *self, const void *state, void *to, KilnError *error) {
+    for (int i = 0; i < 60; i++)
         ((uint8_t *)to)[i] = *(const float *)state > 0 ? 255 : 0;
+    return holds_up("observe", error);
+}
+
+static bool tell(const void *self, void *state, KilnProgress *progress, KilnError *error) {
+    kiln_print("event %d", progress->event);
+    return true;
 }
 
 KILN_PLUGIN(plugin) {
+    static const KilnCallback teller = {{"tell"}, .on_event = tell};
     static const KilnLayer layers[] = {{ODD("show"), show},
                                        {ODD("counted_conv"), counted_conv},
                                        {ODD("unit"), divide_by_norm},
@@ -179,4 +203,5 @@ KILN_PLUGIN(plugin) {
     kiln_add_loss(plugin, &loss);
     kiln_add_dataset(plugin, &tiles);
     kiln_add_environment(plugin, &drift);
+    kiln_add_callback(plugin, &teller);
 }

@@ -48,6 +48,11 @@ TEST(whole_powers_take_negative_numbers_and_others_give_zero_there) {
     expect(kiln_pow(x, 3), SHAPE(2), NUMBERS(-8, 64));
     expect(kiln_pow(x, -1), SHAPE(2), NUMBERS(-0.5, 0.25));
     expect(kiln_pow(x, 0), SHAPE(2), NUMBERS(1, 1));
+    expect(kiln_pow(x, 18), SHAPE(2), NUMBERS(0x1p18, 0x1p36));
+    expect(kiln_mul_scalar(kiln_pow(x, -21), 0x1p21), SHAPE(2), NUMBERS(-1, 0x1p-21));
+    KilnTensor small = input(SHAPE(3), NUMBERS(-1, 0, -0.5));
+    expect(kiln_pow(small, 1e15 + 1), SHAPE(3), NUMBERS(-1, 0, 0));
+    expect(kiln_pow(small, 1e30), SHAPE(3), NUMBERS(1, 0, 0));
     expect(kiln_pow(x, 1.5), SHAPE(2), NUMBERS(0, 8));
 }
 
