@@ -16,7 +16,7 @@ BATS = $(TEST_ENV) bats $(shell bats --help 2>&1 | grep -om1 -e --print-output-o
 BENCH_KERNELS = $(BUILD)/tests/bench_kernels $(if $(THREADS),--threads '$(THREADS)') \
 	$(if $(ONLY),'$(ONLY)')
 
-.PHONY: test-sanitized test-sanitized-quick test-export test-ranks bench-ranks test-services
+.PHONY: record-release test-sanitized test-sanitized-quick test-export test-ranks bench-ranks test-services
 .PHONY: test test-unit test-cli test-long test-quality test-arm test-hub test-peers test-programs test-packages \
 	bench bench-kernels bench-logging bench-ppo bench-tables lint format
 
@@ -85,6 +85,9 @@ test-unit: $(BUILD)/tests/unit
 
 test-cli: test-packages $(PROGRAMS) $(STAND_IN)
 	$(BATS) $(or $(CLI_TESTS:%=tests/cli/%.bats),tests/project tests/cli)
+
+record-release: test-packages $(PROGRAMS)
+	$(TEST_ENV) tests/compat/record.sh
 
 test-services:
 	@$(REQUIRE) test-services
