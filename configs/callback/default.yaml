@@ -1,3 +1,4 @@
 # @package callbacks
-# Saves every ten minutes, on each new best and at the end.
+# Those that every run has: checkpoint and mistakes.
 checkpoint: {}
+mistakes: {}

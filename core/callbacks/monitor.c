@@ -2,7 +2,8 @@
 #include "core/callbacks/monitor.h"
 
 const Field monitor_fields[] = {
-    FIELD_STRING(MonitorFields, monitor, null, "the logged value to follow; null is val/loss"),
+    FIELD_STRING(MonitorFields, monitor, null,
+                 "the logged value to follow; null is val/loss, or in RL the return or reward"),
     FIELD_CHOICE(MonitorFields, mode, auto, "which way is better; auto asks the metric",
                  WORDS("min", "max"), .unset = MODE_AUTO),
     {0},

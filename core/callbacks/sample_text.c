@@ -7,15 +7,16 @@
 typedef struct {
     StringList prompts;
     bool chat;
-    int64_t every_steps;
+    int64_t every_steps, every_epochs;
 } SampleText;
 
 static const Field fields[] = {
     FIELD_STRINGS(SampleText, prompts, "['']",
                   "each is continued, by the settings under generation"),
     FIELD_BOOL(SampleText, chat, false, "whether they are a user's messages"),
-    FIELD_INT(SampleText, every_steps, auto, "steps between samples; auto is at each validation",
-              .min = 1),
+    FIELD_INT(SampleText, every_steps, null, "steps between samples", .min = 1),
+    FIELD_INT(SampleText, every_epochs, null,
+              "epochs between them; with neither, they come at each validation", .min = 1),
     {0},
 };
 
@@ -68,8 +69,10 @@ static bool write_samples(Arena *arena, const Callback *callback, const Progress
 }
 
 static bool end_step(Callback *callback, Progress *progress, Error *error) {
-    int64_t every = ((const SampleText *)callback->instance->self)->every_steps;
-    bool is_due = every ? progress_is_at(progress, every, 0) : progress->validated;
+    const SampleText *self = callback->instance->self;
+    bool is_due = self->every_steps || self->every_epochs
+                      ? progress_is_at(progress, self->every_steps, self->every_epochs)
+                      : progress->validated;
     if (!is_due && progress->step < progress->total_steps && !progress->stop) return true;
     Arena *arena = arena_new();
     Error trouble = {0};

@@ -1,6 +1,7 @@
 // The dataset kind, and what opening any dataset involves.
 #include "core/data/dataset.h"
 
+#include "core/base/random.h"
 #include "core/data/environments/environment.h"
 #include "core/data/holdout.h"
 #include "core/data/labels.h"
@@ -10,6 +11,7 @@
 #include "core/net/remote.h"
 #include "core/registry/table.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <strings.h>
 
@@ -85,14 +87,25 @@ uint64_t dataset_split_seed(const Dataset *dataset) {
     return (uint64_t)((const CommonFields *)dataset->instance->common)->split_seed;
 }
 
+int64_t holdout_count(double fraction, int64_t total) {
+    return fraction > 0 ? max_i64(1, llround(fraction * (double)total)) : 0;
+}
+
+uint64_t holdout_key(const Dataset *dataset) {
+    return random_derive(dataset_split_seed(dataset), str_hash("holdout"));
+}
+
 static bool hold_out(Dataset *dataset, Error *error) {
     const Instance *instance = dataset->instance;
     const Split *train = dataset->splits[SPLIT_TRAIN];
     double fraction;
     if (!dataset_val_fraction(dataset, dataset->splits[SPLIT_VAL], &fraction, error)) return false;
     if (isnan(fraction)) fraction = ((const DatasetType *)instance->type)->val_fraction;
-    if (!train || fraction == 0) return true;
-    int64_t count = max_i64(1, llround(fraction * (double)train->count));
+    if (!train || fraction == 0)
+        return !train || !dataset_split_seed(dataset) ||
+               instance_fail(instance, "split_seed", error,
+                             "would do nothing, since nothing is held out");
+    int64_t count = holdout_count(fraction, train->count);
     if (count >= train->count)
         return instance_fail(instance, "val_fraction", error,
                              "holding out %g of %" PRId64 " samples leaves none to train on",
@@ -128,7 +141,7 @@ static bool check_no_transforms(const Dataset *dataset, const SampleField *input
     if (!given) return true;
     instance_fail(dataset->instance, given, error, "is for pictures, but each input is %s",
                   sample_field_text(input).text);
-    return error_hint(error, "store pictures as uint8");
+    return input->shape.rank > 1 && error_hint(error, "store pictures as uint8");
 }
 
 // The splits keep the signature that they were made with, behind others that resize.
@@ -214,6 +227,22 @@ static bool check_problems(const Dataset *dataset, Error *error) {
     return error_hint(error, "take a dataset of conversations, such as chat or gsm8k");
 }
 
+// A reader knows only the path that it could not open, and not the field that gave it.
+static void blame_missing_file(Arena *arena, const Instance *instance, Error *error) {
+    for (int i = 0; i < instance->value->children.count && !error->hint[0]; i++) {
+        const Value *field = instance->value->children.items[i];
+        const char *path = value_is(field, VALUE_STRING) ? path_expand(arena, field->text) : "";
+        if (!str_equal(error->message,
+                       str_format(arena, "cannot open %s: %s", path, strerror(ENOENT))))
+            continue;
+        error_context(error, "%s.%s", instance->path, field->key);
+        StringList beside = folder_list(arena, path_parent(arena, path));
+        if (beside.count) hint_nearest(error, path_name(path), beside);
+        if (!str_starts_with(error->hint, "did you mean")) error->hint[0] = '\0';
+        error_hint(error, "it was looked for as %s", path_absolute(arena, path));
+    }
+}
+
 Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions options,
                       Error *error) {
     const DatasetType *type = instance->type;
@@ -230,6 +259,7 @@ Dataset *dataset_open(Arena *arena, const Instance *instance, DatasetOptions opt
         frame_stored_pictures(dataset, error) && check_sampler(dataset, error) &&
         (type->is_environment || labels_count_classes(dataset, error)) &&
         (type->find_text || type->is_environment || type->is_table || hold_out(dataset, error));
+    if (!opened) blame_missing_file(arena, instance, error);
     if (opened && options.needs.signed_pixels) sign_pixels(dataset);
     return opened ? dataset : NULL;
 }

@@ -143,5 +143,9 @@ const char *dataset_fingerprint(const Dataset *dataset, Error *error);
 // The share to hold out: 0 if the data `has_val`, and NaN if the config does not say.
 bool dataset_val_fraction(const Dataset *dataset, bool has_val, double *fraction, Error *error);
 uint64_t dataset_split_seed(const Dataset *dataset);
+// How many of `total` that share is: at least 1, unless it is 0.
+int64_t holdout_count(double fraction, int64_t total);
+// The key by which conversations are held out, the same for fine-tuning and for rewards.
+uint64_t holdout_key(const Dataset *dataset);
 // Fills in the pipeline. A type that delivers stored pictures as they are need not call it.
 bool dataset_make_pipeline(Dataset *dataset, PipelineSource source, Error *error);

@@ -148,10 +148,8 @@ static bool normalize(Dataset *dataset, const PhotoFields *fields, SampleField *
     static double grey_mean[] = {0.449}, grey_std[] = {0.226};
     NormalizationConfig config = fields->normalization;
     int channels = (int)field->shape.dims[0];
-    if (!config.mean.count && !config.std.count) {
-        config.mean = (FloatList){channels == 3 ? mean : grey_mean, channels};
-        config.std = (FloatList){channels == 3 ? std : grey_std, channels};
-    }
+    if (!config.mean.count) config.mean = (FloatList){channels == 3 ? mean : grey_mean, channels};
+    if (!config.std.count) config.std = (FloatList){channels == 3 ? std : grey_std, channels};
     return normalization_apply(dataset->arena, dataset->instance, &config, 0, 1, field, error);
 }
 

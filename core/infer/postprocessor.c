@@ -28,8 +28,11 @@ void postprocessors_apply(InstanceList postprocessors, Container *container, Dat
         PostprocessorInput input = {key, container_get(container, key), units};
         if (input.x->shape.rank == 0 || str_starts_with(key, "model/"))
             input.x = graph_fail(graph, "needs a value for each sample, which `%s` is not", key);
-        container_set(container, str_format(graph->arena, POST_PROCESSED "%s", instance->name),
+        const char *own = str_format(graph->arena, POST_PROCESSED "%s", instance->name);
+        bool is_normalized = type->keeps_units && !container_has_data_units(container, key);
+        container_set(container, own,
                       failed(&graph->error) ? graph->poison : type->apply(instance->self, input));
+        container_entry(container, own)->is_normalized = is_normalized;
         graph_enter(graph, outer);
     }
 }

@@ -23,6 +23,7 @@ typedef struct {
     Component component;
     // The result has the batch as its first axis.
     Tensor (*apply)(const void *self, PostprocessorInput input);
+    bool keeps_units; // of its input, so that the result may still be normalised
 } PostprocessorType;
 
 extern const Kind postprocessor_kind;

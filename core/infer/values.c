@@ -100,6 +100,7 @@ static Tensor clamp(const void *self, PostprocessorInput input) {
 const PostprocessorType clamp_postprocessor = {
     COMPONENT("clamp", Clamp, clamp_fields, "holds values between limits", .check = check_clamp),
     .apply = clamp,
+    .keeps_units = true,
 };
 
 static Tensor denormalize(const void *self, PostprocessorInput input) {

@@ -37,11 +37,6 @@ static Tensor sum(const LossTerm *term, Tensor logits, Tensor target, Tensor mas
     const Dice *loss = term->loss->self;
     int axis = loss_class_axis(term, logits);
     int64_t classes = k_dim(logits, axis);
-    if (classes < 2)
-        return graph_fail(logits->graph,
-                          "needs an output for each of two classes or more, but the "
-                          "prediction is %s",
-                          shape_text(logits->shape).text);
     target = loss_as_probabilities(term, target, logits, axis);
     Tensor kept = k_less(k_scalar(logits->graph, 0), k_sum(target, AXES(axis)));
     if (mask) kept = k_mul(kept, k_unsqueeze(loss_fit_mask(mask, k_squeeze(kept, axis)), axis));

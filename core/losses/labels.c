@@ -43,11 +43,20 @@ int loss_class_axis(const LossTerm *term, Tensor pred) {
     if (!nn_require_rank(pred, 2, MAX_RANK, "[batch, classes, ...] or [batch, time, classes]")) {
         return 0;
     }
-    if (term->class_dim == 0) return nn_class_axis(pred);
-    if (axis >= 1 && axis < rank) return axis;
-    graph_fail(pred->graph, "dim %d is not an axis after the first of the prediction %s",
-               term->class_dim, shape_text(pred->shape).text);
-    return 0;
+    if (term->class_dim == 0) axis = nn_class_axis(pred);
+    if (axis < 1 || axis >= rank) {
+        graph_fail(pred->graph, "dim %d is not an axis after the first of the prediction %s",
+                   term->class_dim, shape_text(pred->shape).text);
+        return 0;
+    }
+    if (k_dim(pred, axis) < 2) {
+        graph_fail(pred->graph,
+                   "needs an output for each of two classes or more, but the prediction is %s",
+                   shape_text(pred->shape).text);
+        error_hint(&pred->graph->error,
+                   "one output suits mse, or for yes and no bce_with_logits and sigmoid");
+    }
+    return axis;
 }
 
 int64_t loss_class_count(const LossTerm *term, const Container *container) {

@@ -6,8 +6,7 @@
 static const LossTerm usual_labels = {.ignore_index = -100};
 
 bool scores_are_logits(MetricInput input) {
-    return !str_starts_with(input.pred_key, POST_PROCESSED) ||
-           str_equal(input.pred_key, POST_PROCESSED "logits");
+    return key_holds_logits(input.pred_key);
 }
 
 // [..., classes, ...] -> [items, classes]
@@ -30,6 +29,8 @@ static bool asks_yes_or_no(MetricInput input) {
 
 static Tally yes_or_no(MetricInput input) {
     Tensor scores = k_float(input.pred), target = input.target;
+    if (input.container->unit_scale.data && str_equal(input.target_key, "target"))
+        graph_fail(scores->graph, "is for classes, but the targets are numbers to estimate");
     if (scores->shape.rank == 1) scores = k_unsqueeze(scores, 1);
     if (scores->shape.rank == target->shape.rank - 1 && k_dim(target, 1) == 1)
         scores = k_unsqueeze(scores, 1);

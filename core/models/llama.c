@@ -60,6 +60,12 @@ static bool check(const Instance *instance, Error *error) {
     if (!model->num_key_value_heads) model->num_key_value_heads = heads;
     if (!model->intermediate_size)
         model->intermediate_size = round_up(model->hidden_size * 8 / 3, 64);
+    static const char *const of_scaling[] = {"rope_scaling.low_freq_factor",
+                                             "rope_scaling.high_freq_factor",
+                                             "rope_scaling.original_max_position_embeddings", NULL};
+    if (!instance_has(instance, "rope_scaling.factor") &&
+        !instance_refuse(instance, of_scaling, "rope_scaling has no factor", error))
+        return false;
     if (model->rope_scaling.high_freq_factor <= model->rope_scaling.low_freq_factor)
         return instance_fail(instance, "rope_scaling.high_freq_factor", error,
                              "must be above low_freq_factor");

@@ -67,6 +67,8 @@ static const struct {
     {"mistral", "hidden_act", "\"silu\""},
     {"mistral", "sliding_window", "null"},
     {"nanochat", "hidden_act", "\"relu2\""},
+    {"nanochat", "rms_norm_eps", "1e-06"},
+    {"nanochat", "tie_word_embeddings", "false"},
 };
 
 static const struct {
@@ -151,7 +153,8 @@ static const char *from_transformers(Arena *arena, const json_t *config, const c
     for (int i = 0; i < COUNT_OF(fixed_options); i++) {
         const json_t *value = json_object_get(config, fixed_options[i].key);
         if (!value || !str_equal(type, fixed_options[i].type) ||
-            str_equal(json_line(arena, value), fixed_options[i].value))
+            json_equal(value,
+                       json_own(arena, json_loads(fixed_options[i].value, JSON_DECODE_ANY, NULL))))
             continue;
         *lacking =
             str_format(arena, "%s with %s %s", type, fixed_options[i].key, json_line(arena, value));

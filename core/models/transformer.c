@@ -40,8 +40,11 @@ Tensor transformer_norm(Scope scope, const Transformer *model, Tensor x) {
 static Tensor attention(Scope scope, const Transformer *model, Tensor x) {
     OpenLayer layer = layer_begin(scope, "self_attention");
     int64_t width = model->hidden_dim, heads = model->num_heads;
-    Tensor weight =
-        nn_parameter(scope, "in_proj_weight", SHAPE(3 * width, width), xavier(width, 3 * width));
+    Variable matrix = {.shape = SHAPE(3 * width, width),
+                       .role = VARIABLE_PARAMETER,
+                       .init = xavier(width, 3 * width),
+                       .is_hidden_matrix = true};
+    Tensor weight = k_read(x->graph, nn_variable(scope, "in_proj_weight", matrix));
     Tensor bias = nn_parameter(scope, "in_proj_bias", SHAPE(3 * width), init_constant(0));
     Tensor qkv[3]; // each [batch, tokens, heads, depth]
     k_split(k_unflatten(k_linear(x, weight, bias), 2, SHAPE(3 * heads, width / heads)), 2, 3, qkv);

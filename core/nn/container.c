@@ -7,7 +7,7 @@
 
 static const char model_prefix[] = "model/";
 
-static ContainerEntry *find_entry(const Container *container, const char *key) {
+ContainerEntry *container_entry(const Container *container, const char *key) {
     for (int i = 0; i < container->entries.count; i++) {
         if (str_equal(container->entries.items[i].key, key)) return &container->entries.items[i];
     }
@@ -16,7 +16,7 @@ static ContainerEntry *find_entry(const Container *container, const char *key) {
 
 void container_set(Container *container, const char *key, Tensor value) {
     Arena *arena = container->graph->arena;
-    ContainerEntry *entry = find_entry(container, key);
+    ContainerEntry *entry = container_entry(container, key);
     if (entry) {
         entry->value = value;
     } else {
@@ -25,7 +25,7 @@ void container_set(Container *container, const char *key, Tensor value) {
 }
 
 Tensor container_find(const Container *container, const char *key) {
-    const ContainerEntry *entry = find_entry(container, key);
+    const ContainerEntry *entry = container_entry(container, key);
     if (entry) return entry->value;
     if (!container->model || !str_starts_with(key, model_prefix)) return NULL;
     Variable *variable = store_find(container->model, key + strlen(model_prefix));
@@ -53,7 +53,7 @@ Tensor container_get(const Container *container, const char *key) {
 }
 
 Tensor container_first_input(const Container *container) {
-    for (int i = 0; i < container->entries.count && !find_entry(container, "input"); i++)
+    for (int i = 0; i < container->entries.count && !container_entry(container, "input"); i++)
         if (str_starts_with(container->entries.items[i].key, "input/"))
             return container->entries.items[i].value;
     return container_get(container, "input");
@@ -99,4 +99,13 @@ void container_penalize(Container *container, const char *name, Tensor items, do
     container_add_penalty(
         container,
         (Penalty){name, str_format(arena, "{mean: {pred_key: %s}}", key), weight, usual_weight});
+}
+
+bool container_has_data_units(const Container *container, const char *key) {
+    const ContainerEntry *entry = container_entry(container, key);
+    return entry && str_starts_with(key, POST_PROCESSED) && !entry->is_normalized;
+}
+
+bool key_holds_logits(const char *key) {
+    return !str_starts_with(key, POST_PROCESSED) || str_equal(key, POST_PROCESSED "logits");
 }

@@ -10,6 +10,7 @@
 typedef struct {
     const char *key;
     Tensor value;
+    bool is_normalized; // though it is post-processed
 } ContainerEntry;
 
 // A term that a layer or a task adds to the loss, unless the config has one that reads the same.
@@ -40,9 +41,12 @@ typedef struct {
 // Copies the key, and replaces an entry that has it.
 void container_set(Container *container, const char *key, Tensor value);
 // NULL if there is no such key.
+ContainerEntry *container_entry(const Container *container, const char *key);
 Tensor container_find(const Container *container, const char *key);
 // Fails in the graph, at its current place and with the nearest keys, if there is no such key.
 Tensor container_get(const Container *container, const char *key);
+// Whether what lies under the key is in the units of the data's own files.
+bool container_has_data_units(const Container *container, const char *key);
 // `input`, or if there are only named ones, the first `input/KEY`.
 Tensor container_first_input(const Container *container);
 // The images under a key, with pixels from 0 to 1: for what has no `data_range` of its own. Fails
@@ -61,6 +65,9 @@ void container_penalize(Container *container, const char *name, Tensor items, do
 #define POSITION_KEY "input/position"
 
 #define POST_PROCESSED "post_processed/"
+
+// Whether scores under that key are logits, rather than probabilities.
+bool key_holds_logits(const char *key);
 
 // What a policy observes: its model's input, and beside that float32 [batch, features], and int32
 // [batch, length] bytes of UTF-8 that end in zeros.

@@ -25,6 +25,7 @@ Tensor model_build(Build *build, const Instance *model, Tensor input) {
     build->input = input;
     build->input_shape = shape_tail(input->shape);
     Tensor output = nn_apply((Scope){build, ""}, model, input);
+    nn_end_output(build);
     if (build->predicts_next) nn_check_sequence(build);
     return output;
 }

@@ -23,6 +23,10 @@ Place graph_enter_component(Graph *graph, const Instance *instance);
 // Names a tensor for later layers, and as `pred/NAME` in the container. Only the same `owner` may
 // give that name again, as the copies in a `repeat` do; the latest stands.
 void nn_tag(Scope scope, const char *name, Tensor value, const void *owner);
+// Keeps `pred/NAME` for a layer's own values, so that no tag can have that name. Returns that key.
+const char *nn_claim(Scope scope, const char *name);
+// container_penalize under a claimed name, where there is a container.
+void nn_penalize(Scope scope, const char *name, Tensor items, double weight, double usual_weight);
 bool nn_is_tag_name(const char *name);
 #define NN_TAG_RULE                                                                               \
     "use letters, digits and _, and none of x, input, target, pred, prob, logits, model, state, " \
@@ -42,5 +46,7 @@ Tensor nn_apply(Scope scope, const Instance *layer, Tensor x);
 // The same for a layer whose output has a tag, and the size that Build.head_sizes gives that name.
 // Only the main one falls back on the size of the model's own output.
 Tensor nn_head(Scope scope, const Instance *layer, const char *name, bool is_main, Tensor x);
+// An output of the model is complete: if its last parameters are a linear layer's, that is a head.
+void nn_end_output(Build *build);
 // Runs the layers in turn, each in the child scope of its name.
 Tensor nn_sequence(Scope scope, InstanceList layers, Tensor x);

@@ -81,7 +81,6 @@ typedef struct {
     bool affine;
 } GroupNorm;
 
-extern const InstanceNorm instance_norm_defaults;
 extern const BatchNorm batch_norm_defaults;
 extern const LayerNorm layer_norm_defaults;
 

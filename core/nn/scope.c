@@ -96,6 +96,7 @@ Tensor nn_random_scalar(Scope scope) {
 static int64_t settle_size(Scope scope, int64_t given, int64_t needed, const char *field) {
     Build *build = scope.build;
     Graph *graph = build->graph;
+    if (failed(&graph->error)) return max_i64(given, 1);
     if (build->sized_by_data.path) {
         Place here = graph_enter(graph, build->sized_by_data);
         graph_fail(graph, "has no size, and only the last layer takes its size from the data");

@@ -110,6 +110,7 @@ typedef struct {
     bool differs_in_training; // it has dropout or a batch norm
     const char *head_path;    // of the last linear layer; NULL if there is none
     Tensor head_input;        // likewise
+    int64_t head_end;         // the parameters up to and with that layer's
     const char *mixing_layer; // the first whose output for a sample depends on the others, or NULL
     int64_t token_count;      // the model takes ids in [0, token_count); 0 if it takes no ids
     int64_t max_positions;    // 0 if no layer limits them
@@ -119,9 +120,10 @@ typedef struct {
     // Private.
     Tensor input;
     LIST(Tag) tags;
-    Carry *carry;   // of the innermost loop or scan
-    int fold_start; // the first node of the innermost `map`
-    int64_t fold;   // inside a `map`, the rows that each sample has become; else 0
+    StringList published; // the names that layers have claimed under pred/
+    Carry *carry;         // of the innermost loop or scan
+    int fold_start;       // the first node of the innermost `map`
+    int64_t fold;         // inside a `map`, the rows that each sample has become; else 0
     int depth;
     const char *open_path; // of the innermost layer
     int64_t parameters;

@@ -66,7 +66,7 @@ Tensor nn_attend(Scope scope, Tensor q, Tensor k, Tensor v, bool causal) {
     return k_attention(q, k, v, attention);
 }
 
-// Any other layer that carries one position's values to a later one has to move the axis of time.
+// Layers that mix positions and keep the shape say so. Any other has to move the axis of time.
 void nn_check_sequence(Build *build) {
     for (int i = 0; i < build->table.count && !build->time_mixing_layer; i++) {
         const LayerRow *row = &build->table.items[i];

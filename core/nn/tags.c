@@ -18,6 +18,27 @@ bool nn_is_tag_name(const char *name) {
            !strings_contain((StringList){reserved, COUNT_OF(reserved)}, name);
 }
 
+static void refuse_claimed(Graph *graph, const char *name) {
+    if (failed(&graph->error)) return;
+    graph_fail(graph, "pred/%s is both a tag and a layer's own value", name);
+    error_hint(&graph->error, "give the tag another name");
+}
+
+const char *nn_claim(Scope scope, const char *name) {
+    Build *build = scope.build;
+    if (find_tag(build, name)) refuse_claimed(build->graph, name);
+    if (!strings_contain(build->published, name))
+        PUSH(build->graph->arena, &build->published, name);
+    return str_format(build->graph->arena, "pred/%s", name);
+}
+
+void nn_penalize(Scope scope, const char *name, Tensor items, double weight, double usual_weight) {
+    Build *build = scope.build;
+    nn_claim(scope, name);
+    if (build->fold) items = k_unflatten(items, 0, SHAPE(-1, build->fold));
+    if (build->container) container_penalize(build->container, name, items, weight, usual_weight);
+}
+
 void nn_tag(Scope scope, const char *name, Tensor value, const void *owner) {
     Build *build = scope.build;
     Graph *graph = build->graph;
@@ -26,6 +47,8 @@ void nn_tag(Scope scope, const char *name, Tensor value, const void *owner) {
     if (!nn_is_tag_name(name)) {
         graph_fail(graph, "`%s` cannot be a tag", name);
         error_hint(&graph->error, NN_TAG_RULE);
+    } else if (strings_contain(build->published, name)) {
+        refuse_claimed(graph, name);
     } else if (tag && tag->owner != owner) {
         graph_fail(graph, "an earlier layer has the tag %s too", name);
     }

@@ -37,6 +37,10 @@ const Instance *optimizer_for(const Instance *optimizer, const Variable *paramet
     return other ? optimizer_for(other, parameter) : optimizer;
 }
 
+bool optimizer_maximizes(const Instance *optimizer) {
+    return ((const Common *)optimizer->common)->maximize;
+}
+
 bool optimizer_has_momentum(const Instance *optimizer) {
     const OptimizerType *type = optimizer->type;
     return type->has_momentum;

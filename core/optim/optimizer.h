@@ -12,6 +12,7 @@ double optimizer_lr(const Instance *optimizer, double setting);
 // The optimizer itself, or the one that it leaves the parameter to.
 const Instance *optimizer_for(const Instance *optimizer, const Variable *parameter);
 // Whether it has a momentum or a first beta for a schedule to cycle.
+bool optimizer_maximizes(const Instance *optimizer);
 bool optimizer_has_momentum(const Instance *optimizer);
 
 typedef struct {

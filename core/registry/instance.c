@@ -225,3 +225,11 @@ bool instance_fail(const Instance *instance, const char *field, Error *error, co
     return error_context(error, "%s%s%s", instance->path, field && *instance->path ? "." : "",
                          field ? field : "");
 }
+
+bool instance_refuse(const Instance *instance, const char *const *fields, const char *reason,
+                     Error *error) {
+    for (; *fields; fields++)
+        if (instance_has(instance, *fields))
+            return instance_fail(instance, *fields, error, "would do nothing, since %s", reason);
+    return true;
+}

@@ -135,3 +135,7 @@ Origin instance_origin(const Instance *instance, const char *field);
 // A config error at the field's origin: "PATH.FIELD: message". Returns false.
 bool instance_fail(const Instance *instance, const char *field, Error *error, const char *format,
                    ...) PRINTF_LIKE(4);
+// Fails at the first of those fields, up to a NULL, that is given: "would do nothing, since
+// REASON".
+bool instance_refuse(const Instance *instance, const char *const *fields, const char *reason,
+                     Error *error);

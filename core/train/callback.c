@@ -85,7 +85,8 @@ const Scalar *progress_require_key(const Progress *progress, const char *key,
     const Scalar *found = row_find(progress->logged, key);
     if (found) return found;
     instance_fail(instance, "monitor", error, "the run logs no %s", key);
-    if (str_starts_with(key, "val/") && !row_find(progress->logged, "val/loss"))
+    if (str_starts_with(key, "val/") && !progress->run.dataset->splits[SPLIT_VAL] &&
+        !progress->run.task->type->open_trial)
         error_hint(error, "the data has no validation split: set dataset.val_fraction, or monitor "
                           "train/loss");
     Arena *arena = arena_new();

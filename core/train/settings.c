@@ -238,7 +238,8 @@ static const Field fields[] = {
 
     FIELD_INT(Settings, batch_size, 64, "samples per optimizer step", .min = 1, .max = 1 << 30),
     FIELD_INT(Settings, micro_batch_size, auto, "the most samples that run at once", .min = 1),
-    FIELD_STRING(Settings, memory_limit, auto, "such as 4GiB; auto is 80% of the machine's"),
+    FIELD_STRING(Settings, memory_limit, auto,
+                 "such as 4GiB; auto is 80% of the machine's, or 90% of a GPU's"),
     FIELD_BOOL(Settings, recompute, auto,
                "compute activations twice to save memory; auto does if the step would not fit",
                .unset = RECOMPUTE_AUTO),

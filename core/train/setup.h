@@ -45,8 +45,6 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
 // Only as far as the data, the task and the device.
 Setup *setup_open_task(Arena *arena, const Registry *registry, Backends backends,
                        const Config *config, Error *error);
-// Notes in a checkpoint what `auto` came to.
-void setup_record_choices(const Setup *setup, CheckpointDraft *draft);
 
 // Opens the dataset of the config's main mode, or says that it names none.
 Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error);

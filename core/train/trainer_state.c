@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/registry/kept.h"
+#include "core/train/choices.h"
 #include "core/train/lookup.h"
 #include "core/train/muster.h"
 #include "core/train/parts.h"
@@ -50,7 +51,7 @@ bool trainer_save(Trainer *trainer, Error *error) {
     json_object_set_new(manifest, "data_fingerprint", json_string(trainer->fingerprint));
     json_object_set_new(manifest, "best", best_to_json(progress->best));
     json_object_set_new(manifest, "recipe", recipe_to_json(&trainer->launch->recipe));
-    setup_record_choices(setup, draft);
+    choices_record(setup, draft);
     for (int i = 0; i < setup->modes.count && setup->modes.count > 1; i++)
         checkpoint_add_mode(draft, setup->modes.items[i].task->mode,
                             setup->modes.items[i].task->signature);

@@ -244,3 +244,28 @@ COMMANDS
     experiment classification
     refused 2 "give it out_features" classification.yaml task=autoencoder
 }
+
+@test "what could not mean anything is refused with its key" {
+    experiment regression
+    seq 30 | awk 'BEGIN { print "a,b" } { print $1 "," $1 * 1.5 }' >houses.csv
+    table=(regression.yaml 'dataset={table: {path: houses.csv, target: b}}' drop_last=true)
+    refused 3 'did you mean houses.csv?' "${table[@]}" dataset.path=house.csv
+    says 'dataset.path: cannot open'
+    refused 2 'two classes or more' "${table[@]}" loss=cross_entropy
+    refused 2 'two classes or more' "${table[@]}" 'postprocessors=[argmax]'
+    refused 2 'is for classes' "${table[@]}" 'metrics=[accuracy]'
+    refused 2 'no validation or test split' "${table[@]}" 'metrics=[mae]' dataset.val_fraction=0
+    while IFS='|' read -r message overrides; do
+        read -ra overrides <<<"$overrides"
+        refused 2 "$message" regression.yaml "${overrides[@]}"
+    done <<'CASES'
+no weights are loaded|strict=false
+keeps no average|use_ema=false
+nothing is held out|dataset.split_seed=3
+cycle_momentum is false|scheduler=one_cycle scheduler.cycle_momentum=false scheduler.max_momentum=0.9
+differs from rest.maximize|optimizer=muon optimizer.maximize=true
+both a tag and a layer's own value|model.layers.0.tag=mean model.layers.2=gaussian_latent
+CASES
+    experiment classification
+    refused 2 'add scheduler.mode=max' classification.yaml scheduler=reduce_on_plateau scheduler.monitor=val/accuracy
+}

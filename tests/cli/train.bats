@@ -291,3 +291,19 @@ YAML
     cmp false-1.weights false-2.weights
     run ! cmp true-1.weights false-1.weights
 }
+
+@test "muon leaves a model's head to the other optimizer, whether or not its size is written" {
+    experiment classification
+    succeeds train classification.yaml optimizer=muon run_dir=inferred
+    succeeds train classification.yaml optimizer=muon run_dir=written model.layers.5.out_features=4
+    same_entries inferred written model.safetensors optimizer.safetensors
+}
+
+@test "a metric on a table is in the table's units, whatever post-processor it reads" {
+    experiment regression
+    seq 30 | awk 'BEGIN { print "a,b" } { print $1 "," $1 * 150.5 }' >houses.csv
+    succeeds train regression.yaml 'dataset={table: {path: houses.csv, target: b}}' run_dir=run max_steps=2 \
+        'postprocessors={a: {clamp: {min: -1e9}}, b: {clamp: {min: -1e9, key: post_processed/pred}}}' \
+        'metrics={mae: mae, a: {mae: {pred_key: post_processed/a}}, b: {mae: {pred_key: post_processed/b}}}'
+    logged run '.[-1] | [.["val/a", "val/b"] / .["val/mae"] - 1 | fabs] | max < 1e-5'
+}

@@ -94,8 +94,7 @@ static bool hold_out(Dataset *dataset, const Split *whole, Array episodes, Error
     for (int64_t row = 0; row < whole->count; row++)
         count += ends_episode(episodes, row);
     if (!dataset_val_fraction(dataset, false, &fraction, error)) return false;
-    int64_t held =
-        fraction == 0 ? 0 : max_i64(1, llround((isnan(fraction) ? 0.1 : fraction) * (double)count));
+    int64_t held = holdout_count(isnan(fraction) ? 0.1 : fraction, count);
     if (held >= count)
         return instance_fail(dataset->instance, "val_fraction", error,
                              "holding out %lld of %lld episodes leaves none to train on",

@@ -37,14 +37,6 @@ Environments environments_new(Arena *arena, const Signature *signature, int64_t 
     return all;
 }
 
-static bool refuse_fields(const Instance *instance, const char *const *names, const char *reason,
-                          Error *error) {
-    for (; *names; names++)
-        if (instance_has(instance, *names))
-            return instance_fail(instance, *names, error, "would do nothing, since %s", reason);
-    return true;
-}
-
 bool world_open(Dataset *dataset, World *world, int64_t expert_episodes, Error *error) {
     static const char *const of_pictures[] = {"image_size", "transforms", "val_transforms", NULL};
     static const char *const of_samples[] = {"demonstrations", "expert_episodes", "val_fraction",
@@ -53,10 +45,10 @@ bool world_open(Dataset *dataset, World *world, int64_t expert_episodes, Error *
     world->fields = instance->self;
     world->signature = &dataset->signature;
     dataset->world = world;
-    if (!refuse_fields(instance, of_pictures, "a policy sees what its environment shows", error))
+    if (!instance_refuse(instance, of_pictures, "a policy sees what its environment shows", error))
         return false;
     return dataset->options.needs.form == NEEDS_DEMONSTRATIONS
                ? demonstrations_open(dataset, expert_episodes, error)
-               : refuse_fields(instance, of_samples, "the task learns from no demonstrations",
-                               error);
+               : instance_refuse(instance, of_samples, "the task learns from no demonstrations",
+                                 error);
 }

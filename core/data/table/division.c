@@ -189,7 +189,7 @@ static void choose_latest(const Division *division, int64_t count, bool *held) {
 
 static bool hold_out(Division *division, SplitId id, double fraction, int64_t total) {
     Opening *opening = division->opening;
-    int64_t count = max_i64(1, llround(fraction * (double)total)), kept = 0;
+    int64_t count = holdout_count(fraction, total), kept = 0;
     uint64_t key = random_derive(dataset_split_seed(opening->dataset), str_hash(split_names[id]));
     bool *held = NEW_ARRAY(opening->scratch, bool, division->count);
     const char *field = id == SPLIT_VAL ? "val_fraction" : "test_fraction";

@@ -1,5 +1,6 @@
 // Datasets of text and conversations, mixed by weight. An epoch is just long enough to have every
 // row of each, so the others come more than once.
+#include "core/base/random.h"
 #include "core/data/text/text_datasets.h"
 
 typedef struct {
@@ -69,7 +70,10 @@ static const Split *source_of(const Split *split, int64_t *index) {
     const Share *share = ((const Mixed *)split)->shares.items;
     for (; *index >= share->rows; share++)
         *index -= share->rows;
-    *index %= share->split->count;
+    // The rows of a last pass that is not whole come from all over the part.
+    int64_t count = share->split->count;
+    bool is_of_rest = *index >= share->rows / count * count;
+    *index = is_of_rest ? random_permute(0, *index % count, count) : *index % count;
     return share->split;
 }
 

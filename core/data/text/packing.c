@@ -121,7 +121,7 @@ static Packed *gather(const Dataset *dataset, const Shards *shards, SplitId sour
                      shards,
                      stream,
                      text_ignored_label(dataset)};
-    uint64_t key = random_derive(dataset_split_seed(dataset), str_hash("holdout"));
+    uint64_t key = holdout_key(dataset);
     for (int64_t i = 0, start = 0; i < stream->documents; start += stream->examples[i++].length) {
         int64_t place = random_permute(key, i, stream->documents);
         if (place >= first && place < end &&
@@ -159,8 +159,8 @@ bool packing_open(Dataset *dataset, const Shards *shards, double fraction, Error
     const RowFields *rows = dataset->instance->self;
     text_set_signature(dataset, rows->max_length, rows->packing);
     int64_t all = shards->splits[SPLIT_TRAIN].documents;
-    int64_t held = isnan(fraction) ? min_i64(all / 10, MOST_USUALLY_HELD)
-                                   : (int64_t)ceil(fraction * (double)all);
+    int64_t held =
+        isnan(fraction) ? min_i64(all / 10, MOST_USUALLY_HELD) : holdout_count(fraction, all);
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
         bool is_held = id == SPLIT_VAL && held;
         if (!add_split(dataset, id,

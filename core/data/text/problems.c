@@ -72,14 +72,14 @@ static bool hold_out(const Dataset *dataset, ProblemList *splits, Error *error) 
     if (!dataset_val_fraction(dataset, splits[SPLIT_VAL].count, &fraction, error)) return false;
     if (!all.count || fraction == 0) return true;
     int64_t count = isnan(fraction) ? min_i64(all.count / 10, MOST_HELD_OUT)
-                                    : max_i64(1, llround(fraction * all.count));
+                                    : holdout_count(fraction, all.count);
     if (count >= all.count)
         return instance_fail(dataset->instance, "val_fraction", error,
                              "holding out %g of %d problems leaves none to train on", fraction,
                              all.count);
     splits[SPLIT_TRAIN].count = 0;
     for (int i = 0; i < all.count; i++) {
-        bool is_held = random_permute(dataset_split_seed(dataset), i, all.count) < count;
+        bool is_held = random_permute(holdout_key(dataset), i, all.count) < count;
         PUSH(dataset->arena, &splits[is_held ? SPLIT_VAL : SPLIT_TRAIN], all.items[i]);
     }
     return true;

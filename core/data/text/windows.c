@@ -63,7 +63,7 @@ bool windows_open(Dataset *dataset, const Shards *shards, double fraction, Error
     text_set_signature(dataset, ((const RowFields *)instance->self)->max_length, false);
     int64_t all = shards->splits[SPLIT_TRAIN].count;
     int64_t held = isnan(fraction) ? min_i64(ceil_div(all, 10), MOST_USUALLY_HELD)
-                                   : (int64_t)ceil(fraction * (double)all);
+                                   : holdout_count(fraction, all);
     if (held) held = max_i64(held, 2);
     if (all - held < 2)
         return fail(error, ERROR_DATA, "%s has %lld tokens, which leaves none to train on",

@@ -91,13 +91,6 @@ Tensor flow_spread(Tensor choice, Tensor like) {
     return k_unflatten(choice, -1, ones);
 }
 
-void flow_penalize(Scope scope, const char *name, Tensor items, double weight,
-                   double usual_weight) {
-    Build *build = scope.build;
-    if (build->fold) items = k_unflatten(items, 0, SHAPE(-1, build->fold));
-    if (build->container) container_penalize(build->container, name, items, weight, usual_weight);
-}
-
 void flow_uncount(Build *build, const Build *before) {
     build->table.count = before->table.count;
     build->parameters = before->parameters;

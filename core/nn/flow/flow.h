@@ -32,9 +32,6 @@ Tensor flow_summary(Tensor x);
 // Gives `choice`, whose axes lead those of `like` but for a last of size 1, the rank of `like`.
 Tensor flow_spread(Tensor choice, Tensor like);
 
-// container_penalize, where there is a container.
-void flow_penalize(Scope scope, const char *name, Tensor items, double weight, double usual_weight);
-
 // The values of the `state` layers in a loop or a scan, from one call of its layers to the next.
 struct Carry {
     LIST(ContainerEntry) values; // by path

@@ -102,8 +102,8 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     if (loop->passes_tag)
         nn_tag(scope, loop->passes_tag, k_squeeze(so_far.passes, -1), &loop->passes_tag);
     if (loop->halt == HALT_LEARNED)
-        flow_penalize(scope, "ponder", k_add(so_far.passes, so_far.remainder), loop->ponder_weight,
-                      0.01);
+        nn_penalize(scope, "ponder", k_add(so_far.passes, so_far.remainder), loop->ponder_weight,
+                    0.01);
     return so_far.output;
 }
 

@@ -2,6 +2,8 @@
 // them run, since a graph has no control flow.
 #include "core/nn/flow/flow.h"
 
+#include <float.h>
+
 // [..., count] -> the same, with a 1 at the first of the greatest.
 static Tensor first_greatest(Tensor scores) {
     return k_equal(k_float(k_argmax(scores, -1)), k_iota_like(scores, -1));
@@ -81,11 +83,13 @@ static Tensor switch_forward(const void *self, Scope scope, Tensor x) {
         index = k_unsqueeze(index, -1);
     Tensor *outputs = flow_branches(child(scope, "branches"), branches, x);
     if (!flow_require_alike(branches, outputs)) return x;
-    Tensor result = k_scalar(graph, NAN);
+    Tensor result = k_float(outputs[0]);
     index = flow_spread(k_float(index), outputs[0]);
-    for (int i = 0; i < branches.count; i++)
+    for (int i = 1; i < branches.count; i++)
         result = k_where(k_equal(index, k_scalar(graph, i)), k_float(outputs[i]), result);
-    return result;
+    Tensor is_known =
+        k_mul(k_less(k_scalar(graph, -1), index), k_less(index, k_scalar(graph, branches.count)));
+    return k_where(is_known, result, k_scalar(graph, NAN));
 }
 
 const LayerType switch_layer = {
@@ -156,7 +160,7 @@ static Tensor greatest(Tensor scores, int count) {
     Tensor chosen = first_greatest(scores);
     for (int i = 1; i < count; i++)
         chosen = k_add(chosen,
-                       first_greatest(k_where(chosen, k_scalar(scores->graph, -INFINITY), scores)));
+                       first_greatest(k_where(chosen, k_scalar(scores->graph, -FLT_MAX), scores)));
     return chosen;
 }
 
@@ -172,8 +176,8 @@ static void add_balance(Scope scope, const Gate *gate, Tensor weights, Tensor ch
     Tensor load = k_mean(as_shares(chosen), items);
     Tensor cost = k_sum(k_mul(as_shares(weights), load), AXES(-1));
     nn_note_mixing(scope);
-    flow_penalize(scope, "balance", k_mul_scalar(cost, expert_count(gate)), gate->balance_weight,
-                  0.01);
+    nn_penalize(scope, "balance", k_mul_scalar(cost, expert_count(gate)), gate->balance_weight,
+                0.01);
 }
 
 static Tensor gate_forward(const void *self, Scope scope, Tensor x) {

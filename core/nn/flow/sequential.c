@@ -59,7 +59,7 @@ static Tensor residual(const void *self, Scope scope, Tensor x) {
     const Flow *flow = self;
     Tensor body = nn_sequence(scope, flow->layers, x);
     Tensor shortcut = nn_sequence(child(scope, "shortcut"), flow->shortcut, x);
-    if (!shape_equal(body->shape, shortcut->shape)) {
+    if (!failed(&x->graph->error) && !shape_equal(body->shape, shortcut->shape)) {
         graph_fail(
             x->graph, "cannot add its layers' output %s to its %s %s", shape_text(body->shape).text,
             flow->shortcut.count ? "shortcut's output" : "input", shape_text(shortcut->shape).text);

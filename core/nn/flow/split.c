@@ -91,6 +91,7 @@ Tensor nn_head(Scope scope, const Instance *layer, const char *name, bool is_mai
         build->output_parts = needed.parts;
     }
     Tensor output = nn_apply(scope, layer, x);
+    if ((needed.name || is_main) && build->parameters > before.parameters) nn_end_output(build);
     Place outer = graph_enter(x->graph, (Place){scope.path, layer->component->name, layer->origin});
     nn_tag(scope, name, output, layer);
     graph_enter(x->graph, outer);

@@ -32,7 +32,7 @@ Tensor nn_embedding(Scope scope, Tensor ids, int64_t rows, int64_t width, Init i
     Build *build = scope.build;
     Graph *graph = build->graph;
     if (!rows) rows = build->vocabulary_size;
-    if (ids->dtype != DTYPE_I32) {
+    if (ids->dtype != DTYPE_I32 && !failed(&graph->error)) {
         graph_fail(graph, "needs token ids, but its input holds %s", dtype_name(ids->dtype));
         error_hint(&graph->error, "make it the first layer, and store the input as int32 or int64");
     }

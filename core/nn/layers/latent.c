@@ -8,7 +8,8 @@ const Field gaussian_latent_fields[] = {
     {0},
 };
 
-static void publish_features(Scope scope, const char *key, Tensor x) {
+static void publish_features(Scope scope, const char *name, Tensor x) {
+    const char *key = nn_claim(scope, name);
     Container *container = scope.build->container;
     Tensor earlier = container_find(container, key);
     x = k_flatten(x, 1, -1);
@@ -29,8 +30,8 @@ Tensor nn_gaussian_latent(Scope scope, Tensor x, GaussianLatent latent) {
     Tensor halves[2];
     k_split(x, axis, 2, halves);
     if (build->container) {
-        publish_features(scope, "pred/mean", halves[0]);
-        publish_features(scope, "pred/log_var", halves[1]);
+        publish_features(scope, "mean", halves[0]);
+        publish_features(scope, "log_var", halves[1]);
         double usual = 2 / (double)shape_count(build->input_shape);
         container_add_penalty(build->container,
                               (Penalty){"kl", "gaussian_kl", latent.kl_weight, usual});
@@ -71,11 +72,6 @@ static Tensor straight_through(Tensor x, Tensor rounded) {
     return k_add(x, k_stop_gradient(k_sub(rounded, x)));
 }
 
-static void penalize(Scope scope, const char *name, Tensor items, double weight, double usual) {
-    if (scope.build->container)
-        container_penalize(scope.build->container, name, items, weight, usual);
-}
-
 Tensor nn_vector_quantizer(Scope scope, Tensor x, VectorQuantizer quantizer) {
     OpenLayer layer = layer_begin(scope, "vector_quantizer");
     if (!nn_require_rank(x, 2, 4, "[batch, features, ...]")) return layer_end(layer, x);
@@ -91,16 +87,15 @@ Tensor nn_vector_quantizer(Scope scope, Tensor x, VectorQuantizer quantizer) {
     Tensor offsets = k_mul_scalar(k_squeeze(k_sum(k_square(book), AXES(1)), 1), -0.5);
     Tensor codes = k_argmax(k_linear(x, book, offsets), -1);
     Tensor nearest = k_gather(book, k_squeeze(codes, -1));
-    penalize(scope, "commitment", k_square(k_sub(x, k_stop_gradient(nearest))),
-             quantizer.commitment_weight, 0.25);
-    penalize(scope, "codebook", k_square(k_sub(k_stop_gradient(x), nearest)), NAN, 1);
+    nn_penalize(scope, "commitment", k_square(k_sub(x, k_stop_gradient(nearest))),
+                quantizer.commitment_weight, 0.25);
+    nn_penalize(scope, "codebook", k_square(k_sub(k_stop_gradient(x), nearest)), NAN, 1);
     if (scope.build->container) {
         Tensor all = k_squeeze(k_iota_like(book, 0), 1);
         Tensor hits =
             k_equal(k_float(k_reshape_axes(codes, 1, codes->shape.rank - 1, SHAPE(-1, 1))), all);
-        container_set(scope.build->container, "pred/codes", k_squeeze(codes, -1));
-        container_set(scope.build->container, "pred/code_counts",
-                      k_squeeze(k_sum(hits, AXES(1)), 1));
+        container_set(scope.build->container, nn_claim(scope, "codes"), k_squeeze(codes, -1));
+        publish_features(scope, "code_counts", k_squeeze(k_sum(hits, AXES(1)), 1));
     }
     x = straight_through(x, nearest);
     return layer_end(layer, is_image ? k_permute(x, AXES(0, 3, 1, 2)) : x);
@@ -162,7 +157,7 @@ static Tensor entropy_bottleneck(const void *self, Scope scope, Tensor x) {
     Tensor nats = k_sum(k_log(k_add_scalar(chances, least_likelihood)), k_axes_from(chances, 1));
     Shape input = scope.build->input_shape;
     double pixels = (double)shape_count(input.rank == 3 ? shape_tail(input) : input);
-    penalize(scope, "rate", k_mul_scalar(nats, -M_LOG2E / pixels), model->rate_weight, 0.1);
+    nn_penalize(scope, "rate", k_mul_scalar(nats, -M_LOG2E / pixels), model->rate_weight, 0.1);
     return k_div(scope.build->training ? straight_through(x, rounded) : rounded, gain);
 }
 

@@ -51,7 +51,16 @@ Tensor nn_linear(Scope scope, Tensor x, Linear linear) {
     if (linear.inputs_first) weight = k_transpose(weight, 0, 1);
     Init bias_init = linear.bias_init.fill ? linear.bias_init : init;
     Tensor bias = linear.no_bias ? NULL : nn_parameter(scope, "bias", SHAPE(out), bias_init);
-    return layer_end(layer, adapt(scope, x, k_linear(x, weight, bias), init));
+    x = adapt(scope, x, k_linear(x, weight, bias), init);
+    scope.build->head_end = scope.build->parameters;
+    return layer_end(layer, x);
+}
+
+void nn_end_output(Build *build) {
+    if (!build->head_path || build->head_end != build->parameters) return;
+    Variable *weight =
+        store_find(build->store, child((Scope){build, build->head_path}, "weight").path);
+    if (weight) weight->is_hidden_matrix = false;
 }
 
 typedef struct {

@@ -1,4 +1,4 @@
-// Norms that treat each sample alone: group norm, instance norm and layer norm.
+// Norms that treat each sample alone: group norm, instance norm, layer norm and RMS norm.
 #include "core/nn/nn.h"
 
 static const Field group_fields[] = {
@@ -12,6 +12,7 @@ static const Field group_fields[] = {
 static Tensor group_norm(const void *self, Scope scope, Tensor x) {
     const GroupNorm *norm = self;
     if (!nn_require_rank(x, 2, MAX_RANK, "[batch, channels, ...]")) return x;
+    nn_note_time_mixing(scope);
     Shape channels = SHAPE(k_dim(x, 1));
     Tensor weight = norm->affine ? nn_parameter(scope, "weight", channels, init_constant(1)) : NULL;
     Tensor bias = norm->affine ? nn_parameter(scope, "bias", channels, init_constant(0)) : NULL;
@@ -28,8 +29,6 @@ const LayerType group_norm_layer = {
               .torch_name = "torch.nn.GroupNorm"),
     .forward = group_norm,
 };
-
-const InstanceNorm instance_norm_defaults = {.eps = 1e-5};
 
 Tensor nn_instance_norm(Scope scope, Tensor x, InstanceNorm norm) {
     OpenLayer layer = layer_begin(scope, "instance_norm");
@@ -72,6 +71,7 @@ static Shape last_axes(Tensor x, int rank) {
 Tensor nn_layer_norm(Scope scope, Tensor x, LayerNorm norm) {
     OpenLayer layer = layer_begin(scope, "layer_norm");
     nn_require_rank(x, norm.rank + 1, MAX_RANK, "[batch, ..., normalized_shape...]");
+    if (x->shape.rank == 3 && norm.rank == 2) nn_note_time_mixing(scope);
     Shape shape = last_axes(x, norm.rank);
     Tensor weight = NULL, bias = NULL;
     if (norm.elementwise_affine) {

@@ -16,6 +16,7 @@ static const Field fields[] = {
 static int axis_for(const Softmax *layer, Scope scope, Tensor x) {
     int axis = layer->dim == CLASS_AXIS ? nn_class_axis(x) : layer->dim;
     if (axis == 0 || axis == -x->shape.rank) nn_note_mixing(scope);
+    if (x->shape.rank == 3 && (axis == 1 || axis == -2)) nn_note_time_mixing(scope);
     return axis;
 }
 

@@ -60,10 +60,17 @@ static const Instance *delegate(const void *self, const Variable *parameter) {
     return parameter->is_hidden_matrix || parameter->is_filter ? NULL : ((const Muon *)self)->rest;
 }
 
+static bool check(const Instance *instance, Error *error) {
+    return optimizer_maximizes(instance) ==
+               optimizer_maximizes(((const Muon *)instance->self)->rest) ||
+           instance_fail(instance, "maximize", error,
+                         "differs from rest.maximize, so the two would work against each other");
+}
+
 const OptimizerType muon_optimizer = {
     COMPONENT("muon", Muon, fields,
               "orthogonal updates for the hidden matrices, and AdamW for the rest",
-              .torch_name = "torch.optim.Muon"),
+              .torch_name = "torch.optim.Muon", .check = check),
     .lr = 1e-3,
     .weight_decay = 0.1,
     .update = update,

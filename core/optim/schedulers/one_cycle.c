@@ -26,6 +26,12 @@ static const Field fields[] = {
     {0},
 };
 
+static bool check(const Instance *instance, Error *error) {
+    return ((const OneCycle *)instance->self)->cycle_momentum ||
+           instance_refuse(instance, (const char *[]){"base_momentum", "max_momentum", NULL},
+                           "cycle_momentum is false", error);
+}
+
 static void start(const void *self, Schedule *schedule) {
     const OneCycle *cycle = self;
     schedule->cycles_momentum = cycle->cycle_momentum;
@@ -61,7 +67,7 @@ static Rates at(const void *self, const Schedule *schedule, int64_t step) {
 
 const SchedulerType one_cycle_scheduler = {
     COMPONENT("one_cycle", OneCycle, fields, "rises to max_lr, then falls far below the start",
-              .torch_name = "torch.optim.lr_scheduler.OneCycleLR"),
+              .torch_name = "torch.optim.lr_scheduler.OneCycleLR", .check = check),
     .at = at,
     .start = start,
 };
