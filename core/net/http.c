@@ -32,47 +32,14 @@ bool http_follow(Connection *connection, Transfer *transfer, Error *error) {
     return fail(error, ERROR_DATA, "it redirects too often");
 }
 
-typedef struct {
-    AtomicFile *file;
-    int64_t received, most;
-} Body;
-
-static bool receive(Transfer *transfer, Bytes bytes, Error *error) {
-    Body *body = transfer->context;
-    body->received += (int64_t)bytes.size;
-    if (body->most && body->received > body->most)
-        return fail(error, ERROR_DATA, "it is longer than the %lld bytes announced",
-                    (long long)body->most);
-    return atomic_write(body->file, bytes.data, bytes.size, error);
-}
-
 // Messages give the first URL, since one that a redirect leads to may hold a signature.
-static bool ask(Arena *arena, HttpRequest request, AtomicFile *file, HttpReply *reply,
-                Error *error) {
+bool http_head(Arena *arena, HttpRequest request, HttpReply *reply, Error *error) {
     Arena *scratch = arena_new();
-    Transfer transfer = {arena,
-                         request.url,
-                         .wants_no_body = !file,
-                         .token = request.token,
-                         .patience = request.patience,
-                         .receive = file ? receive : NULL,
-                         .context = &(Body){file, .most = request.most_bytes}};
-    if (http_follow(connection_new(scratch, NULL), &transfer, error) && file &&
-        transfer.reply.status >= 300)
-        fail(error, ERROR_DATA, "the server answers with status %ld", transfer.reply.status);
+    Transfer transfer = {arena, request.url, .wants_no_body = true, .token = request.token,
+                         .patience = request.patience};
+    http_follow(connection_new(scratch, NULL), &transfer, error);
     arena_free(scratch);
     *reply = transfer.reply;
     if (error->kind == ERROR_DATA) error_context(error, "cannot download %s", request.url);
     return !failed(error);
-}
-
-bool http_head(Arena *arena, HttpRequest request, HttpReply *reply, Error *error) {
-    return ask(arena, request, NULL, reply, error);
-}
-
-bool http_get(HttpRequest request, AtomicFile *file, Error *error) {
-    Arena *arena = arena_new();
-    bool done = ask(arena, request, file, &(HttpReply){0}, error);
-    arena_free(arena);
-    return done;
 }

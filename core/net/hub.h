@@ -15,7 +15,7 @@ Hub *hub_open(Arena *arena, const char *address, bool online, Error *error);
 // Sets `*path` to the file in the cache, or to NULL if the repository lacks it or only the cache
 // may be asked. It is downloaded if need be, and appears only with the announced size and hash. The
 // first request settles the commit that all files come from. If the Hub cannot be reached, the
-// cache answers with a warning. Failures are those of core/net/http.h.
+// cache answers with a warning. Failures are those of core/net/download.h.
 bool hub_file(Hub *hub, const char *name, const char **path, Error *error);
 // The same from the cache alone.
 const char *hub_cached_file(const Hub *hub, const char *name);

@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/formats/sha256.h"
+#include "core/net/download.h"
 #include "core/net/turn.h"
 
 #include <errno.h>
@@ -104,9 +105,6 @@ static ShortText git_blob_hash(Arena *arena, Bytes bytes) {
 static bool check_content(Arena *arena, const char *path, HubEntry entry, Error *error) {
     Bytes bytes;
     if (!file_map(arena, path, &bytes, error)) return false;
-    if (entry.size >= 0 && (int64_t)bytes.size != entry.size)
-        return fail(error, ERROR_DATA, "%s arrived with %zu bytes, not %lld", entry.name,
-                    bytes.size, (long long)entry.size);
     bool is_sha256 = is_hash(entry.etag, SHA256_DIGEST_SIZE);
     if (!is_sha256 && !is_hash(entry.etag, SHA1_DIGEST_SIZE)) {
         log_warning("the server gives no hash of %s, so its content is not checked", entry.name);
@@ -133,9 +131,8 @@ static bool fetch_blob(Arena *arena, const char *blob, HubEntry entry, HttpReque
                        Error *error) {
     if (entry.size >= LEAST_ANNOUNCED_BYTES)
         log_info("downloading %s (%s)", entry.name, bytes_text(entry.size).text);
-    request.most_bytes = max_i64(entry.size, 0);
     AtomicFile *file = atomic_open(arena, blob, error);
-    return file && http_get(request, file, error) &&
+    return file && download_unchecked(request, entry.size, file, error) &&
            check_content(arena, file->temporary, entry, error) && atomic_commit(file, error);
 }
 

@@ -49,6 +49,10 @@ typedef struct {
     int64_t position; // in the file, of the body's next byte; -1 before the first
 } Reading;
 
+static bool was_found(StoredFile file) {
+    return !file.version || !str_equal(file.version, ANY_VERSION);
+}
+
 static bool receive(Transfer *transfer, Bytes bytes, Error *error) {
     Reading *reading = transfer->context;
     StoredFile file = reading->file;
@@ -56,7 +60,8 @@ static bool receive(Transfer *transfer, Bytes bytes, Error *error) {
         const HttpReply *reply = &transfer->reply;
         const char *version = version_of(transfer->arena, reply);
         // A web server's file stands alone, so any whole one will do: mirrors disagree on versions.
-        bool must_match = reading->sink->size || storage_has_folders(reading->storage);
+        bool must_match =
+            was_found(file) && (reading->sink->size || storage_has_folders(reading->storage));
         if (must_match && file.version && version && !str_equal(file.version, version))
             return storage_fail_changed(reading->storage, error);
         reading->position = reply->status == PARTIAL ? range_number(reply, ' ') : 0;
@@ -79,7 +84,10 @@ bool ranges_read(Getter *get, Storage *storage, StoredFile file, Sink *sink, Tra
     transfer->receive = receive;
     transfer->context = arena_copy(arena, &(Reading){storage, file, sink, -1}, sizeof(Reading));
     if (!get(storage, file.name, transfer, error)) return false;
-    if (transfer->reply.status >= 300) return storage_fail_changed(storage, error);
+    if (transfer->reply.status >= 300)
+        return was_found(file) ? storage_fail_changed(storage, error)
+                               : fail(error, ERROR_DATA, "the server answers with status %ld",
+                                      transfer->reply.status);
     // Where a reply states no length, a dropped connection looks like its end.
     return sink->size >= file.size ||
            connection_fail(storage->connection, FAULT_PASSING, error, "the reply ended early");

@@ -25,6 +25,9 @@ typedef struct {
     bool is_roughly_dated; // `modified` is only good for telling which of a listing's is newer
 } StoredFile;
 
+// The version of a file that is read without having been found, by a caller that checks its hash.
+#define ANY_VERSION ""
+
 typedef LIST(StoredFile) StoredFiles;
 
 // Where the bytes of a file go: to the end of `text` if that is set, else to `descriptor`.
@@ -47,6 +50,8 @@ typedef struct {
     int retries;
     bool is_quiet;        // about them, if the caller sets it
     int most_connections; // that the server is likely to welcome at once
+    const char *token;    // for a web server, if the caller sets them: as in a Transfer
+    long patience;
 
     // Private.
     const StorageType *type;

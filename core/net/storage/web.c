@@ -12,7 +12,9 @@ static bool get(Storage *storage, const char *name, Transfer *transfer, Error *e
     transfer->url = url_encode(transfer->arena, secrets.url, "%:/?#[]@!$&'()*+,;=");
     transfer->user = secrets.user;
     transfer->password = secrets.password;
-    transfer->reads_netrc = true;
+    transfer->token = storage->token;
+    transfer->reads_netrc = !storage->token;
+    transfer->patience = storage->patience;
     if (!http_follow(storage->connection, transfer, error)) return false;
     long status = transfer->reply.status;
     if (status_is_answer(status)) return true;

@@ -4,6 +4,8 @@
 #include "tests/support/data.h"
 #include "tests/support/server.h"
 
+#include <stdlib.h>
+
 #define ABC_SHA256 "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
 
 static const struct {
@@ -13,12 +15,15 @@ static const struct {
     {{REPLY("200 OK", 3, "abc")}},
     {{REPLY("302 Found\r\nLocation: /elsewhere", 0, ""), REPLY("200 OK", 3, "abc")}},
     {{REPLY("200 OK", 3, "abd")}, "is not the expected file: its SHA-256 is a52d159f"},
+    {{REPLY("503 Busy", 0, ""), REPLY("200 OK", 3, "abc")}},
+    {{REPLY("200 OK", 3, "ab"), REPLY("200 OK", 3, "abc")}},
     {{REPLY("200 OK", 3, "ab")}, "cannot download http://127.0.0.1"},
     {{REPLY("404 Not Found", 3, "abc")}, "404"},
     {{""}, "save it as cache/set/a.gz"},
 };
 
 TEST_EACH(a_download_appears_only_when_whole_and_right, exchanges) {
+    setenv("KILN_RETRIES", "1", true);
     Server *server = server_start(exchanges[_i].replies);
     const char *url = path_join(test_arena, server->url, "a.gz");
     bool done = download(url, ABC_SHA256, "cache/set/a.gz", test_error);

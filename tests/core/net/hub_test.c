@@ -25,6 +25,7 @@ static Server *serve_as_hub(const char *const *replies) {
     Server *server = server_start(replies);
     setenv("HF_ENDPOINT", server->url, 1);
     setenv("HF_HOME", "home", 1);
+    setenv("KILN_RETRIES", "1", 1);
     return server;
 }
 
@@ -50,8 +51,10 @@ static const struct {
     {{ANNOUNCE("from-a-mirror", 3), ABC}},
     {{SMALL, REPLY("200 OK", 3, "abd")}, "config.json arrived damaged"},
     {{ANNOUNCE(SHA256, 3), REPLY("200 OK", 3, "abd")}, "its hash is a52d159f"},
-    {{SMALL, REPLY("200 OK", 2, "ab")}, "with 2 bytes, not 3"},
-    {{SMALL, REPLY("200 OK", 4, "abcd")}, "longer than the 3 bytes announced"},
+    {{SMALL, REPLY("200 OK", 3, "ab"),
+      REPLY("206 Partial\r\nContent-Range: bytes 2-2/3\r\nETag: another", 1, "c")}},
+    {{SMALL, REPLY("200 OK", 2, "ab"), REPLY("200 OK", 2, "ab")}, "the reply ended early"},
+    {{SMALL, REPLY("200 OK", 4, "abcd")}, "it has changed meanwhile"},
     {{SMALL, REPLY("200 OK", 3, "ab")}, "cannot download"},
     {{SMALL, REPLY("302 Found\r\nLocation: file:///absent", 0, "")}, "other than a web server"},
     {{ANNOUNCE("../outside", 3)}, "check HF_ENDPOINT"},
