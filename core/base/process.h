@@ -1,5 +1,6 @@
 // Other programs that kiln runs. Each has a process group of its own, so that a Ctrl-C reaches kiln
-// alone, and so that ending it ends all that it has started.
+// alone, and so that ending it ends all that it has started. None outlives kiln, even one that is
+// killed.
 #pragma once
 
 #include "core/base/str.h"
