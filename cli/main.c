@@ -2,12 +2,12 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cuda/cuda.h"
 #include "cli/completion.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 #include "cli/urls.h"
 #include "core/base/system.h"
 #include "core/plugin/plugins.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 static bool dispatch(Invocation *call, Registry *registry, int count, char **arguments,
@@ -45,7 +45,7 @@ static bool dispatch(Invocation *call, Registry *registry, int count, char **arg
 
 int main(int count, char **arguments) {
     static const Backend *const backends[] = {&cuda_backend, &cpu_backend, NULL};
-    signal(SIGXFSZ, SIG_IGN); // a write past the limit then fails, as on a full disk
+    signals_explain_files();
     Arena *arena = arena_new();
     Registry *registry = builtin_registry(arena);
     Invocation call = {.arena = arena,

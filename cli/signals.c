@@ -1,6 +1,8 @@
-// Turns signals into a request to stop.
+// Turns signals into a request to stop, or into an error.
 #include "cli/signals.h"
 
+#include "cli/terminal.h"
+#include "core/base/file.h"
 #include "core/base/system.h"
 
 #include <pthread.h>
@@ -51,6 +53,25 @@ void signals_end_after(void (*clean_up)(void)) {
         sigaction(stopping_signals[i], NULL, &before);
         if (before.sa_handler != SIG_IGN) sigaction(stopping_signals[i], &action, NULL);
     }
+}
+
+// The fault is that of a read, so the thread is not within malloc.
+static void explain_fault(int number, siginfo_t *fault, void *context) {
+    Error error = {0};
+    if (fault->si_code > 0 && file_absorb_fault(fault->si_addr, &error)) return;
+    if (failed(&error)) {
+        if (last_words) last_words();
+        terminal_error(&error);
+        _exit((int)error.kind);
+    }
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void signals_explain_files(void) {
+    signal(SIGXFSZ, SIG_IGN);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = explain_fault, .sa_flags = SA_SIGINFO},
+              NULL);
 }
 
 void signals_hold(void) {

@@ -7,6 +7,7 @@
 #include "core/base/system.h"
 #include "core/net/remote.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -135,7 +136,14 @@ void terminal_assume_width(int columns) {
     set_live(columns > 0);
 }
 
+// A file would take a closed stream's number, and get what is printed. Writes to these still fail.
+static void occupy_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+}
+
 void terminal_open(Arena *arena) {
+    occupy_closed_streams();
     const char *kind = getenv("TERM");
     set_live(isatty(STDERR_FILENO) && !(kind && str_equal(kind, "dumb")));
     terminal.backlog.arena = arena_new();
@@ -189,6 +197,24 @@ static void append_excerpt(Text *text, const Error *error) {
     text_printf(text, "^%s%s", error->hint[0] ? " " : "", error->hint);
 }
 
+// For a failure of the system's that its caller had no advice on.
+static const char *usual_hint(const Error *error) {
+    static const struct {
+        int number;
+        const char *hint;
+    } hints[] = {
+        {ENOSPC, "free some space, or write to another disk"},
+        {EDQUOT, "free some of your quota, or write to another disk"},
+        {EFBIG, "raise `ulimit -f`, or write to another disk"},
+        {EROFS, "write to another folder"},
+        {EMFILE, "raise `ulimit -n`"},
+        {EAGAIN, "raise `ulimit -u` or the container's limit on processes"},
+    };
+    for (int i = 0; i < COUNT_OF(hints); i++)
+        if (str_ends_with(error->message, strerror(hints[i].number))) return hints[i].hint;
+    return "";
+}
+
 void terminal_error(const Error *error) {
     Text text = {.arena = arena_new()};
     if (error->file[0] && error->line)
@@ -196,10 +222,11 @@ void terminal_error(const Error *error) {
     else if (error->file[0])
         text_printf(&text, "%s: ", error->file);
     text_append(&text, error->message);
+    const char *hint = error->hint[0] ? error->hint : usual_hint(error);
     if (error->line && error->excerpt[0])
         append_excerpt(&text, error);
-    else if (error->hint[0])
-        text_printf(&text, "\n  hint: %s", error->hint);
+    else if (hint[0])
+        text_printf(&text, "\n  hint: %s", hint);
     terminal_show("");
     say(RED, "error: ", text_string(&text));
     arena_free(text.arena);

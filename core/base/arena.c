@@ -39,14 +39,18 @@ struct Arena {
     size_t room;
 };
 
-static void *or_abort(void *memory, size_t size) {
+// The last resort: whatever a user can make large is asked for with arena_try_alloc.
+static void *or_exit(void *memory, size_t size) {
     if (memory) return memory;
-    fprintf(stderr, "error: out of memory while allocating %zu bytes\n", size);
-    abort();
+    fprintf(stderr,
+            "error: out of memory while allocating %zu bytes\n  hint: raise the limit on memory; a "
+            "run continues with --resume\n",
+            size);
+    _Exit(EXIT_FAILURE);
 }
 
 Arena *arena_new(void) {
-    return or_abort(calloc(1, sizeof(Arena)), sizeof(Arena));
+    return or_exit(calloc(1, sizeof(Arena)), sizeof(Arena));
 }
 
 void arena_free(Arena *arena) {
@@ -91,7 +95,7 @@ void *arena_try_alloc(Arena *arena, size_t size) {
 }
 
 void *arena_alloc(Arena *arena, size_t size) {
-    return or_abort(arena_try_alloc(arena, size), size);
+    return or_exit(arena_try_alloc(arena, size), size);
 }
 
 void *arena_copy(Arena *arena, const void *data, size_t size) {

@@ -12,7 +12,7 @@ void arena_free(Arena *arena);
 // Calls `release(resource)` when the arena is freed: for mappings and libraries' handles.
 void arena_defer(Arena *arena, void (*release)(void *), void *resource);
 
-// Zeroed memory, aligned for any type. Aborts if the system has none left, so sizes that come
+// Zeroed memory, aligned for any type. Exits with 1 if the system has none left, so sizes that come
 // from a user's file or config go through arena_try_alloc, which returns NULL instead.
 void *arena_alloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
 void *arena_try_alloc(Arena *arena, size_t size);

@@ -43,6 +43,18 @@ bool file_is_mapped(const void *data);
 // them back; the bytes stay valid. It does nothing to bytes that lie elsewhere.
 void file_release(Bytes bytes);
 
+// Reading a mapped file that has been cut short, or whose disk has gone, raises SIGBUS. Between
+// these two calls the thread reads zeros instead, and `error` gets an ERROR_DATA that names the
+// file. So it does if another thread has met such a file, or a watched one has changed.
+void file_guard_begin(Error *error);
+void file_guard_end(void);
+// Watches the file in which `data` lies, if any, for being written anew or cut within a page,
+// which raise nothing. That is seen in its last bytes.
+void file_watch(const void *data);
+// For the handler of SIGBUS: whether a guard lets the thread go on. If not, and the address lies in
+// a mapped file, this fills `error`.
+bool file_absorb_fault(const void *address, Error *error);
+
 // Goes through `whole` a stretch at a time, and releases each, so that little of it is in memory.
 #define FOR_STRETCH(part, whole)                                       \
     for (Bytes part = file_next_stretch(whole, (Bytes){0}); part.size; \

@@ -180,8 +180,6 @@ int64_t system_start_time(void) {
     return start;
 }
 
-static const volatile sig_atomic_t *stop;
-
 ShortText system_random_name(void) {
     uint64_t number;
     if (getrandom(&number, sizeof number, 0) < 0)
@@ -191,12 +189,20 @@ ShortText system_random_name(void) {
     return name;
 }
 
+static const volatile sig_atomic_t *stop;
+static _Thread_local double stop_time;
+
 void system_stop_on(const volatile sig_atomic_t *flag) {
     stop = flag;
 }
 
+void system_stop_at(double time) {
+    stop_time = time;
+}
+
 bool system_check_stop(const char *work, Error *error) {
-    return !stop || !*stop || fail(error, ERROR_STOPPED, "%s was stopped", work);
+    bool ends = (stop && *stop) || (stop_time && system_seconds() >= stop_time);
+    return !ends || fail(error, ERROR_STOPPED, "%s was stopped", work);
 }
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, Error *error) {

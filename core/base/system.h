@@ -43,7 +43,9 @@ ShortText system_random_name(void);
 
 // From now on, long work that comes before a run ends once the flag is set.
 void system_stop_on(const volatile sig_atomic_t *flag);
-// Fails with ERROR_STOPPED if it is. `work` is "the download" or the like.
+// So does this thread's, once that time on system_seconds has come; 0 is never.
+void system_stop_at(double time);
+// Fails with ERROR_STOPPED if it is to end. `work` is "the download" or the like.
 bool system_check_stop(const char *work, Error *error);
 
 // Starts a thread with signals blocked, so that the main thread alone receives them.

@@ -4,6 +4,7 @@
 // claim numbers in order and may finish in any; the caller waits for the one that it needs.
 #include "core/data/loader.h"
 
+#include "core/base/file.h"
 #include "core/base/random.h"
 #include "core/base/system.h"
 #include "core/data/sampler.h"
@@ -71,7 +72,9 @@ static void fill(const Loader *loader, int64_t number) {
         uint64_t draw = (uint64_t)(batch->position.epoch * split->count + first + row);
         slot->keys[i] = loader->key ? random_derive(loader->key, draw) | 1 : 0;
     }
+    file_guard_begin(&slot->error);
     split_read_rows(split, &rows, &slot->error);
+    file_guard_end();
 }
 
 static void *work(void *context) {

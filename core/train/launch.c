@@ -302,6 +302,8 @@ bool launch_claim(Arena *arena, Launch *launch, Error *error) {
             launch->folder = run_folder_create_free(arena, path, error);
         else if (clear_place(arena, launch, path, error))
             launch->folder = run_folder_create(arena, path, error);
+        if (error->kind == ERROR_RUN)
+            error_hint(error, "results_dir or run_dir puts the run in another folder");
     }
     return launch->folder &&
            (!launch->is_restored ||

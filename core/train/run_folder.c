@@ -127,6 +127,7 @@ RunFolder *run_folder_lock(Arena *arena, const char *path, Error *error) {
     int descriptor = lock_open(arena, path_join(arena, path, LOCK_FILE));
     if (descriptor < 0) {
         fail_errno(error, ERROR_RUN, "cannot write in %s", path);
+        error_hint(error, "with another run_dir, the run goes on there");
         return NULL;
     }
     if (take_lock(descriptor) != 0) {

@@ -142,6 +142,16 @@ static bool measure(Trainer *trainer, Error *error) {
     return true;
 }
 
+// The time limit ends a rollout, but not the first, so that every start gets somewhere.
+static const Batch *next_batch(const Trainer *trainer, Error *error) {
+    double limit = trainer->setup->settings->max_wall_time_sec;
+    if (limit && trainer->has_stepped && trainer->source->rollouts && ranks_lead())
+        system_stop_at(trainer->hooks.began + limit);
+    const Batch *batch = batch_source_next(trainer->source, error);
+    system_stop_at(0);
+    return batch;
+}
+
 static bool take_step(Trainer *trainer, Error *error) {
     Progress *progress = trainer->progress;
     Moment moment = timetable_at(trainer->setup->timetable, progress->step);
@@ -154,7 +164,7 @@ static bool take_step(Trainer *trainer, Error *error) {
         !tell(trainer, EVENT_STEP_START, error))
         return false;
     profiler_begin_step(trainer->profiler);
-    const Batch *batch = batch_source_next(trainer->source, error);
+    const Batch *batch = next_batch(trainer, error);
     if (!batch) return false;
     profiler_note_batch(trainer->profiler, batch->size);
     if (batch->size && !run_step(trainer, batch, moment, error)) return false;
@@ -163,7 +173,7 @@ static bool take_step(Trainer *trainer, Error *error) {
     if (!catch_up(trainer, progress->step + 1 < progress->total_steps, error)) return false;
     progress->step++;
     trainer->logged = false;
-    trainer->unsaved = true;
+    trainer->unsaved = trainer->has_stepped = true;
     return !progress->has_row || !ranks_lead() || measure(trainer, error);
 }
 
@@ -233,7 +243,11 @@ static void consult_callbacks(Trainer *trainer, Error *error) {
                        (!progress->epoch_ended || tell(trainer, EVENT_EPOCH_END, error));
     if (progress->row.count)
         progress_log(progress, (LogEntry){ENTRY_SCALARS, .scalars = progress->row});
-    if (!are_content || (progress->row.count && !journal_check(trainer->journal, error))) return;
+    if (!are_content) return;
+    if (progress->row.count && !journal_check(trainer->journal, error)) {
+        trainer_hint_resume(error);
+        return;
+    }
     if (trainer->hooks.watch) trainer->hooks.watch(trainer->hooks.context, progress);
     trainer->wishes |= out_of_time(trainer) * WISH_STOP;
 }
@@ -316,7 +330,8 @@ static bool run_test(Trainer *trainer, Error *error) {
 // Work that was stopped is no failure. Unless a signal asked for that, the user is told the cause.
 static void excuse_stop(const Trainer *trainer, Error *error) {
     if (error->kind != ERROR_STOPPED || ranks_have_parted()) return;
-    if (ranks_lead() && !stop_requested(trainer)) log_warning("%s", error->message);
+    if (ranks_lead() && !stop_requested(trainer) && !out_of_time(trainer))
+        log_warning("%s", error->message);
     *error = (Error){0};
 }
 

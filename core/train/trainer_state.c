@@ -33,6 +33,10 @@ static bool sync_all(Trainer *trainer, State state) {
     return !failed(state.error);
 }
 
+bool trainer_hint_resume(Error *error) {
+    return error_hint(error, "earlier checkpoints are intact: mend that, then --resume");
+}
+
 bool trainer_save(Trainer *trainer, Error *error) {
     if (!trainer->unsaved || !ranks_lead()) return true;
     const Setup *setup = trainer->setup;
@@ -68,7 +72,7 @@ bool trainer_save(Trainer *trainer, Error *error) {
     arena_free(arena);
     trainer->unsaved = !saved;
     if (saved) backup_offer(trainer->backup);
-    return saved || error_hint(error, "earlier checkpoints are intact: mend that, then --resume");
+    return saved || trainer_hint_resume(error);
 }
 
 static bool check_data(const Trainer *trainer, const Checkpoint *checkpoint, Error *error) {

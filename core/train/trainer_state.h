@@ -23,6 +23,7 @@ struct Trainer {
     BatchSource *source; // of that step
     Steering steering;
     Window window;
+    bool has_stepped;       // in this process
     bool logged;            // the last step's validation, row and callbacks are done
     int64_t skipped_streak; // the latest steps in a row that were not finite
     int64_t warnings;       // about those, in this process
@@ -35,6 +36,8 @@ struct Trainer {
 // Gives the progress the lengths that steering has left the timetable.
 void trainer_note_length(const Trainer *trainer);
 bool trainer_is_finished(const Trainer *trainer);
+// For a failure to write to the run's folder. Returns false.
+bool trainer_hint_resume(Error *error);
 // Has the leader write a checkpoint, unless the last one holds the same.
 bool trainer_save(Trainer *trainer, Error *error);
 // Gives the leader's models the weights of best.ckpt, which `kiln export` would take, and returns

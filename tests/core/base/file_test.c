@@ -2,6 +2,7 @@
 #include "tests/support/test.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 static const char *contents(const char *path) {
@@ -50,4 +51,24 @@ TEST(released_bytes_keep_their_values_in_a_file_and_on_the_heap) {
     file_release(mapped);
     file_release((Bytes){heap, SIZE});
     ck_assert(mapped.size == SIZE && heap[SIZE / 2] && memcmp(mapped.data, heap, SIZE) == 0);
+}
+
+static const struct {
+    const char *text;
+    bool is_noticed;
+} rewritings[] = {{"abcdef", false}, {"abcdefgh", false}, {"abcdeF", true}, {"abc", true}};
+
+TEST_EACH(a_watched_file_that_is_written_anew_or_cut_within_a_page_is_noticed, rewritings) {
+    Bytes bytes;
+    test_write("file", "abcdef");
+    ASSERT_OK(file_map(test_arena, "file", &bytes, test_error));
+    file_watch(bytes.data + 1);
+    FILE *in_place = fopen("file", "w");
+    ck_assert(in_place && fputs(rewritings[_i].text, in_place) >= 0 && fclose(in_place) == 0);
+    file_guard_begin(test_error);
+    file_guard_end();
+    if (rewritings[_i].is_noticed)
+        ASSERT_FAILS(!failed(test_error), ERROR_DATA, "file changed");
+    else
+        ASSERT_OK(!failed(test_error));
 }

@@ -130,6 +130,24 @@ TEST_CASES(a_balanced_sampler_evens_out_classes_and_their_members, 2) {
         ck_assert_int_eq(seen[i], 84 * SAMPLES / 2 / (i < 2 ? 2 : 21));
 }
 
+static int reads;
+
+static bool count_read(const Split *split, int64_t index, uint64_t key, void *const *fields,
+                       Error *error) {
+    reads++;
+    return true;
+}
+
+TEST(a_late_position_is_reached_without_reading_what_lies_before) {
+    Dataset dataset = *open_samples("uniform");
+    Split vast = {INT64_C(1) << 40, dataset.splits[SPLIT_TRAIN]->signature, .read = count_read};
+    dataset.splits[SPLIT_TRAIN] = &vast;
+    Loader *loader = new_loader(&dataset, (LoaderOptions){4, true});
+    loader_seek(loader, (LoaderPosition){3, loader_batches_per_epoch(loader) - 1});
+    ASSERT_OK(loader_next(loader, test_error));
+    ck_assert_int_eq(reads, 4);
+}
+
 TEST(drop_last_may_not_drop_everything) {
     LoaderOptions options = {24, .drop_last = true};
     ASSERT_FAILS(loader_for_training(test_arena, open_samples("uniform"), options, test_error),
