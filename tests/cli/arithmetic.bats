@@ -26,6 +26,9 @@ same_in_pieces() {
         experiment "$task"
         same_in_pieces 3 "$task.yaml" clip_grad_norm=0.1 max_steps=4
     done
+    experiment_of_sums graph
+    sed -i 's/batch_norm, //' graph.yaml
+    same_in_pieces 3 graph.yaml
 }
 
 @test "nor with uneven token counts, class weights, or a piece with no targets" {

@@ -168,6 +168,10 @@ refused() {
     samples classification classification-val.npz bad_label=3 bad_value=4
     refused 3 "classification-val.npz: target[3]" classification.yaml model.layers.5.out_features=4
 
+    experiment segmentation
+    samples segmentation segmentation.npz count=50 bad_label=17 bad_value=9
+    refused 3 "segmentation.npz: target[17]" segmentation.yaml
+
     experiment language_model
     refused 3 "language_model.npz: input[" language_model.yaml model.layers.0.num_embeddings=3
     samples language_model language_model.npz bad_label=9 bad_value=4
