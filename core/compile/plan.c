@@ -147,9 +147,18 @@ static bool bind_memory(Plan *plan, Error *error) {
     return true;
 }
 
+static bool check_kernels(Schedule schedule, Error *error) {
+    for (int i = 0; i < schedule.count; i++) {
+        const Op *op = schedule.items[i].op;
+        if (op->check_run && !op->check_run(error)) return false;
+    }
+    return true;
+}
+
 bool plan_run(Plan *plan, Error *error) {
     const Device *device = plan->device;
-    return bind_memory(plan, error) &&
-           device->backend->run(device->opened.self, plan->prepared, plan->schedule,
-                                device->timeline, error);
+    bool has_run =
+        bind_memory(plan, error) && device->backend->run(device->opened.self, plan->prepared,
+                                                         plan->schedule, device->timeline, error);
+    return check_kernels(plan->schedule, error) && has_run;
 }

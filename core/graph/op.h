@@ -55,6 +55,9 @@ struct Op {
     bool prefers_kernel;
     // Optional, for such an op: see core/plugin/kiln.h for what these statements in CUDA C++ see.
     const char *(*element_source)(Arena *arena, const void *attributes);
+    // Optional, for such an op: hands over a failure of `reference` on this thread, and returns
+    // false.
+    bool (*check_run)(Error *error);
 
     // One element from the inputs' elements; of a reduction, from the total so far and the next.
     double (*scalar)(const double *x);

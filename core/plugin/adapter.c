@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/config/scalar.h"
+#include "core/plugin/reserved.h"
 #include "core/registry/table.h"
 
 #include <stdalign.h>
@@ -96,15 +97,17 @@ static bool check_default(Arena *arena, const Field *field, Error *error) {
            error_context(error, "the default %s", field->default_text);
 }
 
-static bool check_names_differ(Arena *arena, const Kind *kind, const Component *component,
-                               Error *error) {
-    SlotList slots = table_slots(arena, kind, component);
-    for (int i = 0; i < slots.count; i++) {
-        const Field *field = slots.items[i].field;
-        if (table_find(kind, component, field->name) == field) continue;
+// A shared field that is not reserved has come after version 1, so the plugin's own hides it.
+static bool claim_name(Table *table, int index, Adaptation adaptation, Error *error) {
+    Field *field = &table->fields[index];
+    const Kind *kind = adaptation.kind;
+    if (field_is_reserved(kind->common_fields, field->name) ||
+        field_is_reserved(adaptation.shared, field->name) ||
+        table_find(NULL, &(Component){.fields = table->fields}, field->name) != field) {
         fail(error, ERROR_CONFIG, "it would have two fields named %s", field->name);
         return error_hint(error, "rename yours; kiln gives each %s some of its own", kind->name);
     }
+    field->hides = table_find(kind, &(Component){.fields = adaptation.shared}, field->name);
     return true;
 }
 
@@ -118,7 +121,8 @@ static bool convert(Arena *arena, const KilnComponent *described, Adaptation ada
     Table *table = arena_alloc(arena, sizeof(Table) + (size_t)(count + 2) * sizeof(Field));
     *table = (Table){described, count, round_up((int64_t)slot_offset(count), alignof(max_align_t))};
     for (int i = 0; i < count; i++)
-        if (!convert_field(table, i, error) || !check_default(arena, &table->fields[i], error))
+        if (!convert_field(table, i, error) || !check_default(arena, &table->fields[i], error) ||
+            !claim_name(table, i, adaptation, error))
             return false;
     if (adaptation.shared)
         table->fields[count] = (Field){FIELD_TYPE_INCLUDE, .included = adaptation.shared};
@@ -127,7 +131,7 @@ static bool convert(Arena *arena, const KilnComponent *described, Adaptation ada
                              .fields = table->fields,
                              .help = described->help ? described->help : "from a plugin",
                              .check = finish_instance};
-    return check_names_differ(arena, adaptation.kind, component, error);
+    return true;
 }
 
 bool adapter_check_name(KilnPlugin *plugin, const char *what, const char *name) {

@@ -23,7 +23,8 @@ const char *entry_digest(const Value *entry) {
 }
 
 const char *entry_path(const Value *entry) {
-    if (entry_digest(entry) && entry->children.count == 2) entry = value_get(entry, PATH_KEY);
+    int keys = value_get(entry, PLUGIN_LAYERS_KEY) ? 3 : 2;
+    if (entry_digest(entry) && entry->children.count == keys) entry = value_get(entry, PATH_KEY);
     return value_is(entry, VALUE_STRING) && *entry->text ? entry->text : NULL;
 }
 
@@ -81,10 +82,14 @@ bool entry_read(Arena *arena, const Composition *composition, const Value *entry
             fail(error, ERROR_CONFIG, "its folder's name is not UTF-8, so no config can keep it"));
 }
 
-Value *entry_pinned(Arena *arena, const Value *entry, const Bundle *bundle) {
+Value *entry_pinned(Arena *arena, const Value *entry, const Bundle *bundle, StringList layers) {
     Value *pinned = value_new(arena, VALUE_MAP, entry->origin);
     const char *path = entry_digest(entry) ? entry_path(entry) : bundle->path;
     value_set(arena, pinned, PATH_KEY, value_string(arena, path, entry->origin));
     value_set(arena, pinned, PLUGIN_DIGEST_KEY, value_string(arena, bundle->digest, entry->origin));
+    Value *names = value_new(arena, VALUE_LIST, entry->origin);
+    for (int i = 0; i < layers.count; i++)
+        value_append(arena, names, value_string(arena, layers.items[i], entry->origin));
+    if (layers.count) value_set(arena, pinned, PLUGIN_LAYERS_KEY, names);
     return pinned;
 }

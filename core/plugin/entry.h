@@ -1,5 +1,6 @@
 // An entry of the `plugins` setting. A user writes a path. Loading it *pins* it, as
 // {path: ABSOLUTE, sha256: DIGEST}, and in that form it means the same code wherever it is read.
+// It also lists the plugin's `layers`, if any, which tells without running it if a model needs it.
 #pragma once
 
 #include "core/plugin/bundle.h"
@@ -13,4 +14,4 @@ const char *entry_digest(const Value *entry);
 // Reads its files, and runs nothing. Failures are ERROR_CONFIG.
 bool entry_read(Arena *arena, const Composition *composition, const Value *entry, Bundle *bundle,
                 Error *error);
-Value *entry_pinned(Arena *arena, const Value *entry, const Bundle *bundle);
+Value *entry_pinned(Arena *arena, const Value *entry, const Bundle *bundle, StringList layers);

@@ -17,6 +17,10 @@
 // today. Those come at a struct's end, or out of its `reserved`. A struct that is marked frozen
 // never changes, and neither does a constant's value.
 //
+// In a config that lists the plugin, its component takes the place of a built-in one of that name,
+// and its field hides one that kiln gives to all such components. Only a few names of version 1 are
+// refused, and no later version refuses more.
+//
 // C++20 can use all of it, for a shared library. There, write `.component =` before a component if
 // other members are named, and let no exception leave your functions.
 #ifndef KILN_H

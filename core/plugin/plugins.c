@@ -2,8 +2,10 @@
 #include "core/plugin/plugins.h"
 
 #include "core/base/log.h"
+#include "core/nn/nn.h"
 #include "core/plugin/entry.h"
 #include "core/plugin/library.h"
+#include "core/plugin/reserved.h"
 
 typedef struct {
     PluginLoader loader;
@@ -19,20 +21,33 @@ static bool check_consent(Arena *arena, const Host *host, const Composition *com
                       bundle_folder(arena, digest));
 }
 
-static bool add_components(const KilnPlugin *plugin, const Registry *built_in, Registry *registry,
-                           Error *error) {
+// A built-in component gives way, since it may be younger than the plugin.
+static bool add_components(const KilnPlugin *plugin, Registry *registry, Error *error) {
     for (int i = 0; i < plugin->components.count; i++) {
         PluginComponent added = plugin->components.items[i];
         const char *name = added.component->name;
-        if (registry_find(registry, added.kind, name)) {
-            fail(error, ERROR_CONFIG, "it adds the %s %s, but %s has that name already",
-                 added.kind->name, name,
-                 registry_find(built_in, added.kind, name) ? "a built-in one" : "a plugin's");
+        const Component *holder = registry_find(registry, added.kind, name);
+        bool is_built_in = holder == registry_find(registry_original(registry), added.kind, name);
+        if (holder && (!is_built_in || component_is_reserved(added.kind, name))) {
+            fail(error, ERROR_CONFIG, "it adds the %s %s, but %s", added.kind->name, name,
+                 is_built_in ? "kiln itself relies on the built-in one of that name"
+                             : "a plugin's has that name already");
             return error_hint(error, "give it another name");
         }
+        if (holder)
+            log_warning("in this config, the %s %s is a plugin's, and not the built-in one",
+                        added.kind->name, name);
         registry_add(registry, added.kind, (const void *const[]){added.component, NULL});
     }
     return true;
+}
+
+static StringList layers_of(Arena *arena, const KilnPlugin *plugin) {
+    StringList names = {0};
+    for (int i = 0; i < plugin->components.count; i++)
+        if (plugin->components.items[i].kind == &layer_kind)
+            PUSH(arena, &names, plugin->components.items[i].component->name);
+    return names;
 }
 
 static bool is_listed(const Value *pinned, const char *digest) {
@@ -56,9 +71,9 @@ static bool load_entry(const Host *host, Arena *arena, const Composition *compos
                     "of `plugins` names the file",
                     bundle.path);
     const KilnPlugin *plugin = library_load(&bundle, error);
-    if (!plugin || !add_components(plugin, host->consent.registry, loaded->registry, error))
-        return false;
-    value_append(arena, loaded->pinned, entry_pinned(arena, entry, &bundle));
+    if (!plugin || !add_components(plugin, loaded->registry, error)) return false;
+    value_append(arena, loaded->pinned,
+                 entry_pinned(arena, entry, &bundle, layers_of(arena, plugin)));
     for (int i = 0; i < bundle.files.count; i++) {
         Attachment file = bundle.files.items[i];
         file.name = path_join(arena, bundle_folder(arena, bundle.digest), file.name);

@@ -78,6 +78,7 @@ struct Field {
     bool is_local;    // this one may not
     bool only_starts; // only a run's start reads it, and checkpoints stand in for it afterwards
     bool holds_paths; // the texts in this FIELD_VALUE are paths too
+    bool hides;       // a plugin's: the shared field of the same name keeps its default
     double unset;
 };
 

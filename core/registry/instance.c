@@ -154,7 +154,7 @@ static bool store(Maker maker, const Field *field, const Value *value, const cha
 
 static bool fill_slot(Maker maker, Instance *instance, Slot slot) {
     const Field *field = slot.field;
-    const Value *value = value_get(instance->value, field->name);
+    const Value *value = slot.is_hidden ? NULL : value_get(instance->value, field->name);
     if (field_is_required(field) && (!value || (value_is_null(value) && !field->nullable))) {
         instance_fail(instance, field->name, maker.error, "%s needs a value for this field",
                       *instance->path ? instance->component->name : "the config");
@@ -181,7 +181,7 @@ static bool fill(Maker maker, Instance *instance) {
             return table_fail_unknown(maker.arena, instance->kind, component, instance->path,
                                       entry->key, entry->key_origin, maker.error);
     }
-    SlotList slots = table_slots(maker.arena, instance->kind, component);
+    SlotList slots = table_all_slots(maker.arena, instance->kind, component);
     for (int i = 0; i < slots.count; i++)
         if (!fill_slot(maker, instance, slots.items[i])) return false;
     return !component->check || component->check(instance, maker.error);
@@ -196,7 +196,8 @@ Instance *instantiate(Arena *arena, const Registry *registry, const Kind *kind, 
 Instance *instantiate_text(Arena *arena, const Registry *registry, const Kind *kind,
                            const char *yaml, Error *error) {
     const Value *value = yaml_parse(arena, "<built-in>", yaml, error);
-    return value ? instantiate(arena, registry, kind, value, kind->name, error) : NULL;
+    return value ? instantiate(arena, registry_original(registry), kind, value, kind->name, error)
+                 : NULL;
 }
 
 Instance *instantiate_record(Arena *arena, const Registry *registry, const Component *record,
@@ -205,6 +206,7 @@ Instance *instantiate_record(Arena *arena, const Registry *registry, const Compo
 }
 
 bool instance_has(const Instance *instance, const char *field) {
+    if (field && table_hides(instance->component, field)) return false;
     const Value *value = value_find(instance->value, field ? field : "");
     return !value_is_null(value) && !value_is_text(value, "auto");
 }

@@ -12,6 +12,7 @@
 
 #define PLUGINS_KEY "plugins"
 #define PLUGIN_DIGEST_KEY "sha256" // in each of that setting's entries, once it is loaded
+#define PLUGIN_LAYERS_KEY "layers" // likewise: the names of those that it adds
 
 // A file that is saved with a config, under a relative name.
 typedef struct {

@@ -28,7 +28,7 @@ static void add_given(Arena *arena, const Instance *instance, GivenList *all) {
         const Value *value = value_get(instance->value, field->name);
         void *member = (char *)(slots.items[i].common ? instance->common : instance->self) +
                        slots.items[i].offset;
-        if (instance_has(instance, field->name))
+        if (field->hides ? !value_is_null(value) : instance_has(instance, field->name))
             PUSH(arena, all, (Given){field, {path, value, instance->kind}, member});
         if (field->type == FIELD_TYPE_RECORD && value)
             add_given(arena,

@@ -10,6 +10,7 @@ struct Registry {
     const PluginLoader *loader;
     KeptFinder *find_kept;
     KeptFiles *kept_files;
+    const Registry *original; // of a copy
 };
 
 Registry *registry_new(Arena *arena) {
@@ -75,6 +76,7 @@ KeptFiles registry_kept_files(const Registry *registry) {
 Registry *registry_copy(Arena *arena, const Registry *registry) {
     Registry *copy = registry_new(arena);
     copy->find_kept = registry->find_kept;
+    copy->original = registry_original(registry);
     for (int k = 0; k < registry->kinds.count; k++) {
         ComponentList list = registry->components.items[k];
         list.items = arena_copy(arena, list.items, (size_t)list.count * sizeof *list.items);
@@ -83,6 +85,10 @@ Registry *registry_copy(Arena *arena, const Registry *registry) {
         PUSH(arena, &copy->components, list);
     }
     return copy;
+}
+
+const Registry *registry_original(const Registry *registry) {
+    return registry->original ? registry->original : registry;
 }
 
 KindList registry_kinds(const Registry *registry) {

@@ -81,6 +81,8 @@ void registry_set_loader(Registry *registry, const PluginLoader *loader);
 const PluginLoader *registry_loader(const Registry *registry);
 // The same components, in a registry that has no loader.
 Registry *registry_copy(Arena *arena, const Registry *registry);
+// The one that a copy goes back to, where no plugin has taken a name; else the registry itself.
+const Registry *registry_original(const Registry *registry);
 // Both in the order in which they were added.
 KindList registry_kinds(const Registry *registry);
 ComponentList registry_components(const Registry *registry, const Kind *kind);
@@ -94,7 +96,7 @@ const Component *registry_find(const Registry *registry, const Kind *kind, const
 Instance *instantiate(Arena *arena, const Registry *registry, const Kind *kind, const Value *value,
                       const char *path, Error *error);
 // The same from YAML text such as "mse" or "{sgd: {momentum: 0.9}}", with the kind's name as its
-// path: for a task's usual components, and for tests.
+// path: for a task's usual components, and for tests. Its names never mean a plugin's.
 Instance *instantiate_text(Arena *arena, const Registry *registry, const Kind *kind,
                            const char *yaml, Error *error);
 // Fills a record from a mapping; NULL gives the defaults.
@@ -128,7 +130,7 @@ UrlFields instance_url_fields(Arena *arena, const Instance *instance);
 
 // In these, `field` may be a dotted path into the instance, or NULL for the instance itself.
 
-// Whether the config gives the field a value other than null or auto.
+// Whether the config gives the field a value other than null or auto. A hidden field has none.
 bool instance_has(const Instance *instance, const char *field);
 // Where the field was written; if it was not, where the instance was.
 Origin instance_origin(const Instance *instance, const char *field);

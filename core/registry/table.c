@@ -13,10 +13,29 @@ static void add_slots(Arena *arena, const Field *field, size_t base, bool common
     }
 }
 
-SlotList table_slots(Arena *arena, const Kind *kind, const Component *component) {
+bool table_hides(const Component *component, const char *name) {
+    for (const Field *field = component ? component->fields : NULL; field && field->type; field++)
+        if (field->hides && str_equal(field->name, name)) return true;
+    return false;
+}
+
+SlotList table_all_slots(Arena *arena, const Kind *kind, const Component *component) {
     SlotList slots = {0};
     add_slots(arena, component->fields, 0, false, &slots);
     if (kind) add_slots(arena, kind->common_fields, 0, true, &slots);
+    for (int i = 0; i < slots.count; i++) {
+        const Field *field = slots.items[i].field;
+        slots.items[i].is_hidden = !field->hides && table_hides(component, field->name);
+    }
+    return slots;
+}
+
+SlotList table_slots(Arena *arena, const Kind *kind, const Component *component) {
+    SlotList slots = table_all_slots(arena, kind, component);
+    int count = 0;
+    for (int i = 0; i < slots.count; i++)
+        if (!slots.items[i].is_hidden) slots.items[count++] = slots.items[i];
+    slots.count = count;
     return slots;
 }
 

@@ -9,13 +9,17 @@
 typedef struct {
     const Field *field;
     size_t offset;
-    bool common; // in the kind's struct
+    bool common;    // in the kind's struct
+    bool is_hidden; // see Field.hides
 } Slot;
 
 typedef LIST(Slot) SlotList;
 
 // `kind` is NULL for a record.
 SlotList table_slots(Arena *arena, const Kind *kind, const Component *component);
+// With the hidden ones too, which no config can name.
+SlotList table_all_slots(Arena *arena, const Kind *kind, const Component *component);
+bool table_hides(const Component *component, const char *name);
 // NULL if the component is, or has no such field.
 const Field *table_find(const Kind *kind, const Component *component, const char *name);
 // Says that the component has no field `key`, and names the nearest.

@@ -120,10 +120,14 @@ static bool play(Experience *self, int64_t index, Error *error) {
     self->is_playing = true;
     if (is_full(self)) return true;
     while (!is_full(self)) {
+        int64_t decisions = player->decisions;
         if (!system_check_stop("the rollout", error) || !player_decide(player, error)) return false;
         for (int64_t i = 0; i < self->width; i++)
             if (player->turns[i].begins) begin_turn(self, i);
-        if (!player_advance(player, error)) return false;
+        if (!player_advance(player, error)) {
+            player->decisions = decisions; // so that a resumed run draws these actions again
+            return false;
+        }
         for (int64_t i = 0; i < self->width; i++)
             if (player->turns[i].ends) end_turn(self, i);
     }

@@ -119,13 +119,25 @@ static void adopt_normalization(Arena *arena, const Supply *supply, Value *datas
     log_info("the inputs are normalised as they were for load_checkpoint_path");
 }
 
+// Whether kiln has such a layer says nothing, since a plugin's takes a built-in one's place.
+static bool names_plugins_layer(const Value *model, const Value *plugins) {
+    const Value *target = value_get(model, "_target_");
+    for (int i = 0; value_is(target, VALUE_STRING) && i < plugins->children.count; i++) {
+        const Value *layers = value_get(plugins->children.items[i], PLUGIN_LAYERS_KEY);
+        for (int j = 0; layers && j < layers->children.count; j++)
+            if (value_is_text(layers->children.items[j], target->text)) return true;
+    }
+    for (int i = 0; i < model->children.count; i++)
+        if (names_plugins_layer(model->children.items[i], plugins)) return true;
+    return false;
+}
+
 // The run's plugins come along only if the model needs them, since they may need trust.
 static void adopt_model(Arena *arena, const Supply *supply, Config *config) {
     value_set(arena, config->tree, "model", supply->model);
     const Value *own = value_get(config->tree, PLUGINS_KEY);
     if (supply->plugins && !(own && own->children.count) &&
-        !instantiate(arena, config->registry, &layer_kind, supply->model, "model",
-                     NEW(arena, Error)))
+        names_plugins_layer(supply->model, supply->plugins))
         value_set(arena, config->tree, PLUGINS_KEY, supply->plugins);
 }
 

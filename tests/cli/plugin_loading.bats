@@ -58,7 +58,6 @@ s/kiln_sqrt/kiln_sqrrt/|charbonnier.c:15:12: error:
 s/^KILN_PLUGIN(plugin)/void other(KilnPlugin *plugin)/|it has no entry point
 s/^KILN_PLUGIN/#undef KILN_API_VERSION\n#define KILN_API_VERSION 2\n&/|for version 2 of kiln.h
 s/kiln_add_loss.*/void absent(void); absent(); &/|undefined symbol: absent
-s/"charbonnier"/"mse"/|the loss mse, but a built-in one has that name
 CASES
     CC=no-cc exits 2 check regression.yaml
     says "regression.yaml:8: the plugin charbonnier.c: there is no C compiler no-cc"
@@ -66,6 +65,37 @@ CASES
     says "neither a shared library nor a .c file"
     exits 2 check regression.yaml 'plugins=[{a:1}]'
     says "expected a file's path"
+}
+
+@test "a plugin takes a built-in name where the config says it, and not where kiln does" {
+    with_charbonnier
+    sed 's/"charbonnier"/"mse"/' charbonnier.c >mse.c
+    local train=(train regression.yaml max_steps=2 optimizer=sgd)
+    succeeds "${train[@]}" loss.eps=0.5 run_dir=want
+    succeeds "${train[@]}" plugins=mse.c loss=mse loss.eps=0.5 run_dir=got
+    says "the loss mse is a plugin's"
+    same_entries want got model.safetensors
+    succeeds eval got --json
+    holds ".[\"val/loss\"] == $(jq '.final["val/loss"]' want/summary.json)"
+    succeeds "${train[@]}" plugins=[] loss=null run_dir=plain
+    succeeds "${train[@]}" plugins=mse.c loss=null run_dir=usual
+    same_entries plain usual model.safetensors
+    sed 's/kiln_sqrt/kiln_abs/' mse.c >second.c
+    exits 2 check regression.yaml 'plugins=[mse.c,second.c]'
+    says "the loss mse, but a plugin's has that name already"
+}
+
+@test "a model keeps its plugin's layer of a built-in name, but a few names are kiln's alone" {
+    example snake.c
+    sed 's/COMPONENT("snake"/COMPONENT("gelu"/' snake.c >gelu.c
+    experiment regression gelu
+    succeeds train regression.yaml plugins=gelu.c max_steps=1 run_dir=run
+    succeeds train regression.yaml model=null load_checkpoint_path=run max_steps=1 run_dir=more
+    says "the layer gelu is a plugin's"
+    [[ -f $(echo more/plugins/*/gelu.c) ]]
+    sed -i 's/"gelu"/"sequential"/' gelu.c
+    exits 2 check regression.yaml plugins=gelu.c
+    says "the layer sequential, but kiln itself relies on the built-in one"
 }
 
 @test "a run resumes exactly from elsewhere, though its plugin is edited or gone" {

@@ -40,7 +40,7 @@ SPIRALS=(spirals.yaml spirals.c swiglu.c snake.c poly_loss.c good_enough.c)
     holds '.test["test/episode_return"] > 0.95' whole/summary.json
 }
 
-@test "an environment that fails ends the run, which is saved and resumes" {
+@test "an environment that fails ends the run, which is saved and resumes exactly" {
     with_drift
     succeeds train drift.yaml run_dir=whole
     local function
@@ -48,7 +48,7 @@ SPIRALS=(spirals.yaml spirals.c swiglu.c snake.c poly_loss.c good_enough.c)
         BREAK=$function exits 3 train drift.yaml "run_dir=${function%:*}"
         says "cannot ${function%:*} the environment: dataset (drift): it broke" "saved at step"
         succeeds train "--resume=${function%:*}"
-        holds ".step == $(jq .step whole/summary.json)" "${function%:*}/summary.json"
+        same_run whole "${function%:*}"
     done
     BREAK=reset:1 exits 3 train drift.yaml
     says "it broke"
@@ -154,6 +154,18 @@ CASES
     says "job 1"
 }
 
+@test "a kernel that fails ends the run, which resumes exactly from its last checkpoint" {
+    with_layer unit
+    local train=(train regression.yaml callbacks.checkpoint.every_steps=2)
+    succeeds "${train[@]}" run_dir=whole
+    BREAK=kernel:4 exits 1 "${train[@]}" run_dir=run
+    says "error: the kernel of norm failed: it broke"
+    BREAK=kernel:1 exits 1 predict whole regression.npz
+    says "it broke"
+    succeeds train --resume=run
+    same_run whole run
+}
+
 @test "an op with no gradient or no expansion says so when that is needed" {
     with_layer square
     exits 2 train regression.yaml
@@ -175,4 +187,6 @@ CASES
     near <(weights got) <(weights want)
     exits 2 check "${options[@]}" model.layers.1.fault=lack
     says "the op norm: its CUDA kernel gives"
+    BREAK=product:1 exits 1 train "${options[@]}"
+    says "the kernel of product failed: it broke"
 }

@@ -1,7 +1,6 @@
 // Makes an op of a plugin's kernels and rules.
 #include "core/plugin/kinds/op.h"
 
-#include "core/base/log.h"
 #include "core/graph/op_table.h"
 
 #include <inttypes.h>
@@ -59,15 +58,22 @@ bool plugin_op_run(const OpCall *call, const Array *inputs, Array output, Error 
     return false;
 }
 
+// The first since the plan began. A back end runs such kernels on the thread that runs the plan.
+static _Thread_local Error failure;
+
 static void reference(const void *attributes, const View *inputs, const View *results) {
     const OpCall *call = attributes;
     Array arrays[KILN_MAX_INPUTS];
     for (int i = 0; i < call->described->input_count; i++)
         arrays[i] = (Array){DTYPE_F32, inputs[i].shape, inputs[i].data};
-    Error failure = {0};
-    if (!plugin_op_run(call, arrays, (Array){DTYPE_F32, results[0].shape, results[0].data},
-                       &failure))
-        log_warning("%s", failure.message);
+    plugin_op_run(call, arrays, (Array){DTYPE_F32, results[0].shape, results[0].data}, &failure);
+}
+
+static bool check_run(Error *error) {
+    if (!failed(&failure)) return true;
+    if (!failed(error)) *error = failure;
+    failure = (Error){0};
+    return false;
 }
 
 // The arguments are given by their bits, so that any value is exact.
@@ -144,6 +150,7 @@ void kiln_add_op(KilnPlugin *plugin, const KilnOp *op) {
                          .expand = expand,
                          .reference = reference,
                          .prefers_kernel = true,
+                         .check_run = check_run,
                          .element_source = op->cuda ? element_source : NULL},
                         op,
                         plugin->arena};

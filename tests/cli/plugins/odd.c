@@ -78,7 +78,8 @@ static bool product_kernel(const double *args, const KilnArray *inputs, KilnArra
                            KilnError *error) {
     for (int64_t i = 0; i < output.count; i++)
         output.data[i] = inputs[0].data[i] * inputs[1].data[i];
-    return inputs[1].dtype == KILN_DTYPE_FLOAT32 && output.dtype == KILN_DTYPE_FLOAT32;
+    return inputs[1].dtype == KILN_DTYPE_FLOAT32 && output.dtype == KILN_DTYPE_FLOAT32 &&
+           holds_up("product", error);
 }
 
 static const KilnOp product = {"product", 2, .kernel = product_kernel};
