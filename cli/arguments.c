@@ -1,14 +1,12 @@
 // Sorts a command's arguments into options, overrides and words.
 #include "cli/command.h"
 
-#include "core/formats/image/image.h"
-
+#include "cli/output.h"
 #include "core/base/file.h"
 #include "core/base/secrets.h"
 #include "core/config/hydra_block.h"
 #include "core/train/run_folder.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 static int option_index(const Command *command, const char *name) {
@@ -40,9 +38,8 @@ bool option_count(const Invocation *call, const char *name, int64_t usual, int64
     char *end = NULL;
     *count = text ? strtoll(text, &end, 10) : usual;
     return !text || (!*end && *count >= 1 && *count <= most) ||
-           fail(error, ERROR_CONFIG, "-%c takes a count from 1 to %lld, but got %s",
-                call->command->options[option_index(call->command, name)].letter, (long long)most,
-                text);
+           fail(error, ERROR_CONFIG, "--%s takes a count from 1 to %lld, but got %s", name,
+                (long long)most, text);
 }
 
 bool refuse_options(const Invocation *call, const char *const *names, const char *reason,
@@ -82,25 +79,43 @@ static bool refuse_option(Invocation *call, const char *typed, const char *value
     return hint_nearest(error, typed, known);
 }
 
+// The letter's option, if a value is attached to it as in -n5. `-json` is a slip for --json.
+static const Option *option_with_value(const Invocation *call, const char *argument) {
+    const Option *option = command_option(call->command, (char[]){'-', argument[1], '\0'});
+    bool is_slip = command_option(call->command, str_format(call->arena, "-%s", argument));
+    return option && option->value && !is_slip ? option : NULL;
+}
+
+static bool refuse_stream(const Invocation *call, const char *what, Error *error) {
+    fail(error, ERROR_CONFIG, "%s cannot take - for %s: the standard streams are for plain text",
+         call->command->name, what);
+    return error_hint(error, "name a file or folder; one that is called - is ./-");
+}
+
+static bool names_path(const Option *option) {
+    static const char *paths[] = {"FILE", "PATH", "DIR", "RUN", "WEIGHTS"};
+    return option->value && strings_contain((StringList){paths, COUNT_OF(paths)}, option->value);
+}
+
 // `*next` is the index of the argument after the option, and moves past a value that is taken.
 static bool parse_option(Invocation *call, const char *argument, int count, char **arguments,
                          int *next, Error *error) {
     const char *typed = str_copy_n(call->arena, argument, strcspn(argument, "="));
     const char *value = argument[strlen(typed)] ? argument + strlen(typed) + 1 : NULL;
-    if (argument[1] == 'j' && isdigit((unsigned char)argument[2])) { // as for make
-        typed = "-j";
+    const Option *option = command_option(call->command, argument);
+    if (!option && (option = option_with_value(call, argument))) {
+        typed = str_copy_n(call->arena, argument, 2);
         value = argument + 2;
     }
-    const Option *option = call->command->options;
-    while (option->name && !(typed[1] == '-' ? str_equal(typed + 2, option->name)
-                                             : typed[1] && typed[1] == option->letter && !typed[2]))
-        option++;
-    if (!option->name) return refuse_option(call, typed, value, error);
+    if (!option) return refuse_option(call, typed, value, error);
     if (value && !option->value) return fail(error, ERROR_CONFIG, "%s takes no value", typed);
     bool needs_value = option->value && !option->optional;
     if (!value && needs_value && *next < count) value = arguments[(*next)++];
     if (value ? !value[0] : needs_value)
         return fail(error, ERROR_CONFIG, "%s needs a value: %s", typed, option->value);
+    if (option->letter == 'o' && value && str_equal(value, "/dev/stdout")) value = STANDARD_STREAM;
+    if (is_standard_stream(value) && names_path(option) && !option->streams)
+        return refuse_stream(call, typed, error);
     PUSH(call->arena, &call->values[option - call->command->options], value ? value : "");
     return true;
 }
@@ -109,7 +124,8 @@ static bool parse_option(Invocation *call, const char *argument, int count, char
 static bool is_override(const Invocation *call, const char *argument) {
     if (call->command->takes_plugins) return str_starts_with(argument, PLUGINS_KEY "=");
     // Over a primary config, as in Hydra, `+experiment=NAME` is a group like any other.
-    bool has_primary = call->words.count || option_given(call, "config-name");
+    bool has_primary = call->words.count > command_first_subject(call->command) ||
+                       option_given(call, "config-name");
     if (call->command->takes_overrides && has_primary &&
         str_starts_with(argument + (*argument == '+'), "experiment="))
         return true;
@@ -121,8 +137,43 @@ static bool is_override(const Invocation *call, const char *argument) {
            !(word_is_due && path_is_folder(argument));
 }
 
-bool arguments_parse(Invocation *call, int count, char **arguments, Error *error) {
+static void refuse_word(const Invocation *call, int count, char **arguments, Error *error) {
     const Command *command = call->command;
+    const char *word = call->words.items[command->most_words];
+    fail(error, ERROR_CONFIG, "%s did not expect %s%s", command->name, word,
+         command->takes_overrides ? ", which is not of the form key=value" : "");
+    for (int i = 0; i + 1 < count; i++) {
+        const Option *option = command_option(command, arguments[i]);
+        if (option && option->optional && !strchr(arguments[i], '=') &&
+            strings_contain(call->words, arguments[i + 1]))
+            error_hint(error, "a value of %s is joined to it: %s=%s", arguments[i], arguments[i],
+                       shell_word(call->arena, arguments[i + 1]));
+    }
+    if (command->stray_hint && (path_is_file(word) || path_is_folder(word)))
+        error_hint(error, "%s=%s", command->stray_hint, shell_word(call->arena, word));
+}
+
+static bool check_words(const Invocation *call, int count, char **arguments, Error *error) {
+    const Command *command = call->command;
+    int words = call->words.count;
+    // --config-name stands for the experiment, which follows any action.
+    int least =
+        option_given(call, "config-name") ? command_first_subject(command) : command->least_words;
+    if (words < least) {
+        const char *missing = command_placeholder(call->arena, command, words);
+        fail(error, ERROR_CONFIG, "%s%s%s needs %s%s", command->name, words ? " " : "",
+             str_join(call->arena, call->words, " "), strchr(missing, '|') ? "one of " : "its ",
+             missing);
+    }
+    if (words > command->most_words) refuse_word(call, count, arguments, error);
+    if (failed(error)) return error_hint(error, "usage: kiln %s %s", command->name, command->usage);
+    for (int i = 0; i < words; i++)
+        if (is_standard_stream(call->words.items[i]) && (!i || i != command->stream_word))
+            return refuse_stream(call, command_placeholder(call->arena, command, i), error);
+    return true;
+}
+
+bool arguments_parse(Invocation *call, int count, char **arguments, Error *error) {
     bool options_ended = false;
     secrets_take_over(call->arena);
     for (int next = 0; next < count;) {
@@ -137,13 +188,7 @@ bool arguments_parse(Invocation *call, int count, char **arguments, Error *error
         else if (!parse_option(call, argument, count, arguments, &next, error))
             return false;
     }
-    if (call->words.count < command->least_words)
-        fail(error, ERROR_CONFIG, "%s needs more arguments", command->name);
-    if (call->words.count > command->most_words)
-        fail(error, ERROR_CONFIG, "%s did not expect %s%s", command->name,
-             call->words.items[command->most_words],
-             command->takes_overrides ? ", which is not of the form key=value" : "");
-    return !failed(error) || error_hint(error, "usage: kiln %s %s", command->name, command->usage);
+    return check_words(call, count, arguments, error);
 }
 
 ConfigRequest call_request(const Invocation *call) {
@@ -156,7 +201,8 @@ ConfigRequest call_request(const Invocation *call) {
 
 bool call_experiment(const Invocation *call, bool required, ConfigRequest *request, Error *error) {
     *request = call_request(call);
-    request->experiment = call->words.count ? call->words.items[0] : NULL;
+    int index = command_first_subject(call->command);
+    request->experiment = call->words.count > index ? call->words.items[index] : NULL;
     request->config_name = option_value(call, "config-name");
     if (request->experiment && request->config_name)
         return fail(error, ERROR_CONFIG,
@@ -176,9 +222,7 @@ bool word_names_run(const char *word) {
 ConfigRequest call_typed(const Invocation *call) {
     ConfigRequest request = call_request(call);
     request.config_name = option_value(call, "config-name");
-    const Command *command = call->command; // these begin with a format or an action
-    int index = command == &export_command || command == &data_command ||
-                command == &tokenizer_command || command == &checkpoint_command;
+    int index = command_first_subject(call->command);
     if (request.config_name || call->words.count <= index) return request;
     const char *word = call->words.items[index], *path = path_expand(call->arena, word);
     bool is_yaml = config_stem(call->arena, word) != word;
@@ -204,33 +248,4 @@ const Registry *call_registry_with_plugins(const Invocation *call, Error *error)
     request.saved = value_new(arena, VALUE_MAP, (Origin){0});
     const Config *config = config_load(arena, call->registry, &settings_record, &request, error);
     return config ? config->registry : NULL;
-}
-
-static bool lies_in(const char *path, const char *folder) {
-    Arena *arena = arena_new();
-    path = path_absolute(arena, path);
-    while (!path_is_same(path, folder) && path[1])
-        path = path_parent(arena, path);
-    bool found = path_is_same(path, folder);
-    arena_free(arena);
-    return found;
-}
-
-bool check_not_overwritten(const char *output, const char *input, Error *error) {
-    if (!(image_has_extension(output) && path_is_file(output) ? lies_in : path_is_same)(output,
-                                                                                        input))
-        return true;
-    fail(error, ERROR_CONFIG, "the output would overwrite %s",
-         path_is_folder(input) ? output : input);
-    return error_hint(error, "give -o another name");
-}
-
-bool check_data_not_overwritten(Arena *arena, const char *output, const Value *dataset,
-                                Error *error) {
-    if (value_is(dataset, VALUE_STRING))
-        return check_not_overwritten(output, path_expand(arena, dataset->text), error);
-    for (int i = 0; dataset && i < dataset->children.count; i++)
-        if (!check_data_not_overwritten(arena, output, dataset->children.items[i], error))
-            return false;
-    return true;
 }

@@ -1,5 +1,8 @@
 // kiln check: a dry run that reports the data, the layers and the planned memory.
 #include "cli/check_lr.h"
+#include "cli/data_text.h"
+#include "cli/output.h"
+#include "cli/subject.h"
 #include "cli/sweep.h"
 #include "cli/table.h"
 #include "cli/train.h"
@@ -11,9 +14,7 @@
 #include <strings.h>
 
 static json_t *describe_data(const Dataset *dataset) {
-    json_t *samples = json_object(), *fields = json_array();
-    for (SplitId id = 0; id < SPLIT_COUNT; id++)
-        json_object_set_new(samples, split_names[id], json_integer(dataset_count(dataset, id)));
+    json_t *fields = json_array();
     for (int i = 0; i < dataset->signature.count; i++) {
         const SampleField *field = &dataset->signature.fields[i];
         json_array_append_new(
@@ -22,7 +23,7 @@ static json_t *describe_data(const Dataset *dataset) {
                       dtype_name(field->dtype), "shape", json_from_shape(field->shape), "classes",
                       field->num_classes ? json_integer(field->num_classes) : json_null()));
     }
-    return json_pack("{s:o, s:o}", "samples", samples, "fields", fields);
+    return json_pack("{s:o, s:o}", "samples", samples_to_json(dataset), "fields", fields);
 }
 
 static void add_layers(json_t *rows, const Task *task) {
@@ -93,8 +94,10 @@ static json_t *describe_plan(const Setup *setup) {
 
 static json_t *describe_memory(const MemoryPlan *plan) {
     json_t *bytes = json_object();
-    for (int i = 0; i < MEMORY_PARTS; i++)
-        json_object_set_new(bytes, plan->parts[i].name, json_integer(plan->parts[i].bytes));
+    for (int i = 0; i < MEMORY_PARTS; i++) {
+        const char *name = str_equal(plan->parts[i].name, "average") ? "ema" : plan->parts[i].name;
+        json_object_set_new(bytes, name, json_integer(plan->parts[i].bytes));
+    }
     json_object_set_new(bytes, "total", json_integer(plan->total));
     json_object_set_new(bytes, "required", json_integer(plan->required));
     json_object_set_new(bytes, "limit", json_integer(plan->limit));
@@ -132,10 +135,11 @@ static Drawer *drawer_for(const char *path, Error *error) {
     return NULL;
 }
 
-static bool draw(Arena *arena, const Setup *setup, const char *typed, Error *error) {
+static bool draw(const Invocation *call, const Setup *setup, const char *typed, Error *error) {
+    Arena *arena = call->arena;
     const char *path = path_expand(arena, typed);
     const char *drawing = drawer_for(typed, error)(arena, diagram_of(arena, setup->modes));
-    if (!folder_make(path_parent(arena, path), error) ||
+    if (!output_prepare(call, NULL, path, error) ||
         !file_write(path, drawing, strlen(drawing), error))
         return false;
     log_info("wrote %s", path);
@@ -170,7 +174,9 @@ static bool run(Invocation *call, Error *error) {
     bool tests_lr = option_given(call, "lr-range");
     ConfigRequest request;
     RangeTest test;
-    if (!call_experiment(call, true, &request, error) || (drawing && !drawer_for(drawing, error)) ||
+    if (!call_experiment(call, true, &request, error) ||
+        !refuse_run_as_experiment(call, &request, error) ||
+        (drawing && !drawer_for(drawing, error)) ||
         !(tests_lr ? check_lr_options(call, &test, error)
                    : refuse_options(call, of_test, "--lr-range is not given", error)))
         return false;
@@ -179,7 +185,7 @@ static bool run(Invocation *call, Error *error) {
                sweep_check(call, &request, error);
     Launch launch = {.config = launch_config(arena, call->registry, &request, error)};
     const Setup *setup = launch.config ? check_launch(arena, call, &launch, error) : NULL;
-    if (!setup || (drawing && !draw(arena, setup, drawing, error))) return false;
+    if (!setup || (drawing && !draw(call, setup, drawing, error))) return false;
     if (tests_lr) return check_lr(call, setup, &test, error);
     describe(call, setup);
     return true;
@@ -203,7 +209,7 @@ const Command check_command = {
     .options = {{"diagram", "FILE", "draw the model, as .svg or as Graphviz's .dot"},
                 {"lr-range", "LOW:HIGH", "test the learning rates from 1e-6 to 10, or these",
                  .optional = true},
-                {"steps", "COUNT", "the steps of that test; 150 unless given", 'n'},
+                {"steps", "COUNT", "the steps of that test; 150 unless given"},
                 MULTIRUN_OPTION,
                 TRUST_OPTION,
                 CONFIG_DIR_OPTION,

@@ -16,6 +16,11 @@ static const char *const verdict_names[RANGE_VERDICTS] = {"found", "flat", "dive
 bool check_lr_options(const Invocation *call, RangeTest *test, Error *error) {
     *test = (RangeTest){1e-6, 10};
     const char *bounds = option_value(call, "lr-range");
+    const char *word = call->words.count ? call->words.items[0] : "";
+    if (!bounds && strchr(word, ':') && !word[strspn(word, "0123456789.eE+-:")]) {
+        fail(error, ERROR_CONFIG, "%s is no experiment", word);
+        return error_hint(error, "name one, and write --lr-range=%s", word);
+    }
     if (bounds) {
         char *end;
         test->low = strtod(bounds, &end);

@@ -1,5 +1,7 @@
 // kiln checkpoint: looks into files of weights, and makes new ones from them.
 #include "cli/checkpoint_inspect.h"
+#include "cli/output.h"
+#include "cli/subject.h"
 #include "core/base/log.h"
 #include "core/train/lookup.h"
 #include "core/train/surgery/surgery.h"
@@ -13,17 +15,23 @@ typedef struct {
     ConfigRequest request;
     StringList sources;
     const char *output;
+    bool has_read_pytorch;
 } Job;
 
 static const WeightFile *open_file(Job *job, const char *source, Error *error) {
     const Invocation *call = job->call;
     const WeightFile *file = weight_file_open(call->arena, call->registry, source, job->request,
                                               option_given(call, "skip-code"), error);
-    if (!file || !job->output || !path_is_same(job->output, file->path)) return file;
-    fail(error, ERROR_CONFIG, "the output would overwrite %s: kiln edits nothing in place",
-         file->path);
-    error_hint(error, "give -o another name");
-    return NULL;
+    if (!file && !pretrained_is_source(path_expand(call->arena, source)))
+        explain_no_run(call, source, error);
+    job->has_read_pytorch |= file && str_equal(file->format, "pytorch");
+    return file && (!job->output || output_spares(job->output, file->path, error)) ? file : NULL;
+}
+
+// Once all the files are open.
+static bool check_skip_code(const Job *job, Error *error) {
+    return job->has_read_pytorch || refuse_options(job->call, (const char *[]){"skip-code", NULL},
+                                                   "only PyTorch's files name code", error);
 }
 
 static bool inspect(Job *job, Error *error) {
@@ -31,14 +39,19 @@ static bool inspect(Job *job, Error *error) {
         return fail(error, ERROR_CONFIG, "checkpoint inspect takes one file, or two to compare");
     const WeightFile *first = open_file(job, job->sources.items[0], error);
     if (!first) return false;
-    if (job->sources.count == 1) return inspect_file(job->call, first, error);
+    if (job->sources.count == 1)
+        return check_skip_code(job, error) && inspect_file(job->call, first, error);
     const WeightFile *second = open_file(job, job->sources.items[1], error);
-    return second && inspect_difference(job->call, first, second, error);
+    return second && check_skip_code(job, error) &&
+           inspect_difference(job->call, first, second, error);
 }
 
 static Revision *start(const Job *job, const WeightFile *base, Error *error) {
     Arena *arena = job->call->arena;
-    return revision_check_output(arena, job->output, error)
+    if (!str_ends_with(job->output, ".ckpt") && !str_ends_with(job->output, ".safetensors"))
+        fail(error, ERROR_CONFIG, "%s does not end in .ckpt or .safetensors", job->output);
+    return !failed(error) && check_skip_code(job, error) &&
+                   output_prepare(job->call, NULL, job->output, error)
                ? revision_new(arena, base, option_value(job->call, "entry"), job->output, error)
                : NULL;
 }
@@ -93,7 +106,7 @@ static bool take_last(Job *job, Error *error) {
     if (!option_count(job->call, "last", 0, MOST_AVERAGED, &count, error)) return false;
     const Checkpoint *any =
         lookup_checkpoint(arena, job->call->registry, job->sources.items[0], job->request, error);
-    if (!any) return false;
+    if (!any) return explain_no_run(job->call, job->sources.items[0], error);
     const char *folder = path_parent(arena, path_parent(arena, any->path));
     StringList paths = run_folder_checkpoints(arena, folder);
     LIST(Saved) saved = {0};
@@ -235,7 +248,7 @@ const Command checkpoint_command = {
                 {"cast", "[GLOB=]TYPE",
                  "edit, average: store as float16, bfloat16, float32 or float64"},
                 {"strip-optimizer", NULL, "edit: leave out all that only a resume needs"},
-                {"last", "COUNT", "average: the latest checkpoints of one run", 'n'},
+                {"last", "COUNT", "average: the latest checkpoints of one run"},
                 {"weights", "A,B,...", "average: each file's share; equal unless given"},
                 {"skip-code", NULL, "read the tensors of a PyTorch file that also names code"},
                 CONFIG_DIR_OPTION},

@@ -27,6 +27,21 @@ const Option *command_option(const Command *command, const char *argument) {
     return NULL;
 }
 
+const char *command_placeholder(Arena *arena, const Command *command, int index) {
+    for (const char *at = command->usage;; index--) {
+        at += strspn(at, " ].");
+        at += *at == '[';
+        if (!*at || *at == '-' || str_starts_with(at, "OVERRIDE")) return NULL;
+        size_t length = strcspn(at, " ].");
+        if (!index || at[length] == '.') return str_copy_n(arena, at, length);
+        at += length;
+    }
+}
+
+int command_first_subject(const Command *command) {
+    return command->usage[strcspn(command->usage, " |")] == '|';
+}
+
 static void print_option(const Option *option) {
     int width = printf("  ");
     if (option->letter) width += printf("-%c, ", option->letter);

@@ -13,6 +13,7 @@ typedef struct {
     const char *help;
     char letter;
     bool optional; // the value is written --name=VALUE, or left out
+    bool streams;  // its file is text, so `-` may stand for it
 } Option;
 
 typedef struct Command Command;
@@ -40,6 +41,8 @@ struct Command {
     const char *details; // for --help: whole lines
     Option options[MAX_OPTIONS];
     int least_words, most_words;
+    int stream_word;        // the index of a word for which `-` may stand; 0 if there is none
+    const char *stray_hint; // for a file's path among the overrides
     bool takes_overrides;
     bool takes_plugins; // that one override alone: see call_registry_with_plugins
     bool (*run)(Invocation *call, Error *error);
@@ -94,17 +97,15 @@ bool word_names_run(const char *word);
 StringList option_values(const Invocation *call, const char *name);
 // Whether -m or the config's `hydra.mode` asks for a sweep.
 bool call_sweeps(const Invocation *call, const ConfigRequest *request);
-// Refuses an output path that names one of the command's inputs, or a picture in one of its
-// folders.
-bool check_not_overwritten(const char *output, const char *input, Error *error);
-// The same, for every file that the config of a dataset names.
-bool check_data_not_overwritten(Arena *arena, const char *output, const Value *dataset,
-                                Error *error);
 
 // NULL if there is no such command.
 const Command *command_find(const char *name);
 // The option that an argument such as `-o`, `--json` or `--jobs=2` names; NULL if there is none.
 const Option *command_option(const Command *command, const char *argument);
+// What the usage calls the word of that index, without brackets and dots; NULL past the last.
+const char *command_placeholder(Arena *arena, const Command *command, int index);
+// The index of the first word that is no action or format.
+int command_first_subject(const Command *command);
 void command_print_help(const Command *command);
 void commands_print_overview(void);
 

@@ -108,23 +108,11 @@ static void complete_run(Completer *completer) {
     complete_path(completer, (const char *const[]){".ckpt", NULL});
 }
 
-// The placeholder of the command's word of that index, without brackets and dots; NULL past the
-// last.
-static const char *placeholder_at(const Invocation *call, int index) {
-    for (const char *at = call->command->usage;; index--) {
-        at += strspn(at, " ].");
-        at += *at == '[';
-        if (!*at || *at == '-' || str_starts_with(at, "OVERRIDE")) return NULL;
-        size_t length = strcspn(at, " ].");
-        if (!index || at[length] == '.') return str_copy_n(call->arena, at, length);
-        at += length;
-    }
-}
-
 // The run whose saved config the overrides apply to; NULL if there is none.
 static const char *typed_run(const Invocation *call) {
     for (int i = 0; i < call->words.count; i++) {
-        const char *placeholder = placeholder_at(call, i), *word = call->words.items[i];
+        const char *placeholder = command_placeholder(call->arena, call->command, i),
+                   *word = call->words.items[i];
         if (placeholder && str_equal(placeholder, "RUN")) return word;
         if (str_equal(word, "latest") || run_folder_exists(word) || sweep_folder_exists(word))
             return word;
@@ -216,7 +204,7 @@ static void complete_word(Completer *completer) {
         complete_among(completer, help_topics(call, count ? call->words.items[0] : NULL));
     if (call->command == &list_command && !count) complete_among(completer, list_topics(call));
 
-    const char *placeholder = placeholder_at(call, count);
+    const char *placeholder = command_placeholder(call->arena, call->command, count);
     if (option_given(call, "config-name")) placeholder = NULL;
     if (placeholder) complete_placeholder(completer, placeholder);
     // While a word is due, keys would bury its few candidates.

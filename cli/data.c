@@ -1,6 +1,8 @@
 // kiln data: what a dataset holds, what is wrong with it, and what training sees of it.
 #include "cli/data_server.h"
 #include "cli/data_text.h"
+#include "cli/output.h"
+#include "cli/subject.h"
 #include "cli/table.h"
 #include "core/base/log.h"
 #include "core/data/environments/environment.h"
@@ -32,23 +34,21 @@ static bool names_table(const char *path) {
 }
 
 // A folder or archive stands for an `image_folder` of it, and any other file for a `table`.
-static ConfigRequest request_of(const Invocation *call) {
+static bool make_request(const Invocation *call, ConfigRequest *request, Error *error) {
     Arena *arena = call->arena;
-    ConfigRequest request = call_request(call);
-    const char *word = call->words.items[1], *path = path_expand(arena, word);
-    if (!names_data(path)) {
-        request.experiment = word;
-    } else {
-        Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
-        value_set_path(
-            arena, tree, "dataset._target_",
-            value_string(arena, names_table(path) ? "table" : "image_folder", (Origin){0}));
-        value_set_path(arena, tree, "dataset.path",
-                       value_string(arena, resolve_escape_text(arena, path), (Origin){0}));
-        value_set(arena, tree, "experiment_name", value_string(arena, "data", (Origin){0}));
-        request.saved = tree;
-    }
-    return request;
+    if (!call_experiment(call, true, request, error)) return false;
+    const char *path = request->experiment ? path_expand(arena, request->experiment) : "";
+    if (!names_data(path) || word_names_run(path))
+        return refuse_run_as_experiment(call, request, error);
+    Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
+    value_set_path(arena, tree, "dataset._target_",
+                   value_string(arena, names_table(path) ? "table" : "image_folder", (Origin){0}));
+    value_set_path(arena, tree, "dataset.path",
+                   value_string(arena, resolve_escape_text(arena, path), (Origin){0}));
+    value_set(arena, tree, "experiment_name", value_string(arena, "data", (Origin){0}));
+    request->experiment = NULL;
+    request->saved = tree;
+    return true;
 }
 
 // Adds 1 for each class that a sample has, or shows in its mask.
@@ -121,12 +121,12 @@ static void print_tally(Arena *arena, const char *heading, json_t *counts, size_
     print_table(arena, rows);
 }
 
-static void print_report(Arena *arena, json_t *report) {
+static void print_report(Arena *arena, json_t *report, const json_t *counts) {
     if (json_object_get(report, "columns")) {
         print_table(arena, json_object_get(report, "columns"));
         puts("");
     }
-    print_table(arena, json_object_get(report, "samples"));
+    print_table(arena, counts);
     print_tally(arena, "format", json_object_get(report, "formats"), SIZE_MAX);
     print_tally(arena, "width x height", json_object_get(report, "sizes"), COMMONEST_SIZES);
     json_t *bad = json_object_get(report, "bad_files");
@@ -142,8 +142,9 @@ static json_t *bounds_of(Arena *arena, const SampleField *field, const double *b
     return json_from_text(text.data);
 }
 
-static void print_spaces(const Invocation *call, const Signature *signature) {
+static void print_spaces(const Invocation *call, const Dataset *dataset) {
     Arena *arena = call->arena;
+    const Signature *signature = &dataset->signature;
     json_t *rows = json_own(arena, json_array());
     for (const SampleField *field = signature->fields;
          field <= signature->fields + observation_count(signature); field++)
@@ -153,7 +154,11 @@ static void print_spaces(const Invocation *call, const Signature *signature) {
                                               "shape", json_from_shape(field->shape), "low",
                                               bounds_of(arena, field, field->low), "high",
                                               bounds_of(arena, field, field->high)));
-    (option_given(call, "json") ? print_json : print_table)(arena, rows);
+    if (option_given(call, "json"))
+        print_json(arena, json_own(arena, json_pack("{s:o, s:O}", "samples",
+                                                    samples_to_json(dataset), "spaces", rows)));
+    else
+        print_table(arena, rows);
 }
 
 static bool write_sheet(const Invocation *call, const Config *config, const Dataset *dataset,
@@ -168,9 +173,10 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
     output = output ? path_expand(arena, output) : CONTACT_SHEET;
     if (!str_ends_with(output, ".png"))
         return fail(error, ERROR_CONFIG, "-o names a PNG file, but got %s", output);
-    if (!str_equal(path_name(output), CONTACT_SHEET) &&
-        !check_data_not_overwritten(arena, output, course_data(arena, config->settings), error))
+    // No dataset reads a file of the usual name, so that may lie among the photos.
+    if (!str_equal(path_name(output), CONTACT_SHEET) && !output_check(call, config, output, error))
         return false;
+    if (!folder_make(path_parent(arena, output), error)) return false;
     Device *device = device_open(arena, call->host_backends[0],
                                  (DeviceOptions){settings_of(config)->threads}, error);
     Image sheet;
@@ -183,29 +189,13 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
     return true;
 }
 
-static bool prepare(const Invocation *call, const Config *config, DatasetOptions options,
-                    Error *error) {
-    Arena *arena = call->arena;
-    const char *output = option_value(call, "output");
-    const Instance *instance = settings_of(config)->dataset;
-    if (instance && !((const DatasetType *)instance->type)->find_text)
-        return instance_fail(instance, NULL, error, "%s holds no text, and needs no preparing",
-                             instance->component->name);
-    options.shard_folder = output ? path_expand(arena, output) : NULL;
-    if (output &&
-        (path_is_file(options.shard_folder) || folder_list(arena, options.shard_folder).count))
-        return fail(error, ERROR_CONFIG, "%s is there already; give -o a new folder", output);
-    const Dataset *dataset = setup_dataset(arena, config, options, error);
-    return dataset && print_text_data(call, dataset, false, error);
-}
-
 static bool inspect(const Invocation *call, const Config *config, DatasetOptions options,
                     Error *error) {
     Arena *arena = call->arena;
     json_t *report = options.report =
         json_own(arena, json_pack("{s:n, s:[]}", "samples", "bad_files"));
     // A table by itself has no task to say what its target must be.
-    bool is_bare = names_table(path_expand(arena, call->words.items[1])) &&
+    bool is_bare = call->words.count > 1 && names_table(path_expand(arena, call->words.items[1])) &&
                    !composition_typed(&config->composition, "task") && settings_of(config)->dataset;
     const Dataset *dataset = is_bare
                                  ? dataset_open(arena, settings_of(config)->dataset, options, error)
@@ -214,12 +204,15 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
         return write_sheet(call, config, dataset, error) &&
                print_text_data(call, dataset, true, error);
     if (dataset && dataset->world) {
-        print_spaces(call, &dataset->signature);
+        print_spaces(call, dataset);
         return write_sheet(call, config, dataset, error);
     }
-    json_t *samples = dataset ? count_samples(arena, dataset, error) : NULL;
-    if (!samples) return false;
-    json_object_set(report, "samples", samples);
+    json_t *counts = dataset ? count_samples(arena, dataset, error) : NULL;
+    if (!counts) return false;
+    json_t *classes = json_own(arena, json_copy(counts));
+    json_array_remove(classes, json_array_size(classes) - 1);
+    json_object_set_new(report, "samples", samples_to_json(dataset));
+    if (json_array_size(classes)) json_object_set(report, "classes", classes);
     json_t *faults = json_object_get(report, "bad_files");
     for (size_t i = 0; i < json_array_size(faults); i++) {
         const char *fault = json_string_value(json_array_get(faults, i));
@@ -228,7 +221,7 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
     if (option_given(call, "json"))
         print_json(arena, report);
     else
-        print_report(arena, report);
+        print_report(arena, report, counts);
     fflush(stdout);
     size_t bad = json_array_size(faults);
     if (!write_sheet(call, config, dataset, error) || !bad) return !failed(error);
@@ -241,7 +234,7 @@ static bool check_options(const Invocation *call, const char *action, Error *err
     static const char *const of_serve[] = {"bind", "keys", NULL}, *const of_keys[] = {"client",
                                                                                       NULL};
     static const char *const of_reports[] = {"output", "json", NULL};
-    static const char *const of_configs[] = {"config-dir", "trust", NULL};
+    static const char *const of_configs[] = {"config-dir", "config-name", "trust", NULL};
     const char *reason = str_format(call->arena, "the action is %s", action);
     bool serves = str_equal(action, "serve"), makes_keys = str_equal(action, "keys");
     return (serves || refuse_options(call, of_serve, reason, error)) &&
@@ -251,6 +244,8 @@ static bool check_options(const Invocation *call, const char *action, Error *err
 
 static bool run(Invocation *call, Error *error) {
     static const char *actions[] = {"inspect", "prepare", "serve", "keys"};
+    static const char *const of_inspect[] = {DATA_KEYS, "seed", "threads", NULL};
+    static const char *const of_prepare[] = {DATA_KEYS, NULL};
     StringList known = {actions, COUNT_OF(actions)};
     const char *action = call->words.items[0];
     if (!strings_contain(known, action)) {
@@ -259,13 +254,15 @@ static bool run(Invocation *call, Error *error) {
     }
     if (!check_options(call, action, error)) return false;
     if (str_equal(action, "keys")) return data_keys(call, call->words.items[1], error);
-    ConfigRequest request = request_of(call);
+    ConfigRequest request;
+    if (!make_request(call, &request, error)) return false;
     if (str_equal(action, "serve")) return data_serve(call, &request, error);
     const Config *config = settings_load(call->arena, call->registry, &request, error);
-    if (!config) return false;
+    bool inspects = str_equal(action, "inspect");
+    if (!config || !refuse_unread(config, inspects ? of_inspect : of_prepare, error)) return false;
     DatasetOptions options = {
         call->registry, .tokenizer = tokenizer_source(call->arena, call->registry, config, true)};
-    return (str_equal(action, "inspect") ? inspect : prepare)(call, config, options, error);
+    return (inspects ? inspect : data_prepare)(call, config, options, error);
 }
 
 const Command data_command = {
@@ -277,7 +274,7 @@ const Command data_command = {
     "is bad. The contact sheet has a training batch after its transforms, with any masks beside\n"
     "their photos. Of text, it shows a sample's trained tokens.\n"
     "Of an environment, it lists the arrays of the observation and the action.\n"
-    "prepare writes token shards to the cache, as `kiln train` would, or to a new folder that\n"
+    "prepare writes token shards to the cache, as `kiln train` would, or to a folder that\n"
     "dataset.path can name.\n"
     "serve answers runs whose dataset is `remote`, until Ctrl-C, and prints its address. Beyond\n"
     "loopback it needs --keys. keys takes a folder in place of the experiment, and adds a "
@@ -294,6 +291,7 @@ const Command data_command = {
                 {"client", "NAME", "whom the new key is for, in place of client"},
                 TRUST_OPTION,
                 CONFIG_DIR_OPTION,
+                CONFIG_NAME_OPTION,
                 JSON_OPTION},
     .least_words = 2,
     .most_words = 2,

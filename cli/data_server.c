@@ -2,6 +2,7 @@
 #include "cli/data_server.h"
 
 #include "cli/signals.h"
+#include "cli/subject.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/base/log.h"
@@ -29,30 +30,6 @@ static bool choose_door(const Invocation *call, DataServerOptions *options, Erro
         fail(error, ERROR_CONFIG, "other machines can reach %s, so it needs --keys", given);
     return !failed(error) ||
            error_hint(error, "make them with `kiln data keys DIR`, and add --keys DIR");
-}
-
-static bool shapes_data(const Config *config, const char *path) {
-    static const char *const keys[] = {"dataset",   "task",
-                                       "loss",      "model",
-                                       "metrics",   "nodes",
-                                       "phases",    "mode",
-                                       "tokenizer", "chat_format",
-                                       "strict",    "num_workers",
-                                       PLUGINS_KEY, "load_checkpoint_path"};
-    for (int i = 0; i < COUNT_OF(keys); i++)
-        if (key_is_within(path, keys[i])) return true;
-    return strings_contain(config->targets, path);
-}
-
-static bool check_overrides(const Config *config, Error *error) {
-    for (int i = 0; i < config->composition.typed.count; i++) {
-        const TypedOverride *typed = &config->composition.typed.items[i];
-        if (shapes_data(config, typed->path)) continue;
-        fail_at(error, typed->origin, "%s would do nothing, since a server only makes samples",
-                typed->path);
-        return error_hint(error, "give it to `kiln train`, which also chooses their order");
-    }
-    return true;
 }
 
 static const Offer *make_offer(const Invocation *call, const Config *config, Error *error) {
@@ -98,8 +75,9 @@ bool data_serve(const Invocation *call, const ConfigRequest *request, Error *err
     const Config *config = choose_door(call, &options, error)
                                ? launch_config(arena, call->registry, request, error)
                                : NULL;
-    const Offer *offer =
-        config && check_overrides(config, error) ? make_offer(call, config, error) : NULL;
+    const Offer *offer = config && refuse_unread(config, (const char *[]){DATA_KEYS, NULL}, error)
+                             ? make_offer(call, config, error)
+                             : NULL;
     if (!offer) return false;
     int workers = settings_of(config)->num_workers;
     options.workers = workers < 0 ? system_core_count() : (int)max_i64(workers, 1);

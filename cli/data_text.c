@@ -1,11 +1,18 @@
 // Shows a row as the model sees it, by reading it as training does.
 #include "cli/data_text.h"
 
+#include "cli/output.h"
 #include "cli/table.h"
 #include "core/data/text/problems.h"
+#include "core/data/text/shards.h"
 #include "core/data/text/text_datasets.h"
+#include "core/train/setup.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
+#include <unistd.h>
+
+#define SHARDS_MANIFEST "tokens.json"
 
 enum { MOST_SHOWN = 2048, SHOWN_OF_TEXT = 256 };
 
@@ -64,12 +71,20 @@ static json_t *sample_to_json(Arena *arena, const Tokenizer *tokenizer, const Re
                      marks);
 }
 
+json_t *samples_to_json(const Dataset *dataset) {
+    json_t *samples = json_object();
+    for (SplitId id = 0; id < SPLIT_COUNT; id++)
+        json_object_set_new(samples, split_names[id], json_integer(dataset_count(dataset, id)));
+    return samples;
+}
+
 bool print_text_data(const Invocation *call, const Dataset *dataset, bool shows_sample,
                      Error *error) {
     Arena *arena = call->arena;
     const Tokenizer *tokenizer = dataset->signature.tokenizer;
-    json_t *result = json_own(
-        arena, json_pack("{s:i, s:O}", "vocabulary", tokenizer->size, "splits", dataset->figures));
+    json_t *result =
+        json_own(arena, json_pack("{s:o, s:i, s:O}", "samples", samples_to_json(dataset),
+                                  "vocab_size", tokenizer->size, "splits", dataset->figures));
     Rendered sample = {0};
     if (shows_sample && !(dataset->problems ? read_problem : read_sample)(dataset, &sample, error))
         return false;
@@ -85,4 +100,56 @@ bool print_text_data(const Invocation *call, const Dataset *dataset, bool shows_
                dataset->problems ? "prompt" : "sample, with the trained tokens in ⟦ ⟧",
                json_string_value(json_object_get(json_object_get(result, "sample"), "text")));
     return true;
+}
+
+static void remove_files(Arena *arena, const char *folder, const char *pattern) {
+    StringList names = folder_list(arena, folder);
+    for (int i = 0; i < names.count; i++)
+        if (!fnmatch(pattern, names.items[i], FNM_EXTMATCH))
+            unlink(path_join(arena, folder, names.items[i]));
+}
+
+static bool move_files(Arena *arena, const char *from, const char *to, const char *pattern,
+                       Error *error) {
+    StringList names = folder_list(arena, from);
+    for (int i = 0; i < names.count; i++)
+        if (!fnmatch(pattern, names.items[i], FNM_EXTMATCH) &&
+            rename(path_join(arena, from, names.items[i]), path_join(arena, to, names.items[i])))
+            return fail_errno(error, ERROR_RUN, "cannot move %s into %s", names.items[i], to);
+    return true;
+}
+
+// The earlier shards stay until the new ones are whole, and no manifest ever describes a mixture.
+static const Dataset *replace_shards(Arena *arena, const Config *config, DatasetOptions options,
+                                     Error *error) {
+    const char *folder = options.shard_folder;
+    const char *fresh = options.shard_folder = path_join(arena, folder, PARTIAL_MARK);
+    remove_files(arena, fresh, "*");
+    const Dataset *dataset = setup_dataset(arena, config, options, error);
+    if (dataset) {
+        remove_files(arena, folder, SHARDS_MANIFEST);
+        remove_files(arena, folder, "@(train|val|test)@(-+([0-9]).bin|.index)");
+        if (move_files(arena, fresh, folder, "!(" SHARDS_MANIFEST ")", error))
+            move_files(arena, fresh, folder, SHARDS_MANIFEST, error);
+    }
+    remove_files(arena, fresh, "*");
+    rmdir(fresh);
+    return failed(error) ? NULL : dataset;
+}
+
+bool data_prepare(const Invocation *call, const Config *config, DatasetOptions options,
+                  Error *error) {
+    Arena *arena = call->arena;
+    const char *output = option_value(call, "output");
+    const Instance *instance = settings_of(config)->dataset;
+    if (instance && !((const DatasetType *)instance->type)->find_text)
+        return instance_fail(instance, NULL, error, "%s holds no text, and needs no preparing",
+                             instance->component->name);
+    options.shard_folder = output ? path_expand(arena, output) : NULL;
+    bool replaces = output && shards_detect(options.shard_folder);
+    if (output && !output_check_folder(call, config, options.shard_folder, replaces, error))
+        return false;
+    const Dataset *dataset = replaces ? replace_shards(arena, config, options, error)
+                                      : setup_dataset(arena, config, options, error);
+    return dataset && print_text_data(call, dataset, false, error);
 }

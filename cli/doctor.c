@@ -40,14 +40,14 @@ static bool run(Invocation *call, Error *error) {
     bool json = option_given(call, "json");
     StringList sets = cpu_instruction_sets(arena);
     json_t *report = json_own(
-        arena,
-        json_pack("{s:s, s:o, s:i, s:o, s:o, s:s}", "kiln", KILN_VERSION, "cpu",
-                  json_from_text(system_cpu_name().text), "cores", system_core_count(), "memory",
-                  json ? json_integer(system_memory())
-                       : json_string(bytes_text(system_memory()).text),
-                  "instruction_sets",
-                  json ? json_from_strings(sets) : json_string(str_join(arena, sets, ", ")),
-                  "device", device_description(device)));
+        arena, json_pack("{s:s, s:o, s:i, s:o, s:o, s:s}", json ? "kiln_version" : "kiln",
+                         KILN_VERSION, "cpu", json_from_text(system_cpu_name().text), "cores",
+                         system_core_count(), json ? "memory_bytes" : "memory",
+                         json ? json_integer(system_memory())
+                              : json_string(bytes_text(system_memory()).text),
+                         "instruction_sets",
+                         json ? json_from_strings(sets) : json_string(str_join(arena, sets, ", ")),
+                         "device", device_description(device)));
     const char *why = problem->hint[0]
                           ? str_format(arena, "%s; %s", problem->message, problem->hint)
                           : problem->message;

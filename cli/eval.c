@@ -1,5 +1,6 @@
 // kiln eval: the loss and metrics of a trained model.
 #include "cli/command.h"
+#include "cli/subject.h"
 #include "cli/table.h"
 #include "core/net/remote.h"
 #include "core/train/questions.h"
@@ -25,25 +26,24 @@ static void print_metric_table(Arena *arena, const char *key, const json_t *tabl
     print_figures(arena, rows, 1, (int)json_array_size(classes));
 }
 
+// Noise, masks or episodes.
+static bool draws_at_random(const Task *task) {
+    return task->generated_field || str_equal(task->type->component.name, "masked_autoencoder") ||
+           (task->type->open_trial && !task->models.items[0]->predicts_next);
+}
+
 static const Trained *evaluate(const Invocation *call, Evaluation *measured, Error *error) {
-    static const char *const uses[] = {"dataset",
-                                       "nodes",
-                                       "loss",
-                                       "metrics",
-                                       "postprocessors",
-                                       "batch_size",
-                                       "micro_batch_size",
-                                       "num_workers",
-                                       "dtype",
-                                       "chat_format",
-                                       NULL};
+    static const char *const uses[] = {
+        "dataset",          "nodes",       "loss",  "metrics",     "postprocessors", "batch_size",
+        "micro_batch_size", "num_workers", "dtype", "chat_format", "seed",           NULL};
     int64_t count;
     if (!refuse_options(call, (const char *[]){"chat", NULL}, "--questions is not given", error) ||
         !option_count(call, "count", 0, INT32_MAX, &count, error))
         return NULL;
-    const Trained *trained = trained_open(call->arena, call->registry, call->backends,
-                                          call->words.items[0], call_request(call), uses, error);
+    const Trained *trained = call_open_run(call, uses, error);
     if (!trained ||
+        !trained_refuse_setting(trained, draws_at_random(trained->task) ? NULL : "seed",
+                                "this task measures nothing at random", error) ||
         (!trained->task->type->open_trial &&
          !refuse_options(call, (const char *[]){"count", NULL}, "--questions is not given", error)))
         return NULL;
@@ -65,12 +65,21 @@ static const Trained *examine(const Invocation *call, Evaluation *measured, Erro
                         error) ||
         !option_count(call, "count", 0, INT32_MAX, &limit, error))
         return NULL;
-    const Trained *trained = trained_open(arena, call->registry, call->backends,
-                                          call->words.items[0], call_request(call), uses, error);
+    const Trained *trained = call_open_run(call, uses, error);
+    if (!trained) return NULL;
+    const Task *task = trained->task;
+    if (!task->models.items[0]->predicts_next) {
+        fail(error, ERROR_CONFIG, "--questions is for language models, and the task of %s is %s",
+             call->words.items[0], task->type->component.name);
+        error_hint(error, "leave it out; dataset.test=FILE names other data to measure on");
+        return NULL;
+    }
     bool chats = option_given(call, "chat");
-    return trained &&
-                   trained_refuse_setting(trained, chats ? NULL : "chat_format",
-                                          "--chat is not given", error) &&
+    bool draws = composition_typed(&trained->config->composition, "generation.temperature") &&
+                 task->settings->generation.sampling.temperature > 0;
+    return trained_refuse_setting(trained, chats ? NULL : "chat_format", "--chat is not given",
+                                  error) &&
+                   (draws || trained_refuse_sampling(trained, error)) &&
                    questions_score(trained, path_expand(arena, option_value(call, "questions")),
                                    limit, chats, measured, error)
                ? trained
@@ -108,8 +117,9 @@ const Command eval_command = {
     "RUN [OVERRIDE...] [--split NAME] [--questions FILE] [-n COUNT]",
     "measure a trained model on a split, or on other data",
     RUN_HELP
-    "It reads the settings dataset, loss, metrics, postprocessors, use_ema, batch_size,\n"
-    "micro_batch_size, num_workers, threads and winograd.\n"
+    "It reads the settings dataset, nodes, loss, metrics, postprocessors, use_ema, batch_size,\n"
+    "micro_batch_size, num_workers, dtype, chat_format and those of the model and the device;\n"
+    "seed draws other noise, masks or episodes.\n"
     "A policy plays episodes, without exploring; a model from grpo answers problems.\n"
     "A language model, which may be a Hugging Face folder or hf://ORG/NAME, can also be scored\n"
     "on questions: with choices as in MMLU, ARC or HellaSwag, or with a number as in GSM8K.\n"
@@ -126,6 +136,7 @@ const Command eval_command = {
                 JSON_OPTION},
     .least_words = 1,
     .most_words = 1,
+    .stray_hint = "other data is named by a setting, such as dataset.test",
     .takes_overrides = true,
     .run = run,
 };

@@ -1,6 +1,7 @@
 // kiln export: a model as files to deploy.
 #include "cli/command.h"
 #include "cli/export_language.h"
+#include "cli/output.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/train/export/fields.h"
@@ -43,7 +44,7 @@ static bool check_output(const char *output, const char *format, Error *error) {
 
 // Where the files go. Either may be NULL.
 typedef struct {
-    const char *folder; // is made if it is missing
+    const char *folder; // as it was named
     const char *file;   // with its folder
 } Destination;
 
@@ -81,14 +82,10 @@ static StringList choose_paths(const Trained *trained, Format format, Destinatio
 
 static bool check_inputs_survive(const Invocation *call, const Trained *trained, StringList paths,
                                  Error *error) {
-    const char *weights = option_value(call, "checkpoint");
     for (int i = 0; i < paths.count; i++)
-        if ((trained->checkpoint &&
-             !check_not_overwritten(paths.items[i], trained->checkpoint->path, error)) ||
-            (weights &&
-             !check_not_overwritten(paths.items[i], path_expand(call->arena, weights), error)) ||
-            !check_data_not_overwritten(call->arena, paths.items[i],
-                                        course_data(call->arena, trained->config->settings), error))
+        if (!output_check(call, trained->config, paths.items[i], error) ||
+            (trained->checkpoint &&
+             !output_spares(paths.items[i], trained->checkpoint->path, error)))
             return false;
     return true;
 }
@@ -132,14 +129,14 @@ static bool write_format(const Invocation *call, const Trained *trained, Format 
     return written;
 }
 
-// `folder` is made if it is missing, and may be NULL.
 static bool write_all(const Invocation *call, const Trained *trained, Format format,
-                      const char *folder, StringList paths, Error *error) {
+                      StringList paths, Error *error) {
+    const char *folder =
+        format == FORMAT_HUGGINGFACE ? paths.items[0] : path_parent(call->arena, paths.items[0]);
     unfinished.made = missing_folders(call->arena, folder);
     unfinished.folder = path_parent(call->arena, paths.items[0]);
     signals_end_after(take_back);
-    bool written = (!folder || folder_make(folder, error)) &&
-                   write_format(call, trained, format, paths, error);
+    bool written = folder_make(folder, error) && write_format(call, trained, format, paths, error);
     if (!written) take_back();
     unfinished.folder = NULL;
     return written;
@@ -154,8 +151,10 @@ static bool run(Invocation *call, Error *error) {
     }
     Format format = (Format)strings_index(known, call->words.items[0]);
     Destination to = destination_of(call, format);
-    if (format == FORMAT_HUGGINGFACE ? !export_check_folder(arena, to.folder, error)
-                                     : to.file && !check_output(to.file, formats[format], error))
+    if (format == FORMAT_HUGGINGFACE
+            ? !output_check_folder(call, NULL, to.folder, export_is_earlier(arena, to.folder),
+                                   error)
+            : to.file && !check_output(to.file, formats[format], error))
         return false;
 
     SubjectRequest request = {.registry = call->registry,
@@ -176,7 +175,7 @@ static bool run(Invocation *call, Error *error) {
     StringList paths = choose_paths(trained, format, to, error);
     return !failed(error) && check_inputs_survive(call, trained, paths, error) &&
            (!needs_model || trained_check_finite(trained, error)) &&
-           write_all(call, trained, format, to.folder, paths, error);
+           write_all(call, trained, format, paths, error);
 }
 
 const Command export_command = {
@@ -200,7 +199,7 @@ const Command export_command = {
     "  kiln export onnx export/encoder_decoder --checkpoint latest --output-dir deploy\n",
     .options = {{"output", "PATH", "where to write; model.onnx, model.safetensors or model/", 'o'},
                 {"output-dir", "DIR", "the folder for the files, which is made if it is missing"},
-                {"checkpoint", "FILE", "the weights for a config: a RUN, or a file of tensors"},
+                {"checkpoint", "WEIGHTS", "the weights for a config: a RUN, or a file of tensors"},
                 TRUST_OPTION,
                 CONFIG_DIR_OPTION},
     .least_words = 2,

@@ -70,12 +70,8 @@ bool export_huggingface(const Trained *trained, const char *folder, Error *error
     return written;
 }
 
-bool export_check_folder(Arena *arena, const char *folder, Error *error) {
+bool export_is_earlier(Arena *arena, const char *folder) {
     const json_t *config =
         json_read_file(arena, path_join(arena, folder, "config.json"), NEW(arena, Error));
-    if (!path_is_file(folder) &&
-        (!folder_list(arena, folder).count || json_object_get(config, EXPORT_MARK)))
-        return true;
-    fail(error, ERROR_CONFIG, "%s is there already, and is no earlier export", folder);
-    return error_hint(error, "give -o a new folder");
+    return json_object_get(config, EXPORT_MARK);
 }

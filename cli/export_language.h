@@ -5,5 +5,5 @@
 
 // Writes a folder that `transformers` loads.
 bool export_huggingface(const Trained *trained, const char *folder, Error *error);
-// Refuses a folder that holds anything else.
-bool export_check_folder(Arena *arena, const char *folder, Error *error);
+// Whether that wrote the folder.
+bool export_is_earlier(Arena *arena, const char *folder);

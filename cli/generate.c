@@ -1,6 +1,8 @@
 // kiln generate: text from a language model, or new samples from a GAN, a diffusion model or a VAE.
 #include "cli/generate_text.h"
+#include "cli/output.h"
 #include "cli/signals.h"
+#include "cli/subject.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/formats/array_file.h"
@@ -49,6 +51,10 @@ static bool parse_class(const Task *task, const char *text, int32_t *label, Erro
 }
 
 static bool choose_destination(Job *job, const char *output, Error *error) {
+    if (is_standard_stream(output)) {
+        fail(error, ERROR_CONFIG, "-o - is for text, and this is no language model");
+        return error_hint(error, "name a folder, or a .png, .npy, .npz or .safetensors file");
+    }
     const SampleField *field = job->task->generated_field;
     bool are_pictures = field->is_image && (field->shape.dims[0] == 1 || field->shape.dims[0] == 3);
     job->path = output         ? path_expand(job->arena, output)
@@ -135,15 +141,6 @@ static void warn_of_leftovers(const Job *job) {
                     others == 1 ? "" : "s");
 }
 
-static bool check_output(const Invocation *call, const Trained *trained, const char *path,
-                         Error *error) {
-    const char *prompts = option_value(call, "prompts");
-    return check_not_overwritten(path, trained->checkpoint->path, error) &&
-           (!prompts || check_not_overwritten(path, path_expand(call->arena, prompts), error)) &&
-           check_data_not_overwritten(call->arena, path,
-                                      course_data(call->arena, trained->task->root), error);
-}
-
 static bool generate_samples(const Invocation *call, const Trained *trained, int64_t count,
                              Error *error) {
     const Task *task = trained->task;
@@ -158,7 +155,7 @@ static bool generate_samples(const Invocation *call, const Trained *trained, int
     GeneratorOptions options = {ceil_div(job.count, batches), (uint64_t)task->settings->seed};
     if (!parse_class(task, option_value(call, "class"), &options.label, error) ||
         !choose_destination(&job, option_value(call, "output"), error) ||
-        !check_output(call, trained, job.path, error) ||
+        !output_prepare(call, trained->config, job.path, error) ||
         !(job.generator = generator_new(job.arena, task, trained->device, options, error)) ||
         !generate_all(&job, error))
         return false;
@@ -182,16 +179,15 @@ static bool run(Invocation *call, Error *error) {
     static const char *const of_text[] = {"prompt", "prompts", "chat", "system", "json", NULL};
     int64_t count;
     if (!option_count(call, "count", 0, MOST_SAMPLES, &count, error)) return false;
-    const Trained *trained = trained_open(call->arena, call->registry, call->backends,
-                                          call->words.items[0], call_request(call), uses, error);
+    const Trained *trained = call_open_run(call, uses, error);
     if (!trained) return false;
-    const char *output = option_value(call, "output");
     if (trained->task->models.items[0]->predicts_next)
         return refuse_options(call, (const char *[]){"class", NULL}, "this is a language model",
                               error) &&
                trained_refuse_setting(trained, option_given(call, "chat") ? NULL : "chat_format",
                                       "--chat is not given", error) &&
-               (!output || check_output(call, trained, path_expand(call->arena, output), error)) &&
+               (trained->task->settings->generation.sampling.temperature > 0 ||
+                trained_refuse_sampling(trained, error)) &&
                generate_text(call, trained, count ? count : 1, error);
     return refuse_options(call, of_text, "this is no language model", error) &&
            trained_refuse_setting(trained, "generation", "this is no language model", error) &&
@@ -221,17 +217,18 @@ const Command generate_command = {
     "diffusion's task.sampler, task.sampling_steps and task.guidance.\n"
     "\n"
     "  kiln generate latest -n 1000 -o pictures seed=1\n",
-    .options = {{"count", "COUNT",
-                 "how many; one text for each prompt, or 16 samples, unless given", 'n'},
-                {"prompt", "TEXT", "what to continue or answer; may be repeated"},
-                {"prompts", "FILE", "more of those: lines, or records with a `prompt`"},
-                {"chat", NULL, "use the model's chat format"},
-                {"system", "TEXT", "the system message of a chat"},
-                TRUST_OPTION,
-                {"json", NULL, "print each text as a line of JSON, with its tokens"},
-                {"output", "PATH",
-                 "where to write; the standard output, samples.png or samples.npy", 'o'},
-                {"class", "NAME", "the class of all of them, by name or number"}},
+    .options =
+        {{"count", "COUNT", "how many; one text for each prompt, or 16 samples, unless given", 'n'},
+         {"prompt", "TEXT", "what to continue or answer; may be repeated"},
+         {"prompts", "FILE", "more of those: lines, or records with a `prompt`", .streams = true},
+         {"chat", NULL, "use the model's chat format"},
+         {"system", "TEXT", "the system message of a chat"},
+         TRUST_OPTION,
+         CONFIG_DIR_OPTION,
+         {"json", NULL, "print each text as a line of JSON, with its tokens"},
+         {"output", "PATH", "where to write; the standard output, samples.png or samples.npy", 'o',
+          .streams = true},
+         {"class", "NAME", "the class of all of them, by name or number"}},
     .least_words = 1,
     .most_words = 1,
     .takes_overrides = true,

@@ -1,6 +1,7 @@
 // Prints a language model's text as it comes, or many texts at the end.
 #include "cli/generate_text.h"
 
+#include "cli/output.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/formats/records.h"
@@ -12,6 +13,12 @@
 
 // A conversation's length is not known beforehand. The cache takes memory only as it fills.
 enum { LONGEST_CONVERSATION = 8192, MOST_TEXTS = 1000000 };
+
+// NULL for the standard output.
+static const char *output_path(const Invocation *call) {
+    const char *output = option_value(call, "output");
+    return output && !is_standard_stream(output) ? path_expand(call->arena, output) : NULL;
+}
 
 static void print_now(void *context, Bytes text) {
     fwrite(text.data, 1, text.size, stdout);
@@ -84,7 +91,7 @@ static bool converse(const Invocation *call, const Trained *trained, Writer *wri
 
 static void read_lines(Arena *arena, const char *path, StringList *prompts, Error *error) {
     Bytes file;
-    if (!file_read(arena, path, &file, error)) return;
+    if (!input_read(arena, path, &file, error)) return;
     char *rest = (char *)file.data;
     if (str_starts_with(rest, "\xef\xbb\xbf")) rest += 3;
     for (const char *line; (line = strsep(&rest, "\r\n"));)
@@ -112,9 +119,11 @@ static StringList read_prompts(const Invocation *call, Error *error) {
         PUSH(call->arena, &prompts, typed.items[i]);
     if (option_given(call, "prompts")) {
         const char *path = path_expand(call->arena, option_value(call, "prompts"));
-        (path_is_file(path) && records_detect(path) ? read_records : read_lines)(call->arena, path,
-                                                                                 &prompts, error);
-        if (prompts.count == typed.count) fail(error, ERROR_DATA, "%s has no prompts", path);
+        (!is_standard_stream(path) && path_is_file(path) && records_detect(path)
+             ? read_records
+             : read_lines)(call->arena, path, &prompts, error);
+        if (prompts.count == typed.count)
+            fail(error, ERROR_DATA, "%s has no prompts", input_title(path));
     }
     if (!prompts.count) PUSH(call->arena, &prompts, "");
     return prompts;
@@ -131,7 +140,7 @@ static json_t *completion_to_json(const Completion *completion, const char *prom
 
 static bool report(const Invocation *call, StringList prompts, const Completion *completions,
                    int64_t each, Error *error) {
-    const char *output = option_value(call, "output");
+    const char *output = output_path(call);
     bool is_json = option_given(call, "json") || (output && str_ends_with(output, ".jsonl"));
     Text all = {.arena = call->arena};
     for (int64_t i = 0; i < prompts.count * each; i++) {
@@ -146,7 +155,7 @@ static bool report(const Invocation *call, StringList prompts, const Completion 
         }
         text_append(&all, "\n");
     }
-    if (output) return file_write(path_expand(call->arena, output), all.data, all.length, error);
+    if (output) return file_write(output, all.data, all.length, error);
     print_now(NULL, (Bytes){(const uint8_t *)all.data, all.length});
     return true;
 }
@@ -168,7 +177,7 @@ static bool complete_all(const Invocation *call, const Trained *trained, Writer 
         options.longest = max_i64(options.longest, completions[i].prompt.count);
     }
     if (failed(error) || !writer_start(writer, trained->device, options, error)) return false;
-    bool streams = count == 1 && !option_given(call, "output") && !option_given(call, "json");
+    bool streams = count == 1 && !output_path(call) && !option_given(call, "json");
     if (streams) writer->show = print_now;
     if (streams && !writer->format) print_now(NULL, bytes_of_text(prompts.items[0]));
     double began = system_seconds();
@@ -184,13 +193,13 @@ static bool complete_all(const Invocation *call, const Trained *trained, Writer 
 }
 
 // Before the texts are made, since that may take long.
-static bool check_destination(Arena *arena, const char *output, Error *error) {
-    const char *path = path_expand(arena, output), *dot = strrchr(path_name(path), '.');
-    if (!path_is_folder(path_parent(arena, path)))
-        return fail(error, ERROR_CONFIG, "there is no folder %s", path_parent(arena, path));
-    if (!path_is_folder(path) &&
+static bool prepare_destination(const Invocation *call, const Trained *trained, Error *error) {
+    const char *path = output_path(call);
+    if (!path) return true;
+    const char *dot = strrchr(path_name(path), '.');
+    if (!path_is_folder(path) && *path_name(path) &&
         (!dot || str_equal(dot, ".jsonl") || str_equal(dot, ".txt") || str_equal(dot, ".md")))
-        return true;
+        return output_prepare(call, trained->config, path, error);
     fail(error, ERROR_CONFIG, "%s names no file for texts", path);
     return error_hint(error, "end it in .txt or .jsonl");
 }
@@ -199,9 +208,7 @@ bool generate_text(const Invocation *call, const Trained *trained, int64_t count
     bool chats = option_given(call, "chat");
     if (option_given(call, "system") && !chats)
         return fail(error, ERROR_CONFIG, "--system would do nothing without --chat");
-    if (option_given(call, "output") &&
-        !check_destination(call->arena, option_value(call, "output"), error))
-        return false;
+    if (!prepare_destination(call, trained, error)) return false;
     Writer *writer = writer_new(call->arena, trained->task, chats, error);
     if (!writer) return false;
     return chats && !option_given(call, "prompt") && !option_given(call, "prompts")

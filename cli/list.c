@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
-static void add_row(json_t *rows, const char *name, const char *summary) {
-    json_array_append_new(rows, json_pack("{s:o, s:o}", "name", json_from_text(name), "summary",
-                                          json_from_text(summary)));
+static void add_row(json_t *rows, const char *name, const char *help) {
+    json_array_append_new(
+        rows, json_pack("{s:o, s:o}", "name", json_from_text(name), "help", json_from_text(help)));
 }
 
 static json_t *config_rows(Arena *arena, ExperimentList configs) {

@@ -1,9 +1,11 @@
 // kiln predict: a trained model's outputs for files of inputs.
 #include "cli/command.h"
 #include "cli/forecasts.h"
+#include "cli/output.h"
 #include "cli/predict_onnx.h"
 #include "cli/predicted_pictures.h"
 #include "cli/signals.h"
+#include "cli/subject.h"
 #include "core/base/log.h"
 #include "core/data/input_file.h"
 #include "core/data/series/time_series.h"
@@ -71,6 +73,11 @@ static TableOptions table_options(const Trained *trained, const char *path) {
 static const Split *open_source(const Trained *trained, Predictions *source, Error *error) {
     const Task *task = trained->task;
     Arena *arena = trained->arena;
+    if (!source->photos.count && path_is_folder(source->path)) {
+        fail(error, ERROR_DATA, "%s is a folder, and the model takes a table", source->path);
+        error_hint(error, "name the files, as in %s", path_join(arena, source->path, "*.csv"));
+        return NULL;
+    }
     if (!source->photos.count && !array_file_has_extension(source->path)) {
         if (task->inputs.fields[0].series) {
             source->windows =
@@ -96,6 +103,22 @@ static const Split *open_source(const Trained *trained, Predictions *source, Err
     if (source->photos.count) return input_photos_open(arena, source->photos, &task->inputs, error);
     fail(error, ERROR_DATA, "%s has no photo that can be read", source->path);
     return NULL;
+}
+
+// What is no photo and no array was probably meant as a prompt, or in the hope of samples.
+static bool hint_generate(const Invocation *call, const Task *task, const Predictions *source,
+                          Error *error) {
+    bool writes = task->models.items[0]->predicts_next && task->signature->tokenizer;
+    if (!(writes || task->generated_field) || source->photos.count ||
+        array_file_has_extension(source->path))
+        return false;
+    const char *run = shell_word(call->arena, call->words.items[0]);
+    error->hint[0] = '\0';
+    if (writes)
+        return error_hint(error,
+                          "predict takes token ids; for text, `kiln generate %s --prompts %s`", run,
+                          shell_word(call->arena, source->path));
+    return error_hint(error, "for new samples, `kiln generate %s` needs no input", run);
 }
 
 static bool predict_source(const Trained *trained, Predictions predictions, const Split *inputs,
@@ -138,14 +161,12 @@ static bool write_output(Arena *arena, const SampleField *target, PredictionsLis
 }
 
 // Photos that follow one another are one source, so that they share batches.
-static bool find_sources(const Invocation *call, const char *output, bool takes_tables,
-                         PredictionsList *sources, Error *error) {
+static bool find_sources(const Invocation *call, bool takes_tables, PredictionsList *sources,
+                         Error *error) {
     Arena *arena = call->arena;
     for (int i = 1; i < call->words.count; i++) {
         Predictions source = {path_expand(arena, call->words.items[i])};
-        if ((output && !path_is_folder(output) &&
-             !check_not_overwritten(output, source.path, error)) ||
-            (!takes_tables && !input_photos_find(arena, source.path, &source.photos, error)))
+        if (!takes_tables && !input_photos_find(arena, source.path, &source.photos, error))
             return false;
         PhotoList *before = sources->count ? &sources->items[sources->count - 1].photos : NULL;
         bool joins = before && before->count && source.photos.count;
@@ -158,11 +179,13 @@ static bool find_sources(const Invocation *call, const char *output, bool takes_
 
 static bool run_onnx(const Invocation *call, const char *output, Error *error) {
     const Format *format = choose_format(call, output, error);
-    for (int i = 0; format && output && i < call->words.count; i++)
-        if (!check_not_overwritten(output, path_expand(call->arena, call->words.items[i]), error))
-            return false;
+    if (!format ||
+        !refuse_options(call, (const char *[]){"config-dir", NULL}, "an ONNX file is run as it is",
+                        error) ||
+        (output && !output_prepare(call, NULL, output, error)))
+        return false;
     PredictionsList all = {0};
-    return format && predict_onnx(call, format->result_count == 1, format->has_rows, &all, error) &&
+    return predict_onnx(call, format->result_count == 1, format->has_rows, &all, error) &&
            write_output(call->arena, NULL, all, format, output, error);
 }
 
@@ -184,22 +207,22 @@ static bool run(Invocation *call, Error *error) {
                                        NULL};
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
-    if (output) output = path_expand(arena, output);
+    if (output) output = is_standard_stream(output) ? NULL : path_expand(arena, output);
     if (path_names_onnx(call->words.items[0])) return run_onnx(call, output, error);
     bool as_pictures = output_is_for_pictures(output) && !option_given(call, "json");
     const Format *format = as_pictures ? NULL : choose_format(call, output, error);
     if (failed(error)) return false;
-    const Trained *trained = trained_open(arena, call->registry, call->backends,
-                                          call->words.items[0], call_request(call), uses, error);
-    if (!trained) return false;
-    const Value *dataset = course_data(arena, trained->task->root);
-    if (output && !check_data_not_overwritten(arena, output, dataset, error)) return false;
+    const Trained *trained = call_open_run(call, uses, error);
+    if (!trained ||
+        (output && !(format ? output_prepare : output_check)(call, trained->config, output, error)))
+        return false;
     PredictionsList sources = {0}, all = {0};
     const SampleField *input = trained->task->inputs.fields;
-    if (!find_sources(call, output, input->columns || input->series, &sources, error)) return false;
+    if (!find_sources(call, input->columns || input->series, &sources, error)) return false;
     const Split **splits = NEW_ARRAY(arena, const Split *, sources.count);
     for (int i = 0; i < sources.count; i++)
-        if (!(splits[i] = open_source(trained, &sources.items[i], error))) return false;
+        if (!(splits[i] = open_source(trained, &sources.items[i], error)))
+            return hint_generate(call, trained->task, &sources.items[i], error);
     if (!format) return predict_pictures(call, trained, sources, splits, output, error);
     for (int i = 0; i < sources.count; i++)
         if (!predict_source(trained, sources.items[i], splits[i], format, &all, error))
@@ -227,7 +250,10 @@ const Command predict_command = {
     "A model of time series forecasts from the end of each series in a table, with a row for\n"
     "each step. A loss that fits a distribution adds `lower` and `upper`.\n"
     "In place of RUN, any FILE.onnx is run as it is, on arrays that have its inputs' names.\n",
-    .options = {{"output", "PATH", "where to write", 'o'}, TRUST_OPTION, JSON_OPTION},
+    .options = {{"output", "PATH", "where to write", 'o', .streams = true},
+                TRUST_OPTION,
+                CONFIG_DIR_OPTION,
+                JSON_OPTION},
     .least_words = 2,
     .most_words = INT_MAX,
     .takes_overrides = true,

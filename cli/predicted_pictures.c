@@ -1,6 +1,7 @@
 // Names every file first, so that a clash is found before any is written.
 #include "cli/predicted_pictures.h"
 
+#include "cli/output.h"
 #include "cli/signals.h"
 #include "core/base/log.h"
 #include "core/data/input_file.h"
@@ -40,20 +41,15 @@ static const char *path_for(Arena *arena, const Predictions *source, int64_t row
                            : str_format(arena, "%s-%05lld.png", stem, (long long)row));
 }
 
-static bool check_path(const Invocation *call, const Task *task, const char *path, json_t *taken,
-                       Error *error) {
+static bool check_path(const Invocation *call, const Config *config, const char *path,
+                       json_t *taken, Error *error) {
     if (json_object_get(taken, path)) {
         fail(error, ERROR_CONFIG, "two predictions would be written to %s", path);
         return error_hint(
             error, "give -o a folder, and inputs whose names differ before their extensions");
     }
     json_object_set_new_nocheck(taken, path, json_true());
-    if (!path_is_file(path)) return true;
-    for (int i = 1; i < call->words.count; i++)
-        if (!check_not_overwritten(path, path_expand(call->arena, call->words.items[i]), error))
-            return false;
-    return check_data_not_overwritten(call->arena, path, course_data(call->arena, task->root),
-                                      error);
+    return output_check(call, config, path, error);
 }
 
 // A photo's mask has the photo's size, so that one lies on the other.
@@ -107,8 +103,9 @@ static bool check_pictorial(const Task *task, const char *output, Error *error) 
         return true;
     fail(error, ERROR_CONFIG,
          "%s is for pictures or masks, and this model's predictions fit no PNG file", output);
-    return error_hint(
-        error, "give -o a name that ends in .csv, .json, .jsonl, .npy, .npz or .safetensors");
+    return error_hint(error,
+                      "give -o a name that ends in .csv, .tsv, .xlsx, .json, .jsonl, .npy, .npz or "
+                      ".safetensors, or - for the standard output");
 }
 
 bool predict_pictures(const Invocation *call, const Trained *trained, PredictionsList sources,
@@ -121,7 +118,7 @@ bool predict_pictures(const Invocation *call, const Trained *trained, Prediction
     for (int i = 0; i < sources.count; i++) {
         for (int64_t row = 0; row < splits[i]->count; row++) {
             PUSH(arena, &paths, path_for(arena, &sources.items[i], row, output));
-            if (!check_path(call, trained->task, paths.items[paths.count - 1], taken, error))
+            if (!check_path(call, trained->config, paths.items[paths.count - 1], taken, error))
                 return false;
         }
     }

@@ -1,9 +1,11 @@
 // kiln report: one HTML page of a run, of several, or of a sweep.
 #include "core/report/report.h"
 
+#include "cli/output.h"
 #include "cli/run_search.h"
 #include "core/base/log.h"
 #include "core/config/override.h"
+#include "core/train/summary.h"
 #include "core/train/sweep_folder.h"
 
 #include <stdio.h>
@@ -12,7 +14,6 @@
 
 // Not REPORT_FILE, which a run in the working folder would have.
 #define COMPARISON_FILE "comparison.html"
-#define STANDARD_OUTPUT "-"
 
 typedef struct {
     StringList folders;
@@ -32,6 +33,7 @@ static bool add_jobs(Arena *arena, const char *folder, Shown *runs, Error *error
     const SweepFolder *sweep = sweep_folder_read(arena, folder, error);
     for (int i = 0; sweep && i < sweep->jobs.count; i++) {
         const char *job = sweep_job_path(arena, sweep, i);
+        if (!summary_check_version(job, error)) return false;
         if (report_own_file(arena, folder,
                             path_join(arena, sweep->jobs.items[i].folder, RUN_CONFIG)))
             add_run(arena, job, runs);
@@ -53,7 +55,7 @@ static bool check_overrides(const Invocation *call, Error *error) {
 // Any other name promises another format, or is that of a file which the report is made of.
 static const char *typed_output(Arena *arena, const char *typed, Error *error) {
     const char *path = path_expand(arena, typed), *extension = strrchr(path_name(path), '.');
-    if (str_equal(typed, STANDARD_OUTPUT)) return typed;
+    if (is_standard_stream(typed)) return typed;
     if (path_is_folder(path) || str_ends_with(path, "/"))
         return path_join(arena, path, REPORT_FILE);
     if (extension && (!strcasecmp(extension, ".html") || !strcasecmp(extension, ".htm")))
@@ -63,13 +65,14 @@ static const char *typed_output(Arena *arena, const char *typed, Error *error) {
     return NULL;
 }
 
-static bool write_page(Arena *arena, Report *report, const char *output, Error *error) {
-    if (str_equal(output, STANDARD_OUTPUT)) {
-        Bytes page = report_page(arena, report, 0);
+static bool write_page(const Invocation *call, Report *report, const char *output, Error *error) {
+    if (is_standard_stream(output)) {
+        Bytes page = report_page(call->arena, report, 0);
         return descriptor_write(STDOUT_FILENO, page.data, page.size) ||
                fail_errno(error, ERROR_RUN, "cannot write to standard output");
     }
-    if (!folder_make(path_parent(arena, output), error) || !report_write(report, output, 0, error))
+    if (!output_prepare(call, NULL, output, error)) return false;
+    if (!report_write(report, output, 0, error))
         return error_hint(error, "choose another place with -o FILE");
     puts(output);
     return true;
@@ -99,7 +102,7 @@ static bool run(Invocation *call, Error *error) {
         report_new(arena, only && sweep_folder_exists(only) ? "Sweep" : NULL, runs.folders);
     report_catch_up(report);
     report_warn_of_damage(report);
-    return write_page(arena, report, output, error);
+    return write_page(call, report, output, error);
 }
 
 const Command report_command = {
@@ -109,7 +112,8 @@ const Command report_command = {
     "RUN is the folder of a run or a sweep, a folder to search, an experiment's name (its newest\n"
     "run) or latest. The page of one run or sweep is report.html in its folder, and that of\n"
     "several is " COMPARISON_FILE " in this one. results_dir=FOLDER says where names are sought.\n",
-    {{"output", "FILE", "write the page there; - is standard output", 'o'}, CONFIG_DIR_OPTION},
+    {{"output", "FILE", "write the page there; - is standard output", 'o', .streams = true},
+     CONFIG_DIR_OPTION},
     .least_words = 1,
     .most_words = INT32_MAX,
     .takes_overrides = true,

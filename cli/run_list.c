@@ -50,7 +50,12 @@ static void set_damaged(ListedRun *run, const char *file) {
 static ListedRun *add_entry(RunList *list, Arena *scratch, const char *folder,
                             const ListedRun *sweep, json_t **summary) {
     const char *status;
+    Error *too_new = NEW(scratch, Error);
     *summary = read_summary(scratch, folder, &status);
+    if (!summary_check_version(folder, too_new)) {
+        *summary = NULL;
+        status = "newer";
+    }
     Recipe recipe = recipe_from_json(scratch, json_object_get(*summary, "recipe"));
     struct stat file = {0};
     if (recipe.occasion.now <= 0) stat(folder, &file);
@@ -70,9 +75,15 @@ static ListedRun *add_entry(RunList *list, Arena *scratch, const char *folder,
                   json_from_strings(recipe_overrides(scratch, &recipe)), "error"));
     json_t *error = json_object_get(*summary, "error");
     if (json_is_string(error)) json_object_set(run->facts, "error", error);
+    if (failed(too_new)) json_object_set_new(run->facts, "error", json_from_text(too_new->message));
     if (!status) set_damaged(run, RUN_SUMMARY);
     PUSH(list->arena, &list->runs, run);
     return run;
+}
+
+static const char *text_fact(const ListedRun *run, const char *key) {
+    const char *text = json_string_value(json_object_get(run->facts, key));
+    return text ? text : "";
 }
 
 // One that has not ended has its progress in its journal, and its best in its last checkpoint.
@@ -81,7 +92,7 @@ static ListedRun *add_run(RunList *list, const char *folder, const ListedRun *sw
     json_t *summary;
     ListedRun *run = add_entry(list, scratch, folder, sweep, &summary);
     json_t *row = json_object_get(summary, "final"), *state = summary;
-    if (!row) {
+    if (!row && !str_equal(text_fact(run, "status"), "newer")) {
         row = journal_row_up_to(scratch, folder, INT64_MAX);
         bool has_saved = has_file(scratch, folder, RUN_CHECKPOINTS "/" LAST_CHECKPOINT);
         state = has_saved ? run_folder_manifest(scratch, folder) : NULL;
@@ -104,11 +115,6 @@ static ListedRun *add_run(RunList *list, const char *folder, const ListedRun *sw
     return run;
 }
 
-static const char *text_fact(const ListedRun *run, const char *key) {
-    const char *text = json_string_value(json_object_get(run->facts, key));
-    return text ? text : "";
-}
-
 static double number_fact(const ListedRun *run, const char *key) {
     return json_number_value(json_object_get(run->facts, key));
 }
@@ -122,13 +128,13 @@ static bool is_better(const ListedRun *job, const ListedRun *best) {
 }
 
 static void add_sweep(RunList *list, const char *folder) {
-    static const char *const inherited[] = {"monitor", "mode", "best"};
+    static const char *const inherited[] = {"monitor", "mode", "best", "best_step"};
     Arena *scratch = arena_new();
     json_t *summary;
     ListedRun *sweep = add_entry(list, scratch, folder, NULL, &summary), *best = NULL;
     sweep->is_sweep = true;
     const SweepFolder *record = sweep_folder_read(scratch, folder, NEW(scratch, Error));
-    if (!record) set_damaged(sweep, SWEEP_FILE);
+    if (!record && !str_equal(text_fact(sweep, "status"), "newer")) set_damaged(sweep, SWEEP_FILE);
     int finished = 0, jobs = record ? record->jobs.count : 0;
     double seconds = 0;
     for (int i = 0; i < jobs; i++) {

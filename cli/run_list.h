@@ -6,7 +6,7 @@
 #include "core/config/value.h"
 #include "core/formats/json.h"
 
-#define RUN_STATES "running|finished|stopped|failed|killed|pending|damaged"
+#define RUN_STATES "running|finished|stopped|failed|killed|pending|damaged|newer"
 
 typedef struct ListedRun {
     const char *path;
@@ -14,7 +14,7 @@ typedef struct ListedRun {
     const struct ListedRun *sweep; // of a job
     double started;                // seconds since 1970; a job has its sweep's
     int place;       // in the order in which they were found, where jobs follow their sweep
-    json_t *facts;   // what --json prints
+    json_t *facts;   // what --json prints, with `best` as flat keys
     json_t *results; // its last row, and what its test gave
 
     // Private.

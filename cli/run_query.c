@@ -85,7 +85,7 @@ bool run_query_parse(const Invocation *call, RunQuery *query, Error *error) {
     for (int i = 0; i < conditions.count; i++)
         PUSH(arena, &query->conditions, parse_condition(arena, conditions.items[i], error));
     return !failed(error) &&
-           option_count(call, "limit", INT32_MAX, INT32_MAX, &query->limit, error);
+           option_count(call, "count", INT32_MAX, INT32_MAX, &query->limit, error);
 }
 
 static bool require_key(RunList *list, const char *key, Error *error) {

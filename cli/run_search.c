@@ -1,7 +1,9 @@
 // Searches folders for runs, also for those that could not be resumed.
 #include "cli/run_search.h"
 
+#include "cli/subject.h"
 #include "core/train/lookup.h"
+#include "core/train/summary.h"
 
 #include <sys/stat.h>
 
@@ -82,8 +84,9 @@ static bool find(const Invocation *call, const char *word, RunScope scope, Strin
         *runs = named;
         if (scope == NEWEST_RUN || str_equal(word, "latest")) runs->count = 1;
     }
-    if (!runs->count && !(scope == ALL_RUNS && path_is_folder(path))) *error = *absence;
-    return !failed(error);
+    if (runs->count || (scope == ALL_RUNS && path_is_folder(path))) return true;
+    *error = *absence;
+    return explain_no_run(call, word, error);
 }
 
 bool runs_named(const Invocation *call, RunScope scope, StringList *runs, Error *error) {
@@ -92,8 +95,10 @@ bool runs_named(const Invocation *call, RunScope scope, StringList *runs, Error 
     for (int i = 0; i < call->words.count; i++) {
         StringList found;
         if (!find(call, call->words.items[i], scope, &found, error)) return false;
-        for (int j = 0; j < found.count; j++)
+        for (int j = 0; j < found.count; j++) {
+            if (scope == NEWEST_RUN && !summary_check_version(found.items[j], error)) return false;
             if (folder_is_new(&seen, found.items[j])) PUSH(call->arena, runs, found.items[j]);
+        }
     }
     return true;
 }

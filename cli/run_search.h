@@ -5,7 +5,8 @@
 #include "cli/command.h"
 #include "core/base/byte_map.h"
 
-// What an experiment's name stands for. Only for ALL_RUNS may a folder hold none.
+// What an experiment's name stands for. Only for ALL_RUNS may a folder hold none, or a run be
+// from a newer kiln.
 typedef enum { NEWEST_RUN, ALL_RUNS } RunScope;
 
 // Each run once. A word is a run's folder or a checkpoint in it, a folder to search, a name,

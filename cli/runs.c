@@ -17,6 +17,10 @@ static bool find_runs(const Invocation *call, RunList *list, Error *error) {
     }
     Whereabouts typed;
     if (!whereabouts_load(arena, call->registry, call_request(call), &typed, error)) return false;
+    if (!call->words.count && call->overrides.count && !path_is_folder(typed.results_dir)) {
+        fail(error, ERROR_DATA, "there is no folder %s", typed.results_dir);
+        return error_hint(error, "results_dir names the folder that `kiln train` put the runs in");
+    }
     StringList folders;
     if (!runs_named(call, ALL_RUNS, &folders, error)) return false;
     run_list_add(list, call->words.count ? folders : runs_at(arena, typed.results_dir));
@@ -43,7 +47,8 @@ static json_t *time_cell(const ListedRun *run, const char *key) {
 // The first column says already where the run is. What sets a job apart comes first.
 static json_t *overrides_cell(Arena *arena, const ListedRun *run) {
     const json_t *error = json_object_get(run->facts, "error");
-    if (str_equal(value_text(arena, json_object_get(run->facts, "status")), "damaged"))
+    const char *status = value_text(arena, json_object_get(run->facts, "status"));
+    if (str_equal(status, "damaged") || str_equal(status, "newer"))
         return json_sprintf("(%s)", value_text(arena, error));
     StringList all = {0}, shared = {0}, shown = {0};
     json_to_strings(arena, json_object_get(run->facts, "overrides"), &all);
@@ -80,9 +85,22 @@ static json_t *table_row(Arena *arena, ListedRun *run, StringList columns) {
     return row;
 }
 
+// The facts hold it flat, so that each part can be a KEY.
+static void nest_best(json_t *row) {
+    static const char *const parts[][2] = {
+        {"monitor", "monitor"}, {"mode", "mode"}, {"value", "best"}, {"step", "best_step"}};
+    json_t *best = json_is_null(json_object_get(row, "best")) ? json_null() : json_object();
+    for (int i = 0; i < COUNT_OF(parts); i++) {
+        json_object_set(best, parts[i][0], json_object_get(row, parts[i][1]));
+        json_object_del(row, parts[i][1]);
+    }
+    json_object_set_new(row, "best", best);
+}
+
 static json_t *json_row(Arena *arena, ListedRun *run, StringList columns) {
     json_t *row = json_copy(run->facts), *chosen = json_object();
-    json_object_set(row, "results", run->results);
+    nest_best(row);
+    json_object_set(row, "final", run->results);
     for (int i = 0; i < columns.count; i++) {
         json_t *value = listed_run_value(arena, run, columns.items[i]);
         json_object_set(chosen, columns.items[i], value ? value : json_null());
@@ -120,11 +138,11 @@ const Command runs_command = {
     "It lists the runs, sweeps and jobs in results, or in the folder that results_dir= names; the\n"
     "newest comes first. A RUN here is an experiment, for all its runs, or any folder to search.\n"
     "\n"
-    "A STATUS is running, finished, stopped, failed, killed, pending or damaged. A KEY is a "
-    "setting\n"
-    "such as optimizer.momentum, the last value of a result such as val/accuracy, or one of best,\n"
-    "step, age and duration. A CONDITION compares a KEY by < <= > >= = or !=; text may hold * and "
-    "?.\n"
+    "A STATUS is running, finished, stopped, failed, killed, pending, damaged or newer. A KEY is\n"
+    "a setting such as optimizer.momentum, the last value of a result such as val/accuracy, or "
+    "one\n"
+    "of best, step, age and duration. A CONDITION compares a KEY by < <= > >= = or !=; text may\n"
+    "hold * and ?.\n"
     "\n"
     "  kiln runs classification/fashion_cnn --sort best -n 5\n"
     "  kiln runs --status running,killed\n"
@@ -134,7 +152,7 @@ const Command runs_command = {
                 {"sort", "KEY", "the best first, or where no direction is known the lowest"},
                 {"reverse", NULL, "in the opposite order", 'r'},
                 {"columns", "KEYS", "show these too, with commas between", 'c'},
-                {"limit", "COUNT", "only the first so many", 'n'},
+                {"count", "COUNT", "only the first so many", 'n'},
                 CONFIG_DIR_OPTION,
                 JSON_OPTION},
     .most_words = INT32_MAX,

@@ -11,8 +11,6 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 
-#include <stdlib.h>
-
 enum { SECONDS_BETWEEN_LINES = 5 };
 
 static const volatile sig_atomic_t never;
@@ -88,18 +86,17 @@ bool sweep_check(Invocation *call, const ConfigRequest *request, Error *error) {
     return true;
 }
 
+enum { MOST_SIDE_BY_SIDE = 100000 };
+
 static bool read_parallel(const Invocation *call, SweepFolder *record, Error *error) {
-    const char *text = option_value(call, "jobs");
     if (launcher_is_wanted(call)) {
         record->parallel = 1;
         return refuse_options(call, (const char *[]){"jobs", NULL},
                               "the ranks of one job take all of the hardware", error);
     }
-    if (!text) return true;
-    char *end;
-    long long count = strtoll(text, &end, 10);
-    if (*end || count < 1)
-        return fail(error, ERROR_CONFIG, "--jobs takes a whole number above 0, but got %s", text);
+    if (!option_given(call, "jobs")) return true;
+    int64_t count;
+    if (!option_count(call, "jobs", 1, MOST_SIDE_BY_SIDE, &count, error)) return false;
     record->parallel = (int)min_i64(count, record->jobs.count);
     if (record->parallel > system_core_count())
         log_warning("%d jobs side by side are more than the %d cores", record->parallel,

@@ -48,6 +48,7 @@ static bool find_runs(const Invocation *call, StringList *runs, Error *error) {
         if (!sweep) return false;
         for (int job = 0; job < sweep->jobs.count; job++) {
             const char *path = sweep_job_path(arena, sweep, job);
+            if (!summary_check_version(path, error)) return false;
             if (run_folder_exists(path) && summary_status(path) != RUN_PENDING)
                 PUSH(arena, runs, path);
         }

@@ -7,6 +7,7 @@
 #include "cli/profile.h"
 #include "cli/rank.h"
 #include "cli/signals.h"
+#include "cli/subject.h"
 #include "cli/sweep.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
@@ -30,7 +31,7 @@ static bool make_request(const Invocation *call, LaunchRequest *request, Error *
         request->run = word;
         request->config.experiment = NULL;
     }
-    return true;
+    return refuse_run_as_experiment(call, &request->config, error);
 }
 
 static void announce(const Setup *setup, const RunFolder *folder) {

@@ -189,6 +189,7 @@ static bool open_source(Arena *arena, Launch *launch, const char *source, const 
     if (is_file && !(str_equal(path_name(parent), RUN_CHECKPOINTS) &&
                      path_is_file(path_join(arena, folder, RUN_CONFIG))))
         folder = NULL;
+    if (folder && !summary_check_version(folder, error)) return false;
     launch->earlier_folder = folder;
     bool is_copy = folder && (is_remote || mirror_exists(folder));
     launch->is_restored = is_copy && !is_file;

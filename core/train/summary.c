@@ -81,6 +81,20 @@ json_t *summary_read(Arena *arena, const char *folder) {
     return json_read_file(arena, path_join(arena, folder, RUN_SUMMARY), NEW(arena, Error));
 }
 
+bool summary_check_version(const char *folder, Error *error) {
+    Arena *arena = arena_new();
+    const json_t *summary =
+        path_is_file(path_join(arena, folder, RUN_SUMMARY)) ? summary_read(arena, folder) : NULL;
+    double version = json_number_value(json_object_get(summary, "format_version"));
+    arena_free(arena);
+    if (version <= SUMMARY_FORMAT_VERSION) return true;
+    fail(error, ERROR_DATA,
+         "%s is from a newer kiln: its " RUN_SUMMARY
+         " has format version %g, and this one reads %d",
+         folder, version, SUMMARY_FORMAT_VERSION);
+    return error_hint(error, "update kiln");
+}
+
 static bool says_running(const json_t *summary) {
     const char *status = json_string_value(json_object_get(summary, "status"));
     return status && str_equal(status, run_status_names[RUN_RUNNING]);

@@ -28,6 +28,8 @@ bool summary_set_length(const RunFolder *folder, int64_t total_steps, Error *err
 // A new reference; null until there is a value.
 json_t *best_to_json(Best best);
 
+// Fails with ERROR_DATA if a newer kiln wrote the folder, in a format that this one would misread.
+bool summary_check_version(const char *folder, Error *error);
 // NULL if the folder has no readable summary.
 json_t *summary_read(Arena *arena, const char *folder);
 // The same, but its status is "killed" if it says that it is running and no trainer holds the

@@ -139,6 +139,7 @@ static bool plan_missing_jobs(Sweep *sweep, Error *error) {
 
 Sweep *sweep_open(Arena *arena, const Registry *registry, const char *path,
                   const LaunchRequest *typed, Error *error) {
+    if (!summary_check_version(path, error)) return NULL;
     RunFolder *folder = run_folder_lock(arena, path, error);
     const SweepFolder *record = folder ? sweep_folder_read(arena, path, error) : NULL;
     if (!record) return NULL;

@@ -16,9 +16,23 @@ static const char *plain_key(const char *path) {
     return dot && key_is_within(dot + 1, "dataset") ? dot + 1 : path;
 }
 
-static bool is_listed(const char *path, const char *const *keys) {
+bool key_is_listed(const char *path, const char *const *keys) {
     for (; *keys; keys++)
         if (key_is_within(path, *keys) || key_is_within(plain_key(path), *keys)) return true;
+    return false;
+}
+
+bool fail_unread(const TypedOverride *typed, const char *const *keys, const char *const *more,
+                 Error *error) {
+    Arena *arena = arena_new();
+    StringList read = {0};
+    for (; *keys; keys++)
+        PUSH(arena, &read, *keys);
+    for (; more && *more; more++)
+        PUSH(arena, &read, *more);
+    fail_at(error, typed->origin, "%s would do nothing in this command", typed->path);
+    error_hint(error, "it reads %s", str_join(arena, read, ", "));
+    arena_free(arena);
     return false;
 }
 
@@ -31,13 +45,14 @@ bool trained_check_overrides(const Composition *composition, const char *const *
                                                 "dataset.transforms", NULL};
     for (int i = 0; i < composition->typed.count; i++) {
         const TypedOverride *typed = &composition->typed.items[i];
-        bool normalizes = is_listed(typed->path, normalization);
+        bool normalizes = key_is_listed(typed->path, normalization);
         bool idle = normalizes || str_equal(typed->path, "dataset.sampler");
         const char *key = key_is_within(typed->path, "float32_layers") ? "dtype" : typed->path;
-        if (!idle && (is_listed(key, always) || is_listed(key, uses))) continue;
+        if (!idle && (key_is_listed(key, always) || key_is_listed(key, uses))) continue;
+        if (!idle) return fail_unread(typed, uses, always, error);
         fail_at(error, typed->origin, "%s would do nothing in this command", typed->path);
-        if (normalizes) error_hint(error, "data is normalised as the training data was");
-        return error_hint(error, "--help lists the settings that it reads");
+        return error_hint(error, normalizes ? "data is normalised as the training data was"
+                                            : "only training draws samples");
     }
     return true;
 }
@@ -105,8 +120,8 @@ static const Task *open_main_task(Arena *arena, const Registry *registry, Origin
 static bool set_precision(Device *device, const Task *task, const char *const *uses, Error *error) {
     const Settings *settings = task->settings;
     const Model *model = task->models.items[0];
-    bool writes_text = model->predicts_next && is_listed("generation", uses);
-    if (!is_listed("dtype", uses)) return true;
+    bool writes_text = model->predicts_next && key_is_listed("generation", uses);
+    if (!key_is_listed("dtype", uses)) return true;
     if (!device_take_precision(device, task, DTYPE_F32, error)) return false;
     if (!writes_text || device_dtype(device) != DTYPE_BF16) return true;
     device_set_precision(device, (Precision){DTYPE_F32});
@@ -180,6 +195,21 @@ bool trained_refuse_setting(const Trained *trained, const char *key, const char 
     return true;
 }
 
+bool trained_check_use_ema(const Trained *trained, bool is_run, Error *error) {
+    return trained->has_average || (is_run && !trained->task->settings->use_ema) ||
+           trained_refuse_setting(trained, "use_ema",
+                                  is_run ? "the run has no average" : "the weights are not a run's",
+                                  error);
+}
+
+bool trained_refuse_sampling(const Trained *trained, Error *error) {
+    static const char *const keys[] = {"generation.top_k", "generation.top_p", "seed"};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (!trained_refuse_setting(trained, keys[i], "the likeliest token is always taken", error))
+            return error_hint(error, "set generation.temperature above 0 to draw at random");
+    return true;
+}
+
 static bool choose_split(const Evaluator *evaluator, const char *name, SplitId *chosen,
                          Error *error) {
     for (int id = SPLIT_TEST; id >= 0; id--) {
@@ -227,7 +257,8 @@ static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *er
         return false;
     for (int i = 0; i < composition->typed.count; i++) {
         const char *path = composition->typed.items[i].path;
-        if (is_listed(path, divisions) && !value_is_null(value_find(trained->config->tree, path)))
+        if (key_is_listed(path, divisions) &&
+            !value_is_null(value_find(trained->config->tree, path)))
             return false;
     }
     return !was_trained_on(trained, dataset, error) && !failed(error);
@@ -238,11 +269,28 @@ static void warn_of_changes(const Trained *trained, const Dataset *dataset, Erro
                                           "postprocessors", "chat_format", NULL};
     const Composition *composition = &trained->config->composition;
     for (int i = 0; i < composition->typed.count; i++)
-        if (is_listed(composition->typed.items[i].path, shaping)) return;
+        if (key_is_listed(composition->typed.items[i].path, shaping)) return;
     if (trained->checkpoint->manifest && dataset->undivided &&
         !was_trained_on(trained, dataset, error) && !failed(error))
         log_warning(
             "the data has changed since the run, so what is held out now may have been trained on");
+}
+
+// Episodes start as `split_seed` says, so that runs compare. Who types a seed asks for others; by
+// now any demonstrations have been divided as they were in training.
+static bool reseed_episodes(const Trained *trained, Dataset *dataset, Error *error) {
+    const Composition *composition = &trained->config->composition;
+    const Instance *own = dataset->instance;
+    if (!dataset->world || !composition_typed(composition, "seed") ||
+        composition_typed(composition, "dataset.split_seed"))
+        return true;
+    Arena *arena = trained->arena;
+    Value *value = value_copy(arena, own->value);
+    value_set(arena, value, "split_seed",
+              value_int(arena, trained->task->settings->seed, (Origin){0}));
+    dataset->instance =
+        instantiate(arena, trained->task->registry, own->kind, value, own->path, error);
+    return dataset->instance;
 }
 
 bool trained_evaluate(const Trained *trained, const char *split_name, int64_t count,
@@ -264,8 +312,8 @@ bool trained_evaluate(const Trained *trained, const char *split_name, int64_t co
         dataset->splits[SPLIT_TEST] = dataset->undivided;
     }
     warn_of_changes(trained, dataset, error);
-    if (failed(error) || !task_check_labels(task, dataset, error) ||
-        !task_load_fixed_networks(task, error))
+    if (failed(error) || !reseed_episodes(trained, dataset, error) ||
+        !task_check_labels(task, dataset, error) || !task_load_fixed_networks(task, error))
         return false;
     Workshop workshop = {trained->arena, trained->device, trained->batch_size};
     Evaluator evaluator = {task, dataset, &workshop, .require_finite = true, count};

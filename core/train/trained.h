@@ -31,10 +31,19 @@ Trained *trained_open_checkpoint(Arena *arena, const Registry *registry, Backend
                                  const char *const *uses, Error *error);
 // The check of overrides that those make.
 bool trained_check_overrides(const Composition *composition, const char *const *uses, Error *error);
+// Whether the path is within one of the keys, up to a NULL.
+bool key_is_listed(const char *path, const char *const *keys);
+// "KEY would do nothing in this command", with the keys that it reads. `more` may be NULL.
+bool fail_unread(const TypedOverride *typed, const char *const *keys, const char *const *more,
+                 Error *error);
 
 // Refuses an override within `key`, unless that is NULL: "KEY would do nothing, since REASON".
 bool trained_refuse_setting(const Trained *trained, const char *key, const char *reason,
                             Error *error);
+// Refuses a `use_ema` that has no average to choose. `is_run` says that the weights are a run's.
+bool trained_check_use_ema(const Trained *trained, bool is_run, Error *error);
+// For a writer that takes the likeliest token: refuses the settings of a random draw.
+bool trained_refuse_sampling(const Trained *trained, Error *error);
 
 typedef struct {
     Row values;

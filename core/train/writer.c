@@ -7,10 +7,17 @@
 
 Writer *writer_new(Arena *arena, const Task *task, bool chats, Error *error) {
     const Tokenizer *tokenizer = task->signature->tokenizer;
-    if (!tokenizer || !task->models.items[0]->predicts_next) {
-        fail(error, ERROR_CONFIG, "this is no language model with a tokenizer");
+    if (!task->models.items[0]->predicts_next) {
+        fail(error, ERROR_CONFIG, "only a language model writes text, and the task here is %s",
+             task->type->component.name);
+        error_hint(error, "train with task=language_model, on a dataset such as `text` or `chat`");
+        return NULL;
+    }
+    if (!tokenizer) {
+        fail(error, ERROR_CONFIG,
+             "the model's data was token ids, so it has no tokenizer for text");
         error_hint(error,
-                   "train task=language_model on a dataset of text, such as `text` or `chat`");
+                   "`kiln predict` takes ids; for text, train on the dataset `text` or `chat`");
         return NULL;
     }
     const ChatFormat *format = chats ? chat_format_of(arena, tokenizer, error) : NULL;

@@ -68,16 +68,14 @@ names() {
     succeeds train regression.yaml run_dir=a
     succeeds checkpoint edit a -o all.safetensors
     succeeds checkpoint edit a --drop 4 -o some.safetensors
-    cp regression.npz mine.ckpt
     local words arguments
     while IFS='|' read -r arguments words; do
         read -ra arguments <<<"$arguments"
         exits 2 checkpoint "${arguments[@]}"
         says "$words"
     done <<'CASES'
-edit all.safetensors -o ./all.safetensors|nothing in place
-edit a -o mine.ckpt|no earlier result
-edit a -o a/checkpoints/new.ckpt|a run's own checkpoints
+edit all.safetensors -o ./all.safetensors|which is an input
+edit a -o a/checkpoints/new.ckpt|a run's own files
 edit a -o new.pt|does not end in
 edit all.safetensors -o new.ckpt|has no kiln config
 edit a|name it with -o

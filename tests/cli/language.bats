@@ -309,7 +309,6 @@ YAML
 2|tokenizer train dataset.path=text.txt -o theirs|is there already
 2|eval run --questions quiz.jsonl generation.top_k=3|the questions have choices
 2|generate run -o texts.csv|end it in .txt or .jsonl
-2|generate run -o nowhere/texts.txt|there is no folder nowhere
 2|check chat.yaml chat_format=null|has no chat template
 2|check chat.yaml chat_format=chatml|needs the special token <
 2|check text.yaml tokenizer=null|text needs one
@@ -321,13 +320,13 @@ YAML
 2|check nanochat/pretrain dataset.path=text.txt dataset.shards=3|would do nothing
 3|check nanochat/pretrain dataset.download=false|dataset.path names a local copy
 2|tokenizer train tokenizer=nanochat_bpe|name the text
-3|tokenizer decode run text.txt|the is no token id
+3|tokenizer decode run text.txt|text.txt, line 1: "the" is no token id
 3|generate run --prompt Z|does not know the character U+005A
 2|generate run --chat|has no chat template
 2|generate run --system hi|without --chat
 2|generate run --temperature 0.5|the setting generation.temperature=
 2|eval run --chat|--questions is not given
-2|export huggingface run -o run|is no earlier export
+2|export huggingface run -o run|is no earlier output
 2|data prepare text.yaml -o run|is there already
 CASES
 }

@@ -17,7 +17,7 @@ YAML
 
 # counts ARGUMENT...: the table of `kiln data inspect`, on one line.
 counts() {
-    "$KILN" data inspect "$@" --json | jq -r '[.samples[] | [.[]] | join(":")] | join(" ")'
+    "$KILN" data inspect "$@" --json | jq -r '[.classes[]?, {class: "(all)"} + (.samples | map_values(select(. > 0))) | [.[]] | join(":")] | join(" ")'
 }
 
 @test "a folder of photos trains a classifier that names its classes" {
@@ -54,7 +54,7 @@ counts() {
     mv photos/class0/0.png photos/class0/0
     mv photos/class1/1.png photos/class1/1.JPG
     succeeds data inspect photos --json dataset.val_fraction=0
-    holds '.ignored_files == 6 and .samples[-1].train == 8'
+    holds '.ignored_files == 6 and .samples.train == 8'
     says "ignoring 5 hidden or system files" "ignoring 1 file that is no picture"
 }
 
@@ -185,7 +185,7 @@ counts() {
     "$MAKE_DATA" pairs pairs count=6 classes=3
     photo_experiment '{image_pairs: {path: pairs, image_size: 8, val_fraction: 0}}'
     succeeds data inspect photos.yaml --json
-    holds '[.samples[].class] == ["0", "1", "2", "(all)"] and .samples[-1].train == 6'
+    holds '[.classes[].class] == ["0", "1", "2"] and .samples.train == 6'
     rm pairs/masks/3.png
     exits 3 check photos.yaml
     says "pairs/images/3.png has no partner in masks/"
@@ -213,10 +213,10 @@ counts() {
     zip -qr city/gtFine_trainvaltest.zip gtFine
     photo_experiment '{camvid: {path: CamVid, image_size: 8}}'
     succeeds data inspect photos.yaml --json
-    holds '(.samples | length) == 12 and .samples[0].class == "sky" and .samples[-1].train == 2'
+    holds '(.classes | length) == 11 and .classes[0].class == "sky" and .samples.train == 2'
     photo_experiment '{cityscapes: {path: city, image_size: 8}}'
     succeeds data inspect photos.yaml --json
-    holds '(.samples | length) == 20 and (.samples[-1] | .train == 1 and .val == 1 and .test == null)'
+    holds '(.classes | length) == 19 and .samples == {train: 1, val: 1, test: 0}'
     succeeds data inspect photos.yaml dataset.path=pairs
     says "pairs is not cityscapes, so it is read as image_pairs"
 }

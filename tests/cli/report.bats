@@ -151,8 +151,8 @@ HITS='([.confusion[] | select(.[0] == .[1])[2]] | add) / ([.confusion[][2]] | ad
     exits 2 report latest -o "$run/metrics.jsonl"
     exits 2 report latest -o page.pdf
     says "a report is an HTML page"
-    exits 1 report latest -o "$run/log.txt/page.html"
-    says "-o FILE"
+    exits 1 report latest -o regression.yaml/page.html
+    says "choose another place"
     exits 2 report latest lr=1
     says "lr=1 would do nothing"
     cp "$run/checkpoints/last.ckpt" lone.ckpt

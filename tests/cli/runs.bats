@@ -20,7 +20,7 @@ three_runs() {
     three_runs
     lists "sgd good slow"
     holds '.[1] | .status == "finished" and .step == 42 and .monitor == "val/loss" and .duration > 0'
-    holds ".[1].best == $(jq .best.value results/good/summary.json)"
+    holds ".[1].best == $(jq .best results/good/summary.json)"
     lists "slow good sgd" --reverse
     lists "slow sgd good" --sort lr
     lists good --sort best -n 1
@@ -72,7 +72,7 @@ CASES
     kill -KILL "$trainer"
     finish 137
     lists run --status killed -c val/loss
-    holds '.[0] | .step > 0 and .total_steps == 100000000 and .best > 0 and .columns["val/loss"] > 0'
+    holds '.[0] | .step > 0 and .total_steps == 100000000 and .best.value > 0 and .columns["val/loss"] > 0'
 }
 
 @test "a sweep is followed by its jobs, which stand for it in a ranking" {

@@ -94,13 +94,13 @@ shops() {
 @test "rows are held out by strata, by group or by time" {
     shops
     succeeds data inspect shops.csv dataset.target=kind dataset.val_fraction=0.2 --json
-    holds '[.samples[].val] == [9, 3, 12] and .columns[0].type == "date"'
+    holds '[.classes[].val, .samples.val] == [9, 3, 12] and .columns[0].type == "date"'
     # A shop that is a class shows where its rows went.
     succeeds data inspect shops.csv dataset.target=shop dataset.split.group=shop dataset.test_fraction=0.25 --json
-    holds '.samples[-1] == {class: "(all)", train: 40, val: 5, test: 15}
-        and (.samples[:-1] | all([.train, .val, .test] | max == 5))'
+    holds '.samples == {train: 40, val: 5, test: 15}
+        and (.classes | all([.train, .val, .test] | max == 5))'
     succeeds data inspect shops.csv dataset.target=day dataset.categorical=day 'dataset.split={time:day}' --json
-    holds '[.samples[] | select(.val > 0).class] == ["2024-01-28", "2024-01-29", "2024-01-30", "(all)"]'
+    holds '[.classes[] | select(.val > 0).class] == ["2024-01-28", "2024-01-29", "2024-01-30"]'
     exits 2 data inspect shops.csv dataset.split=group
     exits 2 data inspect shops.csv dataset.split.time=dai
     says 'did you mean day'

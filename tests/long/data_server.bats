@@ -42,7 +42,7 @@ YAML
     serve photos dataset.image_size=8
     succeeds train photos.yaml "$remote" run_dir=run
     succeeds data inspect photos.yaml "$remote" --json
-    holds '.samples | map(.class) == ["class0", "class1", "class2", "(all)"]'
+    holds '.classes | map(.class) == ["class0", "class1", "class2"]'
     exits 2 check photos.yaml "$remote" task=diffusion
     says "this task generates pictures, and the server's does not"
 }

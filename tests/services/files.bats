@@ -21,7 +21,7 @@ has_part_of_size() {
 }
 
 samples_found() {
-    holds ".samples[-1] | .train + .val == $1"
+    holds ".samples | .train + .val == $1"
 }
 
 @test "a file trains as its local copy does over each protocol, and the run keeps the URL" {

@@ -127,7 +127,18 @@ static const Trained *open_two_runs(Finder *finder) {
         const Value *value = value_get(own.config, deployed[i]);
         if (value) graft_set(finder, &other, deployed[i], value);
     }
-    return open_graft(finder, &other);
+    Error *error = finder->error;
+    const Trained *trained = open_graft(finder, &other);
+    if (!other.has_other_model || error->kind != ERROR_CONFIG ||
+        (*error->file && !str_starts_with(error->file, own.checkpoint->path)))
+        return trained;
+    // The cause's own advice would be for someone who writes a config.
+    const char *cause = str_copy(finder->arena, error->message);
+    *error = (Error){0};
+    fail(error, ERROR_CONFIG, "the model of %s does not fit the run %s: %s", asked.word,
+         asked.checkpoint, cause);
+    error_hint(error, "by itself, the checkpoint is exported with its own model");
+    return NULL;
 }
 
 static bool names_tensors(Arena *arena, const char *word) {
@@ -301,10 +312,7 @@ static bool check_use_ema(const Finder *finder, const Trained *trained) {
         trained->checkpoint->manifest && !names_tensors(finder->arena, finder->asked.checkpoint);
     bool starts_from_run = !trained->checkpoint->manifest && settings->load_checkpoint_path &&
                            !names_tensors(finder->arena, settings->load_checkpoint_path);
-    if (starts_from_run || trained->has_average || (is_run && !settings->use_ema)) return true;
-    return trained_refuse_setting(trained, "use_ema",
-                                  is_run ? "the run has no average" : "the weights are not a run's",
-                                  finder->error);
+    return starts_from_run || trained_check_use_ema(trained, is_run, finder->error);
 }
 
 const Trained *subject_open(Arena *arena, SubjectRequest asked, Error *error) {

@@ -1,0 +1,144 @@
+// Keeps outputs from costing an input or a part of a run.
+#include "cli/output.h"
+
+#include "core/callbacks/mistakes.h"
+#include "core/formats/image/image.h"
+#include "core/models/pretrained.h"
+#include "core/train/backup/backup.h"
+#include "core/train/course.h"
+#include "core/train/diagram/diagram.h"
+#include "core/train/profiler.h"
+#include "core/train/sweep_folder.h"
+
+#include <fnmatch.h>
+
+// Not the report, which is made again from these.
+static const char *const files_of_runs[] = {RUN_CONFIG,
+                                            RUN_OVERRIDES,
+                                            RUN_METRICS,
+                                            RUN_RECORDS,
+                                            RUN_SUMMARY,
+                                            RUN_LOG,
+                                            RUN_WANDB,
+                                            RUN_DIAGRAM,
+                                            RUN_CHECKPOINTS,
+                                            RUN_PROFILES,
+                                            SWEEP_FILE,
+                                            SWEEP_TABLE,
+                                            MISTAKES_FILE,
+                                            MISTAKES_PICTURES,
+                                            BACKUP_RECORD,
+                                            "samples",
+                                            "plugins",
+                                            ".*",
+                                            "events.out.tfevents.*"};
+
+bool is_standard_stream(const char *path) {
+    return path && str_equal(path, STANDARD_STREAM);
+}
+
+bool input_read(Arena *arena, const char *path, Bytes *bytes, Error *error) {
+    return file_read(arena, is_standard_stream(path) ? "/dev/stdin" : path, bytes, error);
+}
+
+const char *input_title(const char *path) {
+    return is_standard_stream(path) ? "the standard input" : path;
+}
+
+// From the root and without links, as it will be once its missing folders are made.
+static const char *final_path(Arena *arena, const char *path) {
+    if (path_is_folder(path) || str_equal(path, ".")) return path_real(arena, path);
+    if (str_ends_with(path, "/"))
+        return final_path(arena, str_copy_n(arena, path, strlen(path) - 1));
+    const char *parent = final_path(arena, path_parent(arena, path)), *name = path_name(path);
+    if (str_equal(name, ".")) return parent;
+    if (str_equal(name, "..")) return path_parent(arena, parent);
+    return path_real(arena, path_join(arena, parent, name));
+}
+
+static bool holds_run(const char *folder) {
+    return run_folder_exists(folder) || sweep_folder_exists(folder);
+}
+
+static bool spares_runs(Arena *arena, const char *path, Error *error) {
+    for (const char *part = final_path(arena, path); part[1]; part = path_parent(arena, part)) {
+        const char *folder = path_parent(arena, part);
+        for (int i = 0; i < COUNT_OF(files_of_runs); i++) {
+            if (fnmatch(files_of_runs[i], path_name(part), FNM_CASEFOLD) || !holds_run(folder))
+                continue;
+            fail(error, ERROR_CONFIG, "cannot write %s: %s is one of a run's own files", path,
+                 path_name(part));
+            return error_hint(error, "give -o another name");
+        }
+    }
+    return true;
+}
+
+static bool lies_in(Arena *arena, const char *path, const char *folder) {
+    while (!path_is_same(path, folder) && path[1])
+        path = path_parent(arena, path);
+    return path_is_same(path, folder);
+}
+
+bool output_spares(const char *path, const char *input, Error *error) {
+    Arena *arena = arena_new();
+    const char *target = final_path(arena, path);
+    bool is_input = path_is_same(target, input);
+    if (path_is_file(target) && path_is_folder(input) && !holds_run(input))
+        is_input = image_has_extension(target)
+                       ? lies_in(arena, target, input)
+                       : pretrained_is_repository(input) &&
+                             path_is_same(path_parent(arena, target), input);
+    arena_free(arena);
+    if (!is_input) return true;
+    fail(error, ERROR_CONFIG, "the output would overwrite %s, which is an input",
+         path_is_folder(input) ? path : input);
+    return error_hint(error, "give -o another name");
+}
+
+static bool spares_data(Arena *arena, const char *path, const Value *data, Error *error) {
+    if (value_is(data, VALUE_STRING))
+        return output_spares(path, path_expand(arena, data->text), error);
+    for (int i = 0; data && i < data->children.count; i++)
+        if (!spares_data(arena, path, data->children.items[i], error)) return false;
+    return true;
+}
+
+static bool spares_arguments(const Invocation *call, Arena *arena, const char *path, Error *error) {
+    static const char *const read[] = {"prompts", "checkpoint", "from"};
+    for (int i = command_first_subject(call->command); i < call->words.count; i++)
+        if (!output_spares(path, path_expand(arena, call->words.items[i]), error)) return false;
+    for (int i = 0; i < COUNT_OF(read); i++) {
+        const char *input = option_value(call, read[i]);
+        if (input && !output_spares(path, path_expand(arena, input), error)) return false;
+    }
+    return true;
+}
+
+// A folder loses nothing by getting files, and may well be named as its experiment is.
+bool output_check(const Invocation *call, const Config *config, const char *path, Error *error) {
+    Arena *arena = arena_new();
+    bool is_free =
+        spares_runs(arena, path, error) &&
+        (path_is_folder(path) || spares_arguments(call, arena, path, error)) &&
+        (!config || spares_data(arena, path, course_data(arena, config->settings), error));
+    arena_free(arena);
+    return is_free;
+}
+
+bool output_prepare(const Invocation *call, const Config *config, const char *path, Error *error) {
+    return output_check(call, config, path, error) &&
+           (folder_make(path_parent(call->arena, path), error) ||
+            error_hint(error, "choose another place for the output"));
+}
+
+bool output_check_folder(const Invocation *call, const Config *config, const char *path,
+                         bool is_earlier, Error *error) {
+    if (!output_check(call, config, path, error)) return false;
+    const char *target = final_path(call->arena, path);
+    if (is_earlier || (!path_is_file(target) && !folder_list(call->arena, target).count))
+        return true;
+    fail(error, ERROR_CONFIG, "%s is there already, and is no earlier output of this command",
+         path);
+    return error_hint(error, "give -o a new folder");
+}
