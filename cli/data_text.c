@@ -3,6 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/table.h"
+#include "core/base/log.h"
 #include "core/data/text/problems.h"
 #include "core/data/text/shards.h"
 #include "core/data/text/text_datasets.h"
@@ -119,9 +120,9 @@ static bool move_files(Arena *arena, const char *from, const char *to, const cha
     return true;
 }
 
-// The earlier shards stay until the new ones are whole, and no manifest ever describes a mixture.
-static const Dataset *replace_shards(Arena *arena, const Config *config, DatasetOptions options,
-                                     Error *error) {
+// Any earlier shards stay until the new ones are whole, and no manifest ever describes a mixture.
+static const Dataset *write_shards(Arena *arena, const Config *config, DatasetOptions options,
+                                   Error *error) {
     const char *folder = options.shard_folder;
     const char *fresh = options.shard_folder = path_join(arena, folder, PARTIAL_MARK);
     remove_files(arena, fresh, "*");
@@ -134,7 +135,9 @@ static const Dataset *replace_shards(Arena *arena, const Config *config, Dataset
     }
     remove_files(arena, fresh, "*");
     rmdir(fresh);
-    return failed(error) ? NULL : dataset;
+    if (failed(error)) return NULL;
+    log_info("wrote %s", folder);
+    return dataset;
 }
 
 bool data_prepare(const Invocation *call, const Config *config, DatasetOptions options,
@@ -145,11 +148,11 @@ bool data_prepare(const Invocation *call, const Config *config, DatasetOptions o
     if (instance && !((const DatasetType *)instance->type)->find_text)
         return instance_fail(instance, NULL, error, "%s holds no text, and needs no preparing",
                              instance->component->name);
-    options.shard_folder = output ? path_expand(arena, output) : NULL;
-    bool replaces = output && shards_detect(options.shard_folder);
-    if (output && !output_check_folder(call, config, options.shard_folder, replaces, error))
-        return false;
-    const Dataset *dataset = replaces ? replace_shards(arena, config, options, error)
-                                      : setup_dataset(arena, config, options, error);
+    const char *folder = options.shard_folder = output ? path_expand(arena, output) : NULL;
+    bool is_earlier =
+        folder && (shards_detect(folder) || path_is_folder(path_join(arena, folder, PARTIAL_MARK)));
+    if (folder && !output_check_folder(call, config, folder, is_earlier, error)) return false;
+    const Dataset *dataset = folder ? write_shards(arena, config, options, error)
+                                    : setup_dataset(arena, config, options, error);
     return dataset && print_text_data(call, dataset, false, error);
 }

@@ -100,10 +100,11 @@ CASES
 
 @test "new shards take the place of earlier ones only once they are whole" {
     given_runs
+    printf 'caf\xe9' >latin.txt
+    exits 3 data prepare text.yaml dataset.path=latin.txt -o shards
     succeeds data prepare text.yaml -o shards
     echo mine >shards/notes.txt
     before=$(cksum shards/*)
-    printf 'caf\xe9' >latin.txt
     exits 3 data prepare text.yaml dataset.path=latin.txt -o shards
     [[ $(cksum shards/*) == "$before" ]]
     yes other | head -n 50 >other.txt

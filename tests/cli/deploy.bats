@@ -130,7 +130,8 @@ predict run classification.npz -o out.csv
 predict run classification.npz -o out.npz
 COMMANDS
     no_partial_files
-    exits 1 export onnx run -o absent/out.onnx
+    touch plain
+    exits 1 export onnx run -o plain/out.onnx
 }
 
 @test "labels and preprocessing travel with an exported model" {

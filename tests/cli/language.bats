@@ -307,7 +307,7 @@ YAML
 3|check text.yaml dataset.path=text.txt.xz|is packed with xz
 2|check text.yaml dataset.column=body|text.txt is read as plain text
 2|tokenizer train dataset.path=text.txt -o theirs|is there already
-2|eval run --questions quiz.jsonl generation.top_k=3|the questions have choices
+2|eval run --questions quiz.jsonl generation.temperature=1|the questions have choices
 2|generate run -o texts.csv|end it in .txt or .jsonl
 2|check chat.yaml chat_format=null|has no chat template
 2|check chat.yaml chat_format=chatml|needs the special token <

@@ -185,7 +185,7 @@ RECORDS
     succeeds data inspect grpo.yaml --json
     holds '.sample.text == "1" and [.splits[].samples] == [21, 2]'
     succeeds data inspect rl/ppo_pendulum --json
-    holds 'map([.array, .shape, .high]) == [["input", [3], null], ["action", [1], "2"]]'
+    holds '.spaces | map([.array, .shape, .high]) == [["input", [3], null], ["action", [1], "2"]]'
 }
 
 @test "a bridge that cannot start says what is needed" {

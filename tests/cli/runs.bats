@@ -19,7 +19,7 @@ three_runs() {
 @test "runs are listed newest first, sorted best first, and filtered" {
     three_runs
     lists "sgd good slow"
-    holds '.[1] | .status == "finished" and .step == 42 and .monitor == "val/loss" and .duration > 0'
+    holds '.[1] | .status == "finished" and .step == 42 and .best.monitor == "val/loss" and .duration > 0'
     holds ".[1].best == $(jq .best results/good/summary.json)"
     lists "slow good sgd" --reverse
     lists "slow sgd good" --sort lr
@@ -49,6 +49,7 @@ three_runs() {
     exits 2 runs lr=0.1
     says "--where lr=0.1"
     exits 3 runs nowhere
+    mkdir empty
     succeeds runs results_dir=empty
     says "there are no runs in empty"
     while IFS='|' read -r typed expected; do
