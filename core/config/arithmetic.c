@@ -113,9 +113,8 @@ static Operand compute(Calculator *self, const Formula *formula) {
 
 // What is computed on the way may be far larger than the result, and is not kept.
 static Value *kept(Arena *arena, const Value *value) {
-    Value *copy = arena_copy(arena, value, sizeof *value);
+    Value *copy = value_copy_bare(arena, value);
     copy->text = value->text ? str_copy(arena, value->text) : NULL;
-    copy->children = (ValueList){0};
     for (int i = 0; i < value->children.count; i++)
         value_append(arena, copy, kept(arena, value->children.items[i]));
     return copy;

@@ -67,10 +67,9 @@ static Value *copy_out(Resolver *resolver, Cell *place, int depth) {
         return resolver_refuse(resolver, place, "nested deeper than the limit of %d levels",
                                VALUE_MAX_DEPTH);
     if (!resolver_spend(resolver, place, value_weight(cell->value))) return NULL;
-    Value *copy = arena_copy(resolver->arena, place->value, sizeof *copy);
-    value_assign(copy, cell->value);
+    Value *copy = value_copy_bare(resolver->arena, place->value);
+    value_assign(copy, value_copy_bare(resolver->arena, cell->value));
     copy->aliased = place->value->aliased;
-    copy->children = (ValueList){0};
     cell->copying = true;
     for (int i = 0; i < cell->value->children.count; i++) {
         Value *child = copy_out(resolver, resolver_child(resolver, cell, i), depth + 1);

@@ -15,10 +15,8 @@ Cell *resolver_child(Resolver *resolver, Cell *cell, int index) {
 }
 
 Cell *resolver_named_child(Resolver *resolver, Cell *cell, const char *key) {
-    const Value *child = value_get(cell->value, key);
-    for (int i = 0; child && i < cell->value->children.count; i++)
-        if (cell->value->children.items[i] == child) return resolver_child(resolver, cell, i);
-    return NULL;
+    int index = value_index(cell->value, key);
+    return index < 0 ? NULL : resolver_child(resolver, cell, index);
 }
 
 // "a.b[c.d]" is a, b and c.d. Text after a closing bracket counts for nothing.

@@ -1,12 +1,27 @@
 // Builds, searches and compares config trees.
 #include "core/config/value.h"
 
+#include "core/base/byte_map.h"
+#include "core/base/utf8.h"
 #include "core/config/scalar.h"
 #include "core/config/yaml.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+enum { FEWEST_INDEXED = 64 };
+
+// It holds for these children alone. Values that are assigned share theirs, and may then part.
+typedef struct KeyIndex {
+    ValueList children;
+    ByteMap places;
+} KeyIndex;
+
+static bool is_indexed(const Value *map) {
+    return map->index && map->index->children.items == map->children.items &&
+           map->index->children.count == map->children.count;
+}
 
 Value *value_new(Arena *arena, ValueType type, Origin origin) {
     Value *value = NEW(arena, Value);
@@ -49,10 +64,16 @@ Value *value_from_strings(Arena *arena, StringList strings) {
     return list;
 }
 
-Value *value_copy(Arena *arena, const Value *value) {
-    if (!value) return NULL;
+Value *value_copy_bare(Arena *arena, const Value *value) {
     Value *copy = arena_copy(arena, value, sizeof *value);
     copy->children = (ValueList){0};
+    copy->index = NULL;
+    return copy;
+}
+
+Value *value_copy(Arena *arena, const Value *value) {
+    if (!value) return NULL;
+    Value *copy = value_copy_bare(arena, value);
     for (int i = 0; i < value->children.count; i++)
         value_append(arena, copy, value_copy(arena, value->children.items[i]));
     return copy;
@@ -90,6 +111,11 @@ bool value_is_interpolated(const Value *value) {
 
 // -1 if there is no such child.
 static int child_index(const Value *container, const char *key, size_t length) {
+    if (is_indexed(container)) {
+        const MapEntry *entry =
+            byte_map_find(&container->index->places, (Bytes){(const uint8_t *)key, length});
+        return entry ? (int)entry->value : -1;
+    }
     if (container->type == VALUE_MAP) {
         for (int i = 0; i < container->children.count; i++) {
             const char *other = container->children.items[i]->key;
@@ -112,6 +138,10 @@ static Value *child_of(const Value *container, const char *key, size_t length) {
 
 Value *value_get(const Value *container, const char *key) {
     return child_of(container, key, strlen(key));
+}
+
+int value_index(const Value *container, const char *key) {
+    return container ? child_index(container, key, strlen(key)) : -1;
 }
 
 Value *value_find(const Value *root, const char *path) {
@@ -183,7 +213,7 @@ Value *value_counterpart(const Value *map, const Value *entry) {
 void value_put(Arena *arena, Value *map, Value *entry) {
     int index = map->children.items ? counterpart_index(map, entry) : -1;
     if (index < 0) {
-        PUSH(arena, &map->children, entry);
+        value_append(arena, map, entry);
     } else {
         entry->key = map->children.items[index]->key;
         entry->key_type = map->children.items[index]->key_type;
@@ -214,12 +244,20 @@ void value_set_path(Arena *arena, Value *root, const char *path, Value *child) {
 }
 
 void value_append(Arena *arena, Value *list, Value *child) {
+    bool was_indexed = is_indexed(list) && list->index->places.arena == arena;
     PUSH(arena, &list->children, child);
+    if (list->type != VALUE_MAP || list->children.count < FEWEST_INDEXED) return;
+    if (!was_indexed)
+        list->index = arena_copy(arena, &(KeyIndex){.places = {arena}}, sizeof(KeyIndex));
+    for (int i = list->index->children.count; i < list->children.count; i++)
+        byte_map_add(&list->index->places, bytes_of_text(list->children.items[i]->key), i);
+    list->index->children = list->children;
 }
 
 Value *value_remove(Value *container, const char *key) {
-    int index = container ? child_index(container, key, strlen(key)) : -1;
+    int index = value_index(container, key);
     if (index < 0) return NULL;
+    container->index = NULL;
     ValueList *children = &container->children;
     Value *child = children->items[index];
     children->count--;

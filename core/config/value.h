@@ -37,6 +37,8 @@ struct Value {
     const char *key;
     ValueType key_type;
     Origin key_origin;
+
+    struct KeyIndex *index; // private: of a large mapping's children
 };
 
 // A null, or an empty list or mapping.
@@ -48,6 +50,8 @@ Value *value_float(Arena *arena, double number, Origin origin);
 Value *value_string(Arena *arena, const char *text, Origin origin);
 // A list of them.
 Value *value_from_strings(Arena *arena, StringList strings);
+// A copy without the children.
+Value *value_copy_bare(Arena *arena, const Value *value);
 // A deep copy, which shares its strings and sources with the original.
 Value *value_copy(Arena *arena, const Value *value);
 // What a value counts for against VALUE_MAX_COUNT: one, and more if its text or key is long.
@@ -82,6 +86,8 @@ bool value_is_interpolated(const Value *value);
 
 // A mapping's entry, or a list's item by its index as text; NULL if there is none.
 Value *value_get(const Value *container, const char *key);
+// Its place among the children; -1 if there is none.
+int value_index(const Value *container, const char *key);
 // The value at a dotted path such as "model.layers.0.bias"; "" is `root` itself.
 Value *value_find(const Value *root, const char *path);
 // The keys of a mapping.

@@ -4,9 +4,10 @@
 #include "core/base/encoding.h"
 #include "core/config/scalar.h"
 
+#include <sys/stat.h>
 #include <yaml.h>
 
-enum { LARGEST_TEXT = 16 << 20 };
+enum { LARGEST_TEXT = 16 << 20, LONGEST_PATH = 1024 };
 
 typedef struct {
     const char *name;
@@ -262,12 +263,26 @@ static Value *read_stream(Reader *reader) {
     return NULL;
 }
 
+// Later passes spell out the path of each value.
+static bool check_paths(const Value *value, size_t above, Error *error) {
+    size_t length = above + (value->key ? strlen(value->key) : 0);
+    if (length > LONGEST_PATH)
+        return fail_at(error, value->key_origin,
+                       "this key and those above it are longer than the limit of %d bytes",
+                       LONGEST_PATH);
+    for (int i = 0; i < value->children.count; i++)
+        if (!check_paths(value->children.items[i], length, error)) return false;
+    return true;
+}
+
+static bool check_size(const char *name, size_t size, Error *error) {
+    return size <= LARGEST_TEXT ||
+           fail(error, ERROR_CONFIG, "%s is larger than the limit of %s for a config", name,
+                bytes_text(LARGEST_TEXT).text);
+}
+
 Value *yaml_parse(Arena *arena, const char *name, const char *text, Error *error) {
-    if (strlen(text) > LARGEST_TEXT) {
-        fail(error, ERROR_CONFIG, "%s is larger than the limit of %s for a config", name,
-             bytes_text(LARGEST_TEXT).text);
-        return NULL;
-    }
+    if (!check_size(name, strlen(text), error)) return NULL;
     Source *source = NEW(arena, Source);
     if (str_starts_with(text, "\xef\xbb\xbf")) text += 3;
     *source = (Source){str_copy(arena, name), str_copy(arena, text)};
@@ -281,10 +296,12 @@ Value *yaml_parse(Arena *arena, const char *name, const char *text, Error *error
     Value *root = read_stream(&reader);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
-    return root;
+    return root && check_paths(root, 0, error) ? root : NULL;
 }
 
 Value *yaml_read(Arena *arena, const char *path, Error *error) {
+    struct stat file;
+    if (stat(path, &file) == 0 && !check_size(path, (size_t)file.st_size, error)) return NULL;
     Bytes bytes;
     if (!file_read(arena, path, &bytes, error)) {
         error->kind = ERROR_CONFIG;

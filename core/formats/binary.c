@@ -19,18 +19,50 @@ uint64_t load_big_endian(const uint8_t *bytes, int size) {
     return __builtin_bswap64(load_little_endian(bytes, size)) >> (64 - 8 * size);
 }
 
+enum { ALWAYS_ALLOWED = 64 << 20 };
+
+static bool fail_memory(uint64_t size, Error *error) {
+    return fail(error, ERROR_DATA, "its content needs %s of memory, which is more than there is",
+                bytes_text(size > INT64_MAX ? INT64_MAX : (int64_t)size).text);
+}
+
+// Asking the system takes several file reads, which small entries need not pay for.
+bool content_fits(uint64_t size, Error *error) {
+    return size < ALWAYS_ALLOWED || size <= (uint64_t)system_memory() || fail_memory(size, error);
+}
+
 void *content_alloc(Arena *arena, uint64_t size, Error *error) {
-    // Asking the system takes several file reads, which small entries need not pay for.
-    bool plausible = size < (64 << 20) || size <= (uint64_t)system_memory();
-    void *memory = plausible ? arena_try_alloc(arena, size) : NULL;
-    if (!memory)
-        fail(error, ERROR_DATA, "its content needs %s of memory, which is more than there is",
-             bytes_text(size > INT64_MAX ? INT64_MAX : (int64_t)size).text);
+    void *memory = content_fits(size, error) ? arena_try_alloc(arena, size) : NULL;
+    if (!memory) fail_memory(size, error);
     return memory;
 }
 
+// The smaller copies stay in the arena, and together take as much again.
+bool content_reserve(Text *text, size_t more, Error *error) {
+    if (text->length + more < text->capacity) return true;
+    size_t capacity =
+        (size_t)max_i64((int64_t)(text->length + more + 1), 2 * (int64_t)text->capacity);
+    char *larger = content_fits(capacity + 2 * text->length, error)
+                       ? content_alloc(text->arena, capacity, error)
+                       : NULL;
+    if (!larger) return false;
+    if (text->length) memcpy(larger, text->data, text->length);
+    *text = (Text){text->arena, larger, text->length, capacity};
+    return true;
+}
+
 size_t most_unpacked(size_t packed_size) {
-    return (size_t)max_i64(64 << 20, 250 * (int64_t)packed_size);
+    return (size_t)max_i64(ALWAYS_ALLOWED, 250 * (int64_t)packed_size);
+}
+
+size_t most_inflated(size_t packed_size) {
+    return (size_t)max_i64(ALWAYS_ALLOWED, 1100 * (int64_t)packed_size);
+}
+
+bool fail_unpacking(size_t most, Error *error) {
+    fail(error, ERROR_DATA, "it unpacks to more than %s, the limit for its size",
+         bytes_text((int64_t)most).text);
+    return error_hint(error, "if you trust it, unpack it first, or save it without compression");
 }
 
 bool array_attach(Arena *arena, Array *array, Bytes content, bool big_endian, Error *error) {

@@ -6,7 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { GZIP_WINDOW = 16 + MAX_WBITS, BEST_RATIO = 1032, LARGEST_STEP = 1 << 30 };
+enum { GZIP_WINDOW = 16 + MAX_WBITS, BEST_RATIO = 1032 };
 
 bool gzip_detect(Bytes bytes) {
     return bytes_start_with(bytes, "\x1f\x8b", 2);
@@ -20,19 +20,21 @@ static size_t guess_size(Bytes bytes) {
 }
 
 static bool inflate_all(Arena *arena, z_stream *stream, Bytes rest, Bytes *content, Error *error) {
-    size_t capacity = guess_size(rest) + 1, size = 0;
-    uint8_t *data = content_alloc(arena, capacity, error);
-    while (data) {
+    size_t most = most_unpacked(rest.size);
+    Text text = {arena};
+    if (!content_reserve(&text, guess_size(rest) + 1, error)) return false;
+    while (content_reserve(&text, 1, error)) {
         stream->next_in = rest.data;
         stream->avail_in = (uInt)min_i64((int64_t)rest.size, FILE_STRETCH);
-        stream->next_out = data + size;
-        stream->avail_out = (uInt)min_i64((int64_t)(capacity - size), LARGEST_STEP);
+        stream->next_out = (uint8_t *)text.data + text.length;
+        stream->avail_out = (uInt)min_i64((int64_t)(text.capacity - text.length), FILE_STRETCH);
         int status = inflate(stream, Z_NO_FLUSH);
         file_release((Bytes){rest.data, (size_t)(stream->next_in - rest.data)});
         rest = (Bytes){stream->next_in, rest.size - (size_t)(stream->next_in - rest.data)};
-        size = (size_t)(stream->next_out - data);
+        text.length = (size_t)((char *)stream->next_out - text.data);
+        if (text.length > most) return fail_unpacking(most, error);
         if (status == Z_STREAM_END && !rest.size) {
-            *content = (Bytes){data, size};
+            *content = (Bytes){(const uint8_t *)text.data, text.length};
             return true;
         }
         if (status == Z_STREAM_END) status = inflateReset(stream);
@@ -40,10 +42,6 @@ static bool inflate_all(Arena *arena, z_stream *stream, Bytes rest, Bytes *conte
         if (status != Z_OK)
             return fail(error, ERROR_DATA, "the gzip data is damaged: %s",
                         stream->msg ? stream->msg : zError(status));
-        if (size == capacity) {
-            uint8_t *larger = content_alloc(arena, capacity *= 2, error);
-            data = larger ? memcpy(larger, data, size) : NULL;
-        }
     }
     return false;
 }

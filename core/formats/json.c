@@ -2,8 +2,8 @@
 #include "core/formats/json.h"
 
 #include "core/base/utf8.h"
-
 #include "core/config/scalar.h"
+#include "core/formats/binary.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,6 +15,25 @@ static void release(void *value) {
 json_t *json_own(Arena *arena, json_t *value) {
     arena_defer(arena, release, value);
     return value;
+}
+
+bool json_check_size(Bytes text, Error *error) {
+    enum { SURELY_SMALL = 1 << 18, VALUE_BYTES = 128 };
+    if (text.size < SURELY_SMALL) return true;
+    int64_t values = 0, depth = 0;
+    bool in_string = false;
+    for (size_t at = 0; at < text.size && values <= JSON_MOST_VALUES; at++) {
+        uint8_t sign = text.data[at];
+        in_string ^= sign == '"';
+        at += sign == '\\';
+        if (in_string) continue;
+        depth += (sign == '[' || sign == '{') - (sign == ']' || sign == '}');
+        values += sign == '[' || sign == '{' || sign == ',';
+        if (values && depth <= 0) break;
+    }
+    return values <= JSON_MOST_VALUES
+               ? content_fits((uint64_t)values * VALUE_BYTES, error)
+               : fail(error, ERROR_DATA, "its JSON has more than %d values", JSON_MOST_VALUES);
 }
 
 // Returns a new reference.
@@ -31,6 +50,10 @@ static json_t *restore_integers(json_t *value) {
 
 // Python writes integers of any size, and jansson takes those only if it reads all as reals.
 json_t *json_parse(Arena *arena, Bytes bytes, const char *name, Error *error) {
+    if (!json_check_size(bytes, error)) {
+        error_context(error, "%s", name);
+        return NULL;
+    }
     json_error_t problem;
     json_t *value =
         json_loadb((const char *)bytes.data, bytes.size, JSON_REJECT_DUPLICATES, &problem);

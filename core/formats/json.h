@@ -6,6 +6,14 @@
 
 #include <jansson.h>
 
+// A parsed value takes about a hundred bytes, however few it has in the text.
+enum { JSON_MOST_VALUES = 1 << 23 };
+// In bytes, of a line of JSON or a row of Parquet.
+enum { LONGEST_RECORD = 1 << 28 };
+
+// Fails with ERROR_DATA if the first value in the text holds more, or more than fit the memory.
+bool json_check_size(Bytes text, Error *error);
+
 // Releases one reference to `value` when the arena is freed. Returns `value`, which may be NULL.
 json_t *json_own(Arena *arena, json_t *value);
 

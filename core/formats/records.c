@@ -8,8 +8,6 @@
 
 #include <fnmatch.h>
 
-enum { LONGEST_RECORD = 1 << 28 };
-
 struct Records {
     const char *path;
     Parquet *parquet; // or else
@@ -96,6 +94,7 @@ static json_t *read_value(Records *records, Error *error) {
         bool is_all = text.size < wanted;
         const uint8_t *end = records->is_array ? NULL : memchr(text.data, '\n', text.size);
         if (end) text.size = (size_t)(end - text.data);
+        if (!json_check_size(text, error)) break;
         json_error_t problem = {0};
         json_t *value = end || is_all || records->is_array ? parse(records, text, &problem) : NULL;
         if (value) stream_skip(records->stream, end ? text.size + 1 : (size_t)problem.position);

@@ -23,6 +23,7 @@ struct FileStream {
     bool is_within_frame;
     uint8_t *buffer;
     size_t start, end, capacity;
+    size_t unpacked, most; // in all
 };
 
 static bool copy_plain(FileStream *stream, Bytes from, Advance *advance, Error *error) {
@@ -86,6 +87,7 @@ FileStream *stream_open(Arena *arena, const char *path, Error *error) {
     FileStream *stream = NEW(arena, FileStream);
     *stream = (FileStream){arena, path, .unpack = copy_plain};
     if (!file_map(arena, path, &stream->rest, error)) return NULL;
+    stream->most = most_inflated(stream->rest.size);
     if (foreign_packing(stream->rest)) {
         fail(error, ERROR_DATA, "%s is packed with %s", path, foreign_packing(stream->rest));
         error_hint(error, "unpack it; kiln reads gzip and zstd as they are");
@@ -106,19 +108,24 @@ FileStream *stream_open(Arena *arena, const char *path, Error *error) {
     return started ? stream : NULL;
 }
 
-static void make_room(FileStream *stream, size_t wanted) {
+static bool make_room(FileStream *stream, size_t wanted, Error *error) {
     uint8_t *old = stream->buffer;
     if (wanted > stream->capacity / 2) {
-        stream->capacity = (size_t)max_i64(4 * (int64_t)wanted, FILE_STRETCH);
-        stream->buffer = arena_alloc(stream->arena, stream->capacity);
+        size_t capacity = (size_t)max_i64(2 * (int64_t)wanted, FILE_STRETCH);
+        uint8_t *larger = content_alloc(stream->arena, capacity, error);
+        if (!larger) return error_context(error, "%s", stream->path);
+        stream->buffer = larger;
+        stream->capacity = capacity;
     }
     stream->end -= stream->start;
     if (old) memmove(stream->buffer, old + stream->start, stream->end);
     stream->start = 0;
+    return true;
 }
 
 bool stream_peek(FileStream *stream, size_t wanted, Bytes *bytes, Error *error) {
-    if (stream->start + wanted > stream->capacity) make_room(stream, wanted);
+    if (stream->start + wanted > stream->capacity && !make_room(stream, wanted, error))
+        return false;
     while (stream->end - stream->start < wanted && (stream->rest.size || stream->is_within_frame)) {
         Bytes from = file_next_stretch(stream->rest, (Bytes){0});
         Advance advance;
@@ -128,6 +135,10 @@ bool stream_peek(FileStream *stream, size_t wanted, Bytes *bytes, Error *error) 
         file_release((Bytes){from.data, advance.read});
         stream->rest = bytes_from(stream->rest, advance.read);
         stream->end += advance.written;
+        if ((stream->unpacked += advance.written) > stream->most) {
+            fail_unpacking(stream->most, error);
+            return error_context(error, "%s", stream->path);
+        }
     }
     *bytes = (Bytes){stream->buffer + stream->start, stream->end - stream->start};
     return true;

@@ -1,7 +1,9 @@
 // Walks a tar archive's headers. Each fills a block, and its entry's content follows it.
 #include "core/formats/tar.h"
 
+#include "core/base/byte_map.h"
 #include "core/base/log.h"
+#include "core/base/utf8.h"
 #include "core/formats/binary.h"
 
 enum {
@@ -57,12 +59,14 @@ static const char *long_name(Arena *arena, uint8_t type, Bytes content) {
 }
 
 // A hard link names an earlier entry.
-static bool follow_link(Arena *arena, const uint8_t *header, TarEntries earlier, TarEntry *entry) {
+static bool follow_link(Arena *arena, const uint8_t *header, TarEntries earlier,
+                        const ByteMap *indices, TarEntry *entry) {
     if (header[TYPE] != '1' && header[TYPE] != '2') return false;
-    const char *target = text_at(arena, header + LINK, 100);
-    for (int i = earlier.count - 1; i >= 0 && header[TYPE] == '1'; i--) {
-        entry->content = earlier.items[i].content;
-        if (str_equal(earlier.items[i].name, target)) return true;
+    const MapEntry *target =
+        byte_map_find(indices, bytes_of_text(text_at(arena, header + LINK, 100)));
+    if (target && header[TYPE] == '1') {
+        entry->content = earlier.items[target->value].content;
+        return true;
     }
     log_warning(
         "the link %s is left out; `tar --dereference --hard-dereference` packs what links lead to",
@@ -72,6 +76,7 @@ static bool follow_link(Arena *arena, const uint8_t *header, TarEntries earlier,
 
 bool tar_parse(Arena *arena, Bytes bytes, const char *name, TarEntries *entries, Error *error) {
     const char *next_name = NULL;
+    ByteMap indices = {arena};
     for (size_t at = 0; at + BLOCK <= bytes.size;) {
         const uint8_t *header = bytes.data + at;
         if (!*header && !header[CHECKSUM]) return true;
@@ -81,8 +86,11 @@ bool tar_parse(Arena *arena, Bytes bytes, const char *name, TarEntries *entries,
         if (content.size > bytes.size - at - BLOCK) break;
         at += BLOCK + (size_t)round_up((int64_t)content.size, BLOCK);
         TarEntry entry = {next_name ? next_name : name_in(arena, header), content};
-        if (header[TYPE] == '0' || !header[TYPE] || follow_link(arena, header, *entries, &entry))
+        if (header[TYPE] == '0' || !header[TYPE] ||
+            follow_link(arena, header, *entries, &indices, &entry)) {
+            byte_map_add(&indices, bytes_of_text(entry.name), 0)->value = entries->count;
             PUSH(arena, entries, entry);
+        }
         next_name = strchr("Lx", header[TYPE]) ? long_name(arena, header[TYPE], content) : NULL;
     }
     return fail(error, ERROR_DATA, "%s: the tar archive is cut short", name);

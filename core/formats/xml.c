@@ -4,6 +4,8 @@
 #include <expat.h>
 
 enum { LONGEST_CONTENT = 256 << 10 }; // Excel stops at 32,767 characters
+// expat keeps each open element, and reads an unfinished tag again with each piece.
+enum { MOST_DEPTH = 256, LONGEST_TAG = 4 << 20 };
 
 static const char *local_name(const char *name) {
     for (const char *at = name; *at; at++)
@@ -19,11 +21,14 @@ const char *xml_attribute(const char **attributes, const char *name, const char 
 
 static void enter(void *context, const char *name, const char **attributes) {
     XmlWalk *walk = context;
+    if (++walk->depth > MOST_DEPTH)
+        fail(walk->error, ERROR_DATA, "its elements nest more than %d deep", MOST_DEPTH);
     if (!failed(walk->error)) walk->enter(walk, local_name(name), attributes);
 }
 
 static void leave(void *context, const char *name) {
     XmlWalk *walk = context;
+    walk->depth--;
     if (walk->leave && !failed(walk->error)) walk->leave(walk, local_name(name));
 }
 
@@ -49,12 +54,16 @@ bool xml_walk(XmlWalk *walk, Bytes document) {
     XML_SetElementHandler(parser, enter, leave);
     XML_SetCharacterDataHandler(parser, take_text);
     XML_SetStartDoctypeDeclHandler(parser, refuse_type);
+    int64_t parsed = 0;
     for (size_t at = 0; at <= document.size && !failed(walk->error); at += PIECE) {
         int size = (int)min_i64(PIECE, (int64_t)(document.size - at));
         if (XML_Parse(parser, (const char *)document.data + at, size, size < PIECE) !=
             XML_STATUS_OK)
             fail(walk->error, ERROR_DATA, "its XML is damaged: %s",
                  XML_ErrorString(XML_GetErrorCode(parser)));
+        else if ((parsed = max_i64(parsed, XML_GetCurrentByteIndex(parser))) + LONGEST_TAG <
+                 (int64_t)at)
+            fail(walk->error, ERROR_DATA, "a tag is longer than %s", bytes_text(LONGEST_TAG).text);
     }
     XML_ParserFree(parser);
     return !failed(walk->error);

@@ -13,6 +13,8 @@ struct XmlWalk {
     Error *error;
     Text text;       // gathers the content of elements
     bool takes_text; // while this is set
+
+    int depth; // private
 };
 
 // A document type, which alone could define entities, is refused. Failures are ERROR_DATA.

@@ -15,6 +15,7 @@ struct ZipFile {
     Bytes last_read; // what it read last
     zip_error_t source_error;
     bool is_document;
+    uint64_t kept; // bytes that have been unpacked into the archive's own arena
 };
 
 bool zipfile_detect(Bytes bytes) {
@@ -77,6 +78,21 @@ static bool open_archive(ZipFile *zip, Error *error) {
     return zip->archive != NULL;
 }
 
+// Entries can share their bytes, so the limit is on their sum.
+static bool list_entries(ZipFile *zip, Error *error) {
+    size_t most = most_inflated(zip->bytes.size), total = 0;
+    for (zip_int64_t i = 0; i < zip_get_num_entries(zip->archive, 0); i++) {
+        zip_stat_t status;
+        bool is_known = zip_stat_index(zip->archive, (zip_uint64_t)i, 0, &status) == 0;
+        PUSH(zip->arena, &zip->names, is_known && status.name ? status.name : "");
+        if (is_known && (status.size > most || (total += status.size) > most)) {
+            fail_unpacking(most, error);
+            return error_context(error, "%s", zip->name);
+        }
+    }
+    return true;
+}
+
 static ZipFile *parse(Arena *arena, Bytes bytes, const char *name, bool is_document, Error *error) {
     if (!zipfile_detect(bytes)) {
         fail(error, ERROR_DATA, "%s is %s", name,
@@ -87,11 +103,7 @@ static ZipFile *parse(Arena *arena, Bytes bytes, const char *name, bool is_docum
     *zip = (ZipFile){
         .arena = arena, .name = str_copy(arena, name), .bytes = bytes, .is_document = is_document};
     if (!open_archive(zip, error)) return NULL;
-    for (zip_int64_t i = 0; i < zip_get_num_entries(zip->archive, 0); i++) {
-        const char *entry = zip_get_name(zip->archive, (zip_uint64_t)i, 0);
-        PUSH(arena, &zip->names, entry ? entry : "");
-    }
-    return zip;
+    return list_entries(zip, error) ? zip : NULL;
 }
 
 ZipFile *zipfile_parse(Arena *arena, Bytes bytes, const char *name, Error *error) {
@@ -146,6 +158,7 @@ static bool map_stored(ZipFile *zip, zip_file_t *file, const zip_stat_t *status,
 
 static bool decompress(ZipFile *zip, Arena *arena, zip_file_t *file, size_t size, Bytes *content,
                        Error *error) {
+    if (arena == zip->arena && !content_fits(zip->kept += size, error)) return false;
     uint8_t *data = content_alloc(arena, size, error), beyond;
     if (!data) return false;
     size_t done = 0;
@@ -169,9 +182,10 @@ static bool read_entry(ZipFile *zip, Arena *arena, const char *entry, size_t che
     zip_stat_t status;
     if (zip_stat(zip->archive, entry, 0, &status) != 0)
         return fail(error, ERROR_DATA, "%s has no entry %s", zip->name, entry);
-    if (zip->is_document && status.size > most_unpacked(zip->bytes.size))
-        return fail(error, ERROR_DATA, "%s: %s unpacks to more than %s", zip->name, entry,
-                    bytes_text((int64_t)most_unpacked(zip->bytes.size)).text);
+    if (zip->is_document && status.size > most_unpacked(zip->bytes.size)) {
+        fail_unpacking(most_unpacked(zip->bytes.size), error);
+        return error_context(error, "%s: %s", zip->name, entry);
+    }
     zip_file_t *file = zip_fopen_index(zip->archive, status.index, 0);
     if (!file)
         return fail(error, ERROR_DATA, "%s: %s: the entry is damaged or unreadable: %s", zip->name,

@@ -1,14 +1,20 @@
 // Reads tokenizer.json.
 #include "core/text/rules.h"
 
-#include <stdlib.h>
+enum {
+    MOST_PATTERNS = 32,
+    MOST_MARKS = 256, // that are put around a text, or end one
+    LONGEST_ADDED = 1024,
+    MOST_ADDED_BYTES = 4 << 20,
+    MOST_UNUSED_IDS = 1 << 20,
+};
 
 typedef struct {
     Arena *arena, *scratch;
     Tokenizer *tokenizer;
     TokenizerRules *rules;
     Bytes *pieces;
-    bool *is_special;
+    bool *is_special, *is_added;
     Error *error;
 } Reading;
 
@@ -34,6 +40,10 @@ static bool refuse(const Reading *reading, const char *what, const char *name) {
 
 static bool fail_damaged(const Reading *reading, const char *part) {
     return fail(reading->error, ERROR_DATA, "its %s is damaged", part);
+}
+
+static bool fail_limit(const Reading *reading, int most, const char *things) {
+    return fail(reading->error, ERROR_DATA, "it has more than %d %s", most, things);
 }
 
 // A step may be null, or a Sequence of others under `key`.
@@ -68,6 +78,8 @@ static bool read_pre_tokenizer(Reading *reading, const json_t *step) {
     } else if (!*pattern || !str_equal(text_at(step, "behavior"), "Isolated")) {
         return refuse(reading, "Split", *pattern ? text_at(step, "behavior") : "by a string");
     }
+    if (rules->splitter.count == MOST_PATTERNS)
+        return fail_limit(reading, MOST_PATTERNS, "pre-tokenizers");
     return splitter_add(reading->arena, &rules->splitter, pattern, reading->error);
 }
 
@@ -90,6 +102,8 @@ static bool read_post_processor(Reading *reading, const json_t *step) {
         for (size_t k = 0; k < json_array_size(ids); k++) {
             int32_t id = id_of(reading, json_array_get(ids, k));
             if (id == NO_TOKEN) return fail_damaged(reading, "post-processor");
+            if (side->count == MOST_MARKS)
+                return fail_limit(reading, MOST_MARKS, "tokens before or after a text");
             PUSH(reading->arena, side, id);
         }
     }
@@ -140,9 +154,13 @@ static bool make_room(Reading *reading, json_t *vocabulary, const json_t *added)
         largest =
             max_i64(largest, json_integer_value(json_object_get(json_array_get(added, i), "id")));
     if (largest < 0 || largest >= MOST_TOKENS) return fail_damaged(reading, "vocabulary");
+    if (largest - (int64_t)(json_object_size(vocabulary) + json_array_size(added)) >
+        MOST_UNUSED_IDS)
+        return fail_limit(reading, MOST_UNUSED_IDS, "ids without a token");
     Tokenizer *tokenizer = reading->tokenizer;
     tokenizer->size = (int32_t)largest + 1;
     tokenizer->pieces = reading->pieces = NEW_ARRAY(reading->arena, Bytes, tokenizer->size);
+    reading->is_added = NEW_ARRAY(reading->arena, bool, tokenizer->size);
     tokenizer->is_special = reading->is_special = NEW_ARRAY(reading->arena, bool, tokenizer->size);
     return true;
 }
@@ -187,30 +205,37 @@ static bool read_merges(Reading *reading, const json_t *model) {
     return true;
 }
 
-static int longest_first(const void *left, const void *right, void *context) {
-    const Bytes *pieces = context;
-    size_t a = pieces[*(const int32_t *)left].size, b = pieces[*(const int32_t *)right].size;
-    return (a < b) - (a > b);
+static void add_to_trie(TokenizerRules *rules, Bytes piece, int32_t id) {
+    ByteMap *trie = &rules->whole;
+    int32_t node = 0;
+    for (size_t i = 0; i < piece.size; i++)
+        node = (int32_t)byte_map_add(trie, pair_key(&(Pair){node, piece.data[i]}),
+                                     trie->entries.count + 1)
+                   ->value;
+    byte_map_add(trie, pair_key(&(Pair){node, TOKEN_END}), id);
+    rules->starts_whole[piece.data[0]] = true;
 }
 
 static bool read_added_tokens(Reading *reading, const json_t *added) {
     static const char *const options[] = {"single_word", "lstrip", "rstrip"};
-    TokenList *whole = &reading->rules->whole;
+    size_t total = 0;
     for (size_t i = 0; i < json_array_size(added); i++) {
         const json_t *token = json_array_get(added, i);
         int32_t id = id_of(reading, json_object_get(token, "id"));
         const char *content = str_copy(reading->arena, text_at(token, "content"));
         if (id == NO_TOKEN || !*content) return fail_damaged(reading, "list of added tokens");
+        if (strlen(content) > LONGEST_ADDED)
+            return fail_limit(reading, LONGEST_ADDED, "bytes in an added token");
+        if ((total += strlen(content)) > MOST_ADDED_BYTES)
+            return fail_limit(reading, MOST_ADDED_BYTES, "bytes of added tokens");
         for (int k = 0; k < COUNT_OF(options); k++)
             if (is_set(token, options[k])) return refuse(reading, "token option", options[k]);
         reading->pieces[id] = bytes_of_text(content);
         reading->is_special[id] = is_set(token, "special");
-        reading->rules->starts_whole[(uint8_t)*content] = true;
-        PUSH(reading->arena, whole, id);
+        reading->is_added[id] = true;
     }
-    if (whole->count)
-        qsort_r(whole->items, (size_t)whole->count, sizeof(int32_t), longest_first,
-                reading->pieces);
+    for (int32_t id = 0; id < reading->tokenizer->size; id++)
+        if (reading->is_added[id]) add_to_trie(reading->rules, reading->pieces[id], id);
     return true;
 }
 
@@ -266,9 +291,9 @@ static void find_ends(const Reading *reading) {
     const Tokenizer *tokenizer = reading->tokenizer;
     const json_t *stated = json_object_get(tokenizer->config, STOP_TOKENS_KEY);
     add_end(reading, tokenizer->eos);
-    for (size_t i = 0; i < json_array_size(stated); i++) {
+    for (size_t i = 0; i < json_array_size(stated) && i < MOST_MARKS; i++) {
         int32_t id = id_of(reading, json_array_get(stated, i));
-        if (tokens_contain(reading->rules->whole, id)) add_end(reading, id);
+        if (id != NO_TOKEN && reading->is_added[id]) add_end(reading, id);
     }
     if (tokenizer->prefix.count) add_end(reading, tokenizer->prefix.items[0]);
 }
@@ -283,7 +308,7 @@ Tokenizer *tokenizer_parse(Arena *arena, Bytes definition, const json_t *config,
         {arena_copy(arena, definition.data, definition.size), definition.size},
         json_own(arena, json_is_object(config) ? json_deep_copy(config) : json_object()),
         .rules = reading.rules};
-    reading.rules->words.arena = reading.rules->merges.arena = arena;
+    reading.rules->whole.arena = reading.rules->words.arena = reading.rules->merges.arena = arena;
     const json_t *json = json_parse(reading.scratch, definition, name, error);
     if (json && !read_definition(&reading, json)) error_context(error, "%s", name);
     arena_free(reading.scratch);

@@ -8,8 +8,12 @@
 // Ids are compared as float32, which is exact up to here.
 enum { MOST_TOKENS = 1 << 24 };
 
+enum { TOKEN_END = -1 };
+
 struct TokenizerRules {
-    TokenList whole; // the added tokens, longest first
+    // The added tokens as a trie: from a Pair of a node and a byte to the next node; and from a
+    // Pair of a node and TOKEN_END to the token that ends there. The root is node 0.
+    ByteMap whole;
     bool starts_whole[256];
     bool composes; // to Unicode's form NFC
     Splitter splitter;

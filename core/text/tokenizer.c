@@ -162,13 +162,19 @@ ShortText tokenizer_fingerprint(const Tokenizer *tokenizer) {
 int32_t tokenizer_find_whole(const Tokenizer *tokenizer, Bytes text, bool special, size_t *at) {
     const TokenizerRules *rules = tokenizer->rules;
     for (; *at < text.size; ++*at) {
-        for (int i = 0; rules->starts_whole[text.data[*at]] && i < rules->whole.count; i++) {
-            int32_t id = rules->whole.items[i];
-            Bytes piece = tokenizer->pieces[id];
-            if ((special || !tokenizer->is_special[id]) && piece.size <= text.size - *at &&
-                memcmp(text.data + *at, piece.data, piece.size) == 0)
-                return id;
+        if (!rules->starts_whole[text.data[*at]]) continue;
+        int32_t longest = NO_TOKEN, node = 0;
+        for (size_t end = *at; end < text.size; end++) {
+            const MapEntry *next =
+                byte_map_find(&rules->whole, pair_key(&(Pair){node, text.data[end]}));
+            if (!next) break;
+            node = (int32_t)next->value;
+            const MapEntry *token =
+                byte_map_find(&rules->whole, pair_key(&(Pair){node, TOKEN_END}));
+            if (token && (special || !tokenizer->is_special[token->value]))
+                longest = (int32_t)token->value;
         }
+        if (longest != NO_TOKEN) return longest;
     }
     return NO_TOKEN;
 }

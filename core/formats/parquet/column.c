@@ -79,8 +79,10 @@ static bool unpack(Arena *arena, int64_t codec, Bytes packed, int64_t size, Curs
         return error_hint(error, "write it with compression=\"zstd\" or \"snappy\"");
     }
     size_t room = (size_t)size;
-    char *data = size >= 0 && size <= INT32_MAX ? arena_try_alloc(arena, room) : NULL;
-    if (!data) return fail_damaged(error);
+    if (size < 0 || size > INT32_MAX) return fail_damaged(error);
+    if (room > most_inflated(packed.size)) return fail_unpacking(most_inflated(packed.size), error);
+    char *data = content_alloc(arena, room, error);
+    if (!data) return false;
     *content = (Cursor){{(const uint8_t *)data, room}};
     if (codec == ZSTD)
         room = ZSTD_decompress(data, room, packed.data, packed.size);
@@ -112,8 +114,12 @@ static bool read_dictionary(ParquetColumn *column, Thrift header, Bytes body, Er
                 error))
         return false;
     int64_t count = thrift_field(thrift_field(header, OF_DICTIONARY), PAGE_COUNT).number;
-    while (count-- > 0 && !values.is_damaged)
-        PUSH(state->chunk, &state->dictionary, take_plain(column, &values));
+    if (count < 0 || count > min_i64((int64_t)values.rest.size, INT32_MAX))
+        return fail_damaged(error);
+    state->dictionary.items = content_alloc(state->chunk, (uint64_t)count * sizeof(Bytes), error);
+    if (!state->dictionary.items) return false;
+    while (state->dictionary.count < count && !values.is_damaged)
+        state->dictionary.items[state->dictionary.count++] = take_plain(column, &values);
     return !values.is_damaged || fail_damaged(error);
 }
 
@@ -179,12 +185,14 @@ static bool read_page(ParquetColumn *column, Error *error) {
     ColumnState *state = &column->state;
     arena_free(state->page);
     state->page = arena_new();
-    Thrift header = thrift_read_struct(state->page, &state->pages), crc = thrift_field(header, CRC);
+    Thrift header = thrift_read_struct(state->page, &state->pages, error),
+           crc = thrift_field(header, CRC);
     Bytes body = cursor_take(&state->pages, (uint64_t)thrift_field(header, PACKED_SIZE).number);
     if (state->pages.is_damaged ||
         (crc.id && (uint32_t)crc.number != crc32_z(0, body.data, body.size)))
         return fail_damaged(error);
     int64_t type = thrift_field(header, PAGE_TYPE).number;
+    if (type == DICTIONARY_PAGE && state->dictionary.items) return fail_damaged(error);
     if (type == DICTIONARY_PAGE) read_dictionary(column, header, body, error);
     if (type == DATA_PAGE || type == DATA_PAGE_V2) read_data(column, header, body, error);
     file_release(body);

@@ -1,6 +1,8 @@
 // Undoes the encodings that Parquet's second version added.
 #include "core/formats/parquet/encodings.h"
 
+#include "core/formats/binary.h"
+
 typedef struct {
     uint64_t *items;
     uint64_t count;
@@ -28,7 +30,8 @@ static Integers take_deltas(Arena *arena, Cursor *cursor, int64_t most) {
     uint64_t block_size = (uint32_t)cursor_varint(cursor), parts = (uint32_t)cursor_varint(cursor);
     uint64_t count = cursor_varint(cursor), value = take_zigzag(cursor), done = 0;
     uint64_t part_size = parts ? block_size / parts : 0;
-    uint64_t *items = count <= (uint32_t)most ? arena_try_alloc(arena, 8 * count + 8) : NULL;
+    bool is_plausible = count <= (uint32_t)most && 8 * count <= most_inflated(cursor->rest.size);
+    uint64_t *items = is_plausible ? arena_try_alloc(arena, 8 * count + 8) : NULL;
     cursor->is_damaged |= !items || !part_size || part_size % 8;
     if (items) items[done++] = value;
     while (done < count && !cursor->is_damaged) {
@@ -56,13 +59,14 @@ static Cursor plain_integers(Arena *arena, Cursor values, int64_t most, size_t s
 // Each value has the start of the one before, if there are `prefixes`, and a rest of its own.
 static Cursor plain_strings(Arena *arena, Cursor values, int64_t most, size_t size,
                             bool has_prefixes) {
+    size_t largest = most_inflated(values.rest.size);
     Integers prefixes = has_prefixes ? take_deltas(arena, &values, most) : (Integers){0};
     Integers rests = take_deltas(arena, &values, most);
     if (values.is_damaged || (has_prefixes && prefixes.count != rests.count)) return damaged;
     size_t head = size ? 0 : sizeof(uint32_t), total = 0;
-    for (uint64_t i = 0; i < rests.count && total <= INT32_MAX; i++)
+    for (uint64_t i = 0; i < rests.count && total <= largest; i++)
         total += head + (uint32_t)rests.items[i] + (has_prefixes ? (uint32_t)prefixes.items[i] : 0);
-    uint8_t *plain = total <= INT32_MAX ? arena_try_alloc(arena, total + 1) : NULL, *to = plain;
+    uint8_t *plain = total <= largest ? arena_try_alloc(arena, total + 1) : NULL, *to = plain;
     if (!plain) return damaged;
     Bytes before = {plain, 0};
     for (uint64_t i = 0; i < rests.count; i++) {
@@ -79,7 +83,8 @@ static Cursor plain_strings(Arena *arena, Cursor values, int64_t most, size_t si
 
 // All the first bytes come first, then all the second ones.
 static Cursor joined_streams(Arena *arena, Bytes streams, size_t size) {
-    uint8_t *plain = arena_alloc(arena, streams.size + 1);
+    uint8_t *plain = arena_try_alloc(arena, streams.size + 1);
+    if (!plain) return damaged;
     size_t count = streams.size / size;
     for (size_t byte = 0; byte < size; byte++)
         for (size_t i = 0; i < count; i++)

@@ -17,7 +17,7 @@ enum { REQUIRED, OPTIONAL, REPEATED };
 enum { CONVERTED_LIST = 3, CONVERTED_DECIMAL = 5, CONVERTED_DATE, TIME_MILLIS, TIME_MICROS };
 enum { TIMESTAMP_MILLIS = 9, TIMESTAMP_MICROS, UINT_8, UINT_64 = 14 };
 enum { LOGICAL_LIST = 3, LOGICAL_TIME = 7, LOGICAL_TIMESTAMP, LOGICAL_FLOAT16 = 15, TIME_UNIT = 2 };
-enum { MOST_DEPTH = 32 };
+enum { MOST_DEPTH = 32, MOST_PARTS = 1 << 18, LONGEST_GROUP_NAME = 1000 };
 
 typedef struct Part Part;
 
@@ -29,6 +29,7 @@ struct Part {
     bool is_list, is_wanted;
     LIST(Part) children;
     Thrift element;
+    size_t path_length;
 };
 
 struct Parquet {
@@ -38,7 +39,8 @@ struct Parquet {
     Part root;
     LIST(ParquetColumn) leaves;
     int next_element, next_group;
-    int64_t rows_left; // in the current group
+    int64_t rows_left;             // in the current group
+    int64_t row_values, row_bytes; // so far
 };
 
 bool parquet_detect(Bytes file) {
@@ -62,6 +64,9 @@ static bool read_part(Parquet *parquet, const Part *parent, int depth, Part *par
                    .is_list = thrift_field(element, CONVERTED_TYPE).number == CONVERTED_LIST ||
                               thrift_field(thrift_field(element, LOGICAL_TYPE), LOGICAL_LIST).id};
     part->element = element;
+    // Its name comes before that of each member.
+    part->path_length = parent->path_length + name.size;
+    if (parent->path_length > LONGEST_GROUP_NAME) return false;
     for (int64_t i = thrift_field(element, CHILD_COUNT).number; i > 0; i--) {
         Part child;
         if (!read_part(parquet, part, depth + 1, &child)) return false;
@@ -91,11 +96,13 @@ Parquet *parquet_open(Arena *arena, Bytes file, StringList wanted, Error *error)
         return NULL;
     }
     Cursor footer = {{file.data + file.size - 8 - size, size}};
-    Thrift metadata = thrift_read_struct(arena, &footer);
+    Thrift metadata = thrift_read_struct(arena, &footer, error);
     *parquet =
         (Parquet){arena, file, thrift_field(metadata, SCHEMA), thrift_field(metadata, ROW_GROUPS)};
     arena_defer(arena, release, parquet);
-    if (footer.is_damaged || !read_part(parquet, &(Part){0}, 0, &parquet->root)) {
+    if (parquet->schema.children.count > MOST_PARTS)
+        fail(error, ERROR_DATA, "the Parquet file's schema has more than %d fields", MOST_PARTS);
+    if (failed(error) || footer.is_damaged || !read_part(parquet, &(Part){0}, 0, &parquet->root)) {
         fail(error, ERROR_DATA, "the Parquet file's schema is damaged");
         return NULL;
     }
@@ -108,9 +115,19 @@ Parquet *parquet_open(Arena *arena, Bytes file, StringList wanted, Error *error)
 
 static json_t *read_field(Parquet *parquet, const Part *part, Error *error);
 
+// A few bytes of runs can stand for any number of values.
+static json_t *take_leaf(Parquet *parquet, int leaf, Error *error) {
+    json_t *value = column_take(&parquet->leaves.items[leaf], error);
+    if (++parquet->row_values > JSON_MOST_VALUES)
+        fail(error, ERROR_DATA, "a row has more than %d values", JSON_MOST_VALUES);
+    if ((parquet->row_bytes += (int64_t)json_string_length(value)) > LONGEST_RECORD)
+        fail(error, ERROR_DATA, "a row is longer than %s", bytes_text(LONGEST_RECORD).text);
+    return value;
+}
+
 // A list is a group around a repeated one, which is usually a group around the item.
 static json_t *read_present(Parquet *parquet, const Part *part, Error *error) {
-    if (!part->children.count) return column_take(&parquet->leaves.items[part->first_leaf], error);
+    if (!part->children.count) return take_leaf(parquet, part->first_leaf, error);
     const Part *inner = part->children.items;
     if (part->is_list && part->children.count == 1) {
         Part item = *inner;
@@ -129,7 +146,7 @@ static json_t *read_field(Parquet *parquet, const Part *part, Error *error) {
     bool repeats = part->repetition_type == REPEATED;
     if (first->definition < part->definition) {
         for (int i = part->first_leaf; i < part->end_leaf; i++)
-            json_decref(column_take(&parquet->leaves.items[i], error));
+            json_decref(take_leaf(parquet, i, error));
         return repeats ? json_array() : json_null();
     }
     if (!repeats) return read_present(parquet, part, error);
@@ -146,10 +163,14 @@ static bool find_chunks(const Parquet *parquet, Thrift group, Thrift *chunks, Er
            fail(error, ERROR_DATA, "a row group does not fit the schema");
 }
 
+static int64_t rows_of(Thrift group) {
+    return min_i64(max_i64(thrift_field(group, GROUP_ROWS).number, 0), INT32_MAX);
+}
+
 static bool start_group(Parquet *parquet, Error *error) {
     Thrift group = parquet->groups.children.items[parquet->next_group++], chunks;
     if (!find_chunks(parquet, group, &chunks, error)) return false;
-    parquet->rows_left = thrift_field(group, GROUP_ROWS).number;
+    parquet->rows_left = rows_of(group);
     for (int c = 0; c < parquet->root.children.count; c++) {
         const Part *column = &parquet->root.children.items[c];
         for (int i = column->first_leaf; column->is_wanted && i < column->end_leaf; i++)
@@ -165,6 +186,7 @@ json_t *parquet_next(Parquet *parquet, Error *error) {
         if (parquet->next_group == parquet->groups.children.count || !start_group(parquet, error))
             return NULL;
     parquet->rows_left--;
+    parquet->row_values = parquet->row_bytes = 0;
     json_t *row = json_object();
     for (int i = 0; i < parquet->root.children.count; i++) {
         const Part *column = &parquet->root.children.items[i];
@@ -216,10 +238,6 @@ ParquetLeaves parquet_leaves(const Parquet *parquet) {
     ParquetLeaves leaves = {0};
     add_leaves(parquet->arena, &parquet->root, "", &leaves);
     return leaves;
-}
-
-static int64_t rows_of(Thrift group) {
-    return min_i64(max_i64(thrift_field(group, GROUP_ROWS).number, 0), INT32_MAX);
 }
 
 int64_t parquet_row_count(const Parquet *parquet) {

@@ -5,7 +5,7 @@
 #include "core/formats/binary.h"
 
 enum { STOP, YES, NO, BYTE, I16, I32, I64, DOUBLE, BINARY, SEQUENCE, SET, MAP, STRUCT };
-enum { MOST_DEPTH = 32 };
+enum { MOST_DEPTH = 32, MOST_FIELDS = 64, MOST_VALUES = 1 << 25 };
 
 Bytes cursor_take(Cursor *cursor, uint64_t size) {
     cursor->is_damaged |= size > cursor->rest.size;
@@ -33,32 +33,58 @@ static int64_t read_signed(Cursor *cursor) {
     return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
 }
 
-static Thrift read_value(Arena *arena, Cursor *cursor, uint64_t type, int depth);
+typedef struct {
+    Arena *arena;
+    Cursor *cursor;
+    Error *error;
+    int64_t values;
+} Reader;
 
-static Thrift read_list(Arena *arena, Cursor *cursor, int depth) {
+static Thrift read_value(Reader *reader, uint64_t type, int depth);
+
+// A value can have one byte in the file, and has fifty here.
+static Thrift *room_for(Reader *reader, uint64_t count) {
+    Thrift *items = NULL;
+    reader->values += (int64_t)count;
+    if (reader->values > MOST_VALUES)
+        fail(reader->error, ERROR_DATA, "its description has more than %d values", MOST_VALUES);
+    else
+        items = content_alloc(reader->arena, count * sizeof *items, reader->error);
+    reader->cursor->is_damaged |= !items;
+    return items;
+}
+
+static Thrift read_list(Reader *reader, int depth) {
+    Cursor *cursor = reader->cursor;
     uint64_t head = cursor_number(cursor, 1), type = head & 15;
     uint64_t count = head >> 4 == 15 ? cursor_varint(cursor) : head >> 4;
-    Thrift list = {0};
-    for (uint64_t i = 0; i < count && !cursor->is_damaged; i++)
-        PUSH(arena, &list.children,
-             read_value(arena, cursor, type == YES || type == NO ? BYTE : type, depth + 1));
+    cursor->is_damaged |= count > cursor->rest.size;
+    Thrift list = {.children.items = cursor->is_damaged ? NULL : room_for(reader, count)};
+    while (list.children.items && (uint64_t)list.children.count < count && !cursor->is_damaged)
+        list.children.items[list.children.count++] =
+            read_value(reader, type == YES || type == NO ? BYTE : type, depth + 1);
     return list;
 }
 
-static Thrift read_fields(Arena *arena, Cursor *cursor, int depth) {
-    Thrift record = {0};
+static Thrift read_fields(Reader *reader, int depth) {
+    Cursor *cursor = reader->cursor;
+    Thrift fields[MOST_FIELDS];
+    int count = 0;
     int16_t id = 0;
-    for (uint64_t head; (head = cursor_number(cursor, 1)) != STOP;) {
+    for (uint64_t head; (head = cursor_number(cursor, 1)) != STOP; count++) {
+        if ((cursor->is_damaged |= count == MOST_FIELDS)) break;
         id = (int16_t)(head >> 4 ? id + (int64_t)(head >> 4) : read_signed(cursor));
-        Thrift field = read_value(arena, cursor, head & 15, depth + 1);
-        field.id = id;
-        PUSH(arena, &record.children, field);
+        fields[count] = read_value(reader, head & 15, depth + 1);
+        fields[count].id = id;
     }
-    return record;
+    Thrift *items = room_for(reader, (uint64_t)count);
+    if (!items) return (Thrift){0};
+    return (Thrift){.children = {memcpy(items, fields, (size_t)count * sizeof *items), count}};
 }
 
 // Parquet has no maps.
-static Thrift read_value(Arena *arena, Cursor *cursor, uint64_t type, int depth) {
+static Thrift read_value(Reader *reader, uint64_t type, int depth) {
+    Cursor *cursor = reader->cursor;
     switch (depth > MOST_DEPTH ? STOP : type) {
     case YES:
     case NO: return (Thrift){.number = type == YES};
@@ -69,14 +95,14 @@ static Thrift read_value(Arena *arena, Cursor *cursor, uint64_t type, int depth)
     case DOUBLE: return (Thrift){.bytes = cursor_take(cursor, 8)};
     case BINARY: return (Thrift){.bytes = cursor_take(cursor, cursor_varint(cursor))};
     case SEQUENCE:
-    case SET: return read_list(arena, cursor, depth);
-    case STRUCT: return read_fields(arena, cursor, depth);
+    case SET: return read_list(reader, depth);
+    case STRUCT: return read_fields(reader, depth);
     default: cursor->is_damaged = true; return (Thrift){0};
     }
 }
 
-Thrift thrift_read_struct(Arena *arena, Cursor *cursor) {
-    return read_fields(arena, cursor, 0);
+Thrift thrift_read_struct(Arena *arena, Cursor *cursor, Error *error) {
+    return read_fields(&(Reader){arena, cursor, error}, 0);
 }
 
 Thrift thrift_field(Thrift parent, int id) {

@@ -23,7 +23,7 @@ struct Thrift {
     LIST(Thrift) children;
 };
 
-// Strings point into the cursor's bytes.
-Thrift thrift_read_struct(Arena *arena, Cursor *cursor);
+// Strings point into the cursor's bytes. One that is too large to hold also fills `error`.
+Thrift thrift_read_struct(Arena *arena, Cursor *cursor, Error *error);
 // An absent field is all zeros, its `id` included.
 Thrift thrift_field(Thrift parent, int id);

@@ -110,7 +110,7 @@ bool csv_read(Grid *grid, char *text, size_t length) {
     Reader reader = {grid, text, text + length, 1};
     take_separator(&reader);
     grid->table->separator = reader.separator;
-    if (!grid_start(grid, most_lines(text, length))) return false;
+    if (!grid_start(grid, most_lines(text, length), length)) return false;
     grid->widths = NEW_ARRAY(grid->arena, int32_t, grid->capacity);
     for (; *reader.at && !failed(grid->error); reader.line++) {
         int64_t line = reader.line, column = reader.first_column;

@@ -5,8 +5,9 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/base/utf8.h"
+#include "core/formats/binary.h"
 
-enum { SURELY_THERE = 64 << 20 };
+enum { SURELY_THERE = 64 << 20, MOST_CELLS_PER_BYTE = 256 };
 
 static void free_arena(void *arena) {
     arena_free(arena);
@@ -34,6 +35,12 @@ static bool check_size(const Grid *grid, int64_t rows, int64_t width) {
         return fail(grid->error, ERROR_DATA, "%s has more than %d columns", name, MOST_COLUMNS);
     static _Thread_local int64_t memory; // asking takes several file reads
     int64_t bytes = rows * (width + 1) * (int64_t)(1 + sizeof(CellValue));
+    if (bytes > SURELY_THERE && grid->text_size &&
+        rows * width > MOST_CELLS_PER_BYTE * (int64_t)grid->text_size) {
+        fail(grid->error, ERROR_DATA, "%s: nearly all of its %lld rows of %lld columns are empty",
+             name, (long long)rows, (long long)width);
+        return error_hint(grid->error, "remove stray cells, and give all rows the same columns");
+    }
     if (bytes > SURELY_THERE && !memory) memory = system_memory();
     return bytes <= SURELY_THERE || bytes <= memory / 2 ||
            fail(grid->error, ERROR_DATA,
@@ -41,19 +48,28 @@ static bool check_size(const Grid *grid, int64_t rows, int64_t width) {
                 name, (long long)rows, (long long)width, bytes_text(bytes).text);
 }
 
-bool grid_start(Grid *grid, int64_t most_rows) {
+static void *one_for_each_row(const Grid *grid, size_t size) {
+    void *memory = content_alloc(grid->arena, (uint64_t)grid->capacity * size, grid->error);
+    if (!memory) error_context(grid->error, "%s", grid->table->name);
+    return memory;
+}
+
+bool grid_start(Grid *grid, int64_t most_rows, size_t text_size) {
     if (!check_size(grid, most_rows, 0)) return false;
     grid->capacity = most_rows + 1;
-    grid->lines = NEW_ARRAY(grid->arena, int32_t, grid->capacity);
-    return true;
+    grid->text_size = text_size;
+    grid->lines = one_for_each_row(grid, sizeof *grid->lines);
+    return grid->lines;
 }
 
 bool grid_widen(Grid *grid, int64_t width) {
     if (!check_size(grid, grid->capacity - 1, width)) return false;
-    while (grid->columns.count < width)
+    while (grid->columns.count < width) {
+        CellValue *values = one_for_each_row(grid, sizeof(CellValue) + sizeof(uint8_t));
+        if (!values) return false;
         PUSH(grid->arena, &grid->columns,
-             (StoredColumn){NEW_ARRAY(grid->arena, uint8_t, grid->capacity),
-                            NEW_ARRAY(grid->arena, CellValue, grid->capacity)});
+             (StoredColumn){(uint8_t *)(values + grid->capacity), values});
+    }
     return true;
 }
 

@@ -9,15 +9,17 @@ typedef struct {
     DataTable *table; // has its name and options; the rest is filled when the grid is finished
     Error *error;
     int64_t capacity, row_count;
+    size_t text_size;
     LIST(StoredColumn) columns;
     int32_t *lines;
     int32_t *widths; // optional: the cells of each row, empty ones included
     bool is_row_filled;
 } Grid;
 
-// `most_rows` bounds those that are not empty.
-bool grid_start(Grid *grid, int64_t most_rows);
-// Fails past MOST_COLUMNS, or what the memory holds.
+// `most_rows` bounds those that are not empty. `text_size` is that of the text that they are read
+// from, or 0 if it is none.
+bool grid_start(Grid *grid, int64_t most_rows, size_t text_size);
+// Fails past MOST_COLUMNS, what the memory holds, or far more cells than the text has bytes.
 bool grid_widen(Grid *grid, int64_t width);
 
 // Sets a cell of the row that is being read.

@@ -5,7 +5,7 @@
 #include "core/formats/json.h"
 #include "core/formats/table/grid.h"
 
-enum { MOST_NESTING = 32 };
+enum { MOST_NESTING = 32, LONGEST_PREFIX = 1000 };
 
 typedef struct {
     Grid *grid;
@@ -143,6 +143,10 @@ static bool read_object(Reader *reader, int depth) {
     if (depth > MOST_NESTING)
         return fail(reader->grid->error, ERROR_DATA, "%s:%lld: objects nest more than %d deep",
                     reader->grid->table->name, (long long)reader->line, MOST_NESTING);
+    if (prefix > LONGEST_PREFIX)
+        return fail(reader->grid->error, ERROR_DATA,
+                    "%s:%lld: the keys above an object have more than %d bytes",
+                    reader->grid->table->name, (long long)reader->line, LONGEST_PREFIX);
     if (!take(reader, '{')) return refuse(reader, "an object");
     if (take(reader, '}')) return true;
     do {
@@ -186,7 +190,8 @@ bool json_rows_detect(const char *text) {
 bool json_rows_read(Grid *grid, char *text, size_t length) {
     const char *name = grid->table->name;
     Reader reader = {grid, text, 1, {grid->arena}, {grid->arena}};
-    if (!grid_start(grid, count_bytes((Bytes){(const uint8_t *)text, length}, '{'))) return false;
+    if (!grid_start(grid, count_bytes((Bytes){(const uint8_t *)text, length}, '{'), length))
+        return false;
     if (read_rows(&reader) && !grid->columns.count)
         return fail(grid->error, ERROR_DATA, "%s is empty", name);
     if (grid->row_count <= 1 && grid->columns.count && !reader.has_flat_value) {

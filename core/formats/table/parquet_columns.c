@@ -144,7 +144,7 @@ bool parquet_read(Grid *grid, Bytes file) {
     ParquetLeaves leaves = parquet_leaves(parquet);
     LIST(Job) jobs = {0};
     StringList names = {0};
-    if (!grid_start(grid, parquet_row_count(parquet))) return false;
+    if (!grid_start(grid, parquet_row_count(parquet), 0)) return false;
     for (int i = 0; i < leaves.count; i++) {
         ParquetLeaf leaf = leaves.items[i];
         if (leaf.repeats) {

@@ -64,14 +64,22 @@ static bool check_code_page(const char *name, Bytes bytes, Error *error) {
     return true;
 }
 
+static char *fail_for(const char *name, Error *error) {
+    error_context(error, "%s", name);
+    return NULL;
+}
+
 // A copy as UTF-8, without a BOM.
 static char *decode(Arena *arena, Bytes bytes, const char *name, Error *error) {
     const char *encoding = foreign_encoding(bytes);
     const uint8_t *zero = encoding && *encoding == 'U' ? NULL : memchr(bytes.data, 0, bytes.size);
     char *text = NULL;
     if (!zero && !encoding) {
-        text = str_copy_n(arena, (const char *)bytes.data, bytes.size);
+        text = content_alloc(arena, bytes.size + 1, error);
+        if (!text) return fail_for(name, error);
+        memcpy(text, bytes.data, bytes.size);
     } else if (!zero && (*encoding == 'U' || check_code_page(name, bytes, error))) {
+        if (!content_fits(5 * bytes.size, error)) return fail_for(name, error);
         text = encoding_convert(arena, bytes, encoding);
     }
     if (text) return str_starts_with(text, "\ufeff") ? text + strlen("\ufeff") : text;
@@ -143,9 +151,9 @@ static bool unpack(Arena *arena, const char *path, Bytes *bytes, Error *error) {
     FileStream *stream = stream_open(arena, path, error);
     Text text = {arena};
     for (Bytes part; stream && stream_peek(stream, FILE_STRETCH, &part, error) && part.size;) {
-        if (text.length > most)
-            return fail(error, ERROR_DATA, "%s unpacks to more than %s; unpack it first", path,
-                        bytes_text((int64_t)most).text);
+        if (text.length > most) fail_unpacking(most, error);
+        if (failed(error) || !content_reserve(&text, part.size, error))
+            return error_context(error, "%s", path);
         text_append_n(&text, (const char *)part.data, part.size);
         stream_skip(stream, part.size);
     }

@@ -9,14 +9,15 @@
 #include <strings.h>
 
 typedef struct {
-    const char *id, *type, *part;
+    const char *type, *part;
 } Link;
 
 typedef struct {
     Workbook *book;
     const char *folder; // of the part whose links are read
     LIST(Link) links;
-    ByteMap formats; // what those show that the workbook defines, by their ids
+    ByteMap parts, link_ids; // indices of the zip's names, by their plain spelling; and of `links`
+    ByteMap formats;         // what those show that the workbook defines, by their ids
     bool is_in_guide, is_in_formats, is_in_styles;
 } Opening;
 
@@ -37,21 +38,23 @@ static bool visit(Opening *opening, const char *part, XmlWalk walk, Error *error
 }
 
 // Names of parts ignore letter case, and some writers part them by backslashes.
-static const char *find_part(const Workbook *book, const char *folder, const char *target) {
+static Bytes plain_spelling(Arena *arena, const char *part) {
+    char *plain = str_copy(arena, part);
+    for (char *at = plain; *at; at++)
+        *at = (char)(*at == '\\' ? '/' : tolower((uint8_t)*at));
+    return bytes_of_text(plain);
+}
+
+static const char *find_part(const Opening *opening, const char *target) {
+    const Workbook *book = opening->book;
+    const char *folder = opening->folder;
     for (; str_starts_with(target, "../") || str_starts_with(target, "./"); target++) {
         if (target[1] == '.') folder = "";
         target = strchr(target, '/');
     }
     const char *path = *target == '/' ? target + 1 : path_join(book->arena, folder, target);
-    StringList names = zipfile_names(book->zip);
-    for (int i = 0; i < names.count; i++) {
-        const char *a = names.items[i], *b = path;
-        for (; *a && (tolower((uint8_t)*a) == tolower((uint8_t)*b) || (*a == '\\' && *b == '/'));
-             a++)
-            b++;
-        if (!*a && !*b) return names.items[i];
-    }
-    return NULL;
+    const MapEntry *entry = byte_map_find(&opening->parts, plain_spelling(book->arena, path));
+    return entry ? zipfile_names(book->zip).items[entry->value] : NULL;
 }
 
 static void enter_link(XmlWalk *walk, const char *name, const char **attributes) {
@@ -61,27 +64,25 @@ static void enter_link(XmlWalk *walk, const char *name, const char **attributes)
     if (!str_equal(name, "Relationship")) return;
     if (opening->links.count == MOST_LINKS)
         fail(walk->error, ERROR_DATA, "it has more than %d parts", MOST_LINKS);
-    PUSH(
-        arena, &opening->links,
-        (Link){str_copy(arena, xml_attribute(attributes, "Id", "")),
-               str_copy(arena, path_name(xml_attribute(attributes, "Type", ""))),
-               find_part(opening->book, opening->folder, xml_attribute(attributes, "Target", ""))});
+    byte_map_add(&opening->link_ids, bytes_of_text(xml_attribute(attributes, "Id", "")),
+                 opening->links.count);
+    PUSH(arena, &opening->links,
+         (Link){str_copy(arena, path_name(xml_attribute(attributes, "Type", ""))),
+                find_part(opening, xml_attribute(attributes, "Target", ""))});
 }
 
 static bool read_links(Opening *opening, const char *part, Error *error) {
     Arena *arena = opening->book->arena;
     opening->folder = strchr(part, '/') ? path_parent(arena, part) : "";
     opening->links.count = 0;
-    const char *links = find_part(opening->book, opening->folder,
-                                  str_format(arena, "_rels/%s.rels", path_name(part)));
+    opening->link_ids = (ByteMap){arena};
+    const char *links = find_part(opening, str_format(arena, "_rels/%s.rels", path_name(part)));
     return !links || visit(opening, links, (XmlWalk){enter_link}, error);
 }
 
-static const char *linked(const Opening *opening, const char *type, const char *id) {
-    for (int i = 0; i < opening->links.count; i++) {
-        Link link = opening->links.items[i];
-        if (str_equal(link.type, type) && (!id || str_equal(link.id, id))) return link.part;
-    }
+static const char *linked(const Opening *opening, const char *type) {
+    for (int i = 0; i < opening->links.count; i++)
+        if (str_equal(opening->links.items[i].type, type)) return opening->links.items[i].part;
     return NULL;
 }
 
@@ -91,10 +92,12 @@ static void enter_book(XmlWalk *walk, const char *name, const char **attributes)
     if (str_equal(name, "workbookPr"))
         book->counts_from_1904 |= strpbrk(xml_attribute(attributes, "date1904", ""), "1t") != NULL;
     if (!str_equal(name, "sheet")) return;
-    const char *part = linked(opening, "worksheet", xml_attribute(attributes, "id", ""));
-    if (part)
+    const MapEntry *entry =
+        byte_map_find(&opening->link_ids, bytes_of_text(xml_attribute(attributes, "id", "")));
+    Link link = entry ? opening->links.items[entry->value] : (Link){0};
+    if (link.part && str_equal(link.type, "worksheet"))
         PUSH(book->arena, &book->sheets,
-             (SheetEntry){str_copy(book->arena, xml_attribute(attributes, "name", "")), part,
+             (SheetEntry){str_copy(book->arena, xml_attribute(attributes, "name", "")), link.part,
                           !str_equal(xml_attribute(attributes, "state", "visible"), "visible")});
 }
 
@@ -184,9 +187,12 @@ static void leave_style(XmlWalk *walk, const char *name) {
 }
 
 bool workbook_open(Workbook *book, Error *error) {
-    Opening opening = {book, .formats = {book->arena}};
+    Opening opening = {book, .parts = {book->arena}, .formats = {book->arena}};
+    StringList names = zipfile_names(book->zip);
+    for (int i = 0; i < names.count; i++)
+        byte_map_add(&opening.parts, plain_spelling(book->arena, names.items[i]), i);
     if (!read_links(&opening, "", error)) return false;
-    const char *main = linked(&opening, "officeDocument", NULL);
+    const char *main = linked(&opening, "officeDocument");
     if (main && !str_ends_with(main, ".bin") &&
         (!read_links(&opening, main, error) ||
          !visit(&opening, main, (XmlWalk){enter_book}, error)))
@@ -196,8 +202,8 @@ bool workbook_open(Workbook *book, Error *error) {
              book->name);
         return error_hint(error, "unpack an archive, and save .ods or .xlsb as xlsx or CSV");
     }
-    const char *strings = linked(&opening, "sharedStrings", NULL);
-    const char *styles = linked(&opening, "styles", NULL);
+    const char *strings = linked(&opening, "sharedStrings");
+    const char *styles = linked(&opening, "styles");
     return (!strings || visit(&opening, strings, (XmlWalk){enter_string, leave_string}, error)) &&
            (!styles || visit(&opening, styles, (XmlWalk){enter_style, leave_style}, error));
 }

@@ -150,7 +150,7 @@ static bool read_sheet(const Workbook *book, SheetEntry sheet, Grid *grid) {
     Bytes document;
     bool read =
         zipfile_read_into(book->zip, scratch, sheet.part, &document, grid->error) &&
-        grid_start(grid, min_i64(count_bytes(document, 'w'), MOST_ROWS)) &&
+        grid_start(grid, min_i64(count_bytes(document, 'w'), MOST_ROWS), document.size) &&
         workbook_walk(book, sheet.part, document, &(XmlWalk){enter, leave, &reader, grid->error});
     arena_free(scratch);
     if (reader.formulas > 1 && reader.zero_formulas == reader.formulas)

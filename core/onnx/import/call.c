@@ -145,3 +145,14 @@ Shape given_shape(const Call *call, int index) {
         shape.dims[shape.rank++] = list.items[i];
     return shape;
 }
+
+float *new_table(const Call *call, int64_t count) {
+    enum { MOST_ELEMENTS = 1 << 28 };
+    bool is_allowed = (call->import->table_elements += count) <= MOST_ELEMENTS;
+    float *table =
+        is_allowed ? arena_try_alloc(call->graph->arena, (size_t)count * sizeof *table) : NULL;
+    if (!table)
+        graph_fail(call->graph, "its table of %lld numbers is too large for the memory",
+                   (long long)count);
+    return table;
+}

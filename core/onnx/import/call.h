@@ -16,7 +16,8 @@ typedef struct {
     // The batch of a file that has a fixed one, and that of this build, if they differ; else zeros.
     int64_t own_batch, batch;
 
-    ByteMap indices; // of the values, by name
+    int64_t table_elements; // so far
+    ByteMap indices;        // of the values, by name
     LIST(OnnxValue *) values;
 } Import;
 
@@ -100,6 +101,10 @@ static inline int64_t int_at(IntList list, int index, int64_t usual) {
 static inline bool call_failed(const Call *call) {
     return failed(&call->graph->error);
 }
+
+// Zeros for a constant that a translation fills, whose size the file decides. NULL, with a failure
+// in the graph, if they and those before are too many.
+float *new_table(const Call *call, int64_t count);
 
 // Shared compositions.
 

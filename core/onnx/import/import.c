@@ -3,6 +3,9 @@
 #include "core/onnx/import/call.h"
 #include "core/onnx/import/patterns.h"
 
+// One node of a file can become thousands.
+enum { MOST_NODES = 1000000 };
+
 static OnnxValue *define(Import *import, const char *name, OnnxValue value) {
     Arena *arena = import->scope.build->graph->arena;
     byte_map_add(&import->indices, bytes_of_text(name), 0)->value = import->values.count;
@@ -122,6 +125,8 @@ static void translate(Import *import, const Onnx__NodeProto *node) {
         if (*node->input[i]) call.inputs[i] = look_up(import, node->input[i]);
     for (int i = 0; has_input(&call, 0) && i < call.output_count; i++)
         call.outputs[i].type = call.inputs[0]->type;
+    if (graph->nodes.count > MOST_NODES)
+        graph_fail(graph, "the model has grown to more than %d ops", MOST_NODES);
     Tensor first = call_failed(&call) ? NULL : apply(translation, &call);
     if (first && !call_failed(&call))
         set_output(&call, 0, patterns_apply(&import->constants, first));

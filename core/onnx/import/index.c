@@ -155,7 +155,8 @@ static Tensor scatter_rows(Call *call) {
         while (join && round < MOST_ROUNDS && sources[round] && sources[round][(int)place] > 0)
             round++;
         if (round == MOST_ROUNDS) return graph_fail(call->graph, "a row has more than 64 updates");
-        if (!sources[round]) sources[round] = NEW_ARRAY(call->graph->arena, float, count);
+        if (!sources[round]) sources[round] = new_table(call, count);
+        if (!sources[round]) return call->graph->poison;
         sources[round][(int)place] = (float)(i + 1);
     }
     for (int round = 0; round < MOST_ROUNDS && sources[round]; round++) {
@@ -167,6 +168,7 @@ static Tensor scatter_rows(Call *call) {
 }
 
 static Tensor pad(Call *call) {
+    enum { WIDEST_COPIED = 8192 }; // each entry that is copied is a node
     int mode = choice_attribute(call, "mode", CHOICES("constant", "reflect", "edge", "wrap"));
     Tensor x = input(call, 0), value = k_scalar(call->graph, float_attribute(call, "value", 0));
     if (has_input(call, 2) && shape_count(input_shape(call, 2)))
@@ -181,7 +183,7 @@ static Tensor pad(Call *call) {
             x = k_pad(x, axes.items[i], before, after, value);
             continue;
         }
-        if (max_i64(before, after) > NN_MAX_SIZE)
+        if (max_i64(before, after) > WIDEST_COPIED)
             return graph_fail(call->graph, "its padding is too wide");
         x = k_pad(x, axes.items[i], min_i64(before, 0), min_i64(after, 0), value);
         x = nn_pad_axis(x, axes.items[i], (int)max_i64(before, 0), (int)max_i64(after, 0), mode);

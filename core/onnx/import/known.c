@@ -4,6 +4,8 @@
 #include <math.h>
 
 enum { MOST_ELEMENTS = 1 << 22, MOST_DEPTH = 512 };
+// In elements and products. Sizes are worked out even when all of it is spent.
+enum { MOST_WORK = 1 << 28, LITTLE_WORK = 256 };
 
 static const Array unknown;
 
@@ -75,6 +77,13 @@ static bool is_known_variable(const Knowledge *knowledge, const Variable *variab
             (variable->role == VARIABLE_PLAIN && knowledge->reads_inputs));
 }
 
+static int64_t work_of(Tensor x) {
+    int64_t elements = shape_count(x->shape);
+    for (int i = 0; i < x->input_count && x->op->kind == OP_REDUCTION; i++)
+        elements += shape_count(x->inputs[i]->shape);
+    return elements + min_i64(node_flops(x), MOST_WORK);
+}
+
 static const Array *compute(Knowledge *knowledge, Tensor x, int depth) {
     Arena *arena = x->graph->arena;
     Tensor source = x->op == &op_result ? x->inputs[0] : x;
@@ -93,7 +102,9 @@ static const Array *compute(Knowledge *knowledge, Tensor x, int depth) {
         if (x->inputs[i] && !input) return NULL;
         if (input) inputs[i] = view_of_array(*input);
     }
-    Array array = array_new(arena, x->dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_F64, x->shape);
+    if (work_of(x) > LITTLE_WORK && (knowledge->work += work_of(x)) > MOST_WORK) return NULL;
+    Array array = {x->dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_F64, x->shape};
+    if (!(array.data = arena_try_alloc(arena, (size_t)array_bytes(array)))) return NULL;
     View result = view_of_array(array);
     if (op == &op_constant) array_set(array, 0, ATTRIBUTES(x, double));
     if (op == &op_read) fill_from_array(&ATTRIBUTES(x, Variable *)->init, 0, array);

@@ -7,6 +7,7 @@
 typedef struct {
     bool reads_inputs;          // plain variables that start from init_array count as constants
     LIST(const Array *) values; // by node id
+    int64_t work;               // the elements and products so far
 } Knowledge;
 
 // Starts as the array, of any type, which must outlive the variable. Without data, it is NaN.

@@ -4,7 +4,7 @@
 enum { NEAREST, LINEAR, CUBIC };
 enum { HALF_PIXEL, PYTORCH_HALF_PIXEL, SYMMETRIC, ALIGN_CORNERS, ASYMMETRIC, FOR_NEAREST, CROP };
 enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
-enum { MOST_WEIGHTS = 1 << 26 };
+enum { MOST_WEIGHTS = 1 << 26, LONGEST_SIDE = 1 << 20 };
 
 typedef struct {
     int mode, coordinates, rounding;
@@ -95,14 +95,15 @@ static bool fill_row(Method method, Stretch stretch, int64_t index, float *row) 
     return true;
 }
 
-static Tensor resize_axis(Method method, Stretch stretch, Tensor x, int axis) {
+static Tensor resize_axis(const Call *call, Method method, Stretch stretch, Tensor x, int axis) {
     Graph *graph = x->graph;
     Shape shape = SHAPE(stretch.to, stretch.from);
-    if (stretch.to < 1 || shape_count(shape) > MOST_WEIGHTS)
+    if (stretch.to < 1 || stretch.to > LONGEST_SIDE || shape_count(shape) > MOST_WEIGHTS)
         return graph_fail(graph, "it cannot resize %lld entries to %lld", (long long)stretch.from,
                           (long long)stretch.to);
-    Array matrix = array_new(graph->arena, DTYPE_F32, shape);
-    Array outside = array_new(graph->arena, DTYPE_F32, SHAPE(stretch.to));
+    Array matrix = {DTYPE_F32, shape, new_table(call, shape_count(shape))};
+    Array outside = {DTYPE_F32, SHAPE(stretch.to), new_table(call, stretch.to)};
+    if (!matrix.data || !outside.data) return graph->poison;
     for (int64_t i = 0; i < stretch.to; i++)
         if (!fill_row(method, stretch, i, (float *)matrix.data + i * stretch.from))
             array_set(outside, i, method.outside);
@@ -154,7 +155,7 @@ static Tensor resize(Call *call) {
     Tensor fast = resize_as_pytorch(method, stretches, !sizes.count, x);
     for (int axis = 0, rank = x->shape.rank; !fast && axis < rank; axis++)
         if (stretches[axis].scale != 1 || stretches[axis].start != 0 || stretches[axis].end != 1)
-            x = resize_axis(method, stretches[axis], x, axis);
+            x = resize_axis(call, method, stretches[axis], x, axis);
     return fast ? fast : x;
 }
 

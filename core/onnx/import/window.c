@@ -87,6 +87,7 @@ static Tensor convolve_plane(Tensor x, Tensor filter, Tensor bias, const Slide *
 static Tensor convolve_volume(Tensor x, Tensor filter, Tensor bias, const Slide *slides, int groups,
                               bool is_transposed) {
     Slide depth = slides[0];
+    if (depth.kernel > MOST_TAPS) return graph_fail(x->graph, "its window is too large");
     Tensor zero = k_scalar(x->graph, 0), sum = NULL;
     int64_t before = depth.before, after = depth.after, stride = depth.stride;
     x = k_transpose(x, 1, 2);

@@ -20,6 +20,24 @@ TEST(setting_a_path_makes_its_parents_and_keeps_the_order) {
     ck_assert_str_eq(flat(root), "{a: 3.0, b: [x, new], c: {d: {e: two}}}");
 }
 
+TEST(a_large_mapping_finds_its_keys_after_copies_removals_and_assignments) {
+    Value *map = tree("{}"), *twin = tree("{}");
+    for (int i = 0; i < 128; i++)
+        value_set(test_arena, map, str_format(test_arena, "k%d", i),
+                  value_int(test_arena, i, (Origin){0}));
+    Value *copy = value_copy(test_arena, map);
+    value_assign(twin, map);
+    value_set(test_arena, twin, "twin", tree("-1"));
+    value_set(test_arena, map, "own", tree("-2"));
+    value_remove(copy, "k0");
+    value_set(test_arena, copy, "k0", tree("-3"));
+    ck_assert(!value_get(map, "twin") && !value_get(twin, "own") && !value_get(copy, "own"));
+    ck_assert_int_eq(value_get(twin, "twin")->integer, -1);
+    ck_assert_int_eq(value_get(map, "own")->integer, -2);
+    ck_assert_int_eq(value_index(copy, "k0"), 127);
+    ck_assert_int_eq(value_get(copy, "k100")->integer, 100);
+}
+
 static const struct {
     const char *before, *after, *changes;
 } differences[] = {

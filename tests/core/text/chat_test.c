@@ -126,3 +126,18 @@ TEST_EACH(a_format_is_never_guessed, unknown_formats) {
     ASSERT_FAILS(chat_format_of(test_arena, bytes_with(unknown_formats[_i].template), test_error),
                  ERROR_CONFIG, unknown_formats[_i].words);
 }
+
+TEST(the_longest_added_token_that_may_match_is_taken) {
+    static const char definition[] =
+        "{\"model\": {\"vocab\": {\"a\": 0}, \"merges\": []}, \"added_tokens\": ["
+        "{\"id\": 1, \"content\": \"<a\"}, {\"id\": 2, \"content\": \"<a>\", \"special\": true},"
+        "{\"id\": 3, \"content\": \"<a>>>\"}]}";
+    const Tokenizer *tokenizer =
+        tokenizer_parse(test_arena, bytes_of_text(definition), NULL, "it", test_error);
+    ASSERT_OK(tokenizer);
+    Bytes text = bytes_of_text("a<<a>>");
+    size_t at = 0;
+    ck_assert_int_eq(tokenizer_find_whole(tokenizer, text, true, &at), 2);
+    ck_assert_int_eq(at, 2);
+    ck_assert_int_eq(tokenizer_find_whole(tokenizer, text, false, &at), 1);
+}
