@@ -1,6 +1,7 @@
 // Tells runs from experiments, and says so when one stands where the other is due.
 #include "cli/subject.h"
 
+#include "core/formats/torch/torch_file.h"
 #include "core/train/lookup.h"
 
 const Trained *call_open_run(const Invocation *call, const char *const *uses, Error *error) {
@@ -25,7 +26,8 @@ bool explain_no_run(const Invocation *call, const char *word, Error *error) {
     const char *path = path_expand(arena, word), *quoted = shell_word(arena, word);
     ConfigRequest request = call_request(call);
     request.experiment = word;
-    if (error->kind != ERROR_DATA) return false;
+    // The reader of checkpoints explains a PyTorch file itself.
+    if (error->kind != ERROR_DATA || torch_file_detect(path)) return false;
     if (path_is_file(path) && pretrained_is_file(path)) {
         *error = (Error){0};
         fail(error, ERROR_DATA, "%s holds tensors, but not the config that a RUN has", word);
