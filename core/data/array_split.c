@@ -162,6 +162,7 @@ Split *array_split_new(Arena *arena, const Signature *signature, const Column *c
         }
         arrays->fields[i] = (Rows){columns[i], shape_count(array.shape) / count,
                                    array_bytes(array) / count, tabulate_halves(arena, array.dtype)};
+        file_watch(array.data);
         *(file_is_mapped(array.data) ? &bytes.mapped : &bytes.resident) += array_bytes(array);
     }
     // Arrays that cannot stay in the page cache are read from the disk, which is worth a worker.

@@ -92,6 +92,7 @@ static const Split *open_records(Dataset *dataset, FileTree *tree, const char *s
         PUSH(arena, &split->files, (RecordFile){path, bytes.data, (int64_t)(bytes.size / record)});
         split->split.count += (int64_t)(bytes.size / record);
         Footprint *footprint = &split->split.footprint;
+        file_watch(bytes.data);
         *(file_is_mapped(bytes.data) ? &footprint->mapped : &footprint->resident) +=
             (int64_t)bytes.size;
     }

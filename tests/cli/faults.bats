@@ -42,6 +42,19 @@ has_ended() {
     resumes_exactly regression.yaml
 }
 
+@test "so is a file that is written anew in its place, or loses only a few bytes" {
+    experiment regression
+    cp regression.npz kept.npz
+    samples regression other.npz count=50 seed=5
+    for change in 'cp other.npz regression.npz' 'truncate -s -40 regression.npz'; do
+        rm -rf run once
+        exits 3 train regression.yaml run_dir=run "$(at step_end "$change")"
+        says "regression.npz changed" "saved at step 1:"
+        cp kept.npz regression.npz
+        resumes_exactly regression.yaml
+    done
+}
+
 @test "a file that is cut short under any other reader is an error, and no crash" {
     experiment regression
     succeeds train regression.yaml run_dir=run max_steps=1

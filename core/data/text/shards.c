@@ -31,9 +31,10 @@ bool shards_detect(const char *folder) {
 }
 
 static bool map_exactly(Arena *arena, const char *path, int64_t size, Bytes *bytes, Error *error) {
-    return file_map(arena, path, bytes, error) &&
-           ((int64_t)bytes->size == size || fail(error, ERROR_DATA, "%s has %zu bytes, not %lld",
-                                                 path, bytes->size, (long long)size));
+    if (!file_map(arena, path, bytes, error)) return false;
+    file_watch(bytes->data);
+    return (int64_t)bytes->size == size || fail(error, ERROR_DATA, "%s has %zu bytes, not %lld",
+                                                path, bytes->size, (long long)size);
 }
 
 static bool map_index(Arena *arena, const char *path, TokenStream *stream, Error *error) {
