@@ -9,6 +9,9 @@
 # make test-export   holds the ONNX file of every shipped experiment and layer to ONNX Runtime
 # make test-ranks    the long tests of several ranks: every task, two hosts, SLURM
 # make test-install  builds, tests and installs kiln in minimal Debian systems; needs root
+# make test-faults   full disks, read-only folders and cgroups; test-threads runs ThreadSanitizer
+# make test-endurance trains for 30 minutes, and holds the memory flat
+# make fuzz          runs each reader's fuzzer for SECONDS (300); ONLY=WORD picks some
 # make test-arm      cross-compiles for aarch64, and runs the op tests under qemu-user
 # make bench         times training steps beside PyTorch, with the options in COMPARE, then kernels
 # make bench-kernels times kernels against the measured peak; ONLY=WORD picks some, on THREADS=N
@@ -20,6 +23,7 @@
 # make test-cuda     the long tests of the CUDA back end that need no GPU
 # make gpu-check     on a GPU: holds every op and task to the CPU; gpu-bench times it beside PyTorch
 # make gpu-bundle    packs those two for a machine that has only CUDA and PyTorch
+# make record-release records what this version promises, for the compatibility tests
 # make reference     rewrites docs/reference.md from the field tables
 # make lint, format  checks the sources; formats them
 #

@@ -5,7 +5,7 @@ export SERVICES_ENV ?= $(abspath build-env/services)
 ARM_SYSROOT ?= build-env/arm64
 
 include tests/cuda/cuda.mk
--include tests/fuzz/fuzz.mk tests/faults.mk
+include tests/fuzz/fuzz.mk tests/faults.mk
 
 TOOLS := $(BUILD)/tests/make_data $(BUILD)/tests/export_ops $(BUILD)/tests/step_environment
 PROGRAMS := $(BUILD)/kiln $(TOOLS)
@@ -108,7 +108,8 @@ test-sanitized-quick:
 
 test-long:
 	@$(REQUIRE) test-long
-	@$(MAKE) --no-print-directory -j1 test-sanitized test-export test-ranks test-quality test-cuda test-hub test-arm
+	@$(MAKE) --no-print-directory -j1 test-sanitized test-export test-ranks test-quality test-cuda test-hub test-arm \
+		test-install test-faults test-threads test-endurance
 
 test-quality:
 	@$(REQUIRE) test-quality
@@ -157,7 +158,7 @@ test-peers:
 	@$(MAKE) -s $(ALL_CORES) $(PROGRAMS)
 	$(TEST_ENV) "$(PEER_ENV)/bin/python" -m pytest -q tests/peers $(if $(ONLY),-k '$(ONLY)')
 
-SOURCE_FOLDERS := bridge cli core backends examples tests .ci
+SOURCE_FOLDERS := packaging bridge cli core backends examples tests .ci
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cuh' 2>/dev/null)
 SHELL_FILES = .ci/run $(shell find $(SOURCE_FOLDERS) -regex '.*\.\(sh\|bash\|bats\|sbatch\)' 2>/dev/null)
 # Debian has no package of ruff.
