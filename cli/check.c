@@ -94,10 +94,8 @@ static json_t *describe_plan(const Setup *setup) {
 
 static json_t *describe_memory(const MemoryPlan *plan) {
     json_t *bytes = json_object();
-    for (int i = 0; i < MEMORY_PARTS; i++) {
-        const char *name = str_equal(plan->parts[i].name, "average") ? "ema" : plan->parts[i].name;
-        json_object_set_new(bytes, name, json_integer(plan->parts[i].bytes));
-    }
+    for (int i = 0; i < MEMORY_PARTS; i++)
+        json_object_set_new(bytes, plan->parts[i].name, json_integer(plan->parts[i].bytes));
     json_object_set_new(bytes, "total", json_integer(plan->total));
     json_object_set_new(bytes, "required", json_integer(plan->required));
     json_object_set_new(bytes, "limit", json_integer(plan->limit));

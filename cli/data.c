@@ -226,8 +226,7 @@ static bool inspect(const Invocation *call, const Config *config, DatasetOptions
     size_t bad = json_array_size(faults);
     if (!write_sheet(call, config, dataset, error) || !bad) return !failed(error);
     fail(error, ERROR_DATA, "%zu file%s cannot be read", bad, bad == 1 ? "" : "s");
-    return error_hint(error,
-                      "mend or remove them; dataset.skip_bad_files=true trains without them");
+    return error_hint(error, "mend or remove them; dataset.skip_bad=true trains without them");
 }
 
 static bool check_options(const Invocation *call, const char *action, Error *error) {

@@ -164,7 +164,7 @@ static bool run(Invocation *call, Error *error) {
                               .request = call_request(call),
                               .reads_export = format == FORMAT_ONNX,
                               .uses =
-                                  format == FORMAT_HUGGINGFACE ? "chat_format" : "loss.interval"};
+                                  format == FORMAT_HUGGINGFACE ? "chat_format" : "loss.coverage"};
     const Trained *trained = subject_open(arena, request, error);
     if (!trained) return false;
     bool needs_model =

@@ -3,6 +3,7 @@
 
 #include "core/data/series/calendar.h"
 #include "core/data/series/windows.h"
+#include "core/net/remote.h"
 
 bool are_forecasts(PredictionsList all) {
     for (int i = 0; i < all.count; i++)
@@ -54,10 +55,12 @@ static void write_file(TableWriter *writer, const Predictions *file, int64_t hor
     const Moments *data = file->windows->data;
     const SeriesLayout *layout = &data->layout;
     int64_t sites = max_i64(layout->sites.count, 1), targets = layout->target_count;
+    Arena *arena = arena_new();
+    const char *path = remote_restore_urls(arena, file->path);
     for (int64_t row = 0; row < file->windows->inputs->count * horizon * sites; row++) {
         int64_t last = file->windows->lasts[row / sites / horizon],
                 ahead = row / sites % horizon + 1;
-        if (with_path) table_write(writer, text_cell(file->path));
+        if (with_path) table_write(writer, text_cell(path));
         if (layout->series)
             table_write(writer, text_cell(data->series_names.items[data->moments[last].series]));
         if (has_times(layout)) table_write(writer, time_cell(data, last, ahead));
@@ -68,6 +71,7 @@ static void write_file(TableWriter *writer, const Predictions *file, int64_t hor
                 table_write(writer,
                             number_cell(CELL_FLOAT, array_get(file->results.items[r].array, i)));
     }
+    arena_free(arena);
 }
 
 TableWriter *forecasts_as_rows(Arena *arena, PredictionsList all, const SampleField *target,

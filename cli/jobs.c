@@ -61,9 +61,19 @@ static bool train_alone(Invocation *call, const LaunchRequest *request, Error *e
 }
 
 // In the job's process; returns its exit code.
+// Returns the set of that one signal.
+static sigset_t mask_child_ends(int how) {
+    sigset_t child_ended;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    sigprocmask(how, &child_ended, NULL);
+    return child_ended;
+}
+
 static int be_job(const Runner *runner, int job, pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) return EXIT_STOPPED;
+    mask_child_ends(SIG_UNBLOCK);
     close(runner->sweep->folder->lock);
     if (!freopen("/dev/null", "w", stdout)) return ERROR_RUN;
     system_set_share((Share){runner->places[job], runner->sweep->record.parallel});
@@ -156,11 +166,8 @@ JobTally jobs_run(const Invocation *call, const Sweep *sweep, const volatile sig
     Runner runner = {call, sweep, NEW_ARRAY(call->arena, pid_t, count),
                      NEW_ARRAY(call->arena, int, count)};
     wandb_share_outages();
-    sigset_t child_ended;
-    sigemptyset(&child_ended);
-    sigaddset(&child_ended, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &child_ended, NULL);
+    sigset_t child_ended = mask_child_ends(SIG_BLOCK);
     for (bool asked = false; runner.running || (next < count && !*stop); collect_jobs(&runner)) {
         while (next < count && runner.running < sweep->record.parallel && !*stop)
             start_job(&runner, next++);

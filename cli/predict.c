@@ -96,7 +96,7 @@ static const Split *open_source(const Trained *trained, Predictions *source, Err
     }
     if (!source->photos.count)
         return input_file_open(arena, source->path, &task->inputs, task->type->any_length, error);
-    const Value *skips = task->dataset ? value_get(task->dataset->value, "skip_bad_files") : NULL;
+    const Value *skips = task->dataset ? value_get(task->dataset->value, "skip_bad") : NULL;
     if (value_is(skips, VALUE_BOOL) && skips->boolean)
         photos_drop_bad(&source->photos,
                         photos_check(arena, source->photos, (PhotoChecking){.whole = true}), true);
@@ -195,7 +195,7 @@ static bool run(Invocation *call, Error *error) {
                                        "num_workers",
                                        "postprocessors",
                                        "dtype",
-                                       "dataset.skip_bad_files",
+                                       "dataset.skip_bad",
                                        "dataset.sheet",
                                        "dataset.header_row",
                                        "dataset.decimal",
@@ -203,7 +203,7 @@ static bool run(Invocation *call, Error *error) {
                                        "dataset.missing_values",
                                        "dataset.fill_limit",
                                        "dataset.gaps",
-                                       "loss.interval",
+                                       "loss.coverage",
                                        NULL};
     Arena *arena = call->arena;
     const char *output = option_value(call, "output");
@@ -244,9 +244,9 @@ const Command predict_command = {
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
     "  a folder, or .png    a PNG file for each mask or picture that the model makes\n"
     "It reads the settings use_ema, postprocessors, batch_size, micro_batch_size, num_workers,\n"
-    "threads and winograd; and of dataset, skip_bad_files, sheet, header_row, decimal, "
+    "threads and winograd; and of dataset, skip_bad, sheet, header_row, decimal, "
     "date_order,\n"
-    "missing_values, gaps and fill_limit; and loss.interval.\n"
+    "missing_values, gaps and fill_limit; and loss.coverage.\n"
     "A model of time series forecasts from the end of each series in a table, with a row for\n"
     "each step. A loss that fits a distribution adds `lower` and `upper`.\n"
     "In place of RUN, any FILE.onnx is run as it is, on arrays that have its inputs' names.\n",

@@ -67,10 +67,10 @@ bool rank_enter(Invocation *call, const ConfigRequest *request, Error *error) {
 bool rank_check(const Config *config, Error *error) {
     const Settings *settings = settings_of(config);
     ranks_set_timeout(settings->ranks.timeout_sec);
-    if (ranks_count() > 1 && settings->ranks.average_every &&
-        settings->log_interval % settings->ranks.average_every)
+    if (ranks_count() > 1 && settings->ranks.average_every_steps &&
+        settings->log_interval % settings->ranks.average_every_steps)
         log_warning("the ranks also average at each logged row, and log_interval (%lld) is no "
-                    "multiple of ranks.average_every",
+                    "multiple of ranks.average_every_steps",
                     (long long)settings->log_interval);
     if (settings->distributed == DISTRIBUTED_AUTO || settings->distributed == (ranks_count() > 1))
         return true;

@@ -119,9 +119,11 @@ static double number_fact(const ListedRun *run, const char *key) {
     return json_number_value(json_object_get(run->facts, key));
 }
 
-// The first job that has a best says what is compared.
+// The first job that has a best says what is compared. As in a sweep's ranking, finished jobs win.
 static bool is_better(const ListedRun *job, const ListedRun *best) {
     if (!*text_fact(job, "monitor") || !best) return *text_fact(job, "monitor");
+    bool is_finished = str_equal(text_fact(job, "status"), "finished");
+    if (is_finished != str_equal(text_fact(best, "status"), "finished")) return is_finished;
     double gain = number_fact(job, "best") - number_fact(best, "best");
     return str_equal(text_fact(job, "monitor"), text_fact(best, "monitor")) &&
            (str_equal(text_fact(best, "mode"), "max") ? gain > 0 : gain < 0);

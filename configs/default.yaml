@@ -64,7 +64,7 @@ distributed: auto
 ranks:
   sync_batch_norm: false
   balance: false
-  average_every: null
+  average_every_steps: null
   timeout_sec: 1800
 
 log_interval: 50

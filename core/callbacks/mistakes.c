@@ -22,19 +22,14 @@ static const Field fields[] = {
     {0},
 };
 
-typedef enum { UNSUITED, CLASSIFIES, SEGMENTS, ESTIMATES } Purpose;
-
 static const LossTerm *label_term(const Task *task) {
     return loss_label_term(task->updates.items[0]->terms, "target");
 }
 
-static Purpose purpose_of(const Task *task) {
-    const char *name = task->type->component.name;
-    if (task->is_one_of_several) return UNSUITED;
-    if (str_equal(name, "regression")) return ESTIMATES;
-    if (str_equal(name, "segmentation")) return SEGMENTS;
-    if (!str_equal(name, "classification")) return UNSUITED;
-    return label_term(task) || shape_count(task->target_field->shape) == 1 ? CLASSIFIES : UNSUITED;
+// Several yes-or-no labels for a sample have no one class to be confused with.
+static bool can_be_judged(const Task *task) {
+    return task->type->answers && (task->type->answers != ANSWERS_CLASS || label_term(task) ||
+                                   shape_count(task->target_field->shape) == 1);
 }
 
 static SplitId split_of(const Dataset *dataset) {
@@ -42,7 +37,7 @@ static SplitId split_of(const Dataset *dataset) {
 }
 
 static bool suits(const RunParts *run) {
-    return purpose_of(run->task) && run->dataset->splits[split_of(run->dataset)];
+    return can_be_judged(run->task) && run->dataset->splits[split_of(run->dataset)];
 }
 
 static bool open_callback(Callback *callback, Progress *progress, Error *error) {
@@ -76,12 +71,12 @@ static Examiner examiner_new(const RunParts *run, int64_t batch_size, Error *err
 
     Store *outputs = store_new(arena, 0);
     self.pred = k_output(outputs, "pred", pred);
-    if (purpose_of(task) != ESTIMATES)
+    if (task->type->answers != ANSWERS_NUMBERS)
         self.class_count = max_i64(2, shape_count(scores->shape) / shape_count(pred->shape));
     Tensor probabilities = container_find(&pass.container, POST_PROCESSED "prob");
     if (probabilities && shape_count(probabilities->shape) == batch_size * self.class_count)
         self.probabilities = k_output(outputs, "probabilities", probabilities);
-    if (task->models.items[0]->average && task->settings->use_ema) task_read_average(task, graph);
+    if (task_uses_average(task)) task_read_average(task, graph);
     self.plan = plan_compile(arena, run->device, graph, error);
     return self;
 }

@@ -216,7 +216,7 @@ static bool measure_parameter(const Observe *self, Progress *progress, Arena *ar
 }
 
 static void measure_tensors(const Observe *self, Progress *progress, Arena *arena,
-                            const Probe *probe, Error *error) {
+                            const TensorProbe *probe, Error *error) {
     Array labels = {0}, *all = probe_run(probe, arena, &labels, error);
     for (int i = 0; all && i < probe->names.count; i++) {
         const char *subject = str_format(arena, "tensors/%s", probe->names.items[i]);

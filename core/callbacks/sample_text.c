@@ -34,8 +34,7 @@ static bool open_callback(Callback *callback, Progress *progress, Error *error) 
     *memory = (Memory){writer_new(task->arena, task, self->chat, error),
                        NEW_ARRAY(task->arena, Completion, self->prompts.count)};
     DecoderOptions options = {min_i64(self->prompts.count, progress->run.batch_size),
-                              .averaged =
-                                  task->models.items[0]->average && task->settings->use_ema};
+                              .averaged = task_uses_average(task)};
     for (int i = 0; i < self->prompts.count && !failed(error); i++) {
         Completion *completion = &memory->completions[i];
         completion->number = (uint64_t)i;

@@ -39,7 +39,7 @@ static bool open_callback(Callback *callback, Progress *progress, Error *error) 
     Showcase shown = compares ? showcase_of(&progress->run, count) : (Showcase){0};
     if (shown.split) count = shown.split->count;
     *memory = (Memory){count, even_batch_size(&progress->run, count), shown.split};
-    bool averaged = task->models.items[0]->average && task->settings->use_ema;
+    bool averaged = task_uses_average(task);
     GeneratorOptions options = {memory->batch_size, (uint64_t)task->settings->seed, averaged, -1};
     if (generates)
         memory->generator = generator_new(task->arena, task, progress->run.device, options, error);

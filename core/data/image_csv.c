@@ -101,8 +101,7 @@ static bool find_file(const Listing *listing, int64_t row, Photo *photo) {
             return true;
     }
     *photo = (Photo){listing->archive, name};
-    if (*cell && (listing->self->photos.skip_bad_files || listing->dataset->options.report))
-        return true;
+    if (*cell && (listing->self->photos.skip_bad || listing->dataset->options.report)) return true;
     fail(listing->error, ERROR_DATA, "%s names \"%s\", which is not in %s",
          place_of(listing, row, listing->image), cell, listing->root);
     return error_hint(listing->error,

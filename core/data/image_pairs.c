@@ -8,7 +8,7 @@ const Field image_pairs_fields[] = {
     FIELD_STRING(ImagePairs, images, "images", "the folder of the photos"),
     FIELD_STRING(ImagePairs, masks, "masks", "the folder of their masks or other partners"),
     FIELD_STRING(ImagePairs, mask_suffix, null, "what a partner's name has after its photo's"),
-    FIELD_CHOICE(ImagePairs, target, labels,
+    FIELD_CHOICE(ImagePairs, target_type, labels,
                  "a class for each pixel, a picture of the classes in their colours, or the "
                  "partner as the picture that it is",
                  WORDS("labels", "colors", "pictures")),
@@ -43,7 +43,7 @@ static bool check_used(const Instance *instance, Error *error) {
     static const char *const for_masks[] = {"class_names", "ignore_labels", "colors",
                                             "ignore_colors"};
     const ImagePairs *self = instance->self;
-    for (int i = 0; self->target == PAIR_PICTURES && i < COUNT_OF(for_masks); i++)
+    for (int i = 0; self->target_type == PAIR_PICTURES && i < COUNT_OF(for_masks); i++)
         if (instance_has(instance, for_masks[i]))
             return instance_fail(instance, for_masks[i], error,
                                  "is for masks, and the target is pictures");
@@ -85,7 +85,7 @@ bool image_pairs_open(Dataset *dataset, PhotoList files, const PairLayout *layou
     static const PhotoTarget targets[] = {TARGET_MASK, TARGET_PAINTED_MASK, TARGET_PICTURE};
     const ImagePairs *self = dataset->instance->self;
     PairLayout found;
-    set.target = targets[self->target];
+    set.target = targets[self->target_type];
     return check_used(dataset->instance, error) && apply_fields(dataset, &set, error) &&
            (layout || find_layout(dataset, files, &found, error)) &&
            pairing_make(dataset, files, layout ? *layout : found, &set, error) &&

@@ -104,11 +104,11 @@ static void check_lone_files(const Pairing *pairing, PairLayout layout) {
             json_t *report = pairing->dataset->options.report;
             if (report)
                 json_array_append_new(json_object_get(report, "bad_files"), json_from_text(fault));
-            if (report || self->photos.skip_bad_files) continue;
+            if (report || self->photos.skip_bad) continue;
             fail(pairing->error, ERROR_DATA, "%s", fault);
             error_hint(pairing->error,
                        "a pair has one name, apart from the extension and %s.mask_suffix; "
-                       "%s.skip_bad_files=true leaves out what has none",
+                       "%s.skip_bad=true leaves out what has none",
                        path, path);
             return;
         }

@@ -19,7 +19,7 @@ bool pairing_make(const Dataset *dataset, PhotoList files, PairLayout layout, Ph
 // The fields of a dataset of pairs.
 typedef struct {
     const char *path, *images, *masks, *mask_suffix;
-    enum { PAIR_LABELS, PAIR_COLORS, PAIR_PICTURES } target;
+    enum { PAIR_LABELS, PAIR_COLORS, PAIR_PICTURES } target_type;
     StringList class_names, colors, ignore_colors;
     IntList ignore_labels;
     PhotoFields photos;

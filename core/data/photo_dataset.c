@@ -12,7 +12,7 @@ enum { MOST_PROBED = 100000, MOST_NAMED = 12 };
 const Field photo_fields[] = {
     FIELD_INT(PhotoFields, channels, 3, "3 for RGB, or 1 for grey", .min = 1, .max = 3),
     FIELD_BOOL(PhotoFields, cache, false, "decode each photo once, and keep it in memory"),
-    FIELD_BOOL(PhotoFields, skip_bad_files, false,
+    FIELD_BOOL(PhotoFields, skip_bad, false,
                "read every photo at the start, and leave out those that are damaged"),
     FIELD_INCLUDE(PhotoFields, normalization, normalization_fields),
     {0},
@@ -74,8 +74,7 @@ static bool refuse(const Dataset *dataset, PhotoCheck first, int count, Error *e
     fail(error, ERROR_DATA, "%s%s", first.fault,
          count > 1 ? str_format(dataset->arena, "; %d more cannot be read", count - 1) : "");
     return error_hint(
-        error,
-        "%s%s`kiln data inspect` lists all bad files, and %s.skip_bad_files=true leaves them out",
+        error, "%s%s`kiln data inspect` lists all bad files, and %s.skip_bad=true leaves them out",
         first.hint, *first.hint ? "; " : "", dataset->instance->path);
 }
 
@@ -190,7 +189,7 @@ bool photo_dataset_open(Dataset *dataset, const PhotoFields *fields, PhotoSet *s
     MaskCoding *coding =
         has_masks ? arena_copy(dataset->arena, &set->coding, sizeof *coding) : NULL;
     if (coding && set->guesses_void) coding->ignored = (IntList){usual_void, 1};
-    PhotoChecking checking = {.whole = fields->skip_bad_files || dataset->options.report,
+    PhotoChecking checking = {.whole = fields->skip_bad || dataset->options.report,
                               .masks = coding};
     if (coding && !coding->colors.count && set->class_names.count < 3)
         checking.tally = NEW(dataset->arena, MaskTally);

@@ -7,7 +7,7 @@
 
 typedef struct {
     int channels;
-    bool cache, skip_bad_files;
+    bool cache, skip_bad;
     NormalizationConfig normalization;
     int usual_size; // no field: what an `image_size` of auto comes to; 0 for 224
 } PhotoFields;

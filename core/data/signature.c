@@ -100,7 +100,7 @@ json_t *signature_to_json(const Signature *signature) {
     json_t *fields = json_array();
     for (int i = 0; i < signature->count; i++)
         json_array_append_new(fields, field_to_json(&signature->fields[i]));
-    return json_pack("{s:i, s:o}", "version", SIGNATURE_VERSION, "fields", fields);
+    return json_pack("{s:i, s:o}", "format_version", SIGNATURE_VERSION, "fields", fields);
 }
 
 // NULL unless the array holds `count` numbers.
@@ -237,7 +237,7 @@ static bool field_from_json(Arena *arena, json_t *json, SampleField *field) {
 }
 
 Signature *signature_from_json(Arena *arena, const json_t *json, const char *name, Error *error) {
-    json_int_t version = json_integer_value(json_object_get(json, "version"));
+    json_int_t version = json_integer_value(json_object_get(json, "format_version"));
     if (version > SIGNATURE_VERSION) {
         fail(error, ERROR_DATA, "%s: the input signature has version %lld, and this kiln reads %d",
              name, (long long)version, SIGNATURE_VERSION);

@@ -3,7 +3,7 @@
 #include "core/losses/distribution.h"
 
 typedef struct {
-    double interval, eps;
+    double coverage, eps;
     double df; // of Student's t; 0 if the model gives it
     bool full;
 } Likelihood;
@@ -11,7 +11,7 @@ typedef struct {
 enum { LOCATION, LOG_SCALE, TAILS };
 
 #define SHARED_FIELDS                                                                     \
-    FIELD_FLOAT(Likelihood, interval, 0.9, "the probability between `lower` and `upper`", \
+    FIELD_FLOAT(Likelihood, coverage, 0.9, "the probability between `lower` and `upper`", \
                 .min = 0.01, .max = 0.9999),                                              \
         FIELD_FLOAT(Likelihood, eps, 1e-6, "added to the square of the scale", .above = 0)
 
@@ -65,7 +65,7 @@ static Tensor gaussian(const void *self, const Tensor *parts, Tensor target) {
 
 static Interval gaussian_interval(const void *self, const Tensor *parts) {
     const Likelihood *loss = self;
-    return around(loss, parts, k_scalar(parts[0]->graph, half_width(loss->interval, INFINITY)));
+    return around(loss, parts, k_scalar(parts[0]->graph, half_width(loss->coverage, INFINITY)));
 }
 
 const DistributionType gaussian_nll_loss = {
@@ -140,8 +140,8 @@ static Tensor half_widths(double probability, Tensor df) {
 static Interval student_interval(const void *self, const Tensor *parts) {
     const Likelihood *loss = self;
     return around(loss, parts,
-                  loss->df ? k_scalar(parts[0]->graph, half_width(loss->interval, loss->df))
-                           : half_widths(loss->interval, degrees_of_freedom(loss, parts)));
+                  loss->df ? k_scalar(parts[0]->graph, half_width(loss->coverage, loss->df))
+                           : half_widths(loss->coverage, degrees_of_freedom(loss, parts)));
 }
 
 const DistributionType student_t_nll_loss = {

@@ -64,6 +64,8 @@ bool table_fail_unknown(Arena *arena, const Kind *kind, const Component *compone
     }
     for (const char *const *name = kind ? kind->inferred_fields : NULL; name && *name; name++)
         if (str_equal(*name, key)) return error_hint(error, "leave it out: kiln works it out");
+    if (str_equal(key, "_partial_"))
+        return error_hint(error, "leave it out: kiln supplies the rest");
     for (const ForeignName *other = component->foreign_names; other && other->name; other++)
         if (str_equal(other->name, key)) return error_hint(error, "%s", other->hint);
     SlotList slots = table_slots(arena, kind, component);

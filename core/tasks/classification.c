@@ -54,6 +54,7 @@ const TaskType classification_task = {
     .usual_loss = "cross_entropy",
     .usual_metric = "accuracy",
     .state_needs = state_needs,
+    .answers = ANSWERS_CLASS,
     .setup = setup,
     .interpret = interpret,
 };

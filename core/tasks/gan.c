@@ -134,7 +134,7 @@ static bool set_up_translation(Task *task, Error *error) {
     if (target->dtype != DTYPE_I32) return true;
     fail(error, ERROR_DATA, "from picture to picture, a GAN needs pictures as targets, not %s",
          sample_field_text(target).text);
-    return error_hint(error, "paint masks with dataset.target=colors, or set task.condition");
+    return error_hint(error, "paint masks with dataset.target_type=colors, or set task.condition");
 }
 
 static bool set_up_generation(Task *task, Error *error) {
@@ -181,6 +181,8 @@ static bool setup(Task *task, Error *error) {
 const TaskType gan_task = {
     COMPONENT("gan", Gan, fields, "make samples that a discriminator takes for the data's"),
     .is_generative = true,
+    .adjustable_fields = (const char *const[]){"discriminator_optimizer.lr",
+                                               "discriminator_optimizer.weight_decay", NULL},
     .setup = setup,
     .prepare = prepare,
     .forward = forward,

@@ -19,6 +19,7 @@ const TaskType regression_task = {
     COMPONENT_WITHOUT_FIELDS("regression", "predict the numbers in `target` from `input`"),
     .usual_loss = "mse",
     .state_needs = state_needs,
+    .answers = ANSWERS_NUMBERS,
     .setup = setup,
     .forward = forward,
     .interpret = estimate_interpret,

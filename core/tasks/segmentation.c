@@ -63,6 +63,7 @@ const TaskType segmentation_task = {
     .usual_loss = "cross_entropy",
     .usual_metric = "iou",
     .ignored_label = ignored_label,
+    .answers = ANSWERS_MASK,
     .setup = setup,
     .prepare = prepare,
     .interpret = interpret,

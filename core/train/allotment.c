@@ -58,7 +58,7 @@ static Allotment allot_rows(const Shares *shares, int64_t total, RowRange own, i
                        shares->holds_all ? (RowRange){0, total} : own,
                        own,
                        ceil_div(own.count, piece_size),
-                       !shares->settings->average_every,
+                       !shares->settings->average_every_steps,
                        (double)own.count / (double)total};
 }
 

@@ -39,7 +39,7 @@ VariableList exchange_results(const Updater *updater, Allotment allotment, Graph
     VariableList summed = {0};
     if (ranks_count() == 1) return summed;
     double weight = allotment.is_part ? 1 : allotment.weight;
-    if (!updater->task->settings->ranks.average_every) {
+    if (!updater->task->settings->ranks.average_every_steps) {
         add_gradients(&summed, graph, updater, weight);
         add_statistics(&summed, graph, updater, allotment.weight);
     }

@@ -13,7 +13,8 @@ void exchange_counts(const Updater *updater, Allotment allotment, VariableList *
 // Those of the gradient graph of a batch's last piece. It weights what is to be averaged.
 VariableList exchange_results(const Updater *updater, Allotment allotment, Graph *graph);
 
-// Under `ranks.average_every` the gradients stay apart, and this brings the ranks back together.
+// Under `ranks.average_every_steps` the gradients stay apart, and this brings the ranks back
+// together.
 typedef struct {
     VariableList variables;
     Plan *add, *divide;

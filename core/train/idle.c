@@ -173,9 +173,9 @@ static void warn_of_other_hardware(const Setup *setup) {
     bool is_on_cpu = !device_own_memory(setup->device), is_alone = ranks_count() == 1;
     if (is_on_cpu && (settings->tf32 || !settings->deterministic))
         log_warning("%s does nothing on a CPU", settings->tf32 ? "tf32" : "deterministic=false");
-    if (is_alone && (settings->ranks.balance || settings->ranks.average_every))
+    if (is_alone && (settings->ranks.balance || settings->ranks.average_every_steps))
         log_warning("ranks.%s does nothing on one rank",
-                    settings->ranks.balance ? "balance" : "average_every");
+                    settings->ranks.balance ? "balance" : "average_every_steps");
 }
 
 static bool check_metrics(const Setup *setup, Error *error) {

@@ -23,7 +23,7 @@ typedef struct {
     bool is_restored;           // that is a backup, or the copy of a remote run
     bool changed;               // the config differs from the checkpoint's
     bool reopened;              // in what decides when the run ends
-    bool loss_changed, lr_changed;
+    bool yardstick_changed, lr_changed;
     LeafList vouched;   // see trust.h
     bool nothing_to_do; // the run is finished
 } Launch;

@@ -80,7 +80,7 @@ static MemoryPlan measure(const Setup *setup) {
                 {"weights", usage.weights},
                 {"gradients", usage.gradients},
                 {"optimizer", usage.optimizer},
-                {"average", usage.average},
+                {"ema", usage.average},
                 {"batches", usage.batches},
                 [PART_CHECKPOINT] = {"checkpoint", largest_tensor(setup->task)},
                 {"program", PROGRAM_BYTES},

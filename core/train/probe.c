@@ -39,7 +39,7 @@ static int label_field(const Signature *signature) {
     return field && field->dtype == DTYPE_I32 && !field->shape.rank ? index : -1;
 }
 
-static void take_tensors(Probe *probe, const TaskPass *pass, Search *search) {
+static void take_tensors(TensorProbe *probe, const TaskPass *pass, Search *search) {
     Arena *arena = pass->task->arena;
     StringList left = {0};
     for (int i = 0; i < search->wanted.count; i++) {
@@ -60,12 +60,12 @@ static bool add_probe(const RunParts *run, Search *search, ProbeList *probes, Er
     if (!shown.split)
         return instance_fail(search->instance, "tensors", error,
                              "the task %s has no fixed samples to run", task->type->component.name);
-    Probe probe = {.device = run->device,
-                   shown.split,
-                   label_field(task->signature),
-                   clock_new(arena, 0),
-                   feed_new(arena, task->signature, shown.batch_size),
-                   store_new(arena, 0)};
+    TensorProbe probe = {.device = run->device,
+                         shown.split,
+                         label_field(task->signature),
+                         clock_new(arena, 0),
+                         feed_new(arena, task->signature, shown.batch_size),
+                         store_new(arena, 0)};
     Graph *graph = graph_new(arena);
     TaskPass pass = feed_pass(probe.feed, probe.clock, task, graph, false, NULL);
     task_prepare(&pass);
@@ -102,7 +102,7 @@ ProbeList probes_new(const RunParts *run, const Instance *instance, StringList n
     return probes;
 }
 
-Array *probe_run(const Probe *probe, Arena *arena, Array *labels, Error *error) {
+Array *probe_run(const TensorProbe *probe, Arena *arena, Array *labels, Error *error) {
     VariableList outputs = probe->outputs->variables;
     int64_t size = probe->feed->size, batches = probe->samples->count / size;
     Array *all = NEW_ARRAY(arena, Array, outputs.count);

@@ -16,9 +16,9 @@ typedef struct {
     Feed *feed;
     Store *outputs;
     Plan *plan;
-} Probe;
+} TensorProbe;
 
-typedef LIST(Probe) ProbeList;
+typedef LIST(TensorProbe) ProbeList;
 
 // `names` are those of the instance's field `tensors`: tags, keys of the container, or layers'
 // paths. Each comes from the main mode, or else from the first that has it. This compiles the
@@ -27,4 +27,4 @@ ProbeList probes_new(const RunParts *run, const Instance *instance, StringList n
                      int64_t samples, Error *error);
 // A float32 array for each name, with the samples along its first axis if the tensor has them
 // there. `labels` gets their classes, as int32, or stays as it is if they have none.
-Array *probe_run(const Probe *probe, Arena *arena, Array *labels, Error *error);
+Array *probe_run(const TensorProbe *probe, Arena *arena, Array *labels, Error *error);

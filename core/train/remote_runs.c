@@ -28,7 +28,7 @@ static const char *run_of(Arena *arena, StoredFiles files, const char *name) {
 }
 
 static int newest_first(const void *first, const void *second) {
-    const ListedRun *a = first, *b = second;
+    const RemoteRun *a = first, *b = second;
     if (a->modified != b->modified) return a->modified < b->modified ? 1 : -1;
     return strcmp(b->folder, a->folder);
 }
@@ -39,8 +39,8 @@ ListedRuns remote_runs_among(Arena *arena, StoredFiles files) {
         const char *folder = run_of(arena, files, files.items[i].name);
         if (!folder) continue;
         if (!runs.count || !str_equal(runs.items[runs.count - 1].folder, folder))
-            PUSH(arena, &runs, (ListedRun){folder});
-        ListedRun *run = &runs.items[runs.count - 1];
+            PUSH(arena, &runs, (RemoteRun){folder});
+        RemoteRun *run = &runs.items[runs.count - 1];
         run->modified = max_i64(run->modified, files.items[i].modified);
         run->step = max_i64(run->step, checkpoint_step_named(path_name(files.items[i].name)));
     }

@@ -14,9 +14,9 @@ extern const Chooser model_chooser, resume_chooser;
 typedef struct {
     const char *folder;
     int64_t modified, step; // of its newest checkpoint
-} ListedRun;
+} RemoteRun;
 
-typedef LIST(ListedRun) ListedRuns;
+typedef LIST(RemoteRun) ListedRuns;
 
 // The folders among the files that are runs with a checkpoint, the last one written to first.
 ListedRuns remote_runs_among(Arena *arena, StoredFiles files);

@@ -1,12 +1,12 @@
-// Finds the run to continue, and applies the overrides typed now to its saved config.
+// Opens the run to continue, and applies the overrides typed now to its saved config.
 #include "core/train/resume.h"
 
 #include "core/base/log.h"
 #include "core/config/override.h"
 #include "core/config/yaml.h"
+#include "core/optim/optimizer.h"
 #include "core/train/backup/backup.h"
 #include "core/train/backup/mirror.h"
-#include "core/train/backup/search.h"
 #include "core/train/remote_runs.h"
 #include "core/train/summary.h"
 #include "core/train/trust.h"
@@ -15,166 +15,17 @@
 
 // What the saved state is made of, or the position in the data depends on.
 static const char *const fixed_keys[] = {
-    "task",
-    "model",
-    "freeze",
-    "load_checkpoint_path",
-    "strict",
-    "batch_size",
-    "seed",
-    "shuffle",
-    "drop_last",
-    "tokenizer",
-    "chat_format",
-    "lora",
-    "thaw",
-    "load_parts",
-    "loss_weighting",
-    "mode",
-    "nodes",
-    "phases",
-    "optimizer_groups.*.optimizer._target_",
+    "task",      "model",      "freeze",         "load_checkpoint_path",
+    "strict",    "batch_size", "seed",           "shuffle",
+    "drop_last", "tokenizer",  "chat_format",    "lora",
+    "thaw",      "load_parts", "loss_weighting", "mode",
+    "nodes",     "phases",
 };
 
 // Within those.
 static const char *const free_keys[] = {"nodes.*.optimizer.lr", "nodes.*.optimizer.weight_decay",
                                         "nodes.*.scheduler",    "nodes.*.weight",
                                         "nodes.*.dataset",      "loss_weighting.normalize"};
-
-// A run that has not saved yet comes first only if the newest one that has is finished.
-static const char *pick_run(Arena *arena, StringList folders) {
-    for (int i = 0; i < folders.count; i++)
-        if (run_folder_checkpoints(arena, folders.items[i]).count ||
-            sweep_folder_exists(folders.items[i]))
-            return summary_status(folders.items[i]) == RUN_FINISHED ? folders.items[0]
-                                                                    : folders.items[i];
-    return folders.count ? folders.items[0] : NULL;
-}
-
-// Files of one name, such as a/train.yaml and b/train.yaml, keep their runs in one folder. A copy,
-// or a file that has moved, is still the same experiment.
-static bool are_other_experiments(Arena *arena, const char *first, const char *second) {
-    Error *unreadable = NEW(arena, Error);
-    Bytes a, b;
-    return first && second && file_map(arena, first, &a, unreadable) &&
-           file_map(arena, second, &b, unreadable) &&
-           (a.size != b.size || memcmp(a.data, b.data, a.size) != 0);
-}
-
-static bool is_same_command(Arena *arena, const Recipe *recipe, const char *file,
-                            StringList overrides) {
-    return recipe_started_with(recipe, overrides) &&
-           !are_other_experiments(arena, recipe->experiment, file);
-}
-
-static const char *pick_same_command(Arena *arena, StringList folders, const char *file,
-                                     StringList overrides) {
-    for (int i = 0; i < folders.count; i++) {
-        Recipe recipe = summary_recipe(arena, folders.items[i]);
-        if (is_same_command(arena, &recipe, file, overrides)) return folders.items[i];
-    }
-    return NULL;
-}
-
-typedef struct {
-    Arena *arena;
-    const Whereabouts *whereabouts;
-    const StringList *overrides; // NULL unless the command must be the same
-} Sought;
-
-static bool is_sought(const void *context, const Recipe *recipe, const Value *config) {
-    const Sought *sought = context;
-    const Whereabouts *whereabouts = sought->whereabouts;
-    const Value *run_dir = value_get(config, "run_dir");
-    if (whereabouts->run_dir && !whereabouts->pattern)
-        return value_is(run_dir, VALUE_STRING) &&
-               str_equal(path_expand(sought->arena, run_dir->text), whereabouts->run_dir);
-    return !sought->overrides ||
-           is_same_command(sought->arena, recipe, whereabouts->file, *sought->overrides);
-}
-
-// Starting afresh beside a backup that cannot be reached would bury it under a newer one.
-static bool find_backup(Sought sought, const char **source, Error *error) {
-    const Whereabouts *whereabouts = sought.whereabouts;
-    ListedRun found;
-    if (!backup_search(sought.arena, path_expand(sought.arena, whereabouts->backups),
-                       whereabouts->experiment_name, is_sought, &sought, &found, error))
-        return error_context(error, "there is no run here, and its backup cannot be looked for");
-    *source = found.folder;
-    return true;
-}
-
-static bool is_same_run(const void *context, const Recipe *recipe, const Value *config) {
-    return recipe_is_of_same_run(context, recipe);
-}
-
-// The run in `folder`, or its backup if another machine has taken that further.
-static const char *furthest_copy(Arena *arena, const Whereabouts *whereabouts, const char *folder) {
-    if (summary_status(folder) == RUN_FINISHED) return folder;
-    Recipe recipe = summary_recipe(arena, folder);
-    long long step =
-        json_integer_value(json_object_get(run_folder_manifest(arena, folder), "step"));
-    ListedRun found;
-    Error *error = NEW(arena, Error);
-    if (!backup_search(arena, path_expand(arena, whereabouts->backups),
-                       whereabouts->experiment_name, is_same_run, &recipe, &found, error))
-        log_warning("cannot tell whether the backup is ahead of %s: %s", folder, error->message);
-    if (!found.folder || found.step <= step) return folder;
-    log_info("%s is at step %lld, and its backup is ahead", folder, step);
-    return found.folder;
-}
-
-static StringList without_backups(StringList folders) {
-    int kept = 0;
-    for (int i = 0; i < folders.count; i++)
-        if (!mirror_exists(folders.items[i])) folders.items[kept++] = folders.items[i];
-    folders.count = kept;
-    return folders;
-}
-
-static StringList only_of_kind(StringList folders, bool sweeps) {
-    int kept = 0;
-    for (int i = 0; i < folders.count; i++)
-        if (sweep_folder_exists(folders.items[i]) == sweeps)
-            folders.items[kept++] = folders.items[i];
-    folders.count = kept;
-    return folders;
-}
-
-bool resume_find(Arena *arena, const Registry *registry, const LaunchRequest *request,
-                 const Whereabouts *whereabouts, const char **source, Error *error) {
-    const char *run = request->resume ? request->run : whereabouts->load_checkpoint_path;
-    bool automatic = request->resume && run && str_equal(run, "auto");
-    bool newest = !run || (!request->resume && str_equal(run, "latest"));
-    StringList folders;
-    if (automatic || newest) {
-        folders = without_backups(lookup_runs(arena, whereabouts));
-    } else if ((is_url(run) || str_ends_with(run, ".ckpt")) && !request->config.occasion.in_sweep) {
-        *source = path_expand(arena, run);
-        return true;
-    } else if (!lookup_named_runs(arena, registry, run, request->config, &folders, error)) {
-        return false;
-    }
-    bool sweeps = request->config.occasion.in_sweep;
-    if (sweeps || automatic) folders = only_of_kind(folders, sweeps);
-    *source = automatic && (!whereabouts->run_dir || whereabouts->pattern)
-                  ? pick_same_command(arena, folders, whereabouts->file, request->config.overrides)
-                  : pick_run(arena, folders);
-    Sought sought = {arena, whereabouts, automatic ? &request->config.overrides : NULL};
-    if ((automatic || newest) && !sweeps && whereabouts->backups) {
-        if (*source && !sweep_folder_exists(*source))
-            *source = furthest_copy(arena, whereabouts, *source);
-        if (!*source && !find_backup(sought, source, error)) return false;
-    }
-    if (*source || automatic) return true;
-    fail(error, ERROR_DATA, "there is no %s in %s",
-         sweeps ? "sweep to resume" : "checkpoint to resume from",
-         !automatic && !newest  ? run
-         : whereabouts->pattern ? whereabouts->pattern
-                                : whereabouts_folder(arena, whereabouts));
-    return error_hint(error, "name a run with --resume=FOLDER, or use --resume=auto, which starts "
-                             "one if there is none");
-}
 
 // Picks the checkpoint, and locks its run's folder if that is where it continues.
 static bool open_source(Arena *arena, Launch *launch, const char *source, const Whereabouts *typed,
@@ -239,19 +90,46 @@ static bool is_fixed(Arena *arena, const Settings *settings, const char *path) {
     return false;
 }
 
+static void append_optimizer(Text *text, const Instance *optimizer) {
+    const Instance *rest = optimizer_for(optimizer, &(Variable){0});
+    text_append(text, optimizer->component->name);
+    if (rest != optimizer) text_printf(text, " with %s", rest->component->name);
+}
+
+// State is restored by name, so another kind of optimizer could take that of the earlier one.
+static const char *optimizers_text(Arena *arena, const Settings *settings) {
+    Text text = {.arena = arena};
+    append_optimizer(&text, settings->optimizer);
+    for (int i = 0; i < settings->optimizer_groups.count; i++) {
+        const OptimizerGroup *group = settings->optimizer_groups.items[i]->self;
+        if (!group->optimizer) continue;
+        text_printf(&text, ", and for %s ", str_join(arena, group->params, ","));
+        append_optimizer(&text, group->optimizer);
+    }
+    return text_string(&text);
+}
+
 static bool check_changes(Arena *arena, const Config *before, const Config *after,
                           ChangeList changes, Error *error) {
-    const Component *old_optimizer = settings_of(before)->optimizer->component;
-    const Component *new_optimizer = settings_of(after)->optimizer->component;
-    if (old_optimizer != new_optimizer)
-        fail(error, ERROR_CONFIG, "a resumed run cannot change optimizer: %s -> %s",
-             old_optimizer->name, new_optimizer->name);
+    const char *old_optimizers = optimizers_text(arena, settings_of(before));
+    const char *new_optimizers = optimizers_text(arena, settings_of(after));
+    if (!str_equal(old_optimizers, new_optimizers))
+        fail(error, ERROR_CONFIG, "a resumed run cannot change optimizer: %s -> %s", old_optimizers,
+             new_optimizers);
     for (int i = 0; i < changes.count; i++)
         if (is_fixed(arena, settings_of(before), changes.items[i].path))
             fail(error, ERROR_CONFIG, "a resumed run cannot change %s",
                  change_text(arena, changes.items[i]));
     return !failed(error) ||
            error_hint(error, "start a new run from its weights with load_checkpoint_path=RUN");
+}
+
+static bool is_of_monitored_metric(const Launch *launch, const char *path) {
+    const json_t *best =
+        launch->checkpoint ? json_object_get(launch->checkpoint->manifest, "best") : NULL;
+    const char *monitor = json_string_value(json_object_get(best, "monitor"));
+    return monitor && str_starts_with(path, "metrics.") &&
+           key_is_within(path + strlen("metrics."), path_name(monitor));
 }
 
 static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
@@ -262,8 +140,9 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
-        launch->loss_changed |=
-            key_is_within(path, "loss") || str_picks_path("nodes.*.weight", path);
+        launch->yardstick_changed |= key_is_within(path, "loss") ||
+                                     str_picks_path("nodes.*.weight", path) ||
+                                     is_of_monitored_metric(launch, path);
         launch->lr_changed |= str_equal(path, "lr") || str_ends_with(path, "optimizer.lr");
         loggers_are_due |= key_is_within(path, "loggers");
         launch->reopened |= str_equal(path, length) || str_equal(path, "max_steps") ||

@@ -126,7 +126,7 @@ static const Field rank_fields[] = {
     FIELD_BOOL(RankSettings, balance, false,
                "each rank's share of a batch follows its measured speed"),
     FIELD_INT(
-        RankSettings, average_every, null,
+        RankSettings, average_every_steps, null,
         "for slow links: each rank steps alone, and they average their weights after so many steps",
         .min = 2),
     FIELD_FLOAT(RankSettings, timeout_sec, 1800, "the longest that one waits for another",
@@ -139,10 +139,10 @@ static bool check_ranks(const Instance *instance, Error *error) {
     const char *other = ranks->sync_batch_norm ? "sync_batch_norm"
                         : ranks->balance       ? "balance"
                                                : NULL;
-    return !other || !ranks->average_every ||
-           instance_fail(
-               instance, other, error,
-               "needs ranks that sum their gradients in every step, and average_every is set");
+    return !other || !ranks->average_every_steps ||
+           instance_fail(instance, other, error,
+                         "needs ranks that sum their gradients in every step, and "
+                         "average_every_steps is set");
 }
 
 static const Component rank_record =

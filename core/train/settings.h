@@ -76,7 +76,7 @@ typedef struct {
 
 typedef struct {
     bool sync_batch_norm, balance;
-    int64_t average_every; // 0: the gradients are summed in every step
+    int64_t average_every_steps; // 0: the gradients are summed in every step
     double timeout_sec;
 } RankSettings;
 

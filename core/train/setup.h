@@ -45,6 +45,9 @@ Setup *setup_open(Arena *arena, const Registry *registry, Backends backends, con
 // Only as far as the data, the task and the device.
 Setup *setup_open_task(Arena *arena, const Registry *registry, Backends backends,
                        const Config *config, Error *error);
+// Gives the models the weights that a new run starts from. It reads no more of the setup than
+// setup_open_task fills.
+bool setup_first_weights(const Setup *setup, Error *error);
 
 // Opens the dataset of the config's main mode, or says that it names none.
 Dataset *setup_dataset(Arena *arena, const Config *config, DatasetOptions options, Error *error);

@@ -146,7 +146,7 @@ static bool compile_commit(Step *step, StepUpdate *update, Error *error) {
     }
     Graph *graph = graph_new(step->arena);
     updater_commit(update->updater, graph);
-    if (step->task->settings->ranks.average_every)
+    if (step->task->settings->ranks.average_every_steps)
         averaging_cover(&step->averaging, update->updater, graph);
     update->commit = compile(step, graph, (VariableList){0}, error);
     return update->commit;
@@ -295,7 +295,7 @@ const char *step_diagnose(Step *step, Arena *arena, const StepOutcome *outcome, 
             return NULL;
     }
     // A rank that steps alone may be the only one to have come here.
-    bool asks = !step->task->settings->ranks.average_every;
+    bool asks = !step->task->settings->ranks.average_every_steps;
     Bytes *causes =
         asks ? ranks_gather_bytes(arena, bytes_of_text(cause ? cause : ""), error) : NULL;
     for (int rank = ranks_count() - 1; causes && rank >= 0; rank--)

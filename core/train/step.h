@@ -64,7 +64,7 @@ typedef struct {
     Row keys;                // train/loss first
     bool needs_outcomes;     // each must be collected before the next step is run
     int uncollected;         // of the steps that have been run; at most 2
-    bool has_strayed;        // from the other ranks, under `ranks.average_every`
+    bool has_strayed;        // from the other ranks, under `ranks.average_every_steps`
 
     // Private.
     Averaging averaging;

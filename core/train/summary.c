@@ -16,8 +16,8 @@ static json_t *common_part(Arena *arena, RunStatus status) {
 static bool finish(Arena *arena, const RunFolder *folder, const Recipe *recipe, json_t *json,
                    Error *error) {
     json_object_set_new(json, "recipe", recipe_to_json(recipe));
-    json_object_set_new(json, "versions",
-                        json_pack("{s:s, s:s}", "kiln", KILN_VERSION, "compiler", __VERSION__));
+    json_object_set_new(json, "kiln_version", json_string(KILN_VERSION));
+    json_object_set_new(json, "compiler", json_string(__VERSION__));
     bool written = json_write_file(path_join(arena, folder->path, RUN_SUMMARY), json, error);
     arena_free(arena);
     return written;
@@ -43,7 +43,7 @@ bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *s
     if (summary->failure) json_object_set_new(json, "error", json_from_text(summary->failure));
     json_object_set_new(json, "step", json_integer(progress->step));
     json_object_set_new(json, "total_steps", json_integer(progress->total_steps));
-    json_object_set_new(json, "stopped_early", json_boolean(progress->stop));
+    json_object_set_new(json, "finished_early", json_boolean(progress->stop));
     json_object_set_new(json, "final",
                         summary->last_row ? json_deep_copy(summary->last_row) : json_object());
     json_object_set_new(json, "best", best_to_json(progress->best));
@@ -53,8 +53,8 @@ bool summary_end(const RunFolder *folder, const Recipe *recipe, const Summary *s
     json_object_set_new(
         json, "hardware",
         json_pack("{s:o, s:i, s:I, s:o, s:i}", "cpu", json_from_text(system_cpu_name().text),
-                  "cores", system_core_count(), "memory", (json_int_t)system_memory(), "device",
-                  json_from_text(summary->device), "ranks", ranks_count()));
+                  "cores", system_core_count(), "memory_bytes", (json_int_t)system_memory(),
+                  "device", json_from_text(summary->device), "ranks", ranks_count()));
     return finish(arena, folder, recipe, json, error);
 }
 

@@ -44,7 +44,7 @@ SweepFolder *sweep_folder_read(Arena *arena, const char *path, Error *error) {
         return NULL;
     }
     const Value *version = value_get(root, "format_version"),
-                *parallel = value_get(root, "parallel");
+                *parallel = value_get(root, "parallel_jobs");
     if (value_is(version, VALUE_INT) && version->integer > SWEEP_FORMAT_VERSION) {
         fail(error, ERROR_DATA, "%s has format version %s, and is from a newer kiln", file,
              version->text);
@@ -65,7 +65,7 @@ SweepFolder *sweep_folder_read(Arena *arena, const char *path, Error *error) {
 bool sweep_folder_write(const SweepFolder *sweep, Error *error) {
     Arena *arena = arena_new();
     Text text = {.arena = arena};
-    text_printf(&text, "format_version: %d\nparallel: %d\njobs:\n", SWEEP_FORMAT_VERSION,
+    text_printf(&text, "format_version: %d\nparallel_jobs: %d\njobs:\n", SWEEP_FORMAT_VERSION,
                 sweep->parallel);
     for (int i = 0; i < sweep->jobs.count; i++) {
         Value *job = value_new(arena, VALUE_MAP, (Origin){0});

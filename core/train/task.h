@@ -84,6 +84,9 @@ typedef struct {
     LabelRange range;
 } FieldRange;
 
+// What `interpret` makes of a sample, where that can be right or wrong.
+typedef enum { ANSWERS_NOTHING, ANSWERS_CLASS, ANSWERS_MASK, ANSWERS_NUMBERS } Answers;
+
 typedef struct {
     Component component;
     const char *usual_loss, *usual_metric; // may be NULL
@@ -91,6 +94,7 @@ typedef struct {
     // Its loss says little of how good its samples are, so it ranks no checkpoints; and pictures go
     // from -1 to 1, unless the dataset's fields say otherwise.
     bool is_generative;
+    Answers answers;
 
     // Optional: the field that gives the run's length, in place of `num_epochs`.
     const char *length_field;
@@ -201,6 +205,8 @@ bool model_copy_to_twins(const Model *model, const Store *twins, Device *device,
 void model_read_twins(const Model *model, const Store *twins, Graph *graph);
 // Sets the first model's average to its weights.
 bool task_reset_average(const Task *task, Device *device, Error *error);
+// Whether all but training runs on that average.
+bool task_uses_average(const Task *task);
 // Makes a graph read that average in place of the weights.
 void task_read_average(const Task *task, Graph *graph);
 // Saves or restores the models and their averages.

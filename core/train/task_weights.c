@@ -37,6 +37,10 @@ void model_read_twins(const Model *model, const Store *twins, Graph *graph) {
     }
 }
 
+bool task_uses_average(const Task *task) {
+    return task->models.items[0]->average && task->settings->use_ema;
+}
+
 void task_read_average(const Task *task, Graph *graph) {
     model_read_twins(task->models.items[0], task->models.items[0]->average, graph);
 }

@@ -324,12 +324,10 @@ bool trained_evaluate(const Trained *trained, const char *split_name, int64_t co
         return fail(error, ERROR_CONFIG,
                     "-n would do nothing, since no episodes are played for the %s split",
                     split_names[split]);
-    const json_t *loader =
-        json_object_get(json_object_get(trained->checkpoint->manifest, "state"), "loader");
+    int64_t epoch = json_integer_value(json_object_get(trained->checkpoint->manifest, "epoch"));
     *results = (Evaluation){.tables = evaluator.tables, evaluator_count(&evaluator, split)};
-    if (evaluator_run(&evaluator, split, trained->checkpoint->milestone.step,
-                      json_integer_value(json_object_get(loader, "epoch")), &results->values,
-                      error))
+    if (evaluator_run(&evaluator, split, trained->checkpoint->milestone.step, max_i64(epoch, 1) - 1,
+                      &results->values, error))
         return true;
     if (error->kind == ERROR_STOPPED) error->kind = ERROR_DATA; // there is no run to resume
     return false;

@@ -201,9 +201,9 @@ static bool log_step(Trainer *trainer, Error *error) {
     progress->validated = validation_is_due(setup, moment, progress->step);
     progress->row.count = 0;
     bool has_row = progress->has_row = row_is_due(setup, moment, progress->step);
-    int64_t average_every = setup->settings->ranks.average_every;
+    int64_t average_every_steps = setup->settings->ranks.average_every_steps;
     if ((has_row && !catch_up(trainer, 0, error)) ||
-        ((has_row || progress_is_at(progress, average_every, 0)) &&
+        ((has_row || progress_is_at(progress, average_every_steps, 0)) &&
          !program_rejoin(setup->program, error)))
         return false;
     double step_ended = progress->seconds = run_seconds(trainer);

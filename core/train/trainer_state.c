@@ -6,8 +6,6 @@
 #include "core/train/choices.h"
 #include "core/train/lookup.h"
 #include "core/train/muster.h"
-#include "core/train/parts.h"
-#include "core/train/published.h"
 
 void trainer_note_length(const Trainer *trainer) {
     trainer->progress->total_steps = trainer->setup->timetable->total_steps;
@@ -22,7 +20,7 @@ bool trainer_is_finished(const Trainer *trainer) {
 // No timing is part of this, so the same run gives the same file however it was interrupted.
 static bool sync_all(Trainer *trainer, State state) {
     Setup *setup = trainer->setup;
-    state_bool(state, "stopped_early", &trainer->progress->stop);
+    state_bool(state, "finished_early", &trainer->progress->stop);
     state_int(state, "skipped_streak", &trainer->skipped_streak);
     steering_sync(&trainer->steering, state_child(state, "steering"));
     modes_sync(setup->modes, state);
@@ -48,6 +46,8 @@ bool trainer_save(Trainer *trainer, Error *error) {
     CheckpointDraft *draft = checkpoint_draft(
         arena, milestone, config_format(arena, setup->config->tree), setup->task->signature);
     json_t *manifest = draft->manifest;
+    json_object_set_new(manifest, "epoch",
+                        json_integer(timetable_at(setup->timetable, progress->step - 1).epoch + 1));
     json_object_set_new(manifest, "total_steps", json_integer(progress->total_steps));
     json_object_set_new(
         manifest, "lr",
@@ -112,8 +112,8 @@ static void report_stretch(const Trainer *trainer, const json_t *manifest) {
 
 static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
     const Launch *launch = trainer->launch;
-    // Bests that were measured by another loss are no yardstick.
-    if (launch->loss_changed)
+    // Bests that were measured by another loss or metric are no yardstick.
+    if (launch->yardstick_changed)
         json_object_del(json_object_get(checkpoint->manifest, "state"), "callbacks");
     if (!check_data(trainer, checkpoint, error) ||
         !sync_all(trainer, state_restoring(checkpoint, trainer->setup->device, error)))
@@ -138,40 +138,6 @@ static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {
     return true;
 }
 
-// The config may be a saved one, and someone else's, so this takes from the cache alone.
-static bool load_published(Arena *arena, const Setup *setup, Error *error) {
-    const Pretrained *source =
-        pretrained_open(arena, setup->settings->load_checkpoint_path, false, error);
-    return source && published_load(arena, setup->task, setup->device, source, error);
-}
-
-static bool load_initial_weights(Arena *arena, const Setup *setup, Error *error) {
-    const Settings *settings = setup->settings;
-    const Task *task = setup->task;
-    const char *source = settings->load_checkpoint_path;
-    if (pretrained_is_source(source)) return load_published(arena, setup, error);
-    ConfigRequest request = {.saved = setup->config->tree, .builtins = builtin_configs};
-    const Checkpoint *checkpoint = lookup_checkpoint(arena, task->registry, source, request, error);
-    return checkpoint &&
-           task_load_weights(task, setup->device, checkpoint, settings->strict, error);
-}
-
-bool trainer_first_weights(const Setup *setup, Error *error) {
-    const Settings *settings = setup->settings;
-    if (settings->load_checkpoint_path && !settings->resume_training) {
-        Arena *arena = arena_new();
-        if (!load_initial_weights(arena, setup, error) && error->kind == ERROR_CONFIG &&
-            settings->strict)
-            error_hint(error, "strict=false loads what fits, and leaves the rest fresh");
-        arena_free(arena);
-    }
-    const Task *task = setup->task;
-    if (!failed(error) && !settings->resume_training) parts_load(task, setup->device, error);
-    if (task->type->begin && !failed(error))
-        task->type->begin(task, setup->dataset, setup->device, error);
-    return !failed(error) && task_reset_average(task, setup->device, error);
-}
-
 Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *error) {
     Trainer *trainer = NEW(setup->arena, Trainer);
     Row averaged = {0};
@@ -191,7 +157,7 @@ Trainer *trainer_open(Setup *setup, Launch *launch, TrainerHooks hooks, Error *e
     };
     bool ready =
         trainer->fingerprint && (launch->checkpoint ? restore(trainer, launch->checkpoint, error)
-                                                    : trainer_first_weights(setup, error));
+                                                    : setup_first_weights(setup, error));
     return ready ? trainer : NULL;
 }
 

@@ -45,6 +45,3 @@ bool trainer_save(Trainer *trainer, Error *error);
 const char *trainer_load_best(Trainer *trainer, Error *error);
 // Collective: gives the other ranks the leader's weights.
 bool trainer_share_weights(const Trainer *trainer, Error *error);
-// Gives the models the weights that a new run starts from. It reads no more of the setup than
-// setup_open_task fills.
-bool trainer_first_weights(const Setup *setup, Error *error);

@@ -18,7 +18,7 @@ task:
     discriminator:
       patchgan: {channels: "${sizes.${size}.critic}"}
 dataset:
-  target: colors
+  target_type: colors
   image_size: ${sizes.${size}.image_size}
   transforms: [resize, random_horizontal_flip]
 # No tanh: the classes' colours lie at its ends, where it has no gradient.

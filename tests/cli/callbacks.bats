@@ -36,7 +36,7 @@ recorded() {
     for event in epoch_end checkpoint; do
         succeeds train classification.yaml "run_dir=$event" --json \
             "callbacks.command={command: 'false', events: $event, on_failure: stop}"
-        holds '.step == 7 and .stopped_early'
+        holds '.step == 7 and .finished_early'
         holds .finished <(entry "$event" manifest.json)
     done
     exits 1 train classification.yaml 'callbacks.command={command: "false", events: run_start, on_failure: stop}'
@@ -114,7 +114,7 @@ recorded() {
         "callbacks.slow={trend: {$EAGER, action: lower_lr, factor: 0.5, times: 2}}" \
         "callbacks.end={trend: {${EAGER/3/11}, action: stop}}"
     says 'train/loss has converged at step 3: multiplying the learning rate by 0.5' 'step 11: stopping early'
-    holds '.stopped_early'
+    holds '.finished_early'
     logged run 'map(.lr * 400) == [4, 4, 4, 2, 2, 2, 1, 1, 1, 1, 1] and
         (.[2]["trend/slow/slope"] - (.[2]["train/loss"] - .[0]["train/loss"]) / 2 | fabs) < 1e-12'
 }
@@ -124,7 +124,7 @@ recorded() {
     succeeds train regression.yaml log_interval=1 optimizer=sgd lr=3 --json \
         'callbacks.trend={monitor: weights/4.weight/norm, when: diverging, action: stop}' callbacks.observe.weights=4
     says 'weights/4.weight/norm is diverging'
-    holds '.stopped_early'
+    holds '.finished_early'
 }
 
 @test "a trend thaws and ends phases as a timetable with those steps would" {

@@ -123,7 +123,7 @@ start_and_hold() {
     done
     succeeds train --resume=run
     same_run whole run
-    holds '.status == "finished" and .stopped_early and .step == 12' run/summary.json
+    holds '.status == "finished" and .finished_early and .step == 12' run/summary.json
 }
 
 @test "a damaged newest checkpoint is named, and the run goes on from the newest valid one" {

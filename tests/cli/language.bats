@@ -300,7 +300,7 @@ YAML
 3|check text.yaml dataset.path=rows.jsonl|rows.jsonl, line 1: the record has no `text`, only body
 3|check text.yaml dataset.path=nowhere|no file or folder nowhere
 3|check chat.yaml|talks.jsonl, line 41: the role of message 1 is robot
-0|check chat.yaml dataset.skip_bad_records=true|3 bad
+0|check chat.yaml dataset.skip_bad=true|3 bad
 3|check chat.yaml dataset.path=thinks.jsonl|message 1 has `reasoning_content`
 3|check chat.yaml dataset.path=tools.jsonl|the record has `tools`
 3|check text.yaml dataset.path=wide.txt|8 of its first 16 bytes are 0

@@ -66,12 +66,12 @@ counts() {
     says "photos/class0/2.png: the PNG is damaged"
     : >photos/class1/empty.jpg
     exits 3 check photos.yaml
-    says "photos/class1/empty.jpg: it is empty" "skip_bad_files"
+    says "photos/class1/empty.jpg: it is empty" "skip_bad"
     exits 3 data inspect photos --json
     holds '.bad_files | length == 2'
-    succeeds train photos.yaml dataset.skip_bad_files=true
+    succeeds train photos.yaml dataset.skip_bad=true
     says "skipping photos/class0/2.png" "skipped 2 bad files of 13"
-    exits 3 predict latest photos dataset.skip_bad_files=false
+    exits 3 predict latest photos dataset.skip_bad=false
     succeeds predict latest photos --json
     holds 'length == 11'
 }

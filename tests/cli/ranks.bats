@@ -121,7 +121,7 @@ load ../cuda/stand_in
 
 @test "ranks that average every few steps resume exactly, and stop only where they agree" {
     experiment classification
-    options=(classification.yaml ranks.average_every=3 ema_decay=0.5 --nproc 2)
+    options=(classification.yaml ranks.average_every_steps=3 ema_decay=0.5 --nproc 2)
     succeeds train "${options[@]}" run_dir=whole
     exits 75 train "${options[@]}" run_dir=parts max_wall_time_sec=1e-9
     says "saved at step 3;"
@@ -147,7 +147,7 @@ load ../cuda/stand_in
     exits 2 train regression.yaml --nproc 0
     exits 2 train regression.yaml -m lr=1,2 --nproc 2 --jobs 2
     says "--jobs would do nothing"
-    exits 2 train regression.yaml ranks.average_every=2 ranks.sync_batch_norm=true
+    exits 2 train regression.yaml ranks.average_every_steps=2 ranks.sync_batch_norm=true
     run --separate-stderr -2 env PATH=/nowhere "$KILN" train regression.yaml --nproc 2
     says "need mpirun"
     OMPI_MCA_btl=nosuch exits 1 train regression.yaml --nproc 2 --max-restarts 2

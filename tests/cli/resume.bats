@@ -255,3 +255,21 @@ pause() {
     succeeds train --resume=run max_steps=1
     logged run 'length == 1 and .[0].step == 1 and .[0]["val/loss"] > 0 and .[0]["train/loss"] > 0'
 }
+
+@test "no parameter gets another kind of optimizer, and a changed metric starts the ranking afresh" {
+    experiment classification
+    succeeds train classification.yaml run_dir=run optimizer=muon callbacks.checkpoint.monitor=val/accuracy
+    exits 2 train --resume=run num_epochs=3 optimizer.rest=sgd
+    says 'muon with adamw -> muon with sgd'
+    exits 2 train --resume=run num_epochs=3 'optimizer_groups.g={params: "0", optimizer: sgd}'
+    says 'and for 0 sgd'
+    succeeds train --resume=run num_epochs=3 metrics.accuracy.top_k=2
+    says 'the earlier best no longer counts'
+}
+
+@test "eval gives a metric the epoch that validation gave it" {
+    experiment regression
+    succeeds train regression.yaml run_dir=run "metrics.late={expression: '0 * pred + epoch'}"
+    succeeds eval run/checkpoints/last.ckpt --json
+    holds ".[\"val/late\"] == $(jq '.final["val/late"]' run/summary.json)"
+}

@@ -213,7 +213,7 @@ CASES
     sed -i 's/format_version: 1/format_version: 2/' all/sweep.yaml
     exits 3 train --resume=all
     says "newer kiln"
-    printf 'format_version: 1\nparallel: 1\njobs: [{folder: ../x, swept: {}}]\n' >all/sweep.yaml
+    printf 'format_version: 1\nparallel_jobs: 1\njobs: [{folder: ../x, swept: {}}]\n' >all/sweep.yaml
     exits 3 eval all
     says "is damaged"
 }

@@ -73,7 +73,7 @@ shops() {
 
 @test "several targets each get their column" {
     shops
-    succeeds train shops.yaml run_dir=run 'dataset.target=[price,size]' dataset.skip_bad_rows=true
+    succeeds train shops.yaml run_dir=run 'dataset.target=[price,size]' dataset.skip_bad=true
     says 'skipped 1 row without a target, the first at shops.csv:9'
     succeeds predict run shops.csv --json
     holds 'length == 60 and all(.["pred/price"] > 50000 and .["pred/size"] < 100)'
@@ -123,7 +123,7 @@ shops() {
     exits 3 train shops.yaml dataset.target=kind
     says 'shops.csv:2: the column "kind" holds "small", which is no number'
     exits 3 train shops.yaml dataset.target=size
-    says 'shops.csv:9: the column "size" is empty' 'skip_bad_rows'
+    says 'shops.csv:9: the column "size" is empty' 'skip_bad'
     exits 2 train shops.yaml dataset.target=prize
     says 'did you mean price'
     exits 2 train shops.yaml dataset.features=price

@@ -22,7 +22,7 @@ checkpoints/step-7.ckpt" ]]
     logged "$folder" 'all(.time > 0 and .lr == 0.01 and .samples_per_sec > 0 and .["train/loss"] > 0)'
     logged "$folder" '[.[] | has("val/accuracy")] == [false, true, false, true]'
     holds '.status == "finished" and .final.step == 14 and .best.monitor == "val/loss" and
-           .versions.kiln and .hardware.cores > 0' "$folder/summary.json"
+           .kiln_version and .hardware.cores > 0' "$folder/summary.json"
     [[ $(<"$folder/overrides.yaml") == "- log_interval=5" ]]
     grep -q 'step 14/14' "$folder/log.txt"
     [[ $(unzip -Z1 "$folder/checkpoints/last.ckpt" | xargs) == "manifest.json config.yaml \

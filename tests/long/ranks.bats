@@ -82,7 +82,7 @@ YAML
     experiment regression identity
     options=(regression.yaml optimizer=sgd lr=0.001 max_steps=60 loss=mse loss.reduction=sum)
     succeeds train "${options[@]}" run_dir=alone
-    succeeds train "${options[@]}" run_dir=apart ranks.average_every=4 --nproc 2
+    succeeds train "${options[@]}" run_dir=apart ranks.average_every_steps=4 --nproc 2
     holds ".final[\"val/loss\"] / $(jq '.final["val/loss"]' alone/summary.json) | . > 0.97 and . < 1.03 and . != 1" \
         apart/summary.json
 }

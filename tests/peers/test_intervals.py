@@ -56,7 +56,7 @@ class Twin:
             median = np.apply_along_axis(lambda q: np.interp(0.5, self.levels, q), 0, parts.numpy())
             return {"pred": torch.tensor(median), "lower": parts.amin(0), "upper": parts.amax(0)}
         location, scale, df = self.parameters(output)
-        widths = np.vectorize(half_width)(self.fields.get("interval", 0.9), df)
+        widths = np.vectorize(half_width)(self.fields.get("coverage", 0.9), df)
         reach = scale * torch.tensor(widths)
         return {"pred": location, "lower": location - reach, "upper": location + reach}
 
@@ -64,11 +64,11 @@ class Twin:
 BLOCKS = "num_layers: 1, num_heads: 2, hidden_dim: 4"
 CASES = [
     ("gaussian_nll", "linear: {}", [5], []),
-    ("gaussian_nll: {full: true, eps: 0.1, interval: 0.5}", "linear: {}", [5], [3]),
+    ("gaussian_nll: {full: true, eps: 0.1, coverage: 0.5}", "linear: {}", [5], [3]),
     ("gaussian_nll", "linear_forecaster: {}", [6, 3], [4, 2]),
     ("student_t_nll", "linear: {}", [5], []),
-    ("student_t_nll: {interval: 0.999}", "linear: {}", [4, 5], [4, 2]),
-    ("student_t_nll: {df: 1, interval: 0.8}", "linear: {}", [5], [2]),
+    ("student_t_nll: {coverage: 0.999}", "linear: {}", [4, 5], [4, 2]),
+    ("student_t_nll: {df: 1, coverage: 0.8}", "linear: {}", [5], [2]),
     ("student_t_nll", f"spatiotemporal_transformer: {{{BLOCKS}}}", [5, 3, 2], [4, 3, 1]),
     ("quantile", "linear: {}", [5], [2]),
     (
@@ -138,9 +138,9 @@ def test_an_export_of_series_takes_raw_windows_and_gives_their_own_units(tmp_pat
     weights = {name: tensor.double() for name, tensor in run.tensors().items()}
     window = ((values[-3:] - mean) / deviation).flatten()
     output = F.linear(window, weights["1.weight"], weights["1.bias"]).reshape(2, 4)
-    want = Twin({"gaussian_nll": {"interval": 0.5}}).interval(output)
+    want = Twin({"gaussian_nll": {"coverage": 0.5}}).interval(output)
 
-    level, model = "loss.interval=0.5", tmp_path / "model.onnx"
+    level, model = "loss.coverage=0.5", tmp_path / "model.onnx"
     rows = json.loads(kiln("predict", run.folder, tmp_path / "s.csv", level, "--json"))
     kiln("export", "onnx", run.folder, "-o", model, level, "export.preprocess=true")
     session = onnxruntime.InferenceSession(model)

@@ -9,8 +9,7 @@ const Field reading_fields[] = {
                  WORDS("skip", "error", "ignore")),
     FIELD_INT(Reading, fill_limit, auto, "for predict, as in time_series; auto is the server's",
               .min = 0, .max = 1 << 16),
-    FIELD_BOOL(Reading, skip_bad_files, auto,
-               "for predict, as in image_folder; auto is the server's"),
+    FIELD_BOOL(Reading, skip_bad, auto, "for predict, as in image_folder; auto is the server's"),
     {0},
 };
 

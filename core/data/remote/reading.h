@@ -11,7 +11,7 @@ typedef struct {
     TableOptions table;
     GapRule gaps;
     int64_t fill_limit;
-    bool skip_bad_files;
+    bool skip_bad;
 } Reading;
 
 extern const Field reading_fields[];

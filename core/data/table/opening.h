@@ -9,7 +9,7 @@ typedef struct {
     const Value *split;
     double test_fraction;
     int max_categories;
-    bool skip_bad_rows;
+    bool skip_bad;
     TableOptions reading;
 } TableFields;
 

@@ -22,8 +22,7 @@ static const Field fields[] = {
     FIELD_PATH(TableFields, paths[SPLIT_TEST], null, "a file of test rows", .name = "test"),
     FIELD_INT(TableFields, max_categories, 256, "a column keeps so many of its commonest", .min = 1,
               .max = 1000000),
-    FIELD_BOOL(TableFields, skip_bad_rows, false,
-               "leave out and count rows that lack their target"),
+    FIELD_BOOL(TableFields, skip_bad, false, "leave out and count rows that lack their target"),
     FIELD_INCLUDE(TableFields, reading, table_option_fields),
     {0},
 };
@@ -60,11 +59,11 @@ static bool skip_rows_without_target(const Opening *opening, const TableSource *
         for (int64_t row = 0; target->cells.missing && row < table->row_count; row++) {
             if (!table_is_missing(&target->cells, row) || source->parts[row] == SPLIT_COUNT)
                 continue;
-            if (!opening->fields->skip_bad_rows) {
+            if (!opening->fields->skip_bad) {
                 table_fail_cell(table, row, target->index, "but a row needs its target",
                                 opening->error);
                 return error_hint(opening->error,
-                                  "mend it, or set %s.skip_bad_rows=true to leave out such rows "
+                                  "mend it, or set %s.skip_bad=true to leave out such rows "
                                   "(%lld in all)",
                                   opening->dataset->instance->path,
                                   (long long)target->cells.missing);

@@ -95,8 +95,8 @@ bool text_find_own(Arena *arena, const Instance *instance, TextFileList *files, 
 static const Field file_fields[] = {
     FIELD_PATH(TextFields, paths[SPLIT_VAL], null, "files for validation", .name = "val"),
     FIELD_PATH(TextFields, paths[SPLIT_TEST], null, "files for testing", .name = "test"),
-    FIELD_BOOL(TextFields, layout.skip_bad_records, false,
-               "leave out and count records of the wrong form", .name = "skip_bad_records"),
+    FIELD_BOOL(TextFields, layout.skip_bad, false, "leave out and count records of the wrong form",
+               .name = "skip_bad"),
     {0},
 };
 

@@ -104,7 +104,7 @@ const char *text_files_stamp(Arena *arena, TextFileList files) {
                     path_absolute(arena, file->path), file->split, (long long)status.st_size,
                     (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                     (long long)status.st_ctim.tv_sec, status.st_ctim.tv_nsec, layout.join_rows,
-                    layout.skip_bad_records);
+                    layout.skip_bad);
         const char *keys[] = {layout.column, layout.prompt_column, layout.completion_column};
         for (int k = 0; k < COUNT_OF(keys); k++)
             text_printf(&stamp, "%s\n", keys[k] ? keys[k] : "");
@@ -125,9 +125,9 @@ int64_t text_batch_bytes(void) {
 
 bool text_skip_bad(TextLayout layout, const Error *problem, TextTally *tally, Error *error) {
     tally->bad++;
-    if (layout.skip_bad_records) return true;
+    if (layout.skip_bad) return true;
     if (!failed(error)) *error = *problem;
-    return error_hint(error, "mend it; dataset.skip_bad_records=true leaves out such records");
+    return error_hint(error, "mend it; dataset.skip_bad=true leaves out such records");
 }
 
 json_t *text_next_record(Records *records, TextLayout layout, TextTally *tally, Error *error) {

@@ -11,7 +11,7 @@ typedef struct {
     const char *column;                            // of text; NULL if they are conversations
     bool join_rows;                                // a file's rows are one document
     const char *prompt_column, *completion_column; // NULL for the usual ones
-    bool skip_bad_records;
+    bool skip_bad;
     bool poses_problems; // a conversation needs no answer, and comes with its record
 } TextLayout;
 

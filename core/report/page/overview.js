@@ -37,7 +37,7 @@ function resultKeys(run) {
 
 function runTiles(run) {
   const tile = (name, value, remark) => el("div.tile", name, el("strong", value), remark);
-  const {best, total_steps: total, stopped_early: isEarly} = run.summary;
+  const {best, total_steps: total, finished_early: isEarly} = run.summary;
   const results = resultKeys(run).slice(0, 5).map((key) => {
     const atBest = best &&
       (key === best.monitor || key.startsWith("test/") ||

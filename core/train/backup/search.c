@@ -25,21 +25,21 @@ static bool passes(Storage *storage, const char *run, BackupTest *test, const vo
 
 // Deeper runs are a sweep's jobs, or of an experiment with a longer name.
 bool backup_search(Arena *arena, const char *destination, const char *experiment_name,
-                   BackupTest *test, const void *context, ListedRun *found, Error *error) {
+                   BackupTest *test, const void *context, RemoteRun *found, Error *error) {
     Arena *scratch = arena_new();
     const char *folder =
         experiment_name && storage_name_is_plain(experiment_name) ? experiment_name : "";
     Storage *storage = storage_open(scratch, destination, NULL, error);
     StoredFiles files;
-    *found = (ListedRun){0};
+    *found = (RemoteRun){0};
     ListedRuns runs = storage && storage_list(storage, folder, &files, error)
                           ? remote_runs_among(scratch, files)
                           : (ListedRuns){0};
     for (int i = 0; i < runs.count && !found->folder && !failed(error); i++) {
-        ListedRun run = runs.items[i];
+        RemoteRun run = runs.items[i];
         if ((!*folder || str_equal(path_parent(scratch, run.folder), folder)) &&
             passes(storage, run.folder, test, context, error))
-            *found = (ListedRun){storage_place(storage, arena, run.folder), run.modified, run.step};
+            *found = (RemoteRun){storage_place(storage, arena, run.folder), run.modified, run.step};
     }
     arena_free(scratch);
     return !failed(error);

@@ -9,4 +9,4 @@ typedef bool BackupTest(const void *context, const Recipe *recipe, const Value *
 // Finds the newest one that has a checkpoint and passes the test. Its folder is a URL or path, or
 // NULL. Without an experiment's name, it looks at all.
 bool backup_search(Arena *arena, const char *destination, const char *experiment_name,
-                   BackupTest *test, const void *context, ListedRun *found, Error *error);
+                   BackupTest *test, const void *context, RemoteRun *found, Error *error);

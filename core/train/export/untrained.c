@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/models/decoder.h"
 #include "core/train/export/network.h"
-#include "core/train/trainer_state.h"
+#include "core/train/setup.h"
 
 enum { IMAGENET_SIDE = 224, IMAGENET_CLASSES = 1000, GPT2_VOCABULARY = 50257, USUAL_LENGTH = 1024 };
 
@@ -82,7 +82,7 @@ const Trained *untrained_open(Arena *arena, const Registry *registry, Backends b
             setup->device =
                 device_for(arena, backends, config->settings, (EarlierDevice){0}, error);
     }
-    if (!setup || !setup->device || !trainer_first_weights(setup, error)) return NULL;
+    if (!setup || !setup->device || !setup_first_weights(setup, error)) return NULL;
     const char *source = settings->load_checkpoint_path;
     if (!source)
         log_warning("the weights are random%s: no run or --checkpoint gives any",

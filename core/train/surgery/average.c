@@ -91,7 +91,7 @@ bool surgery_average(Revision *revision, const WeightFile *const *files, const d
     for (int i = 0; i < count; i++)
         total += weights[i];
     for (int i = 0; i < count; i++)
-        PUSH(revision->arena, &revision->shares, (Share){files[i]->path, weights[i] / total});
+        PUSH(revision->arena, &revision->shares, (Portion){files[i]->path, weights[i] / total});
     revision_strip(revision);
     if (!average_entry(revision, revision->entries.items[0].tensors, files, entry, error))
         return false;

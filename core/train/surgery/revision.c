@@ -25,31 +25,6 @@ StringList weight_file_history(Arena *arena, const WeightFile *file) {
     return json_to_strings(arena, list, &history) ? history : (StringList){0};
 }
 
-static bool is_earlier_result(const char *path) {
-    Arena *arena = arena_new();
-    Error *ignored = NEW(arena, Error);
-    Checkpoint *checkpoint;
-    Bytes bytes;
-    bool is_result = checkpoint_peek(arena, path, &checkpoint, ignored)
-                         ? json_object_get(checkpoint->manifest, EDITS_KEY) != NULL
-                         : file_map(arena, path, &bytes, ignored) &&
-                               json_object_get(safetensors_metadata(arena, bytes), HISTORY_KEY);
-    arena_free(arena);
-    return is_result;
-}
-
-bool revision_check_output(Arena *arena, const char *output, Error *error) {
-    const char *folder = path_parent(arena, output), *run = path_join(arena, folder, "..");
-    if (!str_ends_with(output, ".ckpt") && !str_ends_with(output, ".safetensors"))
-        return fail(error, ERROR_CONFIG, "%s does not end in .ckpt or .safetensors", output);
-    if (run_folder_exists(run) && path_is_same(folder, path_join(arena, run, RUN_CHECKPOINTS)))
-        fail(error, ERROR_CONFIG, "%s would lie among a run's own checkpoints", output);
-    else if ((path_is_file(output) || path_is_folder(output)) && !is_earlier_result(output))
-        fail(error, ERROR_CONFIG, "%s is there already, and is no earlier result of this command",
-             output);
-    return !failed(error) || error_hint(error, "give -o another name");
-}
-
 static void add_entry(Revision *revision, const ArrayGroup *group) {
     RevisedEntry entry = {group->name, weight_file_role(revision->base, group->name)};
     for (int i = 0; i < group->arrays.count; i++) {

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     const char *path;
     double weight;
-} Share;
+} Portion;
 
 typedef struct {
     Arena *arena;
@@ -30,14 +30,10 @@ typedef struct {
     const char *output;
     bool is_checkpoint;         // else it is a safetensors file, which has one entry
     LIST(RevisedEntry) entries; // the one that is worked on comes first
-    LIST(Share) shares;         // of the files in a mean; they sum to 1
+    LIST(Portion) shares;       // of the files in a mean; they sum to 1
     StringList history;         // what has been done, as the file will record it
     const char *obstacle;       // why it cannot be resumed; NULL if it can
 } Revision;
-
-// Refuses an output that is no .ckpt or .safetensors file, or that would replace anything but an
-// earlier result. Its being an input is for the caller to check.
-bool revision_check_output(Arena *arena, const char *output, Error *error);
 // Starts as a copy of `base`, or of its `entry` (NULL for the model's).
 Revision *revision_new(Arena *arena, const WeightFile *base, const char *entry, const char *output,
                        Error *error);

@@ -30,10 +30,10 @@ typedef enum {
     ENTRY_REFERENCE, // a frozen copy of some of them, for training
     ENTRY_OPTIMIZER, // PARAMETER.SLOT
     ENTRY_TRAINING,  // other state that only a resume reads
-} EntryKind;
+} TensorRole;
 
 typedef struct {
-    EntryKind kind;
+    TensorRole kind;
     const char *model; // the entry whose names this one follows; NULL for ENTRY_TRAINING
 } EntryRole;
 
