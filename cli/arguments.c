@@ -5,7 +5,7 @@
 #include "core/base/file.h"
 #include "core/base/secrets.h"
 #include "core/config/hydra_block.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 
 #include <stdlib.h>
 

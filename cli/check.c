@@ -1,10 +1,10 @@
 // kiln check: a dry run that reports the data, the layers and the planned memory.
 #include "cli/check_lr.h"
 #include "cli/data_text.h"
+#include "cli/display/table.h"
 #include "cli/output.h"
+#include "cli/processes/sweep.h"
 #include "cli/subject.h"
-#include "cli/sweep.h"
-#include "cli/table.h"
 #include "cli/train.h"
 #include "core/base/log.h"
 #include "core/train/diagram/diagram.h"

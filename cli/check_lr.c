@@ -1,8 +1,8 @@
 // Shows the learning-rate range test, as a plot in text or as JSON.
 #include "cli/check_lr.h"
 
-#include "cli/table.h"
-#include "cli/terminal.h"
+#include "cli/display/table.h"
+#include "cli/display/terminal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

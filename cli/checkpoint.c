@@ -3,7 +3,7 @@
 #include "cli/output.h"
 #include "cli/subject.h"
 #include "core/base/log.h"
-#include "core/train/lookup.h"
+#include "core/train/run/lookup.h"
 #include "core/train/surgery/surgery.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // The statistics of a file's tensors, and the difference between two files.
 #include "cli/checkpoint_inspect.h"
 
-#include "cli/table.h"
+#include "cli/display/table.h"
 #include "core/base/log.h"
 #include "core/models/wrappers.h"
 #include "core/net/remote.h"

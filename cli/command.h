@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/compile/device.h"
-#include "core/train/devices.h"
-#include "core/train/settings.h"
+#include "core/train/settings/settings.h"
+#include "core/train/setup/devices.h"
 
 enum { EXIT_STOPPED = 75, MAX_OPTIONS = 16 };
 

@@ -1,9 +1,9 @@
 // Completes commands, options and words, from the placeholders in each command's description.
 #include "cli/completion.h"
 
-#include "cli/run_list.h"
+#include "cli/listing/run_list.h"
 #include "core/base/file.h"
-#include "core/train/lookup.h"
+#include "core/train/run/lookup.h"
 
 #include <ctype.h>
 

@@ -4,8 +4,8 @@
 #include "core/base/file.h"
 #include "core/config/yaml.h"
 #include "core/registry/load.h"
-#include "core/train/lookup.h"
-#include "core/train/sweep_folder.h"
+#include "core/train/run/lookup.h"
+#include "core/train/sweep/sweep_folder.h"
 
 static const Value *saved_config(const Invocation *call, const char *run) {
     Arena *arena = call->arena;

@@ -3,8 +3,8 @@
 #include "core/base/log.h"
 #include "core/config/yaml.h"
 #include "core/plugin/plugins.h"
-#include "core/train/lookup.h"
-#include "core/train/sweep.h"
+#include "core/train/run/lookup.h"
+#include "core/train/sweep/sweep.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 // kiln data: what a dataset holds, what is wrong with it, and what training sees of it.
 #include "cli/data_server.h"
 #include "cli/data_text.h"
+#include "cli/display/table.h"
 #include "cli/output.h"
 #include "cli/subject.h"
-#include "cli/table.h"
 #include "core/base/log.h"
 #include "core/data/environments/environment.h"
 #include "core/data/labels.h"
@@ -12,11 +12,11 @@
 #include "core/formats/image/image.h"
 #include "core/formats/table/table.h"
 #include "core/net/remote.h"
-#include "core/train/pictures.h"
-#include "core/train/preview.h"
-#include "core/train/run_tokenizer.h"
-#include "core/train/setup.h"
-#include "core/train/whereabouts.h"
+#include "core/train/settings/whereabouts.h"
+#include "core/train/setup/run_tokenizer.h"
+#include "core/train/setup/setup.h"
+#include "core/train/views/pictures.h"
+#include "core/train/views/preview.h"
 
 #include <stdio.h>
 

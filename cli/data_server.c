@@ -1,17 +1,17 @@
 // Opens a dataset as `kiln train` would, and serves it.
 #include "cli/data_server.h"
 
-#include "cli/signals.h"
+#include "cli/display/table.h"
+#include "cli/display/terminal.h"
+#include "cli/processes/signals.h"
 #include "cli/subject.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/data/remote/link.h"
 #include "core/data/remote/server.h"
-#include "core/train/inherited.h"
-#include "core/train/launch.h"
-#include "core/train/run_tokenizer.h"
+#include "core/train/run/launch.h"
+#include "core/train/setup/inherited.h"
+#include "core/train/setup/run_tokenizer.h"
 
 #include <stdio.h>
 

@@ -1,13 +1,13 @@
 // Shows a row as the model sees it, by reading it as training does.
 #include "cli/data_text.h"
 
+#include "cli/display/table.h"
 #include "cli/output.h"
-#include "cli/table.h"
 #include "core/base/log.h"
 #include "core/data/text/problems.h"
 #include "core/data/text/shards.h"
 #include "core/data/text/text_datasets.h"
-#include "core/train/setup.h"
+#include "core/train/setup/setup.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

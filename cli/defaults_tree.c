@@ -1,6 +1,6 @@
 // Prints the configs that were merged, nested as the defaults lists include them.
 #include "cli/config_views.h"
-#include "cli/table.h"
+#include "cli/display/table.h"
 
 typedef struct {
     Arena *arena;

@@ -1,6 +1,6 @@
 // Prints the keys at which two configs differ.
 #include "cli/config_views.h"
-#include "cli/table.h"
+#include "cli/display/table.h"
 #include "core/base/log.h"
 #include "core/config/yaml.h"
 

@@ -3,7 +3,7 @@
 #include "backends/cuda/cuda.h"
 #include "backends/mpi/mpi.h"
 #include "cli/command.h"
-#include "cli/table.h"
+#include "cli/display/table.h"
 #include "core/base/system.h"
 #include "core/net/libraries.h"
 #include "core/onnx/checks.h"

@@ -1,10 +1,10 @@
 // kiln eval: the loss and metrics of a trained model.
 #include "cli/command.h"
+#include "cli/display/table.h"
 #include "cli/subject.h"
-#include "cli/table.h"
 #include "core/net/remote.h"
-#include "core/train/questions.h"
-#include "core/train/trust.h"
+#include "core/train/settings/trust.h"
+#include "core/train/trained/questions.h"
 
 #include <stdio.h>
 

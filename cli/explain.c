@@ -1,7 +1,7 @@
 // Says where the value of a key came from.
 #include "cli/config_views.h"
 
-#include "cli/table.h"
+#include "cli/display/table.h"
 #include "core/base/log.h"
 #include "core/config/yaml.h"
 #include "core/registry/help.h"

@@ -2,13 +2,13 @@
 #include "cli/command.h"
 #include "cli/export_language.h"
 #include "cli/output.h"
-#include "cli/signals.h"
+#include "cli/processes/signals.h"
 #include "core/base/log.h"
 #include "core/train/export/fields.h"
 #include "core/train/export/files.h"
 #include "core/train/export/metadata.h"
 #include "core/train/export/subject.h"
-#include "core/train/weights.h"
+#include "core/train/task/weights.h"
 
 #include <strings.h>
 #include <unistd.h>

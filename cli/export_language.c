@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/models/decoder.h"
 #include "core/text/chat.h"
-#include "core/train/weights.h"
+#include "core/train/task/weights.h"
 
 #define EXPORT_MARK "kiln_version"
 

@@ -1,7 +1,7 @@
 // The export that only language models have.
 #pragma once
 
-#include "core/train/trained.h"
+#include "core/train/trained/trained.h"
 
 // Writes a folder that `transformers` loads.
 bool export_huggingface(const Trained *trained, const char *folder, Error *error);

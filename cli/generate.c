@@ -1,14 +1,14 @@
 // kiln generate: text from a language model, or new samples from a GAN, a diffusion model or a VAE.
 #include "cli/generate_text.h"
 #include "cli/output.h"
-#include "cli/signals.h"
+#include "cli/processes/signals.h"
 #include "cli/subject.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/formats/array_file.h"
 #include "core/formats/binary.h"
-#include "core/train/generator.h"
-#include "core/train/pictures.h"
+#include "core/train/trained/generator.h"
+#include "core/train/views/pictures.h"
 
 #include <stdlib.h>
 #include <strings.h>

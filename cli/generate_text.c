@@ -5,7 +5,7 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/formats/records.h"
-#include "core/train/writer.h"
+#include "core/train/trained/writer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

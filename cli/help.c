@@ -1,8 +1,8 @@
 // kiln help: the fields of a component or of the settings, a group's option, or a command's usage.
 #include "core/registry/help.h"
 #include "cli/completion.h"
+#include "cli/display/table.h"
 #include "cli/manual.h"
-#include "cli/table.h"
 #include "core/base/file.h"
 #include "core/config/yaml.h"
 

@@ -1,6 +1,6 @@
 // kiln list: experiments and components.
 #include "cli/completion.h"
-#include "cli/table.h"
+#include "cli/display/table.h"
 
 #include <stdio.h>
 

@@ -5,10 +5,10 @@
 #include "core/formats/image/image.h"
 #include "core/models/pretrained.h"
 #include "core/train/backup/backup.h"
-#include "core/train/course.h"
 #include "core/train/diagram/diagram.h"
 #include "core/train/profiler.h"
-#include "core/train/sweep_folder.h"
+#include "core/train/settings/course.h"
+#include "core/train/sweep/sweep_folder.h"
 
 #include <fnmatch.h>
 

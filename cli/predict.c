@@ -1,17 +1,17 @@
 // kiln predict: a trained model's outputs for files of inputs.
 #include "cli/command.h"
-#include "cli/forecasts.h"
 #include "cli/output.h"
-#include "cli/predict_onnx.h"
-#include "cli/predicted_pictures.h"
-#include "cli/signals.h"
+#include "cli/prediction/forecasts.h"
+#include "cli/prediction/predict_onnx.h"
+#include "cli/prediction/predicted_pictures.h"
+#include "cli/processes/signals.h"
 #include "cli/subject.h"
 #include "core/base/log.h"
 #include "core/data/input_file.h"
 #include "core/data/series/time_series.h"
 #include "core/data/table/rows.h"
 #include "core/formats/array_file.h"
-#include "core/train/trained.h"
+#include "core/train/trained/trained.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 // kiln report: one HTML page of a run, of several, or of a sweep.
 #include "core/report/report.h"
 
+#include "cli/listing/run_search.h"
 #include "cli/output.h"
-#include "cli/run_search.h"
 #include "core/base/log.h"
 #include "core/config/override.h"
-#include "core/train/summary.h"
-#include "core/train/sweep_folder.h"
+#include "core/train/run/summary.h"
+#include "core/train/sweep/sweep_folder.h"
 
 #include <stdio.h>
 #include <strings.h>

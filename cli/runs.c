@@ -1,9 +1,9 @@
 // kiln runs: a table of runs, with their status and best values.
-#include "cli/run_query.h"
-#include "cli/run_search.h"
-#include "cli/table.h"
+#include "cli/display/table.h"
+#include "cli/listing/run_query.h"
+#include "cli/listing/run_search.h"
 #include "core/base/log.h"
-#include "core/train/whereabouts.h"
+#include "core/train/settings/whereabouts.h"
 
 #include <stdio.h>
 

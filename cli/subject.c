@@ -2,7 +2,7 @@
 #include "cli/subject.h"
 
 #include "core/formats/torch/torch_file.h"
-#include "core/train/lookup.h"
+#include "core/train/run/lookup.h"
 
 const Trained *call_open_run(const Invocation *call, const char *const *uses, Error *error) {
     const char *word = call->words.items[0];

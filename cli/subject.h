@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "core/train/trained.h"
+#include "core/train/trained/trained.h"
 
 // trained_open for the call's first word, with the refusals that all such commands share.
 const Trained *call_open_run(const Invocation *call, const char *const *uses, Error *error);

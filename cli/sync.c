@@ -1,5 +1,5 @@
 // kiln sync: sends to Weights & Biases what runs have waiting.
-#include "cli/run_search.h"
+#include "cli/listing/run_search.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/config/override.h"
@@ -7,10 +7,10 @@
 #include "core/loggers/loggers.h"
 #include "core/loggers/wandb/sender.h"
 #include "core/net/storage/storage.h"
-#include "core/train/summary.h"
-#include "core/train/sweep_folder.h"
-#include "core/train/trust.h"
-#include "core/train/whereabouts.h"
+#include "core/train/run/summary.h"
+#include "core/train/settings/trust.h"
+#include "core/train/settings/whereabouts.h"
+#include "core/train/sweep/sweep_folder.h"
 
 #include <limits.h>
 

@@ -6,8 +6,8 @@
 #include "core/config/yaml.h"
 #include "core/data/text/shards.h"
 #include "core/models/pretrained.h"
-#include "core/train/lookup.h"
-#include "core/train/run_tokenizer.h"
+#include "core/train/run/lookup.h"
+#include "core/train/setup/run_tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

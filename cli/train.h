@@ -2,10 +2,11 @@
 #pragma once
 
 #include "cli/command.h"
-#include "core/train/launch.h"
-#include "core/train/setup.h"
+#include "core/train/run/launch.h"
+#include "core/train/setup/setup.h"
 
-// Whether the user stands for the commands and addresses in its config; see core/train/trust.h.
+// Whether the user stands for the commands and addresses in its config; see
+// core/train/settings/trust.h.
 bool launch_is_allowed(const Invocation *call, const Launch *launch, Error *error);
 // Trains one that is allowed, and prints the result. Sets the call's exit code if the run stops
 // early.

@@ -1,7 +1,7 @@
 // Downloads what a command's words and options name by URL.
 #include "cli/urls.h"
 
-#include "core/train/remote_runs.h"
+#include "core/train/run/remote_runs.h"
 
 static bool refuse_config(const char *url, Error *error) {
     fail(error, ERROR_CONFIG, "%s: a config is not read from a server", url);

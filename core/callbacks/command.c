@@ -4,7 +4,7 @@
 #include "core/base/process.h"
 #include "core/base/system.h"
 #include "core/callbacks/callbacks.h"
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 #include <unistd.h>
 

@@ -5,7 +5,7 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/callbacks/callbacks.h"
-#include "core/train/feed.h"
+#include "core/train/task/feed.h"
 
 // Batches this small add little to the memory that the run has planned.
 enum { LARGEST_BATCH = 32 };

@@ -3,8 +3,8 @@
 #include "core/base/log.h"
 #include "core/callbacks/callbacks.h"
 #include "core/callbacks/cloud.h"
-#include "core/train/probe.h"
-#include "core/train/selection.h"
+#include "core/train/task/selection.h"
+#include "core/train/views/probe.h"
 
 enum { WEIGHTS, GRADIENTS, UPDATES, ASPECTS };
 

@@ -2,7 +2,7 @@
 // every time. A sample that cannot be made costs a warning, and not the run.
 #include "core/base/log.h"
 #include "core/callbacks/callbacks.h"
-#include "core/train/writer.h"
+#include "core/train/trained/writer.h"
 
 typedef struct {
     StringList prompts;

@@ -2,9 +2,9 @@
 // same noise, every time. A sheet that cannot be made costs a warning, and not the run.
 #include "core/base/log.h"
 #include "core/callbacks/callbacks.h"
-#include "core/train/comparison.h"
-#include "core/train/generator.h"
-#include "core/train/pictures.h"
+#include "core/train/trained/generator.h"
+#include "core/train/views/comparison.h"
+#include "core/train/views/pictures.h"
 
 typedef struct {
     int64_t count, every_steps, every_epochs;

@@ -5,7 +5,7 @@
 #include "core/nn/layer.h"
 #include "core/plugin/entry.h"
 #include "core/plugin/keeper.h"
-#include "core/train/trust.h"
+#include "core/train/settings/trust.h"
 
 // That of the run which the value, or else the config, belongs to.
 static int64_t start_time(Arena *arena, const Composition *composition, const Value *value) {

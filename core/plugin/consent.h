@@ -1,6 +1,7 @@
 // Whether the user stands for what a config would run through plugins. An experiment that is named
 // now is the user's word. A config that was saved or is replayed may be someone else's, and needs
-// one of these: --trust, the record of core/train/trust.h, or the same in what is typed now.
+// one of these: --trust, the record of core/train/settings/trust.h, or the same in what is typed
+// now.
 #pragma once
 
 #include "core/plugin/bundle.h"

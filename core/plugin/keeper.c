@@ -1,7 +1,7 @@
 // Reads what a run folder or a checkpoint keeps beside its config.
 #include "core/plugin/keeper.h"
 
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 // A checkpoint's config is named as if the file were a folder.
 const char *keeper_of(Arena *arena, const Value *value) {

@@ -8,7 +8,7 @@
 #include "core/report/report.h"
 #include "core/train/diagram/diagram.h"
 #include "core/train/profiler.h"
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 #include <stdlib.h>
 

@@ -7,7 +7,7 @@
 #include "core/report/curve.h"
 #include "core/report/reel.h"
 #include "core/report/report.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 
 enum {
     PAGE_BUCKETS = 40000, // of about 50 bytes

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/rl/reward.h"
-#include "core/train/writer.h"
+#include "core/train/trained/writer.h"
 
 // One that samples as the settings say, or else takes the likeliest tokens.
 Writer *answers_writer(const Task *task, const Problems *problems, bool explores,

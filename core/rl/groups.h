@@ -2,7 +2,7 @@
 // its reward lies above its group's mean.
 #pragma once
 
-#include "core/train/task.h"
+#include "core/train/task/task.h"
 
 typedef struct {
     InstanceList rewards;

@@ -3,7 +3,7 @@
 
 #include "core/data/environments/environment.h"
 #include "core/rl/moments.h"
-#include "core/train/selection.h"
+#include "core/train/task/selection.h"
 
 enum { MOST_DEVIATIONS = 10 };
 

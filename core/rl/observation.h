@@ -6,7 +6,7 @@
 // input goes under STATE_KEY and TEXT_KEY.
 #pragma once
 
-#include "core/train/task.h"
+#include "core/train/task/task.h"
 
 // Sets the task's inputs: the observation as the environment gives it.
 void observation_declare(Task *task);

@@ -2,7 +2,7 @@
 #include "core/rl/player.h"
 
 #include "core/base/random.h"
-#include "core/train/non_finite.h"
+#include "core/train/task/non_finite.h"
 
 Player *player_new(Arena *arena, const Task *task, const Policy *policy, Environments *environments,
                    bool explores) {

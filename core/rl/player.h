@@ -7,7 +7,7 @@
 
 #include "core/data/environments/environment.h"
 #include "core/rl/policy.h"
-#include "core/train/feed.h"
+#include "core/train/task/feed.h"
 
 typedef struct {
     double reward, length, success; // the last is NaN if the environment does not tell it

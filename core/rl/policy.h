@@ -2,7 +2,7 @@
 // environment's action and from the model.
 #pragma once
 
-#include "core/train/task.h"
+#include "core/train/task/task.h"
 
 // What the tasks of policies share, through FIELD_INCLUDE.
 typedef struct {

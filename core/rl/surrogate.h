@@ -1,7 +1,7 @@
 // The terms that tasks with rollouts add to their loss.
 #pragma once
 
-#include "core/train/task.h"
+#include "core/train/task/task.h"
 
 #define CHOICE_KEY "rollout/choice"
 #define LOG_PROB_KEY "rollout/log_prob" // under the policy as it was when the rollout was made

@@ -1,7 +1,7 @@
 // The samples of a rollout, in the host's memory: a column for each field of the task's batch.
 #pragma once
 
-#include "core/train/feed.h"
+#include "core/train/task/feed.h"
 
 typedef struct {
     const Split *split; // of the first rows

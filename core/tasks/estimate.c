@@ -3,7 +3,7 @@
 
 #include "core/losses/distribution.h"
 #include "core/metrics/metric.h"
-#include "core/train/ports.h"
+#include "core/train/task/ports.h"
 
 #define DISTRIBUTION_KEY "pred/distribution"
 

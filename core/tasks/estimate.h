@@ -3,7 +3,7 @@
 // `pred/upper`.
 #pragma once
 
-#include "core/train/task.h"
+#include "core/train/task/task.h"
 
 // In `setup`: sizes the first model for the target, and adds the metrics that suit it.
 bool estimate_set_up(Task *task, const SampleField *target, Error *error);

@@ -1,7 +1,7 @@
 // How the nodes of a task graph connect: its modes, the order of its models, and what keys mean.
 #pragma once
 
-#include "core/train/course.h"
+#include "core/train/settings/course.h"
 
 // The fields of the task.
 typedef struct {

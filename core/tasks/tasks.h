@@ -1,7 +1,7 @@
 // The built-in tasks.
 #pragma once
 
-#include "core/train/task.h"
+#include "core/train/task/task.h"
 
 extern const void *const builtin_tasks[];
 // Other tasks build on these.

@@ -5,7 +5,7 @@
 #include "core/base/system.h"
 #include "core/losses/weights.h"
 #include "core/metrics/metric.h"
-#include "core/train/non_finite.h"
+#include "core/train/task/non_finite.h"
 
 struct EvaluationPlan {
     Feed *feed;

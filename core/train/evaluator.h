@@ -2,7 +2,7 @@
 // however the split is cut, and then its trial if it has one.
 #pragma once
 
-#include "core/train/feed.h"
+#include "core/train/task/feed.h"
 
 typedef struct EvaluationPlan EvaluationPlan;
 

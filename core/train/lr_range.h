@@ -2,7 +2,7 @@
 // rises by a constant factor in each step, and reads a good rate off the loss.
 #pragma once
 
-#include "core/train/setup.h"
+#include "core/train/setup/setup.h"
 
 typedef struct {
     double lr, loss; // the loss is NaN where it, or the gradient, was not finite

@@ -1,8 +1,8 @@
 // A mode of a course, opened.
 #pragma once
 
-#include "core/train/batch_source.h"
 #include "core/train/evaluator.h"
+#include "core/train/step/batch_source.h"
 
 typedef struct {
     Dataset *dataset;

@@ -4,7 +4,7 @@
 #include "core/base/ranks.h"
 #include "core/base/utf8.h"
 #include "core/config/yaml.h"
-#include "core/train/resume.h"
+#include "core/train/run/resume.h"
 
 #include <stdlib.h>
 #include <unistd.h>

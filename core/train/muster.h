@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/compile/device.h"
-#include "core/train/launch.h"
+#include "core/train/run/launch.h"
 
 // Takes the launch that the leader has prepared, or its failure, and gives each other rank one that
 // continues the same checkpoint or starts the same run. Theirs have no folder. A rank that does not

@@ -5,7 +5,7 @@
 // resumed run starts it again.
 #pragma once
 
-#include "core/train/setup.h"
+#include "core/train/setup/setup.h"
 
 #define RUN_PROFILES "profiler"
 

@@ -2,7 +2,7 @@
 // rank makes them alike.
 #pragma once
 
-#include "core/train/program.h"
+#include "core/train/step/program.h"
 
 // What callbacks ask for after one step. A zeroed one asks for nothing.
 typedef struct {

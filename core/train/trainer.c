@@ -2,7 +2,7 @@
 #include "core/base/log.h"
 #include "core/base/system.h"
 #include "core/train/journal/cut.h"
-#include "core/train/non_finite.h"
+#include "core/train/task/non_finite.h"
 #include "core/train/trainer_state.h"
 
 enum { MOST_SKIPPED_IN_A_ROW = 5, MOST_SKIP_WARNINGS = 10 };

@@ -9,11 +9,11 @@
 //     RunStatus status = trainer_run(trainer, error);
 #pragma once
 
-#include "core/train/launch.h"
 #include "core/train/profiler.h"
-#include "core/train/setup.h"
+#include "core/train/run/launch.h"
+#include "core/train/setup/setup.h"
 
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 #include <signal.h>
 
 typedef struct Trainer Trainer;

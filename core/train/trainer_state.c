@@ -3,9 +3,9 @@
 
 #include "core/base/log.h"
 #include "core/registry/kept.h"
-#include "core/train/choices.h"
-#include "core/train/lookup.h"
 #include "core/train/muster.h"
+#include "core/train/run/lookup.h"
+#include "core/train/setup/choices.h"
 
 void trainer_note_length(const Trainer *trainer) {
     trainer->progress->total_steps = trainer->setup->timetable->total_steps;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/train/backup/backup.h"
-#include "core/train/balance.h"
 #include "core/train/journal/logger.h"
+#include "core/train/step/balance.h"
 #include "core/train/trainer.h"
 #include "core/train/window.h"
 

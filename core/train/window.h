@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/train/row.h"
-#include "core/train/state.h"
+#include "core/train/run/state.h"
 
 typedef struct {
     Row sums;

@@ -3,7 +3,7 @@ SECONDS ?= 300
 FUZZ_OBJECTS := $(call objects,$(call sources,tests/fuzz))
 FUZZED_FOLDERS := core/config core/formats core/text core/nn/formula core/onnx/import core/data/remote \
 	core/train/journal tests/fuzz/targets
-FUZZED_FILES := core/train/checkpoint.c core/data/signature.c core/data/pipeline.c $(call sources,$(FUZZED_FOLDERS))
+FUZZED_FILES := core/train/run/checkpoint.c core/data/signature.c core/data/pipeline.c $(call sources,$(FUZZED_FOLDERS))
 
 .PHONY: fuzz
 

@@ -7,7 +7,7 @@
 #include "core/loggers/tensorboard/model_graph.h"
 #include "core/train/journal/tail.h"
 #include "core/train/profiler.h"
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

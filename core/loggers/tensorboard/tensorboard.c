@@ -5,7 +5,7 @@
 #include "core/loggers/tensorboard/convert.h"
 #include "core/loggers/tensorboard/event_file.h"
 #include "core/train/journal/reader.h"
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 enum { BATCH_BYTES = 1 << 20 };
 

@@ -2,7 +2,7 @@
 #include "core/loggers/wandb/ledger.h"
 
 #include "core/base/system.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 
 enum { LEDGER_FORMAT_VERSION = 1 };
 

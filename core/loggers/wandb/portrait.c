@@ -2,7 +2,7 @@
 #include "core/loggers/wandb/portrait.h"
 
 #include "core/config/yaml.h"
-#include "core/train/sweep.h"
+#include "core/train/sweep/sweep.h"
 
 const char *portrait_project_fault(const char *project) {
     bool is_sound = *project && strlen(project) <= 128 && !strpbrk(project, "/\\#?%:");

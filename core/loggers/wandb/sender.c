@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/loggers/wandb/ledger.h"
 #include "core/loggers/wandb/place.h"
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #include "core/loggers/loggers.h"
 #include "core/loggers/wandb/sender.h"
 #include "core/net/storage/storage.h"
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 #include <sys/mman.h>
 

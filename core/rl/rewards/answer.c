@@ -1,6 +1,6 @@
 // Rewards that compare an answer with the data's own, or measure it.
 #include "core/rl/reward.h"
-#include "core/train/question_file.h"
+#include "core/train/trained/question_file.h"
 
 static const char *lacks_number(const Problem *problem) {
     return problem->answer && !isnan(final_number(problem->answer)) ? NULL

@@ -9,7 +9,7 @@
 // backup.
 #pragma once
 
-#include "core/train/launch.h"
+#include "core/train/run/launch.h"
 
 // In a backup, and so in no run's own folder: see mirror.c.
 #define BACKUP_RECORD "backup.json"

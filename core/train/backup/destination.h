@@ -1,7 +1,7 @@
 // What a place for backups provides. backup_start chooses it; mirror.h has the one there is.
 #pragma once
 
-#include "core/train/launch.h"
+#include "core/train/run/launch.h"
 
 #include <stdatomic.h>
 

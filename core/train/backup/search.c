@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/utf8.h"
 #include "core/config/yaml.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 
 static bool passes(Storage *storage, const char *run, BackupTest *test, const void *context,
                    Error *error) {

@@ -1,8 +1,8 @@
 // Finds a run among the backups in S3, on an SFTP server or in a folder.
 #pragma once
 
-#include "core/train/recipe.h"
-#include "core/train/remote_runs.h"
+#include "core/train/run/remote_runs.h"
+#include "core/train/settings/recipe.h"
 
 // Which of an experiment's backups is wanted. It sees what the backup's run was started with.
 typedef bool BackupTest(const void *context, const Recipe *recipe, const Value *config);

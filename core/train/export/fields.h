@@ -1,7 +1,7 @@
 // The entries of the setting `export`.
 #pragma once
 
-#include "core/train/settings.h"
+#include "core/train/settings/settings.h"
 
 // One of `inputs` or `outputs`. Any member may be unset.
 typedef struct {

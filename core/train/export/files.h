@@ -1,7 +1,7 @@
 // Writes the ONNX files that the setting `export` asks for.
 #pragma once
 
-#include "core/train/trained.h"
+#include "core/train/trained/trained.h"
 
 typedef struct ExportFiles ExportFiles;
 

@@ -1,7 +1,7 @@
 // Tells an experiment from a model config and an export config.
 #pragma once
 
-#include "core/train/settings.h"
+#include "core/train/settings/settings.h"
 
 // Whether the key has a value other than null or an empty container.
 bool config_sets(const Value *tree, const char *key);

@@ -2,7 +2,7 @@
 #include "core/train/export/network.h"
 
 #include "core/train/export/example.h"
-#include "core/train/ports.h"
+#include "core/train/task/ports.h"
 
 static Tensor take_state(void *context, const char *path, Shape shape) {
     OnnxGraph *model = context;

@@ -3,7 +3,7 @@
 
 #include "core/onnx/export.h"
 #include "core/train/export/fields.h"
-#include "core/train/trained.h"
+#include "core/train/trained/trained.h"
 
 typedef struct {
     const Trained *trained;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/onnx/export.h"
-#include "core/train/task.h"
+#include "core/train/task/task.h"
 
 // Fails unless the task's model can have one, and adds the axes batch, sequence and past.
 bool past_add_axes(const Task *task, OnnxExport *export, Error *error);

@@ -7,10 +7,10 @@
 #include "core/train/export/kinds.h"
 #include "core/train/export/metadata.h"
 #include "core/train/export/untrained.h"
-#include "core/train/launch.h"
-#include "core/train/lookup.h"
-#include "core/train/remote_runs.h"
-#include "core/train/sweep_folder.h"
+#include "core/train/run/launch.h"
+#include "core/train/run/lookup.h"
+#include "core/train/run/remote_runs.h"
+#include "core/train/sweep/sweep_folder.h"
 
 typedef struct {
     Arena *arena;

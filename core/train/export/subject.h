@@ -2,7 +2,7 @@
 // weights.
 #pragma once
 
-#include "core/train/trained.h"
+#include "core/train/trained/trained.h"
 
 typedef struct {
     const Registry *registry;

@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/models/decoder.h"
 #include "core/train/export/network.h"
-#include "core/train/setup.h"
+#include "core/train/setup/setup.h"
 
 enum { IMAGENET_SIDE = 224, IMAGENET_CLASSES = 1000, GPT2_VOCABULARY = 50257, USUAL_LENGTH = 1024 };
 

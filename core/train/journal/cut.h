@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/train/journal/tail.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 
 // Leaves in `folder` the journal of `source` up to the milestone. That is the same folder, that of
 // a run which is being branched, or NULL for none. A whole line whose step cannot be read stays,

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "core/compile/device.h"
-#include "core/train/checkpoint.h"
 #include "core/train/journal/entry.h"
+#include "core/train/run/checkpoint.h"
 
 typedef struct Journal Journal;
 

@@ -3,7 +3,7 @@
 
 #include "core/base/system.h"
 #include "core/train/journal/tail.h"
-#include "core/train/summary.h"
+#include "core/train/run/summary.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "core/train/journal/tail.h"
 
 #include "core/train/journal/entry.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 
 enum { LONGEST_SEARCH = 16 << 20 }; // for a key, in bytes
 

@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/utf8.h"
 #include "core/formats/safetensors.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 #include "core/formats/array_file.h"
 #include "core/formats/safetensors.h"
 #include "core/models/pretrained.h"
-#include "core/train/lookup.h"
+#include "core/train/run/lookup.h"
 
 #define MODEL "model"
 

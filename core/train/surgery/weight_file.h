@@ -6,7 +6,7 @@
 #include "core/config/compose.h"
 #include "core/formats/torch/torch_file.h"
 #include "core/registry/registry.h"
-#include "core/train/checkpoint.h"
+#include "core/train/run/checkpoint.h"
 
 typedef struct {
     const char *path;

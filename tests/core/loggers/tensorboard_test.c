@@ -1,7 +1,7 @@
 // The event file's care of its folder. tests/peers/test_tensorboard.py reads what it holds.
 #include "core/loggers/loggers.h"
 #include "core/loggers/tensorboard/event_file.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 #include "tests/support/test.h"
 
 #include <signal.h>

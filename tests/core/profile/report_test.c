@@ -1,5 +1,5 @@
 // The arithmetic of a report, on a timeline whose figures are known.
-#include "cli/profile.h"
+#include "cli/display/profile.h"
 #include "core/profile/report.h"
 #include "tests/core/profile/made_up.h"
 #include "tests/support/test.h"

@@ -1,6 +1,6 @@
 // Asking whether a trainer holds a run's folder.
 #include "core/base/system.h"
-#include "core/train/run_folder.h"
+#include "core/train/run/run_folder.h"
 #include "tests/support/test.h"
 
 #include <stdatomic.h>

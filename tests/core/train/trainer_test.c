@@ -1,7 +1,7 @@
 // The trainer on a task that it has never heard of, with two models and two updates.
 #include "backends/reference/reference.h"
 #include "cli/command.h"
-#include "core/train/lookup.h"
+#include "core/train/run/lookup.h"
 #include "core/train/trainer.h"
 #include "tests/support/data.h"
 #include "tests/support/test.h"

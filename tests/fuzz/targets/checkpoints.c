@@ -1,5 +1,5 @@
 // Fuzzes a checkpoint's entries: its manifest, config, signature, tokenizer and tensors.
-#include "core/train/checkpoint.h"
+#include "core/train/run/checkpoint.h"
 #include "tests/fuzz/fuzzer.h"
 
 bool fuzz_checkpoints(Arena *arena, Bytes input, Error *error) {

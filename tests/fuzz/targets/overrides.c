@@ -2,7 +2,7 @@
 #include "core/config/override.h"
 #include "core/config/sweep.h"
 #include "core/registry/schema.h"
-#include "core/train/settings.h"
+#include "core/train/settings/settings.h"
 #include "tests/fuzz/fuzzer.h"
 
 static const BuiltinFile configs[] = {

@@ -1,0 +1,39 @@
+// Loads what a new run starts from.
+#include "core/train/run/lookup.h"
+#include "core/train/setup/setup.h"
+#include "core/train/task/parts.h"
+#include "core/train/task/published.h"
+
+// The config may be a saved one, and someone else's, so this takes from the cache alone.
+static bool load_published(Arena *arena, const Setup *setup, Error *error) {
+    const Pretrained *source =
+        pretrained_open(arena, setup->settings->load_checkpoint_path, false, error);
+    return source && published_load(arena, setup->task, setup->device, source, error);
+}
+
+static bool load_initial_weights(Arena *arena, const Setup *setup, Error *error) {
+    const Settings *settings = setup->settings;
+    const Task *task = setup->task;
+    const char *source = settings->load_checkpoint_path;
+    if (pretrained_is_source(source)) return load_published(arena, setup, error);
+    ConfigRequest request = {.saved = setup->config->tree, .builtins = builtin_configs};
+    const Checkpoint *checkpoint = lookup_checkpoint(arena, task->registry, source, request, error);
+    return checkpoint &&
+           task_load_weights(task, setup->device, checkpoint, settings->strict, error);
+}
+
+bool setup_first_weights(const Setup *setup, Error *error) {
+    const Settings *settings = setup->settings;
+    if (settings->load_checkpoint_path && !settings->resume_training) {
+        Arena *arena = arena_new();
+        if (!load_initial_weights(arena, setup, error) && error->kind == ERROR_CONFIG &&
+            settings->strict)
+            error_hint(error, "strict=false loads what fits, and leaves the rest fresh");
+        arena_free(arena);
+    }
+    const Task *task = setup->task;
+    if (!failed(error) && !settings->resume_training) parts_load(task, setup->device, error);
+    if (task->type->begin && !failed(error))
+        task->type->begin(task, setup->dataset, setup->device, error);
+    return !failed(error) && task_reset_average(task, setup->device, error);
+}
