@@ -85,7 +85,7 @@ typedef struct {
 } FieldRange;
 
 // What `interpret` makes of a sample, where that can be right or wrong.
-typedef enum { ANSWERS_NOTHING, ANSWERS_CLASS, ANSWERS_MASK, ANSWERS_NUMBERS } Answers;
+typedef enum { ANSWERS_NOTHING, ANSWERS_CLASS, ANSWERS_MASK, ANSWERS_NUMBERS } AnswerKind;
 
 typedef struct {
     Component component;
@@ -94,7 +94,7 @@ typedef struct {
     // Its loss says little of how good its samples are, so it ranks no checkpoints; and pictures go
     // from -1 to 1, unless the dataset's fields say otherwise.
     bool is_generative;
-    Answers answers;
+    AnswerKind answers;
 
     // Optional: the field that gives the run's length, in place of `num_epochs`.
     const char *length_field;
