@@ -147,6 +147,7 @@ missing_for() {
         missing_for test
         missing_for test-peers
         missing_for demo
+        need valgrind command -v valgrind
         need libonnx-testdata test -d /usr/share/libonnx-testdata
         ;;
     test-peers)
@@ -163,7 +164,7 @@ missing_for() {
         missing_for test-libraries
         need clang command -v clang
         need libclang-rt-dev has_libfuzzer
-        need python3 command -v python3 # writes the seeds
+        need python3-venv can_make_peer_env # writes the seeds
         ;;
     format)
         need clang-format command -v clang-format

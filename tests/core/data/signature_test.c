@@ -2,7 +2,7 @@
 #include "tests/support/data.h"
 
 static const char saved[] =
-    "{\"version\":1,\"fields\":[{\"name\":\"input\",\"dtype\":\"uint8\",\"shape\":[2,4,4],"
+    "{\"format_version\":1,\"fields\":[{\"name\":\"input\",\"dtype\":\"uint8\",\"shape\":[2,4,4],"
     "\"image\":true,\"normalization\":{\"scale\":0.125,\"mean\":[0.5,0.25],\"std\":[1.0,2.0]}},"
     "{\"name\":\"target\",\"dtype\":\"int32\",\"shape\":[],\"image\":false,\"num_classes\":2,"
     "\"class_names\":[\"ant\",\"bee\"]}]}";
@@ -29,10 +29,18 @@ TEST(a_saved_signature_reads_back_unchanged) {
 static const struct {
     const char *before, *after;
 } damages[] = {
-    {"\"version\":1,", ""}, {"\"input\"", "\"x\""}, {"uint8", "float32"},
-    {"int32", "int64"},     {"[2,4,4]", "[3,4,4]"}, {"[2,4,4]", "[2,0,4]"},
-    {"[1.0,2.0]", "[1.0]"}, {"0.25", "null"},       {"\"num_classes\":2", "\"num_classes\":3"},
-    {"\"bee\"", "7"},       {"normalization", "n"}, {"[]", "[1,1,1,1,1,1,1,1]"},
+    {"\"format_version\":1,", ""},
+    {"\"input\"", "\"x\""},
+    {"uint8", "float32"},
+    {"int32", "int64"},
+    {"[2,4,4]", "[3,4,4]"},
+    {"[2,4,4]", "[2,0,4]"},
+    {"[1.0,2.0]", "[1.0]"},
+    {"0.25", "null"},
+    {"\"num_classes\":2", "\"num_classes\":3"},
+    {"\"bee\"", "7"},
+    {"normalization", "n"},
+    {"[]", "[1,1,1,1,1,1,1,1]"},
 };
 
 TEST_EACH(a_damaged_signature_is_refused, damages) {
