@@ -17,7 +17,7 @@ BALANCED='{moving_weighted: {balance: true, momentum: 0.5, loss: {container: {co
     succeeds train regression.yaml run_dir=run
     logged run 'all(.["train/loss"] == .[if .step <= 7 then "train/loss/early" else "train/loss/late" end])'
     logged run 'map(select(.["val/loss"])) | length == 2 and all(.["val/loss"] == .["val/loss/late"])'
-    succeeds train regression.yaml loss.coverage=step loss.phases.late.start=3 run_dir=steps
+    succeeds train regression.yaml loss.interval=step loss.phases.late.start=3 run_dir=steps
     logged steps '[.[:5][]["train/weight/late"]] == [0, 0, 0, 1, 1]'
     succeeds train regression.yaml num_epochs=1
     says "the run ends before the phase or schedule of the loss term late starts"
