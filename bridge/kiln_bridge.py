@@ -201,7 +201,10 @@ class Server:
             return {"error": "it is of another version; `kiln bridge` prints the right one"}, []
         if request["call"] == "describe":
             slot = next(iter(self.slots.values()), None) or self.slot_for(request)
-            return {"id": self.name, "signature": {"version": 1, "fields": slot.signature()}}, []
+            return {
+                "id": self.name,
+                "signature": {"format_version": 1, "fields": slot.signature()},
+            }, []
         if request["call"] == "reset":
             slot = self.slot_for(request)
             slot.lease = self.leases = self.leases + 1

@@ -1,6 +1,8 @@
 // Writes mistakes.json, and the thumbnails of the worst samples.
 #include "core/callbacks/mistakes.h"
 
+#include "core/net/remote.h"
+
 enum { MISTAKES_FORMAT_VERSION = 1, THUMBNAIL_SIDE = 128, SMALLEST_PICTURE = 8 };
 
 static bool looks_like_picture(const SampleField *field) {
@@ -81,12 +83,12 @@ static void add_confusion(const Mistakes *mistakes, json_t *json) {
 
 static json_t *mistake_to_json(const Mistakes *mistakes, const Mistake *mistake) {
     const Split *split = mistakes->split;
-    json_t *json =
-        json_pack("{s:o, s:o, s:o, s:o}", "sample",
-                  json_from_text(split->locate(split, mistakes->arena, mistake->index, 0)), "error",
-                  json_from_number(mistake->error), "target",
-                  json_from_numbers(mistake->target, mistake->shown), "pred",
-                  json_from_numbers(mistake->pred, mistake->shown));
+    const char *place = split->locate(split, mistakes->arena, mistake->index, 0);
+    json_t *json = json_pack("{s:o, s:o, s:o, s:o}", "sample",
+                             json_from_text(remote_restore_urls(mistakes->arena, place)), "error",
+                             json_from_number(mistake->error), "target",
+                             json_from_numbers(mistake->target, mistake->shown), "pred",
+                             json_from_numbers(mistake->pred, mistake->shown));
     if (!isnan(mistake->pred_probability))
         json_object_update_new(json, json_pack("{s:o, s:o}", "target_probability",
                                                json_from_number(mistake->target_probability),

@@ -99,7 +99,7 @@ swept() {
     experiment regression
     succeeds train regression.yaml -m threads=auto seed=1,2 run_dir=both --jobs 2
     succeeds train regression.yaml threads=auto run_dir=alone
-    holds '.[0].cores == ([.[1].cores / 2 | floor, 1] | max) and .[0].memory <= .[1].memory / 2' \
+    holds '.[0].cores == ([.[1].cores / 2 | floor, 1] | max) and .[0].memory_bytes <= .[1].memory_bytes / 2' \
         <(jq -s 'map(.hardware)' both/1/summary.json alone/summary.json)
 }
 
@@ -188,7 +188,7 @@ swept() {
 2|lr=range(0,1,1e-9)|limit of 10000
 2|run_dir=a,b|cannot be swept
 2|sweep.mode=random|sweep.trials=N
-2|--jobs=0|above 0
+2|--jobs=0|a count from 1
 CASES
     for undoing in ++lr=0.3 '~lr'; do
         exits 2 train regression.yaml -m lr=0.1,0.2 "$undoing"

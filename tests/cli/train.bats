@@ -118,7 +118,7 @@ assets/signature.json model.safetensors optimizer.safetensors" ]]
     experiment regression
     samples regression new.npy
     exits 3 predict new.npy latest
-    says "a RUN is"
+    says "but not the config that a RUN has"
     succeeds train regression.yaml max_steps=1 run_dir=first
     succeeds checkpoint edit first --rename =module.model._orig_mod -o wrapped.safetensors
     succeeds train regression.yaml load_checkpoint_path=wrapped.safetensors lr=0 max_steps=1 run_dir=second

@@ -200,7 +200,7 @@ static bool hold_out(Division *division, SplitId id, double fraction, int64_t to
     ClassGroups groups = division->codes ? group_rows(division) : (ClassGroups){0};
     if (division->times)
         choose_latest(division, count, held);
-    else if (opening->rule.method == BY_GROUP)
+    else if (division->codes && opening->rule.method == BY_GROUP)
         choose_groups(groups, count, key, held);
     else
         holdout_choose(opening->scratch, groups, division->count, count, key, held);

@@ -80,7 +80,7 @@ static bool is_known_variable(const Knowledge *knowledge, const Variable *variab
 static int64_t work_of(Tensor x) {
     int64_t elements = shape_count(x->shape);
     for (int i = 0; i < x->input_count && x->op->kind == OP_REDUCTION; i++)
-        elements += shape_count(x->inputs[i]->shape);
+        if (x->inputs[i]) elements += shape_count(x->inputs[i]->shape);
     return elements + min_i64(node_flops(x), MOST_WORK);
 }
 
