@@ -111,9 +111,8 @@ static bool take_last(Job *job, Error *error) {
     StringList paths = run_folder_checkpoints(arena, folder);
     LIST(Saved) saved = {0};
     for (int i = 0; i < paths.count; i++) {
-        const char *name = path_name(paths.items[i]);
-        if (str_starts_with(name, "step-"))
-            PUSH(arena, &saved, (Saved){strtoll(name + strlen("step-"), NULL, 10), paths.items[i]});
+        int64_t step = checkpoint_step_named(path_name(paths.items[i]));
+        if (step >= 0) PUSH(arena, &saved, (Saved){step, paths.items[i]});
     }
     if (!saved.count || saved.count < count) {
         fail(error, ERROR_DATA, "%s has kept the checkpoints of %d steps, not %lld", folder,

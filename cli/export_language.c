@@ -2,7 +2,7 @@
 #include "cli/export_language.h"
 
 #include "core/base/log.h"
-#include "core/models/decoder.h"
+#include "core/models/family.h"
 #include "core/text/chat.h"
 #include "core/train/task/weights.h"
 
@@ -36,8 +36,8 @@ bool export_huggingface(const Trained *trained, const char *folder, Error *error
     Arena *arena = trained->arena;
     const Model *model = trained->task->models.items[0];
     const Tokenizer *tokenizer = trained->task->signature->tokenizer;
-    const DecoderType *type = decoder_type(model->layers);
-    if (!type) {
+    const Family *family = family_of(model->layers->type);
+    if (!family->describe) {
         fail(error, ERROR_CONFIG, "transformers has no model like this %s",
              model->layers->component->name);
         return error_hint(
@@ -45,8 +45,8 @@ bool export_huggingface(const Trained *trained, const char *folder, Error *error
             "this format is for gpt2, llama and nanochat; `kiln export safetensors` takes any");
     }
     json_t *config = json_own(
-        arena, type->describe(model->layers,
-                              (DecoderSizes){model->token_count, model->max_positions}, error));
+        arena, family->describe(model->layers,
+                                (DecoderSizes){model->token_count, model->max_positions}, error));
     json_t *tokens = tokenizer ? generation_config(arena, tokenizer)
                                : json_own(arena, json_pack("{s:n, s:n, s:n}", "bos_token_id",
                                                            "eos_token_id", "pad_token_id"));

@@ -206,8 +206,9 @@ static bool explain(const Invocation *call, const char *name, Error *error) {
     const Command *command = command_find(name);
     bool as_json = option_given(call, "json");
     Topics topics = find_record(call, name);
-    if (!topics.count && !command) topics = find_components(call, kind, kind ? NULL : name);
-    // `export` is a command, a record and a group.
+    if (!topics.count && (!command || as_json))
+        topics = find_components(call, kind, kind ? NULL : name);
+    // `export` is a command, a record and a group; `tokenizer` is a command and a kind.
     if (command && !(as_json && topics.count)) {
         command_print_help(command);
         if (!topics.count) return true;

@@ -112,7 +112,7 @@ static void mark(const char *path, RunStatus status) {
     arena_free(arena);
 }
 
-static bool give_up(const Invocation *call, const Attempt *last, const char *folder,
+static bool give_up(const Invocation *call, const LaunchAttempt *last, const char *folder,
                     bool was_stopped, Error *error) {
     mark(folder, RUN_FAILED);
     if (!folder && was_stopped)
@@ -129,7 +129,7 @@ static bool give_up(const Invocation *call, const Attempt *last, const char *fol
     return false;
 }
 
-static void tell_of_loss(const Invocation *call, const Attempt *attempt) {
+static void tell_of_loss(const Invocation *call, const LaunchAttempt *attempt) {
     int length = (int)strlen(attempt->obituary);
     if (attempt->folder) terminal_copy_to(path_join(call->arena, attempt->folder, RUN_LOG));
     if (terminal_width()) terminal_show(" "); // over the leader's bar
@@ -144,7 +144,7 @@ static bool supervise(Invocation *call, StringList arguments, Error *error) {
     if (!read_wishes(call, &wishes, error)) return false;
     const char *folder = NULL;
     HostList hosts = wishes.hosts;
-    Attempt attempt = {0};
+    LaunchAttempt attempt = {0};
     for (int64_t restart = 1; hosts.count && !*stop; restart++) {
         if (!mpirun_train(call, hosts, arguments, stop, &attempt, error)) return false;
         call->exit_code = attempt.exit_code;

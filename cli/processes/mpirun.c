@@ -140,7 +140,7 @@ static double suspend(const Mpirun *self) {
 // Ranks that have joined keep their own timeout. The signal to stop is repeated, since one that has
 // yet to start misses it. Returns the wait status.
 static int attend(Mpirun *self, double patience, const volatile sig_atomic_t *stop) {
-    const Attempt *attempt = self->output.attempt;
+    const LaunchAttempt *attempt = self->output.attempt;
     double to_join = system_seconds() + patience, to_end = INFINITY, signalled = -INFINITY;
     int status = 0;
     signal(SIGTSTP, note_suspension);
@@ -164,7 +164,7 @@ static int attend(Mpirun *self, double patience, const volatile sig_atomic_t *st
 }
 
 bool mpirun_train(const Invocation *call, HostList hosts, StringList arguments,
-                  const volatile sig_atomic_t *stop, Attempt *attempt, Error *error) {
+                  const volatile sig_atomic_t *stop, LaunchAttempt *attempt, Error *error) {
     Mpirun mpirun = {.output = mpirun_output_new(call->arena, attempt, true)};
     if (!start(call, &mpirun, hosts, arguments, error)) return false;
     attend(&mpirun, for_joining, stop);
@@ -175,7 +175,7 @@ bool mpirun_train(const Invocation *call, HostList hosts, StringList arguments,
 }
 
 bool mpirun_reaches(const Invocation *call, Host host, const volatile sig_atomic_t *stop) {
-    Attempt attempt;
+    LaunchAttempt attempt;
     Mpirun mpirun = {.output = mpirun_output_new(call->arena, &attempt, false)};
     host.ranks = 1;
     return start(call, &mpirun, (HostList){&host, 1},

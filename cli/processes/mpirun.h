@@ -18,10 +18,10 @@ typedef struct {
     int exit_code;        // then
     const char *folder;   // NULL if the run did not get as far as having one
     const char *obituary; // what mpirun has said of the end; may be empty
-} Attempt;
+} LaunchAttempt;
 
 // Passes on the ranks' output. Once `stop` is set, it has them save and stop.
 bool mpirun_train(const Invocation *call, HostList hosts, StringList arguments,
-                  const volatile sig_atomic_t *stop, Attempt *attempt, Error *error);
+                  const volatile sig_atomic_t *stop, LaunchAttempt *attempt, Error *error);
 // Whether kiln can be started there.
 bool mpirun_reaches(const Invocation *call, Host host, const volatile sig_atomic_t *stop);

@@ -8,15 +8,15 @@
 
 #define END_OF_LIVE_LINE "\033[K"
 
-MpirunOutput mpirun_output_new(Arena *arena, Attempt *attempt, bool is_shown) {
+MpirunOutput mpirun_output_new(Arena *arena, LaunchAttempt *attempt, bool is_shown) {
     Text empty = {.arena = arena};
-    *attempt = (Attempt){.obituary = ""};
+    *attempt = (LaunchAttempt){.obituary = ""};
     return (MpirunOutput){attempt, is_shown, .lines = {empty, empty}, .remarks = empty,
                           .box = empty};
 }
 
 static bool take_report(MpirunOutput *output, const char *line) {
-    Attempt *attempt = output->attempt;
+    LaunchAttempt *attempt = output->attempt;
     if (str_starts_with(line, REPORT_FOLDER)) {
         const char *folder = line + strlen(REPORT_FOLDER);
         attempt->folder = str_copy_n(output->box.arena, folder, strcspn(folder, "\n"));

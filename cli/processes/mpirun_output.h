@@ -6,7 +6,7 @@
 #include "cli/processes/mpirun.h"
 
 typedef struct {
-    Attempt *attempt;
+    LaunchAttempt *attempt;
     bool is_shown;
     bool reports_loss; // a rank has, and has told the user why
     Text lines[2];     // so far, of the standard output and the standard error stream
@@ -14,6 +14,6 @@ typedef struct {
     bool is_in_box;
 } MpirunOutput;
 
-MpirunOutput mpirun_output_new(Arena *arena, Attempt *attempt, bool is_shown);
+MpirunOutput mpirun_output_new(Arena *arena, LaunchAttempt *attempt, bool is_shown);
 // `stream` indexes `lines`.
 void mpirun_output_take(MpirunOutput *output, int stream, const char *bytes, size_t count);

@@ -51,8 +51,7 @@ static const char *describe(Arena *arena, const Progress *progress) {
     if (progress->event == EVENT_CHECKPOINT)
         json_object_set_new(
             event, "checkpoint",
-            json_from_text(str_format(arena, "%s/" RUN_CHECKPOINTS "/step-%lld.ckpt", folder,
-                                      (long long)progress->step)));
+            json_from_text(path_join(arena, folder, checkpoint_name_at(arena, progress->step))));
     return str_format(arena, "%s\n", json_line(arena, event));
 }
 

@@ -21,7 +21,7 @@ static void fill_normal(const Init *init, uint64_t key, Array array) {
 }
 
 Init init_constant(double value) {
-    return (Init){.fill = value != 0 ? fill_constant : NULL, .a = value};
+    return (Init){.fill = fill_constant, .a = value};
 }
 
 Init init_uniform(double low, double high) {

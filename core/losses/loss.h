@@ -13,7 +13,7 @@
 #include "core/registry/registry.h"
 
 typedef struct WeightCurve WeightCurve;   // core/losses/weights.h
-typedef struct FixedNetwork FixedNetwork; // core/losses/perceptual.h
+typedef struct FixedNetwork FixedNetwork; // core/losses/fixed_network.h
 
 typedef struct {
     const char *name; // NULL for a loss that is its own only term

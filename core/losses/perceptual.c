@@ -1,8 +1,6 @@
 // Perceptual loss: the distance between what a pretrained network's layers make of two images.
-#include "core/losses/perceptual.h"
-
-#include "core/base/log.h"
 #include "core/base/url.h"
+#include "core/losses/fixed_network.h"
 #include "core/losses/ssim.h"
 #include "core/models/pretrained.h"
 #include "core/nn/nn.h"
@@ -48,7 +46,7 @@ static void add_terms(Arena *arena, LossTerm term, LossTermList *terms) {
     const Perceptual *loss = term.loss->self;
     term.in_pixels = !loss->data_range;
     term.network = NEW(arena, FixedNetwork);
-    term.network->store = store_new(arena, 0);
+    *term.network = (FixedNetwork){loss->model, loss->weights, store_new(arena, 0)};
     PUSH(arena, terms, term);
 }
 
@@ -76,17 +74,6 @@ static Tensor output_of(Graph *graph, LayerTable table, const char *path) {
     return graph->poison;
 }
 
-// Variables are declared as the layers come to them, so those that are needed come first.
-static void note_needed(FixedNetwork *network, const Graph *graph, int last_node) {
-    network->needed = *network->store;
-    network->needed.variables.count = 0;
-    for (int v = 0; v < network->store->variables.count; v++)
-        for (int i = 0; i < graph->reads.count; i++)
-            if (graph->reads.items[i].variable == network->store->variables.items[v] &&
-                graph->reads.items[i].value->id <= last_node)
-                network->needed.variables.count = v + 1;
-}
-
 // The layers after the last that is compared are built too, but nothing reads them, so none runs.
 static Tensor *features_of(const LossTerm *term, Tensor images) {
     const Perceptual *loss = term->loss->self;
@@ -100,10 +87,7 @@ static Tensor *features_of(const LossTerm *term, Tensor images) {
         features[i] = output_of(graph, build.table, loss->layers.items[i]);
         last_node = (int)max_i64(last_node, features[i]->id);
     }
-    if (!term->network->input.rank && !failed(&graph->error)) {
-        term->network->input = shape_tail(images->shape);
-        note_needed(term->network, graph, last_node);
-    }
+    fixed_network_note_use(term->network, images, last_node);
     return features;
 }
 
@@ -129,60 +113,3 @@ const LossType perceptual_loss = {
     .sum = sum,
     .add_terms = add_terms,
 };
-
-static const Pretrained *open_weights(Arena *arena, const LossTerm *term, bool may_download,
-                                      Error *error) {
-    const Perceptual *loss = term->loss->self;
-    const Pretrained *source = pretrained_open(arena, loss->weights, may_download, error);
-    if (!source) error_context(error, "%s.weights", term->loss->path);
-    return source;
-}
-
-bool fixed_networks_fetch(Arena *arena, const Instance *loss, Error *error) {
-    LossTermList terms = loss ? loss_terms(arena, loss) : (LossTermList){0};
-    for (int i = 0; i < terms.count; i++)
-        if (terms.items[i].network && !open_weights(arena, &terms.items[i], true, error))
-            return false;
-    return true;
-}
-
-static void fill_from_array(const Init *init, uint64_t key, Array array) {
-    const Array *saved = init->data;
-    dtype_convert(array.data, array.dtype, saved->data, saved->dtype, shape_count(array.shape));
-}
-
-static bool load_network(Arena *arena, const LossTerm *term, Error *error) {
-    const Perceptual *loss = term->loss->self;
-    const FixedNetwork *network = term->network;
-    const Pretrained *source = open_weights(arena, term, false, error);
-    if (!source) return false;
-    ArrayList arrays =
-        pretrained_fit(arena, source, loss->model, &network->needed, network->input).arrays;
-    for (int i = 0; i < network->needed.variables.count; i++) {
-        Variable *variable = network->needed.variables.items[i];
-        if (str_ends_with(variable->name, "num_batches_tracked")) continue;
-        const Array *saved = array_find(arrays, variable->name);
-        if (!saved || !shape_equal(saved->shape, variable->shape)) {
-            instance_fail(term->loss, "weights", error, "%s has no %s of shape %s", source->name,
-                          variable->name, shape_text(variable->shape).text);
-            return error_hint(error, "make `model` the network that these weights belong to");
-        }
-        variable->init = (Init){.fill = fill_from_array, .data = saved};
-    }
-    log_info("the perceptual loss uses %d tensors of %s", network->needed.variables.count,
-             source->name);
-    return true;
-}
-
-bool fixed_networks_load(Arena *arena, LossTermList terms, Error *error) {
-    for (int i = 0; i < terms.count; i++)
-        if (terms.items[i].network && !load_network(arena, &terms.items[i], error)) return false;
-    return true;
-}
-
-int64_t fixed_networks_bytes(LossTermList terms) {
-    int64_t bytes = 0;
-    for (int i = 0; i < terms.count; i++)
-        if (terms.items[i].network) bytes += store_bytes(&terms.items[i].network->needed);
-    return bytes;
-}

@@ -54,7 +54,7 @@ static Tensor generator(const void *self, Scope scope, Tensor x) {
         SHAPE(channels_at(model, stages - 1), ceil_div(picture.dims[1], (int64_t)1 << stages),
               ceil_div(picture.dims[2], (int64_t)1 << stages));
     Linear stem = {shape_count(start), .weight_init = init_normal(0, 0.02),
-                   .bias_init = nn_zeros()};
+                   .bias_init = init_constant(0)};
     x = k_unflatten(nn_linear(child(scope, "stem"), x, stem), 1, start);
     for (int i = 0; i < stages; i++) {
         bool is_last = i == stages - 1;

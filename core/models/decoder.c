@@ -1,12 +1,6 @@
 // The attention and the head of the language models.
 #include "core/models/decoder.h"
 
-const DecoderType *decoder_type(const Instance *model) {
-    const void *type = model->type;
-    return type == &gpt2_decoder || type == &llama_decoder || type == &nanochat_decoder ? type
-                                                                                        : NULL;
-}
-
 Tensor decoder_linear(Scope scope, const char *name, Tensor x, Linear like, int64_t size) {
     like.out_features = size;
     return nn_linear(child(scope, name), x, like);

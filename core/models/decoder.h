@@ -1,25 +1,11 @@
 // What the language models share, with Hugging Face's parameter names.
 #pragma once
 
-#include "core/formats/json.h"
+#include "core/models/family.h"
 #include "core/nn/nn.h"
 
-typedef struct {
-    int64_t tokens, positions; // what `auto` came to
-} DecoderSizes;
+extern const LayerType gpt2_model, llama_model;
 
-typedef struct {
-    LayerType layer;
-    const char *prefix; // of the names of all parameters but the head's
-    // Its config.json for `transformers`, as a new reference. Fails with ERROR_CONFIG if that has
-    // no such model.
-    json_t *(*describe)(const Instance *instance, DecoderSizes sizes, Error *error);
-} DecoderType;
-
-extern const DecoderType gpt2_decoder, llama_decoder, nanochat_decoder;
-
-// NULL for any other model.
-const DecoderType *decoder_type(const Instance *model);
 // What follows `_target_: ` for a config.json, whose `model_type` is `*lacking`. Else NULL, and
 // that says what kiln lacks.
 const char *decoder_from_transformers(Arena *arena, const json_t *config, const char **lacking);

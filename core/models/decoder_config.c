@@ -54,7 +54,7 @@ const char *decoder_from_transformers(Arena *arena, const json_t *config, const 
     Text model = {.arena = arena};
     if (str_equal(type, "gpt2")) {
         text_append(&model, "gpt2");
-        append_fields(&model, gpt2_decoder.layer.component.fields, config);
+        append_fields(&model, gpt2_model.component.fields, config);
         return model.data;
     }
     if (str_equal(type, "nanochat"))
@@ -64,6 +64,6 @@ const char *decoder_from_transformers(Arena *arena, const json_t *config, const 
     if (!str_equal(type, "llama") && !str_equal(type, "qwen2") && !str_equal(type, "mistral"))
         return NULL;
     text_append(&model, str_equal(type, "qwen2") ? "llama, qkv_bias: true" : "llama");
-    append_fields(&model, llama_decoder.layer.component.fields, config);
+    append_fields(&model, llama_model.component.fields, config);
     return append_rotation(&model, config, true, lacking) ? model.data : NULL;
 }

@@ -84,7 +84,7 @@ Tensor forecast_end_columns(Scope scope, const Forecast *forecast, Tensor y) {
     y = k_permute(k_unflatten(y, 1, SHAPE(-1, columns)), AXES(0, 4, 1, 3, 2));
     if (forecast->x->shape.rank == 3) y = k_squeeze(y, 2);
     if (columns > targets) {
-        Linear mix = {targets, .no_bias = true, .weight_init = nn_zeros(), .is_head = true};
+        Linear mix = {targets, .no_bias = true, .weight_init = init_constant(0), .is_head = true};
         y = k_add(
             k_slice(y, -1, 0, targets),
             nn_linear(child(scope, "covariates"), k_slice(y, -1, targets, columns - targets), mix));

@@ -40,7 +40,7 @@ static bool check(const Instance *instance, Error *error) {
 static Tensor linear(Scope scope, const char *name, Tensor x, int64_t size, double deviation) {
     return nn_linear(child(scope, name), x,
                      (Linear){size, .weight_init = init_normal(0, deviation),
-                              .bias_init = nn_zeros(), .inputs_first = true});
+                              .bias_init = init_constant(0), .inputs_first = true});
 }
 
 // What is added to the residual stream starts smaller, the more blocks there are.
@@ -52,10 +52,9 @@ static Tensor finish_branch(Scope scope, const Gpt2 *model, Tensor x) {
 
 static Tensor attention(Scope scope, const Gpt2 *model, Tensor x) {
     OpenLayer layer = layer_begin(scope, "attention");
-    Tensor qkv[3];
     x = linear(scope, "c_attn", x, 3 * model->n_embd, model->initializer_range);
-    k_split(k_unflatten(x, 2, SHAPE(3 * model->n_head, model->n_embd / model->n_head)), 2, 3, qkv);
-    x = k_flatten(nn_attend(scope, qkv[0], qkv[1], qkv[2], true), 2, 3);
+    Qkv qkv = nn_split_qkv(x, model->n_head);
+    x = k_flatten(nn_attend(scope, qkv.q, qkv.k, qkv.v, true), 2, 3);
     return layer_end(layer, finish_branch(scope, model, x));
 }
 
@@ -110,10 +109,18 @@ static json_t *describe(const Instance *instance, DecoderSizes sizes, Error *err
                      model->layer_norm_epsilon, "tie_word_embeddings", model->tie_word_embeddings);
 }
 
-const DecoderType gpt2_decoder = {
-    {COMPONENT("gpt2", Gpt2, fields,
-               "a language model with learned positions, layer norms and GELU", .check = check),
-     forward, .takes_integers = true},
-    "transformer.",
-    describe,
+static const Family family = {
+    TEXT_SIZES,
+    .tokens = 50257,
+    .prefix = "transformer.",
+    .positions_field = "n_positions",
+    .describe = describe,
+};
+
+const LayerType gpt2_model = {
+    COMPONENT("gpt2", Gpt2, fields, "a language model with learned positions, layer norms and GELU",
+              .check = check),
+    .forward = forward,
+    .takes_integers = true,
+    .family = &family,
 };

@@ -77,7 +77,7 @@ static bool check(const Instance *instance, Error *error) {
 static Linear linear_of(const Llama *model, bool bias) {
     return (Linear){.no_bias = !bias,
                     .weight_init = init_normal(0, model->initializer_range),
-                    .bias_init = nn_zeros()};
+                    .bias_init = init_constant(0)};
 }
 
 // SwiGLU (Shazeer 2020).
@@ -149,11 +149,19 @@ static json_t *describe(const Instance *instance, DecoderSizes sizes, Error *err
         "mlp_bias", model->mlp_bias);
 }
 
-const DecoderType llama_decoder = {
-    {COMPONENT("llama", Llama, fields,
-               "a language model with rotary positions, RMS norms, SwiGLU and grouped heads",
-               .check = check),
-     forward, .takes_integers = true},
-    "model.",
-    describe,
+static const Family family = {
+    TEXT_SIZES,
+    .prefix = "model.",
+    .positions_field = "max_position_embeddings",
+    .positions_can_grow = true,
+    .describe = describe,
+};
+
+const LayerType llama_model = {
+    COMPONENT("llama", Llama, fields,
+              "a language model with rotary positions, RMS norms, SwiGLU and grouped heads",
+              .check = check),
+    .forward = forward,
+    .takes_integers = true,
+    .family = &family,
 };

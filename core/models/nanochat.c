@@ -50,7 +50,7 @@ static Tensor forward(const void *self, Scope scope, Tensor ids) {
         heads_of(model),
         model->head_dim,
         {.no_bias = true, .weight_init = init_uniform(-bound, bound)},
-        {.no_bias = true, .weight_init = nn_zeros()},
+        {.no_bias = true, .weight_init = init_constant(0)},
         nn_rotation(scope, ids, model->head_dim, model->rope_theta, (RotaryScaling){0}),
         .turns_backwards = true,
         .norm_eps = eps};
@@ -76,9 +76,17 @@ static json_t *describe(const Instance *instance, DecoderSizes sizes, Error *err
         model->rope_theta, "final_logit_softcapping", model->softcap, "tie_word_embeddings", false);
 }
 
-const DecoderType nanochat_decoder = {
-    {COMPONENT("nanochat", Nanochat, fields, "a language model that one number sizes"), forward,
-     .takes_integers = true},
-    "model.",
-    describe,
+static const Family family = {
+    TEXT_SIZES,
+    .prefix = "model.",
+    .positions_field = "max_position_embeddings",
+    .positions_can_grow = true,
+    .describe = describe,
+};
+
+const LayerType nanochat_model = {
+    COMPONENT("nanochat", Nanochat, fields, "a language model that one number sizes"),
+    .forward = forward,
+    .takes_integers = true,
+    .family = &family,
 };

@@ -46,7 +46,7 @@ typedef struct {
     StringList notes; // for the log: what was renamed, resized and left
 } Fitted;
 
-// Adapts the arrays to a `resnet`, `vgg`, `vit` or language model whose variables are in `store`,
-// and whose samples have the shape `input`. Other models get them without wrappers' prefixes.
+// Adapts the arrays to a model whose variables are in `store`, and whose samples have the shape
+// `input`. One that has no Family only gets them without wrappers' prefixes.
 Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *model,
                       const Store *store, Shape input);

@@ -1,14 +1,6 @@
-// Adapts published weights to a model: its names, its classes and the size of its images.
-#include "core/models/decoder.h"
-#include "core/models/pretrained.h"
-#include "core/models/renaming.h"
+// Adapts published weights to a model, as its family says.
+#include "core/models/family.h"
 #include "core/models/wrappers.h"
-
-#define POSITIONS "encoder.pos_embedding"
-
-static const struct {
-    const char *model, *head;
-} heads[] = {{"resnet", "fc"}, {"vgg", "classifier.6"}, {"vit", "heads.head"}};
 
 // Only its number of outputs may differ: any other misfit means that this is the wrong file.
 static void renew_head(Arena *arena, Fitted *fitted, const char *head) {
@@ -34,77 +26,14 @@ static void renew_head(Arena *arena, Fitted *fitted, const char *head) {
     fitted->store.variables = variables;
 }
 
-typedef struct {
-    int64_t index[4];
-    double weight[4];
-} Taps;
-
-// Keys' cubic with a = -0.75, as in PyTorch's bicubic mode without align_corners.
-static Taps cubic_taps(int64_t position, int64_t from, int64_t to) {
-    const double a = -0.75, centre = ((double)position + 0.5) * (double)from / (double)to - 0.5;
-    Taps taps;
-    for (int i = 0; i < 4; i++) {
-        double source = floor(centre) - 1 + i, d = fabs(source - centre);
-        taps.index[i] = min_i64(max_i64((int64_t)source, 0), from - 1);
-        taps.weight[i] =
-            d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
-    }
-    return taps;
-}
-
-// [1, 1 + side * side, width] -> [1, 1 + rows * columns, width]; the class token's comes first.
-static Array resize_grid(Arena *arena, Array saved, int64_t side, int64_t rows, int64_t columns) {
-    int64_t width = saved.shape.dims[2];
-    Array resized = array_new(arena, DTYPE_F32, SHAPE(1, 1 + rows * columns, width));
-    dtype_convert(resized.data, DTYPE_F32, saved.data, saved.dtype, width);
-    for (int64_t patch = 0; patch < rows * columns; patch++) {
-        Taps y = cubic_taps(patch / columns, side, rows);
-        Taps x = cubic_taps(patch % columns, side, columns);
-        for (int64_t channel = 0; channel < width; channel++) {
-            double sum = 0;
-            for (int tap = 0; tap < 16; tap++) {
-                int64_t source = 1 + y.index[tap / 4] * side + x.index[tap % 4];
-                sum += y.weight[tap / 4] * x.weight[tap % 4] *
-                       array_get(saved, source * width + channel);
-            }
-            array_set(resized, (1 + patch) * width + channel, sum);
-        }
-    }
-    return resized;
-}
-
-// A file does not say how its patches were laid out. Published ones had square images.
-static void resize_positions(Arena *arena, Fitted *fitted, Shape input) {
-    const Variable *filter = store_find(&fitted->store, "conv_proj.weight");
-    const Array *saved = array_find(fitted->arrays, POSITIONS);
-    if (!filter || !saved || input.rank != 3 || saved->shape.rank != 3 ||
-        saved->shape.dims[0] != 1 || saved->shape.dims[1] < 2 ||
-        saved->shape.dims[2] != filter->shape.dims[0])
-        return;
-    int64_t rows = input.dims[1] / filter->shape.dims[2];
-    int64_t columns = input.dims[2] / filter->shape.dims[3];
-    int64_t patches = saved->shape.dims[1] - 1, side = llround(sqrt((double)patches));
-    if (side * side != patches || (side == rows && side == columns)) return;
-    Array resized = resize_grid(arena, *saved, side, rows, columns);
-    ArrayList arrays = {0};
-    for (const NamedArray *next = fitted->arrays.items; arrays.count < fitted->arrays.count; next++)
-        PUSH(arena, &arrays,
-             (NamedArray){next->name, &next->array == saved ? resized : next->array});
-    fitted->arrays = arrays;
-    PUSH(arena, &fitted->notes,
-         str_format(arena,
-                    "the position embeddings are interpolated from %lldx%lld patches to %lldx%lld",
-                    (long long)side, (long long)side, (long long)rows, (long long)columns));
-}
-
 // Files hold masks and tables that a model computes, and may repeat a tied weight as the head's. A
 // model that was saved without its head has no prefix.
-static ArrayList fit_decoder(Arena *arena, ArrayList arrays, const DecoderType *type,
+static ArrayList fit_decoder(Arena *arena, ArrayList arrays, const char *prefix,
                              const Store *store) {
     ArrayList fitted = {0};
     for (int i = 0; i < arrays.count; i++) {
         NamedArray entry = arrays.items[i];
-        const char *prefixed = str_format(arena, "%s%s", type->prefix, entry.name);
+        const char *prefixed = str_format(arena, "%s%s", prefix, entry.name);
         if (store_find(store, prefixed)) entry.name = prefixed;
         bool is_derived =
             str_ends_with(entry.name, ".attn.bias") || str_ends_with(entry.name, ".masked_bias") ||
@@ -129,22 +58,20 @@ static const char *describe_loaded(Arena *arena, const Fitted *fitted, const Sto
 
 Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *model,
                       const Store *store, Shape input) {
-    const char *type = model->component->name;
+    const Family *family = family_of(model->type);
     StringList names = {0};
     for (int i = 0; i < store->variables.count; i++)
         PUSH(arena, &names, store->variables.items[i]->name);
     Unwrapped unwrapped = wrappers_remove(arena, source->arrays, names);
-    Renamed renamed = rename_arrays(arena, unwrapped.arrays, type);
+    Renamed renamed = rename_arrays(arena, unwrapped.arrays, family->names);
     Fitted fitted = {renamed.arrays, *store};
-    if (decoder_type(model))
-        fitted.arrays = fit_decoder(arena, fitted.arrays, decoder_type(model), store);
+    if (family->prefix) fitted.arrays = fit_decoder(arena, fitted.arrays, family->prefix, store);
     PUSH(arena, &fitted.notes, "");
     for (int i = 0; i < source->notes.count; i++)
         PUSH(arena, &fitted.notes, source->notes.items[i]);
     if (unwrapped.note) PUSH(arena, &fitted.notes, unwrapped.note);
-    for (int i = 0; i < COUNT_OF(heads); i++)
-        if (str_equal(heads[i].model, type)) renew_head(arena, &fitted, heads[i].head);
-    if (str_equal(type, "vit")) resize_positions(arena, &fitted, input);
+    if (family->head) renew_head(arena, &fitted, family->head);
+    if (family->fit) family->fit(arena, &fitted, input);
     if (renamed.unused.count)
         PUSH(arena, &fitted.notes,
              str_format(arena, "the model has no use for %s",

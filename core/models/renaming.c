@@ -1,102 +1,10 @@
-// Tables of renamings, and how they apply.
+// Applies tables of renamings.
 #include "core/models/renaming.h"
 
 #include "core/base/file.h"
 
 #include <ctype.h>
 #include <stdlib.h>
-
-typedef enum {
-    AS_IT_IS,
-    FLATTENED, // a convolution that covers its input is a linear layer
-    UNUSED,
-    // The three projections of attention are stacked into one.
-    QUERY,
-    KEY,
-    VALUE,
-} Treatment;
-
-// Replaces the start of a name. In `to`, a `#` is the next number of `from`, and a `+` one more.
-typedef struct {
-    const char *from, *to;
-    Treatment treatment;
-} Rule;
-
-#define STAGE "encoder.stages.#.layers.#."
-#define BLOCK "encoder.layers.encoder_layer_#."
-
-static const Rule transformers_resnet[] = {
-    {"embedder.embedder.convolution.", "conv1."},
-    {"embedder.embedder.normalization.", "bn1."},
-    {STAGE "layer.#.convolution.", "layer+.#.conv+."},
-    {STAGE "layer.#.normalization.", "layer+.#.bn+."},
-    {STAGE "shortcut.convolution.", "layer+.#.downsample.0."},
-    {STAGE "shortcut.normalization.", "layer+.#.downsample.1."},
-    {"classifier.1.", "fc."},
-    {0},
-};
-
-static const Rule timm_vgg[] = {
-    {"pre_logits.fc1.", "classifier.0.", FLATTENED},
-    {"pre_logits.fc2.", "classifier.3.", FLATTENED},
-    {"head.fc.", "classifier.6."},
-    {0},
-};
-
-static const Rule timm_vit[] = {
-    {"patch_embed.proj.", "conv_proj."},
-    {"cls_token", "class_token"},
-    {"pos_embed", "encoder.pos_embedding"},
-    {"blocks.#.norm#.", BLOCK "ln_#."},
-    {"blocks.#.attn.qkv.", BLOCK "self_attention.in_proj_"},
-    {"blocks.#.attn.proj.", BLOCK "self_attention.out_proj."},
-    {"blocks.#.mlp.fc1.", BLOCK "mlp.0."},
-    {"blocks.#.mlp.fc2.", BLOCK "mlp.3."},
-    {"norm.", "encoder.ln."},
-    {"head.", "heads.head."},
-    {0},
-};
-
-static const Rule transformers_vit[] = {
-    {"embeddings.patch_embeddings.projection.", "conv_proj."},
-    {"embeddings.cls_token", "class_token"},
-    {"embeddings.position_embeddings", "encoder.pos_embedding"},
-    {"encoder.layer.#.layernorm_before.", BLOCK "ln_1."},
-    {"encoder.layer.#.attention.attention.query.", BLOCK "self_attention.in_proj_", QUERY},
-    {"encoder.layer.#.attention.attention.key.", BLOCK "self_attention.in_proj_", KEY},
-    {"encoder.layer.#.attention.attention.value.", BLOCK "self_attention.in_proj_", VALUE},
-    {"encoder.layer.#.attention.output.dense.", BLOCK "self_attention.out_proj."},
-    {"encoder.layer.#.layernorm_after.", BLOCK "ln_2."},
-    {"encoder.layer.#.intermediate.dense.", BLOCK "mlp.0."},
-    {"encoder.layer.#.output.dense.", BLOCK "mlp.3."},
-    {"layernorm.", "encoder.ln."},
-    {"classifier.", "heads.head."},
-    {"pooler.", "", UNUSED},
-    {"embeddings.mask_token", "", UNUSED},
-    {0},
-};
-
-// The files that torchvision publishes are older than its names.
-static const Rule early_torchvision_vit[] = {
-    {BLOCK "mlp.linear_1.", BLOCK "mlp.0."},
-    {BLOCK "mlp.linear_2.", BLOCK "mlp.3."},
-    {0},
-};
-
-// A table applies to a file that has a name for its first rule.
-typedef struct {
-    const char *model, *library;
-    const char *wrapper; // comes first in some names, if the model was saved with a head
-    const Rule *rules;
-} Table;
-
-static const Table tables[] = {
-    {"resnet", "transformers", "resnet.", transformers_resnet},
-    {"vgg", "timm", "", timm_vgg},
-    {"vit", "timm", "", timm_vit},
-    {"vit", "transformers", "vit.", transformers_vit},
-    {"vit", "torchvision's downloads", "", early_torchvision_vit},
-};
 
 size_t name_match(const char *pattern, const char *name, Numbers *numbers) {
     const char *start = name;
@@ -116,7 +24,8 @@ size_t name_match(const char *pattern, const char *name, Numbers *numbers) {
 }
 
 // NULL if the rule is not for this name.
-static const char *new_name(Arena *arena, const Table *table, const Rule *rule, const char *name) {
+static const char *new_name(Arena *arena, const NameTable *table, const NameRule *rule,
+                            const char *name) {
     if (str_starts_with(name, table->wrapper)) name += strlen(table->wrapper);
     Numbers numbers;
     size_t length = name_match(rule->from, name, &numbers);
@@ -132,9 +41,9 @@ static const char *new_name(Arena *arena, const Table *table, const Rule *rule, 
     return text_string(&text);
 }
 
-static const Table *table_for(Arena *arena, ArrayList arrays, const char *model) {
-    for (const Table *table = tables; table < tables + COUNT_OF(tables); table++)
-        for (int i = 0; i < arrays.count && str_equal(table->model, model); i++)
+static const NameTable *table_for(Arena *arena, ArrayList arrays, const NameTable *tables) {
+    for (const NameTable *table = tables; table && table->library; table++)
+        for (int i = 0; i < arrays.count; i++)
             if (new_name(arena, table, table->rules, arrays.items[i].name)) return table;
     return NULL;
 }
@@ -142,11 +51,11 @@ static const Table *table_for(Arena *arena, ArrayList arrays, const char *model)
 typedef struct {
     NamedArray tensor;
     const char *old_name;
-    Treatment treatment;
+    NameTreatment treatment;
 } Match;
 
-static Match match(Arena *arena, const Table *table, NamedArray tensor) {
-    for (const Rule *rule = table->rules; rule->from; rule++) {
+static Match match(Arena *arena, const NameTable *table, NamedArray tensor) {
+    for (const NameRule *rule = table->rules; rule->from; rule++) {
         const char *name = new_name(arena, table, rule, tensor.name);
         if (name) return (Match){{name, tensor.array}, tensor.name, rule->treatment};
     }
@@ -157,11 +66,11 @@ static Match match(Arena *arena, const Table *table, NamedArray tensor) {
 static bool find_projections(const Match *matches, int count, NamedArray one, Array parts[3]) {
     int found = 0;
     for (const Match *other = matches; other < matches + count; other++) {
-        if (other->treatment < QUERY || !str_equal(other->tensor.name, one.name) ||
+        if (other->treatment < RENAMED_QUERY || !str_equal(other->tensor.name, one.name) ||
             !shape_equal(other->tensor.array.shape, one.array.shape))
             continue;
-        parts[other->treatment - QUERY] = other->tensor.array;
-        found |= 1 << (other->treatment - QUERY);
+        parts[other->treatment - RENAMED_QUERY] = other->tensor.array;
+        found |= 1 << (other->treatment - RENAMED_QUERY);
     }
     return found == 7 && one.array.shape.rank > 0;
 }
@@ -179,8 +88,8 @@ static Array stack(Arena *arena, const Array parts[3]) {
     return all;
 }
 
-Renamed rename_arrays(Arena *arena, ArrayList arrays, const char *model) {
-    const Table *table = table_for(arena, arrays, model);
+Renamed rename_arrays(Arena *arena, ArrayList arrays, const NameTable *tables) {
+    const NameTable *table = table_for(arena, arrays, tables);
     if (!table) return (Renamed){arrays};
     Match *matches = NEW_ARRAY(arena, Match, arrays.count);
     for (int i = 0; i < arrays.count; i++)
@@ -190,17 +99,18 @@ Renamed rename_arrays(Arena *arena, ArrayList arrays, const char *model) {
         NamedArray tensor = next->tensor;
         Shape shape = tensor.array.shape;
         Array parts[3] = {0};
-        if (next->treatment == UNUSED) {
+        if (next->treatment == RENAMED_UNUSED) {
             PUSH(arena, &renamed.unused, next->old_name);
             continue;
         }
-        if (next->treatment == FLATTENED && shape.rank == 4)
+        if (next->treatment == RENAMED_FLATTENED && shape.rank == 4)
             tensor.array.shape = SHAPE(shape.dims[0], shape_count(shape_tail(shape)));
-        if (next->treatment >= QUERY && !find_projections(matches, arrays.count, tensor, parts))
+        if (next->treatment >= RENAMED_QUERY &&
+            !find_projections(matches, arrays.count, tensor, parts))
             tensor.name = next->old_name;
-        else if (next->treatment == QUERY)
+        else if (next->treatment == RENAMED_QUERY)
             tensor.array = stack(arena, parts);
-        else if (next->treatment > QUERY)
+        else if (next->treatment > RENAMED_QUERY)
             continue;
         PUSH(arena, &renamed.arrays, tensor);
     }

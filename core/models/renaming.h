@@ -11,11 +11,34 @@ typedef struct {
 // The length of the start of `name` that fits `pattern`, or 0. A `#` stands for a number.
 size_t name_match(const char *pattern, const char *name, Numbers *numbers);
 
+typedef enum {
+    RENAMED_AS_IT_IS,
+    RENAMED_FLATTENED, // a convolution that covers its input is a linear layer
+    RENAMED_UNUSED,
+    // The three projections of attention are stacked into one.
+    RENAMED_QUERY,
+    RENAMED_KEY,
+    RENAMED_VALUE,
+} NameTreatment;
+
+// Replaces the start of a name. In `to`, a `#` is the next number of `from`, and a `+` one more.
+typedef struct {
+    const char *from, *to;
+    NameTreatment treatment;
+} NameRule;
+
+// One library's names. It applies to a file that has a name for its first rule.
+typedef struct {
+    const char *library;
+    const char *wrapper;   // comes first in some names, if the model was saved with a head
+    const NameRule *rules; // up to {0}
+} NameTable;
+
 typedef struct {
     ArrayList arrays;
     const char *library; // whose names the file has; NULL if they are left as they are
     StringList unused;   // of layers that kiln's model does not have
 } Renamed;
 
-// `model` is a component's name. The arrays' own names tell which library wrote them.
-Renamed rename_arrays(Arena *arena, ArrayList arrays, const char *model);
+// `tables` ends with {0}, or is NULL. The arrays' own names tell which library wrote them.
+Renamed rename_arrays(Arena *arena, ArrayList arrays, const NameTable *tables);

@@ -1,4 +1,5 @@
 // ResNet, ResNeXt and wide ResNet, with torchvision's parameter names and initialisation.
+#include "core/models/family.h"
 #include "core/nn/nn.h"
 
 typedef struct {
@@ -120,8 +121,25 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     return nn_linear(child(scope, "fc"), nn_global_avg_pool(x), head);
 }
 
+#define STAGE "encoder.stages.#.layers.#."
+
+static const NameRule transformers_names[] = {
+    {"embedder.embedder.convolution.", "conv1."},
+    {"embedder.embedder.normalization.", "bn1."},
+    {STAGE "layer.#.convolution.", "layer+.#.conv+."},
+    {STAGE "layer.#.normalization.", "layer+.#.bn+."},
+    {STAGE "shortcut.convolution.", "layer+.#.downsample.0."},
+    {STAGE "shortcut.normalization.", "layer+.#.downsample.1."},
+    {"classifier.1.", "fc."},
+    {0},
+};
+
+static const NameTable names[] = {{"transformers", "resnet.", transformers_names}, {0}};
+static const Family family = {IMAGENET_SIZES, .names = names, .head = "fc"};
+
 const LayerType resnet_model = {
     COMPONENT("resnet", Resnet, fields, "a residual network for images, as in torchvision",
               .check = check),
     .forward = forward,
+    .family = &family,
 };

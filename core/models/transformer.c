@@ -39,17 +39,16 @@ Tensor transformer_norm(Scope scope, const Transformer *model, Tensor x) {
 // With the parameters of torch.nn.MultiheadAttention.
 static Tensor attention(Scope scope, const Transformer *model, Tensor x) {
     OpenLayer layer = layer_begin(scope, "self_attention");
-    int64_t width = model->hidden_dim, heads = model->num_heads;
+    int64_t width = model->hidden_dim;
     Variable matrix = {.shape = SHAPE(3 * width, width),
                        .role = VARIABLE_PARAMETER,
                        .init = xavier(width, 3 * width),
                        .is_hidden_matrix = true};
     Tensor weight = k_read(x->graph, nn_variable(scope, "in_proj_weight", matrix));
     Tensor bias = nn_parameter(scope, "in_proj_bias", SHAPE(3 * width), init_constant(0));
-    Tensor qkv[3]; // each [batch, tokens, heads, depth]
-    k_split(k_unflatten(k_linear(x, weight, bias), 2, SHAPE(3 * heads, width / heads)), 2, 3, qkv);
-    x = k_flatten(k_attention(qkv[0], qkv[1], qkv[2], (Attention){0}), 2, 3);
-    x = nn_linear(child(scope, "out_proj"), x, (Linear){width, .bias_init = nn_zeros()});
+    Qkv qkv = nn_split_qkv(k_linear(x, weight, bias), model->num_heads);
+    x = k_flatten(k_attention(qkv.q, qkv.k, qkv.v, (Attention){0}), 2, 3);
+    x = nn_linear(child(scope, "out_proj"), x, (Linear){width, .bias_init = init_constant(0)});
     return layer_end(layer, x);
 }
 
@@ -84,7 +83,7 @@ Tensor transformer_embed_patches(Scope scope, const Transformer *model, Tensor x
                         .kernel = {patch_size, patch_size},
                         .convolution = {.stride = {patch_size, patch_size}},
                         .weight_init = init_normal(0, 1 / (patch_size * sqrt((double)k_dim(x, 1)))),
-                        .bias_init = nn_zeros()};
+                        .bias_init = init_constant(0)};
     x = nn_to_tokens(nn_conv2d(child(scope, "conv_proj"), x, embedding));
     return k_concat((Tensor[]){k_broadcast_like(token, k_slice(x, 1, 0, 1)), x}, 2, 1);
 }

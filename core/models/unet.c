@@ -44,7 +44,8 @@ static bool check(const Instance *instance, Error *error) {
                                  "must divide the %lld channels of level %lld",
                                  (long long)model->channels.items[level], (long long)level);
     }
-    return true;
+    return model->attention.count || instance_refuse(instance, (const char *[]){"num_heads", NULL},
+                                                     "no level has attention", error);
 }
 
 static Tensor conv(Scope scope, Tensor x, int64_t channels, int kernel, int stride) {
@@ -67,11 +68,11 @@ static Tensor block(Scope scope, const Unet *model, Tensor x, int64_t channels, 
 
 static Tensor attention(Scope scope, const Unet *model, Tensor x) {
     OpenLayer layer = layer_begin(scope, "self_attention");
-    int64_t width = k_dim(x, 1), heads = model->num_heads;
-    Tensor y = nn_to_tokens(block_norm(child(scope, "norm"), x, model->norm)), qkv[3];
-    y = nn_linear(child(scope, "qkv"), y, (Linear){3 * width});
-    k_split(k_unflatten(y, 2, SHAPE(3 * heads, width / heads)), 2, 3, qkv);
-    y = k_flatten(k_attention(qkv[0], qkv[1], qkv[2], (Attention){0}), 2, 3);
+    int64_t width = k_dim(x, 1);
+    Tensor y = nn_to_tokens(block_norm(child(scope, "norm"), x, model->norm));
+    Qkv qkv =
+        nn_split_qkv(nn_linear(child(scope, "qkv"), y, (Linear){3 * width}), model->num_heads);
+    y = k_flatten(k_attention(qkv.q, qkv.k, qkv.v, (Attention){0}), 2, 3);
     y = nn_linear(child(scope, "out"), y, (Linear){width});
     return layer_end(layer, k_add(x, nn_from_tokens(y, k_dim(x, 2))));
 }

@@ -1,4 +1,5 @@
 // VGG, with torchvision's parameter names and initialisation.
+#include "core/models/family.h"
 #include "core/nn/nn.h"
 
 typedef struct {
@@ -52,7 +53,7 @@ static Tensor features(Scope scope, const Vgg *model, Tensor x) {
                        .kernel = {3, 3},
                        .convolution = {.pad_before = {1, 1}, .pad_after = {1, 1}},
                        .weight_init = init_normal(0, sqrt(2 / (9 * (double)channels))), // He's
-                       .bias_init = nn_zeros()};
+                       .bias_init = init_constant(0)};
         for (int i = 0; i < layout_of(model)->convolutions[stage]; i++) {
             x = nn_conv2d(child_at(scope, index++), x, conv);
             if (model->batch_norm)
@@ -80,7 +81,8 @@ static Tensor pool_last_axis(Tensor x) {
 
 static Tensor classifier(Scope scope, const Vgg *model, Tensor x) {
     OpenLayer all = layer_begin(scope, "sequential");
-    Linear linear = {HIDDEN_FEATURES, .weight_init = init_normal(0, 0.01), .bias_init = nn_zeros()};
+    Linear linear = {HIDDEN_FEATURES, .weight_init = init_normal(0, 0.01),
+                     .bias_init = init_constant(0)};
     for (int i = 0; i < 6; i += 3) {
         x = relu(child_at(scope, i + 1), nn_linear(child_at(scope, i), x, linear));
         x = nn_dropout(child_at(scope, i + 2), x, model->dropout);
@@ -101,8 +103,19 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     return classifier(child(scope, "classifier"), self, k_flatten(x, 1, 3));
 }
 
+static const NameRule timm_names[] = {
+    {"pre_logits.fc1.", "classifier.0.", RENAMED_FLATTENED},
+    {"pre_logits.fc2.", "classifier.3.", RENAMED_FLATTENED},
+    {"head.fc.", "classifier.6."},
+    {0},
+};
+
+static const NameTable names[] = {{"timm", "", timm_names}, {0}};
+static const Family family = {IMAGENET_SIZES, .names = names, .head = "classifier.6"};
+
 const LayerType vgg_model = {
     COMPONENT("vgg", Vgg, fields, "a plain convolutional network for images, as in torchvision",
               .check = check),
     .forward = forward,
+    .family = &family,
 };

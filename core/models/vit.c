@@ -31,13 +31,16 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     OpenLayer encoder = layer_begin(inner, "encoder");
     x = layer_end(encoder,
                   transformer_layers(inner, &model->encoder, transformer_add_positions(inner, x)));
-    Linear head = {model->num_classes, .size_field = "num_classes", .weight_init = nn_zeros(),
-                   .bias_init = nn_zeros()};
+    Linear head = {model->num_classes, .size_field = "num_classes", .weight_init = init_constant(0),
+                   .bias_init = init_constant(0)};
     return nn_linear(child(scope, "heads.head"), k_squeeze(k_slice(x, 1, 0, 1), 1), head);
 }
+
+extern const Family vit_family;
 
 const LayerType vit_model = {
     COMPONENT("vit", Vit, fields, "a vision transformer, as in torchvision",
               .check = transformer_check, .torch_name = "torchvision.models.VisionTransformer"),
     .forward = forward,
+    .family = &vit_family,
 };

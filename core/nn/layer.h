@@ -4,10 +4,13 @@
 #include "core/nn/scope.h"
 #include "core/registry/registry.h"
 
+typedef struct Family Family; // core/models/family.h
+
 typedef struct {
     Component component;
     Tensor (*forward)(const void *self, Scope scope, Tensor x);
-    bool takes_integers; // else an input of integers becomes float32 first
+    bool takes_integers;  // else an input of integers becomes float32 first
+    const Family *family; // optional: for a model of which others publish weights
 } LayerType;
 
 extern const Kind layer_kind;

@@ -7,11 +7,6 @@
 
 #include "core/nn/layer.h"
 
-// For an option such as `bias_init`, where a zeroed Init means PyTorch's default.
-static inline Init nn_zeros(void) {
-    return init_uniform(0, 0);
-}
-
 // If the build asks for it, replaces those of a layer's two initialisers that are zeroed: by
 // orthogonal weights with a gain of sqrt(2), and no bias.
 void nn_start_orthogonal(Scope scope, Init *weight, Init *bias);
@@ -127,6 +122,13 @@ typedef struct {
 
 // For k_rotary on heads of that depth. ids: [batch, time]
 Rotation nn_rotation(Scope scope, Tensor ids, int64_t depth, double theta, RotaryScaling scaling);
+// Each is [batch, time, heads, depth].
+typedef struct {
+    Tensor q, k, v;
+} Qkv;
+
+// x: [batch, time, 3 * width], the output of one projection for all three.
+Qkv nn_split_qkv(Tensor x, int64_t heads);
 // The shapes are k_attention's.
 Tensor nn_attend(Scope scope, Tensor q, Tensor k, Tensor v, bool causal);
 // After a whole model: sets the build's `time_mixing_layer`, and refuses packed rows if it has one.

@@ -40,7 +40,7 @@ static void fill(const Init *init, uint64_t key, Array weight) {
 void nn_start_orthogonal(Scope scope, Init *weight, Init *bias) {
     if (!scope.build->starts_orthogonal) return;
     if (!weight->fill) *weight = (Init){fill, M_SQRT2};
-    if (!bias->fill) *bias = nn_zeros();
+    if (!bias->fill) *bias = init_constant(0);
 }
 
 void nn_set_head_gain(Build *build, double gain) {

@@ -50,6 +50,12 @@ Rotation nn_rotation(Scope scope, Tensor ids, int64_t depth, double theta, Rotar
     return (Rotation){k_cos(angles), k_sin(angles)};
 }
 
+Qkv nn_split_qkv(Tensor x, int64_t heads) {
+    Tensor parts[3];
+    k_split(k_unflatten(x, 2, SHAPE(3 * heads, k_dim(x, 2) / (3 * heads))), 2, 3, parts);
+    return (Qkv){parts[0], parts[1], parts[2]};
+}
+
 Tensor nn_attend(Scope scope, Tensor q, Tensor k, Tensor v, bool causal) {
     Build *build = scope.build;
     Attention attention = {.causal = causal, .segments = given(scope, SEGMENT_KEY)};

@@ -8,9 +8,9 @@
 enum { MOST_AT_ONCE = 64, SUSPICIOUS = 5000, ENDLESS = 200000 };
 
 void episodes_add(EpisodeTally *tally, Episode episode) {
-    moments_add(&tally->reward, episode.reward);
-    moments_add(&tally->length, episode.length);
-    if (!isnan(episode.success)) moments_add(&tally->success, episode.success);
+    running_moments_add(&tally->reward, episode.reward);
+    running_moments_add(&tally->length, episode.length);
+    if (!isnan(episode.success)) running_moments_add(&tally->success, episode.success);
 }
 
 void episodes_add_keys(Arena *arena, const char *prefix, Row *row) {
@@ -21,7 +21,7 @@ void episodes_add_keys(Arena *arena, const char *prefix, Row *row) {
 }
 
 void episodes_report(const EpisodeTally *tally, Scalar *values) {
-    Moments all[] = {tally->reward, tally->length, tally->success};
+    RunningMoments all[] = {tally->reward, tally->length, tally->success};
     for (int i = 0; i < COUNT_OF(all); i++)
         values[i].value = all[i].count ? all[i].mean : NAN;
 }
@@ -63,7 +63,7 @@ static bool play(Trial *trial, SplitId split, int64_t count, Error *error) {
             !player_advance(player, error))
             return false;
         for (int64_t i = 0; i < width; i++) {
-            const Turn *turn = &player->turns[i];
+            const PlayerTurn *turn = &player->turns[i];
             if (!check_length(self, turn->episode, error)) return false;
             if (!turn->ends || !turn->effect.ending) continue;
             if (self->playing[i] < count) episodes_add(&tally, turn->episode);

@@ -6,7 +6,7 @@
 
 // A zeroed one has no episodes.
 typedef struct {
-    Moments reward, length, success;
+    RunningMoments reward, length, success;
 } EpisodeTally;
 
 void episodes_add(EpisodeTally *tally, Episode episode);

@@ -45,7 +45,7 @@ typedef struct {
     Episode *recent;
     int64_t episodes;
     double *discounted; // each environment's return so far
-    Moments *returns;
+    RunningMoments *returns;
     ArrayList arrays; // those, for saving
 } Experience;
 
@@ -83,11 +83,11 @@ static void begin_turn(Experience *self, int64_t index) {
 
 static void end_turn(Experience *self, int64_t index) {
     const Environments *all = self->player->environments;
-    const Turn *turn = &self->player->turns[index];
+    const PlayerTurn *turn = &self->player->turns[index];
     Ending ending = turn->effect.ending;
     if (ending) self->recent[self->episodes++ % RECENT_EPISODES] = turn->episode;
     self->discounted[index] = self->fields.gamma * self->discounted[index] + turn->effect.reward;
-    moments_add(self->returns, self->discounted[index]);
+    running_moments_add(self->returns, self->discounted[index]);
     if (ending) self->discounted[index] = 0;
     if (!self->is_recording[index]) return;
     int64_t row = index * self->fields.n_steps + self->filled[index]++;
@@ -150,7 +150,7 @@ static double estimate_advantages(const Experience *self) {
           *returns = table_column(self->table, RETURN_KEY);
     int64_t count = self->rollouts.split->count;
     double gamma = self->fields.gamma, advantage = 0;
-    Moments errors = {0}, targets = {0};
+    RunningMoments errors = {0}, targets = {0};
     for (int64_t row = count - 1; row >= 0; row--) {
         int64_t next = self->next[row];
         if (next == NOTHING_FOLLOWS || next >= count) advantage = 0;
@@ -159,8 +159,8 @@ static double estimate_advantages(const Experience *self) {
         advantage = surprise + gamma * self->fields.gae_lambda * advantage;
         advantages[row] = (float)advantage;
         returns[row] = (float)(advantage + values[row]);
-        moments_add(&errors, advantage);
-        moments_add(&targets, returns[row]);
+        running_moments_add(&errors, advantage);
+        running_moments_add(&targets, returns[row]);
     }
     return targets.variance > 0 ? 1 - errors.variance / targets.variance : NAN;
 }
@@ -251,7 +251,7 @@ static void allocate_state(Experience *self, Arena *arena) {
                               SHAPE(RECENT_EPISODES, EPISODE_NUMBERS));
     self->discounted = arrays_add(arena, saved, "discounted", DTYPE_F64, by_environment);
     self->returns = arrays_add(arena, saved, "return_moments", DTYPE_F64,
-                               SHAPE(sizeof(Moments) / sizeof(double)));
+                               SHAPE(sizeof(RunningMoments) / sizeof(double)));
 }
 
 Rollouts *experience_open(const Task *task, const Dataset *dataset, const Policy *policy,

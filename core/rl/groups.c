@@ -83,9 +83,9 @@ static void write_row(const Groups *self, int64_t row, const Completion *answer,
 static double write_rows(const Groups *self, const Answers *answers) {
     int64_t size = self->fields.num_generations, even = 0;
     for (int64_t first = 0; first < answers->count; first += size) {
-        Moments group = {0};
+        RunningMoments group = {0};
         for (int64_t i = first; i < first + size; i++)
-            moments_add(&group, answers->rewards[i]);
+            running_moments_add(&group, answers->rewards[i]);
         even += group.variance == 0;
         double deviation = sqrt(group.variance * (double)size / (double)(size - 1));
         double scale = self->fields.scale_rewards ? deviation + 1e-4 : 1;

@@ -3,9 +3,9 @@
 
 typedef struct {
     double count, mean, variance;
-} Moments;
+} RunningMoments;
 
-static inline void moments_add(Moments *moments, double x) {
+static inline void running_moments_add(RunningMoments *moments, double x) {
     double before = x - moments->mean;
     moments->count++;
     moments->mean += before / moments->count;

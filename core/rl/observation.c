@@ -125,15 +125,15 @@ static bool measure_field(Arena *arena, const Model *model, Device *device, cons
                           error))
             return false;
     int64_t length = shape_count(field->shape);
-    Moments *moments = NEW_ARRAY(arena, Moments, length);
+    RunningMoments *moments = NEW_ARRAY(arena, RunningMoments, length);
     float *values = NEW_ARRAY(arena, float, length);
     for (int64_t i = 0; i < length; i++)
-        moments[i] =
-            (Moments){array_get(saved[0], 0), array_get(saved[1], i), array_get(saved[2], i)};
+        moments[i] = (RunningMoments){array_get(saved[0], 0), array_get(saved[1], i),
+                                      array_get(saved[2], i)};
     for (int64_t row = 0; row < split->count && split_read_field(split, row, index, values, error);
          row++)
         for (int64_t i = 0; i < length; i++)
-            moments_add(&moments[i], values[i]);
+            running_moments_add(&moments[i], values[i]);
     array_set(saved[0], 0, moments[0].count);
     for (int64_t i = 0; i < length; i++) {
         array_set(saved[1], i, moments[i].mean);

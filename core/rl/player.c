@@ -14,7 +14,7 @@ Player *player_new(Arena *arena, const Task *task, const Policy *policy, Environ
         .policy = policy,
         .environments = environments,
         .explores = explores,
-        .turns = NEW_ARRAY(arena, Turn, count),
+        .turns = NEW_ARRAY(arena, PlayerTurn, count),
         .choices = array_new(arena, DTYPE_F32, shape_prepend(count, policy->choice)),
         .fresh = array_new(arena, DTYPE_F32, chunks),
         .chunks = array_new(arena, DTYPE_F32, chunks),
@@ -59,7 +59,7 @@ bool player_compile(Player *player, Workshop *workshop, Error *error) {
 
 bool player_reset(Player *player, uint64_t key, Error *error) {
     for (int64_t i = 0; i < player->environments->count; i++) {
-        player->turns[i] = (Turn){0};
+        player->turns[i] = (PlayerTurn){0};
         player->is_acting[i] = false;
         player->episodes[i] = (Episode){0};
     }
@@ -85,20 +85,20 @@ static bool run_policy(Player *player, Error *error) {
 bool player_decide(Player *player, Error *error) {
     bool has_run = false;
     for (int64_t i = 0; i < player->environments->count; i++) {
-        Turn *turn = &player->turns[i];
+        PlayerTurn *turn = &player->turns[i];
         turn->begins = !player->is_acting[i] && !turn->effect.restarts_late;
         if (!turn->begins) continue;
         if (!has_run && !(has_run = run_policy(player, error))) return false;
         Array chunk = array_rows(player->fresh, i, 1);
         memcpy(array_rows(player->chunks, i, 1).data, chunk.data, (size_t)array_bytes(chunk));
-        *turn = (Turn){.begins = true};
+        *turn = (PlayerTurn){.begins = true};
         player->is_acting[i] = true;
     }
     return true;
 }
 
 static void take_effect(Player *player, int64_t index) {
-    Turn *turn = &player->turns[index];
+    PlayerTurn *turn = &player->turns[index];
     Episode *episode = &player->episodes[index];
     Effect effect = player->environments->effects[index];
     turn->episode = *episode =

@@ -22,14 +22,14 @@ typedef struct {
 
     // Private.
     int64_t steps;
-} Turn;
+} PlayerTurn;
 
 typedef struct {
     const Task *task;
     const Policy *policy;
     Environments *environments;
     bool explores;
-    Turn *turns;
+    PlayerTurn *turns;
     Array choices;   // the latest, if it explores: they hold for the turns that begin
     ArrayList state; // all that there is to save between turns, if the environments can be
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/train/journal/journal.h"
+#include "core/train/run/standing.h"
 #include "core/train/steering.h"
 
 enum { DEFAULT_CHECKPOINTS_KEPT = 2 };
@@ -26,16 +27,6 @@ typedef enum {
         "epoch_end", "checkpoint", "run_end"
 
 extern const char *const event_names[EVENT_COUNT];
-
-// A pending run is a job of a sweep that has yet to start.
-typedef enum { RUN_RUNNING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED, RUN_PENDING } RunStatus;
-
-typedef struct {
-    const char *key; // NULL if nothing is monitored
-    bool maximise;
-    double value;
-    int64_t step; // 0 until there is a value
-} Best;
 
 // For callbacks that run the model themselves.
 typedef struct {

@@ -24,11 +24,10 @@ static bool fits(Tensor x, int heads) {
 static Tensor forward(const void *self, Scope scope, Tensor x) {
     const SelfAttention *layer = self;
     if (!fits(x, layer->num_heads)) return x;
-    int64_t width = k_dim(x, 2), heads = layer->num_heads;
-    Tensor all = nn_linear(child(scope, "qkv"), x, (Linear){3 * width});
-    Tensor qkv[3]; // each [batch, time, heads, depth]
-    k_split(k_unflatten(all, 2, SHAPE(3 * heads, width / heads)), 2, 3, qkv);
-    Tensor mixed = nn_attend(scope, qkv[0], qkv[1], qkv[2], layer->causal);
+    int64_t width = k_dim(x, 2);
+    Qkv qkv =
+        nn_split_qkv(nn_linear(child(scope, "qkv"), x, (Linear){3 * width}), layer->num_heads);
+    Tensor mixed = nn_attend(scope, qkv.q, qkv.k, qkv.v, layer->causal);
     return nn_linear(child(scope, "proj"), k_flatten(mixed, 2, 3), (Linear){width});
 }
 

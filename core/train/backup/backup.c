@@ -1,4 +1,4 @@
-// The backup's settings, and the thread that hands snapshots to a destination.
+// The backup's settings, and the thread that hands snapshots to its mirror.
 #include "core/train/backup/backup.h"
 
 #include "core/base/log.h"
@@ -59,7 +59,7 @@ struct Backup {
 
     // The thread's own, until it has ended.
     Arena *arena;
-    Destination *destination;
+    Mirror *mirror;
     int64_t stored_step; // -1 until a checkpoint is stored
     bool is_up_to_date;  // the last snapshot of all is stored
 
@@ -93,15 +93,14 @@ static bool await_work(Backup *backup, Snapshot **snapshot, int failures) {
 // Returns whether the snapshot is done with: stored, or given up.
 static bool store(Backup *backup, const Snapshot *snapshot, bool is_last, bool has_failed) {
     Error error = {0};
-    Destination *destination = backup->destination;
-    if (destination->store(destination, snapshot, &backup->cancel, &error)) {
+    if (mirror_store(backup->mirror, snapshot, &backup->cancel, &error)) {
         if (has_failed) log_info("the backup works again");
         backup->stored_step = snapshot->step;
         backup->is_up_to_date = is_last;
         return true;
     }
     if (backup->cancel) return true;
-    bool gives_up = is_last && !destination->may_recover;
+    bool gives_up = is_last && !mirror_may_recover(backup->mirror);
     log_warning("the backup failed at step %lld%s: %s%s%s", (long long)max_i64(snapshot->step, 0),
                 gives_up ? "" : ", and will be tried again", error.message,
                 error.hint[0] ? "\n  hint: " : "", error.hint);
@@ -149,7 +148,7 @@ Backup *backup_start(const Launch *launch) {
                        path_join(arena, launch->folder->path, BEHIND_MARK),
                        settings,
                        .arena = arena,
-                       .destination = mirror_open(arena, launch),
+                       .mirror = mirror_open(arena, launch),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER,
                        .stored_step = -1};
@@ -182,7 +181,7 @@ static bool await_end(Backup *backup, double until) {
 }
 
 static void report(const Backup *backup) {
-    const char *place = backup->destination->place;
+    const char *place = mirror_place(backup->mirror);
     long long step = backup->stored_step;
     if (step < 0)
         log_warning("no checkpoint of this session has reached %s", place);

@@ -24,15 +24,16 @@ typedef struct {
     StringList sessions;
 } Record;
 
-typedef struct {
-    Destination destination;
+struct Mirror {
     Arena *arena;
     const BackupSettings *settings;
     const char *own_record; // its path
     const char *name;       // that a new folder's starts with
     Record record;
     ByteMap stored; // by name, the hash of the stamp of each file that this session has stored
-} Mirror;
+    const char *place;
+    bool may_recover;
+};
 
 // What is missing or malformed is left empty.
 static Record record_parse(Arena *arena, const char *text) {
@@ -82,8 +83,8 @@ static bool claim(Mirror *mirror, Storage *storage, Error *error) {
     file_write(mirror->own_record, bytes.data, bytes.size, &(Error){0});
     if (!storage_write(storage, path_join(arena, record.folder, BACKUP_RECORD), bytes, error))
         return false;
-    mirror->destination.place = storage_place(storage, mirror->arena, mirror->record.folder);
-    log_info("backing up to %s", mirror->destination.place);
+    mirror->place = storage_place(storage, mirror->arena, mirror->record.folder);
+    log_info("backing up to %s", mirror->place);
     return true;
 }
 
@@ -131,9 +132,8 @@ static bool prune(const Mirror *mirror, Storage *storage, const Snapshot *snapsh
 }
 
 // Each time has a connection of its own, and reads the credentials as they are by then.
-static bool store(Destination *destination, const Snapshot *snapshot, const atomic_bool *cancel,
+bool mirror_store(Mirror *mirror, const Snapshot *snapshot, const atomic_bool *cancel,
                   Error *error) {
-    Mirror *mirror = (Mirror *)destination;
     Arena *arena = arena_new();
     Storage *storage = storage_open(arena, mirror->settings->destination, cancel, error);
     if (storage) storage->is_quiet = true;
@@ -142,10 +142,18 @@ static bool store(Destination *destination, const Snapshot *snapshot, const atom
     for (int round = 0; round < 2 && stored; round++)
         stored = claim(mirror, storage, error) && store_files(mirror, storage, snapshot, error);
     stored = stored && (snapshot->step < 0 || prune(mirror, storage, snapshot, error));
-    destination->may_recover =
+    mirror->may_recover =
         storage && storage->retries && storage->connection->fault == FAULT_PASSING;
     arena_free(arena);
     return stored;
+}
+
+bool mirror_may_recover(const Mirror *mirror) {
+    return mirror->may_recover;
+}
+
+const char *mirror_place(const Mirror *mirror) {
+    return mirror->place;
 }
 
 // EXPERIMENT/NAME, where the name of a sweep's job starts with the sweep's.
@@ -157,20 +165,20 @@ static const char *usual_folder(Arena *arena, const Launch *launch) {
     return storage_name_is_plain(folder) && text_is_utf8(folder) ? folder : "run";
 }
 
-Destination *mirror_open(Arena *arena, const Launch *launch) {
+Mirror *mirror_open(Arena *arena, const Launch *launch) {
     const BackupSettings *settings = &settings_of(launch->config)->remote_backup;
     Mirror *mirror = NEW(arena, Mirror);
-    *mirror = (Mirror){{store, settings->destination},
-                       arena,
+    *mirror = (Mirror){arena,
                        settings,
                        path_join(arena, launch->folder->path, OWN_RECORD),
                        usual_folder(arena, launch),
-                       .stored = {arena}};
+                       .stored = {arena},
+                       .place = settings->destination};
     Bytes bytes;
     if (file_read(arena, mirror->own_record, &bytes, &(Error){0}))
         mirror->record = record_parse(arena, (const char *)bytes.data);
     begin_session(mirror, !mirror->record.folder);
-    return &mirror->destination;
+    return mirror;
 }
 
 bool mirror_exists(const char *folder) {

@@ -1,5 +1,5 @@
 // Takes hold of a run folder's files.
-#include "core/train/backup/destination.h"
+#include "core/train/backup/snapshot.h"
 
 #include "core/train/diagram/diagram.h"
 
@@ -33,7 +33,7 @@ Snapshot *snapshot_take(const char *folder) {
         add(snapshot, folder, first[i], first[i]);
     if (step)
         add(snapshot, folder, RUN_CHECKPOINTS "/" LAST_CHECKPOINT,
-            str_format(arena, RUN_CHECKPOINTS "/step-%lld.ckpt", (long long)snapshot->step));
+            checkpoint_name_at(arena, snapshot->step));
     add(snapshot, folder, RUN_SUMMARY, RUN_SUMMARY);
     return snapshot;
 }

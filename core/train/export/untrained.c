@@ -2,28 +2,18 @@
 #include "core/train/export/untrained.h"
 
 #include "core/base/log.h"
-#include "core/models/decoder.h"
+#include "core/models/family.h"
 #include "core/train/export/network.h"
 #include "core/train/setup/setup.h"
 
-enum { IMAGENET_SIDE = 224, IMAGENET_CLASSES = 1000, GPT2_VOCABULARY = 50257, USUAL_LENGTH = 1024 };
-
 // Models that others publish have their usual sizes. `port` may be NULL.
 static Task *open_on(Arena *arena, const Config *config, const ExportPort *port, Error *error) {
-    static const char *for_imagenet[] = {"resnet", "vgg", "vit"};
-    const Settings *settings = settings_of(config);
-    const char *type = settings->model->component->name;
-    SampleField input = {"input"};
-    Model sizes = {0};
-    if (strings_contain((StringList){for_imagenet, COUNT_OF(for_imagenet)}, type)) {
-        input.shape = SHAPE(3, IMAGENET_SIDE, IMAGENET_SIDE);
-        sizes.output_size = IMAGENET_CLASSES;
-    } else if (decoder_type(settings->model)) {
-        input = (SampleField){"input", DTYPE_I32, SHAPE(USUAL_LENGTH)};
-        sizes.predicts_next = true;
-        if (str_equal(type, "gpt2") && !instance_has(settings->model, "vocab_size"))
-            sizes.vocabulary_size = GPT2_VOCABULARY;
-    }
+    const Instance *model = settings_of(config)->model;
+    const Family *family = family_of(model->type);
+    bool writes_text = family->positions_field;
+    SampleField input = {"input", writes_text ? DTYPE_I32 : DTYPE_F32, family->input};
+    Model sizes = {.output_size = family->classes, .predicts_next = writes_text};
+    if (!instance_has(model, "vocab_size")) sizes.vocabulary_size = family->tokens;
     if (port && port->dtype && str_starts_with(port->dtype, "int")) input.dtype = DTYPE_I32;
     if (port && port->shape.count) {
         input.shape.rank = port->shape.count - 1;

@@ -3,9 +3,8 @@
 
 #include "core/base/log.h"
 #include "core/config/scalar.h"
-#include "core/losses/perceptual.h"
-#include "core/models/pretrained.h"
-#include "core/nn/layer.h"
+#include "core/losses/fixed_network.h"
+#include "core/models/family.h"
 #include "core/registry/help.h"
 #include "core/train/run/lookup.h"
 #include "core/train/run/remote_runs.h"
@@ -38,23 +37,20 @@ typedef struct {
 } Supply;
 
 // What a model left to `auto` was the `length` of its first data, whatever the new data's is.
-// Rotary positions have no weights, so they can also reach a `wanted` length beyond it.
-static void keep_length(Arena *arena, Value *model, int64_t length, int64_t wanted) {
-    static const struct {
-        const char *target, *field;
-        bool can_grow;
-    } limits[] = {{"gpt2", "n_positions"},
-                  {"position_embedding", "max_length"},
-                  {"llama", "max_position_embeddings", true},
-                  {"nanochat", "max_position_embeddings", true}};
-    for (int i = 0; i < COUNT_OF(limits); i++)
-        if (value_is_text(value_get(model, "_target_"), limits[i].target) &&
-            !value_is_number(value_get(model, limits[i].field)))
-            value_set(arena, model, limits[i].field,
-                      value_int(arena, limits[i].can_grow ? max_i64(length, wanted) : length,
-                                model->origin));
+// Positions that have no weights can also reach a `wanted` length beyond it.
+static void keep_length(Arena *arena, const Registry *registry, Value *model, int64_t length,
+                        int64_t wanted) {
+    const Value *target = value_get(model, "_target_");
+    const void *type =
+        value_is(target, VALUE_STRING) ? registry_find(registry, &layer_kind, target->text) : NULL;
+    const Family *family = type ? family_of(type) : NULL;
+    if (family && family->positions_field &&
+        !value_is_number(value_get(model, family->positions_field)))
+        value_set(arena, model, family->positions_field,
+                  value_int(arena, family->positions_can_grow ? max_i64(length, wanted) : length,
+                            model->origin));
     for (int i = 0; i < model->children.count; i++)
-        keep_length(arena, model->children.items[i], length, wanted);
+        keep_length(arena, registry, model->children.items[i], length, wanted);
 }
 
 static bool supply_from_run(Arena *arena, const Registry *registry, const ConfigRequest *request,
@@ -164,7 +160,7 @@ static bool adopt_from_source(Arena *arena, const Registry *registry, const Conf
     if (supply.model && lacks_model(settings)) adopt_model(arena, &supply, config);
     const Value *wanted = value_find(config->tree, "dataset.max_length");
     if (supply.length && value_get(config->tree, "model"))
-        keep_length(arena, value_get(config->tree, "model"), supply.length,
+        keep_length(arena, config->registry, value_get(config->tree, "model"), supply.length,
                     value_is_number(wanted) ? (int64_t)fmin(wanted->number, INT32_MAX) : 0);
     if (!dataset || !has_field(arena, dataset, "mean") || instance_has(dataset, "scale") ||
         instance_has(dataset, "mean") || instance_has(dataset, "std"))

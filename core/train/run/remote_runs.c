@@ -74,8 +74,7 @@ static void take_newest(Picking *picking, int count) {
             if (step < before) newest = max_i64(newest, step);
         }
         if (newest < 0) break;
-        take(picking,
-             str_format(picking->arena, RUN_CHECKPOINTS "/step-%lld.ckpt", (long long)newest));
+        take(picking, checkpoint_name_at(picking->arena, newest));
         before = newest;
     }
     if (before == INT64_MAX) take(picking, RUN_CHECKPOINTS "/" LAST_CHECKPOINT);

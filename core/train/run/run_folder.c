@@ -19,6 +19,10 @@
 enum { LARGEST_COPIED = 16 << 20 };
 enum { MOST_LOCK_WAITS = 5000 }; // of a millisecond
 
+const char *checkpoint_name_at(Arena *arena, int64_t step) {
+    return str_format(arena, RUN_CHECKPOINTS "/step-%lld.ckpt", (long long)step);
+}
+
 int64_t checkpoint_step_named(const char *name) {
     if (!str_starts_with(name, "step-") || name[5] < '0' || name[5] > '9') return -1;
     char *end;
@@ -205,7 +209,7 @@ static StringList paths_for(Arena *arena, const RunFolder *folder, Milestone mil
     const char *parent = path_join(arena, folder->path, RUN_CHECKPOINTS);
     StringList paths = {0};
     if (milestone.is_best) PUSH(arena, &paths, path_join(arena, parent, BEST_CHECKPOINT));
-    PUSH(arena, &paths, str_format(arena, "%s/step-%lld.ckpt", parent, (long long)milestone.step));
+    PUSH(arena, &paths, path_join(arena, folder->path, checkpoint_name_at(arena, milestone.step)));
     PUSH(arena, &paths, path_join(arena, parent, LAST_CHECKPOINT));
     return paths;
 }

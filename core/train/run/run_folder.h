@@ -29,6 +29,8 @@ bool sweep_folder_exists(const char *path);
 bool run_folder_is_held(const char *path);
 // The paths of a run's checkpoints: last.ckpt first, if it is there.
 StringList run_folder_checkpoints(Arena *arena, const char *path);
+// checkpoints/step-N.ckpt
+const char *checkpoint_name_at(Arena *arena, int64_t step);
 // The N of step-N.ckpt; -1 for any other name.
 int64_t checkpoint_step_named(const char *name);
 // The manifest of its last checkpoint; NULL if that cannot be read.

@@ -5,8 +5,6 @@
 #include "core/train/run/run_folder.h"
 #include "core/train/settings/recipe.h"
 
-extern const char *const run_status_names[];
-
 typedef struct {
     RunStatus status;
     const Progress *progress;

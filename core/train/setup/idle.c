@@ -161,7 +161,17 @@ static bool check_validation(const Setup *setup, Error *error) {
     return true;
 }
 
+// Scripts pass `results_dir` to every command, so this costs only a warning.
+static void warn_of_two_places(Arena *arena, const Config *config) {
+    const Settings *settings = settings_of(config);
+    if (settings->run_dir && composition_typed(&config->composition, "run_dir") &&
+        typed_for_itself(arena, config, "results_dir") && !settings->load_checkpoint_path &&
+        !settings->load_parts.count && !config->composition.in_sweep)
+        log_warning("results_dir does nothing, since run_dir names the run's folder");
+}
+
 bool idle_check_config(Arena *arena, const Config *config, Error *error) {
+    warn_of_two_places(arena, config);
     return composition_check_choices(&config->composition, error) &&
            check_length(arena, config, error) && check_switched_on(config, error) &&
            check_download(config, error);

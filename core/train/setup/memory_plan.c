@@ -2,7 +2,7 @@
 #include "core/train/setup/memory_plan.h"
 
 #include "core/base/log.h"
-#include "core/losses/perceptual.h"
+#include "core/losses/fixed_network.h"
 
 // The parts from PART_CHECKPOINT on are always in the host's memory.
 enum { PART_ACTIVATIONS = 0, PART_CHECKPOINT = 6 };

@@ -4,7 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/data/labels.h"
-#include "core/losses/perceptual.h"
+#include "core/losses/fixed_network.h"
 #include "core/losses/weights.h"
 #include "core/metrics/metric.h"
 #include "core/nn/layer.h"

@@ -37,3 +37,8 @@ TEST(a_model_that_torchvision_lacks_is_refused) {
                  "depth of 50");
     ASSERT_FAILS(try_component(&layer_kind, "{vgg: {depth: 12}}"), ERROR_CONFIG, "11, 13, 16");
 }
+
+TEST(heads_without_attention_are_refused) {
+    ASSERT_FAILS(try_component(&layer_kind, "{unet: {num_heads: 2}}"), ERROR_CONFIG,
+                 "no level has attention");
+}

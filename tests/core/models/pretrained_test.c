@@ -1,8 +1,8 @@
 // What a published folder says of its model and inputs, and how its tensors get kiln's names.
 #include "core/config/yaml.h"
 #include "core/formats/array_file.h"
+#include "core/models/family.h"
 #include "core/models/pretrained.h"
-#include "core/models/renaming.h"
 #include "tests/support/workbench.h"
 
 // JSON with single quotes, which need no escapes here.
@@ -53,6 +53,9 @@ static const struct {
     {"{'model_type': 'resnet', 'depths': [1, 1]}", .words = "bottleneck stages [1,1]"},
     {"{'model_type': 'vit', 'hidden_act': 'relu'}", .words = "vit with hidden_act \"relu\""},
     {"{'model_type': 'vit', 'patch_size': [8, 4]}", .words = "vit with patch_size [8,4]"},
+    {"{'model_type': 'nanochat', 'rms_norm_eps': 1e-5}", .words = "nanochat with rms_norm_eps"},
+    {"{'model_type': 'nanochat', 'rms_norm_eps': 0.000001, 'tie_word_embeddings': true}",
+     .words = "nanochat with tie_word_embeddings"},
     {"{}", .words = "the config names no model"},
 };
 
@@ -122,35 +125,39 @@ TEST_EACH(published_shards_are_joined_and_bad_ones_refused, folders) {
         ASSERT_OK(source && source->arrays.count == 2);
 }
 
+#define VIT "{vit: {patch_size: 2, num_layers: 1, num_heads: 1, hidden_dim: 2}}"
 #define ATTENTION "vit.encoder.layer.10.attention.attention."
 
 static const struct {
     const char *model, *names[6], *last; // the last array afterwards
 } renamings[] = {
-    {"resnet",
+    {"{resnet: {depth: 18}}",
      {"embedder.embedder.convolution.weight",
       "encoder.stages.2.layers.11.layer.1.normalization.bias"},
      "layer3.11.bn2.bias [1, 2, 1, 1] 1"},
-    {"vgg", {"pre_logits.fc1.bias", "pre_logits.fc2.weight"}, "classifier.3.weight [1, 2] 1"},
-    {"vit",
+    {"{vgg: {depth: 11}}",
+     {"pre_logits.fc1.bias", "pre_logits.fc2.weight"},
+     "classifier.3.weight [1, 2] 1"},
+    {VIT,
      {"patch_embed.proj.bias", "blocks.3.norm2.bias"},
      "encoder.layers.encoder_layer_3.ln_2.bias [1, 2, 1, 1] 1"},
-    {"vit",
+    {VIT,
      {"encoder.layers.encoder_layer_0.mlp.linear_1.bias"},
      "encoder.layers.encoder_layer_0.mlp.0.bias [1, 2, 1, 1] 0"},
-    {"vit",
+    {VIT,
      {"vit.embeddings.patch_embeddings.projection.bias", ATTENTION "key.bias",
       ATTENTION "query.bias", ATTENTION "value.bias", "vit.pooler.dense.bias"},
      "encoder.layers.encoder_layer_10.self_attention.in_proj_bias [3, 2, 1, 1] 2"},
-    {"vit",
+    {VIT,
      {"vit.embeddings.patch_embeddings.projection.bias", ATTENTION "query.bias"},
      ATTENTION "query.bias [1, 2, 1, 1] 1"},
-    {"sequential", {"patch_embed.proj.bias"}, "patch_embed.proj.bias [1, 2, 1, 1] 0"},
+    {"linear", {"patch_embed.proj.bias"}, "patch_embed.proj.bias [1, 2, 1, 1] 0"},
 };
 
 TEST_EACH(published_names_tell_their_library_and_become_torchvisions, renamings) {
+    const void *type = make_component(&layer_kind, renamings[_i].model)->type;
     ArrayList arrays =
-        rename_arrays(test_arena, arrays_named(renamings[_i].names), renamings[_i].model).arrays;
+        rename_arrays(test_arena, arrays_named(renamings[_i].names), family_of(type)->names).arrays;
     NamedArray last = arrays.items[arrays.count - 1];
     ck_assert_str_eq(str_format(test_arena, "%s %s %g", last.name,
                                 shape_text(last.array.shape).text, array_get(last.array, 0)),

@@ -5,10 +5,15 @@
 #include "core/losses/loss.h"
 
 struct FixedNetwork {
+    const Instance *model;
+    const char *weights; // the loss's field of that name
     Store *store;
     Store needed; // once the term is built: the variables up to its last layer
     Shape input;  // of one sample
 };
+
+// Sets those two, the first time that the network is built. No node after `last_node` is read.
+void fixed_network_note_use(FixedNetwork *network, Tensor input, int last_node);
 
 // Downloads the weights that the loss names, which may be NULL, unless they are in the cache.
 bool fixed_networks_fetch(Arena *arena, const Instance *loss, Error *error);
