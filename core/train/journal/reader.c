@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,8 +32,7 @@ struct JournalReader {
     Lines rows, records;
     double date_zero;
     int64_t step; // of the last row that was handed out
-    char *line;
-    size_t capacity;
+    Text line;    // the one that was read last
 };
 
 static void close_lines(const Lines *lines) {
@@ -47,7 +45,7 @@ static void release(void *resource) {
     JournalReader *reader = resource;
     close_lines(&reader->rows);
     close_lines(&reader->records);
-    free(reader->line);
+    arena_free(reader->line.arena);
 }
 
 static Lines open_lines(const char *path, int64_t from, bool has_rows) {
@@ -64,8 +62,8 @@ static Lines open_lines(const char *path, int64_t from, bool has_rows) {
 
 JournalReader *journal_read(Arena *arena, const char *folder, JournalPlace from) {
     JournalReader *reader = NEW(arena, JournalReader);
-    *reader =
-        (JournalReader){str_copy(arena, folder), .date_zero = from.date_zero, .step = from.step};
+    *reader = (JournalReader){str_copy(arena, folder), .date_zero = from.date_zero,
+                              .step = from.step, .line = {arena_new()}};
     // A process writes its start before any row, so in this order no row is seen without it.
     reader->rows = open_lines(path_join(arena, folder, RUN_METRICS), from.rows, true);
     reader->records = open_lines(path_join(arena, folder, RUN_RECORDS), from.records, false);
@@ -80,15 +78,30 @@ static bool has_its_file(Arena *arena, const char *folder, const LogEntry *entry
            lstat(path_parent(arena, path), &parent) == 0 && S_ISDIR(parent.st_mode);
 }
 
+// Returns whether the line has its end. Of one past the limit, it keeps just enough to show that.
+static bool read_line(Lines *lines, Text *line) {
+    char piece[4096];
+    size_t size = 0;
+    line->length = 0;
+    for (;;) {
+        int byte = getc_unlocked(lines->file);
+        if (byte != EOF) piece[size++] = (char)byte;
+        bool is_over = byte == EOF || byte == '\n';
+        if (!is_over && size < sizeof piece) continue;
+        if (line->length <= LONGEST_JOURNAL_LINE) text_append_n(line, piece, size);
+        lines->read += (int64_t)size;
+        if (is_over) return byte == '\n';
+        size = 0;
+    }
+}
+
 // A last line that has no end yet is whole if it can be read, since it then has its closing brace.
 static void parse_line(JournalReader *reader, Lines *lines, Parsed *parsed) {
     while (!parsed->end && lines->read < lines->size) {
-        ssize_t length = getline(&reader->line, &reader->capacity, lines->file);
-        Bytes line = {(const uint8_t *)reader->line, (size_t)max_i64(length, 0)};
-        bool has_end = length > 0 && reader->line[length - 1] == '\n';
-        lines->read += (int64_t)line.size;
+        bool has_end = read_line(lines, &reader->line);
+        Bytes line = {(const uint8_t *)reader->line.data, reader->line.length};
         if (!has_end) lines->size = lines->read;
-        if (length <= 0 || strspn(reader->line, " \r\n") == line.size) continue;
+        if (strspn(reader->line.data, " \r\n") == line.size) continue;
         arena_free(parsed->arena);
         Arena *arena = parsed->arena = arena_new();
         LogEntry *entry = &parsed->entry;

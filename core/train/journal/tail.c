@@ -20,6 +20,7 @@ Bytes journal_line_at(Bytes file, size_t at) {
 }
 
 json_t *journal_parse(Arena *arena, Bytes line) {
+    if (line.size > LONGEST_JOURNAL_LINE) return NULL;
     if (line.size > FILE_STRETCH && !json_check_size(line, NEW(arena, Error))) return NULL;
     return json_own(arena, json_loadb((const char *)line.data, line.size, 0, NULL));
 }

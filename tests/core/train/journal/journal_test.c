@@ -4,6 +4,7 @@
 #include "core/base/system.h"
 #include "core/train/journal/cut.h"
 #include "core/train/journal/reader.h"
+#include "core/train/journal/tail.h"
 #include "tests/support/test.h"
 
 #include <unistd.h>
@@ -146,6 +147,16 @@ TEST_EACH(a_damaged_row_is_counted_and_costs_no_other, readings) {
     ck_assert_int_eq(journal_damage(reader).rows, readings[_i].damaged);
     const json_t *row = journal_row_up_to(test_arena, ".", INT64_MAX);
     ck_assert_int_eq(json_integer_value(json_object_get(row, "step")), last);
+}
+
+TEST(a_line_past_the_limit_is_damage_for_every_reader) {
+    test_write(RUN_METRICS, str_format(test_arena, ONE "{\"step\":2%*s}\n{\"step\":3}\n",
+                                       LONGEST_JOURNAL_LINE, ""));
+    JournalReader *reader = journal_read(test_arena, ".", (JournalPlace){0});
+    ck_assert_int_eq(journal_next(reader)->step, 1);
+    ck_assert_int_eq(journal_next(reader)->step, 3);
+    ck_assert_int_eq(journal_damage(reader).rows, 1);
+    ck_assert_int_eq(log_step_in(journal_row_up_to(test_arena, ".", 2)), 1);
 }
 
 TEST(a_time_that_no_run_has_is_not_carried_on) {
