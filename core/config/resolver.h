@@ -52,6 +52,8 @@ bool resolver_spend(Resolver *resolver, const Cell *holder, int64_t count);
 bool resolver_append(Resolver *resolver, const Cell *holder, Text *out, const Value *value);
 void *resolver_refuse(Resolver *resolver, const Cell *holder, const char *format, ...)
     PRINTF_LIKE(3);
+// After a failure to find `name`: if that looks like an environment variable, says how to read one.
+void resolver_hint_variable(Resolver *resolver, const char *name);
 
 static inline Cell *cell_new(Resolver *resolver, const Value *value, Cell *parent,
                              const char *path) {

@@ -241,6 +241,7 @@ Cell *resolver_call(Resolver *resolver, Cell *holder, const char *name, Cell *li
                                         list->children});
     }
     resolver_refuse(resolver, holder, "there is no resolver named %s", name);
+    resolver_hint_variable(resolver, name);
     hint_nearest(resolver->error, name, known);
     return NULL;
 }

@@ -2,6 +2,9 @@
 #include "core/config/python.h"
 #include "core/config/resolver.h"
 
+#include <stdlib.h>
+#include <strings.h>
+
 Cell *resolver_child(Resolver *resolver, Cell *cell, int index) {
     Arena *arena = resolver->arena;
     const Value *value = cell->value;
@@ -34,12 +37,23 @@ static StringList split_key(Arena *arena, const char *key) {
     return names;
 }
 
+void resolver_hint_variable(Resolver *resolver, const char *name) {
+    if (name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")] && !getenv(name)) return;
+    StringList keys = value_keys(resolver->arena, resolver->root->value);
+    for (int i = 0; i < keys.count; i++)
+        if (strcasecmp(keys.items[i], name) == 0) return;
+    error_hint(resolver->error,
+               "for an environment variable, write ${oc.env:%s}, or \\${%s} to leave it to a shell",
+               name, name);
+}
+
 static Cell *fail_absent(Resolver *resolver, const Cell *holder, const Cell *cell,
                          const char *key) {
     resolver_refuse(resolver, holder, "cannot resolve %s: there is no key %s", holder->value->text,
                     key_join(resolver->arena, cell->path ? cell->path : "", key));
     if (cell == resolver->root && str_equal(key, "hydra"))
         error_hint(resolver->error, "the hydra block is read as in ${hydra:job.name}");
+    if (cell == resolver->root) resolver_hint_variable(resolver, key);
     if (value_get(cell->value, key))
         error_hint(resolver->error, "Hydra reads only keys that are text, indexes from 0, and "
                                     "nothing inside a resolver's result without oc.create");

@@ -28,19 +28,6 @@ static Instance *new_instance(Maker maker, const Kind *kind, const Component *co
     return fill(maker, instance) ? instance : NULL;
 }
 
-static bool fail_unknown_component(Maker maker, const Kind *kind, const char *name, Origin origin,
-                                   const char *path) {
-    fail_at(maker.error, origin, "%s: there is no %s named %s", path, kind->name, name);
-    const char *entry = strrchr(path, '.');
-    const Component *meant = entry ? registry_find(maker.registry, kind, entry + 1) : NULL;
-    if (meant && meant->main_field)
-        return error_hint(maker.error, "to give it that %s, set %s.%s", meant->main_field, path,
-                          meant->main_field);
-    const char *dot = strrchr(name, '.');
-    return hint_nearest(maker.error, dot ? dot + 1 : name,
-                        component_names(maker.arena, maker.registry, kind));
-}
-
 // Explains a value that names no component in any of the three ways.
 static bool fail_unnamed(Maker maker, const Kind *kind, const Value *value, const char *path) {
     for (int i = 0; value->type == VALUE_MAP && i < value->children.count; i++) {
@@ -67,7 +54,8 @@ static Instance *make_component(Maker maker, const Kind *kind, const Value *valu
     if (component && value->type == VALUE_MAP)
         return new_instance(maker, kind, component, value, path);
     if (value_is(target, VALUE_STRING)) {
-        fail_unknown_component(maker, kind, target->text, target->origin, path);
+        component_fail_unknown(maker.arena, maker.registry, kind, target->text, path,
+                               target->origin, maker.error);
     } else {
         fail_unnamed(maker, kind, target ? target : value, path);
     }
@@ -92,7 +80,8 @@ static Instance *make_entry(Maker maker, const Field *field, const Value *entry,
     const Component *usual = keyed ? registry_find(maker.registry, field->kind, entry->key) : NULL;
     if (keyed && !usual && entry->type == VALUE_MAP && !value_get(entry, TARGET_KEY) &&
         !component_long_form(maker.arena, maker.registry, field->kind, entry, NULL)) {
-        fail_unknown_component(maker, field->kind, entry->key, entry->key_origin, path);
+        component_fail_unknown(maker.arena, maker.registry, field->kind, entry->key, path,
+                               entry->key_origin, maker.error);
         return NULL;
     }
     return make_component(maker, field->kind, entry, usual, path);

@@ -64,9 +64,8 @@ static void explain_unknown(const Tables *tables, Spot spot, const Value *value,
     const Value *target = value_get(value, TARGET_KEY);
     const char *name = target && target->text ? target->text : spot.entry_name;
     if (name) {
-        fail_at(error, target ? target->origin : origin, "%s: there is no %s named %s", path,
-                kind->name, name);
-        hint_nearest(error, name, component_names(tables->arena, tables->registry, kind));
+        component_fail_unknown(tables->arena, tables->registry, kind, name, path,
+                               target ? target->origin : origin, error);
     } else {
         fail_at(error, origin, "%s.%s: the config names no %s to have this field", path, key,
                 kind->name);

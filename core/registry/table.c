@@ -1,7 +1,10 @@
 // Answers questions about field tables, and rewrites the short forms of components.
 #include "core/registry/table.h"
 
+#include "core/config/search.h"
 #include "core/config/yaml.h"
+
+#include <fnmatch.h>
 
 static void add_slots(Arena *arena, const Field *field, size_t base, bool common, SlotList *slots) {
     for (; field && field->type != FIELD_TYPE_END; field++) {
@@ -139,6 +142,48 @@ StringList component_names(Arena *arena, const Registry *registry, const Kind *k
     for (int i = 0; i < components.count; i++)
         PUSH(arena, &names, components.items[i]->name);
     return names;
+}
+
+// The config group that has such an option for that place; NULL if there is none.
+static const char *group_with_option(Arena *arena, const Registry *registry, const Kind *kind,
+                                     const char *name, const char *place) {
+    SearchPath search = {arena, builtin_configs};
+    search_add_usual_roots(&search);
+    StringList groups = search_groups(&search, "");
+    for (int i = 0; i < groups.count; i++) {
+        const char *path, *group = groups.items[i];
+        const SearchRoot *root =
+            search_locate(&search, str_format(arena, "%s/%s", group, name), &path);
+        const ConfigFile *file = root ? search_read(&search, *root, path, NEW(arena, Error)) : NULL;
+        if (file && (str_equal(group, place) || component_named(registry, kind, file->body)))
+            return group;
+    }
+    return NULL;
+}
+
+bool component_fail_unknown(Arena *arena, const Registry *registry, const Kind *kind,
+                            const char *name, const char *path, Origin origin, Error *error) {
+    fail_at(error, origin, "%s: there is no %s named %s", path, kind->name, name);
+    const char *entry = strrchr(path, '.');
+    const Component *meant = entry ? registry_find(registry, kind, entry + 1) : NULL;
+    if (meant && meant->main_field)
+        return error_hint(error, "to give it that %s, set %s.%s", meant->main_field, path,
+                          meant->main_field);
+    // A defaults list cannot put a config into a list.
+    const char *group = fnmatch("*.[0-9]*", path, 0) == 0
+                            ? NULL
+                            : group_with_option(arena, registry, kind, name, path);
+    // A short form above it would replace what the option has put there, so `_self_` goes first.
+    if (group)
+        return error_hint(
+            error,
+            "that is an option of the config group %s: in its place, write `defaults: [%s: %s]`",
+            group,
+            str_equal(group, path) ? str_format(arena, "/%s", group)
+                                   : str_format(arena, "_self_, /%s@%s", group, path),
+            name);
+    const char *dot = strrchr(name, '.');
+    return hint_nearest(error, dot ? dot + 1 : name, component_names(arena, registry, kind));
 }
 
 static Value *naming(Arena *arena, const char *name, Origin origin, const Value *written) {

@@ -46,6 +46,9 @@ const Component *field_usual_component(Arena *arena, const Registry *registry, c
 // The component that a mapping's `_target_` names; else NULL.
 const Component *component_named(const Registry *registry, const Kind *kind, const Value *value);
 StringList component_names(Arena *arena, const Registry *registry, const Kind *kind);
+// Says that the kind has no component `name`, and what may have been meant at `path`.
+bool component_fail_unknown(Arena *arena, const Registry *registry, const Kind *kind,
+                            const char *name, const char *path, Origin origin, Error *error);
 // `{_target_: NAME, ...}` for `NAME`, `{NAME: {...}}` or the value of a main field; NULL for any
 // other value. `current`, if not NULL, is the component whose fields a mapping would otherwise
 // hold.

@@ -93,3 +93,18 @@ YAML
     exits 2 config e.yaml
     says "e.yaml:5: duplicate key lr" "line 4"
 }
+
+@test "a group's option that is written as a component is pointed to the defaults list" {
+    echo 'model: mlp' >e.yaml
+    exits 2 config e.yaml --resolve
+    says "e.yaml:1" 'defaults: [/model: mlp]'
+    exits 2 config e.yaml model.layers.1.out_features=8
+    says 'defaults: [/model: mlp]'
+    echo 'task: {gan: {discriminator: mlp}}' >e.yaml
+    exits 2 config e.yaml --resolve
+    says 'defaults: [_self_, /model@task.discriminator: mlp]'
+    echo 'defaults: [_self_, /model@task.discriminator: mlp]' >>e.yaml
+    sed -i 's/{discriminator: mlp}/{}/' e.yaml
+    succeeds config e.yaml --resolve --format json
+    holds '.task.discriminator._target_ == "sequential"'
+}

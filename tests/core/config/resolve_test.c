@@ -35,6 +35,9 @@ static const struct {
     {"a: ${oc.envv:A}", "did you mean oc.env?"},
     {"a: ${oc.env:}", "takes a variable's name"},
     {"a: ${oc.env:KILN_TEST_UNSET}", "give a default"},
+    {"a: ls ${HOME}", "${oc.env:HOME}, or \\${HOME}"},
+    {"a: ls ${TMP_DIR:-/tmp}", "${oc.env:TMP_DIR}, or \\${TMP_DIR}"},
+    {"lr: 1\na: ${LR}", "did you mean lr?"},
 };
 
 TEST_EACH(a_bad_interpolation_is_explained, refused) {
