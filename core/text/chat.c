@@ -57,17 +57,30 @@ Renderer *renderer_new(Arena *arena, const Tokenizer *tokenizer, const ChatForma
     return arena_copy(arena, &renderer, sizeof renderer);
 }
 
+// Where the answer starts among the bytes of the tokens. That differs from its place in the text if
+// the tokenizer normalises what comes before, or leaves some of it out.
+static int64_t encoded_answer_start(Renderer *renderer, Error *error) {
+    if (renderer->answer_start <= 0) return renderer->answer_start;
+    TokenList *tokens = &renderer->rendered.tokens;
+    Bytes before = {(const uint8_t *)renderer->plain.data, (size_t)renderer->answer_start};
+    int kept = tokens->count;
+    encoder_add(renderer->encoder, before, false, tokens, error);
+    int64_t start = 0;
+    while (tokens->count > kept)
+        start += (int64_t)renderer->tokenizer->pieces[tokens->items[--tokens->count]].size;
+    return start;
+}
+
 // Encodes the plain text, and then adds the special token, if there is one.
 static bool flush(Renderer *renderer, int32_t special, Error *error) {
     Rendered *rendered = &renderer->rendered;
     Bytes plain = {(const uint8_t *)text_string(&renderer->plain), renderer->plain.length};
     if (!encoder_add(renderer->encoder, plain, false, &rendered->tokens, error)) return false;
     if (special != NO_TOKEN) PUSH(renderer->arena, &rendered->tokens, special);
-    int64_t end = 0;
+    int64_t end = 0, start = encoded_answer_start(renderer, error);
     for (int i = rendered->is_trained.count; i < rendered->tokens.count; i++) {
         end += (int64_t)renderer->tokenizer->pieces[rendered->tokens.items[i]].size;
-        PUSH(renderer->arena, &rendered->is_trained,
-             renderer->answer_start >= 0 && end > renderer->answer_start);
+        PUSH(renderer->arena, &rendered->is_trained, start >= 0 && end > start);
     }
     renderer->plain.length = 0;
     renderer->answer_start = -1;

@@ -98,6 +98,13 @@ static const char *template_of(const Tokenizer *tokenizer) {
 
 static json_t *variables_of(Arena *arena, const Tokenizer *tokenizer) {
     json_t *variables = json_own(arena, json_pack("{s:n, s:n}", "tools", "documents"));
+    const char *key;
+    json_t *token;
+    json_object_foreach(tokenizer->config, key, token) {
+        json_t *text = json_is_object(token) ? json_object_get(token, "content") : token;
+        if (str_ends_with(key, "_token") && json_is_string(text))
+            json_object_set(variables, key, text);
+    }
     const int32_t ids[] = {tokenizer->bos, tokenizer->eos};
     for (int i = 0; i < COUNT_OF(ids); i++)
         if (ids[i] != NO_TOKEN)

@@ -1,6 +1,7 @@
 // Cuts a template into tags, and runs them. A branch that is not taken is never parsed, so what a
 // template does with tools or pictures need not be understood.
 #include "core/base/utf8.h"
+#include "core/config/scalar.h"
 #include "core/text/jinja_expression.h"
 
 #define SPACES " \t\r\n"
@@ -111,6 +112,15 @@ static const Tag *run_if(Template *self, const Tag *tag) {
     return tag;
 }
 
+static json_t *loop_at(const json_t *items, json_int_t i) {
+    json_int_t count = (json_int_t)json_array_size(items);
+    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:b, s:b, s:O*, s:O*}", "index0", i, "index", i + 1,
+                     "revindex0", count - i - 1, "revindex", count - i, "length", count, "first",
+                     i == 0, "last", i == count - 1, "previtem",
+                     i ? json_array_get(items, (size_t)i - 1) : NULL, "nextitem",
+                     json_array_get(items, (size_t)i + 1));
+}
+
 // Each turn has variables of its own.
 static const Tag *run_for(Template *self, const Tag *tag) {
     Jinja *jinja = &self->jinja;
@@ -123,9 +133,7 @@ static const Tag *run_for(Template *self, const Tag *tag) {
     for (json_int_t i = 0; i < count && jinja_spend(jinja, 64 * json_object_size(outer)); i++) {
         jinja->variables = json_own(jinja->arena, json_copy(outer));
         json_object_set(jinja->variables, name, json_array_get(items, (size_t)i));
-        json_object_set_new(jinja->variables, "loop",
-                            json_pack("{s:I, s:I, s:I, s:b, s:b}", "index0", i, "index", i + 1,
-                                      "length", count, "first", i == 0, "last", i == count - 1));
+        json_object_set_new(jinja->variables, "loop", loop_at(items, i));
         run_body(self, tag + 1, end);
     }
     jinja->variables = outer;
@@ -187,7 +195,9 @@ const char *jinja_render(Arena *arena, const char *source, const json_t *variabl
     Template self = {{scratch, .variables = json_own(scratch, json_deep_copy(variables)),
                       .work_left = MOST_WORK, .error = error},
                      .output = {.arena = arena}};
-    cut_into_tags(&self, source);
+    // Jinja reads any line end as \n, in strings too.
+    cut_into_tags(&self,
+                  text_replaced(scratch, text_replaced(scratch, source, "\r\n", "\n"), "\r", "\n"));
     if (!failed(error)) run_body(&self, self.tags.items, &self.tags.items[self.tags.count - 1]);
     arena_free(scratch);
     return failed(error) ? NULL : text_string(&self.output);

@@ -117,6 +117,8 @@ static json_t *parse_subscript(Jinja *jinja, json_t *value) {
     const json_t *index = is_slice ? NULL : jinja_expression(jinja), *end = NULL;
     if (!is_slice && !jinja_accept(jinja, ":")) {
         expect(jinja, "]");
+        if (json_is_string(value) && json_is_integer(index) && !jinja->idle)
+            return jinja_refuse(jinja);
         return json_is_string(index) ? json_object_get(value, json_string_value(index))
                                      : json_array_get(value, (size_t)index_in(value, index, 0));
     }

@@ -8,7 +8,8 @@
 
 #define SPACES "\\t-\\r\\x{85}\\p{Z}"
 
-// The definitions are written for Oniguruma, whose \s lacks PCRE2's U+180E.
+// The definitions are written for Oniguruma. Its ^ and $ hold at each line, and its \s lacks
+// PCRE2's U+180E.
 static const char *spell_out_spaces(Arena *arena, const char *pattern) {
     Text text = {.arena = arena};
     bool in_class = false;
@@ -26,16 +27,29 @@ static const char *spell_out_spaces(Arena *arena, const char *pattern) {
     return text_string(&text);
 }
 
+// X{1,3}+ is possessive to PCRE2 and tiktoken, and (X{1,3})+ to Oniguruma.
+static bool repeats_a_count(const char *pattern) {
+    for (const char *at = pattern; *at; at += at[0] == '\\' && at[1] ? 2 : 1) {
+        size_t length = *at == '{' ? strspn(at + 1, "0123456789,") : 0;
+        if (length && str_starts_with(at + 1 + length, "}+")) return true;
+    }
+    return false;
+}
+
 static void free_code(void *code) {
     pcre2_code_free(code);
 }
 
 bool splitter_add(Arena *arena, Splitter *splitter, const char *pattern, Error *error) {
+    if (repeats_a_count(pattern))
+        return fail(error, ERROR_DATA,
+                    "the pattern has a + after a count in braces, which tokenizers and tiktoken "
+                    "read differently; leave it out");
     int problem;
     size_t offset;
-    pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)spell_out_spaces(arena, pattern), PCRE2_ZERO_TERMINATED,
-                      PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &problem, &offset, NULL);
+    pcre2_code *code = pcre2_compile(
+        (PCRE2_SPTR)spell_out_spaces(arena, pattern), PCRE2_ZERO_TERMINATED,
+        PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &problem, &offset, NULL);
     if (!code) {
         PCRE2_UCHAR message[128];
         pcre2_get_error_message(problem, message, sizeof message);

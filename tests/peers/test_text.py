@@ -62,6 +62,22 @@ def test_bpe_learns_the_merges_of_tokenizers(pattern, style, tmp_path):
     assert merges[0] == merges[1]
 
 
+def test_a_pattern_means_what_it_does_to_tokenizers(tmp_path):
+    text = "so to go\nso to go\n" * 50
+    options = ["tokenizer.vocab_size=270", f"dataset.path={write(tmp_path / 'a.txt', text)}"]
+    kiln(
+        "tokenizer",
+        "train",
+        r"tokenizer.pattern='^[a-z]+|[a-z]+$|.'",
+        *options,
+        "-o",
+        tmp_path / "own",
+    )
+    theirs = Tokenizer.from_file(str(tmp_path / "own/tokenizer.json"))
+    ids = kiln("tokenizer", "encode", tmp_path / "own", tmp_path / "a.txt")
+    assert ids_of(ids) == theirs.encode(text).ids
+
+
 @pytest.mark.parametrize("name", ["characters", "bytes", "nanochat_bpe"])
 def test_transformers_reads_what_kiln_writes(name, tmp_path):
     text = texts.mixed(20_000).replace("\0", "")

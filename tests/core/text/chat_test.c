@@ -1,5 +1,6 @@
 #include "core/text/chat.h"
 #include "core/text/jinja.h"
+#include "core/text/splitter.h"
 #include "core/text/tokenizers.h"
 #include "tests/support/test.h"
 
@@ -19,6 +20,10 @@ static const struct {
      "d5a\n"},
     {"{% macro m(a) %}{{ a | odd }}{% endmacro %}{% if 'b' not in 'abc' %}{% elif 1 %}x{% endif %}",
      "x"},
+    {"{% if 1 %}\r\na\r\n{{ 'b\r\n\\r' }}\r{% endif %}\r\n", "a\nb\n\r\n"},
+    {"{% for i in [4, 5] %}{{ loop.revindex }}{{ loop.revindex0 }}<{{ loop.previtem }}"
+     ">{{ loop.nextitem }} {% endfor %}",
+     "21<>5 10<4> "},
 };
 
 TEST_EACH(templates_render_as_in_jinja, templates) {
@@ -35,6 +40,7 @@ static const struct {
     const char *source, *words;
 } bad_templates[] = {
     {"{{ 'a' | tojson }}", "tojson"},
+    {"{{ 'abc'[0] }}", "stops at"},
     {"{% include 'a' %}", "include"},
     {"{% if 1 %}", "has no end"},
     {"{{ 'a }}", "stops at"},
@@ -89,6 +95,39 @@ TEST(a_conversation_has_one_start_and_trains_answers_with_their_ends_and_no_forg
     ck_assert_str_eq(marks.data, ".........................xxxxxx...................x.");
 }
 
+TEST(a_template_is_given_each_token_that_the_config_names) {
+    Tokenizer *tokenizer = bytes_with(EACH("{{ m.role }}:{{ m.content }}</s>{{ pad_token }}"));
+    json_object_set_new(tokenizer->config, "pad_token", json_pack("{s:s}", "content", "_"));
+    const ChatFormat *format = chat_format_of(test_arena, tokenizer, test_error);
+    ASSERT_OK(format);
+    ck_assert_str_eq(format->turns[ROLE_USER].after, "</s>_");
+}
+
+// Composing makes the first shorter and the second longer.
+static const char *const unnormalised[] = {"e\u0301e\u0301", "\u095c\u095c"};
+
+TEST_EACH(the_answer_alone_is_trained_after_a_question_that_normalising_changes, unnormalised) {
+    const Tokenizer *plain = bytes_with(EACH("{{ m.role }}:{{ m.content }}"
+                                             "{{ '</s>' if m.role == 'assistant' }}"));
+    json_t *json = json_parse(test_arena, plain->definition, "it", test_error);
+    json_object_set_new(json, "normalizer", json_pack("{s:s}", "type", "NFC"));
+    const Tokenizer *tokenizer = tokenizer_parse(
+        test_arena, bytes_of_text(json_line(test_arena, json)), plain->config, "it", test_error);
+    const ChatFormat *format = chat_format_of(test_arena, tokenizer, test_error);
+    ASSERT_OK(format);
+    Message messages[] = {{ROLE_USER, bytes_of_text(unnormalised[_i])},
+                          {ROLE_ASSISTANT, bytes_of_text("yes")}};
+    const Rendered *rendered =
+        chat_render(renderer_new(test_arena, tokenizer, format),
+                    (Conversation){messages, COUNT_OF(messages)}, false, test_error);
+    ASSERT_OK(rendered);
+    Text trained = {.arena = test_arena};
+    for (int i = 0; i < rendered->tokens.count; i++)
+        if (rendered->is_trained.items[i])
+            tokenizer_decode(tokenizer, (TokenList){&rendered->tokens.items[i], 1}, &trained);
+    ck_assert_str_eq(text_string(&trained), "yes</s>");
+}
+
 static const char *const stated_formats[] = {
     "{custom: {user: '{content}', assistant: '{content}</s>'}}",
     "{custom: {begin: <s>, user: '{content}', assistant: '{content}</s>'}}",
@@ -125,6 +164,12 @@ static const struct {
 TEST_EACH(a_format_is_never_guessed, unknown_formats) {
     ASSERT_FAILS(chat_format_of(test_arena, bytes_with(unknown_formats[_i].template), test_error),
                  ERROR_CONFIG, unknown_formats[_i].words);
+}
+
+TEST(a_pattern_that_libraries_read_differently_is_refused) {
+    ASSERT_OK(splitter_add(test_arena, &(Splitter){0}, "\\p{L}++|\\p{N}{1,3}|\\{1}+", test_error));
+    ASSERT_FAILS(splitter_add(test_arena, &(Splitter){0}, "\\p{N}{1,3}+", test_error), ERROR_DATA,
+                 "read differently");
 }
 
 TEST(the_longest_added_token_that_may_match_is_taken) {
