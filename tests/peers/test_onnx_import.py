@@ -69,6 +69,11 @@ MODELS = {
         IMAGE,
         {"norm": 1, "silu": 1},
     ),
+    "aligned": (
+        lambda: nn.Upsample(scale_factor=(0.5, 1.3), mode="bilinear", align_corners=True),
+        IMAGE,
+        {},
+    ),
     "volume": (
         lambda: nn.Sequential(
             nn.Conv3d(2, 4, 3, 2, 1), nn.ConvTranspose3d(4, 2, 3, 2, 1, 1), nn.MaxPool3d(2)

@@ -47,7 +47,8 @@ static float source_of(Method method, Stretch stretch, int64_t index) {
     switch (method.coordinates) {
     case PYTORCH_HALF_PIXEL: return stretch.to > 1 ? centred : 0;
     case SYMMETRIC: return centred + (float)stretch.from / 2 * (1 - (float)stretch.to / length);
-    case ALIGN_CORNERS: return stretch.to > 1 ? at * last / (length - 1) : 0;
+    // As in PyTorch and ONNX Runtime. ONNX's reference divides by the length before it is rounded.
+    case ALIGN_CORNERS: return stretch.to > 1 ? at * last / (float)(stretch.to - 1) : 0;
     case ASYMMETRIC: return at / scale;
     case FOR_NEAREST: return (at + 0.5F) / scale;
     case CROP: {
