@@ -12,6 +12,7 @@
 typedef struct {
     const char *name;
     TarEntry stored; // of a zip, its name alone
+    int place;       // among those that were added
 } Member;
 
 struct Archive {
@@ -37,7 +38,8 @@ static void add_member(Arena *arena, Archive *archive, TarEntry stored) {
         *at = '/';
     while (*name == '/' || str_starts_with(name, "./"))
         name++;
-    if (*name && !str_ends_with(name, "/")) PUSH(arena, &archive->members, (Member){name, stored});
+    if (*name && !str_ends_with(name, "/"))
+        PUSH(arena, &archive->members, (Member){name, stored, archive->members.count});
 }
 
 static bool list_members(Arena *arena, Archive *archive, const char *path, Error *error) {
@@ -64,13 +66,25 @@ static int compare_members(const void *a, const void *b) {
     return strcmp(((const Member *)a)->name, ((const Member *)b)->name);
 }
 
+// Of those with one name, the last stands, as it does when the archive is unpacked.
+static void sort_members(Archive *archive) {
+    Member *members = archive->members.items;
+    if (!members) return;
+    qsort(members, (size_t)archive->members.count, sizeof(Member), compare_members);
+    int kept = 0;
+    for (int i = 1; i < archive->members.count; i++)
+        if (!str_equal(members[i].name, members[kept].name))
+            members[++kept] = members[i];
+        else if (members[i].place > members[kept].place)
+            members[kept] = members[i];
+    archive->members.count = kept + 1;
+}
+
 Archive *archive_open(Arena *arena, const char *path, Error *error) {
     Archive *archive = NEW(arena, Archive);
     *archive = (Archive){.lock = PTHREAD_MUTEX_INITIALIZER};
     if (!list_members(arena, archive, path, error)) return NULL;
-    if (archive->members.count)
-        qsort(archive->members.items, (size_t)archive->members.count, sizeof(Member),
-              compare_members);
+    sort_members(archive);
     for (int i = 0; i < archive->members.count; i++)
         PUSH(arena, &archive->names, archive->members.items[i].name);
     return archive;

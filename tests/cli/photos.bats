@@ -35,7 +35,9 @@ counts() {
     mv all/train/class0/0.png "all/train/class0/$(printf 'long%.0s' {1..40}).PNG"
     ln -f all/train/class1/{1,3}.png
     zip -qr all.zip all
-    tar -cf gnu.tar --format=gnu -C all .
+    # As after `tar --update`, a file is there twice, and the later one counts.
+    mkdir -p old/train/class1 && cp all/train/class0/2.png old/train/class1/1.png
+    tar -cf gnu.tar --format=gnu -C old . -C ../all .
     tar -czf posix.tgz --format=posix all
     for path in all all.zip gnu.tar posix.tgz; do
         [[ $(counts "$path" -o "$path.png") == "class0:6:2 class1:6:2 (all):12:4" ]]
