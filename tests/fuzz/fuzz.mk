@@ -1,4 +1,4 @@
-# The Makefile's rules for the fuzzers. ONLY=WORD picks some, and each runs for SECONDS.
+# The Makefile's rules for the fuzzers. ONLY=WORD picks some, and each runs for SECONDS, JOBS at a time.
 SECONDS ?= 300
 FUZZ_OBJECTS := $(call objects,$(call sources,tests/fuzz))
 FUZZED_FOLDERS := core/config core/formats core/text core/nn/formula core/onnx/import core/data/remote \
@@ -14,7 +14,7 @@ fuzz:
 	@$(MAKE) -s $(ALL_CORES) BUILD=$(BUILD)-fuzz FUZZING=1 CC=clang SANITIZE=address,undefined CFLAGS='-O1 -g1' \
 		HAS_CUDA= HAS_MPI= $(BUILD)-fuzz/tests/fuzz
 	@$(TEST_ENV) "$(PEER_ENV)/bin/python" tests/fuzz/seeds.py $(BUILD)-fuzz/seeds
-	@sh tests/fuzz/run.sh $(BUILD)-fuzz '$(SECONDS)' '$(ONLY)'
+	@JOBS='$(JOBS)' sh tests/fuzz/run.sh $(BUILD)-fuzz '$(SECONDS)' '$(ONLY)'
 
 # Only the readers steer the search, so that it does not wander off into kernels.
 $(call objects,$(FUZZED_FILES)): KILN_CFLAGS += $(if $(FUZZING),-fsanitize=fuzzer-no-link)
