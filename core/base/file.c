@@ -1,6 +1,8 @@
 // File system helpers over POSIX.
 #include "core/base/file.h"
 
+#include "core/base/process.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -99,10 +101,6 @@ bool folder_make(const char *path, Error *error) {
     return path_is_folder(path);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 StringList folder_list(Arena *arena, const char *path) {
     StringList names = {0};
     DIR *folder = opendir(path);
@@ -111,7 +109,7 @@ StringList folder_list(Arena *arena, const char *path) {
         if (!str_equal(entry->d_name, ".") && !str_equal(entry->d_name, ".."))
             PUSH(arena, &names, str_copy(arena, entry->d_name));
     closedir(folder);
-    if (names.count) qsort(names.items, (size_t)names.count, sizeof *names.items, compare_names);
+    strings_sort(names);
     return names;
 }
 
@@ -206,15 +204,8 @@ void atomic_abandon(const char *folder) {
     close(descriptor);
 }
 
-static void close_lock(void *descriptor) {
-    close(*(int *)descriptor);
-}
-
 int lock_open(Arena *arena, const char *path) {
-    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (descriptor >= 0)
-        arena_defer(arena, close_lock, arena_copy(arena, &descriptor, sizeof descriptor));
-    return descriptor;
+    return descriptor_own(arena, open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
 }
 
 bool file_write(const char *path, const void *data, size_t size, Error *error) {

@@ -69,7 +69,6 @@ char *str_join(Arena *arena, StringList parts, const char *separator) {
     return text.data;
 }
 
-// FNV-1a. Random streams are named by it, so it is part of what makes a run repeatable.
 const char *shell_word(Arena *arena, const char *text) {
     bool plain = text[0];
     for (const char *c = text; *c; c++)
@@ -101,6 +100,7 @@ void strings_sort(StringList list) {
     if (list.count) qsort(list.items, (size_t)list.count, sizeof *list.items, compare_strings);
 }
 
+// FNV-1a. Random streams are named by it, so it is part of what makes a run repeatable.
 uint64_t str_hash(const char *text) {
     uint64_t hash = 0xcbf29ce484222325;
     for (; *text; text++)

@@ -6,12 +6,6 @@
 
 enum { CHECKED_SIZE = 32 << 20 };
 
-static bool is_wanted(StringList wanted, const char *name) {
-    for (int i = 0; i < wanted.count; i++)
-        if (str_equal(wanted.items[i], name)) return true;
-    return wanted.count == 0;
-}
-
 bool npz_parse(Arena *arena, Bytes bytes, const char *name, StringList wanted, ArrayList *arrays,
                Error *error) {
     *arrays = (ArrayList){0};
@@ -27,7 +21,7 @@ bool npz_parse(Arena *arena, Bytes bytes, const char *name, StringList wanted, A
         NamedArray item = {str_copy_n(arena, entry, strlen(entry) - strlen(EXTENSION))};
         const char *place = str_format(arena, "%s: %s", name, item.name);
         Bytes content;
-        if ((array_count == 1 || is_wanted(wanted, item.name)) &&
+        if ((array_count == 1 || !wanted.count || strings_contain(wanted, item.name)) &&
             !(zipfile_map(zip, entry, CHECKED_SIZE, &content, error) &&
               npy_parse(arena, content, place, &item.array, error)))
             return false;

@@ -1,8 +1,7 @@
 // Hashes bytes to hex digits.
 #include "core/formats/sha256.h"
 
-#include <nettle/base16.h>
-#include <nettle/version.h>
+#include "core/formats/digest.h"
 
 Sha256 sha256_start(void) {
     Sha256 hash;
@@ -16,14 +15,8 @@ void sha256_add(Sha256 *hash, const void *data, size_t size) {
 
 ShortText sha256_finish(Sha256 *hash) {
     uint8_t digest[SHA256_DIGEST_SIZE];
-#if NETTLE_VERSION_MAJOR >= 4
-    sha256_digest(hash, digest);
-#else
-    sha256_digest(hash, sizeof digest, digest);
-#endif
-    ShortText hex = {""};
-    base16_encode_update(hex.text, sizeof digest, digest);
-    return hex;
+    DIGEST(sha256, hash, digest);
+    return digest_text(digest, sizeof digest);
 }
 
 ShortText sha256_of(Bytes bytes) {

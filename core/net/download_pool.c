@@ -3,8 +3,8 @@
 
 #include "core/base/log.h"
 #include "core/base/system.h"
+#include "core/formats/digest.h"
 #include "core/formats/sha256.h"
-#include "core/net/storage/digest.h"
 
 #include <fcntl.h>
 #include <nettle/md5.h>
@@ -37,9 +37,7 @@ static ShortText md5_of(Bytes bytes) {
         md5_update(&hash, part.size, part.data);
     }
     DIGEST(md5, &hash, digest);
-    ShortText hex = {""};
-    base16_encode_update(hex.text, sizeof digest, digest);
-    return hex;
+    return digest_text(digest, sizeof digest);
 }
 
 static bool verify(Arena *arena, const Storage *storage, Download download, const Sink *sink,

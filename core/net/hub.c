@@ -171,8 +171,10 @@ bool hub_fail_missing(const Hub *hub, const char *name, Error *error) {
     if (hub->offline && !hub_cache_knows_absent(&hub->cache, name)) {
         fail(error, ERROR_DATA, "the cache %s lacks %s of %s, and %s", hub->cache.folder, name,
              hub->address, hub->offline);
-        return error_hint(error, "fetch it with `hf download %s --revision %s`", hub->repository,
-                          hub->revision);
+        bool is_data = str_starts_with(hub->repository, HUB_DATASETS);
+        return error_hint(error, "fetch it with `hf download %s%s --revision %s`",
+                          is_data ? "--repo-type dataset " : "",
+                          hub->repository + (is_data ? strlen(HUB_DATASETS) : 0), hub->revision);
     }
     if (hub->cache.commit) return fail(error, ERROR_DATA, "%s has no %s", hub->address, name);
     fail(error, ERROR_DATA, "%s does not exist", hub->address);

@@ -2,15 +2,14 @@
 #include "core/net/hub_cache.h"
 
 #include "core/base/log.h"
+#include "core/formats/digest.h"
 #include "core/formats/sha256.h"
 #include "core/net/download.h"
 #include "core/net/turn.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <nettle/base16.h>
 #include <nettle/sha1.h>
-#include <nettle/version.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -92,14 +91,8 @@ static ShortText git_blob_hash(Arena *arena, Bytes bytes) {
     FOR_STRETCH(part, bytes) {
         sha1_update(&hash, part.size, part.data);
     }
-#if NETTLE_VERSION_MAJOR >= 4
-    sha1_digest(&hash, digest);
-#else
-    sha1_digest(&hash, sizeof digest, digest);
-#endif
-    ShortText hex = {""};
-    base16_encode_update(hex.text, sizeof digest, digest);
-    return hex;
+    DIGEST(sha1, &hash, digest);
+    return digest_text(digest, sizeof digest);
 }
 
 static bool check_content(Arena *arena, const char *path, HubEntry entry, Error *error) {

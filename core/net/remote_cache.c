@@ -2,6 +2,7 @@
 #include "core/net/remote_cache.h"
 
 #include "core/base/byte_map.h"
+#include "core/base/process.h"
 #include "core/base/system.h"
 #include "core/base/utf8.h"
 #include "core/formats/sha256.h"
@@ -25,15 +26,9 @@ static const char *folder_of(Arena *arena, const char *key) {
     return str_format(arena, "%s/remote/%s", path_data_folder(arena), short_hash(arena, key));
 }
 
-static void close_descriptor(void *descriptor) {
-    close(*(int *)descriptor);
-}
-
 static bool lock_copy(Arena *arena, const char *copy, int kind) {
-    int descriptor = open(copy, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0) return false;
-    arena_defer(arena, close_descriptor, arena_copy(arena, &descriptor, sizeof descriptor));
-    return flock(descriptor, kind) == 0;
+    int descriptor = descriptor_own(arena, open(copy, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return descriptor >= 0 && flock(descriptor, kind) == 0;
 }
 
 const char *remote_cache_newest(Arena *arena, const char *key) {

@@ -1,10 +1,11 @@
 // Matches the plain, wildcard and hashed names of known_hosts files.
 #include "core/net/storage/known_hosts.h"
 
-#include "core/net/storage/digest.h"
+#include "core/formats/digest.h"
 
 #include <fnmatch.h>
 #include <nettle/base64.h>
+#include <nettle/hmac.h>
 
 #define HASHED "|1|"
 

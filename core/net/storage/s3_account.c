@@ -3,9 +3,11 @@
 
 #include "core/base/secrets.h"
 #include "core/base/utf8.h"
+#include "core/formats/digest.h"
 #include "core/formats/sha256.h"
-#include "core/net/storage/digest.h"
 #include "core/net/transfer.h"
+
+#include <nettle/hmac.h>
 
 // The lines of one profile, each "KEY=VALUE".
 typedef struct {
@@ -106,9 +108,7 @@ static ShortText signature(Arena *arena, const char *secret, const char *scope, 
     for (char *rest = str_copy(arena, scope), *part; (part = strsep(&rest, "/"));)
         key = keyed_hash(arena, key, part);
     Bytes digest = keyed_hash(arena, key, text);
-    ShortText hex = {""};
-    base16_encode_update(hex.text, digest.size, digest.data);
-    return hex;
+    return digest_text(digest.data, digest.size);
 }
 
 void s3_sign(Arena *arena, const S3Account *account, S3Message message, StringList *headers) {

@@ -1,10 +1,10 @@
 // Storage in a project of Weights & Biases, where it is the files of one run that holds no more.
+#include "core/formats/digest.h"
 #include "core/net/http.h"
 #include "core/net/storage/ranges.h"
 #include "core/net/wandb/account.h"
 #include "core/net/wandb/client.h"
 
-#include <nettle/base16.h>
 #include <nettle/base64.h>
 #include <nettle/md5.h>
 #include <time.h>
@@ -103,12 +103,11 @@ static ShortText md5_in_hex(const char *text) {
     uint8_t digest[BASE64_DECODE_LENGTH(LENGTH)];
     size_t size = sizeof digest;
     struct base64_decode_ctx decoder;
-    ShortText hex = {""};
     base64_decode_init(&decoder);
     if (text && strlen(text) == LENGTH &&
         base64_decode_update(&decoder, &size, digest, LENGTH, text) && size == MD5_DIGEST_SIZE)
-        base16_encode_update(hex.text, size, digest);
-    return hex;
+        return digest_text(digest, size);
+    return (ShortText){""};
 }
 
 // The version is W&B's, and not the ETag of the server that has the bytes.
