@@ -9,6 +9,7 @@
 #include "core/data/labels.h"
 #include "core/data/photos.h"
 #include "core/formats/archive.h"
+#include "core/formats/array_file.h"
 #include "core/formats/image/image.h"
 #include "core/formats/table/table.h"
 #include "core/net/remote.h"
@@ -27,23 +28,33 @@ static bool names_data(const char *path) {
     return !is_config && (path_is_folder(path) || path_is_file(path));
 }
 
-static bool names_table(const char *path) {
-    return names_data(path) && path_is_file(path) &&
-           (table_has_extension(path) ||
-            !(archive_has_extension(path) || image_has_extension(path)));
+// The dataset that a path stands for.
+static const char *dataset_of(const char *path) {
+    if (!path_is_file(path)) return "image_folder";
+    if (array_file_has_extension(path)) return "arrays";
+    bool has_photos = archive_has_extension(path) || image_has_extension(path);
+    return has_photos && !table_has_extension(path) ? "image_folder" : "table";
 }
 
-// A folder or archive stands for an `image_folder` of it, and any other file for a `table`.
+static bool names_table(const char *path) {
+    return names_data(path) && str_equal(dataset_of(path), "table");
+}
+
 static bool make_request(const Invocation *call, ConfigRequest *request, Error *error) {
     Arena *arena = call->arena;
     if (!call_experiment(call, true, request, error)) return false;
     const char *path = request->experiment ? path_expand(arena, request->experiment) : "";
     if (!names_data(path) || word_names_run(path))
         return refuse_run_as_experiment(call, request, error);
+    if (str_equal(call->words.items[0], "prepare")) {
+        fail(error, ERROR_CONFIG, "prepare takes an experiment, for its tokenizer, and %s is none",
+             path);
+        return error_hint(error, "name one, and add dataset.path=%s", shell_word(arena, path));
+    }
+    const char *dataset = dataset_of(path);
     Value *tree = value_new(arena, VALUE_MAP, (Origin){0});
-    value_set_path(arena, tree, "dataset._target_",
-                   value_string(arena, names_table(path) ? "table" : "image_folder", (Origin){0}));
-    value_set_path(arena, tree, "dataset.path",
+    value_set_path(arena, tree, "dataset._target_", value_string(arena, dataset, (Origin){0}));
+    value_set_path(arena, tree, str_equal(dataset, "arrays") ? "dataset.train" : "dataset.path",
                    value_string(arena, resolve_escape_text(arena, path), (Origin){0}));
     value_set(arena, tree, "experiment_name", value_string(arena, "data", (Origin){0}));
     request->experiment = NULL;
@@ -121,12 +132,26 @@ static void print_tally(Arena *arena, const char *heading, json_t *counts, size_
     print_table(arena, rows);
 }
 
+// For data that has no classes.
+static json_t *rows_of_splits(Arena *arena, const json_t *samples) {
+    json_t *rows = json_own(arena, json_array());
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        json_t *count = json_object_get(samples, split_names[id]);
+        if (json_integer_value(count))
+            json_array_append_new(
+                rows, json_pack("{s:s, s:O}", "split", split_names[id], "samples", count));
+    }
+    return rows;
+}
+
 static void print_report(Arena *arena, json_t *report, const json_t *counts) {
     if (json_object_get(report, "columns")) {
         print_table(arena, json_object_get(report, "columns"));
         puts("");
     }
-    print_table(arena, counts);
+    print_table(arena, json_object_get(report, "classes")
+                           ? counts
+                           : rows_of_splits(arena, json_object_get(report, "samples")));
     print_tally(arena, "format", json_object_get(report, "formats"), SIZE_MAX);
     print_tally(arena, "width x height", json_object_get(report, "sizes"), COMMONEST_SIZES);
     json_t *bad = json_object_get(report, "bad_files");
@@ -268,10 +293,10 @@ const Command data_command = {
     "data",
     "inspect|prepare|serve|keys EXPERIMENT [OVERRIDE...] [-o PATH]",
     "count a dataset's samples and show what training sees, turn text into tokens, or serve them",
-    "In place of an experiment, give a table, whose columns it lists with their types; or a\n"
-    "folder or archive of photos. Every photo is read to its end, and the exit code is 3 if any\n"
-    "is bad. The contact sheet has a training batch after its transforms, with any masks beside\n"
-    "their photos. Of text, it shows a sample's trained tokens.\n"
+    "In place of an experiment, give a table, whose columns it lists with their types; a file of\n"
+    "arrays; or a folder or archive of photos. Every photo is read to its end, and the exit code\n"
+    "is 3 if any is bad. The contact sheet has a training batch after its transforms, with any\n"
+    "masks beside their photos. Of text, it shows a sample's trained tokens.\n"
     "Of an environment, it lists the arrays of the observation and the action.\n"
     "prepare writes token shards to the cache, as `kiln train` would, or to a folder that\n"
     "dataset.path can name.\n"

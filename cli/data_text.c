@@ -9,11 +9,7 @@
 #include "core/data/text/text_datasets.h"
 #include "core/train/setup/setup.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
-#include <unistd.h>
-
-#define SHARDS_MANIFEST "tokens.json"
 
 enum { MOST_SHOWN = 2048, SHOWN_OF_TEXT = 256 };
 
@@ -103,39 +99,11 @@ bool print_text_data(const Invocation *call, const Dataset *dataset, bool shows_
     return true;
 }
 
-static void remove_files(Arena *arena, const char *folder, const char *pattern) {
-    StringList names = folder_list(arena, folder);
-    for (int i = 0; i < names.count; i++)
-        if (!fnmatch(pattern, names.items[i], FNM_EXTMATCH))
-            unlink(path_join(arena, folder, names.items[i]));
-}
-
-static bool move_files(Arena *arena, const char *from, const char *to, const char *pattern,
-                       Error *error) {
-    StringList names = folder_list(arena, from);
-    for (int i = 0; i < names.count; i++)
-        if (!fnmatch(pattern, names.items[i], FNM_EXTMATCH) &&
-            rename(path_join(arena, from, names.items[i]), path_join(arena, to, names.items[i])))
-            return fail_errno(error, ERROR_RUN, "cannot move %s into %s", names.items[i], to);
-    return true;
-}
-
-// Any earlier shards stay until the new ones are whole, and no manifest ever describes a mixture.
 static const Dataset *write_shards(Arena *arena, const Config *config, DatasetOptions options,
-                                   Error *error) {
-    const char *folder = options.shard_folder;
-    const char *fresh = options.shard_folder = path_join(arena, folder, PARTIAL_MARK);
-    remove_files(arena, fresh, "*");
+                                   const char *folder, Error *error) {
+    options.shard_folder = shards_begin_draft(arena, folder);
     const Dataset *dataset = setup_dataset(arena, config, options, error);
-    if (dataset) {
-        remove_files(arena, folder, SHARDS_MANIFEST);
-        remove_files(arena, folder, "@(train|val|test)@(-+([0-9]).bin|.index)");
-        if (move_files(arena, fresh, folder, "!(" SHARDS_MANIFEST ")", error))
-            move_files(arena, fresh, folder, SHARDS_MANIFEST, error);
-    }
-    remove_files(arena, fresh, "*");
-    rmdir(fresh);
-    if (failed(error)) return NULL;
+    if (!shards_end_draft(arena, folder, error)) return NULL;
     log_info("wrote %s", folder);
     return dataset;
 }
@@ -148,11 +116,10 @@ bool data_prepare(const Invocation *call, const Config *config, DatasetOptions o
     if (instance && !((const DatasetType *)instance->type)->find_text)
         return instance_fail(instance, NULL, error, "%s holds no text, and needs no preparing",
                              instance->component->name);
-    const char *folder = options.shard_folder = output ? path_expand(arena, output) : NULL;
-    bool is_earlier =
-        folder && (shards_detect(folder) || path_is_folder(path_join(arena, folder, PARTIAL_MARK)));
-    if (folder && !output_check_folder(call, config, folder, is_earlier, error)) return false;
-    const Dataset *dataset = folder ? write_shards(arena, config, options, error)
+    const char *folder = output ? path_expand(arena, output) : NULL;
+    if (folder && !output_check_folder(call, config, folder, shards_were_written(folder), error))
+        return false;
+    const Dataset *dataset = folder ? write_shards(arena, config, options, folder, error)
                                     : setup_dataset(arena, config, options, error);
     return dataset && print_text_data(call, dataset, false, error);
 }

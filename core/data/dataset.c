@@ -77,7 +77,8 @@ SplitId split_named(const char *name, size_t length) {
 bool dataset_val_fraction(const Dataset *dataset, bool has_val, double *fraction, Error *error) {
     const CommonFields *common = dataset->instance->common;
     *fraction = has_val ? 0 : common->val_fraction;
-    if (!has_val || !(common->val_fraction > 0)) return true;
+    // A run's share was for its own data, and does not stand in the way of a later validation file.
+    if (!has_val || !(common->val_fraction > 0) || dataset->options.trained) return true;
     instance_fail(dataset->instance, "val_fraction", error,
                   "the data has a validation split already");
     return error_hint(error, "set val_fraction to 0, or remove that split");
@@ -85,6 +86,12 @@ bool dataset_val_fraction(const Dataset *dataset, bool has_val, double *fraction
 
 uint64_t dataset_split_seed(const Dataset *dataset) {
     return (uint64_t)((const CommonFields *)dataset->instance->common)->split_seed;
+}
+
+bool dataset_refuse_split_seed(const Dataset *dataset, const char *reason, Error *error) {
+    return !dataset_split_seed(dataset) || dataset->options.trained ||
+           instance_fail(dataset->instance, "split_seed", error, "would do nothing, since %s",
+                         reason);
 }
 
 int64_t holdout_count(double fraction, int64_t total) {
@@ -102,16 +109,14 @@ static bool hold_out(Dataset *dataset, Error *error) {
     if (!dataset_val_fraction(dataset, dataset->splits[SPLIT_VAL], &fraction, error)) return false;
     if (isnan(fraction)) fraction = ((const DatasetType *)instance->type)->val_fraction;
     if (!train || fraction == 0)
-        return !train || !dataset_split_seed(dataset) ||
-               instance_fail(instance, "split_seed", error,
-                             "would do nothing, since nothing is held out");
+        return dataset_refuse_split_seed(dataset, "nothing is held out", error);
     int64_t count = holdout_count(fraction, train->count);
     if (count >= train->count)
         return instance_fail(instance, "val_fraction", error,
                              "holding out %g of %" PRId64 " samples leaves none to train on",
                              fraction, train->count);
     dataset->undivided = train;
-    return holdout_draw(dataset, count, dataset_split_seed(dataset), error);
+    return holdout_draw(dataset, count, error);
 }
 
 static bool check_sampler(const Dataset *dataset, Error *error) {

@@ -143,9 +143,11 @@ const char *dataset_fingerprint(const Dataset *dataset, Error *error);
 // The share to hold out: 0 if the data `has_val`, and NaN if the config does not say.
 bool dataset_val_fraction(const Dataset *dataset, bool has_val, double *fraction, Error *error);
 uint64_t dataset_split_seed(const Dataset *dataset);
+// Where nothing is drawn by it: fails if it is set, unless a trained model is being evaluated.
+bool dataset_refuse_split_seed(const Dataset *dataset, const char *reason, Error *error);
 // How many of `total` that share is: at least 1, unless it is 0.
 int64_t holdout_count(double fraction, int64_t total);
-// The key by which conversations are held out, the same for fine-tuning and for rewards.
+// The key by which samples are held out, and conversations for fine-tuning and for rewards alike.
 uint64_t holdout_key(const Dataset *dataset);
 // Fills in the pipeline. A type that delivers stored pictures as they are need not call it.
 bool dataset_make_pipeline(Dataset *dataset, PipelineSource source, Error *error);

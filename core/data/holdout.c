@@ -42,16 +42,16 @@ void holdout_choose(Arena *arena, ClassGroups groups, int64_t total, int64_t cou
     }
 }
 
-bool holdout_draw(Dataset *dataset, int64_t count, uint64_t seed, Error *error) {
+bool holdout_draw(Dataset *dataset, int64_t count, Error *error) {
     const Split *whole = dataset->splits[SPLIT_TRAIN];
     Arena *scratch = arena_new();
     bool *held = NEW_ARRAY(scratch, bool, whole->count);
-    uint64_t key = random_derive(seed, str_hash("holdout"));
+
     ClassGroups groups = {0};
     bool chosen =
         !labels_are_classes(whole->signature) || labels_group(scratch, whole, &groups, error);
     if (chosen) {
-        holdout_choose(scratch, groups, whole->count, count, key, held);
+        holdout_choose(scratch, groups, whole->count, count, holdout_key(dataset), held);
         int64_t *indices = NEW_ARRAY(dataset->arena, int64_t, whole->count);
         int64_t *next_val = indices, *next_train = indices + count;
         for (int64_t i = 0; i < whole->count; i++)

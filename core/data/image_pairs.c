@@ -39,10 +39,14 @@ static bool find_layout(const Dataset *dataset, PhotoList files, PairLayout *lay
                       dataset->instance->path, dataset->instance->path);
 }
 
-static bool check_used(const Instance *instance, Error *error) {
+static bool check_used(const Instance *instance, bool has_layout, Error *error) {
+    static const char *const for_layout[] = {"images", "masks", "mask_suffix", NULL};
     static const char *const for_masks[] = {"class_names", "ignore_labels", "colors",
                                             "ignore_colors"};
     const ImagePairs *self = instance->self;
+    if (has_layout &&
+        !instance_refuse(instance, for_layout, "the set lies as it is published", error))
+        return false;
     for (int i = 0; self->target_type == PAIR_PICTURES && i < COUNT_OF(for_masks); i++)
         if (instance_has(instance, for_masks[i]))
             return instance_fail(instance, for_masks[i], error,
@@ -86,7 +90,7 @@ bool image_pairs_open(Dataset *dataset, PhotoList files, const PairLayout *layou
     const ImagePairs *self = dataset->instance->self;
     PairLayout found;
     set.target = targets[self->target_type];
-    return check_used(dataset->instance, error) && apply_fields(dataset, &set, error) &&
+    return check_used(dataset->instance, layout, error) && apply_fields(dataset, &set, error) &&
            (layout || find_layout(dataset, files, &found, error)) &&
            pairing_make(dataset, files, layout ? *layout : found, &set, error) &&
            photo_dataset_open(dataset, &self->photos, &set, error);

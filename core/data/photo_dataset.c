@@ -102,13 +102,14 @@ static bool count_mask_classes(Dataset *dataset, const PhotoSet *set, const Mask
                                MaskCoding *coding, Error *error) {
     static int64_t white_is_one[256] = {[255] = 1};
     int64_t count = max_i64(set->class_names.count, coding->colors.count);
-    if (tally && set->guesses_void && mask_is_black_and_white(tally)) {
+    const SampleField *known = trained_target(dataset);
+    bool may_have_two = !known || known->num_classes <= 2;
+    if (tally && set->guesses_void && may_have_two && mask_is_black_and_white(tally)) {
         log_info("the masks hold 0 and 255 alone, which are taken as two classes");
         *coding = (MaskCoding){.classes = {white_is_one, COUNT_OF(white_is_one)}};
         count = 2;
     }
     if (set->target != TARGET_MASK) return true;
-    const SampleField *known = trained_target(dataset);
     if (!count && known) count = known->num_classes;
     if (!count && !mask_count_classes(tally, set->guesses_void, &count, error))
         return error_context(error, "%s", dataset->instance->path);

@@ -149,7 +149,9 @@ bool pipeline_make(Arena *arena, const Registry *registry, const PipelineFields 
         !frame_by(evaluation, size, stored, &pipeline->evaluation, error))
         return false;
     pipeline->typical = central_form(&pipeline->training);
-    if (!evaluation.count && !keeps_size) pipeline->evaluation = pipeline->typical;
+    // Of a stored picture, a lone crop to its own size is an augmentation, but several steps zoom.
+    bool is_left_whole = keeps_size && pipeline->training.count <= 1;
+    if (!evaluation.count && !is_left_whole) pipeline->evaluation = pipeline->typical;
 
     bool only_shifts = keeps_size && pipeline->training.count == 1 &&
                        pipeline->training.steps[0].type == FRAME_RANDOM_CROP;

@@ -64,6 +64,7 @@ void augment_warp(Augmenter *batch, const Tensor *entries, Warp warp) {
         Tensor x = batch->fields[i];
         Warp own = warp;
         if (x->dtype == DTYPE_I32) own.bilinear = false;
+        if (!fields[i].is_image) own.fill = 0;
         if (x->dtype == DTYPE_I32 && x->shape.rank == 3) own.fill = batch->outside_label;
         batch->fields[i] = x->shape.rank == 4
                                ? k_warp(x, matrices, own)

@@ -216,6 +216,8 @@ counts() {
     photo_experiment '{camvid: {path: CamVid, image_size: 8}}'
     succeeds data inspect photos.yaml --json
     holds '(.classes | length) == 11 and .classes[0].class == "sky" and .samples.train == 2'
+    exits 2 data inspect photos.yaml dataset.masks=labels
+    says "dataset.masks: would do nothing"
     photo_experiment '{cityscapes: {path: city, image_size: 8}}'
     succeeds data inspect photos.yaml --json
     holds '(.classes | length) == 19 and .samples == {train: 1, val: 1, test: 0}'

@@ -188,6 +188,16 @@ RECORDS
     holds '.spaces | map([.array, .shape, .high]) == [["input", [3], null], ["action", [1], "2"]]'
 }
 
+@test "prompts make no shards, and leave earlier ones alone" {
+    experiment grpo
+    echo '{task: language_model, tokenizer: bytes, dataset: {text: {path: grpo.yaml}}}' >text.yaml
+    succeeds data prepare text.yaml -o shards
+    before=$(cksum shards/*)
+    exits 2 data prepare grpo.yaml -o shards
+    says "reads its prompts from the records"
+    [[ $(cksum shards/*) == "$before" ]]
+}
+
 @test "a bridge that cannot start says what is needed" {
     exits 3 train rl/ppo_gymnasium dataset.python=absent
     says "cannot run absent" "names a Python that has gymnasium"

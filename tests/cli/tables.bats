@@ -71,6 +71,25 @@ shops() {
     says 'new.csv:4: the column "kind" holds "smal"' 'did you mean small'
 }
 
+@test "a later validation file is measured, whatever share the run held out" {
+    shops
+    succeeds train shops.yaml run_dir=run max_steps=1 dataset.val_fraction=0.2 dataset.split_seed=1
+    head -n 4 shops.csv >new.csv
+    succeeds eval run dataset.val=new.csv --json
+    holds '.samples == 3 and has("val/loss")'
+}
+
+@test "data inspect counts the splits of a table or arrays that have no classes" {
+    shops
+    succeeds data inspect shops.csv
+    [[ $(tail -n 3 <<<"$output" | xargs) == "split samples train 54 val 6" ]]
+    "$MAKE_DATA" regression a.npz count=9
+    succeeds data inspect a.npz
+    [[ $(xargs <<<"$output") == "split samples train 9" ]]
+    exits 2 data prepare shops.csv
+    says 'add dataset.path=shops.csv'
+}
+
 @test "several targets each get their column" {
     shops
     succeeds train shops.yaml run_dir=run 'dataset.target=[price,size]' dataset.skip_bad=true

@@ -222,6 +222,13 @@ def test_masks_that_hold_no_classes_are_refused(folder, mask, words):
         segment(folder, mask)
 
 
+def test_white_stays_void_where_a_model_of_more_classes_meets_only_background(folder):
+    run = segment(folder, stripes(0, 1, 2, 255))["run"]
+    stripes(0, 255).save(folder / "masks" / "a.png")
+    guessed = json.loads(kiln("eval", run, "--json"))
+    assert guessed == json.loads(kiln("eval", run, "dataset.ignore_labels=[255]", "--json"))
+
+
 def test_void_pixels_count_under_no_loss_in_training_or_evaluation(folder):
     turn = "dataset.transforms=[{random_rotation:{degrees:[45,45]}}]"
     usual = segment(folder, stripes(0, 1, 2, 255), turn)

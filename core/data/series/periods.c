@@ -42,10 +42,8 @@ bool periods_find(const Dataset *dataset, const WindowFields *fields, const Mome
     const Instance *instance = dataset->instance;
     const SeriesLayout *layout = &data->layout;
     double val = NAN, test = NAN, end = INFINITY, val_fraction;
-    if (instance_has(instance, "split_seed"))
-        return instance_fail(instance, "split_seed", error,
-                             "would do nothing, since series are split by time");
-    if (!check_either(instance, "val_start", "val_fraction", error) ||
+    if (!dataset_refuse_split_seed(dataset, "series are split by time", error) ||
+        !check_either(instance, "val_start", "val_fraction", error) ||
         !check_either(instance, "test_start", "test_fraction", error) ||
         !read_time(instance, "val_start", fields->val_start, layout, &val, error) ||
         !read_time(instance, "test_start", fields->test_start, layout, &test, error) ||

@@ -217,6 +217,16 @@ static bool hold_out(Division *division, SplitId id, double fraction, int64_t to
     return true;
 }
 
+// Where the files or a column give all the splits that there are.
+static bool check_undivided(const Opening *opening) {
+    const Dataset *dataset = opening->dataset;
+    if (opening->rule.method == BY_AUTO || opening->rule.method == BY_COLUMN ||
+        dataset->options.trained)
+        return dataset_refuse_split_seed(dataset, "no rows are held out at random", opening->error);
+    return instance_fail(dataset->instance, "split", opening->error,
+                         "would do nothing, since no rows are held out");
+}
+
 bool split_rows(Opening *opening) {
     const Instance *instance = opening->dataset->instance;
     const TableFields *fields = opening->fields;
@@ -233,10 +243,11 @@ bool split_rows(Opening *opening) {
         fields->test_fraction > 0)
         return instance_fail(instance, "test_fraction", opening->error,
                              "the data has a test split already");
-    if (fraction == 0 && fields->test_fraction == 0)
-        return opening->rule.method == BY_AUTO || opening->rule.method == BY_COLUMN || is_trained ||
-               instance_fail(instance, "split", opening->error,
-                             "would do nothing, since no rows are held out");
+    if (fraction == 0 && fields->test_fraction == 0) return check_undivided(opening);
+    if (opening->rule.method == BY_TIME &&
+        !dataset_refuse_split_seed(opening->dataset, "the latest rows are held out",
+                                   opening->error))
+        return false;
     Division division = {opening, NEW_ARRAY(opening->scratch, int64_t, source->table->row_count)};
     for (int64_t row = 0; row < source->table->row_count; row++)
         if (source->parts[row] == SPLIT_TRAIN) division.rows[division.count++] = row;

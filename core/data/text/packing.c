@@ -161,6 +161,7 @@ bool packing_open(Dataset *dataset, const Shards *shards, double fraction, Error
     int64_t all = shards->splits[SPLIT_TRAIN].documents;
     int64_t held =
         isnan(fraction) ? min_i64(all / 10, MOST_USUALLY_HELD) : holdout_count(fraction, all);
+    if (!held && !dataset_refuse_split_seed(dataset, "nothing is held out", error)) return false;
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
         bool is_held = id == SPLIT_VAL && held;
         if (!add_split(dataset, id,

@@ -43,6 +43,7 @@ static bool add_problem(Reader *reader, const Talk *talk, Error *error) {
     TokenList tokens = rendered->tokens;
     if (tokens.count + dataset->options.needs.horizon > rows->max_length) {
         reader->overlong++;
+        PUSH(arena, &reader->problems->splits[reader->split], (Problem){0});
         if (rows->overlong == OVERLONG_SKIP) return true;
         fail(error, ERROR_DATA,
              "%s: the prompt's %d tokens and %lld new ones are more than the %lld of max_length",
@@ -66,13 +67,24 @@ static bool take_talks(void *context, TalkList batch, Error *error) {
     return true;
 }
 
+// Prompts that are too long have kept their places until now, as empty problems, so that what is
+// held out depends on no length, and is among what fine-tuning on the same file holds out.
+static void drop_overlong(ProblemList *problems) {
+    int kept = 0;
+    for (int i = 0; i < problems->count; i++)
+        if (problems->items[i].record) problems->items[kept++] = problems->items[i];
+    problems->count = kept;
+}
+
 static bool hold_out(const Dataset *dataset, ProblemList *splits, Error *error) {
     ProblemList all = splits[SPLIT_TRAIN];
     double fraction;
     if (!dataset_val_fraction(dataset, splits[SPLIT_VAL].count, &fraction, error)) return false;
-    if (!all.count || fraction == 0) return true;
+
     int64_t count = isnan(fraction) ? min_i64(all.count / 10, MOST_HELD_OUT)
                                     : holdout_count(fraction, all.count);
+    if (!all.count || !count)
+        return dataset_refuse_split_seed(dataset, "nothing is held out", error);
     if (count >= all.count)
         return instance_fail(dataset->instance, "val_fraction", error,
                              "holding out %g of %d problems leaves none to train on", fraction,
@@ -88,6 +100,11 @@ static bool hold_out(const Dataset *dataset, ProblemList *splits, Error *error) 
 static bool check_fields(const Dataset *dataset, Error *error) {
     const Instance *instance = dataset->instance;
     const RowFields *rows = &((const TextFields *)instance->self)->rows;
+    if (dataset->options.shard_folder) {
+        fail(error, ERROR_CONFIG,
+             "-o names a folder of shards, and this task reads its prompts from the records");
+        return error_hint(error, "train without preparing, or prepare for task=language_model");
+    }
     if (rows->overlong == OVERLONG_TRUNCATE)
         return instance_fail(instance, "overlong", error,
                              "a prompt that is cut is another problem; choose skip");
@@ -123,6 +140,7 @@ bool problems_open(Dataset *dataset, Error *error) {
                        false);
     if (!hold_out(dataset, reader.problems->splits, error)) return false;
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        drop_overlong(&reader.problems->splits[id]);
         ProblemList own = reader.problems->splits[id];
         int64_t tokens = 0;
         for (int i = 0; i < own.count; i++)

@@ -1,8 +1,14 @@
-// Writes and maps token shards.
+// Writes, maps and replaces token shards.
 #include "core/data/text/shards.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define FORMAT "kiln-tokens"
 #define MANIFEST "tokens.json"
+#define TOKEN_FILES \
+    "@(train|val|test)@(-+([0-9]).bin|.index)" // as the two functions below name them
 
 enum { FORMAT_VERSION = 1, SHARD_TOKENS = 1 << 27, BUFFER_BYTES = 1 << 20 };
 
@@ -215,4 +221,52 @@ bool shards_commit(ShardWriter *writer, Error *error) {
     return tokenizer_save(writer->tokenizer, writer->folder, error) &&
            json_write_file(path_join(writer->arena, writer->folder, MANIFEST), writer->manifest,
                            error);
+}
+
+static const char *draft_of(Arena *arena, const char *folder) {
+    return path_join(arena, folder, PARTIAL_MARK);
+}
+
+bool shards_were_written(const char *folder) {
+    Arena *arena = arena_new();
+    bool found = shards_detect(folder) || path_is_folder(draft_of(arena, folder));
+    arena_free(arena);
+    return found;
+}
+
+static void remove_files(Arena *arena, const char *folder, const char *pattern) {
+    StringList names = folder_list(arena, folder);
+    for (int i = 0; i < names.count; i++)
+        if (!fnmatch(pattern, names.items[i], FNM_EXTMATCH))
+            unlink(path_join(arena, folder, names.items[i]));
+}
+
+static bool move_files(Arena *arena, const char *from, const char *to, const char *pattern,
+                       Error *error) {
+    StringList names = folder_list(arena, from);
+    for (int i = 0; i < names.count; i++)
+        if (!fnmatch(pattern, names.items[i], FNM_EXTMATCH) &&
+            rename(path_join(arena, from, names.items[i]), path_join(arena, to, names.items[i])))
+            return fail_errno(error, ERROR_RUN, "cannot move %s into %s", names.items[i], to);
+    return true;
+}
+
+const char *shards_begin_draft(Arena *arena, const char *folder) {
+    const char *draft = draft_of(arena, folder);
+    remove_files(arena, draft, "*");
+    return draft;
+}
+
+// The old manifest goes first and the new one comes last, so that neither describes other files.
+bool shards_end_draft(Arena *arena, const char *folder, Error *error) {
+    const char *draft = draft_of(arena, folder);
+    if (!failed(error)) {
+        remove_files(arena, folder, MANIFEST);
+        remove_files(arena, folder, TOKEN_FILES);
+        if (move_files(arena, draft, folder, "!(" MANIFEST "|.*)", error))
+            move_files(arena, draft, folder, MANIFEST, error);
+    }
+    remove_files(arena, draft, "*");
+    rmdir(draft);
+    return !failed(error);
 }

@@ -51,5 +51,15 @@ bool shards_end_split(ShardWriter *writer, SplitId split, int64_t documents, Tex
                       Error *error);
 bool shards_commit(ShardWriter *writer, Error *error);
 
+// Replaces the shards in a user's folder, which may hold other files too. The new ones are written
+// to a draft within it, so that the earlier ones stay until those are whole.
+
+// Whether the folder has shards, or the draft of a try that was killed.
+bool shards_were_written(const char *folder);
+// The path of the draft, which is empty.
+const char *shards_begin_draft(Arena *arena, const char *folder);
+// Moves the draft's files into the folder, unless `error` is set, and removes the draft.
+bool shards_end_draft(Arena *arena, const char *folder, Error *error);
+
 // In prepare.c: the dataset's files as shards, from the cache if they have been prepared before.
 Shards *shards_for(const Dataset *dataset, TextFileList files, Error *error);

@@ -56,11 +56,8 @@ static Split *windows_new(Dataset *dataset, const Shards *shards, SplitId source
 }
 
 bool windows_open(Dataset *dataset, const Shards *shards, double fraction, Error *error) {
-    const Instance *instance = dataset->instance;
-    if (dataset_split_seed(dataset))
-        return instance_fail(instance, "split_seed", error,
-                             "would do nothing, since the end of the text is what is held out");
-    text_set_signature(dataset, ((const RowFields *)instance->self)->max_length, false);
+    if (!dataset_refuse_split_seed(dataset, "text is not held out at random", error)) return false;
+    text_set_signature(dataset, ((const RowFields *)dataset->instance->self)->max_length, false);
     int64_t all = shards->splits[SPLIT_TRAIN].count;
     int64_t held = isnan(fraction) ? min_i64(ceil_div(all, 10), MOST_USUALLY_HELD)
                                    : holdout_count(fraction, all);

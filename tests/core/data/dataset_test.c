@@ -62,6 +62,25 @@ TEST_EACH(targets_that_are_not_classes_are_held_out_at_random, measured) {
     ck_assert_int_gt(value_of(val, 9, "input") - value_of(val, 0, "input"), 9);
 }
 
+static const struct {
+    const char *fields;
+    bool is_drawn;
+} seeded[] = {
+    {"", true},           {"val: a.csv, test_fraction: 0.25", true},
+    {"val: a.csv"},       {"val_fraction: 0"},
+    {"split: {time: x}"}, {"split: {column: part}"},
+};
+
+TEST_EACH(a_split_seed_is_refused_where_no_rows_are_drawn, seeded) {
+    test_write("a.csv", "x,part\n1,train\n2,train\n3,train\n4,val\n");
+    const Dataset *dataset = test_open_dataset(
+        str_format(test_arena, "{table: {path: a.csv, split_seed: 1, %s}}", seeded[_i].fields));
+    if (seeded[_i].is_drawn)
+        ASSERT_OK(dataset);
+    else
+        ASSERT_FAILS(dataset, ERROR_CONFIG, "split_seed: would do nothing");
+}
+
 TEST(a_fingerprint_follows_the_samples_and_not_the_files) {
     Array labels = skewed_labels();
     write_labelled("a.npz", labels);

@@ -50,6 +50,20 @@ TEST_EACH(a_postprocessor_sets_the_entry_of_its_name, cases) {
     expect_values(result, cases[_i].values);
 }
 
+TEST(a_palette_parts_probabilities_at_a_half) {
+    Graph *graph = graph_new(test_arena);
+    Container batch = {graph};
+    container_set(&batch, "post_processed/chance",
+                  given(graph, DTYPE_F32, SHAPE(1, 1, 1, 2), NUMBERS(0.25, 0.75)));
+    Instance *instance =
+        make_component(&postprocessor_kind, "{palette: {key: post_processed/chance}}");
+    instance->name = "mine";
+    postprocessors_apply((InstanceList){&instance, 1}, &batch, (DataUnits){nothing_to_restore},
+                         false);
+    expect_values(evaluate(container_get(&batch, "post_processed/mine")),
+                  NUMBERS(0, 128, 0, 0, 0, 0));
+}
+
 TEST(the_usual_palette_is_that_of_pascal_voc) {
     ck_assert_int_eq(mask_color((IntList){0}, 15), 0xc08080);
     ck_assert_int_eq(mask_color((IntList){0}, 20), 0x004080);
