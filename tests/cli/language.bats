@@ -288,7 +288,7 @@ YAML
     echo '{"question": "the", "options": ["fox", "runs"], "answer": 0}' >quiz.jsonl
     iconv -t utf-16le -f utf-8 <<<'the fox' >wide.txt
     printf '\xfd7zXZ\0' >text.txt.xz
-    mkdir theirs && touch theirs/tokenizer.json
+    mkdir theirs && touch theirs/tokenizer.json empty.txt
     succeeds train text.yaml tokenizer=characters run_dir=run
     while IFS='|' read -r code command words; do
         read -ra arguments <<<"$command"
@@ -316,6 +316,7 @@ YAML
 2|check text.yaml lora.r=4|no layer has an adapter
 2|check text.yaml lora.target_modules=q_prj|did you mean q_proj
 2|check text.yaml dataset.split_seed=1|would do nothing
+3|check text.yaml dataset.val=empty.txt|empty.txt holds nothing for the val split
 2|check text.yaml model.max_position_embeddings=9|the input has 40 positions
 2|check nanochat/pretrain dataset.path=text.txt dataset.shards=3|would do nothing
 3|check nanochat/pretrain dataset.download=false|dataset.path names a local copy

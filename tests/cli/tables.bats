@@ -79,6 +79,20 @@ shops() {
     holds '.samples == 3 and has("val/loss")'
 }
 
+@test "evaluation refuses other columns than the model's, and a typed split that fails" {
+    shops
+    succeeds train shops.yaml run_dir=run max_steps=1 dataset.split.group=shop
+    for typed in target=size exclude=size features=colour; do
+        exits 2 eval run "dataset.$typed"
+        says 'which the model was trained with'
+    done
+    exits 2 eval run dataset.val_fraction=0.999
+    says 'leaves none to train on'
+    cut -d, -f1,3- shops.csv >new.csv
+    succeeds eval run dataset.path=new.csv dataset.target=Price --json
+    holds '.samples == 60'
+}
+
 @test "data inspect counts the splits of a table or arrays that have no classes" {
     shops
     succeeds data inspect shops.csv

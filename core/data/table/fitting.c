@@ -117,13 +117,6 @@ static StringList commonest(const Opening *opening, const Tally *tally) {
     return kept;
 }
 
-static bool is_stated_category(const Opening *opening, int index) {
-    StringList names = opening->fields->categorical;
-    for (int i = 0; i < names.count; i++)
-        if (table_index(opening->source.table, names.items[i]) == index) return true;
-    return false;
-}
-
 // NULL if a model can learn from it.
 static const char *why_useless(const Opening *opening, int index, const Tally *tally) {
     enum { SURELY_CATEGORIES = 20 };
@@ -133,7 +126,7 @@ static const char *why_useless(const Opening *opening, int index, const Tally *t
     if (!tally->missing && (is_text ? seen == 1 : tally->std < FLT_MIN))
         return "the same in all training rows";
     if (seen > SURELY_CATEGORIES && 2LL * seen > tally->present &&
-        !is_stated_category(opening, index))
+        !roles_names_column(opening->source.table, opening->fields->categorical, index))
         return "names or free text; `categorical` would keep it";
     return NULL;
 }

@@ -41,6 +41,11 @@ int roles_find(const Opening *opening, const char *field, const char *name);
 bool roles_take_targets(Opening *opening);
 bool roles_take_features(Opening *opening);
 
+// For a source that has the columns of the signature: fails if the config chooses others.
+bool roles_check_known(const Opening *opening, const TableSource *source);
+// Whether one of the names means that column.
+bool roles_names_column(const DataTable *table, StringList names, int index);
+
 // Fills in the signature from the training rows, and drops the features that those cannot teach.
 bool fit_signature(Opening *opening);
 // Logs what each column has become, or adds that to the report.

@@ -159,3 +159,33 @@ bool roles_take_features(Opening *opening) {
     }
     return table_take_all(opening->scratch, table, opening->source.features, opening->error);
 }
+
+bool roles_names_column(const DataTable *table, StringList names, int index) {
+    for (int i = 0; i < names.count; i++)
+        if (table_index(table, names.items[i]) == index) return true;
+    return false;
+}
+
+bool roles_check_known(const Opening *opening, const TableSource *source) {
+    const TableFields *fields = opening->fields;
+    const struct {
+        const char *field;
+        StringList names;
+        TakenColumns columns;
+        bool lists_them;
+    } roles[] = {{"target", fields->target, source->targets, true},
+                 {"features", fields->features, source->features, true},
+                 {"exclude", fields->exclude, source->features, false}};
+    for (int r = 0; r < COUNT_OF(roles); r++) {
+        for (int i = 0; roles[r].names.count && i < roles[r].columns.count; i++) {
+            int index = roles[r].columns.items[i].index;
+            if (roles_names_column(source->table, roles[r].names, index) == roles[r].lists_them)
+                continue;
+            instance_fail(opening->dataset->instance, roles[r].field, opening->error,
+                          "leaves out \"%s\", which the model was trained with",
+                          source->table->names.items[index]);
+            return error_hint(opening->error, "a model finds its own columns by their names");
+        }
+    }
+    return true;
+}

@@ -114,7 +114,7 @@ static bool take_known(const Opening *opening, SplitId id, TableSource *source) 
            (signature->count == 1 ||
             rows_take(opening->scratch, source->table, signature->fields[1].columns,
                       &source->targets, opening->error)) &&
-           skip_rows_without_target(opening, source);
+           roles_check_known(opening, source) && skip_rows_without_target(opening, source);
 }
 
 static bool open_to_train(Opening *opening) {
@@ -140,6 +140,11 @@ static bool open_to_evaluate(Opening *opening) {
     trial.error = NEW(opening->scratch, Error);
     split_rule_settle(&trial);
     if (!split_rows(&trial)) {
+        // A division that has just been typed is meant for this file.
+        if (trial.error->file[0] && !trial.error->line) {
+            *opening->error = *trial.error;
+            return false;
+        }
         log_info("all of %s is the test split, since it cannot be divided: %s", source->table->name,
                  trial.error->message);
         for (int64_t row = 0; row < source->table->row_count; row++)

@@ -40,6 +40,10 @@ bool text_open(Dataset *dataset, Error *error) {
         if (tally.empty || tally.bad)
             log_warning("left out of the %s split: %lld empty and %lld bad records or files",
                         split_names[id], (long long)tally.empty, (long long)tally.bad);
+        const char *path = ((const TextFields *)dataset->instance->self)->paths[id];
+        if (id != SPLIT_TRAIN && path && shards->splits[id].count < 2)
+            return fail(error, ERROR_DATA, "%s holds nothing for the %s split", path,
+                        split_names[id]);
     }
     double fraction;
     return dataset_val_fraction(dataset, shards->splits[SPLIT_VAL].count, &fraction, error) &&
