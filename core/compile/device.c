@@ -27,6 +27,14 @@ static bool read_skipped_passes(Arena *arena, unsigned *skipped, Error *error) {
     return true;
 }
 
+static bool read_dumps_passes(bool *dumps, Error *error) {
+    const char *setting = getenv("KILN_DUMP_PASSES");
+    *dumps = setting && str_equal(setting, "1");
+    if (*dumps || !setting || !setting[0] || str_equal(setting, "0")) return true;
+    fail(error, ERROR_CONFIG, "KILN_DUMP_PASSES: expected 0 or 1, but got %s", setting);
+    return error_hint(error, "1 prints the graph after every pass, under the pass's name");
+}
+
 static void release(const Device *device, Allocation *allocation) {
     if (allocation->memory)
         device->backend->free(device->opened.self, allocation->memory, allocation->bytes);
@@ -44,6 +52,7 @@ Device *device_open(Arena *arena, const Backend *backend, DeviceOptions options,
     Device *device = NEW(arena, Device);
     *device = (Device){arena, backend, .skipped_passes = options.skipped_passes};
     if (!read_skipped_passes(arena, &device->skipped_passes, error) ||
+        !read_dumps_passes(&device->dumps_passes, error) ||
         !backend->open(arena, options, &device->opened, error))
         return NULL;
     if (device->opened.module) device->backend = device->opened.module;

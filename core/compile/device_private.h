@@ -13,6 +13,7 @@ struct Device {
     const Backend *backend;
     OpenedBackend opened;
     unsigned skipped_passes;
+    bool dumps_passes;
     Precision precision;
     LIST(Allocation) owned; // all but a workspace outside the block
     Allocation block;       // what is left of the reserved one

@@ -32,16 +32,7 @@ static void fold_norm(void *context, Graph *to, Tensor node, const Tensor *input
 
 Graph *pass_fold_norms(Arena *arena, const Graph *graph) {
     Arena *scratch = arena_new();
-    const bool *live = graph_live_nodes(scratch, graph);
-    int *readers = NEW_ARRAY(scratch, int, graph->nodes.count);
-    for (int id = 0; id < graph->nodes.count; id++) {
-        Tensor node = graph->nodes.items[id];
-        for (int i = 0; live[id] && i < node->input_count; i++)
-            if (node->inputs[i]) readers[node->inputs[i]->id]++;
-    }
-    for (int i = 0; i < graph->writes.count; i++)
-        readers[graph->writes.items[i].value->id]++;
-    Graph *folded = graph_rewrite(arena, graph, fold_norm, readers);
+    Graph *folded = graph_rewrite(arena, graph, fold_norm, graph_count_readers(scratch, graph));
     arena_free(scratch);
     return folded;
 }

@@ -163,10 +163,9 @@ static void lower_writes(Lowering *lowering, const Graph *graph) {
     schedule_find_lifetimes(lowering->schedule);
     for (int i = 0; i < graph->writes.count; i++) {
         Binding write = graph->writes.items[i];
-        Buffer *old = NULL, *fresh = locate(lowering, write.value).buffer;
-        for (int j = 0; j < graph->reads.count; j++)
-            if (graph->reads.items[j].variable == write.variable)
-                old = lowering->buffers[graph->reads.items[j].value->id];
+        Tensor read = graph_find_read(graph, write.variable);
+        Buffer *old = read ? lowering->buffers[read->id] : NULL;
+        Buffer *fresh = locate(lowering, write.value).buffer;
         if (!can_replace(lowering->schedule, old, fresh)) {
             fresh = arena_copy(lowering->arena, old, sizeof *old);
             emit_copy(lowering, write.value, write.value)->locations[1].buffer = fresh;

@@ -4,8 +4,6 @@
 #include "core/compile/passes.h"
 #include "core/graph/rewrite.h"
 
-#include <stdlib.h>
-
 struct Plan {
     Device *device;
     Schedule schedule;
@@ -15,11 +13,6 @@ struct Plan {
     const void *bound_workspace;
 };
 
-static bool dumping(void) {
-    const char *setting = getenv("KILN_DUMP_PASSES");
-    return setting && str_equal(setting, "1");
-}
-
 static void dump(const char *pass, const char *text) {
     log_info("after %s:", pass);
     for (size_t length; *text; text += length + 1) {
@@ -28,8 +21,8 @@ static void dump(const char *pass, const char *text) {
     }
 }
 
-static const Graph *dumped(const char *pass, const Graph *graph) {
-    if (dumping()) dump(pass, graph_text(graph->arena, graph));
+static const Graph *dumped(const Device *device, const char *pass, const Graph *graph) {
+    if (device->dumps_passes) dump(pass, graph_text(graph->arena, graph));
     return graph;
 }
 
@@ -52,17 +45,18 @@ static bool is_kept(void *context, Tensor node) {
 static const Graph *rewrite(Arena *arena, Device *device, const Graph *graph, unsigned passes,
                             bool recompute) {
     Arena *scratch = arena_new();
-    if (passes & PASS_SIMPLIFY) graph = dumped("fold norms", pass_fold_norms(scratch, graph));
-    graph = dumped("expand", graph_expand(arena, graph, is_kept, device));
-    if (passes & PASS_SIMPLIFY) graph = dumped("simplify", pass_simplify(scratch, graph));
+    if (passes & PASS_SIMPLIFY)
+        graph = dumped(device, "fold norms", pass_fold_norms(scratch, graph));
+    graph = dumped(device, "expand", graph_expand(arena, graph, is_kept, device));
+    if (passes & PASS_SIMPLIFY) graph = dumped(device, "simplify", pass_simplify(scratch, graph));
     if (device->precision.dtype != DTYPE_F32)
-        graph = dumped("precision", pass_precision(scratch, graph, device->precision));
-    if (passes & PASS_FUSE) graph = dumped("repeat", pass_repeat(scratch, graph));
-    if (recompute) graph = dumped("recompute", pass_recompute(scratch, graph));
+        graph = dumped(device, "precision", pass_precision(scratch, graph, device->precision));
+    if (passes & PASS_FUSE) graph = dumped(device, "repeat", pass_repeat(scratch, graph));
+    if (recompute) graph = dumped(device, "recompute", pass_recompute(scratch, graph));
     Graph *laid_out = pass_layout(arena, graph, device->backend);
     if (device->backend->stores_halves) pass_narrow(laid_out);
     arena_free(scratch);
-    return dumped("layout", laid_out);
+    return dumped(device, "layout", laid_out);
 }
 
 static Plan *compile(Arena *arena, Device *device, const Graph *source, Way way, Error *error) {
@@ -83,7 +77,7 @@ static Plan *compile(Arena *arena, Device *device, const Graph *source, Way way,
     plan->prepared = backend->prepare(device->opened.self, arena, plan->schedule, error);
     if (!plan->prepared) return failed(error) ? NULL : compile(arena, device, source, way, error);
     plan->workspace_bytes = pass_plan_memory(plan->schedule, passes & PASS_REUSE_MEMORY);
-    if (dumping()) dump("fuse and plan memory", schedule_text(arena, plan->schedule));
+    if (device->dumps_passes) dump("fuse and plan memory", schedule_text(arena, plan->schedule));
     return plan;
 }
 

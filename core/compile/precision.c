@@ -135,19 +135,6 @@ const Graph *pass_precision(Arena *arena, const Graph *graph, Precision precisio
     return mixed;
 }
 
-// By id: the nodes and the writes that read the first result.
-static int *count_readers(Arena *arena, const Graph *graph) {
-    int *readers = NEW_ARRAY(arena, int, graph->nodes.count);
-    for (int id = 0; id < graph->nodes.count; id++) {
-        Tensor node = graph->nodes.items[id];
-        for (int i = 0; i < node->input_count && node->op != &op_result; i++)
-            if (node->inputs[i]) readers[node->inputs[i]->id]++;
-    }
-    for (int i = 0; i < graph->writes.count; i++)
-        readers[graph->writes.items[i].value->id]++;
-    return readers;
-}
-
 // A kernel that stores a half type has done the rounding, which is left as a view.
 static void narrow_rounding(Node *node, Node *input, int readers) {
     node->dtype = rounded_type(node->op);
@@ -158,7 +145,7 @@ static void narrow_rounding(Node *node, Node *input, int readers) {
 }
 
 void pass_narrow(Graph *graph) {
-    const int *readers = count_readers(graph->arena, graph);
+    const int *readers = graph_count_readers(graph->arena, graph);
     Node **nodes = graph->nodes.items;
     for (int id = 0; id < graph->nodes.count; id++) {
         Node *node = nodes[id], *input = node->input_count ? nodes[node->inputs[0]->id] : NULL;

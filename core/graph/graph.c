@@ -34,7 +34,7 @@ static Node *append(Graph *graph, const Op *op, const Tensor *inputs, int input_
 
 Graph *graph_new(Arena *arena) {
     Graph *graph = NEW(arena, Graph);
-    graph->arena = arena;
+    graph->arena = graph->read_indices.arena = graph->write_indices.arena = arena;
     Node *poison = NEW(arena, Node);
     *poison = (Node){.graph = graph, .op = &op_poison, .result_count = 1};
     for (int axis = 0; axis < MAX_RANK; axis++)
@@ -110,18 +110,40 @@ int64_t k_dim(Tensor x, int axis) {
     return max_i64(x->shape.dims[axis_of(x, axis)], 1);
 }
 
-static Binding *find(BindingList bindings, const Variable *variable) {
-    for (int i = bindings.count - 1; i >= 0; i--)
-        if (bindings.items[i].variable == variable) return &bindings.items[i];
-    return NULL;
+static Bytes key_of(const Variable *const *variable) {
+    return (Bytes){(const uint8_t *)variable, sizeof(const Variable *)};
+}
+
+// An index is out of date once its binding has been dropped or redirected.
+static Binding *find(BindingList bindings, const ByteMap *indices, const Variable *variable) {
+    const MapEntry *entry = byte_map_find(indices, key_of(&variable));
+    if (!entry || entry->value >= bindings.count) return NULL;
+    Binding *binding = &bindings.items[entry->value];
+    return binding->variable == variable ? binding : NULL;
+}
+
+// Call it whenever a binding gets its variable, or moves.
+static void note_index(BindingList bindings, ByteMap *indices, const Binding *binding) {
+    const Variable *variable = binding->variable;
+    byte_map_add(indices, key_of(&variable), 0)->value = binding - bindings.items;
+}
+
+static void add_binding(BindingList *bindings, ByteMap *indices, Binding binding) {
+    PUSH(indices->arena, bindings, binding);
+    note_index(*bindings, indices, &bindings->items[bindings->count - 1]);
+}
+
+Tensor graph_find_read(const Graph *graph, const Variable *variable) {
+    const Binding *read = find(graph->reads, &graph->read_indices, variable);
+    return read ? read->value : NULL;
 }
 
 Tensor k_read(Graph *graph, Variable *variable) {
-    const Binding *known = find(graph->writes, variable);
-    if (!known) known = find(graph->reads, variable);
-    if (known) return known->value;
-    Tensor value = graph_add(graph, &op_read, NULL, 0, &variable);
-    PUSH(graph->arena, &graph->reads, (Binding){variable, value});
+    const Binding *write = find(graph->writes, &graph->write_indices, variable);
+    Tensor value = write ? write->value : graph_find_read(graph, variable);
+    if (value) return value;
+    value = graph_add(graph, &op_read, NULL, 0, &variable);
+    add_binding(&graph->reads, &graph->read_indices, (Binding){variable, value});
     return value;
 }
 
@@ -133,11 +155,11 @@ void k_write(Variable *variable, Tensor value) {
                    shape_text(variable->shape).text);
         return;
     }
-    Binding *earlier = find(graph->writes, variable);
+    Binding *earlier = find(graph->writes, &graph->write_indices, variable);
     if (earlier)
         earlier->value = value;
     else
-        PUSH(graph->arena, &graph->writes, (Binding){variable, value});
+        add_binding(&graph->writes, &graph->write_indices, (Binding){variable, value});
 }
 
 Variable *k_output(Store *store, const char *name, Tensor value) {
@@ -148,16 +170,19 @@ Variable *k_output(Store *store, const char *name, Tensor value) {
 }
 
 void graph_redirect_reads(Graph *graph, const Variable *from, Variable *to) {
-    Binding *read = find(graph->reads, from);
+    Binding *read = find(graph->reads, &graph->read_indices, from);
     if (!read || failed(&graph->error)) return;
     read->variable = to;
+    note_index(graph->reads, &graph->read_indices, read);
     graph->nodes.items[read->value->id]->attributes =
         arena_copy(graph->arena, &to, sizeof(Variable *));
 }
 
 void graph_redirect_writes(Graph *graph, const Variable *from, Variable *to) {
-    Binding *write = find(graph->writes, from);
-    if (write) write->variable = to;
+    Binding *write = find(graph->writes, &graph->write_indices, from);
+    if (!write) return;
+    write->variable = to;
+    note_index(graph->writes, &graph->write_indices, write);
 }
 
 int64_t node_flops(Tensor node) {
@@ -193,13 +218,29 @@ bool *graph_live_nodes(Arena *arena, const Graph *graph) {
     return nodes_needed(arena, graph, (TensorList){0});
 }
 
+int *graph_count_readers(Arena *arena, const Graph *graph) {
+    const bool *live = graph_live_nodes(arena, graph);
+    int *readers = NEW_ARRAY(arena, int, graph->nodes.count);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        Tensor node = graph->nodes.items[id];
+        for (int i = 0; live[id] && node->op != &op_result && i < node->input_count; i++)
+            if (node->inputs[i]) readers[node->inputs[i]->id]++;
+    }
+    for (int i = 0; i < graph->writes.count; i++)
+        readers[graph->writes.items[i].value->id]++;
+    return readers;
+}
+
 void graph_drop_unused(Graph *graph, int first, TensorList kept) {
     Arena *arena = arena_new();
     bool *live = nodes_needed(arena, graph, kept);
     int reads = 0, count = first;
     for (int i = 0; i < graph->reads.count; i++) {
         Binding read = graph->reads.items[i];
-        if (read.value->id < first || live[read.value->id]) graph->reads.items[reads++] = read;
+        if (read.value->id >= first && !live[read.value->id]) continue;
+        graph->reads.items[reads] = read;
+        if (reads != i) note_index(graph->reads, &graph->read_indices, &graph->reads.items[reads]);
+        reads++;
     }
     for (int id = first; id < graph->nodes.count; id++) {
         Node *node = graph->nodes.items[id];

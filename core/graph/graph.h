@@ -65,6 +65,7 @@ struct Graph {
     Place place;        // given to new nodes
     Error error;
     Tensor poison;
+    ByteMap read_indices, write_indices; // private: where each variable was last put in the lists
 };
 
 Graph *graph_new(Arena *arena);
@@ -78,6 +79,8 @@ bool graph_check(const Graph *graph, Error *error);
 
 // The variable's value: what this graph last wrote to it, else what it holds when the plan starts.
 Tensor k_read(Graph *graph, Variable *variable);
+// The node that has what the variable holds when the plan starts; NULL if there is none.
+Tensor graph_find_read(const Graph *graph, const Variable *variable);
 // The variable holds `value`, which has its type and shape, when the plan ends.
 void k_write(Variable *variable, Tensor value);
 // Writes `value` to a new plain variable of the store, or to the one that has this name already.
@@ -99,6 +102,8 @@ int64_t node_flops(Tensor node);
 int64_t graph_flops(const Graph *graph);
 // live[id] says whether a write depends on the node.
 bool *graph_live_nodes(Arena *arena, const Graph *graph);
+// readers[id] counts the writes and the live nodes that read the node's first result.
+int *graph_count_readers(Arena *arena, const Graph *graph);
 // Removes the nodes from `first` on that neither a write nor one of `kept` depends on. Those that
 // stay get new ids, and the others may not be used again.
 void graph_drop_unused(Graph *graph, int first, TensorList kept);

@@ -2,6 +2,7 @@
 #include "core/graph/variable.h"
 
 #include "core/base/random.h"
+#include "core/base/utf8.h"
 
 static void fill_constant(const Init *init, uint64_t key, Array array) {
     for (int64_t i = 0, count = shape_count(array.shape); i < count; i++)
@@ -33,7 +34,19 @@ Init init_normal(double mean, double deviation) {
 }
 
 Store *store_new(Arena *arena, uint64_t seed) {
-    return arena_copy(arena, &(Store){.arena = arena, .seed = seed}, sizeof(Store));
+    return arena_copy(arena, &(Store){arena, seed, .indices = {arena}}, sizeof(Store));
+}
+
+static void enlist(Store *store, Variable *variable) {
+    byte_map_add(&store->indices, bytes_of_text(variable->name), store->variables.count);
+    PUSH(store->arena, &store->variables, variable);
+}
+
+Store store_of(Arena *arena, VariableList variables) {
+    Store store = {arena, .indices = {arena}};
+    for (int i = 0; i < variables.count; i++)
+        enlist(&store, variables.items[i]);
+    return store;
 }
 
 static uint64_t key_of(const Store *store, const char *name) {
@@ -41,9 +54,8 @@ static uint64_t key_of(const Store *store, const char *name) {
 }
 
 Variable *store_find(const Store *store, const char *name) {
-    for (int i = 0; i < store->variables.count; i++)
-        if (str_equal(store->variables.items[i]->name, name)) return store->variables.items[i];
-    return NULL;
+    const MapEntry *entry = byte_map_find(&store->indices, bytes_of_text(name));
+    return entry ? store->variables.items[entry->value] : NULL;
 }
 
 Variable *store_add(Store *store, Variable variable) {
@@ -51,7 +63,7 @@ Variable *store_add(Store *store, Variable variable) {
     variable.key = key_of(store, variable.name);
     variable.memory = NULL;
     Variable *added = arena_copy(store->arena, &variable, sizeof variable);
-    PUSH(store->arena, &store->variables, added);
+    enlist(store, added);
     return added;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/base/array.h"
+#include "core/base/byte_map.h"
 
 typedef enum {
     VARIABLE_PLAIN,     // inputs, outputs, gradients, optimizer state
@@ -51,9 +52,12 @@ typedef struct {
     Arena *arena;
     uint64_t seed;
     VariableList variables; // in order of creation
+    ByteMap indices;        // private: into `variables`, by name
 } Store;
 
 Store *store_new(Arena *arena, uint64_t seed);
+// A store of just those variables, which stay their own store's too.
+Store store_of(Arena *arena, VariableList variables);
 // NULL if there is none of that name.
 Variable *store_find(const Store *store, const char *name);
 // Adds a variable, whose name must be new to the store. The name is copied.

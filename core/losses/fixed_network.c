@@ -9,13 +9,12 @@ void fixed_network_note_use(FixedNetwork *network, Tensor input, int last_node) 
     const Graph *graph = input->graph;
     if (network->input.rank || failed(&graph->error)) return;
     network->input = shape_tail(input->shape);
-    network->needed = *network->store;
-    network->needed.variables.count = 0;
-    for (int v = 0; v < network->store->variables.count; v++)
-        for (int i = 0; i < graph->reads.count; i++)
-            if (graph->reads.items[i].variable == network->store->variables.items[v] &&
-                graph->reads.items[i].value->id <= last_node)
-                network->needed.variables.count = v + 1;
+    VariableList needed = network->store->variables;
+    for (; needed.count; needed.count--) {
+        Tensor read = graph_find_read(graph, needed.items[needed.count - 1]);
+        if (read && read->id <= last_node) break;
+    }
+    network->needed = store_of(network->store->arena, needed);
 }
 
 static const Pretrained *open_weights(Arena *arena, const LossTerm *term, bool may_download,

@@ -23,7 +23,7 @@ static void renew_head(Arena *arena, Fitted *fitted, const char *head) {
         if (!key_is_within(fitted->store.variables.items[i]->name, head))
             PUSH(arena, &variables, fitted->store.variables.items[i]);
     fitted->arrays = arrays;
-    fitted->store.variables = variables;
+    fitted->store = store_of(arena, variables);
 }
 
 // Files hold masks and tables that a model computes, and may repeat a tied weight as the head's. A
@@ -64,7 +64,7 @@ Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *mo
         PUSH(arena, &names, store->variables.items[i]->name);
     Unwrapped unwrapped = wrappers_remove(arena, source->arrays, names);
     Renamed renamed = rename_arrays(arena, unwrapped.arrays, family->names);
-    Fitted fitted = {renamed.arrays, *store};
+    Fitted fitted = {renamed.arrays, store_of(arena, store->variables)};
     if (family->prefix) fitted.arrays = fit_decoder(arena, fitted.arrays, family->prefix, store);
     PUSH(arena, &fitted.notes, "");
     for (int i = 0; i < source->notes.count; i++)

@@ -132,14 +132,7 @@ static void fold_norm(void *context, Graph *to, Tensor node, const Tensor *input
 OnnxGraph weights_fold_norms(Arena *arena, Folder *folder, OnnxGraph model) {
     const Graph *graph = model.graph;
     if (failed(&graph->error)) return model;
-    Folding folding = {folder, NEW_ARRAY(arena, int, graph->nodes.count)};
-    const bool *live = graph_live_nodes(arena, graph);
-    for (int id = 0; id < graph->nodes.count; id++)
-        for (int i = 0; live[id] && i < graph->nodes.items[id]->input_count; i++)
-            if (graph->nodes.items[id]->inputs[i])
-                folding.readers[graph->nodes.items[id]->inputs[i]->id]++;
-    for (int i = 0; i < graph->writes.count; i++)
-        folding.readers[graph->writes.items[i].value->id]++;
+    Folding folding = {folder, graph_count_readers(arena, graph)};
     return ports_follow(model, graph_rewrite(arena, graph, fold_norm, &folding));
 }
 

@@ -79,13 +79,14 @@ static bool load_part(Arena *arena, const Task *task, Device *device, const Inst
     const ModelPart *part = instance->self;
     const char *to = part->to ? part->to : instance->name, *from = part->from ? part->from : to;
     VariableList variables = task->models.items[0]->store->variables;
-    Store own = {arena};
+    VariableList chosen = {0};
     StringList names = {0};
     for (int i = 0; i < variables.count; i++) {
         PUSH(arena, &names, variables.items[i]->name);
-        if (beneath(variables.items[i]->name, to)) PUSH(arena, &own.variables, variables.items[i]);
+        if (beneath(variables.items[i]->name, to)) PUSH(arena, &chosen, variables.items[i]);
     }
-    if (!own.variables.count) return refuse(arena, instance, "to", to, "the model", names, error);
+    if (!chosen.count) return refuse(arena, instance, "to", to, "the model", names, error);
+    Store own = store_of(arena, chosen);
 
     ArrayList all, renamed = {0};
     if (!read_source(arena, task, part->path, &all, error)) return false;

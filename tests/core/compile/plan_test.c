@@ -205,6 +205,7 @@ static void collect(void *text, LogLevel level, const char *message) {
 }
 
 TEST(the_dump_shows_a_layer_norm_gradient_as_two_passes_over_the_data) {
+    setenv("KILN_DUMP_PASSES", "1", 1);
     Bench bench = bench_new(0);
     Tensor inputs[3], gradients[3];
     for (int i = 0; i < 3; i++)
@@ -216,7 +217,6 @@ TEST(the_dump_shows_a_layer_norm_gradient_as_two_passes_over_the_data) {
         k_output(bench.store, str_format(test_arena, "gradient%d", i), gradients[i]);
     Text dump = {test_arena};
     log_set_sink(collect, &dump);
-    setenv("KILN_DUMP_PASSES", "1", 1);
     compiled(bench);
     int passes = 0;
     for (const char *at = dump.data; (at = strstr(at, " in x0\n")); at++)
@@ -252,4 +252,9 @@ TEST_CASES(recomputing_does_not_change_the_gradient_of_a_random_graph, 40) {
 TEST(an_unknown_pass_is_refused) {
     setenv("KILN_SKIP_PASSES", "simplify,fuze", 1);
     ASSERT_FAILS(bench_new(0).device, ERROR_CONFIG, "did you mean fuse?");
+}
+
+TEST(the_dump_is_either_on_or_off) {
+    setenv("KILN_DUMP_PASSES", "fuse", 1);
+    ASSERT_FAILS(bench_new(0).device, ERROR_CONFIG, "expected 0 or 1, but got fuse");
 }

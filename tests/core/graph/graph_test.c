@@ -84,3 +84,29 @@ TEST(initial_values_depend_on_the_seed_and_the_name_alone) {
     }
     ck_assert(values[0] == values[1] && values[0] != values[2] && values[0] != values[3]);
 }
+
+// By searching lists, this would take minutes.
+TEST(a_variable_is_found_at_once_among_very_many) {
+    enum { COUNT = 200000 };
+    Store *store = store_new(test_arena, 0);
+    Graph *graph = graph_new(test_arena);
+    Tensor zero = k_scalar(graph, 0);
+    for (int i = 0; i < COUNT; i++)
+        k_output(store, str_format(test_arena, "v%d", i), zero);
+    ck_assert_int_eq(graph->writes.count, COUNT);
+    ck_assert(k_read(graph, store_find(store, "v7")) == zero);
+}
+
+TEST(a_read_is_found_under_its_present_variable_alone) {
+    Store *store = store_new(test_arena, 0);
+    Graph *graph = graph_new(test_arena);
+    Variable *dropped = store_add(store, (Variable){"dropped"}),
+             *kept = store_add(store, (Variable){"kept"}),
+             *twin = store_add(store, (Variable){"twin"});
+    k_read(graph, dropped);
+    Tensor read = k_read(graph, kept);
+    graph_drop_unused(graph, 0, (TensorList){&read, 1});
+    ck_assert(!graph_find_read(graph, dropped) && k_read(graph, kept) == read);
+    graph_redirect_reads(graph, kept, twin);
+    ck_assert(!graph_find_read(graph, kept) && k_read(graph, twin) == read);
+}
