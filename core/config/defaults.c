@@ -98,6 +98,9 @@ static bool include_absent(Walk *walk, const Frame *frame, const Entry *entry, L
         return true;
     } else if (*group) {
         fail_at(walk->error, entry->option->origin, "there is no %s named %s", group, name);
+        const Schema *schema = walk->plan->schema;
+        const char *hint = schema ? schema->misnomer_hint(schema, NULL, group, name) : NULL;
+        if (hint) return error_hint(walk->error, "%s", hint);
     } else {
         fail_at(walk->error, entry->option->origin, "there is no config named %s", name);
     }

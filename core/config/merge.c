@@ -222,8 +222,15 @@ static bool check_grammar(Merger *merger, const Override *override) {
         !value_find(merger->root, override->key))
         merger->schema->know(merger->schema, merger->root, override->key, override->origin,
                              merger->error);
-    if (!failed(merger->error)) *merger->error = *override->rejection;
-    return false;
+    if (failed(merger->error)) return false;
+    *merger->error = *override->rejection;
+    const Schema *schema = merger->schema;
+    const char *hint =
+        schema ? schema->misnomer_hint(schema, merger->root, override->key, override->value->text)
+               : NULL;
+    if (!hint) return false;
+    merger->error->hint[0] = '\0';
+    return error_hint(merger->error, "%s", hint);
 }
 
 bool merge_override(Merger *merger, const Override *override) {

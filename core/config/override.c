@@ -8,10 +8,11 @@
 #include <pthread.h>
 #include <regex.h>
 
-// A call of one of Hydra's functions is never meant as text, even if it fails.
+// A call of one of Hydra's functions is never meant as text, even if it fails. Commas alone prove
+// nothing: `Photos (2024), v2` parses as a sweep.
 static bool calls_function(const Expression *expression) {
-    if (expression->type == EXPRESSION_CALL &&
-        (!expression->name || domain_has_function(expression->name->scalar->text)))
+    if (expression->type == EXPRESSION_CALL && expression->name &&
+        domain_has_function(expression->name->scalar->text))
         return true;
     for (int i = 0; i < expression->parts.count; i++)
         if (calls_function(expression->parts.items[i])) return true;

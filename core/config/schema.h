@@ -25,4 +25,7 @@ struct Schema {
     StringList (*group_options)(const Schema *schema, const char *group);
     // Where the configs of a group go, unless they say otherwise; `package` is Hydra's answer.
     const char *(*group_package)(const Schema *schema, const char *package);
+    // How to write what `text` may have meant, where a component's name was due; else NULL.
+    const char *(*misnomer_hint)(const Schema *schema, const Value *root, const char *path,
+                                 const char *text);
 };

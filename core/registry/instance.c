@@ -2,6 +2,7 @@
 #include "core/config/yaml.h"
 #include "core/registry/kept.h"
 #include "core/registry/table.h"
+#include "core/registry/unknown.h"
 
 typedef struct {
     Arena *arena;
@@ -167,8 +168,10 @@ static bool fill(Maker maker, Instance *instance) {
         const Value *entry = instance->value->children.items[i];
         if (instance->kind && str_equal(entry->key, TARGET_KEY)) continue;
         if (!table_find(instance->kind, component, entry->key))
-            return table_fail_unknown(maker.arena, instance->kind, component, instance->path,
-                                      entry->key, entry->key_origin, maker.error);
+            return field_fail_unknown(
+                maker.arena, maker.registry,
+                (Holder){instance->kind, component, instance->path, instance->value}, entry->key,
+                entry->key_origin, maker.error);
     }
     SlotList slots = table_all_slots(maker.arena, instance->kind, component);
     for (int i = 0; i < slots.count; i++)

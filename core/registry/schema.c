@@ -2,6 +2,7 @@
 #include "core/registry/schema.h"
 
 #include "core/registry/table.h"
+#include "core/registry/unknown.h"
 
 typedef struct {
     Schema schema;
@@ -55,22 +56,14 @@ static Spot step(const Tables *tables, Spot spot, const Component *owner, const 
 
 static void explain_unknown(const Tables *tables, Spot spot, const Value *value, const char *path,
                             const char *key, Origin origin, Error *error) {
-    const Component *owner = owner_at(tables, spot, value);
-    if (owner || spot.type != SPOT_COMPONENT) {
-        table_fail_unknown(tables->arena, kind_at(spot), owner, path, key, origin, error);
-        return;
-    }
-    const Kind *kind = spot.field->kind;
+    Holder holder = {kind_at(spot), owner_at(tables, spot, value), path, value};
     const Value *target = value_get(value, TARGET_KEY);
     const char *name = target && target->text ? target->text : spot.entry_name;
-    if (name) {
-        component_fail_unknown(tables->arena, tables->registry, kind, name, path,
+    if (!holder.component && name)
+        component_fail_unknown(tables->arena, tables->registry, holder.kind, name, path,
                                target ? target->origin : origin, error);
-    } else {
-        fail_at(error, origin, "%s.%s: the config names no %s to have this field", path, key,
-                kind->name);
-        error_hint(error, "name one as well: %s=NAME", path);
-    }
+    else
+        field_fail_unknown(tables->arena, tables->registry, holder, key, origin, error);
 }
 
 static Spot locate(const Tables *tables, const Value *root, const char *path, Origin origin,
@@ -193,9 +186,20 @@ static const char *group_package(const Schema *schema, const char *package) {
     return package;
 }
 
+static const char *hint_for_name(const Schema *schema, const Value *root, const char *path,
+                                 const char *text) {
+    const Tables *tables = (const Tables *)schema;
+    Spot spot = locate(tables, root, path, (Origin){0}, &(Error){0});
+    bool is_mapping = spot.type == SPOT_ENTRIES && spot.field->type == FIELD_TYPE_NAMED_COMPONENTS;
+    const Kind *kind = is_mapping ? spot.field->kind : kind_at(spot);
+    if (is_mapping) path = key_join(tables->arena, path, "NAME");
+    return kind ? misnomer_hint(tables->arena, tables->registry, kind, path, text) : NULL;
+}
+
 const Schema *schema_new(Arena *arena, const Registry *registry, const Component *settings) {
     Tables *tables = NEW(arena, Tables);
-    *tables = (Tables){{know, prepare, group_options, group_package}, arena, registry, settings};
+    *tables = (Tables){
+        {know, prepare, group_options, group_package, hint_for_name}, arena, registry, settings};
     return &tables->schema;
 }
 

@@ -1,10 +1,7 @@
 // Answers questions about field tables, and rewrites the short forms of components.
 #include "core/registry/table.h"
 
-#include "core/config/search.h"
 #include "core/config/yaml.h"
-
-#include <fnmatch.h>
 
 static void add_slots(Arena *arena, const Field *field, size_t base, bool common, SlotList *slots) {
     for (; field && field->type != FIELD_TYPE_END; field++) {
@@ -55,28 +52,6 @@ const Field *table_find(const Kind *kind, const Component *component, const char
     if (!component) return NULL;
     const Field *field = find_field(component->fields, name);
     return field || !kind ? field : find_field(kind->common_fields, name);
-}
-
-bool table_fail_unknown(Arena *arena, const Kind *kind, const Component *component,
-                        const char *path, const char *key, Origin origin, Error *error) {
-    if (*path || kind) {
-        fail_at(error, origin, "%s: %s has no such field", key_join(arena, path, key),
-                component->name);
-    } else {
-        fail_at(error, origin, "%s: there is no such setting", key);
-    }
-    for (const char *const *name = kind ? kind->inferred_fields : NULL; name && *name; name++)
-        if (str_equal(*name, key)) return error_hint(error, "leave it out: kiln works it out");
-    if (str_equal(key, "_partial_"))
-        return error_hint(error, "leave it out: kiln supplies the rest");
-    for (const ForeignName *other = component->foreign_names; other && other->name; other++)
-        if (str_equal(other->name, key)) return error_hint(error, "%s", other->hint);
-    SlotList slots = table_slots(arena, kind, component);
-    StringList names = {0};
-    for (int i = 0; i < slots.count; i++)
-        PUSH(arena, &names, slots.items[i].field->name);
-    if (!names.count) return error_hint(error, "%s takes no fields", component->name);
-    return hint_nearest(error, key, names);
 }
 
 bool field_is_required(const Field *field) {
@@ -142,48 +117,6 @@ StringList component_names(Arena *arena, const Registry *registry, const Kind *k
     for (int i = 0; i < components.count; i++)
         PUSH(arena, &names, components.items[i]->name);
     return names;
-}
-
-// The config group that has such an option for that place; NULL if there is none.
-static const char *group_with_option(Arena *arena, const Registry *registry, const Kind *kind,
-                                     const char *name, const char *place) {
-    SearchPath search = {arena, builtin_configs};
-    search_add_usual_roots(&search);
-    StringList groups = search_groups(&search, "");
-    for (int i = 0; i < groups.count; i++) {
-        const char *path, *group = groups.items[i];
-        const SearchRoot *root =
-            search_locate(&search, str_format(arena, "%s/%s", group, name), &path);
-        const ConfigFile *file = root ? search_read(&search, *root, path, NEW(arena, Error)) : NULL;
-        if (file && (str_equal(group, place) || component_named(registry, kind, file->body)))
-            return group;
-    }
-    return NULL;
-}
-
-bool component_fail_unknown(Arena *arena, const Registry *registry, const Kind *kind,
-                            const char *name, const char *path, Origin origin, Error *error) {
-    fail_at(error, origin, "%s: there is no %s named %s", path, kind->name, name);
-    const char *entry = strrchr(path, '.');
-    const Component *meant = entry ? registry_find(registry, kind, entry + 1) : NULL;
-    if (meant && meant->main_field)
-        return error_hint(error, "to give it that %s, set %s.%s", meant->main_field, path,
-                          meant->main_field);
-    // A defaults list cannot put a config into a list.
-    const char *group = fnmatch("*.[0-9]*", path, 0) == 0
-                            ? NULL
-                            : group_with_option(arena, registry, kind, name, path);
-    // A short form above it would replace what the option has put there, so `_self_` goes first.
-    if (group)
-        return error_hint(
-            error,
-            "that is an option of the config group %s: in its place, write `defaults: [%s: %s]`",
-            group,
-            str_equal(group, path) ? str_format(arena, "/%s", group)
-                                   : str_format(arena, "_self_, /%s@%s", group, path),
-            name);
-    const char *dot = strrchr(name, '.');
-    return hint_nearest(error, dot ? dot + 1 : name, component_names(arena, registry, kind));
 }
 
 static Value *naming(Arena *arena, const char *name, Origin origin, const Value *written) {

@@ -22,9 +22,6 @@ SlotList table_all_slots(Arena *arena, const Kind *kind, const Component *compon
 bool table_hides(const Component *component, const char *name);
 // NULL if the component is, or has no such field.
 const Field *table_find(const Kind *kind, const Component *component, const char *name);
-// Says that the component has no field `key`, and names the nearest.
-bool table_fail_unknown(Arena *arena, const Kind *kind, const Component *component,
-                        const char *path, const char *key, Origin origin, Error *error);
 
 bool field_is_required(const Field *field);
 bool field_takes_null(const Field *field);
@@ -46,9 +43,6 @@ const Component *field_usual_component(Arena *arena, const Registry *registry, c
 // The component that a mapping's `_target_` names; else NULL.
 const Component *component_named(const Registry *registry, const Kind *kind, const Value *value);
 StringList component_names(Arena *arena, const Registry *registry, const Kind *kind);
-// Says that the kind has no component `name`, and what may have been meant at `path`.
-bool component_fail_unknown(Arena *arena, const Registry *registry, const Kind *kind,
-                            const char *name, const char *path, Origin origin, Error *error);
 // `{_target_: NAME, ...}` for `NAME`, `{NAME: {...}}` or the value of a main field; NULL for any
 // other value. `current`, if not NULL, is the component whose fields a mapping would otherwise
 // hold.

@@ -36,6 +36,31 @@ refused() {
     refused 2 "stand at the top level" regression.yaml trainer.max_epochs=1
 }
 
+@test "a field out of place, a formula and a plugin's file get how to write them" {
+    experiment regression
+    while IFS='|' read -r text first second; do
+        refused 2 "$text" regression.yaml "$first" ${second:+"$second"}
+    done <<'CASES'
+did you mean dataset.val_fraction?|val_fraction=0.2
+did you mean optimizer.nesterov?|nesterov=true|optimizer=sgd
+did you mean model.layers.0.out_features or|model.out_features=3
+plugins=pin.c|loss=pin.c
+loss=expression "loss.formula='abs(pred-target)'"|loss=abs(pred-target)
+loss=expression "loss.formula='0.5*(pred-target)**2'"|loss=0.5*(pred-target)**2
+loss=expression "loss.formula='0.5*pred'"|loss=0.5*pred
+metrics.NAME=expression|metrics=abs(pred-target)
+did you mean cross_entropy?|loss=cross-entropy
+loss=expression loss.formula=VALUE|loss.expression=abs(pred-target)
+loss=expression loss.formula=VALUE|loss=mse|loss.expression=pred
+mean(abs(x))|loss=expression|loss.formula=(pred-target).abs().mean()
+there is no function named rang|lr=1,rang(3)
+CASES
+    refused 3 "Ph (2024), v2" regression.yaml 'dataset.train=Ph (2024), v2'
+    never_says function
+    echo 'val_fraction: 0.2' >>regression.yaml
+    refused 2 "did you mean dataset.val_fraction?" regression.yaml
+}
+
 @test "a layer's error does not get the loss's hint" {
     experiment regression
     refused 2 "layer 0 (conv2d): needs an input of the form" regression.yaml \
