@@ -255,6 +255,8 @@ FORMULAS = {
     "exp(-square(x)) * sin(x) + cos(x) * erf(x) "
     "+ log1p(abs(x)) + rsqrt(x * x + 1) + log(sqrt(x * x + 2))": None,
     "tanh(x) + sigmoid(x) * relu(x) + gelu(x) - silu(x) + softplus(x) * sign(x) + floor(x)": None,
+    "sinh(x) - cosh(x / 2) + tan(tanh(x)) + expm1(x) + log2(x * x + 1) * log10(x * x + 3)": None,
+    "(expm1(x * 1e-6) + sinh(x * 3e-6)) * 1e5": None,
     "clamp(x, -0.3, 0.4) + clamp(x, max=0) + minimum(x, x * x) + where(x > 0, x, pi * x)": None,
     "softmax(x, dim=1) * log_softmax(x, -1) + logsumexp(x, dim=1, keepdim=True) "
     "+ x @ x[:, 0, :, None]": None,

@@ -145,6 +145,36 @@ static Tensor log1p_of(Tensor x) {
                  k_stop_gradient(k_div(k_sub(x, kept), k_maximum(sum, k_scalar(x->graph, 0.5)))));
 }
 
+// Near 0, where exp(x) - 1 cancels, it is the series x (1 + x/2 (1 + x/3 (...))).
+static Tensor expm1_of(Tensor x) {
+    enum { TERMS = 8 };
+    Tensor is_small = k_less(k_abs(x), k_scalar(x->graph, 0.5));
+    Tensor small = k_where(is_small, x, k_scalar(x->graph, 0)), series = k_scalar(x->graph, 0);
+    for (int n = TERMS; n >= 1; n--)
+        series = k_mul(k_mul_scalar(small, 1.0 / n), k_add_scalar(series, 1));
+    return k_where(is_small, series, k_add_scalar(k_exp(x), -1));
+}
+
+static Tensor sinh_of(Tensor x) {
+    return k_mul_scalar(k_sub(expm1_of(x), expm1_of(k_neg(x))), 0.5);
+}
+
+static Tensor cosh_of(Tensor x) {
+    return k_mul_scalar(k_add(k_exp(x), k_exp(k_neg(x))), 0.5);
+}
+
+static Tensor tan_of(Tensor x) {
+    return k_div(k_sin(x), k_cos(x));
+}
+
+static Tensor log2_of(Tensor x) {
+    return k_mul_scalar(k_log(x), M_LOG2E);
+}
+
+static Tensor log10_of(Tensor x) {
+    return k_mul_scalar(k_log(x), M_LOG10E);
+}
+
 static Tensor least(Tensor x, Axes axes) {
     return k_neg(k_max(k_neg(x), axes));
 }
@@ -176,7 +206,9 @@ static Tensor norm(Tensor x, Axes axes) {
 static const Function functions[] = {
     UNARY("abs", k_abs), UNARY("sign", k_sign), UNARY("floor", k_floor), UNARY("square", k_square),
     UNARY("sqrt", k_sqrt), UNARY("rsqrt", k_rsqrt), UNARY("exp", k_exp), UNARY("log", k_log),
-    UNARY("log1p", log1p_of), UNARY("sin", k_sin), UNARY("cos", k_cos), UNARY("erf", k_erf),
+    UNARY("expm1", expm1_of), UNARY("log1p", log1p_of), UNARY("log2", log2_of),
+    UNARY("log10", log10_of), UNARY("sin", k_sin), UNARY("cos", k_cos), UNARY("tan", tan_of),
+    UNARY("sinh", sinh_of), UNARY("cosh", cosh_of), UNARY("erf", k_erf),
     UNARY("tanh", k_tanh), UNARY("sigmoid", k_sigmoid), UNARY("relu", k_relu), UNARY("gelu", gelu),
     UNARY("silu", k_silu), UNARY("softplus", k_softplus), UNARY("isfinite", k_is_finite),
     UNARY("detach", k_stop_gradient),
