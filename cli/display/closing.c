@@ -1,9 +1,10 @@
-// Chooses the commands that suit a finished run.
+// Chooses the commands that suit a finished run or sweep.
 #include "cli/display/closing.h"
 
 #include "cli/display/table.h"
 #include "core/base/log.h"
 #include "core/report/report.h"
+#include "core/train/sweep/sweep.h"
 
 static void suggest(Text *text, const char *purpose, const char *command) {
     text_printf(text, "\n  %-8s %s", purpose, command);
@@ -39,6 +40,10 @@ static bool has_logger(const Settings *settings, const char *name) {
     return false;
 }
 
+static const char *not_an_option(Arena *arena, const char *folder) {
+    return *folder == '-' ? path_join(arena, ".", folder) : folder;
+}
+
 void say_closing(Arena *arena, const Setup *setup, const char *folder) {
     const Progress *progress = &setup->progress;
     Text text = {.arena = arena};
@@ -47,8 +52,7 @@ void say_closing(Arena *arena, const Setup *setup, const char *folder) {
     if (progress->best.step)
         text_printf(&text, "; best %s %s, at step %s", progress->best.key,
                     figure_text(progress->best.value).text, count_text(progress->best.step).text);
-    // Otherwise it would be taken for an option.
-    if (*folder == '-') folder = path_join(arena, ".", folder);
+    folder = not_an_option(arena, folder);
     const char *run = shell_word(arena, folder), *report = path_join(arena, folder, REPORT_FILE);
     suggest_use(&text, setup->task, run);
     suggest(&text, "export", str_format(arena, "kiln export onnx %s -o model.onnx", run));
@@ -56,5 +60,23 @@ void say_closing(Arena *arena, const Setup *setup, const char *folder) {
         suggest(&text, "curves", str_format(arena, "tensorboard --logdir %s", run));
     if (has_logger(setup->settings, "report") && path_is_file(report))
         suggest(&text, "report", shell_word(arena, report));
+    log_info("%s", text_string(&text));
+}
+
+void say_sweep_closing(Arena *arena, const SweepFolder *sweep, Ranking ranking) {
+    Text text = {.arena = arena};
+    Standing best = ranking.standings.items[0];
+    text_printf(&text, "finished %d job%s", sweep->jobs.count, sweep->jobs.count == 1 ? "" : "s");
+    if (best.rank) {
+        const char *run =
+            shell_word(arena, not_an_option(arena, sweep_job_path(arena, sweep, best.job)));
+        text_printf(&text, "; the best is job %d (%s)", best.job,
+                    sweep_label(arena, sweep->jobs.items[best.job].swept));
+        suggest(&text, "its run", str_format(arena, "%s, for kiln eval, predict or generate", run));
+        suggest(&text, "export", str_format(arena, "kiln export onnx %s -o model.onnx", run));
+    }
+    suggest(
+        &text, "compare",
+        str_format(arena, "kiln report %s", shell_word(arena, not_an_option(arena, sweep->path))));
     log_info("%s", text_string(&text));
 }

@@ -2,5 +2,8 @@
 #pragma once
 
 #include "core/train/setup/setup.h"
+#include "core/train/sweep/ranking.h"
 
 void say_closing(Arena *arena, const Setup *setup, const char *folder);
+// The same for a sweep, of its best job.
+void say_sweep_closing(Arena *arena, const SweepFolder *sweep, Ranking ranking);

@@ -48,7 +48,8 @@ static json_t *flat_rows(Arena *arena, const SweepFolder *sweep, Ranking ranking
             json_pack("{s:o, s:i}", "rank", count_or_null(standing.rank), "job", standing.job);
         add_swept(arena, row, sweep->jobs.items[standing.job].swept, exact);
         json_object_set_new(row, "status", json_string(status_name(standing.status)));
-        json_object_set_new(row, "step", count_or_null(standing.step));
+        json_object_set_new(row, ranking.has_best && !exact ? "best step" : "step",
+                            count_or_null(standing.step));
         json_object_update(row, blank);
         json_object_update(row, standing.metrics);
         json_array_append_new(rows, row);

@@ -133,6 +133,9 @@ static void start_job(Runner *runner, int job) {
         return;
     }
     log_info("job %d: %s", job, sweep_label(arena, sweep->record.jobs.items[job].swept));
+    // Jobs that run side by side are quiet, so they cannot say it themselves.
+    if (sweep->record.parallel > 1 && request.config.overrides.count)
+        log_info("job %d: changing to %s", job, str_join(arena, request.config.overrides, " "));
     while (is_taken(runner, runner->places[job]))
         runner->places[job]++;
     fflush(stdout);

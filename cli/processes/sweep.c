@@ -1,6 +1,7 @@
 // Checks a sweep's jobs, has them run, and reports how it ended.
 #include "cli/processes/sweep.h"
 
+#include "cli/display/closing.h"
 #include "cli/display/standings.h"
 #include "cli/display/table.h"
 #include "cli/display/terminal.h"
@@ -111,18 +112,27 @@ static int count_with(Ranking ranking, RunStatus status) {
     return count;
 }
 
+static void explain_ranking(Ranking ranking) {
+    if (ranking.losses == LOSSES_PASSED_OVER)
+        log_info("ranked by %s, since the jobs' losses differ", ranking.monitor);
+    if (ranking.losses == LOSSES_INCOMPARABLE)
+        log_warning("the ranks mean little: the jobs' losses differ, and they share no validation "
+                    "metric; add one under `metrics`");
+    for (int i = 0; i < ranking.standings.count; i++)
+        if (ranking.standings.items[i].status == RUN_FINISHED && !ranking.standings.items[i].rank)
+            log_warning("some finished jobs have no best %s of the same kind, and no rank",
+                        ranking.monitor);
+}
+
 static bool conclude(Invocation *call, const Sweep *sweep, JobTally tally, Error *error) {
     const SweepFolder *record = &sweep->record;
-    Ranking ranking = ranking_read(call->arena, record);
+    Ranking ranking = ranking_read(call->arena, call->registry, record);
     bool is_whole = !tally.stopped && count_with(ranking, RUN_FINISHED) == record->jobs.count;
     RunStatus status = tally.stopped               ? RUN_STOPPED
                        : is_whole && !tally.failed ? RUN_FINISHED
                                                    : RUN_FAILED;
     print_standings(call, record, ranking, status);
-    for (int i = 0; i < ranking.standings.count; i++)
-        if (ranking.standings.items[i].status == RUN_FINISHED && !ranking.standings.items[i].rank)
-            log_warning("some finished jobs have no best %s of the same kind, and no rank",
-                        ranking.monitor);
+    explain_ranking(ranking);
     if (!write_standings(call->arena, record, ranking, error) ||
         !summary_reset(sweep->folder, &sweep->recipe, status, error))
         return false;
@@ -133,9 +143,7 @@ static bool conclude(Invocation *call, const Sweep *sweep, JobTally tally, Error
                  count_with(ranking, RUN_FINISHED), record->jobs.count, command);
         call->exit_code = EXIT_STOPPED;
     }
-    if (status == RUN_FINISHED)
-        log_info("to see the jobs' curves on one page:\n  kiln report %s",
-                 shell_word(call->arena, record->path));
+    if (status == RUN_FINISHED) say_sweep_closing(call->arena, record, ranking);
     if (status != RUN_FAILED) return true;
     fail(error, ERROR_RUN, "%d of %d jobs failed", tally.failed, record->jobs.count);
     return error_hint(error, "each has its " RUN_LOG "; `%s` tries them again", command);

@@ -26,6 +26,28 @@ swept() {
     same_run single "$folder/3"
 }
 
+@test "jobs whose losses differ are ranked by a metric that they share, or get a warning" {
+    experiment regression
+    # The job that learns nothing has by far the least loss.
+    local jobs=(regression.yaml -m sweep.mode=zip "lr=0,0.02" loss=expression
+        "loss.formula='1e-6*abs(pred-target)','abs(pred-target)'") metric
+    for metric in mae '{psnr:{data_range:1}}'; do
+        rm -rf all
+        succeeds train "${jobs[@]}" "metrics.mine=$metric" run_dir=all --json
+        holds '.monitor == "val/mine" and (.jobs | map(.job)) == [1, 0]'
+        says "ranked by val/mine" "the best is job 1" "kiln export onnx all/1"
+        succeeds eval all --json
+        holds '.checkpoint == "all/1/checkpoints/best.ckpt"'
+    done
+    succeeds train "${jobs[@]}" metrics=mae callbacks.checkpoint.monitor=val/loss
+    says "the best is job 0"
+    [[ $output == *"best step"* ]]
+    succeeds train "${jobs[@]}" run_dir=bare
+    says "the ranks mean little"
+    succeeds train --resume=bare --jobs 2 num_epochs=3
+    says "job 1: changing to num_epochs=3"
+}
+
 @test "a sweep's folder, its experiment and latest mean its best job, by the monitor's direction" {
     experiment classification
     succeeds train classification.yaml -m lr=0,0.02,0.0001 callbacks.checkpoint.monitor=val/accuracy --json
@@ -226,7 +248,7 @@ CASES
     done <<'CASES'
 depends on a swept value|seed=1,2|run_dir=seed${seed}
 the tag lgo has no effect|seed=tag(lgo,range(2))|lr=1
-ranked by losses that differ|loss=mse,l1|lr=1
+losses differ|loss=mse,l1|lr=1
 hydra.run.dir has no effect|seed=1,2|hydra.run.dir=out
 CASES
     printf 'hydra:\n  sweeper: {params: {lrr: "1,2"}}\n' >>regression.yaml

@@ -182,10 +182,11 @@ static Checkpoint *best_or_newest(Arena *arena, const char *folder, Error *error
 }
 
 // The sweep's own path if no job has a checkpoint.
-static const char *best_job(Arena *arena, const char *path, Error *error) {
+static const char *best_job(Arena *arena, const Registry *registry, const char *path,
+                            Error *error) {
     const SweepFolder *sweep = sweep_folder_read(arena, path, error);
     if (!sweep) return NULL;
-    Ranking ranking = ranking_read(arena, sweep);
+    Ranking ranking = ranking_read(arena, registry, sweep);
     for (int i = 0; i < ranking.standings.count; i++) {
         Standing standing = ranking.standings.items[i];
         const char *folder = sweep_job_path(arena, sweep, standing.job);
@@ -211,7 +212,8 @@ Checkpoint *lookup_checkpoint(Arena *arena, const Registry *registry, const char
     if (!lookup_named_runs(arena, registry, run, request, &folders, error)) return NULL;
     for (int i = 0; i < folders.count; i++) {
         const char *folder = folders.items[i];
-        if (sweep_folder_exists(folder) && !(folder = best_job(arena, folder, error))) return NULL;
+        if (sweep_folder_exists(folder) && !(folder = best_job(arena, registry, folder, error)))
+            return NULL;
         if (run_folder_checkpoints(arena, folder).count)
             return best_or_newest(arena, folder, error);
         if (i + 1 < folders.count)

@@ -1,6 +1,8 @@
 // Collects the jobs' results, and sorts them.
 #include "core/train/sweep/ranking.h"
 
+#include "core/config/yaml.h"
+#include "core/metrics/metric.h"
 #include "core/train/journal/tail.h"
 
 #include <stdlib.h>
@@ -64,7 +66,70 @@ static int better_first(const void *first, const void *second) {
     return a->cost < b->cost ? -1 : a->cost > b->cost ? 1 : a->job - b->job;
 }
 
-Ranking ranking_read(Arena *arena, const SweepFolder *sweep) {
+// NULL if it cannot be read.
+static const Value *job_config(Arena *arena, const SweepFolder *sweep, int job) {
+    return yaml_read(arena, path_join(arena, sweep_job_path(arena, sweep, job), RUN_CONFIG),
+                     &(Error){0});
+}
+
+// The config of one of the jobs, if their losses differ and none names a monitor; else NULL.
+static const Value *config_of_unlike_jobs(Arena *arena, const SweepFolder *sweep) {
+    const Value *first = NULL;
+    bool differ = false, names_monitor = false;
+    for (int i = 0; i < sweep->jobs.count; i++) {
+        Arena *scratch = arena_new();
+        const Value *config = job_config(first ? scratch : arena, sweep, i);
+        if (!first) first = config;
+        const Value *loss = value_get(config, "loss"), *first_loss = value_get(first, "loss");
+        differ |= loss && first_loss && !value_equal(loss, first_loss);
+        names_monitor |= !value_is_null(value_find(config, "callbacks.checkpoint.monitor"));
+        arena_free(scratch);
+    }
+    return differ && !names_monitor ? first : NULL;
+}
+
+// The metric that is logged as `key`; NULL if it is a loss, or nothing says which way is better.
+static const MetricType *yardstick(const Registry *registry, const Value *config, const char *key) {
+    // An interval is good at the right size, not at the least.
+    static const char *neither_way[] = {"coverage", "interval_width"};
+    if (!str_starts_with(key, "val/")) return NULL;
+    const char *name = key + strlen("val/");
+    const Value *target = value_get(value_get(value_get(config, "metrics"), name), "_target_");
+    if (value_is(target, VALUE_STRING)) name = target->text;
+    if (strings_contain((StringList){neither_way, COUNT_OF(neither_way)}, name)) return NULL;
+    return (const MetricType *)registry_find(registry, &metric_kind, name);
+}
+
+static bool is_shared(const Ranking *ranking, const char *key) {
+    for (int i = 0; i < ranking->standings.count; i++) {
+        const Standing *standing = &ranking->standings.items[i];
+        if (!isnan(standing->cost) && !json_is_number(json_object_get(standing->metrics, key)))
+            return false;
+    }
+    return true;
+}
+
+// Each job keeps the step at which its own loss was best, since that is the checkpoint it has.
+static bool rank_by_shared_metric(const Registry *registry, const Value *config, Ranking *ranking) {
+    Standing *standings = ranking->standings.items;
+    json_t *candidates = NULL, *value;
+    for (int i = 0; i < ranking->standings.count && !candidates; i++)
+        if (!isnan(standings[i].cost)) candidates = standings[i].metrics;
+    const char *key;
+    json_object_foreach(candidates, key, value) {
+        const MetricType *metric = yardstick(registry, config, key);
+        if (!metric || !is_shared(ranking, key)) continue;
+        ranking->monitor = key;
+        for (int i = 0; i < ranking->standings.count; i++)
+            if (!isnan(standings[i].cost))
+                standings[i].cost = (metric->higher_is_better ? -1 : 1) *
+                                    json_number_value(json_object_get(standings[i].metrics, key));
+        return true;
+    }
+    return false;
+}
+
+Ranking ranking_read(Arena *arena, const Registry *registry, const SweepFolder *sweep) {
     Ranking ranking = {"train/loss"};
     Record *records = NEW_ARRAY(arena, Record, sweep->jobs.count);
     const json_t *rule = NULL;
@@ -79,11 +144,16 @@ Ranking ranking_read(Arena *arena, const SweepFolder *sweep) {
         PUSH(arena, &ranking.standings, read_standing(arena, records[i], rule, ranking.monitor));
         ranking.standings.items[i].job = i;
     }
+    ranking.has_best = rule;
+    const Value *config =
+        str_ends_with(ranking.monitor, "/loss") ? config_of_unlike_jobs(arena, sweep) : NULL;
+    if (config)
+        ranking.losses = rank_by_shared_metric(registry, config, &ranking) ? LOSSES_PASSED_OVER
+                                                                           : LOSSES_INCOMPARABLE;
     Standing *standings = ranking.standings.items;
     if (standings)
         qsort(standings, (size_t)ranking.standings.count, sizeof *standings, better_first);
     for (int i = 0; i < ranking.standings.count && is_ranked(&standings[i]); i++)
         standings[i].rank = i + 1;
-
     return ranking;
 }

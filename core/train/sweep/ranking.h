@@ -1,6 +1,6 @@
-// Ranks a sweep's jobs by the best value of their monitored metric, or else by their last loss
-//. It reads only their folders, and holds no times, so it does not show whether a sweep was
-// interrupted.
+// Ranks a sweep's jobs by the best value of their monitored metric, or else by their last loss.
+// Where their losses differ and no monitor is set, a metric that they share ranks them. It reads
+// only their folders, and holds no times, so it does not show whether a sweep was interrupted.
 #pragma once
 
 #include "core/train/run/summary.h"
@@ -17,7 +17,10 @@ typedef struct {
 
 typedef struct {
     const char *monitor;
+    bool has_best; // the steps are the jobs' best, and not their last
+    // Why the losses do not rank them, or should not.
+    enum { LOSSES_FINE, LOSSES_PASSED_OVER, LOSSES_INCOMPARABLE } losses;
     LIST(Standing) standings; // the ranked ones, then the others by their best so far
 } Ranking;
 
-Ranking ranking_read(Arena *arena, const SweepFolder *sweep);
+Ranking ranking_read(Arena *arena, const Registry *registry, const SweepFolder *sweep);

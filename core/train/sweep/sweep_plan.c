@@ -131,8 +131,8 @@ static void warn_of_idle_settings(const Config *config, const Value *swept) {
     bool ranks_by_loss = value_is_null(value_find(config->tree, "callbacks.checkpoint.monitor"));
     for (int i = 0; i < swept->children.count && ranks_by_loss; i++)
         if (key_is_within(swept->children.items[i]->key, "loss"))
-            log_warning("the jobs are ranked by losses that differ; set "
-                        "callbacks.checkpoint.monitor to a metric");
+            log_warning("the jobs' losses differ, so ranking them takes a validation metric: the "
+                        "first that they share, or callbacks.checkpoint.monitor");
 }
 
 // Of a job's config, only what goes into its folder is kept.
