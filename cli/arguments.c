@@ -137,9 +137,37 @@ static bool is_override(const Invocation *call, const char *argument) {
            !(word_is_due && path_is_folder(argument));
 }
 
+// Whether the argument is, or ends with, the value of an override or option, and that is no number.
+static bool ends_with_text(const Invocation *call, const char *argument) {
+    bool has_value = strings_contain(call->overrides, argument) ||
+                     (command_option(call->command, argument) && strchr(argument, '='));
+    const char *value = has_value ? argument + strcspn(argument, "=") : argument;
+    for (int i = 0; i < MAX_OPTIONS; i++)
+        has_value |= strings_contain(call->values[i], argument);
+    char *end;
+    strtod(value + (*value == '='), &end);
+    return has_value && *end;
+}
+
+// The shell splits `dataset.path=My Photos` and `--prompt Who are you`.
+static void hint_quotes(const Invocation *call, StringList strays, int count, char **arguments,
+                        Error *error) {
+    for (int i = 1; i < count && !strchr(strays.items[0], ' '); i++) {
+        if (!str_equal(arguments[i], strays.items[0]) || !ends_with_text(call, arguments[i - 1]))
+            continue;
+        StringList parts = {(const char **)arguments + i - 1, 2};
+        while (i - 1 + parts.count < count && strings_contain(strays, parts.items[parts.count]))
+            parts.count++;
+        error_hint(error, "if it belongs to the value before it, quote them: %s",
+                   shell_word(call->arena, str_join(call->arena, parts, " ")));
+    }
+}
+
 static void refuse_word(const Invocation *call, int count, char **arguments, Error *error) {
     const Command *command = call->command;
-    const char *word = call->words.items[command->most_words];
+    StringList strays = {call->words.items + command->most_words,
+                         call->words.count - command->most_words};
+    const char *word = strays.items[0];
     fail(error, ERROR_CONFIG, "%s did not expect %s%s", command->name, word,
          command->takes_overrides ? ", which is not of the form key=value" : "");
     for (int i = 0; i + 1 < count; i++) {
@@ -151,6 +179,27 @@ static void refuse_word(const Invocation *call, int count, char **arguments, Err
     }
     if (command->stray_hint && (path_is_file(word) || path_is_folder(word)))
         error_hint(error, "%s=%s", command->stray_hint, shell_word(call->arena, word));
+    hint_quotes(call, strays, count, arguments, error);
+    if (command->text_option)
+        error_hint(error, "text is given as --%s %s", command->text_option,
+                   shell_word(call->arena, str_join(call->arena, strays, " ")));
+}
+
+// Of a command whose usage begins with `a|b|c`.
+static bool check_action(const Invocation *call, Error *error) {
+    const Command *command = call->command;
+    if (!command_first_subject(command) || !call->words.count) return true;
+    const char *word = call->words.items[0],
+               *choices = command_placeholder(call->arena, command, 0);
+    StringList actions = {0};
+    for (char *rest = str_copy(call->arena, choices); rest;)
+        PUSH(call->arena, &actions, strsep(&rest, "|"));
+    if (strings_contain(actions, word)) return true;
+    fail(error, ERROR_CONFIG, "%s needs one of %s first, but got %s", command->name, choices, word);
+    if (command->most_words > 1 && (word_names_run(word) || strpbrk(word, "/.")))
+        return error_hint(error, "as in `kiln %s %s %s`", command->name, actions.items[0],
+                          shell_word(call->arena, word));
+    return hint_nearest(error, word, actions);
 }
 
 static bool check_words(const Invocation *call, int count, char **arguments, Error *error) {
@@ -188,7 +237,7 @@ bool arguments_parse(Invocation *call, int count, char **arguments, Error *error
         else if (!parse_option(call, argument, count, arguments, &next, error))
             return false;
     }
-    return check_words(call, count, arguments, error);
+    return check_action(call, error) && check_words(call, count, arguments, error);
 }
 
 ConfigRequest call_request(const Invocation *call) {

@@ -114,8 +114,10 @@ static void print_report(Arena *arena, json_t *plan, json_t *data, json_t *layer
     json_t *sizes = json_own(arena, json_object()), *bytes;
     const char *part;
     json_object_foreach(memory, part, bytes) {
+        // By its key, it would read as the size of the file.
+        const char *label = str_equal(part, "checkpoint") ? "saving buffer" : part;
         if (json_integer_value(bytes))
-            json_object_set_new(sizes, part,
+            json_object_set_new(sizes, label,
                                 json_string(bytes_text(json_integer_value(bytes)).text));
     }
     print_pairs(arena, sizes);

@@ -198,10 +198,6 @@ static bool run(Invocation *call, Error *error) {
     for (int i = 0; i < COUNT_OF(actions); i++)
         PUSH(arena, &known, actions[i].name);
     int action = strings_index(known, call->words.items[0]);
-    if (action < 0) {
-        fail(error, ERROR_CONFIG, "checkpoint has no action %s", call->words.items[0]);
-        return hint_nearest(error, call->words.items[0], known);
-    }
     if (!check_options(call, action, error)) return false;
     Job job = {call, call_request(call)};
     if (option_given(call, "output")) job.output = path_expand(arena, option_value(call, "output"));

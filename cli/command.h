@@ -36,13 +36,15 @@ typedef struct {
 
 struct Command {
     // Completion reads `usage` up to the first OVERRIDE or option, and the options' values: see
-    // complete.c for the placeholders that it knows.
+    // complete.c for the placeholders that it knows. If it begins with `a|b|c`, `run` is called
+    // only with one of those as the first word.
     const char *name, *usage, *summary;
     const char *details; // for --help: whole lines
     Option options[MAX_OPTIONS];
     int least_words, most_words;
-    int stream_word;        // the index of a word for which `-` may stand; 0 if there is none
-    const char *stray_hint; // for a file's path among the overrides
+    int stream_word;         // the index of a word for which `-` may stand; 0 if there is none
+    const char *stray_hint;  // for a file's path among the overrides
+    const char *text_option; // the option that any other stray word was probably meant for
     bool takes_overrides;
     bool takes_plugins; // that one override alone: see call_registry_with_plugins
     bool (*run)(Invocation *call, Error *error);

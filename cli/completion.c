@@ -151,16 +151,8 @@ void completion_answer(Invocation *call, const char *shell_name, const char *tex
 }
 
 static bool run(Invocation *call, Error *error) {
-    const Shell *shell = shell_find(call->words.items[0]);
-    if (shell) {
-        fputs(shell->script, stdout);
-        return true;
-    }
-    StringList names = {0};
-    for (int i = 0; i < COUNT_OF(shells); i++)
-        PUSH(call->arena, &names, shells[i].name);
-    fail(error, ERROR_CONFIG, "there is no completion for the shell %s", call->words.items[0]);
-    return hint_nearest(error, call->words.items[0], names);
+    fputs(shell_find(call->words.items[0])->script, stdout);
+    return true;
 }
 
 const Command completion_command = {

@@ -145,10 +145,6 @@ static bool write_all(const Invocation *call, const Trained *trained, Format for
 static bool run(Invocation *call, Error *error) {
     Arena *arena = call->arena;
     StringList known = {formats, COUNT_OF(formats)};
-    if (!strings_contain(known, call->words.items[0])) {
-        fail(error, ERROR_CONFIG, "there is no export format %s", call->words.items[0]);
-        return hint_nearest(error, call->words.items[0], known);
-    }
     Format format = (Format)strings_index(known, call->words.items[0]);
     Destination to = destination_of(call, format);
     if (format == FORMAT_HUGGINGFACE

@@ -231,6 +231,8 @@ const Command generate_command = {
          {"class", "NAME", "the class of all of them, by name or number"}},
     .least_words = 1,
     .most_words = 1,
+    .stray_hint = "a file of prompts is given as --prompts",
+    .text_option = "prompt",
     .takes_overrides = true,
     .run = run,
 };

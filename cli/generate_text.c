@@ -73,13 +73,14 @@ static bool converse(const Invocation *call, const Trained *trained, Writer *wri
         return false;
     writer->show = print_now;
     bool is_terminal = isatty(STDIN_FILENO);
-    if (is_terminal) log_info("each line is a message; Ctrl-D ends the conversation");
+    if (is_terminal) log_info("each line is a message; /exit or Ctrl-D ends the conversation");
     char *line = NULL;
     size_t capacity = 0;
     for (uint64_t turn = 0; !failed(error); turn++) {
         if (is_terminal) fputs("> ", stderr);
         if (getline(&line, &capacity, stdin) < 0) break;
         const char *message = str_copy_n(call->arena, line, strcspn(line, "\r\n"));
+        if (str_equal(message, "/exit") || str_equal(message, "/quit")) break;
         if (!*message || answer(writer, &conversation, message, turn, error)) continue;
         if (!is_terminal || error->kind != ERROR_DATA) break;
         log_warning("%s", error->message);

@@ -1,4 +1,4 @@
-// kiln help: the fields of a component or of the settings, a group's option, or a command's usage.
+// kiln help: the fields of a component or of the settings, a config file, or a command's usage.
 #include "core/registry/help.h"
 #include "cli/completion.h"
 #include "cli/display/table.h"
@@ -8,10 +8,12 @@
 
 #include <stdio.h>
 
+#define EXPERIMENT_GROUP "experiment"
+
 typedef struct {
     const Kind *kind;           // NULL for the settings, or a record among them
     const Component *component; // NULL for an option that names none
-    // Of a group's option.
+    // Of a group's option, or of an experiment.
     const char *group;
     ExperimentEntry option;
     const ConfigFile *file;
@@ -79,8 +81,12 @@ static void print_topics(const Invocation *call, Topics topics) {
         if (i) putchar('\n');
         if (topic.file) {
             const char *text = topic.file->body->origin.source->text;
-            printf("%s=%s merges %s:\n\n%s%s%s", topic.group, topic.option.name, topic.file->path,
-                   text, str_ends_with(text, "\n") ? "" : "\n", topic.component ? "\n" : "");
+            if (str_equal(topic.group, EXPERIMENT_GROUP))
+                printf("`kiln train %s` runs", topic.option.name);
+            else
+                printf("%s=%s merges", topic.group, topic.option.name);
+            printf(" %s:\n\n%s%s%s", topic.file->path, text, str_ends_with(text, "\n") ? "" : "\n",
+                   topic.component ? "\n" : "");
         }
         if (topic.component) fputs(help_text(arena, topic.kind, topic.component), stdout);
     }
@@ -123,6 +129,23 @@ static Topics find_options(const Invocation *call, const char *only, const char 
                 topic.component = registry_find(call->registry, topic.kind, target->text);
             PUSH(arena, &topics, topic);
         }
+    }
+    return topics;
+}
+
+static Topics find_experiment(const Invocation *call, const char *name) {
+    Arena *arena = call->arena;
+    SearchPath search = usual_search(arena);
+    ExperimentList experiments = experiments_list(arena, builtin_configs);
+    Topics topics = {0};
+    for (int i = 0; i < experiments.count; i++) {
+        Topic topic = {.group = EXPERIMENT_GROUP, .option = experiments.items[i]};
+        if (!str_equal(topic.option.name, name)) continue;
+        const char *path;
+        const SearchRoot *root = search_locate(&search, name, &path);
+        if (!root) root = search_locate(&search, path_join(arena, topic.group, name), &path);
+        if (root && (topic.file = search_read(&search, *root, path, &(Error){0})))
+            PUSH(arena, &topics, topic);
     }
     return topics;
 }
@@ -173,6 +196,9 @@ SuggestionList help_topics(const Invocation *call, const char *first) {
         PUSH(arena, &names, (Suggestion){kinds.items[i]->name, kinds.items[i]->help});
     for (const Command *const *command = commands; *command; command++)
         PUSH(arena, &names, (Suggestion){(*command)->name, (*command)->summary});
+    ExperimentList experiments = experiments_list(arena, builtin_configs);
+    for (int i = 0; i < experiments.count; i++)
+        PUSH(arena, &names, (Suggestion){experiments.items[i].name, experiments.items[i].summary});
     return names;
 }
 
@@ -216,6 +242,7 @@ static bool explain(const Invocation *call, const char *name, Error *error) {
     }
     if (!topics.count && print_setting(call, name)) return true;
     if (!topics.count) topics = find_options(call, NULL, name);
+    if (!topics.count) topics = find_experiment(call, name);
     if (!topics.count && as_json) topics = find_options(call, name, NULL);
     if (!topics.count && !find_options(call, name, NULL).count)
         return fail_no_topic(call, NULL, name, error);
@@ -260,7 +287,8 @@ const Command help_command = {
     "help",
     "[KIND] NAME | --schema | --reference | --man",
     "the fields of a component, or the settings",
-    "NAME is a component, a kind, a setting, a config group or one of its options, or a command.\n"
+    "NAME is a component, a kind, a setting, a config group or one of its options, an experiment\n"
+    "or a command.\n"
     "\n"
     "  kiln help conv2d\n"
     "  kiln help scheduler linear\n"

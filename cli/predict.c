@@ -11,6 +11,7 @@
 #include "core/data/series/time_series.h"
 #include "core/data/table/rows.h"
 #include "core/formats/array_file.h"
+#include "core/registry/table.h"
 #include "core/train/trained/trained.h"
 
 #include <limits.h>
@@ -121,6 +122,25 @@ static bool hint_generate(const Invocation *call, const Task *task, const Predic
     return error_hint(error, "for new samples, `kiln generate %s` needs no input", run);
 }
 
+// After a failure that names one of the photos. Returns false.
+static bool hint_skipping(const Trained *trained, PredictionsList sources, Error *error) {
+    const Instance *dataset = trained->task->dataset;
+    if (error->kind != ERROR_DATA || !dataset ||
+        !table_find(dataset->kind, dataset->component, "skip_bad"))
+        return false;
+    for (const Predictions *source = sources.items; source < sources.items + sources.count;
+         source++)
+        for (int i = 0; i < source->photos.count; i++) {
+            if (!strstr(error->message, photo_locate(trained->arena, source->photos.items[i])))
+                continue;
+            const char *own = str_copy(trained->arena, error->hint);
+            error->hint[0] = '\0';
+            return error_hint(error, "%s%s%s.skip_bad=true leaves out what cannot be read", own,
+                              *own ? "; " : "", dataset->path);
+        }
+    return false;
+}
+
 static bool predict_source(const Trained *trained, Predictions predictions, const Split *inputs,
                            const Format *format, PredictionsList *all, Error *error) {
     static const char *names[] = {"pred", "prob"};
@@ -223,10 +243,12 @@ static bool run(Invocation *call, Error *error) {
     for (int i = 0; i < sources.count; i++)
         if (!(splits[i] = open_source(trained, &sources.items[i], error)))
             return hint_generate(call, trained->task, &sources.items[i], error);
-    if (!format) return predict_pictures(call, trained, sources, splits, output, error);
+    if (!format)
+        return predict_pictures(call, trained, sources, splits, output, error) ||
+               hint_skipping(trained, sources, error);
     for (int i = 0; i < sources.count; i++)
         if (!predict_source(trained, sources.items[i], splits[i], format, &all, error))
-            return false;
+            return hint_skipping(trained, sources, error);
     return write_output(arena, trained->task->target_field, all, format, output, error);
 }
 

@@ -155,14 +155,8 @@ static bool decode(Arena *arena, const Tokenizer *tokenizer, const char *name, B
 }
 
 static bool run(Invocation *call, Error *error) {
-    static const char *actions[] = {"train", "encode", "decode"};
     Arena *arena = call->arena;
-    StringList known = {actions, COUNT_OF(actions)};
     const char *action = call->words.items[0];
-    if (!strings_contain(known, action)) {
-        fail(error, ERROR_CONFIG, "tokenizer has no action %s", action);
-        return hint_nearest(error, action, known);
-    }
     if (str_equal(action, "train")) return train(call, error);
     const char *path =
         call->words.count > 2 ? path_expand(arena, call->words.items[2]) : STANDARD_STREAM;

@@ -13,6 +13,7 @@
 #include "cli/subject.h"
 #include "core/base/log.h"
 #include "core/plugin/op_check.h"
+#include "core/plugin/plugins.h"
 #include "core/train/diagram/diagram.h"
 #include "core/train/muster.h"
 #include "core/train/run/remote_runs.h"
@@ -116,6 +117,7 @@ static Setup *open_setup(Arena *arena, const Invocation *call, const Launch *lau
     if (!config_fetch_urls(arena, launch->config, launch->checkpoint ? URLS_TRAINED : URLS_RESTART,
                            error))
         return NULL;
+    if (ranks_lead()) plugins_warn_of_idle(arena, launch->config);
     return setup_open(arena, call->registry, call->backends, launch->config, launch->checkpoint,
                       error);
 }

@@ -126,3 +126,33 @@ bool plugins_are_trusted(const Registry *registry, const Value *saved) {
     arena_free(arena);
     return trusted;
 }
+
+// As a `_target_`, or as the key that stands for one. An entry of `plugins` lists its own layers.
+static bool mentions(const Value *value, const char *name) {
+    if (value->key && str_equal(value->key, PLUGINS_KEY)) return false;
+    if (value_is_text(value, name) || (value->key && str_equal(value->key, name))) return true;
+    for (int i = 0; i < value->children.count; i++)
+        if (mentions(value->children.items[i], name)) return true;
+    return false;
+}
+
+void plugins_warn_of_idle(Arena *arena, const Config *config) {
+    // Another job of the sweep may use it.
+    if (config->composition.in_sweep || !composition_typed(&config->composition, PLUGINS_KEY))
+        return;
+    ValueList entries = entries_of(arena, value_get(config->tree, PLUGINS_KEY));
+    for (int i = 0; i < entries.count; i++) {
+        const char *digest = entry_digest(entries.items[i]);
+        const KilnPlugin *plugin = digest ? library_find(digest) : NULL;
+        StringList idle = {0};
+        for (int c = 0; plugin && c < plugin->components.count; c++) {
+            PluginComponent added = plugin->components.items[c];
+            if (!mentions(config->tree, added.component->name))
+                PUSH(arena, &idle,
+                     str_format(arena, "the %s %s", added.kind->name, added.component->name));
+        }
+        if (idle.count && idle.count == plugin->components.count)
+            log_warning("the plugin %s does nothing until the config names %s",
+                        path_name(entry_path(entries.items[i])), str_join(arena, idle, " or "));
+    }
+}

@@ -13,3 +13,5 @@ void plugins_enable(Arena *arena, Registry *registry, ConfigRequest typed, bool 
 void plugins_trust(const Registry *registry);
 // Whether the user stands for all the plugins of a saved config, so that loading it refuses none.
 bool plugins_are_trusted(const Registry *registry, const Value *saved);
+// Warns of each typed plugin that adds components, if the config names none of them.
+void plugins_warn_of_idle(Arena *arena, const Config *config);

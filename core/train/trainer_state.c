@@ -103,11 +103,15 @@ static void report_stretch(const Trainer *trainer, const json_t *manifest) {
     const Progress *progress = trainer->progress;
     json_int_t before = json_integer_value(json_object_get(manifest, "total_steps"));
     if (before == progress->total_steps || progress->step == progress->total_steps) return;
-    log_info(
-        "the schedule now spans %lld steps, not %lld: the learning rate goes from %.4g to %.4g",
-        (long long)progress->total_steps, (long long)before,
-        json_number_value(json_object_get(manifest, "lr")),
-        program_lr(trainer->setup->program, progress->step));
+    Arena *arena = trainer->setup->arena;
+    const char *from =
+        str_format(arena, "%.4g", json_number_value(json_object_get(manifest, "lr")));
+    const char *to = str_format(arena, "%.4g", program_lr(trainer->setup->program, progress->step));
+    log_info("the schedule now spans %lld steps, not %lld%s", (long long)progress->total_steps,
+             (long long)before,
+             str_equal(from, to)
+                 ? ""
+                 : str_format(arena, ": the learning rate goes from %s to %s", from, to));
 }
 
 static bool restore(Trainer *trainer, Checkpoint *checkpoint, Error *error) {

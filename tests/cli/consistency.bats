@@ -234,6 +234,18 @@ CASES
     cases 2 <<'CASES'
 export|export needs one of onnx
 export onnx|export onnx needs its RUN
+export results/table -o m.onnx|as in `kiln export onnx results/table`
+export onx results/table|did you mean onnx?
+data table.yaml|as in `kiln data inspect table.yaml`
+checkpoint latest|checkpoint needs one of inspect
+tokenizer encod results/text|did you mean encode?
+completion tcsh|needs one of bash
+check table.yaml dataset.path=My Own Photos lr=1|quote them: 'dataset.path=My Own Photos'
+check table.yaml lr=1 text.yaml|usage: kiln check
+generate results/text --prompt Who are you|quote them: 'Who are you'
+generate results/text -n 2 Who are you|--prompt 'Who are you'
+generate results/text text.txt|--prompts=text.txt
+help autoregressive/finetune_lor|did you mean autoregressive/finetune_lora?
 predict latest|needs its INPUT
 eval results/table rows.csv|dataset.test=rows.csv
 check table.yaml --lr-range 1e-5:1|--lr-range=1e-5:1
@@ -251,6 +263,17 @@ eval model.safetensors|load_checkpoint_path=model.safetensors
 CASES
 }
 
+@test "messages name a file once, and a rate only if it moves" {
+    given_runs
+    exits 1 train table.yaml lr=1e38 max_steps=9 batch_size=4 threads=1
+    [[ $stderr =~ "the samples are rows.csv:"[0-9]+(, [0-9]+){3}$'\n' ]]
+    succeeds train --resume=results/table max_steps=3
+    says "spans 3 steps, not 2"
+    never_says "learning rate"
+    succeeds check table.yaml
+    [[ $output == *"saving buffer"* ]]
+}
+
 @test "JSON calls one thing by one name" {
     given_runs
     local arguments filter
@@ -261,6 +284,7 @@ CASES
     done <<CASES
 runs results/table|.[0] | .final.step == 2 and .best == $(jq -c .best results/table/summary.json)
 runs results/gan|.[0] | has("best") and .best == null
+help autoregressive/finetune_lora|.[0].config.lora and (.[0].file | endswith("finetune_lora.yaml"))
 doctor|.kiln_version and .memory_bytes > 0
 list loss|all(keys == ["help", "name"])
 check table.yaml ema_decay=0.5|.memory.ema > 0

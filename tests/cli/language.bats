@@ -255,7 +255,7 @@ YAML
     [[ $(echo 'twice é' | kiln tokenizer encode tokenizer | kiln tokenizer decode tokenizer) == '<|bos|>twice é' ]]
     succeeds train nanochat/pretrain "${small[@]}" dataset.path=text.txt max_steps=3 model.depth=1 model.width_per_layer=32 model.head_dim=16
     succeeds train nanochat/sft "${small[@]}" dataset.path=talks.jsonl num_epochs=30 optimizer.rest.lr=0.03
-    [[ $(echo 'twice 3?' | kiln generate latest --chat generation.temperature=0) == '#### 6' ]]
+    [[ $(printf 'twice 3?\n/exit\ntwice 1?\n' | kiln generate latest --chat generation.temperature=0) == '#### 6' ]]
     succeeds generate latest --chat --prompt 'twice 1?' generation.temperature=0 --json
     holds '.text == "#### 2" and .finish_reason == "stop"'
     printf '{"question": "twice %s?", "answer": "#### %s"}\n' 1 2 2 4 3 7 0 0 >sums.jsonl

@@ -74,6 +74,7 @@ counts() {
     succeeds train photos.yaml dataset.skip_bad=true
     says "skipping photos/class0/2.png" "skipped 2 bad files of 13"
     exits 3 predict latest photos dataset.skip_bad=false
+    says "dataset.skip_bad=true leaves out"
     succeeds predict latest photos --json
     holds 'length == 11'
 }

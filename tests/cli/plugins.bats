@@ -15,6 +15,14 @@ SPIRALS=(spirals.yaml spirals.c swiglu.c snake.c poly_loss.c good_enough.c)
     holds '.test["test/accuracy"] > 0.95 and .step < 150 + 7 * 29' whole/summary.json
 }
 
+@test "a typed plugin that the config makes no use of gets a warning" {
+    example charbonnier.c snake.c
+    experiment regression
+    succeeds check regression.yaml 'plugins=[charbonnier.c,snake.c]' loss=charbonnier
+    says "the plugin snake.c does nothing until the config names the layer snake"
+    never_says "the plugin charbonnier.c"
+}
+
 @test "a checkpoint alone evaluates, predicts, exports and starts another run" {
     example "${SPIRALS[@]}"
     succeeds train spirals.yaml max_steps=3 run_dir=run

@@ -4,6 +4,7 @@
 #include "core/graph/op.h"
 #include "core/train/task/feed.h"
 
+#include <ctype.h>
 #include <math.h>
 
 // What fits in an error's message, with room for the rest.
@@ -62,6 +63,16 @@ int64_t non_finite_index(Array array) {
     return -1;
 }
 
+// Of the part of a place that names the file: "a.npz: ", "a.csv:", "a.xlsx[Sheet1], row ".
+static size_t file_part_length(const char *place) {
+    const char *colon = strstr(place, ": ");
+    if (colon) return (size_t)(colon - place) + 2;
+    size_t length = strlen(place);
+    while (length && isdigit((unsigned char)place[length - 1]))
+        length--;
+    return length && place[length] && strchr(": ", place[length - 1]) ? length : 0;
+}
+
 // "a.npz: input[3], input[9]": a file's name is not repeated.
 static const char *list_samples(Arena *arena, const Split *split, const Batch *batch) {
     Text text = {.arena = arena};
@@ -72,8 +83,7 @@ static const char *list_samples(Arena *arena, const Split *split, const Batch *b
             break;
         }
         const char *place = split->locate(split, arena, batch->ids[i], 0);
-        const char *colon = strstr(place, ": ");
-        size_t shared = colon ? (size_t)(colon - place) + 2 : 0;
+        size_t shared = file_part_length(place);
         text_printf(&text, "%s%s", i ? ", " : "",
                     place + (strncmp(place, previous, shared) == 0 ? shared : 0));
         previous = place;
