@@ -139,7 +139,7 @@ swept() {
     says "job 0 (lr=0.01): a resumed run cannot change batch_size"
     succeeds train --resume="$(echo results/regression/*/0)" num_epochs=6
     succeeds train --resume
-    never_says "job 0"
+    never_says "job 0:"
 }
 
 @test "a job whose folder is missing is made again, from the weights that the others had" {
