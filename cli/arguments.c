@@ -192,8 +192,10 @@ static bool check_action(const Invocation *call, Error *error) {
     const char *word = call->words.items[0],
                *choices = command_placeholder(call->arena, command, 0);
     StringList actions = {0};
-    for (char *rest = str_copy(call->arena, choices); rest;)
+    char *rest = str_copy(call->arena, choices);
+    do {
         PUSH(call->arena, &actions, strsep(&rest, "|"));
+    } while (rest);
     if (strings_contain(actions, word)) return true;
     fail(error, ERROR_CONFIG, "%s needs one of %s first, but got %s", command->name, choices, word);
     if (command->most_words > 1 && (word_names_run(word) || strpbrk(word, "/.")))

@@ -151,8 +151,8 @@ Ranking ranking_read(Arena *arena, const Registry *registry, const SweepFolder *
         ranking.losses = rank_by_shared_metric(registry, config, &ranking) ? LOSSES_PASSED_OVER
                                                                            : LOSSES_INCOMPARABLE;
     Standing *standings = ranking.standings.items;
-    if (standings)
-        qsort(standings, (size_t)ranking.standings.count, sizeof *standings, better_first);
+    if (!standings) return ranking;
+    qsort(standings, (size_t)ranking.standings.count, sizeof *standings, better_first);
     for (int i = 0; i < ranking.standings.count && is_ranked(&standings[i]); i++)
         standings[i].rank = i + 1;
     return ranking;
