@@ -1,8 +1,9 @@
 // Trades time for memory. The forward pass is cut into segments, and only what crosses a cut is
 // kept. The backward pass computes a segment again when it gets there, so it holds one at a time.
 //
-// Every op is a function of its inputs, random ones too, so the copies have the same values. Writes
-// keep the original nodes, so a layer's statistics move once.
+// Every op is a function of its inputs, random ones too, so the copies have the same values, but
+// for the rounding of a product that is cut up in another way. Writes keep the original nodes, so a
+// layer's statistics move once.
 #include "core/compile/passes.h"
 #include "core/graph/rewrite.h"
 

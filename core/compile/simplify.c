@@ -85,9 +85,10 @@ static bool same_computation(Tensor earlier, Tensor node, const Tensor *inputs) 
            memcmp(earlier->inputs, inputs, (size_t)node->input_count * sizeof(Tensor)) == 0;
 }
 
+// A maximum's gradient has one of its own, which must follow its input if that is recomputed.
 static Tensor share(Simplifier *simplifier, Graph *to, Tensor node, const Tensor *inputs) {
     bool is_small = runs_in_map(node->op) && shape_count(node->shape) <= LARGEST_SHARED;
-    if (!is_small && node->op != &op_constant) return NULL;
+    if ((!is_small && node->op != &op_constant) || node->op == &op_max) return NULL;
     TensorList *bucket =
         &simplifier->seen[node->input_count ? 1 + inputs[0]->id % (BUCKETS - 1) : 0];
     for (int i = 0; i < bucket->count; i++)

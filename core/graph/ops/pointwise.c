@@ -112,11 +112,14 @@ static void div_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
     grads[1] = k_neg(k_mul(grads[0], node));
 }
 
+// It compares the inputs, since one that is recomputed may no longer equal the result.
 static void extremum_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
-    Tensor tie = k_equal(node->inputs[0], node->inputs[1]);
-    Tensor share = k_where(tie, k_mul_scalar(seeds[0], 0.5), seeds[0]);
-    for (int i = 0; i < 2; i++)
-        grads[i] = k_where(k_equal(node->inputs[i], node), share, k_scalar(node->graph, 0));
+    const Tensor *x = node->inputs;
+    Tensor share = k_where(k_equal(x[0], x[1]), k_mul_scalar(seeds[0], 0.5), seeds[0]);
+    for (int i = 0; i < 2; i++) {
+        int lower = node->op == &op_maximum ? 1 - i : i;
+        grads[i] = k_where(k_less_equal(x[lower], x[1 - lower]), share, k_scalar(node->graph, 0));
+    }
 }
 
 static void where_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {

@@ -62,10 +62,11 @@ static double max_scalar(const double *x) {
     return op_maximum.scalar(x);
 }
 
+// It finds the maximum anew: an input that is recomputed may round otherwise, and have no winner.
 static void max_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
-    Tensor winners = k_equal(node->inputs[0], node);
-    Tensor ties = k_sum(winners, axes_of_mask(ATTRIBUTES(node, unsigned)));
-    grads[0] = k_mul(winners, k_div(seeds[0], ties));
+    Axes axes = axes_of_mask(ATTRIBUTES(node, unsigned));
+    Tensor x = node->inputs[0], winners = k_equal(x, k_max(x, axes));
+    grads[0] = k_mul(winners, k_div(seeds[0], k_sum(winners, axes)));
 }
 
 const Op op_max = {"max",

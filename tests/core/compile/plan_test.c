@@ -2,6 +2,7 @@
 #include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/graph/autodiff.h"
+#include "core/graph/op.h"
 #include "tests/backends/op_cases.h"
 #include "tests/support/test.h"
 
@@ -225,6 +226,16 @@ TEST(the_dump_shows_a_layer_norm_gradient_as_two_passes_over_the_data) {
                   strstr(dump.data, "after fuse"));
 }
 
+static Array computed(Bench bench, Tensor value, bool recompute) {
+    Variable *output = k_output(bench.store, "output", value);
+    Plan *plan = plan_compile_with(test_arena, bench.device, bench.graph, (PlanOptions){recompute},
+                                   test_error);
+    Array array = {0};
+    ASSERT_OK(plan && plan_run(plan, test_error) &&
+              device_fetch(bench.device, test_arena, output, &array, test_error));
+    return array;
+}
+
 TEST_CASES(recomputing_does_not_change_the_gradient_of_a_random_graph, 40) {
     Bench bench = bench_new(0);
     Variable *x = filled(bench, "x", SHAPE(2, 5, 9, 9), 0);
@@ -233,20 +244,41 @@ TEST_CASES(recomputing_does_not_change_the_gradient_of_a_random_graph, 40) {
     for (int i = 0; i < 3; i++)
         y = random_graph(&(OpCase){.number = 3 * _i + i}, (Tensor[]){input, k_tanh(y), y});
     k_gradients(k_square(y), &input, 1, &gradient);
-    Variable *output = k_output(bench.store, "gradient", gradient);
-    Array results[2];
-    for (int i = 0; i < 2; i++) {
-        Plan *plan = plan_compile_with(test_arena, bench.device, bench.graph,
-                                       (PlanOptions){.recompute = i}, test_error);
-        ASSERT_OK(plan && plan_run(plan, test_error) &&
-                  device_fetch(bench.device, test_arena, output, &results[i], test_error));
-    }
+    Array results[] = {computed(bench, gradient, false), computed(bench, gradient, true)};
     double difference = 0, norm = 0;
     for (int64_t i = 0; i < shape_count(x->shape); i++) {
         difference = hypot(difference, array_get(results[0], i) - array_get(results[1], i));
         norm = hypot(norm, array_get(results[0], i));
     }
     ck_assert_double_le(difference, 1e-5 * norm);
+}
+
+static void drift(const void *attributes, const View *inputs, const View *results) {
+    static int calls;
+    calls++;
+    FOR_INDEX(index, results[0].shape) {
+        view_set(&results[0], index, view_get(&inputs[0], index) * (1 + calls * 0x1p-22));
+    }
+}
+
+static void pass_on(Tensor node, const Tensor *seeds, Tensor *grads) {
+    grads[0] = seeds[0];
+}
+
+// As a product does that is cut up in another way, it rounds otherwise each time.
+static const Op op_drift = {"drift", .infer = infer_same, .gradient = pass_on, .reference = drift};
+
+TEST_CASES(a_maximum_keeps_its_gradient_when_its_input_is_recomputed, 2) {
+    Bench bench = bench_new(0);
+    Variable *x = filled(bench, "x", SHAPE(7, 301), 0);
+    x->init = init_normal(0, 1);
+    Tensor input = k_read(bench.graph, x), y = input, gradient;
+    for (int layer = 0; layer < 12; layer++) {
+        y = K_OP(op_drift, NULL, y);
+        y = _i ? k_clamp(y, -9, 9) : k_add(y, k_mul_scalar(k_max(y, AXES(1)), 0.01));
+    }
+    k_gradients(y, &input, 1, &gradient);
+    assert_close(computed(bench, gradient, true), computed(bench, gradient, false), "the gradient");
 }
 
 TEST(an_unknown_pass_is_refused) {
