@@ -58,7 +58,8 @@ static void *memory_at(CUdeviceptr address) {
 }
 
 void *gpu_alloc(void *self, int64_t bytes) {
-    const Gpu *gpu = self;
+    Gpu *gpu = self;
+    gpu->allocations++;
     CUdeviceptr address;
     size_t size = (size_t)max_i64(bytes, 1);
     if (api.cuMemAlloc(&address, size) != CUDA_SUCCESS) return NULL;
@@ -69,11 +70,9 @@ void *gpu_alloc(void *self, int64_t bytes) {
 }
 
 void gpu_free(void *self, void *memory, int64_t bytes) {
-    Gpu *gpu = self;
+    const Gpu *gpu = self;
     gpu_wait(gpu, NULL, &(Error){0});
-    if (is_abandoned(gpu)) return;
-    api.cuMemFree(address_of(memory));
-    gpu->frees++;
+    if (!is_abandoned(gpu)) api.cuMemFree(address_of(memory));
 }
 
 static void free_memory(void *memory) {

@@ -24,7 +24,7 @@ typedef struct {
     cudnnHandle_t dnn;
     Transfers *transfers;
     Collective *collective; // NULL until it is connected to other ranks
-    int64_t frees;          // so far; a captured graph holds addresses, and is stale after one
+    int64_t allocations;    // so far; after one, the addresses in a captured graph may be stale
     LIST(CUevent) marks;    // for the profiler
 
     // Only gpu_use touches these, on a thread of its own.

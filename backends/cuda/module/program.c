@@ -38,7 +38,7 @@ static const struct {
 // It lies in the GPU's arena, which may be freed before the plan's.
 typedef struct {
     CUgraphExec graph;
-    int64_t frees; // the GPU's, at the capture
+    int64_t allocations; // the GPU's, at the capture
 } Capture;
 
 typedef struct {
@@ -138,10 +138,10 @@ static bool capture(Gpu *gpu, Program *program, int first, int end) {
     if (!program->captures)
         program->captures = NEW_ARRAY(gpu->arena, Capture, program->routines.count);
     Capture *kept = &program->captures[first];
-    if (kept->graph && kept->frees == gpu->frees) return true;
+    if (kept->graph && kept->allocations == gpu->allocations) return true;
     if (!kept->graph) arena_defer(gpu->arena, forget, kept);
     forget(kept);
-    kept->frees = gpu->frees;
+    kept->allocations = gpu->allocations;
     Error problem = {0};
     if (record(gpu, program, first, end, &kept->graph, &problem)) return true;
     kept->graph = NULL;

@@ -3,8 +3,10 @@
 #include "backends/cuda/cuda.h"
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/compile/device_private.h"
 #include "tests/backends/op_cases.h"
 #include "tests/support/test.h"
+#include "tests/support/twins.h"
 
 #include <limits.h>
 #include <math.h>
@@ -115,4 +117,26 @@ TEST(on_a_gpu_uploads_arrive_whole_and_in_order) {
     }
     ASSERT_OK(device_fetch(device, test_arena, total, &array, test_error));
     ck_assert_double_eq(array_get(array, 0), 1234567);
+}
+
+// The sum runs outside the graphs, so both must use the same addresses.
+TEST(the_graphs_around_a_sum_over_ranks_follow_a_workspace_that_outgrows_its_block) {
+    join_twins(2);
+    Device *device = open_in(&cuda_backend, DTYPE_F32, (DeviceOptions){0});
+    bool is_connected = device_connect(device, test_error);
+    if (strstr(test_error->message, "built without NCCL")) return;
+    ASSERT_OK(is_connected);
+    Store *store = store_new(test_arena, 0);
+    Graph *graph = graph_new(test_arena);
+    Variable *x = store_add(store, (Variable){"x"});
+    Tensor sum = k_add_scalar(k_read(graph, x), 1);
+    k_all_reduce(&sum, 1);
+    k_write(x, k_add_scalar(sum, 1));
+    Plan *plan = plan_compile(test_arena, device, graph, test_error);
+    ASSERT_OK(plan && device_reserve(device, plan_workspace_bytes(plan), 0));
+    ASSERT_OK(plan_run(plan, test_error) && plan_run(plan, test_error));
+    ASSERT_OK(device_reserve_workspace(device, 1 << 20, test_error) && plan_run(plan, test_error));
+    Array array;
+    ASSERT_OK(device_fetch(device, test_arena, x, &array, test_error));
+    ck_assert_double_eq(array_get(array, 0), 21);
 }

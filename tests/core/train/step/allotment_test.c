@@ -1,25 +1,13 @@
 // How batches are divided, as seen by one of several ranks that never speak.
 #include "core/train/step/allotment.h"
 
-#include "core/base/transport.h"
 #include "tests/support/test.h"
+#include "tests/support/twins.h"
 
-static void gather_nothing(void *all, int size) {
-}
-
-static bool is_done(void) {
-    return true;
-}
-
-static const char *no_trouble(void) {
-    return NULL;
-}
-
-static Transport transport = {.gather = gather_nothing, .is_done = is_done, .trouble = no_trouble};
+static Transport *transport;
 
 static Shares shares_of(int count, int64_t batch_size, RankSettings ranks) {
-    transport.count = count;
-    ASSERT_OK(ranks_join(&transport, test_error));
+    transport = join_twins(count);
     Settings *settings = arena_copy(test_arena, &(Settings){.ranks = ranks}, sizeof(Settings));
     Task task = {test_arena, .settings = settings, .type = &(TaskType){0}};
     return shares_new(&task, &(Pipeline){0}, batch_size);
@@ -31,9 +19,9 @@ TEST(each_row_goes_to_one_rank_and_all_have_as_many_pieces_under_a_joint_norm) {
         for (int64_t piece_size = 1; piece_size < 7; piece_size++) {
             int64_t next = 0, pieces = 0;
             double weight = 0;
-            for (transport.own = 0; transport.own < 5; transport.own++) {
+            for (transport->own = 0; transport->own < 5; transport->own++) {
                 Allotment own = shares_allot(&shares, total, piece_size);
-                if (!transport.own) pieces = own.pieces;
+                if (!transport->own) pieces = own.pieces;
                 ck_assert(own.is_part && own.own.first == next);
                 ck_assert(own.pieces == pieces && pieces <= own.own.count);
                 next += own.own.count;
@@ -46,7 +34,7 @@ TEST(each_row_goes_to_one_rank_and_all_have_as_many_pieces_under_a_joint_norm) {
 
 TEST(a_batch_with_fewer_rows_than_ranks_is_run_whole_by_each) {
     Shares shares = shares_of(4, 16, (RankSettings){0});
-    transport.own = 3;
+    transport->own = 3;
     Allotment own = shares_allot(&shares, 3, 8);
     ck_assert(!own.is_part && own.own.first == 0 && own.own.count == 3 && own.weight == 0.25);
 }
