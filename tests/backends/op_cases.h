@@ -58,6 +58,8 @@ void assert_close(Array got, Array want, const char *what);
 // Holds the output and the gradients of the last of some runs to `want`, within the rounding of the
 // device's type.
 void assert_device_matches(const OpCase *op_case, const Trial *want, Device *device, int runs);
+// With a tiny cache, small cases are cut into the chains and blocks that large ones are.
+Backend cramped_cpu(void);
 // Runs the case on every CPU instruction set, with one and several threads, and on the reference
 // back end with all passes, and holds each to the reference back end with none.
 void assert_back_ends_agree(const OpCase *op_case);

@@ -147,7 +147,6 @@ static bool open_avx512_geometry(Arena *arena, DeviceOptions options, OpenedBack
     return cpu_open_with(&isa_avx512_geometry, arena, options, opened, error);
 }
 
-// With a tiny cache, small cases are cut into the chains and blocks that large ones are.
 static bool open_cramped(Arena *arena, DeviceOptions options, OpenedBackend *opened, Error *error) {
     if (!cpu_backend.open(arena, options, opened, error)) return false;
     ((Cpu *)opened->self)->cache_bytes = 8 << 10;
@@ -160,6 +159,13 @@ static void cut_finely(void *self, const Instruction *instruction, RowCut *cut) 
     cut->least_rows = 1;
 }
 
+Backend cramped_cpu(void) {
+    Backend cramped = cpu_backend;
+    cramped.open = open_cramped;
+    cramped.cut = cut_finely;
+    return cramped;
+}
+
 void assert_back_ends_agree(const OpCase *op_case) {
     DeviceOptions plain = {.skipped_passes = PASS_SIMPLIFY | PASS_FUSE | PASS_REUSE_MEMORY};
     Trial want =
@@ -167,9 +173,7 @@ void assert_back_ends_agree(const OpCase *op_case) {
     assert_matches(op_case, &want, &reference_backend, 1);
     Backend wide = cpu_backend;
     wide.open = open_avx512_geometry;
-    Backend cramped = cpu_backend;
-    cramped.open = open_cramped;
-    cramped.cut = cut_finely;
+    Backend cramped = cramped_cpu();
     StringList isas = cpu_instruction_sets(test_arena);
 #ifdef __SANITIZE_ADDRESS__
     static const int thread_counts[] = {7}; // the most edges for a third of the time
