@@ -28,7 +28,7 @@ static void print_metric_table(Arena *arena, const char *key, const json_t *tabl
 
 // Noise, masks or episodes.
 static bool draws_at_random(const Task *task) {
-    return task->generated_field || str_equal(task->type->component.name, "masked_autoencoder") ||
+    return task->generated_field || task->type->measures_at_random ||
            (task->type->open_trial && !task->models.items[0]->predicts_next);
 }
 
@@ -52,6 +52,7 @@ static const Trained *evaluate(const Invocation *call, Evaluation *measured, Err
     if (!option_given(call, "trust") &&
         !trust_check(trained->config, &recipe, trust_typed(call->arena, trained->config), error))
         return NULL;
+    recipe_find_data(call->arena, &recipe, trained->config);
     return trained_evaluate(trained, option_value(call, "split"), count, measured, error) ? trained
                                                                                           : NULL;
 }
@@ -125,6 +126,7 @@ const Command eval_command = {
     "on questions: with choices as in MMLU, ARC or HellaSwag, or with a number as in GSM8K.\n"
     "\n"
     "  kiln eval latest --split val\n"
+    "  kiln eval latest dataset.path=new_photos\n"
     "  kiln eval latest dataset.test=new.npz\n"
     "  kiln eval latest --questions gsm8k/test.jsonl --chat -n 100\n",
     .options = {{"split", "NAME", "test, val or train; the first of those that the data has"},
@@ -136,7 +138,7 @@ const Command eval_command = {
                 JSON_OPTION},
     .least_words = 1,
     .most_words = 1,
-    .stray_hint = "other data is named by a setting, such as dataset.test",
+    .stray_hint = "other data is named by a setting, such as dataset.path",
     .takes_overrides = true,
     .run = run,
 };

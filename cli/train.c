@@ -49,9 +49,10 @@ static void announce(const Setup *setup, const RunFolder *folder) {
     for (int i = 0; i < setup->modes.count; i++)
         if (!setup->modes.items[i].shares_data)
             samples += setup->modes.items[i].source->split->count;
-    log_info("training %s parameters on %s%s samples for %s step%s, on %s%s%s%s",
+    log_info("training %s parameters on %s%s sample%s for %s step%s, on %s%s%s%s",
              count_text(parameters).text, source->rollouts ? "rollouts of " : "",
-             count_text(samples).text, count_text(setup->progress.total_steps).text,
+             count_text(samples).text, samples == 1 ? "" : "s",
+             count_text(setup->progress.total_steps).text,
              setup->progress.total_steps == 1 ? "" : "s",
              ranks_count() > 1 ? str_format(setup->arena, "%d ranks of ", ranks_count()) : "",
              device_description(setup->device), dtype == DTYPE_F32 ? "" : ", in ",
@@ -118,6 +119,7 @@ static Setup *open_setup(Arena *arena, const Invocation *call, const Launch *lau
                            error))
         return NULL;
     if (ranks_lead()) plugins_warn_of_idle(arena, launch->config);
+    recipe_find_data(arena, &launch->recipe, launch->config);
     return setup_open(arena, call->registry, call->backends, launch->config, launch->checkpoint,
                       error);
 }

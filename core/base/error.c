@@ -71,6 +71,14 @@ bool error_hint(Error *error, const char *format, ...) {
     return false;
 }
 
+bool error_rehint(Error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->hint, sizeof error->hint, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
 bool error_context(Error *error, const char *format, ...) {
     char message[sizeof error->message];
     va_list arguments;

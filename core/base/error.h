@@ -49,6 +49,8 @@ bool fail_errno(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LI
 bool fail_va(Error *error, ErrorKind kind, Origin origin, const char *format, va_list arguments);
 // Says what to do about the error, unless it has a hint already.
 bool error_hint(Error *error, const char *format, ...) PRINTF_LIKE(2);
+// The same, in place of any that it has: for a caller that knows better.
+bool error_rehint(Error *error, const char *format, ...) PRINTF_LIKE(2);
 // Puts "CONTEXT: " before the message.
 bool error_context(Error *error, const char *format, ...) PRINTF_LIKE(2);
 

@@ -4,7 +4,7 @@
 #include "core/data/photo_dataset.h"
 
 typedef struct {
-    const char *path;
+    const char *path, *val, *test;
     bool classes;
     PhotoFields photos;
 } ImageFolder;
@@ -12,6 +12,8 @@ typedef struct {
 static const Field fields[] = {
     FIELD_PATH(ImageFolder, path, REQUIRED,
                "a folder or archive of CLASS/*, or of train/, val/ and test/ that hold those"),
+    FIELD_PATH(ImageFolder, val, null, "a folder or archive of CLASS/*, in place of that val/"),
+    FIELD_PATH(ImageFolder, test, null, "likewise for test/"),
     FIELD_BOOL(ImageFolder, classes, true,
                "whether subfolders are classes; false takes all photos, without labels"),
     FIELD_INCLUDE(ImageFolder, photos, photo_fields),
@@ -153,25 +155,48 @@ static bool label_splits(const Dataset *dataset, Branch *branches, StringList *c
     return true;
 }
 
-bool image_folder_open(Dataset *dataset, const PhotoFields *options, PhotoList photos,
-                       bool has_classes, Error *error) {
-    Branch branches[SPLIT_COUNT] = {0};
+static bool open_branches(Dataset *dataset, const PhotoFields *options, Branch *branches,
+                          bool has_classes, Error *error) {
     PhotoSet set = {0};
-    if (!sort_into_splits(dataset->arena, photos, branches, error) ||
-        (has_classes && !label_splits(dataset, branches, &set.class_names, error)))
-        return false;
+    if (has_classes && !label_splits(dataset, branches, &set.class_names, error)) return false;
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
         set.splits[id] = branches[id].photos;
     set.target = set.class_names.count ? TARGET_CLASS : TARGET_NONE;
     return photo_dataset_open(dataset, options, &set, error);
 }
 
+bool image_folder_open(Dataset *dataset, const PhotoFields *options, PhotoList photos,
+                       bool has_classes, Error *error) {
+    Branch branches[SPLIT_COUNT] = {0};
+    return sort_into_splits(dataset->arena, photos, branches, error) &&
+           open_branches(dataset, options, branches, has_classes, error);
+}
+
+static bool list_photos(const Dataset *dataset, const char *path, PhotoList *photos, Error *error) {
+    FileTree *tree = photo_dataset_tree(dataset, path, error);
+    *photos = (PhotoList){0};
+    return tree && photo_dataset_list(dataset, tree, "", photos, error);
+}
+
+// A trained model can be measured on `val` or `test` after its own photos are gone.
 static bool open_folder(Dataset *dataset, Error *error) {
     const ImageFolder *self = dataset->instance->self;
-    FileTree *tree = photo_dataset_tree(dataset, self->path, error);
-    PhotoList photos = {0};
-    return tree && photo_dataset_list(dataset, tree, "", &photos, error) &&
-           image_folder_open(dataset, &self->photos, photos, self->classes, error);
+    const char *paths[] = {[SPLIT_VAL] = self->val, [SPLIT_TEST] = self->test};
+    Branch branches[SPLIT_COUNT] = {0};
+    PhotoList photos;
+    bool can_lack_path = dataset->options.trained && (self->val || self->test);
+    if ((!can_lack_path || path_is_folder(self->path) || path_is_file(self->path)) &&
+        (!list_photos(dataset, self->path, &photos, error) ||
+         !sort_into_splits(dataset->arena, photos, branches, error)))
+        return false;
+    for (SplitId id = SPLIT_VAL; id < SPLIT_COUNT; id++) {
+        if (!paths[id]) continue;
+        if (!list_photos(dataset, paths[id], &photos, error))
+            return error_rehint(error, "set %s.%s to a folder, zip or tar of photos",
+                                dataset->instance->path, split_names[id]);
+        branches[id] = (Branch){photos, unwrap(photos, unwrap(photos, 0, true), false)};
+    }
+    return open_branches(dataset, &self->photos, branches, self->classes, error);
 }
 
 const DatasetType image_folder_dataset = {

@@ -29,8 +29,9 @@ bool photo_dataset_list(const Dataset *dataset, FileTree *tree, const char *pref
                         PhotoList *photos, Error *error) {
     int64_t ignored = 0;
     bool found = photos_in(dataset->arena, tree, prefix, photos, &ignored, error);
-    if (dataset->options.report)
-        json_object_set_new(dataset->options.report, "ignored_files", json_integer(ignored));
+    json_t *report = dataset->options.report;
+    ignored += json_integer_value(json_object_get(report, "ignored_files"));
+    if (report) json_object_set_new(report, "ignored_files", json_integer(ignored));
     return found;
 }
 

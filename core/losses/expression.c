@@ -1,16 +1,23 @@
 // A loss that is written as a formula. The formula's form says whether a batch can run in pieces.
+#include "core/base/log.h"
 #include "core/losses/loss.h"
 #include "core/nn/formula/formula_graph.h"
 
 typedef struct {
     FormulaFields fields;
     int64_t ignore_index;
+    int data_units;
 } ExpressionLoss;
+
+enum { NOT_SAID = -1 };
 
 static const Field fields[] = {
     FIELD_INCLUDE(ExpressionLoss, fields, formula_fields),
     FIELD_INT(ExpressionLoss, ignore_index, -100, "a label that counts in no mean or sum",
               .min = INT32_MIN, .max = INT32_MAX),
+    FIELD_BOOL(ExpressionLoss, data_units, null,
+               "whether pred and target have a table's own units; else they are standardised",
+               .unset = NOT_SAID),
     {0},
 };
 
@@ -128,9 +135,25 @@ static Tensor masked_total(FormulaBuilder *builder, const Formula *call) {
                   str_equal(function, "mean"));
 }
 
+static bool wants_data_units(const LossTerm *term, const Container *container) {
+    int wanted = ((const ExpressionLoss *)term->loss->self)->data_units;
+    bool is_standardized = container->unit_scale.data && str_equal(term->target_key, "target");
+    if (wanted == NOT_SAID && is_standardized)
+        log_warning("the formula's pred and target are standardised, so half of them are negative; "
+                    "set %s.data_units to true for the file's units, or to false to keep them",
+                    term->loss->path);
+    if (wanted == true && !is_standardized)
+        graph_fail(container->graph,
+                   "data_units would do nothing, since its target is no table's column of numbers");
+    return wanted == true;
+}
+
 static Tensor value(const LossTerm *term, const Container *container, Tensor mask) {
     Graph *graph = container->graph;
-    Reader reader = {{container, term->pred_key, term->target_key}, term, mask};
+    Reader reader = {
+        {container, term->pred_key, term->target_key, wants_data_units(term, container)},
+        term,
+        mask};
     FormulaBuilder builder = {graph, formula_read_container, masked_total, &reader};
     Quantity result = formula_build(&builder, formula_of(graph->arena, term->loss->self));
     return reduce(&reader, result, term->averaged && !term->by_sample);

@@ -9,18 +9,12 @@ static MetricInput as_numbers(MetricInput input) {
     return input;
 }
 
-static Tensor restored(const Container *container, const char *key, Tensor x) {
-    if (!container->unit_scale.data || container_has_data_units(container, key)) return x;
-    return k_add(k_mul(x, k_array(x->graph, container->unit_scale)),
-                 k_array(x->graph, container->unit_shift));
-}
-
 // In a table's own units, which most of what is post-processed has already.
 static Tensor error_of(MetricInput input) {
     input = as_numbers(input);
     if (!str_equal(input.target_key, "target")) return k_sub(input.pred, input.target);
-    return k_sub(restored(input.container, input.pred_key, input.pred),
-                 restored(input.container, input.target_key, input.target));
+    return k_sub(container_in_data_units(input.container, input.pred_key, input.pred),
+                 container_in_data_units(input.container, input.target_key, input.target));
 }
 
 static MetricInput as_images(MetricInput input, double data_range) {

@@ -68,7 +68,7 @@ static Tensor tally_total(FormulaBuilder *outer, const Formula *call) {
 
 static Tally tally(const void *self, MetricInput input) {
     Graph *graph = input.container->graph;
-    Totals totals = {{input.container, input.pred_key, input.target_key}};
+    Totals totals = {{input.container, input.pred_key, input.target_key, .in_data_units = true}};
     FormulaBuilder builder = {graph, read_outside_totals, tally_total, &totals};
     if (formula_build(&builder, whole_formula(graph->arena, self)).value->shape.rank)
         graph_fail(graph, "its formula must give one number");

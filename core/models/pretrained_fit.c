@@ -1,6 +1,7 @@
 // Adapts published weights to a model, as its family says.
 #include "core/models/family.h"
 #include "core/models/wrappers.h"
+#include "core/nn/nn.h"
 
 // Only its number of outputs may differ: any other misfit means that this is the wrong file.
 static void renew_head(Arena *arena, Fitted *fitted, const char *head) {
@@ -45,15 +46,16 @@ static ArrayList fit_decoder(Arena *arena, ArrayList arrays, const char *prefix,
 
 static const char *describe_loaded(Arena *arena, const Fitted *fitted, const Store *store,
                                    const char *library) {
-    int loaded = 0;
+    int loaded = 0, adapters = 0;
     for (int i = 0; i < fitted->store.variables.count; i++) {
         const Variable *variable = fitted->store.variables.items[i];
         const Array *array = array_find(fitted->arrays, variable->name);
+        adapters += !array && is_adapter(variable->name);
         loaded += array && shape_equal(array->shape, variable->shape);
     }
-    return str_format(arena, "loaded %d of the model's %d tensors%s%s", loaded,
-                      store->variables.count, library ? ", from the names of " : "",
-                      library ? library : "");
+    return str_format(arena, "loaded %d of the model's %d tensors%s%s%s", loaded,
+                      store->variables.count - adapters, library ? ", from the names of " : "",
+                      library ? library : "", adapters ? "; the adapters start fresh" : "");
 }
 
 Fitted pretrained_fit(Arena *arena, const Pretrained *source, const Instance *model,

@@ -177,7 +177,7 @@ const char *remote_fetch(const char *url, FetchOptions options, Error *error) {
     return path;
 }
 
-bool remote_fetch_field(UrlField field, FetchOptions options, Error *error) {
+bool remote_fetch_field(PathField field, FetchOptions options, Error *error) {
     const char *path = remote_fetch(field.leaf.value->text, options, error);
     if (!path) return error->kind != ERROR_STOPPED && error_context(error, "%s", field.leaf.path);
     *field.text = path;
@@ -185,7 +185,7 @@ bool remote_fetch_field(UrlField field, FetchOptions options, Error *error) {
 }
 
 bool remote_fetch_fields(Arena *arena, const Instance *instance, Error *error) {
-    UrlFields fields = instance_url_fields(arena, instance);
+    PathFields fields = instance_url_fields(arena, instance);
     for (int i = 0; i < fields.count; i++)
         if (!remote_fetch_field(fields.items[i], (FetchOptions){0}, error)) return false;
     return true;

@@ -37,6 +37,6 @@ const char *remote_fetch(const char *url, FetchOptions options, Error *error);
 const char *remote_restore_urls(Arena *arena, const char *text);
 
 // Points a field at the copy of its URL. The config keeps the URL.
-bool remote_fetch_field(UrlField field, FetchOptions options, Error *error);
+bool remote_fetch_field(PathField field, FetchOptions options, Error *error);
 // Does so for all those of the instance, and of the instances within it.
 bool remote_fetch_fields(Arena *arena, const Instance *instance, Error *error);

@@ -106,6 +106,12 @@ bool container_has_data_units(const Container *container, const char *key) {
     return entry && str_starts_with(key, POST_PROCESSED) && !entry->is_normalized;
 }
 
+Tensor container_in_data_units(const Container *container, const char *key, Tensor x) {
+    if (!container->unit_scale.data || container_has_data_units(container, key)) return x;
+    return k_add(k_mul(x, k_array(x->graph, container->unit_scale)),
+                 k_array(x->graph, container->unit_shift));
+}
+
 bool key_holds_logits(const char *key) {
     return !str_starts_with(key, POST_PROCESSED) || str_equal(key, POST_PROCESSED "logits");
 }

@@ -47,6 +47,8 @@ Tensor container_find(const Container *container, const char *key);
 Tensor container_get(const Container *container, const char *key);
 // Whether what lies under the key is in the units of the data's own files.
 bool container_has_data_units(const Container *container, const char *key);
+// `x`, which is or comes from what lies under that key, in those units.
+Tensor container_in_data_units(const Container *container, const char *key, Tensor x);
 // `input`, or if there are only named ones, the first `input/KEY`.
 Tensor container_first_input(const Container *container);
 // The images under a key, with pixels from 0 to 1: for what has no `data_range` of its own. Fails

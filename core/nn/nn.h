@@ -26,6 +26,8 @@ typedef struct {
     bool inputs_first; // the weight is [in_features, out_features]
 } Linear;
 
+// Whether a parameter of that name belongs to a linear layer's adapter.
+bool is_adapter(const char *name);
 // x: [..., in_features]
 Tensor nn_linear(Scope scope, Tensor x, Linear linear);
 

@@ -26,7 +26,8 @@ bool schedule_start(Schedule *schedule, const Instance *optimizer, Error *error)
     const SchedulerType *type = scheduler->type;
     if (type->start) type->start(scheduler->self, schedule);
     if (warmup_steps(schedule) > schedule->steps) {
-        log_warning("the run ends after %lld steps, within its warm-up of %lld",
+        log_warning("the run ends after %lld steps, within its warm-up of %lld; raise num_epochs "
+                    "or max_steps",
                     (long long)schedule->steps, (long long)warmup_steps(schedule));
     }
     if (!schedule->cycles_momentum) return true;

@@ -63,35 +63,40 @@ static void add_targets(Arena *arena, InstanceList instances, LeafList *leaves) 
 }
 
 // `own` is the instance's copy of the value.
-static void add_urls_within(Arena *arena, Leaf whole, Value *own, UrlFields *fields) {
+static void add_paths_within(Arena *arena, Leaf whole, Value *own, PathFields *fields) {
     const Value *value = whole.value;
-    if (is_url(value->text)) PUSH(arena, fields, (UrlField){whole, &own->text});
+    if (value->text && !value_is_null(value)) PUSH(arena, fields, (PathField){whole, &own->text});
     for (int i = 0; i < value->children.count; i++) {
         const char *path = key_join(arena, whole.path, value_child_name(arena, value, i));
-        add_urls_within(arena, (Leaf){path, value->children.items[i], whole.kind},
-                        own->children.items[i], fields);
+        add_paths_within(arena, (Leaf){path, value->children.items[i], whole.kind},
+                         own->children.items[i], fields);
     }
 }
 
-UrlFields instance_url_fields(Arena *arena, const Instance *instance) {
+PathFields instance_path_fields(Arena *arena, const Instance *instance) {
     GivenList all = {0};
-    UrlFields fields = {0};
+    PathFields fields = {0};
     add_given(arena, instance, &all);
     for (int i = 0; i < all.count; i++) {
         Given given = all.items[i];
         const Field *field = given.field;
         if (field->holds_paths)
-            add_urls_within(arena, given.whole, *(Value **)given.member, &fields);
-        if (field->type != FIELD_TYPE_PATH || field->reaches_outside ||
-            !is_url(given.whole.value->text))
-            continue;
+            add_paths_within(arena, given.whole, *(Value **)given.member, &fields);
+        if (field->type != FIELD_TYPE_PATH || field->reaches_outside) continue;
         KeptFile *file = field->is_kept ? *(KeptFile **)given.member : NULL;
         if (!file)
-            PUSH(arena, &fields, (UrlField){given.whole, given.member, field->only_starts});
+            PUSH(arena, &fields, (PathField){given.whole, given.member, field->only_starts});
         else if (!file->kept.size)
-            PUSH(arena, &fields, (UrlField){given.whole, &file->path, true});
+            PUSH(arena, &fields, (PathField){given.whole, &file->path, true});
     }
     return fields;
+}
+
+PathFields instance_url_fields(Arena *arena, const Instance *instance) {
+    PathFields all = instance_path_fields(arena, instance), urls = {0};
+    for (int i = 0; i < all.count; i++)
+        if (is_url(all.items[i].leaf.value->text)) PUSH(arena, &urls, all.items[i]);
+    return urls;
 }
 
 // A URL is contacted by kiln, not by its component, so its leaf has no kind.
@@ -102,7 +107,7 @@ void instance_outside_values(Arena *arena, const Instance *instance, LeafList *l
         if (all.items[i].field->reaches_outside) add_leaves(arena, all.items[i].whole, leaves);
         add_targets(arena, instances_in(all.items[i].field, all.items[i].member), leaves);
     }
-    UrlFields urls = instance_url_fields(arena, instance);
+    PathFields urls = instance_url_fields(arena, instance);
     for (int i = 0; i < urls.count; i++)
         if (!urls.items[i].only_starts)
             PUSH(arena, leaves, (Leaf){urls.items[i].leaf.path, urls.items[i].leaf.value});

@@ -116,17 +116,19 @@ typedef LIST(Leaf) LeafList;
 // component within it that reaches outside.
 void instance_outside_values(Arena *arena, const Instance *instance, LeafList *leaves);
 
-// A path to read that the config gives as a URL.
+// A path that the config gives.
 typedef struct {
     Leaf leaf;
     const char **text; // what its component sees
     bool only_starts;
-} UrlField;
+} PathField;
 
-typedef LIST(UrlField) UrlFields;
+typedef LIST(PathField) PathFields;
 
 // Those of the instance and of all within it, but for files that a checkpoint has kept.
-UrlFields instance_url_fields(Arena *arena, const Instance *instance);
+PathFields instance_path_fields(Arena *arena, const Instance *instance);
+// Those among them that are URLs.
+PathFields instance_url_fields(Arena *arena, const Instance *instance);
 
 // In these, `field` may be a dotted path into the instance, or NULL for the instance itself.
 

@@ -99,6 +99,7 @@ const TaskType masked_autoencoder_task = {
     COMPONENT("masked_autoencoder", MaskedAutoencoder, fields,
               "fill in the patches of `input` that are hidden at random"),
     .usual_loss = "{masked: {loss: mse}}",
+    .measures_at_random = true,
     .setup = setup,
     .prepare = prepare,
     .forward = forward,

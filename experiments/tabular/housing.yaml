@@ -1,5 +1,4 @@
 # Predicts house values in California's districts: add dataset.path=housing.csv.
-# For a table of your own, also set dataset.target, and task=classification if that holds classes.
 defaults:
   - /dataset: table
   - /model: mlp

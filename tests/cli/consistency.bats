@@ -247,7 +247,7 @@ generate results/text -n 2 Who are you|--prompt 'Who are you'
 generate results/text text.txt|--prompts=text.txt
 help autoregressive/finetune_lor|did you mean autoregressive/finetune_lora?
 predict latest|needs its INPUT
-eval results/table rows.csv|dataset.test=rows.csv
+eval results/table rows.csv|dataset.path=rows.csv
 check table.yaml --lr-range 1e-5:1|--lr-range=1e-5:1
 check --lr-range 1e-5:1|--lr-range=1e-5:1
 eval results/table --questions text.txt|the task of results/table is classification

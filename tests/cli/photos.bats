@@ -260,3 +260,18 @@ counts() {
     exits 3 check photos.yaml
     says "hundred/train.bin does not hold whole records"
 }
+
+@test "val and test name folders of their own, and a model is measured there without its photos" {
+    "$MAKE_DATA" photos photos count=12 classes=2
+    "$MAKE_DATA" photos later count=6 classes=2 seed=1
+    "$MAKE_DATA" photos wrapped/test count=4 classes=2 seed=2
+    rm -r wrapped/test/class0
+    photo_experiment '{image_folder: {path: photos, val: later, image_size: 8}}'
+    [[ $(counts photos.yaml dataset.test=wrapped) == "class0:6:3:0 class1:6:3:2 (all):12:6:2" ]]
+    succeeds train photos.yaml run_dir=run
+    rm -r photos
+    succeeds eval run dataset.test=wrapped --json
+    holds '.samples == 2 and has("test/accuracy")'
+    exits 3 eval run dataset.test=nowhere
+    says 'set dataset.test to a folder'
+}

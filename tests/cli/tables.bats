@@ -161,3 +161,44 @@ shops() {
     says 'did you mean price'
     exits 2 train shops.yaml dataset.features=price
 }
+
+@test "a formula has the table's units in a metric, and in a loss that asks for them" {
+    shops
+    echo 'metrics: {root: {expression: "sqrt(mean((pred - target)**2))"}, gap: {expression: "abs(pred - target) / target"}}' >>shops.yaml
+    local ratio=(loss=expression "loss.formula='abs(pred - target) / target'")
+    succeeds train shops.yaml run_dir=run "${ratio[@]}" loss.data_units=true
+    never_says standardised
+    holds '.final | (.["val/root"] / .["val/rmse"] - 1 | fabs) < 1e-4 and .["val/loss"] < 0.2 and
+        (.["val/gap"] / .["val/loss"] - 1 | fabs) < 1e-4' run/summary.json
+    succeeds check shops.yaml "${ratio[@]}"
+    [[ $(grep -c 'set loss.data_units to true' <<<"$stderr") == 1 ]]
+    exits 2 check shops.yaml "${ratio[@]}" loss.data_units=true task=classification dataset.target=kind metrics=null
+    says 'data_units would do nothing'
+}
+
+@test "the recipes for one's own table point out a wrong task, an id and a missing column" {
+    shops
+    awk '{ print (NR > 1 ? NR + 99 : "id") "," $0 }' shops.csv >numbered.csv
+    exits 3 check tabular/regression dataset.path=numbered.csv dataset.target=kind
+    says 'set task=classification'
+    succeeds train tabular/classification dataset.path=numbered.csv dataset.target=kind max_steps=2
+    says '"id" counts the rows' dataset.exclude
+    cut -d, -f1-4,6 shops.csv >new.csv
+    exits 3 predict latest new.csv
+    says 'no column "id"' 'add it, with empty cells'
+    succeeds check tabular/regression dataset.path=numbered.csv dataset.target=price dataset.exclude=id
+    never_says 'counts the rows'
+}
+
+@test "from another folder, a run finds its data where it was started" {
+    shops
+    succeeds train shops.yaml run_dir=whole
+    succeeds train shops.yaml run_dir=run max_steps=30
+    mkdir elsewhere && cd elsewhere
+    succeeds train --resume=../run max_steps=60
+    says 'shops.csv is not here' 'where the run was started'
+    same_entries ../run ../whole model.safetensors
+    grep -q 'path: shops.csv' ../run/config.yaml
+    succeeds eval ../run
+    exits 3 eval ../run dataset.path=shops.csv
+}

@@ -73,6 +73,22 @@ assets/signature.json model.safetensors optimizer.safetensors" ]]
     diff <(jq '.["test/loss"], .["test/accuracy"]' <<<"$output") <(jq '.test[]' run/summary.json)
 }
 
+@test "eval measures the file that is typed, whichever field names it" {
+    experiment classification
+    samples classification test.npz count=21 seed=2
+    samples classification new.npz count=17 seed=3
+    succeeds train classification.yaml dataset.test=test.npz max_steps=2 run_dir=run
+    local field
+    for field in train:test val:val test:test; do
+        succeeds eval run "dataset.${field%:*}=new.npz" --json
+        holds ".samples == 17 and has(\"${field#*:}/loss\")"
+    done
+    succeeds eval run dataset.train=classification.npz --json
+    holds '.samples == 21'
+    succeeds eval run dataset.train=classification.npz dataset.val=null --json
+    holds '.samples == 21'
+}
+
 @test "a metric's own direction ranks the checkpoints" {
     experiment classification
     succeeds train classification.yaml lr=0.002 num_epochs=4 run_dir=run \

@@ -54,6 +54,8 @@ EXPERIMENTS = {
     "node/multitask_pareto": "nodes.images.dataset.path=fashion",
     "node/node_train_autoencoder": "nodes.images.dataset.path=fashion",
     "tabular/housing": "dataset.path=houses.csv",
+    "tabular/regression": "dataset.path=houses.csv dataset.target=median_house_value",
+    "tabular/classification": "dataset.path=houses.csv dataset.target=coast",
     "timeseries/etth1": "dataset.path=meters.csv",
     "timeseries/spatiotemporal": "",
     "autoregressive/shakespeare_char": TEXT,

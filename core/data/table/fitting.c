@@ -131,6 +131,16 @@ static const char *why_useless(const Opening *opening, int index, const Tally *t
     return NULL;
 }
 
+// Whole numbers that rise by one from row to row.
+static bool counts_rows(const Opening *opening, const TableColumn *cells) {
+    enum { FEWEST_ROWS = 20 };
+    int64_t count = opening->source.table->row_count;
+    if (cells->type != COLUMN_NUMBER || count < FEWEST_ROWS) return false;
+    for (int64_t row = 1; row < count; row++)
+        if (cells->numbers[row] != cells->numbers[row - 1] + 1) return false;
+    return true;
+}
+
 static ColumnEncoding fit_column(const Opening *opening, int index, const Tally *tally) {
     Arena *arena = opening->dataset->arena;
     ColumnEncoding encoding = {
@@ -149,6 +159,11 @@ static ColumnEncodings *fit_features(Opening *opening) {
         int index = all.items[i].index;
         if ((opening->left_out[index] = why_useless(opening, index, &tallies[i]))) continue;
         ColumnEncoding encoding = fit_column(opening, index, &tallies[i]);
+        if (!opening->fields->features.count && all.count > 1 &&
+            counts_rows(opening, &all.items[i].cells))
+            log_warning("\"%s\" counts the rows, and is taken as a feature; if it is an id, list "
+                        "it in %s.exclude",
+                        encoding.name, opening->dataset->instance->path);
         encoding.categories = class_names_of(arena, commonest(opening, &tallies[i]), "categories");
         PUSH(arena, encodings, encoding);
         PUSH(opening->scratch, &kept, all.items[i]);

@@ -84,6 +84,16 @@ static bool check_yes_or_no(const Opening *opening, TakenColumn target) {
     return true;
 }
 
+static bool holds_no_number(const Opening *opening, int index) {
+    TableColumn column;
+    if (!table_take(opening->scratch, opening->source.table, index, COLUMN_TEXT, &column,
+                    NEW(opening->scratch, Error)))
+        return false;
+    for (int i = 0; i < column.texts.count; i++)
+        if (!column.texts.items[i][strspn(column.texts.items[i], "0123456789+-.,")]) return false;
+    return true;
+}
+
 static bool take_target(Opening *opening, int index, ColumnType stated) {
     const Instance *instance = opening->dataset->instance;
     TakenColumns *targets = &opening->source.targets;
@@ -98,7 +108,8 @@ static bool take_target(Opening *opening, int index, ColumnType stated) {
     TakenColumn target = {index};
     if (!table_take(opening->scratch, opening->source.table, index, type, &target.cells,
                     opening->error))
-        return false;
+        return is_lone && holds_no_number(opening, index) &&
+               error_rehint(opening->error, "if the column holds classes, set task=classification");
     PUSH(opening->scratch, targets, target);
     if (target.cells.type == COLUMN_DATE)
         return instance_fail(instance, "target", opening->error, "must hold numbers or classes");

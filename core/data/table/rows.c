@@ -184,12 +184,28 @@ Split *rows_encode(Arena *arena, const Signature *signature, const TableSource *
     return &rows->split;
 }
 
+// Only a column that the model has no other use for can be the missing one, misspelled.
+static bool fail_missing(Arena *arena, const DataTable *table, const ColumnEncodings *encodings,
+                         const char *name, Error *error) {
+    bool *is_used = NEW_ARRAY(arena, bool, table->names.count + 1) + 1;
+    for (int i = 0; i < encodings->count; i++)
+        is_used[table_index(table, encodings->items[i].name)] = true;
+    StringList spare = {0};
+    for (int i = 0; i < table->names.count; i++)
+        if (!is_used[i]) PUSH(arena, &spare, table->names.items[i]);
+    fail(error, ERROR_DATA, "the model needs all its columns: %s has no column \"%s\"", table->name,
+         name);
+    return spare.count ? hint_nearest(error, name, spare)
+                       : error_hint(error, "add it, with empty cells where it is not known; or "
+                                           "train without it, by dataset.exclude");
+}
+
 bool rows_take(Arena *arena, const DataTable *table, const ColumnEncodings *encodings,
                TakenColumns *columns, Error *error) {
     for (int i = 0; i < encodings->count; i++) {
         const ColumnEncoding *encoding = &encodings->items[i];
-        TakenColumn column = {table_require(table, encoding->name, error), {encoding->type}};
-        if (column.index < 0) return error_context(error, "the model needs all its columns");
+        TakenColumn column = {table_index(table, encoding->name), {encoding->type}};
+        if (column.index < 0) return fail_missing(arena, table, encodings, encoding->name, error);
         PUSH(arena, columns, column);
     }
     return table_take_all(arena, table, *columns, error);

@@ -41,9 +41,8 @@ static bool find_on_hub(Arena *arena, const Instance *instance, HubSet set, Text
     }
     if (!failed(error) && hub.arena) repository_pin(&hub);
     if (!failed(error)) return true;
-    error->hint[0] = '\0';
-    return error_hint(error, "%s.path names a local copy, or other files of the same form",
-                      instance->path);
+    return error_rehint(error, "%s.path names a local copy, or other files of the same form",
+                        instance->path);
 }
 
 // The user's own copy, else the files in kiln's data folder, else the Hub's.

@@ -148,6 +148,9 @@ static bool add_split(Dataset *dataset, SplitId id, Packed *self) {
                     split_names[id], (long long)self->dropped + self->members.count,
                     (long long)self->cut, (long long)self->dropped);
     dataset->splits[id] = finish(dataset, self);
+    if (id == SPLIT_TRAIN && !dataset->options.trained && self->rows.count < self->members.count)
+        log_info("%d conversations are packed into %d row%s, and each row is one sample",
+                 self->members.count, self->rows.count, self->rows.count == 1 ? "" : "s");
     if (dataset->splits[id])
         text_add_figures(dataset, id, self->tokens,
                          json_pack("{s:i, s:I, s:I}", "conversations", self->members.count, "cut",

@@ -72,10 +72,17 @@ bool formula_number(const Formula *formula, double *number) {
     return true;
 }
 
+static Tensor read_compared(const FormulaKeys *keys, const char *key) {
+    Tensor x = container_get(keys->container, key);
+    return keys->in_data_units && str_equal(keys->target_key, "target")
+               ? container_in_data_units(keys->container, key, x)
+               : x;
+}
+
 Tensor formula_read_container(FormulaBuilder *builder, const char *key, bool required) {
     const FormulaKeys *keys = builder->context;
-    if (str_equal(key, "pred")) return container_get(keys->container, keys->pred_key);
-    if (str_equal(key, "target")) return container_get(keys->container, keys->target_key);
+    if (str_equal(key, "pred")) return read_compared(keys, keys->pred_key);
+    if (str_equal(key, "target")) return read_compared(keys, keys->target_key);
     Tensor value = container_find(keys->container, key);
     if (!value)
         value = container_find(keys->container, str_format(builder->graph->arena, "pred/%s", key));

@@ -49,6 +49,7 @@ bool formula_joins_samples(const Formula *formula);
 typedef struct {
     const Container *container;
     const char *pred_key, *target_key;
+    bool in_data_units; // those two, where they are a table's target and its estimate
 } FormulaKeys;
 
 Tensor formula_read_container(FormulaBuilder *builder, const char *key, bool required);

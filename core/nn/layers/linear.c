@@ -85,3 +85,7 @@ const LayerType linear_layer = {
               .torch_name = "torch.nn.Linear"),
     .forward = forward,
 };
+
+bool is_adapter(const char *name) {
+    return str_ends_with(name, ADAPTER_DOWN) || str_ends_with(name, ADAPTER_UP);
+}

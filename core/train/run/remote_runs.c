@@ -121,10 +121,10 @@ const Chooser model_chooser = {"model", choose_model};
 const Chooser resume_chooser = {"resume", choose_resumed, .copes_with_damage = true};
 
 bool config_fetch_urls(Arena *arena, const Config *config, UrlPurpose purpose, Error *error) {
-    UrlFields fields = instance_url_fields(arena, config->settings);
+    PathFields fields = instance_url_fields(arena, config->settings);
     bool starts = purpose != URLS_TRAINED && !settings_of(config)->resume_training;
     for (int i = 0; i < fields.count; i++) {
-        UrlField field = fields.items[i];
+        PathField field = fields.items[i];
         if (field.leaf.kind == &dataset_kind || (field.only_starts && !starts)) continue;
         bool is_cached = purpose == URLS_REPLAYED || (purpose == URLS_RESTART && field.only_starts);
         FetchOptions options = {is_cached ? FETCH_CACHED : FETCH_USUAL, &model_chooser};

@@ -4,15 +4,21 @@
 #include "core/base/log.h"
 #include "core/base/secrets.h"
 #include "core/base/system.h"
+#include "core/base/url.h"
 #include "core/config/override.h"
 #include "core/config/yaml.h"
+#include "core/data/dataset.h"
 #include "core/train/settings/whereabouts.h"
+
+#include <glob.h>
+#include <unistd.h>
 
 Recipe recipe_new(Arena *arena, const ConfigRequest *request, const char *file) {
     Recipe recipe = {request->experiment, request->config_name, .occasion = request->occasion};
     for (int i = 0; i < request->overrides.count; i++) // a sweep's may come from a file
         PUSH(arena, &recipe.overrides, secrets_withdraw(arena, request->overrides.items[i]));
     if (!recipe.occasion.now) recipe.occasion.now = system_start_time();
+    recipe.started_in = path_real(arena, ".");
     if (request->experiment && file) recipe.experiment = path_absolute(arena, file);
     for (int i = 0; i < request->config_dirs.count; i++)
         PUSH(arena, &recipe.config_dirs,
@@ -33,12 +39,13 @@ ConfigRequest recipe_request(const Recipe *recipe, const BuiltinFile *builtins) 
 json_t *recipe_to_json(const Recipe *recipe) {
     Occasion occasion = recipe->occasion;
     return json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:I, s:o}", "experiment", json_from_text(recipe->experiment),
-        "config_name", json_from_text(recipe->config_name), "config_dirs",
-        json_from_strings(recipe->config_dirs), "overrides", json_from_strings(recipe->overrides),
-        "later_overrides", json_from_strings(recipe->later_overrides), "start_time_us",
-        (json_int_t)occasion.now, "job",
-        occasion.in_sweep ? json_integer(occasion.job) : json_null());
+        "{s:o, s:o, s:o, s:o, s:o, s:I, s:o, s:o}", "experiment",
+        json_from_text(recipe->experiment), "config_name", json_from_text(recipe->config_name),
+        "config_dirs", json_from_strings(recipe->config_dirs), "overrides",
+        json_from_strings(recipe->overrides), "later_overrides",
+        json_from_strings(recipe->later_overrides), "start_time_us", (json_int_t)occasion.now,
+        "job", occasion.in_sweep ? json_integer(occasion.job) : json_null(), "started_in",
+        json_from_text(recipe->started_in));
 }
 
 static const char *text_at(Arena *arena, const json_t *json, const char *key) {
@@ -58,7 +65,8 @@ Recipe recipe_from_json(Arena *arena, const json_t *json) {
     return (Recipe){
         text_at(arena, json, "experiment"),         text_at(arena, json, "config_name"),
         strings_at(arena, json, "config_dirs"),     strings_at(arena, json, "overrides"),
-        strings_at(arena, json, "later_overrides"), occasion};
+        strings_at(arena, json, "later_overrides"), occasion,
+        text_at(arena, json, "started_in")};
 }
 
 StringList recipe_overrides(Arena *arena, const Recipe *recipe) {
@@ -156,4 +164,27 @@ void recipe_report_edits(const Recipe *recipe, const BuiltinFile *builtins,
                         change_text(arena, edit));
     }
     arena_free(arena);
+}
+
+static bool names_something(const char *path) {
+    glob_t found;
+    bool matches = glob(path, GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return matches || access(path, F_OK) == 0;
+}
+
+void recipe_find_data(Arena *arena, const Recipe *recipe, const Config *config) {
+    PathFields fields = instance_path_fields(arena, config->settings);
+    for (int i = 0; recipe->started_in && i < fields.count; i++) {
+        PathField field = fields.items[i];
+        const char *path = *field.text;
+        if (field.leaf.kind != &dataset_kind || !*path || *path == '/' || is_url(path) ||
+            names_something(path) || composition_typed(&config->composition, field.leaf.path))
+            continue;
+        const char *there = path_join(arena, recipe->started_in, path);
+        if (!names_something(there)) continue;
+        log_info("%s is not here, so it is taken from %s, where the run was started", path,
+                 recipe->started_in);
+        *field.text = there;
+    }
 }

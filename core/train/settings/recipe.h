@@ -11,6 +11,7 @@ typedef struct {
     StringList overrides;       // at the start
     StringList later_overrides; // when it was resumed
     Occasion occasion;
+    const char *started_in; // the working folder; NULL if unknown
 } Recipe;
 
 // `file` is the experiment's, or NULL.
@@ -34,5 +35,8 @@ bool recipe_has_applied(Arena *arena, const Recipe *recipe, StringList typed, co
 // plugins that they name are not loaded.
 void recipe_report_edits(const Recipe *recipe, const BuiltinFile *builtins,
                          const Config *in_effect);
+// Data that a relative path does not find from here is looked for where the run was started. The
+// tree, which is what gets saved, keeps the path.
+void recipe_find_data(Arena *arena, const Recipe *recipe, const Config *config);
 // "lr: 0.1 -> 0.01"
 const char *change_text(Arena *arena, Change change);

@@ -28,7 +28,12 @@ bool setup_first_weights(const Setup *setup, Error *error) {
         Arena *arena = arena_new();
         if (!load_initial_weights(arena, setup, error) && error->kind == ERROR_CONFIG &&
             settings->strict)
-            error_hint(error, "strict=false loads what fits, and leaves the rest fresh");
+            error_hint(error, composition_typed(&setup->config->composition, "model") &&
+                                      !composition_typed(&setup->config->composition,
+                                                         "load_checkpoint_path")
+                                  ? "give load_checkpoint_path the weights of the model that you "
+                                    "chose, or null for none; strict=false loads what fits"
+                                  : "strict=false loads what fits, and leaves the rest fresh");
         arena_free(arena);
     }
     const Task *task = setup->task;

@@ -32,9 +32,8 @@ static bool compile_sizes(Step *step, const BatchSource *source, int64_t total_s
     if (!rest || settings->drop_last || total_steps < loader_batches_per_epoch(source->loader) ||
         step_compile(step, rest, error))
         return true;
-    error->hint[0] = '\0';
     error_context(error, "an epoch's last batch has a size of %lld", (long long)rest);
-    return error_hint(error, "set drop_last=true, or choose another batch_size");
+    return error_rehint(error, "set drop_last=true, or choose another batch_size");
 }
 
 // By mode.

@@ -3,11 +3,6 @@
 
 #include "core/base/file.h"
 #include "core/base/system.h"
-#include "core/nn/scope.h"
-
-bool is_adapter(const char *name) {
-    return str_ends_with(name, ADAPTER_DOWN) || str_ends_with(name, ADAPTER_UP);
-}
 
 // weight += left @ right
 typedef struct {

@@ -94,6 +94,7 @@ typedef struct {
     // Its loss says little of how good its samples are, so it ranks no checkpoints; and pictures go
     // from -1 to 1, unless the dataset's fields say otherwise.
     bool is_generative;
+    bool measures_at_random; // so the seed bears on its validation loss
     AnswerKind answers;
 
     // Optional: the field that gives the run's length, in place of `num_epochs`.

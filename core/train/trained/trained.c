@@ -1,24 +1,21 @@
-// Rebuilds a model from a checkpoint, and evaluates or deploys it.
+// Rebuilds a model from a checkpoint, and runs it as it is deployed.
 #include "core/train/trained/trained.h"
 
 #include "core/base/log.h"
-#include "core/registry/help.h"
 #include "core/train/run/lookup.h"
-#include "core/train/run/remote_runs.h"
 #include "core/train/setup/run_tokenizer.h"
 #include "core/train/setup/setup.h"
 #include "core/train/task/non_finite.h"
 #include "core/train/task/published.h"
 
-// A node's dataset is treated as the setting is.
-static const char *plain_key(const char *path) {
+const char *key_outside_node(const char *path) {
     const char *dot = str_starts_with(path, "nodes.") ? strchr(path + strlen("nodes."), '.') : NULL;
     return dot && key_is_within(dot + 1, "dataset") ? dot + 1 : path;
 }
 
 bool key_is_listed(const char *path, const char *const *keys) {
     for (; *keys; keys++)
-        if (key_is_within(path, *keys) || key_is_within(plain_key(path), *keys)) return true;
+        if (key_is_within(path, *keys) || key_is_within(key_outside_node(path), *keys)) return true;
     return false;
 }
 
@@ -208,129 +205,6 @@ bool trained_refuse_sampling(const Trained *trained, Error *error) {
         if (!trained_refuse_setting(trained, keys[i], "the likeliest token is always taken", error))
             return error_hint(error, "set generation.temperature above 0 to draw at random");
     return true;
-}
-
-static bool choose_split(const Evaluator *evaluator, const char *name, SplitId *chosen,
-                         Error *error) {
-    for (int id = SPLIT_TEST; id >= 0; id--) {
-        *chosen = (SplitId)id;
-        if (evaluator->keys[id].count && (!name || str_equal(name, split_names[id]))) return true;
-    }
-    return dataset_fail_split(evaluator->dataset, name ? name : "test", error);
-}
-
-// Other fields give the same samples another form, and the fingerprint with it.
-static bool names_other_files(const Composition *composition, const Dataset *dataset) {
-    const Instance *instance = dataset->instance;
-    FieldHelpList fields = help_fields(dataset->arena, instance->kind, instance->component);
-    for (int i = 0; i < composition->typed.count; i++) {
-        const char *typed = plain_key(composition->typed.items[i].path);
-        if (str_equal(typed, "dataset") || str_equal(typed, "dataset._target_")) return true;
-        for (int f = 0; f < fields.count; f++)
-            if ((strstr(fields.items[f].type, "path") ||
-                 str_equal(fields.items[f].name, "train")) &&
-                key_is_within(typed, key_join(dataset->arena, "dataset", fields.items[f].name)))
-                return true;
-    }
-    return false;
-}
-
-// A run with several datasets has a fingerprint for each.
-static bool was_trained_on(const Trained *trained, const Dataset *dataset, Error *error) {
-    const char *own = dataset_fingerprint(dataset, error);
-    const char *saved =
-        json_string_value(json_object_get(trained->checkpoint->manifest, "data_fingerprint"));
-    return own && saved && strstr(saved, own);
-}
-
-// A share held out of data that the run never saw would only be a smaller sample of it.
-static bool is_all_new(const Trained *trained, const Dataset *dataset, Error *error) {
-    const Composition *composition = &trained->config->composition;
-    static const char *const divisions[] = {
-        "dataset.val",        "dataset.val_fraction", "dataset.test_fraction",
-        "dataset.split",      "dataset.split_seed",   "dataset.val_start",
-        "dataset.test_start", "dataset.end",          NULL};
-    // What a table holds out for testing is part of its undivided rows.
-    bool is_table = ((const DatasetType *)dataset->instance->type)->is_table;
-    if (!names_other_files(composition, dataset) || !dataset->undivided ||
-        (dataset->splits[SPLIT_TEST] && !is_table))
-        return false;
-    for (int i = 0; i < composition->typed.count; i++) {
-        const char *path = composition->typed.items[i].path;
-        if (key_is_listed(path, divisions) &&
-            !value_is_null(value_find(trained->config->tree, path)))
-            return false;
-    }
-    return !was_trained_on(trained, dataset, error) && !failed(error);
-}
-
-static void warn_of_changes(const Trained *trained, const Dataset *dataset, Error *error) {
-    static const char *const shaping[] = {"dataset",        "nodes",       "loss", "metrics",
-                                          "postprocessors", "chat_format", NULL};
-    const Composition *composition = &trained->config->composition;
-    for (int i = 0; i < composition->typed.count; i++)
-        if (key_is_listed(composition->typed.items[i].path, shaping)) return;
-    if (trained->checkpoint->manifest && dataset->undivided &&
-        !was_trained_on(trained, dataset, error) && !failed(error))
-        log_warning(
-            "the data has changed since the run, so what is held out now may have been trained on");
-}
-
-// Episodes start as `split_seed` says, so that runs compare. Who types a seed asks for others; by
-// now any demonstrations have been divided as they were in training.
-static bool reseed_episodes(const Trained *trained, Dataset *dataset, Error *error) {
-    const Composition *composition = &trained->config->composition;
-    const Instance *own = dataset->instance;
-    if (!dataset->world || !composition_typed(composition, "seed") ||
-        composition_typed(composition, "dataset.split_seed"))
-        return true;
-    Arena *arena = trained->arena;
-    Value *value = value_copy(arena, own->value);
-    value_set(arena, value, "split_seed",
-              value_int(arena, trained->task->settings->seed, (Origin){0}));
-    dataset->instance =
-        instantiate(arena, trained->task->registry, own->kind, value, own->path, error);
-    return dataset->instance;
-}
-
-bool trained_evaluate(const Trained *trained, const char *split_name, int64_t count,
-                      Evaluation *results, Error *error) {
-    const Task *task = trained->task;
-    if (!config_fetch_urls(trained->arena, trained->config, URLS_TRAINED, error)) return false;
-    Dataset *dataset = setup_dataset(trained->arena, trained->config,
-                                     (DatasetOptions){task->registry, task->signature}, error);
-    if (!dataset || !signature_accepts(task->signature, &dataset->signature, task->type->any_length,
-                                       "the dataset", error))
-        return false;
-    if (task->target_field && !signature_find(&dataset->signature, task->target_field->name))
-        return fail(error, ERROR_DATA, "the dataset has no `%s` to measure the model against",
-                    task->target_field->name);
-    if ((!split_name || str_equal(split_name, "test")) && is_all_new(trained, dataset, error)) {
-        log_info("%s, so all of it is the test split",
-                 trained->checkpoint->manifest ? "this is not the data that the run trained on"
-                                               : "the data names no test files");
-        dataset->splits[SPLIT_TEST] = dataset->undivided;
-    }
-    warn_of_changes(trained, dataset, error);
-    if (failed(error) || !reseed_episodes(trained, dataset, error) ||
-        !task_check_labels(task, dataset, error) || !task_load_fixed_networks(task, error))
-        return false;
-    Workshop workshop = {trained->arena, trained->device, trained->batch_size};
-    Evaluator evaluator = {task, dataset, &workshop, .require_finite = true, count};
-    SplitId split;
-    if (!evaluator_start(&evaluator, error) || !choose_split(&evaluator, split_name, &split, error))
-        return false;
-    if (count && !evaluator.trial->counts[split])
-        return fail(error, ERROR_CONFIG,
-                    "-n would do nothing, since no episodes are played for the %s split",
-                    split_names[split]);
-    int64_t epoch = json_integer_value(json_object_get(trained->checkpoint->manifest, "epoch"));
-    *results = (Evaluation){.tables = evaluator.tables, evaluator_count(&evaluator, split)};
-    if (evaluator_run(&evaluator, split, trained->checkpoint->milestone.step, max_i64(epoch, 1) - 1,
-                      &results->values, error))
-        return true;
-    if (error->kind == ERROR_STOPPED) error->kind = ERROR_DATA; // there is no run to resume
-    return false;
 }
 
 Signature trained_inputs(const Trained *trained, bool raw) {

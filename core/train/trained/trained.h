@@ -33,6 +33,8 @@ Trained *trained_open_checkpoint(Arena *arena, const Registry *registry, Backend
 bool trained_check_overrides(const Composition *composition, const char *const *uses, Error *error);
 // Whether the path is within one of the keys, up to a NULL.
 bool key_is_listed(const char *path, const char *const *keys);
+// A node's dataset is treated as the setting is: `dataset.path` for `nodes.NAME.dataset.path`.
+const char *key_outside_node(const char *path);
 // "KEY would do nothing in this command", with the keys that it reads. `more` may be NULL.
 bool fail_unread(const TypedOverride *typed, const char *const *keys, const char *const *more,
                  Error *error);
