@@ -267,15 +267,9 @@ static bool check_options(const Invocation *call, const char *action, Error *err
 }
 
 static bool run(Invocation *call, Error *error) {
-    static const char *actions[] = {"inspect", "prepare", "serve", "keys"};
     static const char *const of_inspect[] = {DATA_KEYS, "seed", "threads", NULL};
     static const char *const of_prepare[] = {DATA_KEYS, NULL};
-    StringList known = {actions, COUNT_OF(actions)};
     const char *action = call->words.items[0];
-    if (!strings_contain(known, action)) {
-        fail(error, ERROR_CONFIG, "data has no action %s", action);
-        return hint_nearest(error, action, known);
-    }
     if (!check_options(call, action, error)) return false;
     if (str_equal(action, "keys")) return data_keys(call, call->words.items[1], error);
     ConfigRequest request;

@@ -53,6 +53,7 @@ did you mean cross_entropy?|loss=cross-entropy
 loss=expression loss.formula=VALUE|loss.expression=abs(pred-target)
 loss=expression loss.formula=VALUE|loss=mse|loss.expression=pred
 mean(abs(x))|loss=expression|loss.formula=(pred-target).abs().mean()
+command line: loss: no parameter is left|loss=expression|loss.formula=pred>target
 there is no function named rang|lr=1,rang(3)
 CASES
     refused 3 "Ph (2024), v2" regression.yaml 'dataset.train=Ph (2024), v2'

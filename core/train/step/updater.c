@@ -175,17 +175,32 @@ static Variable *pending_of(Updater *updater, Variable *buffer) {
     return pending;
 }
 
+static bool has_parameters(const Task *task) {
+    VariableList variables = task->models.items[0]->store->variables;
+    for (int i = 0; i < variables.count; i++)
+        if (variables.items[i]->role == VARIABLE_PARAMETER && !variables.items[i]->frozen)
+            return true;
+    return false;
+}
+
 // One of several updates may sit out a stage.
 static void check_idle(const Updater *updater, const Holding *holding, Error *error) {
     const Task *task = updater->task;
     if (failed(error) || (holding->cause && task->updates.count > 1)) return;
     const char *setting = task->settings->freeze.count ? "freeze" : task->mode ? "nodes" : "model";
+    // With nothing frozen or held, a model that has parameters is not at fault.
+    bool blames_loss = !holding->cause && str_equal(setting, "model") &&
+                       instance_has(task->root, "loss") && has_parameters(task);
+    if (blames_loss) setting = "loss";
     const char *owner = updater->update->owner;
     instance_fail(holding->cause ? holding->cause : task->root, holding->cause ? NULL : setting,
                   error, "no parameter is left that the loss could move%s%s%s%s",
                   owner ? " with " : "", owner ? owner : "",
                   task->is_one_of_several ? " in the mode " : "",
                   task->is_one_of_several ? task->mode : "");
+    if (blames_loss)
+        error_hint(error, "it must depend on pred with a gradient, which comparisons, argmax and "
+                          "detach lack");
 }
 
 void updater_accumulate(Updater *updater, TaskPass *pass, PieceRole role) {
