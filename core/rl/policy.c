@@ -58,7 +58,9 @@ Reading policy_begin(const Policy *policy, TaskPass *pass) {
     reading.layer = layer_begin(scope, model->layers->component->name);
     reading.layer.outer = outer;
     Tensor input = observation_read(pass, scope, policy->fields.normalize_observations);
+    build->input_shape = shape_tail(input->shape);
     reading.output = nn_apply(scope, model->layers, input);
+    if (model->output_size) nn_end_output(build);
     observation_check_read(pass, model, build);
     if (model->output_size) reading.output = task_fit_output(pass, reading.output);
     reading.features = model->output_size ? build->head_input : reading.output;

@@ -224,6 +224,7 @@ static void forward(TaskPass *pass) {
     Container *container = &pass->container;
     Model *model = pass->task->models.items[0];
     Scope scope = task_begin_model(pass, model);
+    scope.build->input_shape = shape_tail(container_get(container, "input")->shape);
     OpenLayer whole = layer_begin(scope, "graph");
     Tensor output = NULL;
     for (int i = 0; i < circuit->models.count; i++) {

@@ -219,3 +219,14 @@ YAML
     succeeds eval run
     says "the data has changed since the run"
 }
+
+@test "a bottleneck in a graph weighs its term by the input's size, as in the plain task" {
+    "$MAKE_DATA" autoencode data.npz count=16
+    data='{arrays: {train: data.npz}}'
+    coder='[{linear: {out_features: 4}}, gaussian_latent, entropy_bottleneck, {linear: {out_features: 8}}]'
+    echo "{task: graph, nodes: {data: {dataset: $data}, coder: {model: $coder},
+        near: {loss: mse, target_key: input}}}" >wired.yaml
+    echo "{task: autoencoder, dataset: $data, model: {sequential: {layers: {coder: $coder}}}}" >plain.yaml
+    for name in wired plain; do succeeds train "$name.yaml" max_steps=2 run_dir="$name"; done
+    same_entries wired plain model.safetensors
+}
