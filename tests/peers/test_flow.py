@@ -361,3 +361,24 @@ def test_named_inputs_heads_and_metrics(tmp_path):
         assert relative_error(torch.from_numpy(got), want) < 1e-5
     kiln("predict", run.folder, data, "-o", tmp_path / "out.npz")
     assert (np.load(tmp_path / "out.npz")["kind"] == logits.argmax(1).numpy()).all()
+
+
+@pytest.mark.parametrize("has_tokens", [False, True])
+def test_an_embedding_of_a_named_input_holds_that_input_alone_to_its_rows(tmp_path, has_tokens):
+    data, config, run = tmp_path / "data.npz", tmp_path / "side.yaml", tmp_path / "run"
+    rows = np.arange(8)
+    inputs = (rows[:, None] + 10).astype(np.int64 if has_tokens else np.float32)
+    main = [{"embedding": {"num_embeddings": 20, "embedding_dim": 2}}] if has_tokens else []
+    side = {"embedding": {"num_embeddings": 3, "embedding_dim": 2, "input": "input/kind"}}
+    split = {"split": {"merge": "concat", "branches": [[*main, "flatten"], side]}}
+    dataset = {"arrays": {"train": str(data)}}
+    config.write_text(
+        yaml.safe_dump({"task": "classification", "dataset": dataset, "model": [split, "linear"]})
+    )
+    np.savez(data, input=inputs, kind=rows % 3, target=rows % 2)
+    kiln("train", config, "max_steps=1", f"run_dir={run}")
+    kiln("predict", run, data)
+    kiln("export", "onnx", run, "-o", tmp_path / "model.onnx")
+    np.savez(data, input=inputs, kind=rows % 4, target=rows % 2)
+    with pytest.raises(RuntimeError, match=r"branches\.1 \(embedding\)"):
+        kiln("predict", run, data)

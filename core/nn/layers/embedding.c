@@ -42,6 +42,27 @@ Tensor nn_embedding(Scope scope, Tensor ids, int64_t rows, int64_t width, Init i
     return layer_end(layer, k_gather(nn_parameter(scope, "weight", SHAPE(rows, width), init), ids));
 }
 
+// Whether the ids are the data's `input`, which is held to the build's `token_count`.
+static bool are_tokens(const Build *build, Tensor ids) {
+    Tensor input = build->container ? container_find(build->container, "input") : NULL;
+    while (ids != input && ids->input_count && ids->inputs[0]->dtype == DTYPE_I32)
+        ids = ids->inputs[0];
+    return !input || ids == input;
+}
+
+// Nothing checks other ids beforehand. One that names no row gives NaN, which is then reported with
+// its sample.
+static Tensor embed_others(Scope scope, Tensor ids, int64_t rows, int64_t width, Init init) {
+    int64_t token_count = scope.build->token_count;
+    Tensor x = nn_embedding(scope, ids, rows, width, init);
+    scope.build->token_count = token_count;
+    Graph *graph = x->graph;
+    Tensor id = k_unsqueeze(k_float(ids), ids->shape.rank);
+    Tensor is_known =
+        k_mul(k_less(k_scalar(graph, -1), id), k_less(id, k_scalar(graph, (double)rows)));
+    return k_where(is_known, x, k_scalar(graph, NAN));
+}
+
 static Tensor embedding(const void *self, Scope scope, Tensor ids) {
     const Embedding *layer = self;
     Build *build = scope.build;
@@ -54,7 +75,8 @@ static Tensor embedding(const void *self, Scope scope, Tensor ids) {
                           (long long)rows);
     }
     Init init = padded ? (Init){fill_with_padding, (double)padding} : init_normal(0, 1);
-    Tensor x = nn_embedding(scope, ids, rows, layer->embedding_dim, init);
+    Tensor x = (are_tokens(build, ids) ? nn_embedding : embed_others)(scope, ids, rows,
+                                                                      layer->embedding_dim, init);
     if (!padded || !build->training) return x;
     Tensor is_padding = k_equal(k_float(ids), k_scalar(graph, (double)padding));
     return k_where(k_unsqueeze(is_padding, ids->shape.rank), k_stop_gradient(x), x);
