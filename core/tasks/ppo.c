@@ -178,7 +178,22 @@ static void state_needs(const Settings *settings, DataNeeds *needs) {
     needs->form = NEEDS_EPISODES;
 }
 
+// The power iteration would never run, and leave the weight divided by a random number.
+static bool refuse_spectral_norm(const Model *model, Error *error) {
+    VariableList all = model->store->variables;
+    for (int i = 0; i < all.count; i++) {
+        if (!str_ends_with(all.items[i]->name, "weight_u")) continue;
+        instance_fail(
+            model->layers, NULL, error,
+            "a spectral norm cannot follow its weight under ppo, where a model learns as it acts");
+        return error_hint(error, "take it out, or use layer_norm");
+    }
+    return true;
+}
+
 static Rollouts *open_rollouts(const Task *task, const Dataset *dataset, Error *error) {
+    for (int i = 0; i < task->models.count; i++)
+        if (!refuse_spectral_norm(task->models.items[i], error)) return NULL;
     return experience_open(task, dataset, task->context, ppo_of(task)->experience, assess, error);
 }
 

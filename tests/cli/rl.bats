@@ -96,6 +96,7 @@ refused() {
     refused ppo "but the task needs [2]" model.layers.3.out_features=3
     refused ppo "learns from no demonstrations" dataset.val_fraction=0.2
     refused ppo "more than there is" task.n_steps=16000000 dataset.num_envs=60000
+    refused ppo "a spectral norm cannot follow" 'task.critic={spectral_norm: {module: linear}}'
     refused dppo "the policy is denoising" task.ent_coef=0.1
     refused dppo "no floats are observed" task.normalize_observations=true
     refused dppo "does not read the observation's text" 'model.encoder={flatten:{}}'
