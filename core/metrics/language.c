@@ -8,7 +8,8 @@ static Tensor kept_labels(MetricInput input) {
 }
 
 static Tally tally_nats(MetricInput input, Tensor counted, Tensor units) {
-    Tensor nats = k_cross_entropy(input.pred, input.target, nn_class_axis(input.pred));
+    int axis = input.labels ? loss_class_axis(input.labels, input.pred) : nn_class_axis(input.pred);
+    Tensor nats = k_cross_entropy(input.pred, input.target, axis);
     return (Tally){.sum = k_sum_all(k_mul(nats, counted)), .count = k_sum_all(units)};
 }
 

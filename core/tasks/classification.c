@@ -10,9 +10,23 @@ static void state_needs(const Settings *settings, DataNeeds *needs) {
     needs->targets = TARGETS_CLASSES;
 }
 
+// Its log-probabilities would all be read as "no".
+static bool refuse_divergence(const Task *task, Error *error) {
+    LossTermList terms = task->updates.items[0]->terms;
+    for (const LossTerm *term = terms.items; term < terms.items + terms.count; term++) {
+        if (!str_equal(term->loss->component->name, "kl_div") || !str_equal(term->pred_key, "pred"))
+            continue;
+        instance_fail(term->loss, NULL, error,
+                      "classification needs a loss of labels beside kl_div");
+        return error_hint(error, "for targets that are the classes' probabilities, set "
+                                 "task=regression and loss=cross_entropy");
+    }
+    return true;
+}
+
 static bool setup(Task *task, Error *error) {
     const SampleField *target = task->target_field = task_require_field(task, "target", error);
-    if (!target) return false;
+    if (!target || (!label_term(task) && !refuse_divergence(task, error))) return false;
     if (label_term(task) && target->dtype != DTYPE_I32) {
         fail(error, ERROR_DATA, "classification needs integers as labels, and `target` is %s",
              sample_field_text(target).text);

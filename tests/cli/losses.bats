@@ -133,3 +133,17 @@ YAML
     exits 3 train classification.yaml task=segmentation
     says "needs a class for each pixel"
 }
+
+@test "classification refuses kl_div alone, whose outputs it would all read as no" {
+    experiment classification
+    exits 2 check classification.yaml loss=kl_div
+    says "needs a loss of labels beside kl_div" "task=regression and loss=cross_entropy"
+}
+
+@test "perplexity takes the classes from the axis that the loss names" {
+    "$MAKE_DATA" tokens square.npz count=8 classes=4 length=4
+    echo '{task: language_model, dataset: {arrays: {train: square.npz, val: square.npz}},
+        model: {embedding: {embedding_dim: 4}}, loss: {cross_entropy: {dim: 1}}}' >square.yaml
+    succeeds train square.yaml max_steps=1 run_dir=run
+    holds '.final | (.["val/perplexity"] | log) - .["val/loss"] | fabs < 1e-5' run/summary.json
+}
