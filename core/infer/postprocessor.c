@@ -26,6 +26,8 @@ void postprocessors_apply(InstanceList postprocessors, Container *container, Dat
         if (skip_missing && !container_find(container, key)) continue;
         Place outer = graph_enter_component(graph, instance);
         PostprocessorInput input = {key, container_get(container, key), units};
+        input.is_standardized =
+            container->unit_scale.data && (str_equal(key, "pred") || str_equal(key, "target"));
         if (input.x->shape.rank == 0 || str_starts_with(key, "model/"))
             input.x = graph_fail(graph, "needs a value for each sample, which `%s` is not", key);
         const char *own = str_format(graph->arena, POST_PROCESSED "%s", instance->name);

@@ -17,6 +17,7 @@ typedef struct {
     const char *key;
     Tensor x;
     DataUnits units;
+    bool is_standardized; // it stands for a table's numbers, but not in their units
 } PostprocessorInput;
 
 typedef struct {

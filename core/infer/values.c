@@ -1,6 +1,7 @@
 // Post-processors that turn logits into choices or probabilities, and that change values' range.
 #include "core/infer/postprocessor.h"
 
+#include "core/base/log.h"
 #include "core/losses/loss.h"
 
 typedef struct {
@@ -53,6 +54,13 @@ const PostprocessorType sigmoid_postprocessor = {
     .apply = sigmoid,
 };
 
+static void warn_of_units(const char *name, PostprocessorInput input) {
+    if (input.is_standardized)
+        log_warning("%s reads `%s` standardised, where 0 is the column's mean; for the file's "
+                    "units, put denormalize before it and read that",
+                    name, input.key);
+}
+
 typedef struct {
     double threshold;
 } Threshold;
@@ -63,6 +71,7 @@ static const Field threshold_fields[] = {
 };
 
 static Tensor threshold(const void *self, PostprocessorInput input) {
+    warn_of_units("threshold", input);
     return k_less(k_scalar(input.x->graph, ((const Threshold *)self)->threshold), k_float(input.x));
 }
 
@@ -92,6 +101,7 @@ static bool check_clamp(const Instance *instance, Error *error) {
 
 static Tensor clamp(const void *self, PostprocessorInput input) {
     const Clamp *limits = self;
+    warn_of_units("clamp", input);
     Tensor x = k_float(input.x);
     if (!isnan(limits->min)) x = k_maximum(x, k_scalar(x->graph, limits->min));
     return isnan(limits->max) ? x : k_minimum(x, k_scalar(x->graph, limits->max));

@@ -202,3 +202,11 @@ shops() {
     succeeds eval ../run
     exits 3 eval ../run dataset.path=shops.csv
 }
+
+@test "a limit on a prediction that is still standardised gets a warning" {
+    shops
+    succeeds check shops.yaml 'postprocessors={cut: {clamp: {min: 0}}, dear: threshold}'
+    says 'clamp reads' 'threshold reads'
+    succeeds check shops.yaml 'postprocessors={own: denormalize, cut: {clamp: {key: post_processed/own, min: 0}}}'
+    never_says standardised
+}
