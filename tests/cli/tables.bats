@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Tables, through the command line: guarantee 13, with 1, 11 and 17.
+# shellcheck disable=SC2154 # common.bash sets the variables
 
 load common
 
