@@ -42,20 +42,30 @@ Tensor nn_embedding(Scope scope, Tensor ids, int64_t rows, int64_t width, Init i
     return layer_end(layer, k_gather(nn_parameter(scope, "weight", SHAPE(rows, width), init), ids));
 }
 
-// Whether the ids are the data's `input`, which is held to the build's `token_count`.
-static bool are_tokens(const Build *build, Tensor ids) {
-    Tensor input = build->container ? container_find(build->container, "input") : NULL;
-    while (ids != input && ids->input_count && ids->inputs[0]->dtype == DTYPE_I32)
-        ids = ids->inputs[0];
-    return !input || ids == input;
+// All of the data's `input`, some of its columns, or anything else.
+typedef enum { IDS_TOKENS, IDS_COLUMNS, IDS_OTHERS } IdSource;
+
+static IdSource source_of(const Build *build, Tensor ids) {
+    Tensor input = build->container ? container_find(build->container, "input") : NULL, from = ids;
+    if (!input) return IDS_TOKENS;
+    while (from != input && from->input_count && from->inputs[0]->dtype == DTYPE_I32)
+        from = from->inputs[0];
+    if (from != input) return IDS_OTHERS;
+    return build->predicts_next || shape_count(ids->shape) >= shape_count(input->shape)
+               ? IDS_TOKENS
+               : IDS_COLUMNS;
 }
 
-// Nothing checks other ids beforehand. One that names no row gives NaN, which is then reported with
-// its sample.
-static Tensor embed_others(Scope scope, Tensor ids, int64_t rows, int64_t width, Init init) {
-    int64_t token_count = scope.build->token_count;
+// The data's `input` is held to the build's `token_count` beforehand, which for columns is the
+// largest of their tables. Any other id that names no row gives NaN, and is reported with its
+// sample.
+static Tensor embed(Scope scope, Tensor ids, int64_t rows, int64_t width, Init init) {
+    Build *build = scope.build;
+    int64_t token_count = build->token_count;
+    IdSource source = source_of(build, ids);
     Tensor x = nn_embedding(scope, ids, rows, width, init);
-    scope.build->token_count = token_count;
+    if (source == IDS_TOKENS) return x;
+    build->token_count = source == IDS_COLUMNS ? max_i64(token_count, rows) : token_count;
     Graph *graph = x->graph;
     Tensor id = k_unsqueeze(k_float(ids), ids->shape.rank);
     Tensor is_known =
@@ -75,8 +85,7 @@ static Tensor embedding(const void *self, Scope scope, Tensor ids) {
                           (long long)rows);
     }
     Init init = padded ? (Init){fill_with_padding, (double)padding} : init_normal(0, 1);
-    Tensor x = (are_tokens(build, ids) ? nn_embedding : embed_others)(scope, ids, rows,
-                                                                      layer->embedding_dim, init);
+    Tensor x = embed(scope, ids, rows, layer->embedding_dim, init);
     if (!padded || !build->training) return x;
     Tensor is_padding = k_equal(k_float(ids), k_scalar(graph, (double)padding));
     return k_where(k_unsqueeze(is_padding, ids->shape.rank), k_stop_gradient(x), x);

@@ -29,3 +29,19 @@ TEST(a_padding_row_outside_the_table_is_refused) {
     embed(build, "{embedding: {num_embeddings: 3, embedding_dim: 1, padding_idx: 3}}");
     ASSERT_FAILS(graph_check(build->graph, test_error), ERROR_CONFIG, "not one of its 3 rows");
 }
+
+TEST(each_column_is_held_to_its_own_table) {
+    Build *build = new_build(NULL, false);
+    Container container = {build->graph};
+    build->container = &container;
+    Tensor input = given(build->graph, DTYPE_I32, SHAPE(2, 2), NUMBERS(1, 8, 2, 8));
+    container_set(&container, "input", input);
+    Instance *small =
+        make_component(&layer_kind, "{embedding: {num_embeddings: 2, embedding_dim: 1}}");
+    Instance *large =
+        make_component(&layer_kind, "{embedding: {num_embeddings: 9, embedding_dim: 1}}");
+    nn_apply((Scope){build, "large"}, large, k_slice(input, 1, 1, 1));
+    Array rows = evaluate(nn_apply((Scope){build, "small"}, small, k_slice(input, 1, 0, 1)));
+    ck_assert_int_eq(build->token_count, 9);
+    ck_assert(isfinite(array_get(rows, 0)) && isnan(array_get(rows, 1)));
+}
