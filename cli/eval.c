@@ -52,7 +52,7 @@ static const Trained *evaluate(const Invocation *call, Evaluation *measured, Err
     if (!option_given(call, "trust") &&
         !trust_check(trained->config, &recipe, trust_typed(call->arena, trained->config), error))
         return NULL;
-    recipe_find_data(call->arena, &recipe, trained->config);
+    recipe_find_files(call->arena, &recipe, trained->config, false);
     return trained_evaluate(trained, option_value(call, "split"), count, measured, error) ? trained
                                                                                           : NULL;
 }

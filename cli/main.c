@@ -7,6 +7,7 @@
 #include "cli/urls.h"
 #include "core/base/system.h"
 #include "core/plugin/plugins.h"
+#include "core/registry/unknown.h"
 
 #include <stdio.h>
 
@@ -37,6 +38,7 @@ static bool dispatch(Invocation *call, Registry *registry, int count, char **arg
     }
     if (!arguments_parse(call, count - 1, arguments + 1, error)) return false;
     if (!call->wants_help && !call_fetch_urls(call, error)) return false;
+    registry_set_config_dirs(registry, call_request(call).config_dirs);
     plugins_enable(call->arena, registry, call_typed(call), option_given(call, "trust"));
     if (!call->wants_help) return call->command->run(call, error);
     command_print_help(call->command);

@@ -119,7 +119,7 @@ static Setup *open_setup(Arena *arena, const Invocation *call, const Launch *lau
                            error))
         return NULL;
     if (ranks_lead()) plugins_warn_of_idle(arena, launch->config);
-    recipe_find_data(arena, &launch->recipe, launch->config);
+    recipe_find_files(arena, &launch->recipe, launch->config, !launch->checkpoint);
     return setup_open(arena, call->registry, call->backends, launch->config, launch->checkpoint,
                       error);
 }

@@ -46,7 +46,6 @@ bool holdout_draw(Dataset *dataset, int64_t count, Error *error) {
     const Split *whole = dataset->splits[SPLIT_TRAIN];
     Arena *scratch = arena_new();
     bool *held = NEW_ARRAY(scratch, bool, whole->count);
-
     ClassGroups groups = {0};
     bool chosen =
         !labels_are_classes(whole->signature) || labels_group(scratch, whole, &groups, error);

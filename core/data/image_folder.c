@@ -24,6 +24,7 @@ static const Field fields[] = {
 typedef struct {
     PhotoList photos;
     size_t prefix;
+    const char *path; // if a field names it for this split alone
 } Branch;
 
 // The length of the folder after the prefix; 0 for a file that lies directly there.
@@ -147,6 +148,12 @@ static bool label_splits(const Dataset *dataset, Branch *branches, StringList *c
         if (own.count && classes->count && !label(dataset, branches[id], *classes, error))
             return false;
         if (own.count || !classes->count) continue;
+        if (branches[id].path) {
+            fail(error, ERROR_DATA, "%s has no folder for each class, so its photos have no labels",
+                 branches[id].path);
+            return error_hint(error, "name the folder that holds those; `kiln predict` takes "
+                                     "photos without labels");
+        }
         log_warning("the %d photos of the %s split are in no class's folder, and are left out; "
                     "`kiln predict` takes them",
                     branches[id].photos.count, split_names[id]);
@@ -194,7 +201,7 @@ static bool open_folder(Dataset *dataset, Error *error) {
         if (!list_photos(dataset, paths[id], &photos, error))
             return error_rehint(error, "set %s.%s to a folder, zip or tar of photos",
                                 dataset->instance->path, split_names[id]);
-        branches[id] = (Branch){photos, unwrap(photos, unwrap(photos, 0, true), false)};
+        branches[id] = (Branch){photos, unwrap(photos, unwrap(photos, 0, true), false), paths[id]};
     }
     return open_branches(dataset, &self->photos, branches, self->classes, error);
 }

@@ -2,6 +2,7 @@
 #include "core/registry/registry.h"
 
 #include "core/registry/kept.h"
+#include "core/registry/unknown.h"
 
 struct Registry {
     Arena *arena;
@@ -10,6 +11,7 @@ struct Registry {
     const PluginLoader *loader;
     KeptFinder *find_kept;
     KeptFiles *kept_files;
+    StringList config_dirs;
     const Registry *original; // of a copy
 };
 
@@ -89,6 +91,14 @@ Registry *registry_copy(Arena *arena, const Registry *registry) {
 
 const Registry *registry_original(const Registry *registry) {
     return registry->original ? registry->original : registry;
+}
+
+void registry_set_config_dirs(Registry *registry, StringList folders) {
+    registry->config_dirs = folders;
+}
+
+StringList registry_config_dirs(const Registry *registry) {
+    return registry_original(registry)->config_dirs;
 }
 
 KindList registry_kinds(const Registry *registry) {

@@ -1,6 +1,7 @@
 // Guesses what an unknown key or component was meant to be.
 #include "core/registry/unknown.h"
 
+#include "core/base/file.h"
 #include "core/config/search.h"
 #include "core/registry/table.h"
 
@@ -122,11 +123,22 @@ const char *misnomer_hint(Arena *arena, const Registry *registry, const Kind *ki
                       expression->main_field, text);
 }
 
+// That of a config which has something at `origin`, taking its file for the experiment's.
+static SearchPath search_path_of(Arena *arena, const Registry *registry, Origin origin) {
+    SearchPath search = {arena, builtin_configs};
+    StringList folders = registry_config_dirs(registry);
+    for (int i = 0; i < folders.count; i++)
+        PUSH(arena, &search.roots, (SearchRoot){path_expand(arena, folders.items[i])});
+    if (origin.source && path_is_file(origin.source->name))
+        PUSH(arena, &search.roots, (SearchRoot){path_parent(arena, origin.source->name)});
+    search_add_usual_roots(&search);
+    return search;
+}
+
 // The config group that has such an option for that place; NULL if there is none.
 static const char *group_with_option(Arena *arena, const Registry *registry, const Kind *kind,
-                                     const char *name, const char *place) {
-    SearchPath search = {arena, builtin_configs};
-    search_add_usual_roots(&search);
+                                     const char *name, const char *place, Origin origin) {
+    SearchPath search = search_path_of(arena, registry, origin);
     StringList groups = search_groups(&search, "");
     for (int i = 0; i < groups.count; i++) {
         const char *path, *group = groups.items[i];
@@ -152,7 +164,7 @@ bool component_fail_unknown(Arena *arena, const Registry *registry, const Kind *
     // A defaults list cannot put a config into a list.
     const char *group = fnmatch("*.[0-9]*", path, 0) == 0
                             ? NULL
-                            : group_with_option(arena, registry, kind, name, path);
+                            : group_with_option(arena, registry, kind, name, path, origin);
     // A short form above it would replace what the option has put there, so `_self_` goes first.
     if (group)
         return error_hint(

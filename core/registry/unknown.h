@@ -11,6 +11,11 @@ typedef struct {
     const Value *value; // may be NULL
 } Holder;
 
+// The folders of --config-dir, whose groups may have what a name was meant for. Copies of the
+// registry have them too.
+void registry_set_config_dirs(Registry *registry, StringList folders);
+StringList registry_config_dirs(const Registry *registry);
+
 // Both return false.
 bool field_fail_unknown(Arena *arena, const Registry *registry, Holder holder, const char *key,
                         Origin origin, Error *error);

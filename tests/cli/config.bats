@@ -100,6 +100,13 @@ YAML
     says "e.yaml:1" 'defaults: [/model: mlp]'
     exits 2 config e.yaml model.layers.1.out_features=8
     says 'defaults: [/model: mlp]'
+    mkdir -p theirs/model model
+    echo '_target_: linear' | tee theirs/model/far.yaml >model/near.yaml
+    for name in far near; do
+        echo "model: $name" >e.yaml
+        exits 2 config e.yaml --resolve --config-dir theirs
+        says "defaults: [/model: $name]"
+    done
     echo 'task: {gan: {discriminator: mlp}}' >e.yaml
     exits 2 config e.yaml --resolve
     says 'defaults: [_self_, /model@task.discriminator: mlp]'

@@ -85,6 +85,10 @@ prepared() {
     prepared dataset.val=val.txt dataset.join_rows=false
     [[ $output == 'one¶two¶' ]]
     holds '.splits.val.bytes == 4' shards/tokens.json
+    mkdir "$KILN_DATA/wikitext-103"
+    echo '{"body": "large"}' >"$KILN_DATA/wikitext-103/train.jsonl"
+    prepared dataset.edition=wikitext-103 dataset.val=val.txt
+    [[ $output == 'large¶' ]]
 }
 
 @test "tokens are prepared once, again when the text changes, and can stand in for it" {
@@ -306,6 +310,8 @@ YAML
 3|check text.yaml dataset.path=wide.txt|8 of its first 16 bytes are 0
 3|check text.yaml dataset.path=text.txt.xz|is packed with xz
 2|check text.yaml dataset.column=body|text.txt is read as plain text
+2|check text.yaml dataset.join_rows=true|join_rows: would do nothing
+2|check text.yaml dataset.skip_bad=true|skip_bad: would do nothing
 2|tokenizer train dataset.path=text.txt -o theirs|is there already
 2|eval run --questions quiz.jsonl generation.temperature=1|the questions have choices
 2|generate run -o texts.csv|end it in .txt or .jsonl

@@ -274,4 +274,6 @@ counts() {
     holds '.samples == 2 and has("test/accuracy")'
     exits 3 eval run dataset.test=nowhere
     says 'set dataset.test to a folder'
+    exits 3 eval run dataset.test=later/class0
+    says 'later/class0 has no folder for each class'
 }

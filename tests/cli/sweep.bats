@@ -158,6 +158,19 @@ swept() {
     says "(batch_size: 8 -> 4), so those jobs differ"
 }
 
+@test "from another folder, a job that has yet to start finds its first weights" {
+    experiment regression
+    succeeds train regression.yaml
+    succeeds train regression.yaml -m lr=0.01,0.02 load_checkpoint_path=latest run_dir=all
+    local table=$output
+    rm -r all/1/checkpoints/* all/1/metrics.jsonl
+    jq '.status = "pending"' all/1/summary.json >pending && mv pending all/1/summary.json
+    mkdir elsewhere && cd elsewhere
+    succeeds train --resume=../all
+    says '.ckpt is not here'
+    [[ $output == "$table" ]]
+}
+
 @test "a sweep that was killed before any job began takes all its jobs from the same files" {
     experiment regression
     succeeds train regression.yaml -m seed=1,2 run_dir=all

@@ -189,6 +189,21 @@ shops() {
     says 'no column "id"' 'add it, with empty cells'
     succeeds check tabular/regression dataset.path=numbered.csv dataset.target=price dataset.exclude=id
     never_says 'counts the rows'
+    awk '{ print "note," $0 }' new.csv >noted.csv
+    exits 3 predict latest noted.csv
+    says 'add it, with empty cells'
+    cut -d, -f1-5,7 numbered.csv >unlabelled.csv
+    exits 3 eval latest dataset.path=unlabelled.csv
+    says 'no column "kind"' 'takes rows without it'
+    sed '2,$s/$/ kg/' shops.csv >weighed.csv
+    exits 3 check shops.yaml dataset.path=weighed.csv
+    never_says task=classification
+}
+
+@test "a type that is stated for a column which is left out is pointed out" {
+    shops
+    succeeds check shops.yaml dataset.numeric=size dataset.exclude=size
+    says 'dataset.numeric does nothing for "size"'
 }
 
 @test "from another folder, a run finds its data where it was started" {

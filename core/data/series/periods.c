@@ -61,5 +61,8 @@ bool periods_find(const Dataset *dataset, const WindowFields *fields, const Mome
     *periods = (Periods){{-INFINITY, val, test, end},
                          {true, fields->val_start || val_fraction > 0,
                           fields->test_start || fields->test_fraction > 0}};
-    return true;
+    return !fields->look_back || periods->is_wanted[SPLIT_VAL] || periods->is_wanted[SPLIT_TEST] ||
+           dataset->options.trained ||
+           instance_fail(instance, "look_back", error,
+                         "would do nothing, since nothing is held out");
 }

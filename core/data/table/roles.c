@@ -2,6 +2,9 @@
 #include "core/base/log.h"
 #include "core/data/table/opening.h"
 
+static const char *const type_fields[] = {
+    [COLUMN_NUMBER] = "numeric", [COLUMN_DATE] = "dates", [COLUMN_TEXT] = "categorical"};
+
 int roles_find(const Opening *opening, const char *field, const char *name) {
     const DataTable *table = opening->source.table;
     int index = table_index(table, name);
@@ -36,8 +39,6 @@ static bool fail_both(const Opening *opening, const char *field, int column, con
 
 // COLUMN_AUTO where the config does not say.
 static ColumnType *stated_types(const Opening *opening) {
-    static const char *const names[] = {
-        [COLUMN_NUMBER] = "numeric", [COLUMN_DATE] = "dates", [COLUMN_TEXT] = "categorical"};
     const TableFields *fields = opening->fields;
     const StringList lists[] = {[COLUMN_NUMBER] = fields->numeric,
                                 [COLUMN_DATE] = fields->dates,
@@ -45,9 +46,10 @@ static ColumnType *stated_types(const Opening *opening) {
     int count = opening->source.table->names.count;
     ColumnType *types = NEW_ARRAY(opening->scratch, ColumnType, count);
     for (ColumnType type = COLUMN_NUMBER; type <= COLUMN_TEXT; type++) {
-        const bool *listed = listed_in(opening, names[type], lists[type]);
+        const bool *listed = listed_in(opening, type_fields[type], lists[type]);
         for (int i = 0; listed && i < count; i++) {
-            if (listed[i] && types[i]) fail_both(opening, names[type], i, names[types[i]]);
+            if (listed[i] && types[i])
+                fail_both(opening, type_fields[type], i, type_fields[types[i]]);
             if (listed[i]) types[i] = type;
         }
     }
@@ -84,13 +86,14 @@ static bool check_yes_or_no(const Opening *opening, TakenColumn target) {
     return true;
 }
 
+// "12 kg" is a number with a unit, and no class.
 static bool holds_no_number(const Opening *opening, int index) {
     TableColumn column;
     if (!table_take(opening->scratch, opening->source.table, index, COLUMN_TEXT, &column,
                     NEW(opening->scratch, Error)))
         return false;
     for (int i = 0; i < column.texts.count; i++)
-        if (!column.texts.items[i][strspn(column.texts.items[i], "0123456789+-.,")]) return false;
+        if (strspn(column.texts.items[i], "0123456789+-.,")) return false;
     return true;
 }
 
@@ -161,6 +164,11 @@ bool roles_take_features(Opening *opening) {
             left_out[i] = "excluded";
         else if (!is_target[i] && !is_feature[i])
             left_out[i] = fields->features.count ? "not in `features`" : usual_reason(opening, i);
+        // No error, since a sweep over `exclude` leaves the types as they are.
+        if (left_out[i] && stated[i])
+            log_warning("%s.%s does nothing for \"%s\", which is left out",
+                        opening->dataset->instance->path, type_fields[stated[i]],
+                        table->names.items[i]);
     }
     for (int i = 0; i < (fields->features.count ? fields->features : table->names).count; i++) {
         int index = fields->features.count ? table_index(table, fields->features.items[i]) : i;

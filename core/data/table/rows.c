@@ -195,9 +195,10 @@ static bool fail_missing(Arena *arena, const DataTable *table, const ColumnEncod
         if (!is_used[i]) PUSH(arena, &spare, table->names.items[i]);
     fail(error, ERROR_DATA, "the model needs all its columns: %s has no column \"%s\"", table->name,
          name);
-    return spare.count ? hint_nearest(error, name, spare)
-                       : error_hint(error, "add it, with empty cells where it is not known; or "
-                                           "train without it, by dataset.exclude");
+    hint_nearest(error, name, spare);
+    if (str_starts_with(error->hint, "did you mean")) return false;
+    return error_rehint(error, "add it, with empty cells where it is not known; or train without "
+                               "it, by dataset.exclude");
 }
 
 bool rows_take(Arena *arena, const DataTable *table, const ColumnEncodings *encodings,

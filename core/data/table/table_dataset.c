@@ -105,6 +105,15 @@ static const Split *add_splits(const Opening *opening, const TableSource *source
     return whole;
 }
 
+static bool take_known_targets(const Opening *opening, const ColumnEncodings *targets,
+                               TableSource *source) {
+    for (int i = 0; i < targets->count; i++)
+        if (table_require(source->table, targets->items[i].name, opening->error) < 0)
+            return error_rehint(opening->error, "the model is measured against it; `kiln predict` "
+                                                "takes rows without it");
+    return rows_take(opening->scratch, source->table, targets, &source->targets, opening->error);
+}
+
 // A file whose columns the signature gives.
 static bool take_known(const Opening *opening, SplitId id, TableSource *source) {
     const Signature *signature = &opening->dataset->signature;
@@ -112,8 +121,7 @@ static bool take_known(const Opening *opening, SplitId id, TableSource *source) 
            rows_take(opening->scratch, source->table, signature->fields[0].columns,
                      &source->features, opening->error) &&
            (signature->count == 1 ||
-            rows_take(opening->scratch, source->table, signature->fields[1].columns,
-                      &source->targets, opening->error)) &&
+            take_known_targets(opening, signature->fields[1].columns, source)) &&
            roles_check_known(opening, source) && skip_rows_without_target(opening, source);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     const char *repository;
     StringList files;
+    const char *folder; // in kiln's data folder; NULL for the dataset's name
 } HubSet;
 
 static void add_parts(Arena *arena, HubSet *set, const char *stem, int count) {
@@ -50,7 +51,8 @@ static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFil
                      Error *error) {
     const TextFields *self = instance->self;
     if (self->paths[SPLIT_TRAIN]) return text_find_own(arena, instance, files, error);
-    const char *kept = path_join(arena, path_data_folder(arena), instance->component->name);
+    const char *kept = path_join(arena, path_data_folder(arena),
+                                 set.folder ? set.folder : instance->component->name);
     TextFileList published = {0};
     return (path_is_folder(kept)
                 ? text_files_add(arena, kept, SPLIT_COUNT, self->layout, &published, error)
@@ -85,7 +87,7 @@ const DatasetType tiny_shakespeare_dataset = {
 static bool find_wikitext(Arena *arena, const Instance *instance, TextFileList *files,
                           Error *error) {
     bool is_large = ((const NamedText *)instance->self)->edition == 1;
-    HubSet set = {"Salesforce/wikitext"};
+    HubSet set = {"Salesforce/wikitext", .folder = is_large ? "wikitext-103" : NULL};
     const char *folder = is_large ? "wikitext-103-raw-v1" : "wikitext-2-raw-v1";
     add_parts(arena, &set, path_join(arena, folder, "train"), 1 + is_large);
     add_parts(arena, &set, path_join(arena, folder, "validation"), 1);

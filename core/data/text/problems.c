@@ -80,7 +80,6 @@ static bool hold_out(const Dataset *dataset, ProblemList *splits, Error *error) 
     ProblemList all = splits[SPLIT_TRAIN];
     double fraction;
     if (!dataset_val_fraction(dataset, splits[SPLIT_VAL].count, &fraction, error)) return false;
-
     int64_t count = isnan(fraction) ? min_i64(all.count / 10, MOST_HELD_OUT)
                                     : holdout_count(fraction, all.count);
     if (!all.count || !count)

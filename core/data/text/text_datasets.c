@@ -27,8 +27,30 @@ void text_add_figures(Dataset *dataset, SplitId split, int64_t tokens, json_t *m
     json_array_append_new(dataset->figures, row);
 }
 
+// Fails at a field that is about records, if the files have none.
+static bool require_records(const Instance *instance, const char *field, TextFileList files,
+                            Error *error) {
+    for (int i = 0; i < files.count; i++)
+        if (files.items[i].is_prepared || records_detect(files.items[i].path)) return true;
+    instance_fail(instance, field, error, "would do nothing, since %s is read as plain text",
+                  files.items[0].path);
+    return error_hint(error, "records come as JSON Lines, JSON or Parquet");
+}
+
+// A model that was trained on records can be measured on plain text.
+static bool check_switches(const Dataset *dataset, Error *error) {
+    const Instance *instance = dataset->instance;
+    TextLayout layout = ((const TextFields *)instance->self)->layout;
+    if (dataset->options.trained || holds_conversations(layout)) return true;
+    const char *field = layout.skip_bad                                           ? "skip_bad"
+                        : layout.join_rows && instance_has(instance, "join_rows") ? "join_rows"
+                                                                                  : NULL;
+    return !field || require_records(instance, field, dataset->files, error);
+}
+
 bool text_open(Dataset *dataset, Error *error) {
     if (dataset->options.needs.form == NEEDS_PROBLEMS) return problems_open(dataset, error);
+    if (!check_switches(dataset, error)) return false;
     const Shards *shards = shards_for(dataset, dataset->files, error);
     if (!shards) return false;
     if (shards->is_chat != holds_conversations(dataset->files.items[0].layout))
@@ -54,16 +76,6 @@ static bool is_among(Arena *arena, const char *path, StringList absolute) {
     return absolute.count && strings_contain(absolute, path_absolute(arena, path));
 }
 
-static bool check_column(const Instance *instance, TextFileList files, Error *error) {
-    const char *column = ((const TextFields *)instance->self)->layout.column;
-    if (!column || str_equal(column, "text")) return true;
-    for (int i = 0; i < files.count; i++)
-        if (files.items[i].is_prepared || records_detect(files.items[i].path)) return true;
-    instance_fail(instance, "column", error, "would do nothing, since %s is read as plain text",
-                  files.items[0].path);
-    return error_hint(error, "records come as JSON Lines, JSON or Parquet");
-}
-
 bool text_add_own(Arena *arena, const Instance *instance, TextFileList found, TextFileList *files,
                   Error *error) {
     const TextFields *self = instance->self;
@@ -85,7 +97,9 @@ bool text_add_own(Arena *arena, const Instance *instance, TextFileList found, Te
     }
     for (int i = 0; i < named.count; i++)
         PUSH(arena, files, named.items[i]);
-    return check_column(instance, *files, error);
+    const char *column = self->layout.column;
+    return !column || str_equal(column, "text") ||
+           require_records(instance, "column", *files, error);
 }
 
 bool text_find_own(Arena *arena, const Instance *instance, TextFileList *files, Error *error) {

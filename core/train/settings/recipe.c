@@ -8,6 +8,7 @@
 #include "core/config/override.h"
 #include "core/config/yaml.h"
 #include "core/data/dataset.h"
+#include "core/losses/loss.h"
 #include "core/train/settings/whereabouts.h"
 
 #include <glob.h>
@@ -173,12 +174,17 @@ static bool names_something(const char *path) {
     return matches || access(path, F_OK) == 0;
 }
 
-void recipe_find_data(Arena *arena, const Recipe *recipe, const Config *config) {
+static bool is_read(PathField field, bool starts) {
+    if (field.only_starts) return starts;
+    return field.leaf.kind == &dataset_kind || field.leaf.kind == &loss_kind;
+}
+
+void recipe_find_files(Arena *arena, const Recipe *recipe, const Config *config, bool starts) {
     PathFields fields = instance_path_fields(arena, config->settings);
     for (int i = 0; recipe->started_in && i < fields.count; i++) {
         PathField field = fields.items[i];
         const char *path = *field.text;
-        if (field.leaf.kind != &dataset_kind || !*path || *path == '/' || is_url(path) ||
+        if (!is_read(field, starts) || !*path || *path == '/' || is_url(path) ||
             names_something(path) || composition_typed(&config->composition, field.leaf.path))
             continue;
         const char *there = path_join(arena, recipe->started_in, path);

@@ -35,8 +35,9 @@ bool recipe_has_applied(Arena *arena, const Recipe *recipe, StringList typed, co
 // plugins that they name are not loaded.
 void recipe_report_edits(const Recipe *recipe, const BuiltinFile *builtins,
                          const Config *in_effect);
-// Data that a relative path does not find from here is looked for where the run was started. The
+// What a relative path does not find from here is looked for where the run was started: the data, a
+// loss's weights, and if it `starts` without a checkpoint, its first weights and tokenizer. The
 // tree, which is what gets saved, keeps the path.
-void recipe_find_data(Arena *arena, const Recipe *recipe, const Config *config);
+void recipe_find_files(Arena *arena, const Recipe *recipe, const Config *config, bool starts);
 // "lr: 0.1 -> 0.01"
 const char *change_text(Arena *arena, Change change);

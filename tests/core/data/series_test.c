@@ -77,6 +77,7 @@ static const struct {
     {"t,x\n", ALL ", target: x", ERROR_DATA, "no rows"},
     {NINE, ALL ", target: x, features: x", ERROR_CONFIG, "named twice"},
     {NINE, ALL ", val_start: 4", ERROR_CONFIG, "would do nothing"},
+    {NINE, ALL ", look_back: true", ERROR_CONFIG, "look_back: would do nothing"},
     {NINE, ALL ", split_seed: 1", ERROR_CONFIG, "split by time"},
     {NINE, PAIRS "val_start: 7, test_start: 4", ERROR_CONFIG, "lies after"},
     {NINE, PAIRS "val_start: 2024-01-01", ERROR_CONFIG, "must be a number"},
