@@ -117,7 +117,8 @@ static void explain_ranking(Ranking ranking) {
         log_info("ranked by %s, since the jobs' losses differ", ranking.monitor);
     if (ranking.losses == LOSSES_INCOMPARABLE)
         log_warning("the ranks mean little: the jobs' losses differ, and they share no validation "
-                    "metric; add one under `metrics`");
+                    "metric that says which way is better; add one under `metrics`, or set "
+                    "callbacks.checkpoint.monitor");
     for (int i = 0; i < ranking.standings.count; i++)
         if (ranking.standings.items[i].status == RUN_FINISHED && !ranking.standings.items[i].rank)
             log_warning("some finished jobs have no best %s of the same kind, and no rank",

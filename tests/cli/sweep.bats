@@ -39,6 +39,9 @@ swept() {
         succeeds eval all --json
         holds '.checkpoint == "all/1/checkpoints/best.ckpt"'
     done
+    echo 'metrics: {score: {expression: -mean(abs(pred - target))}, miss: mae}' | cat regression.yaml - >scored.yaml
+    succeeds train scored.yaml "${jobs[@]:1}"
+    says "ranked by val/miss" "the best is job 1"
     succeeds train "${jobs[@]}" metrics=mae callbacks.checkpoint.monitor=val/loss
     says "the best is job 0"
     [[ $output == *"best step"* ]]

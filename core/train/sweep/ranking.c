@@ -90,8 +90,9 @@ static const Value *config_of_unlike_jobs(Arena *arena, const SweepFolder *sweep
 
 // The metric that is logged as `key`; NULL if it is a loss, or nothing says which way is better.
 static const MetricType *yardstick(const Registry *registry, const Value *config, const char *key) {
-    // An interval is good at the right size, not at the least.
-    static const char *neither_way[] = {"coverage", "interval_width"};
+    // An interval is good at the right size, not at the least. A formula may be a score or an
+    // error.
+    static const char *neither_way[] = {"coverage", "interval_width", "expression"};
     if (!str_starts_with(key, "val/")) return NULL;
     const char *name = key + strlen("val/");
     const Value *target = value_get(value_get(value_get(config, "metrics"), name), "_target_");
