@@ -228,9 +228,7 @@ static bool check_grammar(Merger *merger, const Override *override) {
     const char *hint =
         schema ? schema->misnomer_hint(schema, merger->root, override->key, override->value->text)
                : NULL;
-    if (!hint) return false;
-    merger->error->hint[0] = '\0';
-    return error_hint(merger->error, "%s", hint);
+    return hint && error_rehint(merger->error, "%s", hint);
 }
 
 bool merge_override(Merger *merger, const Override *override) {

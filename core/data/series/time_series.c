@@ -18,8 +18,8 @@ static const Field fields[] = {
     FIELD_PATH(TimeSeries, path, REQUIRED, "a CSV, xlsx, JSON Lines or Parquet file"),
     FIELD_STRING(
         TimeSeries, time, auto,
-        "the column of dates or numbers that orders the rows; auto is one with a name such "
-        "as date or time, else the first of dates, else the rows' own order"),
+        "the column of dates or numbers that orders the rows; auto is a column of dates, else "
+        "one of numbers with a name such as time, else the rows' own order"),
     FIELD_STRINGS(TimeSeries, target, auto,
                   "the columns to forecast; auto is all that hold numbers"),
     FIELD_STRINGS(

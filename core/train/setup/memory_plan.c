@@ -134,9 +134,11 @@ static int64_t next_size(const MemoryPlan *plan, int64_t batch, int64_t micro) {
 
 static bool refuse(const Setup *setup, const MemoryPlan *plan, int64_t micro, Error *error) {
     const Instance *root = setup->config->settings;
-    instance_fail(root, "memory_limit", error,
-                  "training needs %s with micro-batches of %lld, and the limit is %s",
-                  bytes_text(plan->required).text, (long long)micro, bytes_text(plan->limit).text);
+    instance_fail(
+        root, "memory_limit", error,
+        "training needs %s with micro-batches of %lld, and the limit is %s, which is %s short",
+        bytes_text(plan->required).text, (long long)micro, bytes_text(plan->limit).text,
+        bytes_text(plan->required - plan->limit).text);
     if (data_footprint(setup).resident > plan->limit / 2)
         error_hint(error, "most of that is the data: raise memory_limit, or save the arrays "
                           "uncompressed, so that they are mapped");
