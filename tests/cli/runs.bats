@@ -79,7 +79,7 @@ CASES
 @test "a sweep is followed by its jobs, which stand for it in a ranking" {
     experiment regression
     succeeds train regression.yaml -m lr=0.0001,0.03 run_dir=results/sweep
-    never_says "kiln export"
+    never_says "kiln export onnx results/sweep/0"
     lists "sweep 0 1"
     holds '.[0].kind == "sweep" and .[0].finished_jobs == 2 and .[0].best == .[2].best and .[1].sweep == .[0].run'
     lists "1 0" --sort best

@@ -193,8 +193,10 @@ swept() {
     kill -STOP "$trainer"
     kill -KILL "$(<all/0/.lock)" "$(<all/1/.lock)" "$trainer"
     finish 137
-    mkdir elsewhere
-    (cd elsewhere && exits 3 train --resume=../all && says "job 0 (lr=0)" regression.npz)
+    mv regression.npz away.npz
+    exits 3 train --resume=all
+    says "job 0 (lr=0)" regression.npz
+    mv away.npz regression.npz
     holds '.status == "running"' all/0/summary.json
     succeeds eval all
     says "job 1 is the best so far"
