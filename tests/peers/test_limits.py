@@ -67,6 +67,15 @@ def parquet_of(column: pa.Array, **options) -> bytes:
     return file.getvalue()
 
 
+def parquet_with_negative_page() -> bytes:
+    """The page's count of values is 100,000 - 2**32, whose lower half is more than a batch."""
+    file = parquet_of(pa.array([1, None, 2]), use_dictionary=False, compression="none")
+    zigzag = 2 * ((1 << 32) - 100_000) - 1
+    varint = bytes(zigzag >> 7 * i & 127 | 128 * (i < 4) for i in range(5))
+    assert b"\x2c\x15\x06" in file
+    return file.replace(b"\x2c\x15\x06", b"\x2c\x15" + varint, 1)
+
+
 def zstd(content: bytes) -> bytes:
     return pa.compress(content, "zstd", asbytes=True)
 
@@ -143,6 +152,7 @@ EXCESSES = [
         "unpacks to more than",
         lambda: parquet_of(pa.array(["a" * 65 * MIB]), compression="zstd"),
     ),
+    ("parquet", "a page is damaged", parquet_with_negative_page),
     ("tokenizers", "ids without a token", lambda: tokenizer(added_tokens=[{"id": 1 << 23}])),
     (
         "tokenizers",

@@ -172,6 +172,7 @@ static bool read_data(ParquetColumn *column, Thrift header, Bytes body, Error *e
                     is_second ? thrift_field(page, V2_DEFINITION_BYTES).number : -1);
     state->values = rest;
     state->left_in_page = thrift_field(page, PAGE_COUNT).number;
+    if (state->left_in_page < 0) return fail_damaged(error);
     Thrift is_packed = thrift_field(page, V2_IS_PACKED);
     if (is_second && (!is_packed.id || is_packed.number) && !rest.is_damaged && size >= 0 &&
         !unpack(state->page, state->codec, rest.rest, size - (int64_t)(body.size - rest.rest.size),
