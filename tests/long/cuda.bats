@@ -84,7 +84,7 @@ LIST
 @test "on cuda, a swapped leading dimension, a missing barrier and a missing wait are each caught" {
     use_stand_in
     cp -r "$ROOT/Makefile" "$ROOT/backends" .
-    ln -s "$ROOT/core" "$ROOT/tests" .
+    ln -s "$ROOT/core" "$ROOT/packaging" "$ROOT/tests" .
     mkdir -p mutant/tests
     cp "$BUILT/tests/unit" mutant/tests
     ln -s "$KILN_CUDA_PATH" ../kiln-cuda.so mutant/tests
