@@ -100,6 +100,6 @@ module/matmul.c||Failures: 0, Errors: 0
 module/matmul.c|s/height == 1 ? width : down/max_i64(width, height)/|are not in the GPU's memory
 kernels/common.cuh|/^ *__syncthreads();$/d|sum of rows, output in float32
 module/transfers.c|/cuStreamWaitEvent/d|uploads_arrive_whole_and_in_order
-module/transfers.c|s/DRIVER(error, cuEventSynchronize, self->buffers.*;/true;/|uploads_arrive_whole_and_in_order
+module/transfers.c|s/gpu_wait(gpu, self->buffers.*;/true;/|uploads_arrive_whole_and_in_order
 CASES
 }
