@@ -1,4 +1,5 @@
-// Runs the registered tests, each as a Check test case named after its file.
+// Runs the registered tests, each as a Check test case named after its file. TEST_SHARE=K/N takes
+// every Nth case from the Kth on, so that N processes can run side by side.
 #include "tests/support/test.h"
 
 #include "core/base/file.h"
@@ -59,6 +60,13 @@ static bool is_picked(const TTest *test, char **words) {
     return !*words;
 }
 
+static bool is_in_share(int number) {
+    char *rest = getenv("TEST_SHARE");
+    if (!rest) return true;
+    long place = strtol(rest, &rest, 10), count = *rest ? strtol(rest + 1, NULL, 10) : 0;
+    return count > 0 && number % count == place;
+}
+
 int main(int argc, char **argv) {
     const char *temporary = getenv("TMPDIR");
     scratch_root =
@@ -69,13 +77,14 @@ int main(int argc, char **argv) {
     }
     SRunner *runner = srunner_create(NULL);
     Suite *suite = suite_create("unit");
-    for (int i = 0; i < registered.count; i++) {
+    for (int i = 0, number = 0; i < registered.count; i++) {
         const TTest *test = registered.items[i].test;
         if (!is_picked(test, argv + 1)) continue;
         TCase *group = tcase_create(test->file);
         tcase_add_checked_fixture(group, set_up, tear_down);
         tcase_set_timeout(group, 300);
-        tcase_add_loop_test(group, test, 0, registered.items[i].cases);
+        for (int row = 0; row < registered.items[i].cases; row++)
+            if (is_in_share(number++)) tcase_add_loop_test(group, test, row, row + 1);
         suite_add_tcase(suite, group);
     }
     srunner_add_suite(runner, suite);
