@@ -63,7 +63,7 @@ Tensor k_mul_scalar(Tensor x, double value);
 // A tie shares the gradient evenly.
 Tensor k_maximum(Tensor a, Tensor b);
 Tensor k_minimum(Tensor a, Tensor b);
-Tensor k_clamp(Tensor x, double low, double high);
+Tensor k_clamp(Tensor x, double low, double high); // at a bound, all of the gradient passes
 // Comparisons give 1 or 0, and no gradient.
 Tensor k_less(Tensor a, Tensor b);
 Tensor k_less_equal(Tensor a, Tensor b);

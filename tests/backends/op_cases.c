@@ -19,6 +19,10 @@ static Tensor along(const OpCase *c, const Tensor *x) {
 static Tensor over(const OpCase *c, const Tensor *x) {
     return c->over(x[0], c->axes);
 }
+static Tensor clamp(Tensor x) {
+    return k_clamp(x, -0.5, 1);
+}
+
 static Tensor leaky_relu(Tensor x) {
     return k_leaky_relu(x, 0.2);
 }
@@ -239,7 +243,7 @@ const OpCase op_cases[] = {
     UNARY(k_rsqrt, POS), UNARY(k_exp, X), UNARY(k_log, POS), UNARY(k_erf, X), UNARY(k_floor, X), UNARY(k_sin, X), UNARY(k_cos, X), UNARY(k_relu, X),
     UNARY(k_sigmoid, X), UNARY(k_tanh, X), UNARY(k_silu, X), UNARY(k_softplus, X),
     UNARY(leaky_relu, X), UNARY(gelu_erf, X), UNARY(gelu_tanh, X), UNARY(k_is_finite, X),
-    UNARY(k_stop_gradient, X), UNARY(k_sum_all, X),
+    UNARY(clamp, X), UNARY(k_stop_gradient, X), UNARY(k_sum_all, X),
     BINARY(k_add), BINARY(k_sub), BINARY(k_mul), BINARY(k_div), BINARY(k_maximum), BINARY(k_minimum),
     {"less", compare_indices, {INT(3, 7, 37), INT(3, 37)}, .binary = k_less},
     {"less or equal", compare_indices, {INT(3, 7, 37), INT(3, 7, 1)}, .binary = k_less_equal},

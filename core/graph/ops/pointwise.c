@@ -181,6 +181,31 @@ Tensor k_is_finite(Tensor x) {
     return k_less(k_abs(x), k_scalar(x->graph, INFINITY));
 }
 
+typedef struct {
+    double low, high;
+} Bounds;
+
+static void clamp_expand(Tensor node, Tensor *results) {
+    Bounds bounds = ATTRIBUTES(node, Bounds);
+    Tensor raised = k_maximum(node->inputs[0], k_scalar(node->graph, bounds.low));
+    results[0] = k_minimum(raised, k_scalar(node->graph, bounds.high));
+}
+
+// At a bound, the expansion's own gradient would be a tie's half.
+static void clamp_gradient(Tensor node, const Tensor *seeds, Tensor *grads) {
+    Bounds bounds = ATTRIBUTES(node, Bounds);
+    Tensor x = node->inputs[0], inside = k_mul(k_less_equal(k_scalar(node->graph, bounds.low), x),
+                                               k_less_equal(x, k_scalar(node->graph, bounds.high)));
+    grads[0] = k_where(inside, seeds[0], k_scalar(node->graph, 0));
+}
+
+static const Op op_clamp = {"clamp",
+                            OP_KERNEL,
+                            sizeof(Bounds),
+                            .infer = infer_pointwise,
+                            .gradient = clamp_gradient,
+                            .expand = clamp_expand};
+
 Tensor k_clamp(Tensor x, double low, double high) {
-    return k_minimum(k_maximum(x, k_scalar(x->graph, low)), k_scalar(x->graph, high));
+    return K_OP(op_clamp, (&(Bounds){low, high}), x);
 }

@@ -1,6 +1,6 @@
 #include "core/graph/autodiff.h"
 #include "core/graph/ops.h"
-#include "tests/support/test.h"
+#include "tests/support/workbench.h"
 
 static Tensor input(Graph *graph, Shape shape) {
     return k_read(graph, store_add(store_new(test_arena, 0), (Variable){"x", DTYPE_F32, shape}));
@@ -72,6 +72,13 @@ TEST(no_gradient_passes_a_stop_or_a_comparison) {
     Tensor loss = k_where(k_less(sources[0], sources[2]), k_stop_gradient(sources[1]), sources[2]);
     k_gradients(loss, sources, 3, gradients);
     ck_assert(!gradients[0] && !gradients[1] && gradients[2]);
+}
+
+TEST(a_clamp_passes_the_whole_gradient_at_a_bound_as_pytorchs_does) {
+    Graph *graph = new_build(NULL, true)->graph;
+    Tensor x = given(graph, DTYPE_F32, SHAPE(6), NUMBERS(-2, -0.1, 0, 0.3, 3, NAN)), gradient;
+    k_gradients(k_sum_all(k_clamp(x, -0.1, 0.3)), &x, 1, &gradient);
+    expect_values(evaluate(gradient), NUMBERS(0, 1, 1, 1, 0, 0));
 }
 
 TEST(initial_values_depend_on_the_seed_and_the_name_alone) {
