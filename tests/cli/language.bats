@@ -91,6 +91,25 @@ prepared() {
     [[ $output == 'large¶' ]]
 }
 
+@test "shards takes the first files of a local FineWeb, and says when it cannot" {
+    experiments
+    local copy=$KILN_DATA/fineweb_edu
+    mkdir -p "$copy"
+    for i in 2 0 1; do echo "{\"text\": \"page $i\"}" >"$copy/shard_0000$i.jsonl"; done
+    sed -i 's/^dataset.*/dataset: {fineweb_edu: {shards: 2, download: false}}/' text.yaml
+    prepared
+    [[ $output == 'page 0¶page 1¶' ]]
+    says "the first 2 of the 3"
+    prepared dataset.shards=4
+    [[ $output == 'page 0¶page 1¶page 2¶' ]]
+    says "dataset.shards is 4, but $copy holds only 3"
+    prepared dataset.path="$copy"
+    [[ $output == 'page 0¶page 1¶page 2¶' ]]
+    says "dataset.shards does nothing"
+    exits 2 train text.yaml dataset.path="$copy" dataset.shards=1
+    says "dataset.shards would do nothing"
+}
+
 @test "tokens are prepared once, again when the text changes, and can stand in for it" {
     experiments
     succeeds train text.yaml run_dir=a tokenizer=bpe tokenizer.vocab_size=270

@@ -1,4 +1,5 @@
 // Published sets of text and conversations.
+#include "core/base/log.h"
 #include "core/data/named_data.h"
 #include "core/data/text/text_datasets.h"
 #include "core/net/repository.h"
@@ -19,6 +20,7 @@ typedef struct {
     const char *repository;
     StringList files;
     const char *folder; // in kiln's data folder; NULL for the dataset's name
+    int shards;         // how many of the training files to take; 0 for all
 } HubSet;
 
 static void add_parts(Arena *arena, HubSet *set, const char *stem, int count) {
@@ -46,18 +48,46 @@ static bool find_on_hub(Arena *arena, const Instance *instance, HubSet set, Text
                         instance->path);
 }
 
+static void keep_first_shards(const Instance *instance, const char *folder, int shards,
+                              TextFileList *files) {
+    int found = 0, kept = 0;
+    for (int i = 0; i < files->count; i++)
+        if (files->items[i].split != SPLIT_TRAIN || found++ < shards)
+            files->items[kept++] = files->items[i];
+    files->count = kept;
+    if (found < shards)
+        log_warning("%s.shards is %d, but %s holds only %d", instance->path, shards, folder, found);
+    if (found > shards)
+        log_info("%s.shards takes the first %d of the %d in %s", instance->path, shards, found,
+                 folder);
+}
+
+// A typed `shards` is refused beside a path. A recipe's must give way to one.
+static bool find_own(Arena *arena, const Instance *instance, int shards, TextFileList *files,
+                     Error *error) {
+    int before = text_files_of_split(arena, *files, SPLIT_TRAIN).count;
+    if (!text_find_own(arena, instance, files, error)) return false;
+    int found = text_files_of_split(arena, *files, SPLIT_TRAIN).count - before;
+    if (shards && found > shards && instance_has(instance, "shards"))
+        log_warning("%s.shards does nothing, since %s.path names the files: all %d are read",
+                    instance->path, instance->path, found);
+    return true;
+}
+
 // The user's own copy, else the files in kiln's data folder, else the Hub's.
 static bool find_set(Arena *arena, const Instance *instance, HubSet set, TextFileList *files,
                      Error *error) {
     const TextFields *self = instance->self;
-    if (self->paths[SPLIT_TRAIN]) return text_find_own(arena, instance, files, error);
+    if (self->paths[SPLIT_TRAIN]) return find_own(arena, instance, set.shards, files, error);
     const char *kept = path_join(arena, path_data_folder(arena),
                                  set.folder ? set.folder : instance->component->name);
     TextFileList published = {0};
-    return (path_is_folder(kept)
-                ? text_files_add(arena, kept, SPLIT_COUNT, self->layout, &published, error)
-                : find_on_hub(arena, instance, set, &published, error)) &&
-           text_add_own(arena, instance, published, files, error);
+    if (!path_is_folder(kept))
+        find_on_hub(arena, instance, set, &published, error);
+    else if (text_files_add(arena, kept, SPLIT_COUNT, self->layout, &published, error) &&
+             set.shards)
+        keep_first_shards(instance, kept, set.shards, &published);
+    return !failed(error) && text_add_own(arena, instance, published, files, error);
 }
 
 static bool find_shakespeare(Arena *arena, const Instance *instance, TextFileList *files,
@@ -113,7 +143,7 @@ const DatasetType wikitext_dataset = {
 static bool find_fineweb(Arena *arena, const Instance *instance, TextFileList *files,
                          Error *error) {
     const NamedText *self = instance->self;
-    HubSet set = {"karpathy/fineweb-edu-100b-shuffle"};
+    HubSet set = {"karpathy/fineweb-edu-100b-shuffle", .shards = self->edition};
     for (int i = 0; i < self->edition; i++)
         PUSH(arena, &set.files, str_format(arena, "shard_%05d.parquet", i));
     return find_set(arena, instance, set, files, error);
