@@ -113,6 +113,27 @@ refused() {
     says "line 24: the reward gsm8k needs an answer"
 }
 
+@test "muon leaves the heads of a policy and its critic to the other optimizer, even if their sizes are written" {
+    moved_by_muon() { entry "$1" "$2.safetensors" | grep -aoP '[\w.]+(?=\.weight\.momentum_buffer)' | xargs; }
+    experiment ppo
+    succeeds train ppo.yaml optimizer=muon max_steps=1 run_dir=ppo model.layers.3.out_features=2 \
+        'task.critic=[{linear: {out_features: 12}}, {linear: {out_features: 1}}]'
+    [[ $(moved_by_muon ppo optimizer) == 0 && $(moved_by_muon ppo critic_optimizer) == 0 ]]
+    experiment dppo
+    succeeds train dppo.yaml optimizer=muon max_steps=1 run_dir=dppo
+    [[ $(moved_by_muon dppo optimizer) == encoder.*" condition.0 condition.2 head.input head.layers.0" ]]
+    [[ $(moved_by_muon dppo critic_optimizer) == encoder.*" hidden" ]]
+}
+
+@test "a bottleneck in a policy weighs its terms by the observation's size" {
+    experiment ppo
+    sed -i 's/tanh, {dropout: {p: 0.2}}/gaussian_latent, entropy_bottleneck/' ppo.yaml
+    local options=(ppo.yaml max_steps=1 task.critic=linear)
+    succeeds train "${options[@]}" run_dir=usual
+    succeeds train "${options[@]}" model.layers.1.kl_weight=0.5 run_dir=written # 2 over 4 numbers
+    same_run usual written
+}
+
 @test "a cloned policy goes on under PPO, with a fresh critic" {
     experiment behavior_cloning
     experiment dppo
