@@ -139,3 +139,23 @@ samples() {
         [gan]=autoencode [diffusion]=autoencode)
     "$MAKE_DATA" "${kinds[$1]}" "$2" size=6 length=6 "${@:3}"
 }
+
+# model_inputs TASK FILE.safetensors: what `kiln predict` takes for the task's experiment.
+model_inputs() {
+    case $1 in
+    ppo) "$MAKE_DATA" vectors "$2" count=3 features=4 ;;
+    grpo) "$MAKE_DATA" tokens "$2" count=3 length=6 ;;
+    graph) "$MAKE_DATA" vectors "$2" count=3 ;;
+    diffusion)
+        "$MAKE_DATA" vectors noisy.safetensors count=3
+        "$KILN" checkpoint edit noisy.safetensors --rename target=time -o "$2"
+        ;;
+    behavior_cloning | dppo)
+        # A black picture and an empty instruction, after a header of 256 bytes.
+        printf '\0\1\0\0\0\0\0\0%-256s' '{"image": {"dtype": "U8", "shape": [32, 32, 3], "data_offsets": [0, 3072]},
+            "instruction": {"dtype": "U8", "shape": [40], "data_offsets": [3072, 3112]}}' >"$2"
+        truncate -s +3112 "$2"
+        ;;
+    *) samples "$1" "$2" count=3 ;;
+    esac
+}

@@ -68,17 +68,16 @@ load common
         done
         # Of the graph, only the first mode has moved, and only its gradient's norm overflows.
         [[ $task == graph ]] || says "the first to go wrong is"
-        commands=(eval 'export onnx')
-        [[ ! -f $task.npz || $task == diffusion ]] || commands+=(predict)
-        for command in "${commands[@]}"; do
-            read -ra words <<<"$command $task"
-            [[ $command != predict ]] || words+=("$task.npz")
+        model_inputs "$task" inputs.safetensors
+        for command in "eval $task" "export onnx $task" "predict $task inputs.safetensors -o pred.npy"; do
+            read -ra words <<<"$command"
             [[ $task != graph ]] || words+=(task.mode=pretrain)
             exits 1 "${words[@]}"
             says "not finite"
+            [[ $command == eval* ]] || says 'the output `pred`' "the first to go wrong is layer"
         done
     done
-    [[ ! -e model.onnx ]]
+    [[ ! -e model.onnx && ! -e pred.npy ]]
 }
 
 @test "an unknown key or a wrong type gets its file and line within a second, for every task" {

@@ -225,6 +225,11 @@ def encode(weights, x):
     return linear(weights, "condition.2", F.silu(linear(weights, "condition.0", x)))
 
 
+def value_of(critic, x):
+    hidden = F.silu(linear(critic, "hidden", F.silu(encode(critic, x))))
+    return linear(critic, "value", hidden)[:, 0]
+
+
 def posterior(weights, x, noisy, step):
     """DDPM's q(x[t-1] | x[t], x0), for the x0 that the head guesses."""
     curve = (
@@ -272,9 +277,39 @@ def test_dppo_treats_each_denoising_step_as_an_action(tmp_path):
         log_prob(step.weights["model"]) - log_prob(step.first["model"]).detach(), credit, CLIP, CLIP
     )
     assert 0 < terms["clip_fraction"] < 1
-    critic = step.weights["critic"]
-    value = linear(critic, "value", F.silu(linear(critic, "hidden", F.silu(encode(critic, x)))))
-    step.assert_matches(terms["loss_policy"] + 0.5 * F.mse_loss(value[:, 0], returns), **terms)
+    error = F.mse_loss(value_of(step.weights["critic"], x), returns)
+    step.assert_matches(terms["loss_policy"] + 0.5 * error, **terms)
+
+
+@pytest.mark.parametrize(
+    "chunk, limit",
+    [(1, 7), (2, 8), (3, 10), (3, 2)],
+    ids=["single actions", "a chunk ends at it", "a chunk crosses it", "the first crosses it"],
+)
+def test_dppo_bootstraps_from_where_the_time_limit_stops_its_chunk(tmp_path, chunk, limit):
+    model = {"diffusion_policy": DIFFUSION | {"action_steps": chunk}}
+    config = ppo(("pendulum", {"max_episode_steps": limit}), model, ortho_init=False)
+    run = train_config(tmp_path, config, "lr=0", "max_steps=1", "threads=1")
+    table, env = run.tensors("rollout"), gymnasium.make("Pendulum-v1").unwrapped
+    rewards, last_seen, endings = np.zeros(COUNT), [], []
+    for row in range(COUNT):
+        cos, sin, speed = table["input"][row].tolist()
+        env.state = np.array([math.atan2(sin, cos), speed])
+        left = limit - row % STEPS % math.ceil(limit / chunk) * chunk
+        for action in table["rollout/choice"][row, -1, : min(chunk, left), None]:
+            seen, reward, *_ = env.step(2 * action.numpy())
+            rewards[row] += reward
+        last_seen.append(seen)
+        endings.append(2 * (left <= chunk))
+    # These turns are Gymnasium's, with nothing of kiln's own record of them.
+    turns = {"reward": rewards, "ending": endings, "next": range(COUNT, 2 * COUNT)}
+    x = torch.cat([table["input"][:COUNT], torch.tensor(np.array(last_seen))])
+    advantage, returns = advantages_by_stable_baselines(
+        {name: torch.tensor(values) for name, values in turns.items()},
+        value_of(run.tensors("critic"), x),
+    )
+    for name, want in (("advantage", advantage), ("return", returns)):
+        np.testing.assert_allclose(table[f"rollout/{name}"][:COUNT], want, rtol=1e-5, atol=1e-5)
 
 
 def test_an_exported_diffusion_policy_takes_all_its_steps_without_noise(tmp_path):
