@@ -39,8 +39,13 @@ static Tensor mish(Tensor x) {
     return k_mul(x, k_tanh(k_softplus(x)));
 }
 
+// No k_clamp, which passes all of the gradient at a bound, where PyTorch's hardsigmoid passes none.
+static Tensor saturate(Tensor x) {
+    return k_minimum(k_maximum(x, number(x, 0)), number(x, 1));
+}
+
 static Tensor hard_swish(Tensor x) {
-    return k_mul(x, k_clamp(k_add_scalar(k_mul_scalar(x, 1.0 / 6), 0.5), 0, 1));
+    return k_mul(x, saturate(k_add_scalar(k_mul_scalar(x, 1.0 / 6), 0.5)));
 }
 
 static Tensor is_nan(Tensor x) {
@@ -170,7 +175,7 @@ static Tensor selu(Call *call) {
 
 static Tensor hard_sigmoid(Call *call) {
     Tensor x = k_mul_scalar(input(call, 0), float_attribute(call, "alpha", 0.2));
-    return k_clamp(k_add_scalar(x, float_attribute(call, "beta", 0.5)), 0, 1);
+    return saturate(k_add_scalar(x, float_attribute(call, "beta", 0.5)));
 }
 
 static Tensor gelu(Call *call) {
