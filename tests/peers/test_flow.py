@@ -258,6 +258,7 @@ FORMULAS = {
     "sinh(x) - cosh(x / 2) + tan(tanh(x)) + expm1(x) + log2(x * x + 1) * log10(x * x + 3)": None,
     "(expm1(x * 1e-6) + sinh(x * 3e-6)) * 1e5": None,
     "clamp(x, -0.3, 0.4) + clamp(x, max=0) + minimum(x, x * x) + where(x > 0, x, pi * x)": None,
+    "clamp(x - detach(x), 0, 1) + clamp(x, max=detach(x)) + clamp(x, min=x * x)": None,
     "softmax(x, dim=1) * log_softmax(x, -1) + logsumexp(x, dim=1, keepdim=True) "
     "+ x @ x[:, 0, :, None]": None,
     "mean(x, dim=1) + sum(x, 1) * var(x, dim=-2) + std(x, dim=1) + x[:, 1:3][:, -1]": None,

@@ -289,3 +289,14 @@ def test_inputs_that_do_not_suit_are_named(x, code, words, tmp_path):
     command = [kiln_path(), "predict", tmp_path / "m.onnx", tmp_path / "x.npy"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, words in done.stderr) == (code, True), done.stderr
+
+
+@pytest.mark.parametrize("activation", [nn.Hardsigmoid, nn.Hardswish])
+def test_a_hard_activation_has_pytorchs_gradient_at_its_corners(activation, tmp_path):
+    model = nn.Sequential(nn.Linear(2, 3), activation())
+    model[0].bias.data = torch.tensor([-3.0, 1.0, 3.0])
+    x, y = torch.zeros(6, 2), torch.arange(6) % 3
+    export(model, {"x": x}, tmp_path / "m.onnx")
+    got = train(tmp_path, {}, x, y, "max_steps=1").tensors()["0.bias"]
+    F.cross_entropy(model(x), y).backward()
+    assert relative_error(got - model[0].bias.data, -0.1 * model[0].bias.grad) < 1e-3

@@ -45,22 +45,29 @@ static Quantity binary(Call *call) {
     return formula_operate(call->function->symbol, call->x, argument(call, 1));
 }
 
-static Quantity clamp(Call *call) {
-    Quantity x = call->x;
-    for (int i = 1; i <= 2; i++)
-        if (call->arguments[i] && !value_is(call->arguments[i]->value, VALUE_NULL))
-            x = formula_operate(i == 1 ? "maximum" : "minimum", x, argument(call, i));
-    return x;
-}
-
-static Quantity where(Call *call) {
-    Quantity condition = call->x, yes = argument(call, 1), no = argument(call, 2);
+static Quantity choice(Quantity condition, Quantity yes, Quantity no) {
     formula_align(&yes, &no);
     formula_align(&condition, &yes);
     formula_align(&condition, &no);
     formula_align(&yes, &no);
     return (Quantity){k_where(k_float(condition.value), k_float(yes.value), k_float(no.value)),
                       condition.has_batch || yes.has_batch || no.has_batch};
+}
+
+static Quantity where(Call *call) {
+    Quantity yes = argument(call, 1);
+    return choice(call->x, yes, argument(call, 2));
+}
+
+// At a bound all of the gradient passes, where a maximum would pass half.
+static Quantity clamp(Call *call) {
+    Quantity x = call->x;
+    for (int i = 1; i <= 2; i++) {
+        if (!call->arguments[i] || value_is(call->arguments[i]->value, VALUE_NULL)) continue;
+        Quantity bound = argument(call, i);
+        x = choice(formula_operate(i == 1 ? "<" : ">", x, bound), bound, x);
+    }
+    return x;
 }
 
 static int axis_given(const Call *call, const Formula *dim) {

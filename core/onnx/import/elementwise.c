@@ -39,9 +39,9 @@ static Tensor mish(Tensor x) {
     return k_mul(x, k_tanh(k_softplus(x)));
 }
 
-// No k_clamp, which passes all of the gradient at a bound, where PyTorch's hardsigmoid passes none.
+// As in PyTorch's hardsigmoid, no gradient passes at a bound.
 static Tensor saturate(Tensor x) {
-    return k_minimum(k_maximum(x, number(x, 0)), number(x, 1));
+    return k_where(k_less_equal(number(x, 1), x), number(x, 1), k_relu(x));
 }
 
 static Tensor hard_swish(Tensor x) {
