@@ -185,3 +185,14 @@ backward_layers() {
         (($(planned activations "$task.yaml" recompute=true) <= $(planned activations "$task.yaml")))
     done
 }
+
+@test "a backup does not hold a long history in memory" {
+    experiment regression
+    peak train regression.yaml max_steps=2 run_dir=run remote_backup.destination=backup
+    local short=$used
+    seq 5000000 >>run/log.txt
+    peak train --resume=run max_steps=4
+    within $((8 * MIB)) "$used" "$short"
+    cmp -n 38000000 run/log.txt backup/*/*/log.txt
+    [[ -z $(find run -name '*partial*') ]]
+}

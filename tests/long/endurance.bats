@@ -35,7 +35,7 @@ num_workers: 2
 threads: 1
 YAML
     local end=$((SECONDS + ${MINUTES:-30} * 60)) column early late
-    local names=('' 'KiB in memory' 'open files' threads mappings) slack=('' 4096 2 0 8)
+    local names=('' 'KiB in memory' 'open files' threads mappings) slack=('' 2048 2 0 8)
     start long.yaml run_dir=run remote_backup.destination=backup
     wait_until has_more_rows_than run 0
     while ((SECONDS < end)); do

@@ -1,19 +1,48 @@
 // Takes hold of a run folder's files.
 #include "core/train/backup/snapshot.h"
 
+#include "core/base/process.h"
 #include "core/train/diagram/diagram.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-// The logs are cut and appended to in place, so only checkpoints can be mapped.
+static bool copy_rest(int from, AtomicFile *to, Error *error) {
+    char buffer[64 << 10];
+    ssize_t count;
+    while ((count = read(from, buffer, sizeof buffer)) > 0)
+        if (!atomic_write(to, buffer, (size_t)count, error)) return false;
+    return !count;
+}
+
+// Maps a copy that has no name, and so cannot be cut short as the file itself could.
+static bool map_copy(Arena *arena, const char *path, Bytes *bytes) {
+    Arena *scratch = arena_new();
+    Error *error = NEW(scratch, Error);
+    int from = descriptor_own(scratch, open(path, O_RDONLY | O_CLOEXEC));
+    AtomicFile *copy = from < 0 ? NULL : atomic_open(scratch, path, error);
+    bool is_mapped =
+        copy && copy_rest(from, copy, error) && file_map(arena, copy->temporary, bytes, error);
+    arena_free(scratch);
+    return is_mapped;
+}
+
+// Checkpoints never change in place. The logs do, and grow with the run, so a long one is read into
+// memory only if the disk has no room for a copy.
+static bool take_hold(Arena *arena, const char *path, int64_t size, Bytes *bytes) {
+    if (str_ends_with(path, ".ckpt")) return file_map(arena, path, bytes, &(Error){0});
+    return (size > FILE_STRETCH && map_copy(arena, path, bytes)) ||
+           file_read(arena, path, bytes, &(Error){0});
+}
+
 static void add(Snapshot *snapshot, const char *folder, const char *source, const char *name) {
     Arena *arena = snapshot->arena;
     const char *path = path_join(arena, folder, source);
     SnapshotFile file = {name};
     struct stat status;
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        !(str_ends_with(name, ".ckpt") ? file_map : file_read)(arena, path, &file.bytes,
-                                                               &(Error){0}))
+        !take_hold(arena, path, status.st_size, &file.bytes))
         return;
     file.stamp = str_format(arena, "%llu %lld %lld.%09ld", (unsigned long long)status.st_ino,
                             (long long)status.st_size, (long long)status.st_mtim.tv_sec,

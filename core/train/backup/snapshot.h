@@ -17,5 +17,5 @@ typedef struct {
     LIST(SnapshotFile) files;
 } Snapshot;
 
-// Checkpoints are mapped, so they outlast their names. The caller frees the snapshot's arena.
+// The bytes outlast the files, and take little memory. The caller frees the snapshot's arena.
 Snapshot *snapshot_take(const char *folder);
