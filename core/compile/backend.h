@@ -23,6 +23,7 @@ struct Backend {
     int filter_order[4];  // the axes of a convolution's weight in memory, outermost first
     bool has_host_memory; // what `alloc` returns can be read and written in place
     bool stores_halves;   // see pass_narrow
+    bool stages_maps;     // see pass_stage
 
     // Whether the machine has the hardware. NULL if every machine does.
     bool (*is_present)(void);

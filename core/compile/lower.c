@@ -78,9 +78,10 @@ static void lower_kernel(Lowering *lowering, Tensor node) {
         node_flops(node);
 }
 
-// Reuses an equal step, unless the new one is to be a result of its own.
+// Reuses an equal step, unless the new one is to be a result of its own. Reductions that look equal
+// may run along different axes.
 static int add_step(Arena *arena, MapProgram *program, MapStep step, bool is_result) {
-    for (int i = 0; i < program->steps.count && !is_result; i++) {
+    for (int i = 0; i < program->steps.count && !is_result && step.op->kind != OP_REDUCTION; i++) {
         const MapStep *other = &program->steps.items[i];
         if (other->op == step.op && other->constant == step.constant &&
             memcmp(other->arguments, step.arguments, sizeof step.arguments) == 0)
@@ -101,6 +102,19 @@ static int add_source(Arena *arena, MapProgram *program, TensorList *inputs, Ten
         index++;
     if (index == inputs->count) PUSH(arena, inputs, x);
     return add_step(arena, program, (MapStep){&op_read, .arguments = {index}}, false);
+}
+
+// A staged map's totals may not be among its operands, and still their axes must stay apart.
+static void arrange_axes(Arena *arena, Instruction *map, MapProgram *program, const Group *group) {
+    int count = operand_count(map);
+    Tensor last = group->rows ? group->rows : group->nodes.items[group->nodes.count - 1];
+    View *views = NEW_ARRAY(arena, View, count + 1);
+    for (int i = 0; i <= count; i++)
+        views[i] = view_broadcast(i < count ? map->views[i] : view_of(last), group->shape);
+    Tensor leader = last->op->kind == OP_REDUCTION ? last->inputs[0] : last;
+    views_coalesce(views, count + (group->rows != NULL), leader->strides);
+    if (group->rows) program->staged_axes = repeated_axes(&views[count]);
+    map->views = views;
 }
 
 static void lower_map(Lowering *lowering, const Group *group) {
@@ -127,10 +141,7 @@ static void lower_map(Lowering *lowering, const Group *group) {
     Tensor last = group->nodes.items[group->nodes.count - 1];
     Instruction *map =
         emit(lowering, &op_map, program, last->place, operands, program->results.count);
-    for (int i = 0; i < operands.count; i++)
-        map->views[i] = view_broadcast(map->views[i], group->shape);
-    Tensor leader = last->op->kind == OP_REDUCTION ? last->inputs[0] : last;
-    views_coalesce(map->views, operands.count, leader->strides);
+    arrange_axes(arena, map, program, group);
 }
 
 static void find_escapes(Lowering *lowering, const Graph *graph, GroupList groups) {

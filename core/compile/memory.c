@@ -40,8 +40,8 @@ bool can_overwrite(const Instruction *instruction, int result, const Buffer *buf
     if (instruction->op != &op_map) return false;
     const MapProgram *program = instruction->attributes;
     int step = program->results.items[result - instruction->input_count];
-    if (program->steps.items[step].op->kind == OP_REDUCTION) return false;
     const View *written = &instruction->views[result];
+    if (program->steps.items[step].op->kind == OP_REDUCTION || repeated_axes(written)) return false;
     for (int i = 0; i < operand_count(instruction); i++) {
         if (instruction->locations[i].buffer != buffer) continue;
         const View *read = &instruction->views[i];
@@ -88,7 +88,10 @@ static BufferList workspace_buffers(Arena *arena, Schedule schedule) {
         Instruction *instruction = &schedule.items[i];
         for (int j = instruction->input_count; j < operand_count(instruction); j++) {
             Buffer *buffer = instruction->locations[j].buffer;
-            if (in_workspace(buffer) && buffer->first == i) PUSH(arena, &buffers, buffer);
+            bool is_new = in_workspace(buffer) && buffer->first == i;
+            for (int k = instruction->input_count; k < j; k++)
+                is_new &= instruction->locations[k].buffer != buffer;
+            if (is_new) PUSH(arena, &buffers, buffer);
         }
         if (instruction->scratch.bytes) PUSH(arena, &buffers, &instruction->scratch);
     }

@@ -36,6 +36,7 @@ typedef struct {
     TensorList nodes; // in order
     Shape shape;      // that a map walks
     bool is_map;
+    Tensor rows; // of a staged map: one of the reductions that it reads
 } Group;
 
 typedef LIST(Group) GroupList;
@@ -43,6 +44,9 @@ typedef LIST(Group) GroupList;
 // Puts the nodes that compute something into groups, in an order in which these can run. Without
 // `fuse`, each is alone.
 GroupList pass_fuse(Arena *arena, const Graph *graph, bool fuse);
+
+// Joins the maps around a reduction into one that is staged. It reorders `groups`.
+GroupList pass_stage(Arena *arena, const Graph *graph, GroupList groups);
 
 // Turns groups into instructions, and has them write variables in place where that is safe.
 Schedule pass_lower(Arena *arena, const Graph *graph, GroupList groups);
@@ -65,6 +69,8 @@ int64_t pass_plan_memory(Schedule schedule, bool reuse);
 
 // The node whose memory `x` is a view of.
 Tensor view_root(Tensor x);
+// Whether `x` is one number all over.
+bool constant_value(Tensor x, double *value);
 bool runs_in_map(const Op *op);
 void variable_strides(const Backend *backend, const Variable *variable, int64_t *strides);
 // Sets `first`, `last`, `uses` and `written` of every buffer.

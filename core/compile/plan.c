@@ -67,7 +67,9 @@ static Plan *compile(Arena *arena, Device *device, const Graph *source, Way way,
 
     Plan *plan = NEW(arena, Plan);
     plan->device = device;
-    plan->schedule = pass_lower(arena, graph, pass_fuse(arena, graph, passes & PASS_FUSE));
+    GroupList groups = pass_fuse(arena, graph, passes & PASS_FUSE);
+    if (backend->stages_maps && passes & PASS_FUSE) groups = pass_stage(arena, graph, groups);
+    plan->schedule = pass_lower(arena, graph, groups);
     if (backend->choose)
         plan->schedule = backend->choose(device->opened.self, arena, plan->schedule);
     if (backend->cut && passes & PASS_CHAIN)

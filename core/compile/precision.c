@@ -54,11 +54,28 @@ typedef struct {
     // By id in the old graph. A value that some reader needs rounded is `shared`: every reader gets
     // it so, and one copy is kept. But if it must stay `exact`, that reader gets a copy of its own.
     bool *shared, *exact;
+    bool *is_read;     // by a node; a weight's gradient that is only stored need not be rounded
     TensorList copies; // by id in the new graph
 } Rounder;
 
 static void mark(bool *marks, Tensor x) {
     if (x && x->dtype == DTYPE_F32) marks[view_root(x)->id] = true;
+}
+
+// Whether it is a sum that began with the gradient of earlier micro-batches.
+static bool is_accumulated(Tensor x) {
+    while (x->op == &op_add)
+        x = x->inputs[0];
+    return x->op == &op_read;
+}
+
+// As in a convolution's bias, or at either end of a residual block.
+static bool adds_to_convolution(Precision precision, Tensor node) {
+    bool adds = false;
+    for (int i = 0; i < node->input_count && node->op == &op_add; i++)
+        adds |= is_convolution(node->inputs[i]->op) && is_half_product(precision, node->inputs[i]);
+    return adds && is_in_half_layer(precision, node) &&
+           !(node->place.backward && is_accumulated(node));
 }
 
 // A maximum's gradient finds its winner by equality, which rounding one side would break.
@@ -68,14 +85,13 @@ static void find_marks(Rounder *rounder, const Graph *graph) {
         bool is_half = is_half_product(rounder->precision, node);
         rounder->exact[id] |= node->op == &op_read || node->op == &op_constant;
         for (int i = 0; i < node->input_count; i++) {
+            if (node->op->kind != OP_VIEW) mark(rounder->is_read, node->inputs[i]);
             if (is_half ? is_half_operand(node, i) : is_mover(node->op) && rounder->shared[id])
                 mark(rounder->shared, node->inputs[i]);
             else if (node->op == &op_equal || is_product(node->op))
                 mark(rounder->exact, node->inputs[i]);
         }
-        // As in a convolution's bias, or a residual block's end.
-        rounder->shared[id] |= node->op == &op_add && is_convolution(node->inputs[0]->op) &&
-                               is_half_product(rounder->precision, node->inputs[0]);
+        rounder->shared[id] |= adds_to_convolution(rounder->precision, node);
     }
     for (int i = 0; i < graph->writes.count; i++)
         mark(rounder->exact, graph->writes.items[i].value);
@@ -106,6 +122,13 @@ static bool takes_halves(const Op *op) {
     return op->kind == OP_VIEW || runs_in_map(op) || is_mover(op) || op == &op_random;
 }
 
+// As in a ReLU's gradient. Rounding it changes nothing, and lets it be stored in half the space.
+static bool masks_halves(Tensor node, const Tensor *inputs) {
+    double otherwise;
+    return node->op == &op_where && node->place.backward && is_rounded(inputs[1]) &&
+           constant_value(inputs[2], &otherwise) && otherwise == 0;
+}
+
 static void round_node(void *context, Graph *to, Tensor node, const Tensor *inputs,
                        Tensor *results) {
     Rounder *rounder = context;
@@ -120,12 +143,15 @@ static void round_node(void *context, Graph *to, Tensor node, const Tensor *inpu
     rewrite_copy(NULL, to, node, fitted, results);
     bool moves_halves = is_mover(node->op) && node->op != &op_concat && is_rounded(inputs[0]);
     bool is_shared = (rounder->shared[node->id] || moves_halves) && !rounder->exact[node->id];
+    is_shared |= masks_halves(node, inputs);
+    if (node->op == &op_matmul && node->place.backward && !rounder->is_read[node->id]) return;
     for (int i = 0; (is_half || is_shared) && i < half_results(node->op); i++)
         results[i] = rounded(rounder, results[i]);
 }
 
 const Graph *pass_precision(Arena *arena, const Graph *graph, Precision precision) {
     Rounder rounder = {precision, NEW_ARRAY(arena, bool, graph->nodes.count),
+                       NEW_ARRAY(arena, bool, graph->nodes.count),
                        NEW_ARRAY(arena, bool, graph->nodes.count)};
     find_marks(&rounder, graph);
     Graph *mixed = graph_rewrite(arena, graph, round_node, &rounder);
@@ -147,12 +173,16 @@ static void narrow_rounding(Node *node, Node *input, int readers) {
 void pass_narrow(Graph *graph) {
     const int *readers = graph_count_readers(graph->arena, graph);
     Node **nodes = graph->nodes.items;
+    bool *is_rounded_later = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
+    for (int id = 0; id < graph->nodes.count; id++)
+        if (rounded_type(nodes[id]->op) != DTYPE_F32) mark(is_rounded_later, nodes[id]->inputs[0]);
     for (int id = 0; id < graph->nodes.count; id++) {
         Node *node = nodes[id], *input = node->input_count ? nodes[node->inputs[0]->id] : NULL;
         if (!input) continue;
         if (rounded_type(node->op) != DTYPE_F32) narrow_rounding(node, input, readers[input->id]);
         if (node->op->kind == OP_VIEW || node->op == &op_copy) node->dtype = input->dtype;
-        for (int i = 0; is_product(node->op) && i < half_results(node->op); i++)
+        bool is_narrow = is_product(node->op) && (node->op != &op_matmul || is_rounded_later[id]);
+        for (int i = 0; is_narrow && i < half_results(node->op); i++)
             nodes[id + i]->dtype = input->dtype;
     }
 }

@@ -3,48 +3,84 @@
 
 #include "core/compile/chain.h"
 
-// Values are rounded to float32 after each step, as if it were a kernel of its own.
-static void evaluate(const MapProgram *program, const View *inputs, Index index, double *values) {
+int *map_stages(Arena *arena, const MapProgram *program) {
+    int *stages = NEW_ARRAY(arena, int, program->steps.count);
     for (int i = 0; i < program->steps.count; i++) {
         const MapStep *step = &program->steps.items[i];
+        for (const int *x = step->arguments; x < step->arguments + step->argument_count; x++)
+            stages[i] = (int)max_i64(
+                stages[i], stages[*x] + (program->steps.items[*x].op->kind == OP_REDUCTION));
+    }
+    return stages;
+}
+
+unsigned repeated_axes(const View *view) {
+    unsigned mask = 0;
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        if (view->shape.dims[axis] > 1 && !view->strides[axis]) mask |= 1U << axis;
+    return mask;
+}
+
+typedef struct {
+    const MapProgram *program;
+    const View *inputs;
+    const int *stages;
+    View *totals; // by step, in float64; of the reductions
+    double *values;
+} Evaluation;
+
+// Values are rounded to float32 after each step, as if it were a kernel of its own.
+static void evaluate(const Evaluation *self, Index index, int stage) {
+    for (int i = 0; i < self->program->steps.count; i++) {
+        const MapStep *step = &self->program->steps.items[i];
+        const View *total = &self->totals[i];
+        if (self->stages[i] > stage) continue;
         double arguments[3] = {0};
         for (int j = 0; j < step->argument_count; j++)
-            arguments[j] = values[step->arguments[j]];
-        double value = step->op == &op_read       ? view_get(&inputs[step->arguments[0]], index)
+            arguments[j] = self->values[step->arguments[j]];
+        if (total->data && self->stages[i] == stage)
+            view_set(total, index,
+                     step->op->scalar((double[]){view_get(total, index), arguments[0]}));
+        double value = step->op == &op_read ? view_get(&self->inputs[step->arguments[0]], index)
                        : step->op == &op_constant ? step->constant
-                       : step->op->kind == OP_REDUCTION ? arguments[0]
-                                                        : step->op->scalar(arguments);
-        values[i] = (float)value;
+                       : total->data              ? view_get(total, index)
+                                                  : step->op->scalar(arguments);
+        self->values[i] = (float)value;
     }
 }
 
+static View total_of(Arena *arena, const MapProgram *program, const View *results, int step) {
+    unsigned axes = program->staged_axes;
+    for (int i = 0; i < program->results.count; i++)
+        if (program->results.items[i] == step) axes = repeated_axes(&results[i]);
+    View total = {NULL, DTYPE_F64, results->shape};
+    for (int axis = 0; axis < total.shape.rank; axis++)
+        if (axes >> axis & 1) total.shape.dims[axis] = 1;
+    total.data = NEW_ARRAY(arena, double, max_i64(shape_count(total.shape), 1));
+    strides_dense(total.shape, NULL, total.strides);
+    view_fill(&total, program->steps.items[step].op->identity);
+    return view_broadcast(total, results->shape);
+}
+
+// A total is stored again and again, and is whole the last time.
 static void map_reference(const void *attributes, const View *inputs, const View *results) {
     const MapProgram *program = attributes;
+    int count = program->steps.count, last = 0;
     Arena *arena = arena_new();
-    View *totals = NEW_ARRAY(arena, View, program->results.count);
-    for (int i = 0; i < program->results.count; i++) {
-        const Op *op = program->steps.items[program->results.items[i]].op;
-        totals[i] = results[i];
-        if (op->kind != OP_REDUCTION) continue;
-        totals[i].dtype = DTYPE_F64;
-        totals[i].data = NEW_ARRAY(arena, double, view_span(&results[i]));
-        view_fill(&totals[i], op->identity);
+    Evaluation evaluation = {program, inputs, map_stages(arena, program),
+                             NEW_ARRAY(arena, View, count), NEW_ARRAY(arena, double, count)};
+    for (int i = 0; i < count; i++) {
+        last = (int)max_i64(last, evaluation.stages[i]);
+        if (program->steps.items[i].op->kind == OP_REDUCTION)
+            evaluation.totals[i] = total_of(arena, program, results, i);
     }
-    double *values = NEW_ARRAY(arena, double, program->steps.count);
-    FOR_INDEX(index, results[0].shape) {
-        evaluate(program, inputs, index, values);
-        for (int i = 0; i < program->results.count; i++) {
-            const Op *op = program->steps.items[program->results.items[i]].op;
-            double value = values[program->results.items[i]];
-            if (op->kind == OP_REDUCTION)
-                value = op->scalar((double[]){view_get(&totals[i], index), value});
-            view_set(&totals[i], index, value);
+    for (int stage = 0; stage <= last; stage++) {
+        FOR_INDEX(index, results[0].shape) {
+            evaluate(&evaluation, index, stage);
+            for (int i = 0; i < program->results.count && stage == last; i++)
+                view_set(&results[i], index, evaluation.values[program->results.items[i]]);
         }
     }
-    for (int i = 0; i < program->results.count; i++)
-        if (totals[i].dtype == DTYPE_F64)
-            dtype_convert(results[i].data, DTYPE_F32, totals[i].data, DTYPE_F64,
-                          view_span(&totals[i]));
     arena_free(arena);
 }
 

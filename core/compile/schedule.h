@@ -69,7 +69,16 @@ typedef struct {
 typedef struct {
     LIST(MapStep) steps;
     LIST(int) results; // the step that each result holds
+    // Only for a back end that has `stages_maps`, and otherwise 0: a mask of axes, whose indices
+    // make up a row. Later steps may read a reduction along these, and a result may then be the
+    // same along them. Reductions along other axes are in the first stage, and no step reads them.
+    unsigned staged_axes;
 } MapProgram;
+
+// By step: the most reductions that lie on a way to it.
+int *map_stages(Arena *arena, const MapProgram *program);
+// A mask of the axes along which the view stays on one element.
+unsigned repeated_axes(const View *view);
 
 // With views and locations of its own.
 Instruction instruction_copy(Arena *arena, const Instruction *instruction);

@@ -11,7 +11,7 @@ typedef struct {
     TensorList seen[BUCKETS];
 } Simplifier;
 
-static bool constant_value(Tensor x, double *value) {
+bool constant_value(Tensor x, double *value) {
     Tensor root = view_root(x);
     if (root->op != &op_constant) return false;
     *value = (float)ATTRIBUTES(root, double);

@@ -222,6 +222,24 @@ static Tensor transformer_block(const OpCase *c, const Tensor *x) {
     return k_cross_entropy(k_linear(y, x[0], NULL), x[4], -1);
 }
 
+static Tensor residual_block(const OpCase *c, const Tensor *x) {
+    Tensor y = k_conv2d(k_tanh(x[0]), x[1], NULL, (Convolution){0});
+    y = k_add(x[0], k_silu(k_batch_norm(y, x[2], x[3], 1e-5)));
+    return k_conv2d(y, x[1], NULL, (Convolution){0});
+}
+
+static Tensor normed_layers(const OpCase *c, const Tensor *x) {
+    Tensor y = x[0], weight = k_mul_scalar(x[1], 0.1);
+    for (int layer = 0; layer < 2; layer++)
+        y = k_add(y, k_linear(k_layer_norm(y, 1, x[2], x[3], 0.1), weight, x[3]));
+    return y;
+}
+
+static Tensor sums_both_ways(Tensor x) {
+    Tensor down = k_sum(x, AXES(0));
+    return k_add(k_mul(k_tanh(x), k_sum(x, AXES(1))), k_exp(k_mul_scalar(down, 0.1)));
+}
+
 static Tensor last_projection(const OpCase *c, const Tensor *x) {
     return k_cross_entropy(k_linear(k_mul_scalar(x[0], 0.2), x[1], NULL), x[2], -1);
 }
@@ -251,6 +269,7 @@ const OpCase op_cases[] = {
     {"pixels to floats", unary, {{PIXELS, DIMS(3, 1031)}}, .unary = k_float},
     {"where", where, {X(5, 1, 19), X(7, 19), X(5, 7, 1)}},
     {"fused products", products_and_sums, {X(53, 1201), X(1201), X(53, 1)}},
+    UNARY(sums_both_ways, X),
     {"fused roots", optimizer_like, {X(5003), POS(5003), {POSITIVE}}},
     {"mixed layouts", binary, {NHWC(5, 19, 23, 29), X(5, 19, 23, 29)}, .binary = k_mul},
     {"per channel", binary, {NHWC(5, 19, 23, 29), X(19, 1, 1)}, .binary = k_mul},
@@ -331,6 +350,7 @@ const OpCase op_cases[] = {
     {"max pool", max_pool, {NHWC(5, 37, 14, 11)}, .pooling = {{2, 2}}},
     {"max pool that tiles its image", max_pool, {NHWC(3, 67, 6, 9)}, .pooling = {{2, 3}}},
     {"overlapping max pool", max_pool, {X(3, 19, 13, 11)}, .pooling = {{3, 3}, {2, 2}, {1, 1}}},
+    {"max pool of even channels", max_pool, {NHWC(2, 16, 7, 9)}, .pooling = {{3, 3}, {2, 2}, {1, 1}}},
     {"dilated max pool", max_pool, {NHWC(2, 5, 12, 11)}, .pooling = {{3, 2}, {2, 3}, {1, 0}, {2, 3}, true}},
     {"average pool", avg_pool, {NHWC(5, 37, 14, 11)}, .pooling = {{2, 3}}},
     {"padded average pool", avg_pool, {X(2, 7, 12, 10)}, .pooling = {{3, 3}, {2, 2}, {1, 1}, .ceil_mode = true, true}},
@@ -358,6 +378,7 @@ const OpCase op_cases[] = {
     {"softmax of channels", along, {X(3, 7, 5, 11)}, .along = k_softmax, .number = 1},
     {"log softmax", along, {X(37, 67)}, .along = k_log_softmax, .number = 0},
     {"cross-entropy", cross_entropy, {X(5, 13, 601), INT(601, 5, 13)}, .number = -1},
+    {"cross-entropy of long rows", cross_entropy, {X(3, 4093), INT(4093, 3)}, .number = -1},
     {"cross-entropy of pixels", cross_entropy, {NHWC(2, 5, 7, 11), INT(5, 2, 7, 11)}, .number = 1},
 
     {"attention", attention, {X(2, 29, 3, 19), X(2, 37, 3, 19), X(2, 37, 3, 19)}},
@@ -386,6 +407,8 @@ const OpCase op_cases[] = {
     {"frozen block", frozen_block, {NHWC(5, 7, 9, 11), W(13, 7, 3, 3), X(13), X(13)}},
     {"frozen transposed block", frozen_block, {NHWC(5, 7, 9, 11), W(7, 13, 3, 3), X(13), X(13)}, .number = 1},
     {"transformer block", transformer_block, {X(31, 14), INT(30, 7, 23), X(42, 14), X(14), INT(31, 7, 23), INT(1 << 30, 3)}},
+    {"residual block", residual_block, {NHWC(3, 16, 21, 23), W(16, 16, 1, 1), X(16), X(16)}},
+    {"normed residual layers", normed_layers, {X(150, 48), X(48, 48), X(48), X(48)}},
     {"last projection", last_projection, {X(211, 37), X(53, 37), INT(53, 211)}},
 };
 // clang-format on

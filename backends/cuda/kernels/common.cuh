@@ -4,8 +4,11 @@
 // sizes as literals, which fold into these functions.
 #define DEVICE static __device__ __forceinline__
 #define METHOD __device__ __forceinline__
+// Without the 1, the compiler may spill registers to fit more blocks on a multiprocessor.
 #define KERNEL(name, threads, count) \
-    extern "C" __global__ void __launch_bounds__(threads) name(const Pointers<count> p)
+    extern "C" __global__ void __launch_bounds__(threads, 1) name(const Pointers<count> p)
+#define EACH(name, count) _Pragma("unroll") for (int name = 0; name < count; name++)
+#define LOOP _Pragma("unroll 1") for
 
 typedef long long Long;
 typedef unsigned long long Bits64;
@@ -30,6 +33,18 @@ DEVICE float float16_value(unsigned short bits) {
 }
 #endif
 
+// Ties go to the even neighbour.
+DEVICE unsigned short bfloat16_bits(float x) {
+#if __CUDA_ARCH__ >= 800
+    unsigned pair; // two at once are converted faster than one
+    asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(pair) : "f"(x));
+    return pair >> 16;
+#else
+    unsigned whole = __float_as_uint(x);
+    return x == x ? (whole + 0x7fffU + (whole >> 16 & 1U)) >> 16 : 0x7fffU;
+#endif
+}
+
 struct float16 {
     unsigned short bits;
     float16() = default;
@@ -40,13 +55,10 @@ struct float16 {
     }
 };
 
-// Ties go to the even neighbour.
 struct bfloat16 {
     unsigned short bits;
     bfloat16() = default;
-    METHOD bfloat16(float x) {
-        unsigned whole = __float_as_uint(x);
-        bits = x == x ? (whole + 0x7fffU + (whole >> 16 & 1U)) >> 16 : 0x7fffU;
+    METHOD bfloat16(float x) : bits(bfloat16_bits(x)) {
     }
     METHOD operator float() const {
         return __uint_as_float(unsigned(bits) << 16);
@@ -67,7 +79,7 @@ DEVICE float op_floor(float x) { return floorf(x); }
 DEVICE float op_sin(float x) { return sinf(x); }
 DEVICE float op_cos(float x) { return cosf(x); }
 DEVICE float op_relu(float x) { return x < 0 ? 0 : x; }
-DEVICE float op_sigmoid(float x) { return 1 / (1 + expf(-x)); }
+DEVICE float op_sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
 DEVICE float op_tanh(float x) { return tanhf(x); }
 DEVICE float op_round_bfloat16(float x) { return bfloat16(x); }
 DEVICE float op_round_float16(float x) { return float16(x); }
@@ -85,21 +97,19 @@ DEVICE float op_sum(float total, float x) { return total + x; }
 DEVICE float op_max(float total, float x) { return op_maximum(total, x); }
 // clang-format on
 
-// Neighbours that one instruction moves.
-template <class T, int LANES> struct alignas(sizeof(T) * LANES) Pack { T items[LANES]; };
+// Neighbours that one instruction moves, or two.
+template <class T, int LANES> struct alignas(sizeof(T) * LANES < 16 ? sizeof(T) * LANES : 16) Pack {
+    T items[LANES];
+};
 
 template <class Value, int LANES, class T>
 DEVICE void load(Value (&to)[LANES], const T *from, Long stride) {
-#pragma unroll
-    for (int lane = 0; lane < LANES; lane++)
-        to[lane] = Value(from[lane * stride]);
+    EACH(lane, LANES) to[lane] = Value(from[lane * stride]);
 }
 
 template <class Value, int LANES, class T>
 DEVICE void store(T *to, const Value (&from)[LANES], Long stride) {
-#pragma unroll
-    for (int lane = 0; lane < LANES; lane++)
-        to[lane * stride] = T(from[lane]);
+    EACH(lane, LANES) to[lane * stride] = T(from[lane]);
 }
 
 template <class Value, int LANES, class T> DEVICE void load(Value (&to)[LANES], const T *from) {
@@ -113,20 +123,35 @@ template <class Value, int LANES, class T> DEVICE void store(T *to, const Value 
     *(Pack<T, LANES> *)to = pack;
 }
 
-enum { MOST_THREADS = 256 };
+// What `load` would get from an iota.
+template <int LANES> DEVICE void count_up(float (&to)[LANES], unsigned first, int stride) {
+    EACH(lane, LANES) to[lane] = float(first) + float(lane * stride);
+}
 
-// Joins the totals of `width` threads that are `stride` apart, always in the same order. `place` is
-// this thread's among them, and the one at 0 gets the result. The whole block must call it.
-template <auto join, class Value, int LANES>
-DEVICE void reduce(Value (&totals)[LANES], int place, int width, int stride) {
-    __shared__ Value handed[LANES][MOST_THREADS];
-    for (int half = width / 2; half > 0; half /= 2) {
-        if (place >= half && place < 2 * half) store(&handed[0][threadIdx.x], totals, MOST_THREADS);
-        __syncthreads();
-        if (place >= half) continue;
-#pragma unroll
-        for (int lane = 0; lane < LANES; lane++)
-            totals[lane] = join(totals[lane], handed[lane][threadIdx.x + half * stride]);
+enum { WARP = 32, MOST_THREADS = 256 };
+
+// The value of the thread in this warp whose number differs in that bit.
+template <class Value> DEVICE Value partner(Value own, int bit) {
+    return __shfl_xor_sync(blockDim.x < WARP ? (1U << blockDim.x) - 1 : ~0U, own, bit);
+}
+
+// Joins the totals of `width` threads that are `stride` apart, always in the same order, and gives
+// each of them the result. The whole block, of at most THREADS, must call it.
+template <auto join, int THREADS, class Value, int LANES>
+DEVICE void reduce(Value (&totals)[LANES], int width, int stride) {
+    const int span = width * stride, step = stride > WARP ? stride : WARP;
+    EACH(level, 5) if (1 << level >= stride && 1 << level < span) {
+        EACH(lane, LANES) totals[lane] = join(totals[lane], partner(totals[lane], 1 << level));
     }
-    __syncthreads(); // before the next call writes
+    if (span <= step) return;
+    __shared__ Value handed[LANES][THREADS];
+    __syncthreads(); // after the last call's reads
+    store(&handed[0][threadIdx.x], totals, THREADS);
+    __syncthreads();
+    const int first = threadIdx.x / span * span + threadIdx.x % stride;
+    load(totals, &handed[0][first], THREADS);
+    EACH(other, span / step - 1) {
+        EACH(lane, LANES)
+        totals[lane] = join(totals[lane], handed[lane][first + (other + 1) * step]);
+    }
 }

@@ -9,14 +9,18 @@ template <class T> struct Images {
     T *data;
     int count, channels, height, width;
 
-    METHOD Pixel pixel(Long i) const {
+    template <class Index> METHOD Pixel pixel_of(Index i) const {
         return {int(i / channels / width / height), int(i % channels),
                 int(i / channels / width % height), int(i / channels % width)};
+    }
+    // 32 bits divide much faster.
+    METHOD Pixel pixel(Long i) const {
+        return Long(count) * channels * height * width >> 32 ? pixel_of(i) : pixel_of(unsigned(i));
     }
     METHOD bool has(int y, int x) const {
         return y >= 0 && y < height && x >= 0 && x < width;
     }
-    METHOD T operator()(int n, int c, int y, int x) const {
+    METHOD T &operator()(int n, int c, int y, int x) const {
         return data[((Long(n) * height + y) * width + x) * channels + c];
     }
 };
@@ -35,34 +39,43 @@ struct Window {
     }
 };
 
-template <class In, class Out>
-DEVICE void max_pool(Long i, Images<In> image, Images<Out> result, int *winners, Window down,
+// In these two, `i` counts groups of LANES channels.
+template <int LANES, class In, class Out>
+DEVICE void max_pool(Long i, Images<In> image, Images<Out> result, Images<int> winners, Window down,
                      Window across) {
-    Pixel at = result.pixel(i);
-    float best = -__uint_as_float(0x7f800000U);
-    int winner = -1;
+    Pixel at = result.pixel(i * LANES);
+    float best[LANES], values[LANES];
+    int winner[LANES];
+    EACH(lane, LANES) best[lane] = -__uint_as_float(0x7f800000U), winner[lane] = -1;
     for (int tap = 0; tap < down.taps * across.taps; tap++) {
         int y = down.input(at.y, tap / across.taps), x = across.input(at.x, tap % across.taps);
         if (!image.has(y, x)) continue;
-        float value = image(at.n, at.c, y, x);
-        if (value <= best || (best != best && value == value)) continue;
-        best = value;
-        winner = tap;
+        load(values, &image(at.n, at.c, y, x));
+        EACH(lane, LANES) {
+            float value = values[lane];
+            if (value <= best[lane] || (best[lane] != best[lane] && value == value)) continue;
+            best[lane] = value;
+            winner[lane] = tap;
+        }
     }
-    result.data[i] = best;
-    winners[i] = winner;
+    store(result.data + i * LANES, best);
+    store(winners.data + i * LANES, winner);
 }
 
-template <class In, class Out>
+template <int LANES, class In, class Out>
 DEVICE void max_pool_grad(Long i, Images<In> seeds, Images<int> winners, Images<Out> result,
                           Window down, Window across) {
-    Pixel at = result.pixel(i);
-    float sum = 0;
+    Pixel at = result.pixel(i * LANES);
+    float sums[LANES] = {}, values[LANES];
+    int winner[LANES];
     for (int tap = 0; tap < down.taps * across.taps; tap++) {
         int y = down.output(at.y, tap / across.taps), x = across.output(at.x, tap % across.taps);
-        if (seeds.has(y, x) && winners(at.n, at.c, y, x) == tap) sum += seeds(at.n, at.c, y, x);
+        if (!seeds.has(y, x)) continue;
+        load(winner, &winners(at.n, at.c, y, x));
+        load(values, &seeds(at.n, at.c, y, x));
+        EACH(lane, LANES) if (winner[lane] == tap) sums[lane] += values[lane];
     }
-    result.data[i] = sum;
+    store(result.data + i * LANES, sums);
 }
 
 struct Tap {

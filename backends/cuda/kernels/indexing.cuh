@@ -27,6 +27,10 @@ struct Candidate {
     int index;
 };
 
+DEVICE Candidate partner(Candidate own, int bit) {
+    return {partner(own.value, bit), partner(own.index, bit)};
+}
+
 DEVICE Candidate better(Candidate a, Candidate b) {
     return b.value > a.value || (b.value == a.value && b.index < a.index) ? b : a;
 }
@@ -39,7 +43,7 @@ DEVICE void argmax(const float *x, int *result, Long count, int length, Long inn
     Candidate best[] = {{x[0], 0}};
     for (int next = place; next < length; next += width)
         best[0] = better(best[0], {x[next * inner], next});
-    reduce<better>(best, place, width, 1);
+    reduce<better, MOST_THREADS>(best, width, 1);
     if (i < count && !place) result[i] = best[0].index;
 }
 
@@ -70,13 +74,21 @@ struct Link {
     int is_first, next; // -1 after the last
 };
 
-DEVICE Link link(Long i, const int *indices, int count) {
-    int before = int(i) - 1, after = int(i) + 1, own = indices[i];
-    while (before >= 0 && indices[before] != own)
-        before--;
-    while (after < count && indices[after] != own)
-        after++;
-    return {before < 0, after < count ? after : -1};
+DEVICE int least(int a, int b) {
+    return a < b ? a : b;
+}
+
+// A warp looks at all the others for each index. The first of a chain is the least.
+DEVICE void link(const int *indices, int count, Link *links) {
+    int i = least(thread_number() / WARP, count - 1), place = threadIdx.x % WARP, own = indices[i];
+    int found[] = {count, count}; // the first, and the next
+    for (int at = place; at < count; at += WARP) {
+        bool is_equal = indices[at] == own;
+        found[0] = least(found[0], is_equal ? at : count);
+        found[1] = least(found[1], is_equal && at > i ? at : count);
+    }
+    reduce<least, MOST_THREADS>(found, WARP, 1);
+    if (!place) links[i] = {found[0] == i, found[1] < count ? found[1] : -1};
 }
 
 // Here `i` is an element of `values`.

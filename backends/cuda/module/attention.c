@@ -182,17 +182,22 @@ static void build_backward(DnnGraph *graph, const void *context) {
     if (b->any_order) binary_into(b, of_queries, CUDNN_POINTWISE_IDENTITY, sums, (DnnTensor){0});
 }
 
-// An operand of [batch, time, heads, depth], or a copy in which every row is aligned.
+bool attention_takes(Operand x) {
+    bool fits = x.alignment >= ALIGNMENT && x.view.strides[3] == 1;
+    for (int axis = 0; axis < 3; axis++)
+        fits &= x.view.shape.dims[axis] == 1 ||
+                (x.view.strides[axis] &&
+                 x.view.strides[axis] * dtype_size(x.view.dtype) % ALIGNMENT == 0);
+    return fits;
+}
+
+// The operand or a copy of it, with its heads before its time.
 static Operand by_head(Routine *routine, int slot) {
     Operand x = routine_operand(routine, slot);
-    View packed = dense(x.view.shape);
-    bool is_aligned = x.alignment >= ALIGNMENT;
-    for (int axis = 0; axis < 3; axis++) {
-        if (x.view.shape.dims[axis] == 1) x.view.strides[axis] = packed.strides[axis];
-        is_aligned &= x.view.strides[axis] &&
-                      x.view.strides[axis] * dtype_size(x.view.dtype) % ALIGNMENT == 0;
-    }
-    if (!is_aligned) x = routine_copy(routine, x, x.view.dtype, NULL);
+    if (!attention_takes(x)) x = routine_copy(routine, x, x.view.dtype, NULL);
+    for (int axis = 2; axis >= 0; axis--)
+        if (x.view.shape.dims[axis] == 1)
+            x.view.strides[axis] = x.view.strides[axis + 1] * x.view.shape.dims[axis + 1];
     x.view = swapped(x.view, 1, 2);
     return x;
 }
@@ -264,7 +269,7 @@ bool lower_attention(Routine *routine) {
         .most_workspace_bytes = INT64_MAX, // the expansion would take more still
     };
     const char *refusal;
-    if (dnn_add_stage(routine, request, &refusal)) return true;
+    if (dnn_add_part(routine, request, &refusal)) return true;
     if (gpu_is_news(gpu, "refused attention"))
         log_warning("cuDNN refuses the %s of %s, so it runs as plain products, in more memory: %s",
                     instruction->op->name, shape_text(q->shape).text, refusal);

@@ -69,7 +69,7 @@ static void compile_batch(void *batches, int64_t index) {
     Batch *batch = (Batch *)batches + index;
     Arena *arena = batch->arena;
     const char *words[] = {str_format(arena, "--gpu-architecture=sm_%d", batch->gpu->capability),
-                           "--std=c++17", "--fmad=false", "--ftz=true"};
+                           "--std=c++17", "--fmad=false", "--ftz=true", "--disable-warnings"};
     StringList options = {words, COUNT_OF(words)};
     int major = 0, minor = 0;
     api.nvrtcVersion(&major, &minor);

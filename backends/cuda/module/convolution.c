@@ -122,7 +122,7 @@ bool lower_convolution(Routine *routine) {
                     conv->pad_before[axis], conv->pad_after[axis]);
     const char *refusal;
     DnnRequest request = {key.data, build, instruction, {operands, ROLES}, MOST_WORKSPACE_BYTES};
-    if (dnn_add_stage(routine, request, &refusal)) return true;
+    if (dnn_add_part(routine, request, &refusal)) return true;
     if (gpu_is_news(routine->gpu, "refused convolution"))
         log_warning(
             "cuDNN refuses the %s of %s with a filter of %s, so a slower kernel of kiln's runs: %s",

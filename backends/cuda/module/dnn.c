@@ -183,7 +183,7 @@ static bool launch_graph(Gpu *gpu, const void *work, void **addresses, Error *er
     return !failed(error);
 }
 
-bool dnn_add_stage(Routine *routine, DnnRequest request, const char **refusal) {
+bool dnn_add_part(Routine *routine, DnnRequest request, const char **refusal) {
     Gpu *gpu = routine->gpu;
     OperandList operands = {0};
     Text key = {.arena = routine->scratch};

@@ -51,5 +51,5 @@ typedef struct {
     int64_t most_workspace_bytes;
 } DnnRequest;
 
-// Adds a stage that runs the graph. Returns false, and the reason, if cuDNN has no plan for it.
-bool dnn_add_stage(Routine *routine, DnnRequest request, const char **refusal);
+// Adds a part that runs the graph. Returns false, and the reason, if cuDNN has no plan for it.
+bool dnn_add_part(Routine *routine, DnnRequest request, const char **refusal);

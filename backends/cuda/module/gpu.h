@@ -79,6 +79,9 @@ bool gpu_connect(void *self, Error *error);
 // Fails if an exchange has.
 bool collective_check(const Gpu *gpu, Error *error);
 
+// elide_copies.c
+Schedule gpu_choose(void *self, Arena *arena, Schedule schedule);
+
 // program.c
 bool gpu_supports(void *self, Tensor node, DType dtype);
 void *gpu_prepare(void *self, Arena *arena, Schedule schedule, Error *error);

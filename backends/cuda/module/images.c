@@ -23,32 +23,43 @@ static void open_call(Draft *draft, const char *function, int images) {
         text_printf(&draft->body, ", %s", source_images(draft, routine_operand(draft->routine, i)));
 }
 
-static void close_with_windows(Draft *draft, const Pooling *pooling) {
-    for (int axis = 0; axis < 2; axis++)
-        text_printf(&draft->body, ", %s",
-                    source_window(draft, pooling->kernel[axis], pooling->stride[axis],
-                                  pooling->dilation[axis], pooling->padding[axis]));
-    text_append(&draft->body, ");");
-}
-
 static bool end_for_result(Draft *draft) {
     draft_end_for_each(draft, shape_count(instruction_results(draft->routine->instruction)->shape));
     return true;
 }
 
-bool lower_max_pool(Routine *routine) {
+// The channels that a thread takes at once.
+static int pooling_lanes(const Routine *routine) {
+    int lanes = 8;
+    for (int i = 0; i < operand_count(routine->instruction); i++) {
+        Operand x = routine_operand(routine, i);
+        while (x.view.shape.dims[1] % lanes || x.alignment % (lanes * dtype_size(x.view.dtype)))
+            lanes /= 2;
+    }
+    return lanes;
+}
+
+static bool add_pooling(Routine *routine, const char *function, const Pooling *pooling) {
     Draft draft = draft_begin(routine);
-    open_call(&draft, "max_pool", 2);
-    text_printf(&draft.body, ", %s", draft_pointer(&draft, routine_operand(routine, 2)));
-    close_with_windows(&draft, routine->instruction->attributes);
-    return end_for_result(&draft);
+    int lanes = pooling_lanes(routine);
+    open_call(&draft, str_format(routine->scratch, "%s<%d>", function, lanes), 3);
+    for (int axis = 0; axis < 2; axis++)
+        text_printf(&draft.body, ", %s",
+                    source_window(&draft, pooling->kernel[axis], pooling->stride[axis],
+                                  pooling->dilation[axis], pooling->padding[axis]));
+    text_append(&draft.body, ");");
+    draft_end_for_each(&draft,
+                       shape_count(instruction_results(routine->instruction)->shape) / lanes);
+    return true;
+}
+
+bool lower_max_pool(Routine *routine) {
+    return add_pooling(routine, "max_pool", routine->instruction->attributes);
 }
 
 bool lower_max_pool_grad(Routine *routine) {
-    Draft draft = draft_begin(routine);
-    open_call(&draft, "max_pool_grad", 3);
-    close_with_windows(&draft, &ATTRIBUTES(routine->instruction, PoolGradient).pooling);
-    return end_for_result(&draft);
+    return add_pooling(routine, "max_pool_grad",
+                       &ATTRIBUTES(routine->instruction, PoolGradient).pooling);
 }
 
 // The map along one axis, as the arrays startsA and tapsA, with a row for each entry of the result.

@@ -125,9 +125,9 @@ bool lower_scatter_add(Routine *routine) {
     Operand links = routine_scratch(routine, DTYPE_I32, SHAPE(count_of(indices), 2), NULL);
     Draft draft = draft_begin(routine);
     const char *chains = draft_pointer_as(&draft, links, "Link");
-    text_printf(&draft.body, "%s[i] = link(i, %s, %" PRId64 ");", chains,
-                draft_pointer(&draft, indices), count_of(indices));
-    draft_end_for_each(&draft, count_of(indices));
+    text_printf(&draft.body, "link(%s, %" PRId64 ", %s);\n", draft_pointer(&draft, indices),
+                count_of(indices), chains);
+    draft_end(&draft, ceil_div(count_of(indices) * WARP, MOST_THREADS), MOST_THREADS);
 
     draft = draft_begin(routine);
     const char *from = draft_pointer(&draft, values), *rows = draft_pointer(&draft, indices);

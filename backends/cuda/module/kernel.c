@@ -9,8 +9,12 @@ Draft draft_begin(Routine *routine) {
 }
 
 const char *draft_pointer_as(Draft *draft, Operand operand, const char *type) {
-    PUSH(draft->body.arena, &draft->operands, operand);
-    return str_format(draft->body.arena, "((%s *)p.at[%d])", type, draft->operands.count - 1);
+    int index = 0;
+    while (index < draft->operands.count && (draft->operands.items[index].slot != operand.slot ||
+                                             draft->operands.items[index].offset != operand.offset))
+        index++;
+    if (index == draft->operands.count) PUSH(draft->body.arena, &draft->operands, operand);
+    return str_format(draft->body.arena, "((%s *)p.at[%d])", type, index);
 }
 
 const char *draft_pointer(Draft *draft, Operand operand) {
@@ -25,8 +29,8 @@ static bool launch_kernel(Gpu *gpu, const void *work, void **addresses, Error *e
                   1, 0, gpu->stream, parameters, NULL);
 }
 
-Kernel *stage_kernel(const Stage *stage) {
-    return stage->launch == launch_kernel ? stage->work : NULL;
+Kernel *part_kernel(const Part *part) {
+    return part->launch == launch_kernel ? part->work : NULL;
 }
 
 void draft_end(Draft *draft, int64_t blocks, int threads) {

@@ -3,7 +3,7 @@
 
 #include "backends/cuda/module/routine.h"
 
-enum { MOST_THREADS = 256 }; // as in common.cuh
+enum { WARP = 32, MOST_THREADS = 256 }; // as in common.cuh
 
 typedef struct {
     const char *name, *source;
@@ -38,8 +38,8 @@ ShortText source_float(double value);
 // The least power of two that is at least `count`, or else `most`.
 int power_of_two_for(int64_t count, int most);
 
-// NULL if a library runs the stage.
-Kernel *stage_kernel(const Stage *stage);
+// NULL if a library runs the part.
+Kernel *part_kernel(const Part *part);
 
 // compiler.c: leaves each kernel ready or broken.
 void kernels_compile(Gpu *gpu, KernelList kernels);

@@ -1,61 +1,37 @@
-// Cuts a map into kernels: one for each set of axes that it reduces. Sums run in an order that
-// depends on the shape alone, so every run and every GPU gives the same result.
+// Cuts a map into kernels: one for each set of axes that it reduces, with all its stages. Sums run
+// in an order that depends on the shape alone, so every run and every GPU gives the same result.
 #include "backends/cuda/module/map.h"
-
-enum {
-    LANES = 4,
-    MOST_OPERANDS_IN_LANES = 16, // more would not fit in registers
-    WARP = 32,
-    ENOUGH_BLOCKS = 512,        // to fill the largest GPUs
-    LEAST_TURNS = 4,            // of a thread's loop, to be worth a thread
-    LEAST_TURNS_PER_SPLIT = 16, // and to be worth a second kernel
-};
 
 // 0 for a result that is stored for each index.
 static unsigned reduced_axes(const MapProgram *program, int result, const View *view) {
-    unsigned mask = 0;
-    if (program->steps.items[program->results.items[result]].op->kind != OP_REDUCTION) return 0;
-    for (int axis = 0; axis < view->shape.rank; axis++)
-        if (view->shape.dims[axis] > 1 && !view->strides[axis]) mask |= 1U << axis;
-    return mask;
+    bool is_total = program->steps.items[program->results.items[result]].op->kind == OP_REDUCTION;
+    return is_total ? repeated_axes(view) : 0;
 }
 
-// Returns the number of inputs among them.
-static int find_needed_steps(Arena *arena, MapKernel *kernel) {
+static void count_operand(Traffic *traffic, Operand operand) {
+    traffic->operands++;
+    traffic->has_halves |= dtype_size(operand.view.dtype) == 2;
+}
+
+static Traffic find_needed_steps(Arena *arena, MapKernel *kernel, unsigned reduced) {
     const MapProgram *program = kernel->program;
     bool *is_needed = NEW_ARRAY(arena, bool, program->steps.count);
-    int inputs = 0;
-    for (int i = 0; i < kernel->results.count; i++)
+    Traffic traffic = {0};
+    for (int i = 0; i < kernel->results.count; i++) {
         is_needed[kernel->results.items[i].step] = true;
+        count_operand(&traffic, kernel->results.items[i].operand);
+    }
     for (int i = program->steps.count - 1; i >= 0; i--) {
         const MapStep *step = &program->steps.items[i];
-        inputs += is_needed[i] && step->op == &op_read;
         for (int a = 0; is_needed[i] && a < step->argument_count; a++)
             is_needed[step->arguments[a]] = true;
+        if (!is_needed[i] || step->op != &op_read) continue;
+        Operand input = kernel->inputs[step->arguments[0]];
+        count_operand(&traffic, input);
+        traffic.streams += varies_along(input, reduced) && !input.is_iota;
     }
     kernel->is_needed = is_needed;
-    return inputs;
-}
-
-// Neighbouring threads take neighbours along the last axis, whichever kind it is.
-static Tiling choose_tiling(Shape shape, unsigned reduced, int operands) {
-    int64_t *last = &shape.dims[shape.rank - 1];
-    int lanes = *last % LANES == 0 && operands <= MOST_OPERANDS_IN_LANES ? LANES : 1;
-    *last /= lanes;
-    Tiling tiling = {shape, lanes, reduced, 1, 1};
-    for (int axis = 0; axis < shape.rank; axis++)
-        *(reduced >> axis & 1 ? &tiling.reduced_count : &tiling.kept_count) *= shape.dims[axis];
-    int64_t worthwhile = ceil_div(tiling.reduced_count, LEAST_TURNS);
-    tiling.along = reduces_last_axis(&tiling)
-                       ? power_of_two_for(max_i64(worthwhile, min_i64(tiling.reduced_count, WARP)),
-                                          MOST_THREADS)
-                       : power_of_two_for(worthwhile,
-                                          MOST_THREADS / power_of_two_for(tiling.kept_count, WARP));
-    tiling.across = power_of_two_for(tiling.kept_count, MOST_THREADS / tiling.along);
-    int64_t blocks = max_i64(ceil_div(tiling.kept_count, tiling.across), 1);
-    int64_t most = tiling.reduced_count / ((int64_t)tiling.along * LEAST_TURNS_PER_SPLIT);
-    tiling.splits = max_i64(min_i64(ENOUGH_BLOCKS / blocks, most), 1);
-    return tiling;
+    return traffic;
 }
 
 // [splits, the kept axes...], as a view in which the splits are reduced.
@@ -103,8 +79,9 @@ static void add_split_kernel(Routine *routine, MapKernel *kernel) {
 }
 
 static void add_kernel(Routine *routine, MapKernel *kernel, unsigned reduced) {
-    int operands = find_needed_steps(routine->scratch, kernel) + kernel->results.count;
-    kernel->tiling = choose_tiling(kernel->inputs[0].view.shape, reduced, operands);
+    Traffic traffic = find_needed_steps(routine->scratch, kernel, reduced);
+    kernel->tiling = tiling_choose(kernel->inputs[0].view.shape, reduced, traffic,
+                                   reduced && reduced == kernel->program->staged_axes);
     if (kernel->tiling.splits > 1)
         add_split_kernel(routine, kernel);
     else
@@ -118,34 +95,30 @@ static const char *value_type(const MapProgram *program, OperandList operands) {
     return source_type(is_copy && operands.items[1].view.dtype == dtype ? dtype : DTYPE_F32);
 }
 
+// Adds a kernel for the results that are reduced along `axes`, if there is anything to store.
+static void add_results(Routine *routine, const MapProgram *program, OperandList operands,
+                        unsigned axes, bool with_unreduced) {
+    const Operand *results = operands.items + operands.count - program->results.count;
+    MapKernel kernel = {program, operands.items, .value_type = value_type(program, operands)};
+    for (int i = 0; i < program->results.count; i++) {
+        unsigned own = reduced_axes(program, i, &results[i].view);
+        if (own ? own == axes : with_unreduced)
+            PUSH(routine->scratch, &kernel.results,
+                 (MapResult){program->results.items[i], results[i], own != 0});
+    }
+    if (kernel.results.count) add_kernel(routine, &kernel, axes);
+}
+
 // Results that are not reduced may lie on an input, so the last kernel stores them.
 void add_map(Routine *routine, const MapProgram *program, OperandList operands) {
     if (!operands.count) return;
-    int count = program->results.count, left = 0;
-    const Operand *results = operands.items + operands.count - count;
-    unsigned *masks = NEW_ARRAY(routine->scratch, unsigned, count);
-    bool *is_done = NEW_ARRAY(routine->scratch, bool, count);
-    for (int i = 0; i < count; i++) {
-        masks[i] = reduced_axes(program, i, &results[i].view);
-        left += masks[i] != 0;
-    }
-    do {
-        MapKernel kernel = {program, operands.items, .value_type = value_type(program, operands)};
-        unsigned reduced = 0;
-        for (int i = 0; i < count; i++) {
-            if (!reduced && !is_done[i]) reduced = masks[i];
-            if (!reduced || masks[i] != reduced) continue;
-            PUSH(routine->scratch, &kernel.results,
-                 (MapResult){program->results.items[i], results[i], true});
-            is_done[i] = true;
-            left--;
-        }
-        for (int i = 0; i < count && !left; i++)
-            if (!masks[i])
-                PUSH(routine->scratch, &kernel.results,
-                     (MapResult){program->results.items[i], results[i]});
-        add_kernel(routine, &kernel, reduced);
-    } while (left);
+    const Operand *results = operands.items + operands.count - program->results.count;
+    unsigned last = program->staged_axes;
+    for (int i = 0; i < program->results.count && !last; i++)
+        last = reduced_axes(program, i, &results[i].view);
+    for (unsigned axes = 1; axes < 1U << results->view.shape.rank; axes++)
+        if (axes != last) add_results(routine, program, operands, axes, false);
+    add_results(routine, program, operands, last, true);
 }
 
 void add_loose_map(Routine *routine, const MapProgram *program, OperandList operands,
@@ -167,10 +140,18 @@ void add_copy(Routine *routine, Operand to, Operand from) {
     add_loose_map(routine, &copy, OPERANDS(from, to), to.view.strides);
 }
 
+static bool is_iota(Schedule schedule, Location at) {
+    return !at.offset && at.buffer->written == at.buffer->first &&
+           schedule.items[at.buffer->first].op == &op_iota;
+}
+
 bool lower_map(Routine *routine) {
     OperandList operands = {0};
-    for (int i = 0; i < operand_count(routine->instruction); i++)
-        PUSH(routine->scratch, &operands, routine_operand(routine, i));
+    for (int i = 0; i < operand_count(routine->instruction); i++) {
+        Operand operand = routine_operand(routine, i);
+        operand.is_iota = is_iota(routine->schedule, routine->instruction->locations[i]);
+        PUSH(routine->scratch, &operands, operand);
+    }
     add_map(routine, routine->instruction->attributes, operands);
     return true;
 }

@@ -192,8 +192,8 @@ bool lower_matmul(Routine *routine) {
     bool has_bias = routine->instruction->locations[BIAS].buffer;
     bool is_reading = b.view.dtype != a.view.dtype && shape.dims[shape.rank - 2] <= FEW_ROWS;
     if (!is_reading) {
-        a = usable(routine, a, d.view.dtype);
-        b = usable(routine, b, d.view.dtype);
+        a = usable(routine, a, a.view.dtype);
+        b = usable(routine, b, a.view.dtype);
         if (has_bias && add_product(routine, OPERANDS(b, a, d, bias))) return true;
         if (add_product(routine, OPERANDS(b, a, d))) {
             if (has_bias) add_bias(routine, d, d, bias);

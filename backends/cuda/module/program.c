@@ -6,6 +6,7 @@
 #include "backends/cuda/module/kernel.h"
 #include "core/base/log.h"
 #include "core/base/system.h"
+#include "core/compile/passes.h"
 
 static const struct {
     const Op *op;
@@ -66,9 +67,10 @@ static bool lower(Routine *routine) {
 void *gpu_prepare(void *self, Arena *arena, Schedule schedule, Error *error) {
     Program *program = NEW(arena, Program);
     bool is_whole = true;
+    schedule_find_lifetimes(schedule);
     for (int i = 0; i < schedule.count; i++) {
         Arena *scratch = arena_new();
-        Routine routine = {self, arena, scratch, &schedule.items[i]};
+        Routine routine = {self, arena, scratch, &schedule.items[i], schedule};
         is_whole &= lower(&routine);
         routine_end(&routine);
         PUSH(arena, &program->routines, routine);
@@ -78,8 +80,8 @@ void *gpu_prepare(void *self, Arena *arena, Schedule schedule, Error *error) {
 }
 
 static void queue_new_kernels(Arena *arena, const Routine *routine, KernelList *queue) {
-    for (int i = 0; i < routine->stages.count; i++) {
-        Kernel *kernel = stage_kernel(&routine->stages.items[i]);
+    for (int i = 0; i < routine->parts.count; i++) {
+        Kernel *kernel = part_kernel(&routine->parts.items[i]);
         if (!kernel || kernel->state != KERNEL_NEW) continue;
         kernel->state = KERNEL_QUEUED;
         PUSH(arena, queue, kernel);
@@ -87,8 +89,8 @@ static void queue_new_kernels(Arena *arena, const Routine *routine, KernelList *
 }
 
 static bool has_broken_kernel(const Routine *routine) {
-    for (int i = 0; i < routine->stages.count; i++) {
-        const Kernel *kernel = stage_kernel(&routine->stages.items[i]);
+    for (int i = 0; i < routine->parts.count; i++) {
+        const Kernel *kernel = part_kernel(&routine->parts.items[i]);
         if (kernel && kernel->state == KERNEL_BROKEN) return true;
     }
     return false;

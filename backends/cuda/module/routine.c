@@ -1,4 +1,4 @@
-// Builds and runs the stages of one instruction.
+// Builds and runs the parts of one instruction.
 #include "backends/cuda/module/routine.h"
 
 enum { SCRATCH_ALIGNMENT = 256 };
@@ -29,7 +29,7 @@ Operand routine_copy(Routine *routine, Operand x, DType dtype, const int *order)
 void routine_add(Routine *routine, Launch *launch, void *work, OperandList operands) {
     operands.items =
         arena_copy(routine->arena, operands.items, (size_t)operands.count * sizeof(Operand));
-    PUSH(routine->arena, &routine->stages, (Stage){launch, work, operands});
+    PUSH(routine->arena, &routine->parts, (Part){launch, work, operands});
 }
 
 void routine_end(Routine *routine) {
@@ -91,12 +91,12 @@ static bool run_on_host(Gpu *gpu, const Instruction *instruction, Error *error) 
 
 bool routine_run(const Routine *routine, Error *error) {
     if (routine->is_on_host) return run_on_host(routine->gpu, routine->instruction, error);
-    void *addresses[MOST_STAGE_OPERANDS];
-    for (int s = 0; s < routine->stages.count; s++) {
-        const Stage *stage = &routine->stages.items[s];
-        for (int i = 0; i < stage->operands.count; i++)
-            addresses[i] = address_in(routine->instruction, stage->operands.items[i]);
-        if (!stage->launch(routine->gpu, stage->work, addresses, error)) return false;
+    void *addresses[MOST_PART_OPERANDS];
+    for (int s = 0; s < routine->parts.count; s++) {
+        const Part *part = &routine->parts.items[s];
+        for (int i = 0; i < part->operands.count; i++)
+            addresses[i] = address_in(routine->instruction, part->operands.items[i]);
+        if (!part->launch(routine->gpu, part->work, addresses, error)) return false;
     }
     return true;
 }

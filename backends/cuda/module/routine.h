@@ -1,9 +1,9 @@
-// An instruction as the GPU runs it: stages, each of which is a kernel or a call to a library.
+// An instruction as the GPU runs it: parts, each of which is a kernel or a call to a library.
 #pragma once
 
 #include "backends/cuda/module/gpu.h"
 
-enum { IN_SCRATCH = -1, MOST_STAGE_OPERANDS = MAX_MAP_STEPS + MAX_MAP_NODES };
+enum { IN_SCRATCH = -1, MOST_PART_OPERANDS = MAX_MAP_STEPS + MAX_MAP_NODES };
 
 // A view whose address is not known yet.
 typedef struct {
@@ -11,6 +11,7 @@ typedef struct {
     int slot;       // among the instruction's operands, or IN_SCRATCH
     int64_t offset; // in the scratch memory, in bytes
     int alignment;  // a power of two that its address will be a multiple of
+    bool is_iota;   // each element holds its own offset, so a map need not load it
 } Operand;
 
 typedef LIST(Operand) OperandList;
@@ -26,14 +27,15 @@ typedef struct {
     Launch *launch;
     void *work;
     OperandList operands;
-} Stage;
+} Part;
 
 typedef struct {
     Gpu *gpu;
     Arena *arena;   // of the plan
     Arena *scratch; // while it is built
     Instruction *instruction;
-    LIST(Stage) stages;
+    Schedule schedule; // that it is part of, with its lifetimes
+    LIST(Part) parts;
     int64_t scratch_bytes;
     bool is_on_host; // it has no kernel, so its reference kernel runs on copies
 } Routine;
@@ -45,7 +47,7 @@ Operand routine_scratch(Routine *routine, DType dtype, Shape shape, const int *o
 Operand routine_copy(Routine *routine, Operand x, DType dtype, const int *order);
 // Copies the list.
 void routine_add(Routine *routine, Launch *launch, void *work, OperandList operands);
-// Asks the planner for the scratch memory of all the stages.
+// Asks the planner for the scratch memory of all the parts.
 void routine_end(Routine *routine);
 bool routine_run(const Routine *routine, Error *error);
 
@@ -62,7 +64,7 @@ void add_loose_map(Routine *routine, const MapProgram *program, OperandList oper
 // Converts too, if the types differ.
 void add_copy(Routine *routine, Operand to, Operand from);
 
-// Each adds all the stages of its op, and returns false if the op must be expanded after all.
+// Each adds all the parts of its op, and returns false if the op must be expanded after all.
 typedef bool Lowering(Routine *routine);
 
 Lowering lower_map, lower_copy;                                           // map.c
@@ -77,3 +79,5 @@ Lowering lower_given;                                                     // giv
 
 // False if the node needs a mask or a size that cuDNN lacks, or if one like it has been refused.
 bool attention_may_fuse(Gpu *gpu, Tensor node);
+// Whether cuDNN can use [batch, time, heads, depth] as it lies: every row must be aligned.
+bool attention_takes(Operand x);

@@ -5,6 +5,7 @@
 #include "core/base/log.h"
 #include "core/compile/device_private.h"
 #include "tests/backends/op_cases.h"
+#include "tests/backends/random_model.h"
 #include "tests/support/test.h"
 #include "tests/support/twins.h"
 
@@ -20,7 +21,7 @@ static void count_warning(void *context, LogLevel level, const char *message) {
     warnings += level == LOG_WARNING;
 }
 
-static Device *open_in(const Backend *backend, DType dtype, DeviceOptions options) {
+static void choose_libraries(void) {
     char program[PATH_MAX];
     ck_assert(realpath("/proc/self/exe", program));
     if (!getenv("TEST_GPU"))
@@ -28,6 +29,10 @@ static Device *open_in(const Backend *backend, DType dtype, DeviceOptions option
                path_join(test_arena, path_parent(test_arena, program), "stand_in"), 1);
     setenv("KILN_DATA", ".", 1);
     log_set_sink(count_warning, NULL);
+}
+
+static Device *open_in(const Backend *backend, DType dtype, DeviceOptions options) {
+    choose_libraries();
     Device *device = device_open(test_arena, backend, options, test_error);
     ASSERT_OK(device);
     device_set_precision(device, (Precision){dtype});
@@ -49,6 +54,27 @@ TEST_CASES(on_a_gpu_every_op_agrees_with_the_cpu_in_each_type, op_case_count) {
     // cuDNN has no output padding as large as the stride. A real GPU's refusals are printed.
     if (!getenv("TEST_GPU"))
         ck_assert_int_eq(warnings > 0, str_equal(op_cases[_i].name, "sparse transposed conv"));
+}
+
+TEST_CASES(on_a_gpu_a_random_model_trains_as_by_the_reference_kernels, 12) {
+    choose_libraries();
+    assert_alike(random_model_train(_i, &cuda_backend, (DeviceOptions){0}, _i % 2),
+                 random_model_expect(_i), "on cuda");
+}
+
+static Tensor many_stages(const OpCase *op_case, const Tensor *x) {
+    Tensor y = x[1];
+    for (int i = 0; i < 24; i++)
+        y = k_add(y, k_slice(x[0], 0, 2 * i, 2));
+    for (int i = 0; i < 18; i++)
+        y = k_sub(y, k_max(y, AXES(1)));
+    return k_stop_gradient(y);
+}
+
+TEST(a_long_row_of_many_inputs_is_read_again_in_each_of_many_stages) {
+    OpCase op_case = {
+        "many stages", many_stages, {{NORMAL, SHAPE(48, 2000)}, {NORMAL, SHAPE(2, 2000)}}};
+    assert_agrees(&op_case, DTYPE_F32, (DeviceOptions){0});
 }
 
 static const OpCase *case_named(const char *name) {

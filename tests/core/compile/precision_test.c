@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
+#include "core/graph/autodiff.h"
 #include "core/graph/ops.h"
 #include "tests/support/test.h"
 
@@ -70,4 +71,36 @@ TEST_EACH(a_layers_product_sums_in_float32_and_is_rounded_unless_exempt, product
     graph_enter(graph, (Place){"block.linear", .phase = products[_i].phase});
     Array y = run(device, k_linear(k_read(graph, x), k_read(graph, w), NULL));
     ck_assert_double_eq_tol(array_get(y, 0), products[_i].result, 0.01);
+}
+
+static Device *in_bfloat16(const char **exempt) {
+    Device *device = device_open(test_arena, &reference_backend, (DeviceOptions){0}, test_error);
+    device_set_precision(device, (Precision){DTYPE_BF16, {exempt, exempt != NULL}});
+    return device;
+}
+
+static Tensor pixel(Graph *graph, double value) {
+    Variable variable = {"x", DTYPE_F32, SHAPE(1, 1, 1, 1), .init = init_constant(value)};
+    return k_read(graph, store_add(store_new(test_arena, 0), variable));
+}
+
+static Tensor convolved(Tensor x) {
+    graph_enter(x->graph, (Place){"conv"});
+    return k_conv2d(x, pixel(x->graph, 1), NULL, (Convolution){0});
+}
+
+// Near 1000, bfloat16 has only the multiples of 4.
+TEST(the_gradient_of_earlier_micro_batches_is_not_rounded) {
+    Graph *graph = graph_new(test_arena);
+    Tensor x = pixel(graph, 1), total = pixel(graph, 1001), first = convolved(x);
+    k_add_gradients(k_sum_all(k_add(first, convolved(x))), &x, 1, &total);
+    ck_assert_double_eq(array_get(run(in_bfloat16(NULL), total), 0), 1003);
+}
+
+TEST(a_float32_layer_adds_to_a_convolution_without_rounding) {
+    Graph *graph = graph_new(test_arena);
+    Tensor y = convolved(pixel(graph, 1));
+    graph_enter(graph, (Place){"exact"});
+    y = k_mul_scalar(k_add(y, pixel(graph, 1001)), 2);
+    ck_assert_double_eq(array_get(run(in_bfloat16(&(const char *){"exact"}), y), 0), 2004);
 }

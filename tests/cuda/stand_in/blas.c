@@ -222,7 +222,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
     REQUIRE(left[0] == right[0] && left[2] == right[1] &&
                 shape_equal(product.d.shape, SHAPE(left[0], left[1], right[2])),
             "the matrices do not fit");
-    REQUIRE(product.a.dtype == product.b.dtype && product.a.dtype == product.d.dtype,
+    REQUIRE(product.a.dtype == product.b.dtype &&
+                (product.a.dtype == product.d.dtype || product.d.dtype == DTYPE_F32),
             "the matrices differ in type");
     REQUIRE(!product.is_tf32 || product.a.dtype == DTYPE_F32, "TF32 is for float32");
     REQUIRE(*(const float *)alpha == 1 && *(const float *)beta == 0 && c == d,

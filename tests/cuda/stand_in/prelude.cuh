@@ -2,7 +2,7 @@
 #define __device__
 #define __global__
 #define __forceinline__ inline __attribute__((always_inline))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 #define __shared__ static
 
 extern "C" float fabsf(float), sqrtf(float), expf(float), logf(float), erff(float), floorf(float),
@@ -18,6 +18,21 @@ static void __syncthreads() {
     threadIdx.x = own;
 }
 
+// Unlike the real one, it needs the whole block. Two buffers take turns, so one barrier will do.
+template <class T> static T __shfl_xor_sync(unsigned mask, T own, int bit) {
+    static T handed[2][1024];
+    static unsigned arrivals, turn;
+    T *values = handed[turn % 2];
+    values[threadIdx.x] = own;
+    if (++arrivals == blockDim.x) arrivals = 0, turn++;
+    __syncthreads();
+    unsigned present = blockDim.x < 32 ? (1U << blockDim.x) - 1 : ~0U;
+    if (mask != present || bit >= 32 || (threadIdx.x ^ bit) >= blockDim.x) __builtin_trap();
+    return values[threadIdx.x ^ bit];
+}
+
+#define __expf(x) expf(x)
+#define __fdividef(a, b) ((a) / (b))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, float(x))
 #define __uint_as_float(x) __builtin_bit_cast(float, unsigned(x))
 
