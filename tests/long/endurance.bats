@@ -10,9 +10,10 @@ holdings() {
         '{ value[$1] = $2 } END { print value["VmRSS:"], files, value["Threads:"], maps }' "/proc/$trainer/status"
 }
 
-# typical COLUMN FIFTH: the median in that fifth of the run. Saves and reports make short peaks.
-typical() {
-    split -n "l/$2/5" held.txt | cut -d' ' -f"$1" | sort -n | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'
+# least COLUMN FIFTH: in that fifth of the run. Saves and reports make peaks, and the allocator keeps
+# a few MiB of them for minutes.
+least() {
+    split -n "l/$2/5" held.txt | cut -d' ' -f"$1" | sort -n | sed -n 1p
 }
 
 @test "memory, files, threads and mappings stay flat while everything that logs or saves is at work" {
@@ -47,8 +48,8 @@ YAML
     never_says warning
     echo "# $(saved_step run) steps, $(row_count run) rows; at most $(sort -n held.txt | tail -n 1 | cut -d' ' -f1) KiB" >&3
     for column in 1 2 3 4; do
-        echo "# ${names[column]}, by fifths: $(for fifth in 1 2 3 4 5; do typical $column $fifth; done | xargs)" >&3
-        early=$(typical $column 2) late=$(typical $column 5)
+        echo "# ${names[column]}, by fifths: $(for fifth in 1 2 3 4 5; do least $column $fifth; done | xargs)" >&3
+        early=$(least $column 2) late=$(least $column 5)
         ((late <= early + slack[column]))
     done
 }
