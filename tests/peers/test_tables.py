@@ -304,3 +304,17 @@ def test_a_workbook_that_cannot_be_read_says_why(run, tmp_path):
             for name in source.namelist():
                 bad.writestr(name, sheet if name.endswith("sheet1.xml") else source.read(name))
         assert words in fails("predict", run, tmp_path / "bad.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"), [('0 "days', "number"), ("0 [Red", "number"), ('yyyy-mm-dd "at', "date")]
+)
+def test_a_number_format_may_end_inside_quotes_or_brackets(code, kind, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["x", "y"])
+    for row in range(2, 40):
+        book.active.append([45000 + row, row / 7])
+        book.active.cell(row, 1).number_format = code
+    book.save(tmp_path / "t.xlsx")
+    told = json.loads(kiln("data", "inspect", tmp_path / "t.xlsx", "--json"))
+    assert told["columns"][0]["type"] == kind

@@ -146,10 +146,10 @@ static void leave_string(XmlWalk *walk, const char *name) {
 // and [h] shows a duration, which is a number.
 static Shown shown_by_code(const char *code) {
     bool has_day = false, has_time = false, has_m = false;
-    for (const char *at = code; at && *at && *at != ';'; at += at && *at) {
+    for (const char *at = code; *at && *at != ';'; at += *at != 0) {
         int letter = tolower((uint8_t)*at);
         if (letter == '[' && at[1 + strspn(at + 1, "hHmMsS")] == ']') return SHOWS_NUMBER;
-        if (letter == '"' || letter == '[') at = strchr(at + 1, letter == '"' ? '"' : ']');
+        if (letter == '"' || letter == '[') at = strchrnul(at + 1, letter == '"' ? '"' : ']');
         if (strchr("\\_*", letter)) at++;
         has_day |= letter == 'd' || letter == 'y';
         has_time |= letter == 'h' || letter == 's';
