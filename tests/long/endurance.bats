@@ -26,7 +26,9 @@ model: [{conv2d: {out_channels: 16, kernel_size: 3, padding: 1}}, batch_norm, re
 callbacks:
   checkpoint: {every_steps: 100}
   samples: {count: 4, every_steps: 200}
-  observe: {weights: "*", gradients: "*", tensors: pred, statistics: [norm, histogram], every_steps: 100}
+  observe: {weights: "*", gradients: "*", tensors: pred, statistics: [histogram], every_steps: 100}
+  # Often enough for the report's curves to reach their bound in the first fifth.
+  norms: {observe: {weights: "*", gradients: "*", tensors: pred, statistics: [norm], every_steps: 10}}
   command: {command: cat >/dev/null, events: checkpoint}
 batch_size: 8
 ema_decay: 0.99

@@ -31,8 +31,9 @@ static bool map_copy(Arena *arena, const char *path, Bytes *bytes) {
 // Checkpoints never change in place. The logs do, and grow with the run, so a long one is read into
 // memory only if the disk has no room for a copy.
 static bool take_hold(Arena *arena, const char *path, int64_t size, Bytes *bytes) {
+    enum { SHORT_BYTES = 64 << 10 };
     if (str_ends_with(path, ".ckpt")) return file_map(arena, path, bytes, &(Error){0});
-    return (size > FILE_STRETCH && map_copy(arena, path, bytes)) ||
+    return (size > SHORT_BYTES && map_copy(arena, path, bytes)) ||
            file_read(arena, path, bytes, &(Error){0});
 }
 
