@@ -212,6 +212,8 @@ bool generate_text(const Invocation *call, const Trained *trained, int64_t count
     if (!prepare_destination(call, trained, error)) return false;
     Writer *writer = writer_new(call->arena, trained->task, chats, error);
     if (!writer) return false;
+    if (!chats && chat_format_exists(writer->tokenizer))
+        log_info("the prompt is continued as plain text; with --chat, the model answers it");
     return chats && !option_given(call, "prompt") && !option_given(call, "prompts")
                ? converse(call, trained, writer, error)
                : complete_all(call, trained, writer, count, error);

@@ -12,6 +12,7 @@
 #include "core/data/table/rows.h"
 #include "core/formats/array_file.h"
 #include "core/registry/table.h"
+#include "core/text/chat.h"
 #include "core/train/trained/trained.h"
 
 #include <limits.h>
@@ -53,7 +54,8 @@ static const Format *choose_format(const Invocation *call, const char *output, E
     return NULL;
 }
 
-// A saved sheet and header row are those of the training file, and say nothing of another.
+// A saved sheet, header row and separator are those of the training file, and say nothing of
+// another.
 static TableOptions table_options(const Trained *trained, const char *path) {
     const Composition *composition = &trained->config->composition;
     const Task *task = trained->task;
@@ -68,6 +70,8 @@ static TableOptions table_options(const Trained *trained, const char *path) {
     if (!composition_typed(composition,
                            key_join(trained->arena, task->dataset->path, "header_row")))
         options.header_row = 0;
+    if (!composition_typed(composition, key_join(trained->arena, task->dataset->path, "separator")))
+        options.separator = SEPARATOR_AUTO;
     return options;
 }
 
@@ -92,6 +96,7 @@ static const Split *open_source(const Trained *trained, Predictions *source, Err
         if (table_has_extension(source->path)) {
             fail(error, ERROR_DATA, "%s is a table, but the model was not trained on one",
                  source->path);
+            error_hint(error, "`kiln runs` lists the runs; name the one that you mean");
             return NULL;
         }
     }
@@ -114,12 +119,12 @@ static bool hint_generate(const Invocation *call, const Task *task, const Predic
         array_file_has_extension(source->path))
         return false;
     const char *run = shell_word(call->arena, call->words.items[0]);
-    error->hint[0] = '\0';
     if (writes)
-        return error_hint(error,
-                          "predict takes token ids; for text, `kiln generate %s --prompts %s`", run,
-                          shell_word(call->arena, source->path));
-    return error_hint(error, "for new samples, `kiln generate %s` needs no input", run);
+        return error_rehint(
+            error, "predict takes token ids; for text, `kiln generate %s --prompts %s`%s", run,
+            shell_word(call->arena, source->path),
+            chat_format_exists(task->signature->tokenizer) ? ", and --chat for answers" : "");
+    return error_rehint(error, "for new samples, `kiln generate %s` needs no input", run);
 }
 
 // After a failure that names one of the photos. Returns false.
@@ -218,6 +223,7 @@ static bool run(Invocation *call, Error *error) {
                                        "dataset.skip_bad",
                                        "dataset.sheet",
                                        "dataset.header_row",
+                                       "dataset.separator",
                                        "dataset.decimal",
                                        "dataset.date_order",
                                        "dataset.missing_values",
@@ -266,9 +272,8 @@ const Command predict_command = {
     "  .npz .safetensors    `pred`, and `prob` and `logits` where the task has them\n"
     "  a folder, or .png    a PNG file for each mask or picture that the model makes\n"
     "It reads the settings use_ema, postprocessors, batch_size, micro_batch_size, num_workers,\n"
-    "threads and winograd; and of dataset, skip_bad, sheet, header_row, decimal, "
-    "date_order,\n"
-    "missing_values, gaps and fill_limit; and loss.coverage.\n"
+    "threads and winograd; and of dataset, skip_bad, sheet, header_row, separator, decimal,\n"
+    "date_order, missing_values, gaps and fill_limit; and loss.coverage.\n"
     "A model of time series forecasts from the end of each series in a table, with a row for\n"
     "each step. A loss that fits a distribution adds `lower` and `upper`.\n"
     "In place of RUN, any FILE.onnx is run as it is, on arrays that have its inputs' names.\n",

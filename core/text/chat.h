@@ -31,6 +31,8 @@ typedef struct {
 // The format that the tokenizer's chat template gives. One that is missing, or that does anything
 // but put fixed text around each message, is an ERROR_CONFIG.
 const ChatFormat *chat_format_of(Arena *arena, const Tokenizer *tokenizer, Error *error);
+// Whether that would succeed.
+bool chat_format_exists(const Tokenizer *tokenizer);
 
 // A format that a config states.
 extern const Kind chat_format_kind;

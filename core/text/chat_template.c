@@ -134,3 +134,10 @@ const ChatFormat *chat_format_of(Arena *arena, const Tokenizer *tokenizer, Error
                "state the format, as in chat_format=plain; `kiln list chat_format` has them");
     return NULL;
 }
+
+bool chat_format_exists(const Tokenizer *tokenizer) {
+    Arena *arena = arena_new();
+    bool exists = chat_format_of(arena, tokenizer, NEW(arena, Error));
+    arena_free(arena);
+    return exists;
+}

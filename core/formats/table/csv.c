@@ -15,16 +15,23 @@ typedef struct {
 
 // Excel's first line `sep=;` names it.
 static void take_separator(Reader *reader) {
+    static const char signs[] = {[SEPARATOR_COMMA] = ',',
+                                 [SEPARATOR_SEMICOLON] = ';',
+                                 [SEPARATOR_TAB] = '\t',
+                                 [SEPARATOR_BAR] = '|',
+                                 [SEPARATOR_SPACE] = ' '};
+    char stated = signs[reader->grid->table->options.separator];
     const char *hint = reader->at + (*reader->at == '"');
     if (str_starts_with(hint, "sep=") && hint[4] && strchr("\"\r\n", hint[5])) {
-        reader->separator = hint[4];
+        reader->separator = (char)(stated ? stated : hint[4]);
         reader->at += strcspn(reader->at, "\r\n");
     } else {
-        CsvDialect dialect = csv_find_dialect(reader->at);
+        CsvDialect dialect = csv_find_dialect(reader->at, stated);
         reader->separator = dialect.separator;
         reader->first_column = dialect.has_row_names;
-        if (dialect.separator == ' ')
-            log_info("%s: spaces are taken to part the cells", reader->grid->table->name);
+        if (dialect.separator == ' ' && !stated)
+            log_info("%s: spaces are taken to part the cells; if not, set `separator`",
+                     reader->grid->table->name);
         if (dialect.has_row_names)
             log_warning(
                 "%s: the header is one cell short, so each row's first is taken as its name",

@@ -13,6 +13,7 @@ typedef struct {
     int separators;     // outside quotes
     bool ends_with_one; // so that its last cell is empty
     int numbers;
+    int decimal_commas; // in those numbers, which only spaces can part
 } Line;
 
 typedef struct {
@@ -35,14 +36,22 @@ static bool is_number_cell(const char *at, char separator, char mark) {
     return end && (*end == separator || ends_line(*end));
 }
 
+static void count_word(Line *line, const char *word) {
+    if (!is_number_cell(word, ' ', '.') && !is_number_cell(word, ' ', ',')) return;
+    line->numbers++;
+    line->decimal_commas += word[strcspn(word, ", \r\n")] == ',';
+}
+
 // Moves to the next line.
 static Line read_line(const char **text, char separator) {
     const char *at = *text + strspn(*text, separator == ' ' ? "# " : " ");
     Line line = {at};
     for (bool starts_cell = true; !ends_line(*at);) {
         const char *closed = starts_cell && *at == '"' ? past_quotes(at) : NULL;
-        line.numbers += starts_cell && (is_number_cell(at, separator, '.') ||
-                                        (separator == ' ' && is_number_cell(at, separator, ',')));
+        if (separator != ' ')
+            line.numbers += starts_cell && is_number_cell(at, separator, '.');
+        else if (at == line.start || at[-1] == ' ')
+            count_word(&line, at);
         line.ends_with_one =
             *at == separator && (*at != ' ' || !(at[1] == ' ' || ends_line(at[1])));
         line.separators += line.ends_with_one;
@@ -92,16 +101,24 @@ static bool looks_parted(Line line) {
            !number_parse(text, ',', &(double){0}, &(int){0});
 }
 
+// Comments aside. `words` are the text's lines as spaces part them.
+static bool commas_are_decimal(const char *text, const Lines *words) {
+    Lines cells = read_lines(text, ',');
+    for (int i = 0; i < min_i64(cells.count, words->count); i++)
+        if (*cells.items[i].start != '#' &&
+            cells.items[i].separators != words->items[i].decimal_commas)
+            return false;
+    return true;
+}
+
 // Any other separator wins if it is in many lines, unless it is only ever a decimal mark.
 static bool is_parted_by_spaces(const char *text, char rival, int rival_lines) {
     Lines lines = read_lines(text, ' ');
-    int parted = 0, numeric = 0;
-    for (int i = 0; i < lines.count; i++) {
+    int parted = 0;
+    for (int i = 0; i < lines.count; i++)
         parted += looks_parted(lines.items[i]);
-        numeric += lines.items[i].numbers > lines.items[i].separators;
-    }
     bool is_rivalled =
-        2 * rival_lines >= lines.count && (rival != ',' || numeric < lines.count - 1);
+        2 * rival_lines >= lines.count && (rival != ',' || !commas_are_decimal(text, &lines));
     return lines.items[0].separators && !is_rivalled &&
            2 * min_i64(lines_agreeing(&lines), parted) >= lines.count;
 }
@@ -136,7 +153,7 @@ static bool has_row_names(const char *text, char separator) {
     return str_starts_with(header[1].start, "\"1\"") || (separator != ',' && header[1].numbers);
 }
 
-CsvDialect csv_find_dialect(const char *text) {
-    char separator = find_separator(text);
+CsvDialect csv_find_dialect(const char *text, char separator) {
+    if (!separator) separator = find_separator(text);
     return (CsvDialect){separator, has_row_names(text, separator)};
 }

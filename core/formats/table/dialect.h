@@ -8,6 +8,7 @@ typedef struct {
     bool has_row_names; // the first line lacks the cell above them, as R writes it
 } CsvDialect;
 
-CsvDialect csv_find_dialect(const char *text);
+// `separator` is 0 unless it is known.
+CsvDialect csv_find_dialect(const char *text, char separator);
 // Behind the quote that closes the one at `at`; NULL if none does.
 const char *past_quotes(const char *at);

@@ -1,10 +1,11 @@
-// Finds a table among the rows of a sheet: below titles and notes, and above its totals.
+// Finds a table among the rows of a sheet: below titles and notes, and above its totals and
+// footnotes.
 #include "core/base/log.h"
 #include "core/formats/table/grid.h"
 
 #include <strings.h>
 
-enum { MOST_TITLE_ROWS = 50, ROWS_SAMPLED = 200, NO_HEADER = -1 };
+enum { MOST_TITLE_ROWS = 50, MOST_FOOTER_ROWS = 20, ROWS_SAMPLED = 200, NO_HEADER = -1 };
 
 typedef struct {
     int filled, values; // the cells, and those of them that are numbers or dates
@@ -175,7 +176,7 @@ static bool check_widths(const Grid *grid, int64_t header, StringList names) {
         }
     }
     if (short_rows)
-        log_warning("%s:%d: the row has %d cells, and the header %d; what it lacks counts as "
+        log_warning("%s:%d: the row has %d of the header's %d cells; what it lacks counts as "
                     "missing (%lld such row%s)",
                     name, grid->lines[first_short], grid->widths[first_short], named,
                     (long long)short_rows, short_rows == 1 ? "" : "s");
@@ -194,9 +195,8 @@ static bool is_sum(const Grid *grid, int64_t first, int64_t last, int column, ch
     return value != 0 && fabs(sum - value) <= 1e-3 * fabs(value);
 }
 
-// The columns in which the last row is the sum of the others.
-static int summed_columns(const Grid *grid, int64_t first) {
-    int64_t last = grid->row_count - 1;
+// The columns in which the row `last` is the sum of those above it.
+static int summed_columns(const Grid *grid, int64_t first, int64_t last) {
     int count = 0;
     for (int column = 0; last > first + 1 && column < grid->columns.count; column++)
         count += is_sum(grid, first, last, column, '.') || is_sum(grid, first, last, column, ',');
@@ -223,19 +223,39 @@ static bool lacks_a_cell(const Grid *grid, int64_t row) {
     return false;
 }
 
-// Both its name and its arithmetic must say so, for a row to be left out.
+// Such as "Source: the land registry", which a comma may have cut in two.
+static bool is_footnote(const Grid *grid, int64_t row) {
+    RowLook look = look_at(grid, row, 0);
+    return look.filled == 1 || (look.filled < grid->columns.count && look.values < 2 &&
+                                (look.filled == 2 || !look.values));
+}
+
+// The lowest row near the end that is named so, or else the last one that is no footnote.
+static int64_t likeliest_totals(const Grid *grid, int64_t first) {
+    int64_t last = grid->row_count - 1, highest = max_i64(first + 1, last - MOST_FOOTER_ROWS);
+    for (int64_t row = last; row >= highest; row--)
+        if (is_named_as_totals(grid, row) && look_at(grid, row, 0).values) return row;
+    while (last > highest && is_footnote(grid, last) && !look_at(grid, last, 0).values)
+        last--;
+    return last;
+}
+
+// Both its name and its arithmetic must say so, and only footnotes follow, for a row to be left
+// out.
 static void drop_totals(Grid *grid, int64_t first) {
     const DataTable *table = grid->table;
-    int64_t last = grid->row_count - 1;
-    bool is_named = last > first && is_named_as_totals(grid, last);
-    int sums = is_named || (last > first + 4 && lacks_a_cell(grid, last))
-                   ? summed_columns(grid, first)
-                   : 0;
-    if (sums)
-        log_warning("%s%s%d: this row %s", table->name, table->line_word, grid->lines[last],
-                    is_named ? "holds the totals of those above it, and is left out"
-                             : "looks like the totals of those above it; remove it if it is");
-    grid->row_count -= sums && is_named;
+    int64_t row = likeliest_totals(grid, first);
+    bool is_sure = row > first && is_named_as_totals(grid, row);
+    if (!(is_sure || (row > first + 4 && lacks_a_cell(grid, row))) ||
+        !summed_columns(grid, first, row))
+        return;
+    for (int64_t below = row + 1; below < grid->row_count; below++)
+        is_sure &= is_footnote(grid, below);
+    log_warning("%s%s%d: this row %s%s", table->name, table->line_word, grid->lines[row],
+                is_sure ? "holds the totals of those above it, and is left out"
+                        : "looks like the totals of those above it; remove it if it is",
+                is_sure && row + 1 < grid->row_count ? " with the notes below it" : "");
+    if (is_sure) grid->row_count = row;
 }
 
 bool grid_finish_below_header(Grid *grid) {
@@ -244,8 +264,8 @@ bool grid_finish_below_header(Grid *grid) {
     int64_t first, header = find_header(grid, &first);
     if (failed(grid->error)) return false;
     StringList names = texts_of(grid->arena, grid, header);
-    if (grid->widths && header != NO_HEADER && !check_widths(grid, header, names)) return false;
     drop_totals(grid, first);
+    if (grid->widths && header != NO_HEADER && !check_widths(grid, header, names)) return false;
     grid_finish(grid, first, names);
     return true;
 }

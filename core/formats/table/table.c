@@ -18,6 +18,8 @@ const Field table_option_fields[] = {
                  "of a workbook: its name, or its number from 1; auto is the first with the table"),
     FIELD_INT(TableOptions, header_row, auto,
               "the row of the columns' names, from 1; auto looks below any titles", .min = 1),
+    FIELD_CHOICE(TableOptions, separator, "auto", "what parts the cells of a CSV file",
+                 WORDS("auto", "comma", "semicolon", "tab", "bar", "space")),
     FIELD_CHOICE(TableOptions, decimal, "auto",
                  "the decimal mark, of a column whose cells do not tell, as with 1,234",
                  WORDS("auto", "point", "comma")),
@@ -143,7 +145,10 @@ DataTable *table_parse(Arena *arena, Bytes bytes, const char *name, TableOptions
                        Error *error) {
     DataTable *table = NEW(arena, DataTable);
     *table = (DataTable){name, .options = options, .line_word = ":"};
-    return read_any(&(Grid){arena, table, error}, bytes) ? table : NULL;
+    if (!read_any(&(Grid){arena, table, error}, bytes)) return NULL;
+    if (options.separator && !table->separator)
+        log_warning("%s is no CSV file, so `separator` does not apply to it", table->name);
+    return table;
 }
 
 static bool unpack(Arena *arena, const char *path, Bytes *bytes, Error *error) {

@@ -19,6 +19,14 @@ enum { MOST_COLUMNS = 1 << 16 };
 typedef struct {
     const char *sheet;  // its name, or its number from 1
     int64_t header_row; // from 1
+    enum {
+        SEPARATOR_AUTO,
+        SEPARATOR_COMMA,
+        SEPARATOR_SEMICOLON,
+        SEPARATOR_TAB,
+        SEPARATOR_BAR,
+        SEPARATOR_SPACE
+    } separator;
     enum { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } decimal;
     enum { DATES_AUTO, DATES_DAY_FIRST, DATES_MONTH_FIRST } date_order;
     StringList missing_values;
@@ -27,7 +35,7 @@ typedef struct {
     const char *known_column;
 } TableOptions;
 
-// For FIELD_INCLUDE in a dataset: sheet, header_row, decimal, date_order and missing_values.
+// For FIELD_INCLUDE in a dataset.
 extern const Field table_option_fields[];
 
 typedef struct {
@@ -39,7 +47,7 @@ typedef struct {
 typedef struct {
     const char *name;  // "a.csv", "a.xlsx[Sheet1]"
     StringList names;  // of the columns; all differ
-    int64_t row_count; // without titles, the header, empty rows and a row of totals; may be 0
+    int64_t row_count; // without titles, the header, empty rows, totals and notes; may be 0
 
     // Private.
     TableOptions options;
