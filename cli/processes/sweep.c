@@ -134,6 +134,7 @@ static bool conclude(Invocation *call, const Sweep *sweep, JobTally tally, Error
                                                    : RUN_FAILED;
     print_standings(call, record, ranking, status);
     explain_ranking(ranking);
+    ranking_warn_of_changed_data(record);
     if (!write_standings(call->arena, record, ranking, error) ||
         !summary_reset(sweep->folder, &sweep->recipe, status, error))
         return false;

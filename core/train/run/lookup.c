@@ -6,6 +6,7 @@
 #include "core/train/backup/mirror.h"
 #include "core/train/sweep/ranking.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -121,6 +122,11 @@ static StringList backups_within(Arena *arena, const char *folder) {
     return backups;
 }
 
+static bool looks_like_hub_name(Arena *arena, const char *run) {
+    return fnmatch("[[:alnum:]]*/?*", run, FNM_PATHNAME) == 0 &&
+           !path_is_folder(path_parent(arena, run));
+}
+
 bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
                        ConfigRequest request, StringList *folders, Error *error) {
     *folders = runs_within(arena, path_expand(arena, run), 1);
@@ -132,11 +138,16 @@ bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
     request.experiment = run;
     request.config_name = NULL;
     request.saved = NULL;
-    if (!latest && whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error)) &&
-        (!folders->count || experiment.of_sweeps))
+    bool is_experiment =
+        !latest && whereabouts_load(arena, registry, request, &experiment, NEW(arena, Error));
+    if (is_experiment && (!folders->count || experiment.of_sweeps))
         *folders = lookup_runs(arena, &experiment);
     if (!folders->count) *folders = backups_within(arena, path_expand(arena, run));
-    return folders->count || fail_no_run(arena, run, typed.results_dir, error);
+    if (folders->count) return true;
+    fail_no_run(arena, run, typed.results_dir, error);
+    return !is_experiment && looks_like_hub_name(arena, run) &&
+           error_rehint(error, "%s; a model on the Hugging Face Hub is written hf://%s",
+                        str_copy(arena, error->hint), run);
 }
 
 static bool is_later(Milestone a, Milestone b) {
@@ -187,6 +198,7 @@ static const char *best_job(Arena *arena, const Registry *registry, const char *
     const SweepFolder *sweep = sweep_folder_read(arena, path, error);
     if (!sweep) return NULL;
     Ranking ranking = ranking_read(arena, registry, sweep);
+    ranking_warn_of_changed_data(sweep);
     for (int i = 0; i < ranking.standings.count; i++) {
         Standing standing = ranking.standings.items[i];
         const char *folder = sweep_job_path(arena, sweep, standing.job);

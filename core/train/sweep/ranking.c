@@ -1,6 +1,8 @@
 // Collects the jobs' results, and sorts them.
 #include "core/train/sweep/ranking.h"
 
+#include "core/base/byte_map.h"
+#include "core/base/log.h"
 #include "core/config/yaml.h"
 #include "core/metrics/metric.h"
 #include "core/train/journal/tail.h"
@@ -157,4 +159,41 @@ Ranking ranking_read(Arena *arena, const Registry *registry, const SweepFolder *
     for (int i = 0; i < ranking.standings.count && is_ranked(&standings[i]); i++)
         standings[i].rank = i + 1;
     return ranking;
+}
+
+// All that a config says of its samples, as one text.
+static const char *data_settings(Arena *arena, const Value *config) {
+    static const char *const keys[] = {"dataset", "tokenizer", "chat_format",         "task",
+                                       "loss",    "nodes",     "load_checkpoint_path"};
+    Value *part = value_new(arena, VALUE_MAP, (Origin){0});
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (value_get(config, keys[i]))
+            value_set(arena, part, keys[i], value_copy(arena, value_get(config, keys[i])));
+    return yaml_format(arena, part);
+}
+
+void ranking_warn_of_changed_data(const SweepFolder *sweep) {
+    Arena *arena = arena_new();
+    ByteMap first_jobs = {arena};
+    const char **fingerprints = NEW_ARRAY(arena, const char *, sweep->jobs.count);
+    for (int job = 0; job < sweep->jobs.count; job++) {
+        Arena *scratch = arena_new();
+        const json_t *manifest = run_folder_manifest(scratch, sweep_job_path(scratch, sweep, job));
+        const char *own = json_string_value(json_object_get(manifest, "data_fingerprint"));
+        const Value *config = own ? job_config(scratch, sweep, job) : NULL;
+        int first = job;
+        if (config) {
+            fingerprints[job] = str_copy(arena, own);
+            first =
+                (int)byte_map_add(&first_jobs, bytes_of_text(data_settings(scratch, config)), job)
+                    ->value;
+        }
+        arena_free(scratch);
+        if (!config || str_equal(fingerprints[job], fingerprints[first])) continue;
+        log_warning("the ranks mean little: the data changed between jobs %d and %d of %s; delete "
+                    "the folders of the jobs that had the wrong data, and --resume",
+                    first, job, sweep->path);
+        break;
+    }
+    arena_free(arena);
 }

@@ -24,3 +24,5 @@ typedef struct {
 } Ranking;
 
 Ranking ranking_read(Arena *arena, const Registry *registry, const SweepFolder *sweep);
+// If two jobs that name the same data were trained on different samples.
+void ranking_warn_of_changed_data(const SweepFolder *sweep);
