@@ -48,6 +48,7 @@ static bool dispatch(Invocation *call, Registry *registry, int count, char **arg
 int main(int count, char **arguments) {
     static const Backend *const backends[] = {&cuda_backend, &cpu_backend, NULL};
     signals_explain_files();
+    signals_explain_crashes();
     Arena *arena = arena_new();
     Registry *registry = builtin_registry(arena);
     Invocation call = {.arena = arena,

@@ -4,6 +4,7 @@
 #include "cli/display/terminal.h"
 #include "core/base/file.h"
 #include "core/base/system.h"
+#include "core/plugin/library.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -72,6 +73,38 @@ void signals_explain_files(void) {
     signal(SIGXFSZ, SIG_IGN);
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = explain_fault, .sa_flags = SA_SIGINFO},
               NULL);
+}
+
+static struct sigaction before_crashes[NSIG];
+
+static void say(const char *text) {
+    if (write(STDERR_FILENO, text, strlen(text)) < 0) return;
+}
+
+// The heap may be damaged, so it only writes. A fault comes again when it returns, for a
+// sanitizer's handler or a core file.
+static void explain_crash(int number, siginfo_t *cause, void *context) {
+    sigaction(number, &before_crashes[number], NULL);
+    if (cause->si_code <= 0) { // it was sent
+        raise(number);
+        return;
+    }
+    const char *plugins = library_names();
+    say("\nerror: kiln crashed, ");
+    say(plugins ? "most likely by a fault in the plugin " : "which no input should make it do");
+    say(plugins ? plugins : "");
+    say("\nhint: a run keeps its checkpoints, and --resume continues from the last one\n");
+}
+
+void signals_explain_crashes(void) {
+    static const int crashes[] = {SIGSEGV, SIGFPE, SIGILL};
+    static char spare[1 << 16]; // for when the stack itself has overflowed
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE)
+        sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof spare}, NULL);
+    struct sigaction action = {.sa_sigaction = explain_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (int i = 0; i < COUNT_OF(crashes); i++)
+        sigaction(crashes[i], &action, &before_crashes[crashes[i]]);
 }
 
 void signals_hold(void) {

@@ -6,6 +6,8 @@
 // From now on a write past the limit on a file's size fails, as on a full disk, and a mapped file
 // that is cut short gives an error in place of a crash.
 void signals_explain_files(void);
+// From now on a crash says so, and names the plugins that have been loaded.
+void signals_explain_crashes(void);
 // From now on SIGINT, SIGTERM, SIGUSR1 and SIGHUP set the flag that is returned, a second SIGINT
 // leaves at once, and a closed pipe does not end the process.
 const volatile sig_atomic_t *signals_request_stop(void);

@@ -26,7 +26,8 @@ typedef struct {
     StringList config_dirs;
     const BuiltinFile *builtins; // may be NULL
     Occasion occasion;
-    bool is_replayed; // from a saved record, which may be someone else's, and not typed now
+    bool is_replayed;      // from a saved record, which may be someone else's, and not typed now
+    bool is_only_compared; // with another, so nothing is said of what it would do
 
     // Asks for as much as can be composed, to learn where runs go and what a sweep is made of.
     // Sweeps, and overrides and options that cannot be applied, are passed over.

@@ -16,10 +16,12 @@
 #include <unistd.h>
 
 // Hidden names cannot be mistaken for kiln's own. Without contraction, a kernel rounds alike on all
-// processors. The three errors are warnings in older compilers, and would be crashes later.
+// processors. The errors are warnings in older compilers, and would be crashes later.
 #define FLAGS                                                                      \
     "-O2 -fPIC -shared -fvisibility=hidden -ffp-contract=off -D_GNU_SOURCE -Wall " \
-    "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types -Werror=return-type"
+    "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types "    \
+    "-Werror=return-type "                                                         \
+    "-Werror=int-conversion -Werror=nonnull"
 
 enum { DIGEST_BYTES = 64, MOST_QUOTED_BYTES = 1500 };
 
@@ -167,9 +169,14 @@ static bool run_compiler(Arena *arena, const char *compiler, const char *folder,
     }
     if (failed(error)) return false;
     const char *words = read_words(arena, path_join(arena, folder, "words"));
-    if (!process_succeeded(process))
-        return fail(error, ERROR_CONFIG, "it does not compile; %s %s%s%s", path_name(compiler),
-                    process_fate(process).text, *words ? ":\n" : "", words);
+    if (!process_succeeded(process)) {
+        fail(error, ERROR_CONFIG, "it does not compile; %s %s%s%s", path_name(compiler),
+             process_fate(process).text, *words ? ":\n" : "", words);
+        bool misses_tensor = strstr(words, "KilnNode") || strstr(words, "nonnull");
+        return misses_tensor &&
+               error_hint(error,
+                          "where a tensor is due, kiln_scalar(x, NUMBER) makes one of a number");
+    }
     if (*words) log_warning("%s says of %s:\n%s", path_name(compiler), name, words);
     return true;
 }

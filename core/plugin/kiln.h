@@ -137,6 +137,9 @@ typedef struct {
 
 typedef const struct KilnNode *KilnTensor;
 
+// C would take the 0 of kiln_maximum(x, 0) for a tensor. kiln_scalar(x, 0) is one.
+#define KILN_NO_NULL_ __attribute__((nonnull))
+
 enum { KILN_MAX_RANK = 8 };
 
 typedef struct {
@@ -190,17 +193,17 @@ KilnTensor kiln_clamp(KilnTensor x, double low, double high);
 KilnTensor kiln_add_scalar(KilnTensor x, double value);
 KilnTensor kiln_mul_scalar(KilnTensor x, double value);
 
-KilnTensor kiln_add(KilnTensor a, KilnTensor b);
-KilnTensor kiln_sub(KilnTensor a, KilnTensor b);
-KilnTensor kiln_mul(KilnTensor a, KilnTensor b);
-KilnTensor kiln_div(KilnTensor a, KilnTensor b);
-KilnTensor kiln_maximum(KilnTensor a, KilnTensor b);
-KilnTensor kiln_minimum(KilnTensor a, KilnTensor b);
-KilnTensor kiln_less(KilnTensor a, KilnTensor b);  // 1 or 0
-KilnTensor kiln_equal(KilnTensor a, KilnTensor b); // likewise
-KilnTensor kiln_where(KilnTensor condition, KilnTensor a, KilnTensor b);
+KilnTensor kiln_add(KilnTensor a, KilnTensor b) KILN_NO_NULL_;
+KilnTensor kiln_sub(KilnTensor a, KilnTensor b) KILN_NO_NULL_;
+KilnTensor kiln_mul(KilnTensor a, KilnTensor b) KILN_NO_NULL_;
+KilnTensor kiln_div(KilnTensor a, KilnTensor b) KILN_NO_NULL_;
+KilnTensor kiln_maximum(KilnTensor a, KilnTensor b) KILN_NO_NULL_;
+KilnTensor kiln_minimum(KilnTensor a, KilnTensor b) KILN_NO_NULL_;
+KilnTensor kiln_less(KilnTensor a, KilnTensor b) KILN_NO_NULL_;  // 1 or 0
+KilnTensor kiln_equal(KilnTensor a, KilnTensor b) KILN_NO_NULL_; // likewise
+KilnTensor kiln_where(KilnTensor condition, KilnTensor a, KilnTensor b) KILN_NO_NULL_;
 // a: [..., M, K]; b: [K, N], or [..., K, N] with the same leading axes.
-KilnTensor kiln_matmul(KilnTensor a, KilnTensor b);
+KilnTensor kiln_matmul(KilnTensor a, KilnTensor b) KILN_NO_NULL_;
 
 // These keep the axis, with size 1.
 KilnTensor kiln_sum(KilnTensor x, int axis);
@@ -217,7 +220,7 @@ KilnTensor kiln_squeeze(KilnTensor x, int axis);
 KilnTensor kiln_unsqueeze(KilnTensor x, int axis);
 KilnTensor kiln_transpose(KilnTensor x, int first, int second);
 KilnTensor kiln_narrow(KilnTensor x, int axis, int64_t start, int64_t length);
-KilnTensor kiln_cat(KilnTensor a, KilnTensor b, int axis);
+KilnTensor kiln_cat(KilnTensor a, KilnTensor b, int axis) KILN_NO_NULL_;
 
 // Losses. Each also gets the fields reduction, pred_key and target_key, and kiln averages its
 // values over the batch. Give one of the three functions.

@@ -22,7 +22,12 @@ _Static_assert(KILN_API_VERSION == 1 && sizeof(KilnField) == 88 && sizeof(KilnLo
 static struct {
     Arena *arena;
     LIST(KilnPlugin *) plugins;
+    const char *_Atomic names;
 } loaded;
+
+const char *library_names(void) {
+    return loaded.names;
+}
 
 const KilnPlugin *library_find(const char *digest) {
     for (int i = 0; i < loaded.plugins.count; i++)
@@ -79,6 +84,10 @@ const KilnPlugin *library_load(const Bundle *bundle, Error *error) {
     *plugin = (KilnPlugin){loaded.arena, str_copy(loaded.arena, bundle->digest)};
     Arena *scratch = arena_new();
     const char *path = compiler_library_of(scratch, bundle, error);
+    const char *earlier = loaded.names;
+    if (path)
+        loaded.names = str_format(loaded.arena, "%s%s%s", earlier ? earlier : "",
+                                  earlier ? " or " : "", path_name(bundle->path));
     void *handle = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     if (path && !handle) fail_to_open(path, error);
     arena_free(scratch);

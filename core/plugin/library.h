@@ -26,3 +26,5 @@ const KilnPlugin *library_load(const Bundle *bundle, Error *error);
 // These give NULL for what has not been loaded.
 const KilnPlugin *library_find(const char *digest);
 PluginOp *library_find_op(const KilnOp *described);
+// "a.c or b.so": the files of those whose code may have run, or NULL. A signal handler may call it.
+const char *library_names(void);

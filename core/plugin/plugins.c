@@ -66,7 +66,7 @@ static bool load_entry(const Host *host, Arena *arena, const Composition *compos
         (!pin && !check_consent(arena, host, composition, entry, bundle.digest, error)))
         return false;
     if (is_listed(loaded->pinned, bundle.digest)) return true;
-    if (bundle.is_edited)
+    if (bundle.is_edited && !composition->request.is_only_compared)
         log_warning("%s has been edited since; the run keeps its own copy, unless a new override "
                     "of `plugins` names the file",
                     bundle.path);

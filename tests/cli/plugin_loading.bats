@@ -118,6 +118,7 @@ CASES
     same_run ../whole edited
     succeeds "${resume[@]}" run_dir=changed plugins=../src/loss.c
     says "changed plugins.0.sha256"
+    never_says "has been edited since"
     run -1 same_entries ../whole changed model.safetensors
     succeeds eval changed
     rm -r ../src ../root.h
@@ -130,6 +131,30 @@ CASES
     rm -r gone/plugins
     exits 2 check gone/config.yaml
     says "it is gone, and no run has a copy"
+}
+
+@test "an edited loss that a resume takes up starts the ranking afresh" {
+    with_charbonnier
+    succeeds train regression.yaml max_steps=2 run_dir=run
+    cp run/checkpoints/best.ckpt first.ckpt
+    sed -i 's/return \(kiln_sqrt.*\);/return kiln_add_scalar(\1, 100);/' charbonnier.c
+    succeeds train --resume=run 'plugins=[charbonnier.c]' max_steps=4
+    cmp first.ckpt run/checkpoints/former-best.ckpt
+    holds '.best.step == 4 and .best.value > 100' run/summary.json
+}
+
+@test "a number in a tensor's place is refused, and a crash names the plugins" {
+    with_charbonnier
+    local number
+    for number in 0 1 0.5; do
+        sed "s/return kiln_sqrt.*;/return kiln_maximum(pred, $number);/" charbonnier.c >hinge.c
+        exits 2 check regression.yaml plugins=hinge.c
+        says "does not compile" hinge.c: kiln_scalar
+    done
+    sed 's/return kiln_sqrt.*;/KilnTensor volatile none = 0; return kiln_abs(none);/' charbonnier.c >null.c
+    ulimit -c 0
+    run "$KILN" check regression.yaml plugins=null.c
+    [[ $status != 0 && ($output == *"kiln crashed"*"the plugin null.c"* || $output == *"runtime error"*) ]]
 }
 
 @test "a shared library needs no compiler, and a sweep may compare two of one name" {

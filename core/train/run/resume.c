@@ -4,7 +4,9 @@
 #include "core/base/log.h"
 #include "core/config/override.h"
 #include "core/config/yaml.h"
+#include "core/losses/loss.h"
 #include "core/optim/optimizer.h"
+#include "core/rl/reward.h"
 #include "core/train/backup/backup.h"
 #include "core/train/backup/mirror.h"
 #include "core/train/run/remote_runs.h"
@@ -132,6 +134,26 @@ static bool is_of_monitored_metric(const Launch *launch, const char *path) {
            key_is_within(path + strlen("metrics."), path_name(monitor));
 }
 
+// Whether a plugin adds what a run may be measured by.
+static bool has_plugin_yardstick(const Registry *registry) {
+    const Kind *const kinds[] = {&loss_kind, &reward_kind};
+    for (int k = 0; k < COUNT_OF(kinds); k++) {
+        ComponentList all = registry_components(registry, kinds[k]);
+        for (int i = 0; i < all.count; i++)
+            if (all.items[i] !=
+                registry_find(registry_original(registry), kinds[k], all.items[i]->name))
+                return true;
+    }
+    return false;
+}
+
+static bool is_yardstick(const Launch *launch, const char *path) {
+    if (str_picks_path(PLUGINS_KEY ".*." PLUGIN_DIGEST_KEY, path))
+        return has_plugin_yardstick(launch->config->registry);
+    return key_is_within(path, "loss") || str_picks_path("nodes.*.weight", path) ||
+           is_of_monitored_metric(launch, path);
+}
+
 static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     const Settings *settings = settings_of(launch->config);
     const char *length = settings_length_key(arena, settings);
@@ -140,9 +162,7 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
-        launch->yardstick_changed |= key_is_within(path, "loss") ||
-                                     str_picks_path("nodes.*.weight", path) ||
-                                     is_of_monitored_metric(launch, path);
+        launch->yardstick_changed |= is_yardstick(launch, path);
         launch->lr_changed |= str_equal(path, "lr") || str_ends_with(path, "optimizer.lr");
         loggers_are_due |= key_is_within(path, "loggers");
         launch->reopened |= str_equal(path, length) || str_equal(path, "max_steps") ||
@@ -228,7 +248,9 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
         .saved = saved,
         .config_dirs = config_dirs(arena, request->config.config_dirs, launch->recipe.config_dirs),
         .builtins = request->config.builtins};
-    const Config *before = settings_load(arena, registry, &again, error);
+    ConfigRequest as_saved = again;
+    as_saved.is_only_compared = true;
+    const Config *before = settings_load(arena, registry, &as_saved, error);
     if (!before) return false;
     Recipe compared = launch->recipe;
     if (request->config.experiment) compared.experiment = request->config.experiment;
