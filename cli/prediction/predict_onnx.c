@@ -50,7 +50,9 @@ static bool predict_file(Arena *arena, const OnnxFile *file, Device *device, Pre
     ArrayList inputs;
     if (array_file_read(arena, own->path, &inputs, error))
         return onnx_run(arena, file, device, inputs, &own->results, error);
-    return error_hint(error, "an ONNX file takes .npy, .npz or .safetensors files");
+    return !array_file_has_extension(own->path) &&
+           error_rehint(
+               error, "an ONNX file takes arrays; for photos or tables, name the run in its place");
 }
 
 bool predict_onnx(const Invocation *call, bool first_alone, bool as_rows, PredictionsList *all,

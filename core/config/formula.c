@@ -41,6 +41,8 @@ static Formula *expected(Parser *parser, const char *what) {
     fail(parser->error, ERROR_CONFIG, "expected %s at %s%.40s%s in `%.200s`", what,
          *parser->at ? "`" : "the end", parser->at, *parser->at ? "`" : "", parser->text);
     if (*parser->at == '^') error_hint(parser->error, "a power is written **");
+    if (*parser->at && strchr("&|~!", *parser->at))
+        error_hint(parser->error, "conditions are joined by the words and, or and not");
     if (*parser->at == '.' && isalpha((unsigned char)parser->at[1]))
         error_hint(parser->error, "values have no methods: write calls as in mean(abs(x))");
     return give_up(parser);

@@ -201,7 +201,13 @@ bool photo_dataset_open(Dataset *dataset, const PhotoFields *fields, PhotoSet *s
     // Each thread may hold the largest photo, as it is stored and once more upright, and its mask.
     int64_t decoding = survey(dataset, set) * (coding ? 12 : 6) * system_core_count();
     PhotoReading reading = {
-        .pipeline = &dataset->pipeline, .masks = coding, .cache = fields->cache};
+        .pipeline = &dataset->pipeline,
+        .masks = coding,
+        .cache = fields->cache,
+        .hint = str_format(dataset->arena,
+                           "put a sound file in its place, or start again with %s.skip_bad=true; "
+                           "`kiln data inspect` lists all bad files",
+                           dataset->instance->path)};
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
         if (!set->splits[id].count) continue;
         Split *split =

@@ -53,7 +53,8 @@ static Photo file_of(const PhotoSplit *split, int64_t index, int field) {
 
 static bool blame(const Job *job, int field) {
     const char *path = photo_locate(job->scratch, file_of(job->split, job->index, field));
-    return !strstr(job->error->message, path) && error_context(job->error, "%s", path);
+    if (!strstr(job->error->message, path)) error_context(job->error, "%s", path);
+    return job->split->reading.hint && error_hint(job->error, "%s", job->split->reading.hint);
 }
 
 // Maps the job's file, and learns the input's size.

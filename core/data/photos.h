@@ -53,7 +53,8 @@ void photos_drop_bad(PhotoList *photos, const PhotoCheck *checks, bool tells);
 typedef struct {
     const Pipeline *pipeline;
     const MaskCoding *masks; // as above; a target that is a picture gets them in colour
-    bool cache; // each file is decoded once, and kept at about the size that training needs
+    bool cache;       // each file is decoded once, and kept at about the size that training needs
+    const char *hint; // optional: for a file that cannot be read
 } PhotoReading;
 
 // The signature's fields are `input` and, optionally, `target`.

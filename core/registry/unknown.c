@@ -35,8 +35,11 @@ static void search_within(Search *search, Holder holder) {
     for (int i = 0; i < slots.count; i++) {
         const Field *field = slots.items[i].field;
         const Value *value = value_get(holder.value, field->name);
-        if (!field->kind || !value) continue;
         const char *path = key_join(arena, holder.path, field->name);
+        if (field->type == FIELD_TYPE_RECORD && search->paths.count < MOST_SUGGESTED &&
+            table_find(NULL, field->record, search->key))
+            PUSH(arena, &search->paths, key_join(arena, path, search->key));
+        if (!field->kind || !value) continue;
         if (field->type == FIELD_TYPE_COMPONENT) {
             search_component(search, field->kind, path, value,
                              field_usual_component(arena, search->registry, field));

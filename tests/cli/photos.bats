@@ -65,7 +65,7 @@ counts() {
     photo_experiment '{image_folder: {path: photos, image_size: 8, val_fraction: 0}}'
     cut_in_half photos/class0/2.png
     exits 3 train photos.yaml
-    says "photos/class0/2.png: the PNG is damaged"
+    says "photos/class0/2.png: the PNG is damaged" "put a sound file in its place"
     : >photos/class1/empty.jpg
     exits 3 check photos.yaml
     says "photos/class1/empty.jpg: it is empty" "skip_bad"

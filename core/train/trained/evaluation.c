@@ -110,9 +110,11 @@ bool trained_evaluate(const Trained *trained, const char *split_name, int64_t co
     if (!dataset || !signature_accepts(task->signature, &dataset->signature, task->type->any_length,
                                        "the dataset", error))
         return false;
-    if (task->target_field && !signature_find(&dataset->signature, task->target_field->name))
-        return fail(error, ERROR_DATA, "the dataset has no `%s` to measure the model against",
-                    task->target_field->name);
+    if (task->target_field && !signature_find(&dataset->signature, task->target_field->name)) {
+        fail(error, ERROR_DATA, "the dataset has no `%s` to measure the model against",
+             task->target_field->name);
+        return error_hint(error, "lay it out as the training data is, or use `kiln predict`");
+    }
     if (!split_name && is_typed(trained, (const char *[]){"dataset.val", NULL}) &&
         !is_typed(trained, (const char *[]){"dataset.test", NULL}))
         split_name = "val";
