@@ -30,7 +30,7 @@ static void take_separator(Reader *reader) {
         reader->separator = dialect.separator;
         reader->first_column = dialect.has_row_names;
         if (dialect.separator == ' ' && !stated)
-            log_info("%s: spaces are taken to part the cells; if not, set `separator`",
+            log_info("%s: spaces are taken to part the cells; if not, set dataset.separator",
                      reader->grid->table->name);
         if (dialect.has_row_names)
             log_warning(

@@ -6,14 +6,14 @@
 enum { LINES_SAMPLED = 100 };
 
 // In the order in which they win a tie: a comma can also be a decimal mark.
-static const char separators[] = "\t;,|";
+static const char separators[] = "\t;|,";
 
 typedef struct {
     const char *start;
     int separators;     // outside quotes
     bool ends_with_one; // so that its last cell is empty
     int numbers;
-    int decimal_commas; // in those numbers, which only spaces can part
+    int other_commas; // between spaces: outside quotes, and no decimal mark
 } Line;
 
 typedef struct {
@@ -39,7 +39,7 @@ static bool is_number_cell(const char *at, char separator, char mark) {
 static void count_word(Line *line, const char *word) {
     if (!is_number_cell(word, ' ', '.') && !is_number_cell(word, ' ', ',')) return;
     line->numbers++;
-    line->decimal_commas += word[strcspn(word, ", \r\n")] == ',';
+    line->other_commas -= word[strcspn(word, ", \r\n")] == ',';
 }
 
 // Moves to the next line.
@@ -52,6 +52,7 @@ static Line read_line(const char **text, char separator) {
             line.numbers += starts_cell && is_number_cell(at, separator, '.');
         else if (at == line.start || at[-1] == ' ')
             count_word(&line, at);
+        line.other_commas += *at == ',';
         line.ends_with_one =
             *at == separator && (*at != ' ' || !(at[1] == ' ' || ends_line(at[1])));
         line.separators += line.ends_with_one;
@@ -95,30 +96,25 @@ static bool looks_parted(Line line) {
     char text[64] = "";
     size_t length = strcspn(line.start, "\r\n");
     if (length < sizeof text) memcpy(text, line.start, length);
-    if (*line.start == '"') return line.separators;
+    if (*line.start == '"' || (line.numbers && memmem(line.start, length, " \"", 2)))
+        return line.separators;
     return line.numbers && line.numbers + line.separators > 2 &&
            !number_parse(text, '.', &(double){0}, &(int){0}) &&
            !number_parse(text, ',', &(double){0}, &(int){0});
 }
 
-// Comments aside. `words` are the text's lines as spaces part them.
-static bool commas_are_decimal(const char *text, const Lines *words) {
-    Lines cells = read_lines(text, ',');
-    for (int i = 0; i < min_i64(cells.count, words->count); i++)
-        if (*cells.items[i].start != '#' &&
-            cells.items[i].separators != words->items[i].decimal_commas)
-            return false;
-    return true;
-}
-
-// Any other separator wins if it is in many lines, unless it is only ever a decimal mark.
+// Any other separator wins if it is in many lines, unless it is a comma and mostly a decimal mark.
+// Even then it wins if it parts the header as it does all the rows.
 static bool is_parted_by_spaces(const char *text, char rival, int rival_lines) {
     Lines lines = read_lines(text, ' ');
-    int parted = 0;
-    for (int i = 0; i < lines.count; i++)
+    int parted = 0, listing = 0;
+    for (int i = 0; i < lines.count; i++) {
         parted += looks_parted(lines.items[i]);
-    bool is_rivalled =
-        2 * rival_lines >= lines.count && (rival != ',' || !commas_are_decimal(text, &lines));
+        listing += lines.items[i].other_commas > 0;
+    }
+    bool commas_part =
+        2 * listing > lines.count || (lines.items[0].other_commas && rival_lines == lines.count);
+    bool is_rivalled = 2 * rival_lines >= lines.count && (rival != ',' || commas_part);
     return lines.items[0].separators && !is_rivalled &&
            2 * min_i64(lines_agreeing(&lines), parted) >= lines.count;
 }

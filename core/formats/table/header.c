@@ -172,7 +172,8 @@ static bool check_widths(const Grid *grid, int64_t header, StringList names) {
             if (cell_at(grid, row, i - 1).kind == CELL_EMPTY) continue;
             fail(grid->error, ERROR_DATA, "%s:%d: the row has %d cells, and the header %d", name,
                  grid->lines[row], i, width);
-            return error_hint(grid->error, "put quotes around a cell that holds the separator");
+            return error_hint(grid->error, "put quotes around a cell that holds the separator, or "
+                                           "name another in dataset.separator");
         }
     }
     if (short_rows)
@@ -183,24 +184,27 @@ static bool check_widths(const Grid *grid, int64_t header, StringList names) {
     return true;
 }
 
+// A sum of one term is no evidence: the second 1 in a column of flags would be one.
 static bool is_sum(const Grid *grid, int64_t first, int64_t last, int column, char mark) {
     double sum = 0, value = 0;
+    int64_t terms = 0;
     for (int64_t row = first; row <= last; row++) {
         TableCell cell = cell_at(grid, row, column);
         sum += value;
+        terms += value != 0;
         value = cell.kind == CELL_NUMBER ? cell.value.number : 0;
         if (cell.kind == CELL_TEXT && !number_parse(cell.value.text, mark, &value, &(int){0}))
             value = 0;
     }
-    return value != 0 && fabs(sum - value) <= 1e-3 * fabs(value);
+    return terms > 1 && value != 0 && fabs(sum - value) <= 1e-3 * fabs(value);
 }
 
-// The columns in which the row `last` is the sum of those above it.
-static int summed_columns(const Grid *grid, int64_t first, int64_t last) {
-    int count = 0;
-    for (int column = 0; last > first + 1 && column < grid->columns.count; column++)
-        count += is_sum(grid, first, last, column, '.') || is_sum(grid, first, last, column, ',');
-    return count;
+// Whether in any column the row `last` is the sum of those above it.
+static bool has_sum(const Grid *grid, int64_t first, int64_t last) {
+    for (int column = 0; column < grid->columns.count; column++)
+        if (is_sum(grid, first, last, column, '.') || is_sum(grid, first, last, column, ','))
+            return true;
+    return false;
 }
 
 static bool is_named_as_totals(const Grid *grid, int64_t row) {
@@ -223,39 +227,36 @@ static bool lacks_a_cell(const Grid *grid, int64_t row) {
     return false;
 }
 
-// Such as "Source: the land registry", which a comma may have cut in two.
+// One cell of text. With a second, as in "Source: us, 2024", it could be a sample,
+// so it must also stand apart: below an empty row, or cut short in a CSV file.
 static bool is_footnote(const Grid *grid, int64_t row) {
     RowLook look = look_at(grid, row, 0);
-    return look.filled == 1 || (look.filled < grid->columns.count && look.values < 2 &&
-                                (look.filled == 2 || !look.values));
+    bool stands_apart = grid->lines[row] > grid->lines[row - 1] + 1 ||
+                        (grid->widths && grid->widths[row] < grid->columns.count);
+    return look.values < look.filled && look.filled <= 1 + stands_apart;
 }
 
-// The lowest row near the end that is named so, or else the last one that is no footnote.
-static int64_t likeliest_totals(const Grid *grid, int64_t first) {
-    int64_t last = grid->row_count - 1, highest = max_i64(first + 1, last - MOST_FOOTER_ROWS);
-    for (int64_t row = last; row >= highest; row--)
-        if (is_named_as_totals(grid, row) && look_at(grid, row, 0).values) return row;
-    while (last > highest && is_footnote(grid, last) && !look_at(grid, last, 0).values)
-        last--;
-    return last;
-}
-
-// Both its name and its arithmetic must say so, and only footnotes follow, for a row to be left
-// out.
+// Both its name and its arithmetic must say so, for a row to be left out.
 static void drop_totals(Grid *grid, int64_t first) {
     const DataTable *table = grid->table;
-    int64_t row = likeliest_totals(grid, first);
-    bool is_sure = row > first && is_named_as_totals(grid, row);
-    if (!(is_sure || (row > first + 4 && lacks_a_cell(grid, row))) ||
-        !summed_columns(grid, first, row))
-        return;
-    for (int64_t below = row + 1; below < grid->row_count; below++)
-        is_sure &= is_footnote(grid, below);
-    log_warning("%s%s%d: this row %s%s", table->name, table->line_word, grid->lines[row],
-                is_sure ? "holds the totals of those above it, and is left out"
-                        : "looks like the totals of those above it; remove it if it is",
-                is_sure && row + 1 < grid->row_count ? " with the notes below it" : "");
-    if (is_sure) grid->row_count = row;
+    int64_t last = grid->row_count - 1, row = last;
+    for (; row > max_i64(first, last - MOST_FOOTER_ROWS); row--) {
+        if (is_named_as_totals(grid, row) && look_at(grid, row, 0).values &&
+            has_sum(grid, first, row)) {
+            log_warning("%s%s%d: this row holds the totals of those above it, and is left out%s",
+                        table->name, table->line_word, grid->lines[row],
+                        row == last
+                            ? ""
+                            : str_format(grid->arena, " with the %lld below it, as footnotes",
+                                         (long long)(last - row)));
+            grid->row_count = row;
+            return;
+        }
+        if (!is_footnote(grid, row)) break;
+    }
+    if (row > first + 4 && lacks_a_cell(grid, row) && has_sum(grid, first, row))
+        log_warning("%s%s%d: this row looks like the totals of those above it; remove it if it is",
+                    table->name, table->line_word, grid->lines[row]);
 }
 
 bool grid_finish_below_header(Grid *grid) {
