@@ -140,15 +140,18 @@ static bool is_pred_or_target(const Formula *formula) {
            (str_equal(formula->name, "pred") || str_equal(formula->name, "target"));
 }
 
-// Whether it reads pred or target other than by their difference or order, which a shift keeps.
-static bool reads_levels(const Formula *formula) {
+// Whether other units would do more than scale it: it reads pred or target other than by their
+// difference, or has a constant that is no factor or exponent, as a tolerance is.
+static bool depends_on_units(const Formula *formula) {
     Formula *const *parts = formula->parts.items;
-    bool starts_with_pair = formula->parts.count > 1 && is_pred_or_target(parts[0]) &&
-                            is_pred_or_target(parts[1]) &&
-                            (formula->type == FORMULA_COMPARISON ||
-                             (formula->type == FORMULA_SERIES && str_equal(parts[1]->symbol, "-")));
-    for (int i = starts_with_pair ? 2 : 0; i < formula->parts.count; i++)
-        if (reads_levels(parts[i])) return true;
+    const char *symbol = formula->type == FORMULA_SERIES ? parts[1]->symbol : "";
+    if (str_equal(symbol, "-") && formula->parts.count == 2 && is_pred_or_target(parts[0]) &&
+        is_pred_or_target(parts[1]))
+        return false;
+    bool multiplies = *symbol == '*' || *symbol == '/';
+    for (int i = 0; i < formula->parts.count; i++)
+        if (form_of(parts[i]) == FORM_CONSTANT ? !multiplies : depends_on_units(parts[i]))
+            return true;
     return is_pred_or_target(formula);
 }
 
@@ -156,8 +159,9 @@ static bool wants_data_units(const LossTerm *term, const Container *container) {
     int wanted = ((const ExpressionLoss *)term->loss->self)->data_units;
     bool is_standardized = container->unit_scale.data && str_equal(term->target_key, "target");
     if (wanted == NOT_SAID && is_standardized &&
-        reads_levels(formula_of(container->graph->arena, term->loss->self)))
-        log_warning("the formula's pred and target are standardised, so half of them are negative; "
+        depends_on_units(formula_of(container->graph->arena, term->loss->self)))
+        log_warning("the formula's pred and target are standardised, so 0 is their mean and 1 "
+                    "their deviation; "
                     "set %s.data_units to true for the file's units, or to false to keep them",
                     term->loss->path);
     if (wanted == true && !is_standardized)

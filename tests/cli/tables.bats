@@ -171,8 +171,10 @@ shops() {
     never_says standardised
     holds '.final | (.["val/root"] / .["val/rmse"] - 1 | fabs) < 1e-4 and .["val/loss"] < 0.2 and
         (.["val/gap"] / .["val/loss"] - 1 | fabs) < 1e-4' run/summary.json
-    succeeds check shops.yaml loss=expression "loss.formula='where(pred > target, 2, 1) * (pred - target)**4'"
+    succeeds check shops.yaml loss=expression "loss.formula='max(0.9 * (target - pred), 0.1 * (pred - target))**2'"
     never_says standardised
+    succeeds check shops.yaml loss=expression "loss.formula='relu(abs(pred - target) - 5000)'"
+    says standardised
     succeeds check shops.yaml "${ratio[@]}"
     [[ $(grep -c 'set loss.data_units to true' <<<"$stderr") == 1 ]]
     exits 2 check shops.yaml "${ratio[@]}" loss.data_units=true task=classification dataset.target=kind metrics=null
