@@ -90,10 +90,19 @@ static void explain_crash(int number, siginfo_t *cause, void *context) {
         return;
     }
     const char *plugins = library_names();
-    say("\nerror: kiln crashed, ");
-    say(plugins ? "most likely by a fault in the plugin " : "which no input should make it do");
-    say(plugins ? plugins : "");
-    say("\nhint: a run keeps its checkpoints, and --resume continues from the last one\n");
+    say("\nerror: kiln crashed, at ");
+    say(number == SIGSEGV  ? "a bad address or a full stack"
+        : number == SIGFPE ? "a division by zero"
+                           : "an illegal instruction");
+    if (plugins) {
+        say(", most likely by a fault in the plugin ");
+        say(plugins);
+        say("\n  hint: mend it; a run goes on from its last checkpoint with --resume "
+            "plugins=[FILE]\n");
+    } else {
+        say("\n  hint: that is kiln's own fault; a run goes on from its last checkpoint with "
+            "--resume\n");
+    }
 }
 
 void signals_explain_crashes(void) {

@@ -20,8 +20,7 @@
 #define FLAGS                                                                      \
     "-O2 -fPIC -shared -fvisibility=hidden -ffp-contract=off -D_GNU_SOURCE -Wall " \
     "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types "    \
-    "-Werror=return-type "                                                         \
-    "-Werror=int-conversion -Werror=nonnull"
+    "-Werror=return-type -Werror=int-conversion -Werror=nonnull"
 
 enum { DIGEST_BYTES = 64, MOST_QUOTED_BYTES = 1500 };
 

@@ -67,8 +67,8 @@ static bool load_entry(const Host *host, Arena *arena, const Composition *compos
         return false;
     if (is_listed(loaded->pinned, bundle.digest)) return true;
     if (bundle.is_edited && !composition->request.is_only_compared)
-        log_warning("%s has been edited since; the run keeps its own copy, unless a new override "
-                    "of `plugins` names the file",
+        log_warning("%s has been edited since; the run keeps its own copy, until an override "
+                    "of `plugins` that it has not had yet names the file",
                     bundle.path);
     const KilnPlugin *plugin = library_load(&bundle, error);
     if (!plugin || !add_components(plugin, loaded->registry, error)) return false;

@@ -1,4 +1,4 @@
-// Finds what a config would run or contact.
+// Finds what a config would run, read or contact.
 #include "core/base/url.h"
 #include "core/registry/kept.h"
 #include "core/registry/table.h"
@@ -39,6 +39,18 @@ static void add_given(Arena *arena, const Instance *instance, GivenList *all) {
         for (int j = 0; j < inner.count; j++)
             add_given(arena, inner.items[j], all);
     }
+}
+
+InstanceList instances_within(Arena *arena, const Instance *instance) {
+    GivenList all = {0};
+    InstanceList instances = {0};
+    add_given(arena, instance, &all);
+    for (int i = 0; i < all.count; i++) {
+        InstanceList inner = instances_in(all.items[i].field, all.items[i].member);
+        for (int j = 0; j < inner.count; j++)
+            PUSH(arena, &instances, inner.items[j]);
+    }
+    return instances;
 }
 
 static void add_leaves(Arena *arena, Leaf whole, LeafList *leaves) {

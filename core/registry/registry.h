@@ -111,6 +111,8 @@ typedef struct {
 
 typedef LIST(Leaf) LeafList;
 
+// The components that the config names within it, at any depth.
+InstanceList instances_within(Arena *arena, const Instance *instance);
 // Adds the scalars in the fields that reach outside, of the instance and of all within it. The URLs
 // in paths are among them, unless only a run's start reads those. So is the `_target_` of each
 // component within it that reaches outside.

@@ -135,7 +135,10 @@ CASES
 
 @test "an edited loss that a resume takes up starts the ranking afresh" {
     with_charbonnier
-    succeeds train regression.yaml max_steps=2 run_dir=run
+    example snake.c
+    succeeds train regression.yaml max_steps=1 run_dir=run
+    succeeds train --resume=run 'plugins=[snake.c,charbonnier.c]' max_steps=2
+    [[ ! -e run/checkpoints/former-best.ckpt ]]
     cp run/checkpoints/best.ckpt first.ckpt
     sed -i 's/return \(kiln_sqrt.*\);/return kiln_add_scalar(\1, 100);/' charbonnier.c
     succeeds train --resume=run 'plugins=[charbonnier.c]' max_steps=4

@@ -247,6 +247,10 @@ pause() {
         succeeds eval run --json
         holds '.step == 2'
     done
+    cp run/checkpoints/best.ckpt second.ckpt
+    pause --resume=run loss=huber
+    cmp first.ckpt run/checkpoints/former-best.ckpt
+    cmp second.ckpt run/checkpoints/former-best-2.ckpt
 }
 
 @test "a run that is cut short at its current step ends with a row and a validation" {

@@ -261,19 +261,19 @@ CASES
 @test "a sweep says if its data changed between jobs, and not if it sweeps the data" {
     experiment regression
     succeeds train regression.yaml -m seed=0,1 dataset.train=regression.npz,regression-val.npz max_steps=1 run_dir=all
-    never_says "the data changed"
+    never_says "different samples"
     cp regression.npz first.npz
     cp regression-val.npz regression.npz
     rm -r all/2
     succeeds train --resume=all
-    says "the data changed between jobs 0 and 2"
+    says "jobs 0 and 2 of all name the same data"
     succeeds eval all/1
     cp first.npz regression.npz
     succeeds eval all
-    says "the data changed between jobs 0 and 2"
+    says "jobs 0 and 2 of all name the same data"
     rm -r all/2
     succeeds train --resume=all
-    never_says "the data changed"
+    never_says "different samples"
 }
 
 @test "what a sweep cannot honour gets a warning" {

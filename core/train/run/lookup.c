@@ -145,7 +145,8 @@ bool lookup_named_runs(Arena *arena, const Registry *registry, const char *run,
     if (!folders->count) *folders = backups_within(arena, path_expand(arena, run));
     if (folders->count) return true;
     fail_no_run(arena, run, typed.results_dir, error);
-    return !is_experiment && looks_like_hub_name(arena, run) &&
+    bool has_guess = str_starts_with(error->hint, "did you mean");
+    return !is_experiment && !has_guess && looks_like_hub_name(arena, run) &&
            error_rehint(error, "%s; a model on the Hugging Face Hub is written hf://%s",
                         str_copy(arena, error->hint), run);
 }

@@ -134,24 +134,18 @@ static bool is_of_monitored_metric(const Launch *launch, const char *path) {
            key_is_within(path + strlen("metrics."), path_name(monitor));
 }
 
-// Whether a plugin adds what a run may be measured by.
-static bool has_plugin_yardstick(const Registry *registry) {
-    const Kind *const kinds[] = {&loss_kind, &reward_kind};
-    for (int k = 0; k < COUNT_OF(kinds); k++) {
-        ComponentList all = registry_components(registry, kinds[k]);
-        for (int i = 0; i < all.count; i++)
-            if (all.items[i] !=
-                registry_find(registry_original(registry), kinds[k], all.items[i]->name))
-                return true;
+// Whether a loss or reward has kept its name, and is now other code, as from an edited plugin.
+static bool is_measured_by_other_code(Arena *arena, const Config *before, const Config *after) {
+    InstanceList all = instances_within(arena, after->settings);
+    for (int i = 0; i < all.count; i++) {
+        const Instance *own = all.items[i];
+        if (own->kind != &loss_kind && own->kind != &reward_kind) continue;
+        const char *name = own->component->name;
+        if (registry_find(before->registry, own->kind, name) !=
+            registry_find(after->registry, own->kind, name))
+            return true;
     }
     return false;
-}
-
-static bool is_yardstick(const Launch *launch, const char *path) {
-    if (str_picks_path(PLUGINS_KEY ".*." PLUGIN_DIGEST_KEY, path))
-        return has_plugin_yardstick(launch->config->registry);
-    return key_is_within(path, "loss") || str_picks_path("nodes.*.weight", path) ||
-           is_of_monitored_metric(launch, path);
 }
 
 static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
@@ -162,7 +156,9 @@ static void note_changes(Arena *arena, Launch *launch, ChangeList changes) {
     for (int i = 0; i < changes.count; i++) {
         const char *path = changes.items[i].path;
         launch->changed = true;
-        launch->yardstick_changed |= is_yardstick(launch, path);
+        launch->yardstick_changed |= key_is_within(path, "loss") ||
+                                     str_picks_path("nodes.*.weight", path) ||
+                                     is_of_monitored_metric(launch, path);
         launch->lr_changed |= str_equal(path, "lr") || str_ends_with(path, "optimizer.lr");
         loggers_are_due |= key_is_within(path, "loggers");
         launch->reopened |= str_equal(path, length) || str_equal(path, "max_steps") ||
@@ -266,6 +262,7 @@ static bool load_config(Arena *arena, const Registry *registry, const LaunchRequ
     ChangeList changes = value_diff(arena, before->tree, launch->config->tree);
     if (checkpoint && !check_changes(arena, before, launch->config, changes, error)) return false;
     note_changes(arena, launch, changes);
+    launch->yardstick_changed |= is_measured_by_other_code(arena, before, launch->config);
     launch->vouched = vouched_values(arena, registry, &request->config, launch->config);
     return true;
 }

@@ -254,6 +254,9 @@ bool run_folder_retire_best(const RunFolder *folder, Error *error) {
     Arena *arena = arena_new();
     const char *best = path_join(arena, folder->path, RUN_CHECKPOINTS "/" BEST_CHECKPOINT);
     const char *former = path_join(arena, folder->path, RUN_CHECKPOINTS "/former-best.ckpt");
+    for (int number = 2; path_is_file(former); number++)
+        former =
+            str_format(arena, "%s/" RUN_CHECKPOINTS "/former-best-%d.ckpt", folder->path, number);
     if (rename(best, former) == 0)
         log_info("the earlier best no longer counts, and is kept as %s", former);
     else if (errno != ENOENT)

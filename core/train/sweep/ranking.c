@@ -161,10 +161,10 @@ Ranking ranking_read(Arena *arena, const Registry *registry, const SweepFolder *
     return ranking;
 }
 
-// All that a config says of its samples, as one text.
+// What a config says of its data, as one text.
 static const char *data_settings(Arena *arena, const Value *config) {
     static const char *const keys[] = {"dataset", "tokenizer", "chat_format",         "task",
-                                       "loss",    "nodes",     "load_checkpoint_path"};
+                                       "plugins", "nodes",     "load_checkpoint_path"};
     Value *part = value_new(arena, VALUE_MAP, (Origin){0});
     for (int i = 0; i < COUNT_OF(keys); i++)
         if (value_get(config, keys[i]))
@@ -190,8 +190,10 @@ void ranking_warn_of_changed_data(const SweepFolder *sweep) {
         }
         arena_free(scratch);
         if (!config || str_equal(fingerprints[job], fingerprints[first])) continue;
-        log_warning("the ranks mean little: the data changed between jobs %d and %d of %s; delete "
-                    "the folders of the jobs that had the wrong data, and --resume",
+        log_warning("jobs %d and %d of %s name the same data and got different samples, so their "
+                    "ranks may not "
+                    "compare; if the files changed, delete the folders of the jobs that read the "
+                    "wrong ones, and --resume",
                     first, job, sweep->path);
         break;
     }
