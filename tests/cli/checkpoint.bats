@@ -63,6 +63,18 @@ names() {
     exits 3 checkpoint average latest results_dir=runs --last 9 -o mean.ckpt
 }
 
+@test "an average says that it leaves out an ema, whichever file lacks it" {
+    experiment regression
+    succeeds train regression.yaml max_steps=1 run_dir=a ema_decay=0.9
+    succeeds train regression.yaml max_steps=1 run_dir=b
+    succeeds checkpoint average a b -o mean.ckpt
+    says "the entry ema is left out, since b/"
+    succeeds checkpoint average b a -o mean.ckpt
+    says "the entry ema is left out, since b/"
+    succeeds checkpoint average a a -o mean.ckpt
+    never_says "left out"
+}
+
 @test "checkpoint refuses what would lose a file or do nothing" {
     experiment regression
     succeeds train regression.yaml run_dir=a

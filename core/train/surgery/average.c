@@ -60,6 +60,24 @@ static const WeightFile *first_without(const WeightFile *const *files, int count
     return NULL;
 }
 
+static void warn_left_out(const char *entry, const WeightFile *lacking) {
+    log_warning("the entry %s is left out, since %s has none", entry, lacking->path);
+}
+
+// The revision started from the last file, so it knows nothing of the entries that this lacks.
+static void warn_of_further_entries(const Revision *revision, const WeightFile *const *files) {
+    StringList named = {0};
+    for (int f = 0; revision->is_checkpoint && f < revision->shares.count; f++)
+        for (int i = 1; files[f]->checkpoint && i < files[f]->entries.count; i++) {
+            const char *name = files[f]->entries.items[i].name;
+            if (!role_is_weights(weight_file_role(files[f], name)) ||
+                weight_file_find(revision->base, name) || strings_contain(named, name))
+                continue;
+            PUSH(revision->arena, &named, name);
+            warn_left_out(name, revision->base);
+        }
+}
+
 static bool has_same_asset(const WeightFile *a, const WeightFile *b, const char *name) {
     Bytes first, second;
     return !a->checkpoint || !b->checkpoint || !checkpoint_asset(a->checkpoint, name, &first) ||
@@ -100,11 +118,13 @@ bool surgery_average(Revision *revision, const WeightFile *const *files, const d
         RevisedEntry other = revision->entries.items[i];
         const WeightFile *lacking = first_without(files, count, other.name);
         if (lacking)
-            log_warning("the entry %s is left out, since %s has none", other.name, lacking->path);
+            warn_left_out(other.name, lacking);
         else if (average_entry(revision, other.tensors, files, other.name, error))
             revision->entries.items[kept++] = other;
     }
     revision->entries.count = kept;
-    if (!failed(error)) describe(revision, files);
-    return !failed(error);
+    if (failed(error)) return false;
+    warn_of_further_entries(revision, files);
+    describe(revision, files);
+    return true;
 }

@@ -72,7 +72,7 @@ StringList revision_strip(Revision *revision) {
     int kept = 1;
     for (int i = 1; i < revision->entries.count; i++) {
         RevisedEntry entry = revision->entries.items[i];
-        if (entry.role.kind == ENTRY_MODEL || entry.role.kind == ENTRY_AVERAGE)
+        if (role_is_weights(entry.role))
             revision->entries.items[kept++] = entry;
         else
             PUSH(revision->arena, &stripped, entry.name);

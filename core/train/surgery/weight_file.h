@@ -39,6 +39,10 @@ typedef struct {
 
 EntryRole weight_file_role(const WeightFile *file, const char *entry);
 
+static inline bool role_is_weights(EntryRole role) {
+    return role.kind == ENTRY_MODEL || role.kind == ENTRY_AVERAGE;
+}
+
 // At most `most` elements from `first` on, as doubles. Returns how many there were.
 int64_t array_widen(double *to, Array array, int64_t first, int64_t most);
 StringList arrays_names(Arena *arena, ArrayList arrays);
