@@ -29,11 +29,11 @@ static const OnnxFile *open_file(KeptFile *kept, Error *error) {
     OnnxFile *file = onnx_read(kept->arena, kept->path, error);
     if (!file || !onnx_outline(kept->arena, file, &kept->kept, error)) return NULL;
     StoredTensors stored = stored_find(kept->arena, file);
-    if (stored_count_folded(&stored))
-        log_warning(
-            "%d weights of %s were folded by its exporter, so it may not train as the original "
-            "would; export with optimize=False, or do_constant_folding=False when tracing",
-            stored_count_folded(&stored), kept->path);
+    int folded = stored_count_folded(&stored);
+    if (folded)
+        log_warning("the exporter of %s folded %d weight%s, so it may not train as the original "
+                    "would; export with optimize=False, or do_constant_folding=False when tracing",
+                    kept->path, folded, folded == 1 ? "" : "s");
     return kept->opened = file;
 }
 

@@ -135,9 +135,9 @@ static bool fail_empty(const Dataset *dataset, const WindowFields *fields, const
     }
     bool looks_back = id != SPLIT_TRAIN && fields->look_back;
     fail(error, ERROR_DATA,
-         "%s: the %s split has no window: it has %" PRId64 " steps, of which at most %" PRId64
-         " are in a row, and %s %" PRId64,
-         data->name, split_names[id], moments, longest,
+         "%s: the %s split has no window: it has %" PRId64 " step%s, with at most %" PRId64
+         " in a row, and %s %" PRId64,
+         data->name, split_names[id], moments, moments == 1 ? "" : "s", longest,
          looks_back ? "the horizon, after a whole input, takes" : "input_length and horizon take",
          fields->horizon + (looks_back ? 0 : fields->input_length));
     if (has_gaps) return error_hint(error, "%s", gaps_hint);
