@@ -19,8 +19,7 @@ static const char *formats[] = {"onnx", "safetensors", "huggingface"};
 
 static bool write_safetensors(const Trained *trained, const char *path, Error *error) {
     Arena *arena = trained->arena;
-    json_t *metadata = export_metadata(trained, false);
-    json_object_set_new(metadata, "format", json_string("pt"));
+    json_t *metadata = export_weights_metadata(trained);
     VariableList variables = trained->task->models.items[0]->store->variables;
     if (!pieces_write(path, weights_encode(arena, trained->device, variables, metadata), error))
         return false;

@@ -75,6 +75,48 @@ names() {
     never_says "left out"
 }
 
+@test "a safetensors file of kiln's brings its normalisation and its classes, as the run does" {
+    "$MAKE_DATA" vectors a.npz count=16 classes=2
+    echo '{task: classification, dataset: {arrays: {train: a.npz, class_names: [a, b]}},
+           model: linear, max_steps: 1}' >net.yaml
+    succeeds train net.yaml run_dir=first dataset.{scale=2,mean=3,std=4}
+    succeeds train net.yaml run_dir=turned dataset.{scale=2,mean=3,std=4} 'dataset.class_names=[b,a]'
+    succeeds export safetensors first -o exported.safetensors
+    succeeds checkpoint average first first -o mean.safetensors
+    local source
+    for source in first exported.safetensors mean.safetensors; do
+        rm -rf next
+        succeeds train net.yaml run_dir=next load_checkpoint_path=$source
+        never_says warning
+        same_entries first next assets/signature.json
+        succeeds train net.yaml load_checkpoint_path=$source 'dataset.class_names=[b,a]'
+        says '"b" is class 0 here, but class 1 in'
+        succeeds train net.yaml load_checkpoint_path=$source 'dataset.class_names=[c,d]'
+        never_says warning
+        succeeds checkpoint average $source first -o both.safetensors
+        never_says warning
+        succeeds checkpoint average $source turned -o both.safetensors
+        says "has other classes"
+    done
+    succeeds export onnx first --checkpoint mean.safetensors
+    exits 2 export onnx turned --checkpoint mean.safetensors
+    says "differ in the labels"
+}
+
+@test "a safetensors file of kiln's brings its tokenizer" {
+    seq 400 >a.txt
+    seq 400 | tr 0-4 a-e >b.txt
+    echo '{task: language_model, dataset: {text: {path: a.txt, max_length: 8}}, tokenizer: characters,
+           model: {gpt2: {n_layer: 1, n_head: 1, n_embd: 4}}, max_steps: 1}' >net.yaml
+    succeeds train net.yaml run_dir=first
+    succeeds checkpoint edit first -o w.safetensors
+    succeeds train net.yaml run_dir=next load_checkpoint_path=w.safetensors tokenizer=null
+    same_entries first next assets/tokenizer.json
+    succeeds export safetensors next --checkpoint w.safetensors
+    exits 2 train net.yaml load_checkpoint_path=w.safetensors dataset.path=b.txt
+    says "numbers its tokens otherwise"
+}
+
 @test "checkpoint refuses what would lose a file or do nothing" {
     experiment regression
     succeeds train regression.yaml run_dir=a

@@ -48,6 +48,9 @@ meters() {
     holds '.samples == 32'
     succeeds train meters.yaml run_dir=tuned max_steps=2 dataset.path=other.csv load_checkpoint_path=run
     same_entries run tuned assets/signature.json
+    succeeds export safetensors run
+    succeeds train meters.yaml run_dir=again max_steps=2 dataset.path=other.csv load_checkpoint_path=model.safetensors
+    same_entries run again assets/signature.json
 }
 
 @test "a series that is shorter than a window is pointed out" {

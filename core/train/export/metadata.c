@@ -1,9 +1,7 @@
 // Describes a model's labels, encodings, tokenizer and normalisation.
 #include "core/train/export/metadata.h"
 
-#include "core/data/series/layout.h"
-#include "core/formats/safetensors.h"
-#include "core/formats/table/encoding.h"
+#include "core/train/run/provenance.h"
 
 // What weights mean nothing without.
 static const struct {
@@ -15,30 +13,20 @@ static const struct {
             {"series", "series layout"},
             {"tokenizer", "tokenizer"}};
 
-// NULL unless `kiln export safetensors` wrote the file, of a model that had data.
-static const json_t *metadata_in(Arena *arena, const char *path) {
-    Bytes bytes;
-    if (!path || !path_is_file(path) || !file_map(arena, path, &bytes, NEW(arena, Error)))
-        return NULL;
-    const json_t *metadata = safetensors_metadata(arena, bytes);
-    const char *task = json_string_value(json_object_get(metadata, "task"));
-    return json_object_get(metadata, "kiln_version") && task && !str_equal(task, "none") ? metadata
-                                                                                         : NULL;
-}
-
 // A model without data has nothing of its own, and passes on what came with its weights. Unless
 // all of those were loaded, it may be another model.
-static void pass_on(const Trained *trained, json_t *metadata) {
-    const json_t *theirs =
-        metadata_in(trained->arena, trained->task->settings->load_checkpoint_path);
-    for (int i = 0; i < COUNT_OF(ties); i++) {
-        json_t *value = json_object_get(theirs, ties[i].key);
-        if (json_is_string(value)) json_object_set(metadata, ties[i].key, value);
-    }
+static void pass_on(const Trained *trained, const char *key, json_t *metadata) {
+    const Settings *settings = trained->task->settings;
+    if (!task_is_bare(trained->task) || !settings->strict) return;
+    json_t *value =
+        json_object_get(provenance_metadata(trained->arena, settings->load_checkpoint_path), key);
+    if (json_is_string(value)) json_object_set(metadata, key, value);
 }
 
-static void set_as_text(Arena *arena, json_t *object, const char *key, json_t *value) {
-    json_object_set_new(object, key, json_string(json_line(arena, json_own(arena, value))));
+// A diffusion's input is a noisy sample, whose units are known all the same.
+static const SampleField *described_input(const Task *task) {
+    return task->output_field || !task->generated_field ? task->inputs.fields
+                                                        : task->generated_field;
 }
 
 json_t *export_metadata(const Trained *trained, bool normalized_in_graph) {
@@ -46,36 +34,30 @@ json_t *export_metadata(const Trained *trained, bool normalized_in_graph) {
     const Task *task = trained->task;
     json_t *metadata = json_own(arena, json_pack("{s:s, s:s}", "kiln_version", KILN_VERSION, "task",
                                                  task->type->component.name));
-    if (task_is_bare(task) && task->settings->strict) pass_on(trained, metadata);
-    if (task->target_field && task->target_field->class_names.count)
-        set_as_text(arena, metadata, "labels", json_from_strings(task->target_field->class_names));
-    for (int i = 0; i < task->signature->count; i++)
-        if (task->signature->fields[i].columns)
-            set_as_text(arena, metadata, i ? "targets" : "columns",
-                        encodings_to_json(task->signature->fields[i].columns));
-    if (task->inputs.fields[0].series)
-        set_as_text(arena, metadata, "series",
-                    series_layout_to_json(task->inputs.fields[0].series));
-    const Tokenizer *tokenizer = task->signature->tokenizer;
-    if (tokenizer) {
-        json_object_set_new(
-            metadata, "tokenizer",
-            json_stringn((const char *)tokenizer->definition.data, tokenizer->definition.size));
-        set_as_text(arena, metadata, "tokenizer_config", json_incref(tokenizer->config));
-    }
-    // A diffusion's input is a noisy sample, whose units are known all the same.
-    const SampleField *input =
-        task->output_field || !task->generated_field ? task->inputs.fields : task->generated_field;
-    const Normalization *steps = &input->normalization;
-    if (!steps->channels) return metadata;
-    json_t *preprocessing =
-        json_pack("{s:s, s:f, s:o, s:o, s:b}", "formula", "(x * scale - mean) / std", "scale",
-                  steps->scale, "mean", json_from_numbers(steps->mean, steps->channels), "std",
-                  json_from_numbers(steps->std, steps->channels), "in_graph", normalized_in_graph);
-    if (steps->along_last) json_object_set_new(preprocessing, "axis", json_integer(-1));
-    if (input->framing)
-        json_object_set_new(preprocessing, "framing", framing_to_json(input->framing));
-    set_as_text(arena, metadata, "preprocessing", preprocessing);
+    for (int i = 0; i < COUNT_OF(ties); i++)
+        pass_on(trained, ties[i].key, metadata);
+    provenance_describe(arena, metadata, task->signature, described_input(task), task->target_field,
+                        normalized_in_graph);
+    return metadata;
+}
+
+json_t *export_weights_metadata(const Trained *trained) {
+    json_t *metadata = export_metadata(trained, false);
+    json_object_set_new(metadata, "format", json_string("pt"));
+    pass_on(trained, SIGNATURE_KEY, metadata);
+    pass_on(trained, "tokenizer_config", metadata);
+    if (!task_is_bare(trained->task))
+        provenance_sign(trained->arena, metadata, trained->task->signature);
+    return metadata;
+}
+
+// Of the fields that have the names of those which the task's model takes and gives.
+static const json_t *ties_of(const Trained *trained, const Signature *signature) {
+    const SampleField *input = described_input(trained->task),
+                      *target = trained->task->target_field;
+    json_t *metadata = json_own(trained->arena, json_object());
+    provenance_describe(trained->arena, metadata, signature, signature_find(signature, input->name),
+                        target ? signature_find(signature, target->name) : NULL, false);
     return metadata;
 }
 
@@ -91,10 +73,14 @@ static StringList differing_ties(Arena *arena, const json_t *ours, const json_t 
 
 bool export_check_weights(const Trained *trained, const char *path, Error *error) {
     Arena *arena = trained->arena;
-    const json_t *theirs = metadata_in(arena, path);
+    const json_t *theirs = provenance_metadata(arena, path);
     if (!theirs) return true;
     if (!task_is_bare(trained->task)) {
-        StringList differing = differing_ties(arena, export_metadata(trained, false), theirs);
+        Signature *signature = provenance_signature(arena, path, error);
+        if (signature) signature->tokenizer = provenance_tokenizer(arena, path, error);
+        if (failed(error)) return false;
+        StringList differing = differing_ties(arena, ties_of(trained, trained->task->signature),
+                                              ties_of(trained, signature));
         if (differing.count)
             fail(error, ERROR_CONFIG,
                  "%s was trained on other data than this model's: they differ in the %s", path,

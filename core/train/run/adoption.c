@@ -7,6 +7,7 @@
 #include "core/models/family.h"
 #include "core/registry/help.h"
 #include "core/train/run/lookup.h"
+#include "core/train/run/provenance.h"
 #include "core/train/run/remote_runs.h"
 #include "core/train/setup/run_tokenizer.h"
 #include "core/train/task/parts.h"
@@ -53,6 +54,13 @@ static void keep_length(Arena *arena, const Registry *registry, Value *model, in
         keep_length(arena, registry, model->children.items[i], length, wanted);
 }
 
+static void supply_from_signature(const Signature *signature, Supply *supply) {
+    const SampleField *input = signature_find(signature, "input");
+    if (input && input->dtype == DTYPE_I32 && input->shape.rank == 1)
+        supply->length = input->shape.dims[0] - !signature_find(signature, "target");
+    if (input) supply->normalization = input->normalization;
+}
+
 static bool supply_from_run(Arena *arena, const Registry *registry, const ConfigRequest *request,
                             const char *run, Supply *supply, Error *error) {
     Checkpoint *checkpoint = lookup_checkpoint(arena, registry, run, *request, error);
@@ -62,12 +70,22 @@ static bool supply_from_run(Arena *arena, const Registry *registry, const Config
     checkpoint_close(checkpoint);
     *supply = (Supply){checkpoint->path, value_remove(saved, "model"),
                        .plugins = value_remove(saved, PLUGINS_KEY)};
-    const SampleField *input = signature_find(signature, "input");
+    supply_from_signature(signature, supply);
     const Value *scale = value_find(saved, "dataset.scale");
-    if (input && input->dtype == DTYPE_I32 && input->shape.rank == 1)
-        supply->length = input->shape.dims[0] - !signature_find(signature, "target");
-    if (input) supply->normalization = input->normalization;
-    if (input && value_is_number(scale)) supply->scale = value_copy(arena, scale);
+    if (signature_find(signature, "input") && value_is_number(scale))
+        supply->scale = value_copy(arena, scale);
+    return true;
+}
+
+// Such a file has no config, so a scale counts as stated unless it is that of the data's type.
+static bool supply_from_own_file(Arena *arena, const char *path, Supply *supply, Error *error) {
+    const Signature *signature = provenance_signature(arena, path, error);
+    const SampleField *input = signature ? signature_find(signature, "input") : NULL;
+    if (!input) return !failed(error);
+    supply_from_signature(signature, supply);
+    const Normalization *steps = &input->normalization;
+    if (steps->channels && steps->scale != (input->is_image ? 1.0 / 255 : 1))
+        supply->scale = value_float(arena, steps->scale, (Origin){0});
     return true;
 }
 
@@ -96,6 +114,7 @@ static bool supply_from_published(Arena *arena, const Settings *settings, bool m
     supply->lacks_normalization = !source->channels && pretrained_is_repository(name) &&
                                   !json_object_get(source->config, "vocab_size");
     if (source->scale) supply->scale = value_float(arena, source->scale, (Origin){0});
+    if (!supply_from_own_file(arena, name, supply, error)) return false;
     if (settings->model)
         warn_of_other_heads(arena, source, settings->model);
     else if (lacks_model(settings))

@@ -3,6 +3,7 @@
 
 #include "core/models/pretrained.h"
 #include "core/train/run/lookup.h"
+#include "core/train/run/provenance.h"
 
 // A resumed run has what it inherited in its own checkpoint, and its source may be gone.
 const Signature *inherited_signature(Arena *arena, const Registry *registry, const Config *config,
@@ -15,7 +16,9 @@ const Signature *inherited_signature(Arena *arena, const Registry *registry, con
     bool is_table = dataset && ((const DatasetType *)dataset->type)->is_table;
     if (!source || !(is_table || dataset_is_remote(dataset))) return NULL;
     if (resumed) return checkpoint_mode_signature(arena, resumed, name, error);
-    if (settings->resume_training || pretrained_is_source(source)) return NULL;
+    if (settings->resume_training) return NULL;
+    if (pretrained_is_source(source))
+        return name ? NULL : provenance_signature(arena, source, error);
     ConfigRequest where = {.saved = config->tree, .builtins = builtin_configs};
     Checkpoint *checkpoint = lookup_checkpoint(arena, registry, source, where, error);
     if (!checkpoint) return NULL;

@@ -8,6 +8,7 @@
 #include "core/models/pretrained.h"
 #include "core/text/tokenizers.h"
 #include "core/train/run/lookup.h"
+#include "core/train/run/provenance.h"
 
 typedef struct {
     Arena *arena;
@@ -24,7 +25,7 @@ static const Tokenizer *inherited(const Request *request, Error *error) {
     if (pretrained_is_repository(source))
         return tokenizer_load(request->arena, source, request->may_download,
                               settings->tokenizer ? NEW(request->arena, Error) : error);
-    if (pretrained_is_source(source)) return NULL;
+    if (pretrained_is_source(source)) return provenance_tokenizer(request->arena, source, error);
     ConfigRequest where = {.saved = request->config->tree, .builtins = builtin_configs};
     Checkpoint *checkpoint =
         lookup_checkpoint(request->arena, request->registry, source, where, error);

@@ -1,5 +1,6 @@
 // Plans the mean of several files' tensors.
 #include "core/base/log.h"
+#include "core/train/run/provenance.h"
 #include "core/train/surgery/surgery.h"
 
 static bool refuse(const Revision *revision, const WeightFile *file, const char *difference,
@@ -78,11 +79,17 @@ static void warn_of_further_entries(const Revision *revision, const WeightFile *
         }
 }
 
-static bool has_same_asset(const WeightFile *a, const WeightFile *b, const char *name) {
-    Bytes first, second;
-    return !a->checkpoint || !b->checkpoint || !checkpoint_asset(a->checkpoint, name, &first) ||
-           !checkpoint_asset(b->checkpoint, name, &second) ||
-           (first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
+// As far as both record it.
+static bool have_same_data(Arena *arena, const WeightFile *a, const WeightFile *b) {
+    static const char *const keys[] = {SIGNATURE_KEY, "tokenizer"};
+    const json_t *of_a = weight_file_metadata(arena, a, a->entries.items->name, NEW(arena, Error)),
+                 *of_b = weight_file_metadata(arena, b, b->entries.items->name, NEW(arena, Error));
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *first = json_object_get(of_a, keys[i]),
+                     *second = json_object_get(of_b, keys[i]);
+        if (first && second && !json_equal(first, second)) return false;
+    }
+    return true;
 }
 
 static void describe(Revision *revision, const WeightFile *const *files) {
@@ -91,8 +98,7 @@ static void describe(Revision *revision, const WeightFile *const *files) {
     for (int i = 0; i < revision->shares.count; i++) {
         PUSH(arena, &parts,
              str_format(arena, "%.4g of %s", revision->shares.items[i].weight, files[i]->path));
-        if (!has_same_asset(files[i], revision->base, "signature.json") ||
-            !has_same_asset(files[i], revision->base, TOKENIZER_FILE))
+        if (!have_same_data(arena, files[i], revision->base))
             log_warning("%s has other classes, tokens or normalisation than %s", files[i]->path,
                         revision->base->path);
     }

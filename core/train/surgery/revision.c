@@ -171,8 +171,9 @@ static bool write_checkpoint(const Revision *revision, Error *error) {
 
 static bool write_safetensors(const Revision *revision, Error *error) {
     Arena *arena = revision->arena;
-    const json_t *earlier = revision->base->metadata;
-    json_t *metadata = json_own(arena, earlier ? json_deep_copy(earlier) : json_object());
+    json_t *metadata =
+        weight_file_metadata(arena, revision->base, revision->entries.items[0].name, error);
+    if (!metadata) return false;
     // transformers refuses a file that does not say this.
     if (!json_object_get(metadata, "format"))
         json_object_set_new(metadata, "format", json_string("pt"));

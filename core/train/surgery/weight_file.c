@@ -7,6 +7,7 @@
 #include "core/formats/safetensors.h"
 #include "core/models/pretrained.h"
 #include "core/train/run/lookup.h"
+#include "core/train/run/provenance.h"
 
 #define MODEL "model"
 
@@ -110,6 +111,23 @@ EntryRole weight_file_role(const WeightFile *file, const char *entry) {
         return role.model ? (EntryRole){ENTRY_OPTIMIZER, role.model} : role;
     }
     return (EntryRole){ENTRY_OPTIMIZER, MODEL};
+}
+
+json_t *weight_file_metadata(Arena *arena, const WeightFile *file, const char *entry,
+                             Error *error) {
+    json_t *metadata =
+        json_own(arena, file->metadata ? json_deep_copy(file->metadata) : json_object());
+    EntryRole role = weight_file_role(file, entry);
+    if (!file->checkpoint || !role_is_weights(role) || !str_equal(role.model, MODEL))
+        return metadata;
+    Signature *signature = checkpoint_signature(arena, file->checkpoint, error);
+    if (signature) signature->tokenizer = checkpoint_tokenizer(arena, file->checkpoint, error);
+    if (!signature || failed(error)) return NULL;
+    json_object_set_new(metadata, "kiln_version", json_string(KILN_VERSION));
+    provenance_describe(arena, metadata, signature, signature->fields,
+                        signature_find(signature, "target"), false);
+    provenance_sign(arena, metadata, signature);
+    return metadata;
 }
 
 int64_t array_widen(double *to, Array array, int64_t first, int64_t most) {

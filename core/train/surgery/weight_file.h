@@ -43,6 +43,10 @@ static inline bool role_is_weights(EntryRole role) {
     return role.kind == ENTRY_MODEL || role.kind == ENTRY_AVERAGE;
 }
 
+// For a safetensors file of that entry: the file's own, or what a checkpoint knows of the data of
+// its model.
+json_t *weight_file_metadata(Arena *arena, const WeightFile *file, const char *entry, Error *error);
+
 // At most `most` elements from `first` on, as doubles. Returns how many there were.
 int64_t array_widen(double *to, Array array, int64_t first, int64_t most);
 StringList arrays_names(Arena *arena, ArrayList arrays);
