@@ -10,10 +10,10 @@ typedef struct {
 
 enum { LOCATION, LOG_SCALE, TAILS };
 
-#define SHARED_FIELDS                                                                     \
+#define SHARED_FIELDS(usual_eps)                                                          \
     FIELD_FLOAT(Likelihood, coverage, 0.9, "the probability between `lower` and `upper`", \
                 .min = 0.01, .max = 0.9999),                                              \
-        FIELD_FLOAT(Likelihood, eps, 1e-6, "added to the square of the scale", .above = 0)
+        FIELD_FLOAT(Likelihood, eps, usual_eps, "added to the square of the scale", .above = 0)
 
 static Tensor squared_scale(const Likelihood *loss, const Tensor *parts) {
     return k_add_scalar(k_exp(k_mul_scalar(parts[LOG_SCALE], 2)), loss->eps);
@@ -46,7 +46,7 @@ static double half_width(double probability, double df) {
 }
 
 static const Field gaussian_fields[] = {
-    SHARED_FIELDS,
+    SHARED_FIELDS(1e-6),
     FIELD_BOOL(Likelihood, full, false, "whether to add the constant, log(2 pi) / 2"),
     {0},
 };
@@ -78,8 +78,10 @@ const DistributionType gaussian_nll_loss = {
     gaussian_interval,
 };
 
+// Its gradient is bounded however many scales an error spans, so `eps` can leave room for a series
+// that is tiny beside the others.
 static const Field student_fields[] = {
-    SHARED_FIELDS,
+    SHARED_FIELDS(1e-12),
     FIELD_FLOAT(Likelihood, df, auto,
                 "the degrees of freedom; auto is 2 + softplus of a third output", .min = 1,
                 .max = 1000),

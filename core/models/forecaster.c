@@ -44,11 +44,17 @@ bool forecast_begin(Scope scope, const Forecaster *fields, Tensor x, Forecast *f
         return false;
     nn_note_time_mixing(scope);
     if (fields->window_norm == WINDOW_NONE) return true;
-    forecast->center =
-        fields->window_norm == WINDOW_LAST ? k_slice(x, 1, -1, 1) : k_mean(x, AXES(1));
+    // Measured from the last value, a constant window is exactly 0, with no rounding to magnify.
+    forecast->center = k_slice(x, 1, -1, 1);
     forecast->x = k_sub(x, forecast->center);
+    if (fields->window_norm == WINDOW_LAST) return true;
+    Tensor mean = k_mean(forecast->x, AXES(1));
+    forecast->center = k_add(forecast->center, mean);
+    forecast->x = k_sub(forecast->x, mean);
     if (fields->window_norm != WINDOW_STANDARDIZE) return true;
-    forecast->spread = k_sqrt(k_add_scalar(k_mean(k_square(forecast->x), AXES(1)), 1e-5));
+    // All series are standardised together, so a small one's spread is far below 1. The floor is
+    // just above float32's rounding there.
+    forecast->spread = k_sqrt(k_add_scalar(k_mean(k_square(forecast->x), AXES(1)), 1e-12));
     forecast->x = k_div(forecast->x, forecast->spread);
     return true;
 }

@@ -53,6 +53,32 @@ meters() {
     same_entries run again assets/signature.json
 }
 
+# shops LEVEL...: for each, a series with a weekly peak and 3% of noise; and one that is constant.
+shops() {
+    awk -v levels="$*" 'BEGIN { print "shop,t,sold"; count = split(levels, level)
+        for (t = 0; t < 200; t++) { print "flat," t ",7"
+            for (i = 1; i <= count; i++) { seed = (75 * seed + 74) % 65537
+                print "s" i "," t "," level[i] * (0.95 + 0.4 * (t % 7 == 0) + 0.1 * seed / 65537) } } }' >shops.csv
+    printf '%s\n' 'task: regression' 'model: {linear_forecaster: {moving_average: 1}}' \
+        'dataset: {time_series: {path: shops.csv, series: shop, time: t, input_length: 14, horizon: 2}}' \
+        'scheduler: cosine_annealing' 'lr: 0.03' 'max_steps: 400' 'threads: 1' >shops.yaml
+}
+
+@test "a small series gets as tight an interval as a large one, and a constant one stays so" {
+    shops 4 20000
+    local loss
+    for loss in student_t_nll quantile; do
+        succeeds train shops.yaml run_dir=$loss loss=$loss
+        never_says warning
+        succeeds predict $loss shops.csv --json
+        holds 'length == 6 and all([.lower, .upper][] / {flat: 7, s1: 4, s2: 20000}[.shop]
+            | . > 0.85 and . < 1.15)'
+    done
+    shops 0.02 200000
+    succeeds check shops.yaml
+    says '"sold" of the series s1 varies by 0.0'
+}
+
 @test "a series that is shorter than a window is pointed out" {
     meters
     echo 'new,2024-01-05 00:00,1,1' >>meters.csv

@@ -36,7 +36,8 @@ class Twin:
 
     def parameters(self, output: Tensor) -> tuple[Tensor, Tensor, Any]:
         location, log_scale, *tails = output.chunk(self.parts, -1)
-        scale = ((2 * log_scale).exp() + self.fields.get("eps", 1e-6)).sqrt()
+        eps = self.fields.get("eps", 1e-6 if self.name == "gaussian_nll" else 1e-12)
+        scale = ((2 * log_scale).exp() + eps).sqrt()
         return location, scale, 2 + F.softplus(tails[0]) if tails else self.fields.get("df", np.inf)
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:

@@ -147,6 +147,39 @@ static bool fail_empty(const Dataset *dataset, const WindowFields *fields, const
                           : "; dataset.look_back=true lets its inputs start before it");
 }
 
+// One number of the moments, in the series that is [begin, end); 0 if it has none.
+static double range_of(const Moments *data, int64_t begin, int64_t end, int64_t number) {
+    double low = INFINITY, high = -INFINITY;
+    for (int64_t i = begin; i < end; i++) {
+        low = fmin(low, data->values[i * data->width + number]);
+        high = fmax(high, data->values[i * data->width + number]);
+    }
+    return fmax(high - low, 0);
+}
+
+// Standardised with the others, what such a target does is lost in float32's rounding.
+static void report_faint_series(const Moments *data, const Normalization *scaling) {
+    const SeriesLayout *layout = &data->layout;
+    for (int64_t begin = 0, end = 0; begin < data->count; begin = end) {
+        while (end < data->count && data->moments[end].series == data->moments[begin].series)
+            end++;
+        for (int64_t i = 0; i < data->width; i++) {
+            int64_t column = i % layout->columns.count;
+            double range = column < layout->target_count ? range_of(data, begin, end, i) : 0;
+            if (!range || range >= 1e-5 * scaling->std[column]) continue;
+            log_warning("%s: \"%s\"%s%s%s%s varies by %.3g, which float32 loses beside the "
+                        "column's deviation of %.3g; rescale it, or train on it apart",
+                        data->name, layout->columns.items[column],
+                        layout->series ? " of the series " : "",
+                        layout->series ? data->series_names.items[data->moments[begin].series] : "",
+                        layout->site ? " at the site " : "",
+                        layout->site ? layout->sites.items[i / layout->columns.count] : "", range,
+                        scaling->std[column]);
+            return;
+        }
+    }
+}
+
 static void report_short_series(const WindowFields *fields, const Moments *data) {
     int64_t length = fields->input_length + fields->horizon, count = 0;
     const char *first = NULL;
@@ -189,6 +222,7 @@ bool series_cut_windows(Dataset *dataset, const WindowFields *fields, const Mome
             return fail_empty(dataset, fields, data, id, starts, error);
     }
     report_short_series(fields, data);
+    report_faint_series(data, &dataset->signature.fields[0].normalization);
     if (!dataset->options.trained) return true;
     double all[] = {-INFINITY, INFINITY};
     dataset->undivided = cut(dataset, fields, data, all[0], all[1]);
