@@ -38,10 +38,12 @@ static StringList header_of(Arena *arena, PredictionsList all, const SeriesLayou
     return header;
 }
 
-static TableCell time_cell(const Moments *data, int64_t last, int64_t ahead) {
+static TableCell time_cell(Arena *arena, const Moments *data, int64_t last, int64_t ahead) {
     const SeriesLayout *layout = &data->layout;
     const SeriesMoment *moment = &data->moments[last];
     double time = calendar_time_after(data, last, ahead);
+    if (data->has_offsets)
+        return text_cell(str_copy(arena, moment_time_text(data, time, moment->offset).text));
     bool whole_days = fmod(moment->time, DAY_SECONDS) == 0 &&
                       (layout->months || fmod(layout->step, DAY_SECONDS) == 0);
     return number_cell(!layout->has_dates ? CELL_NUMBER
@@ -63,7 +65,7 @@ static void write_file(TableWriter *writer, const Predictions *file, int64_t hor
         if (with_path) table_write(writer, text_cell(path));
         if (layout->series)
             table_write(writer, text_cell(data->series_names.items[data->moments[last].series]));
-        if (has_times(layout)) table_write(writer, time_cell(data, last, ahead));
+        if (has_times(layout)) table_write(writer, time_cell(arena, data, last, ahead));
         table_write(writer, number_cell(CELL_NUMBER, (double)ahead));
         if (layout->site) table_write(writer, text_cell(layout->sites.items[row % sites]));
         for (int r = 0; r < file->results.count; r++)

@@ -26,6 +26,9 @@ meters() {
     holds 'map([.meter, .time, .steps_ahead]) | length == 6 and .[0] == ["m2", "2024-01-03 13:00:00", 1]
         and .[5] == ["m1", "2024-01-03 15:00:00", 3]'
     holds 'all((.pred - 1000 * (.meter[1:] | tonumber) - 10 * .steps_ahead | fabs) < 3 and .lower <= .pred and .pred <= .upper)'
+    sed 's/:00;/:00+01:00;/' new.csv >zoned.csv
+    succeeds predict alone.ckpt zoned.csv --json
+    holds '.[0].time == "2024-01-03 13:00:00+01:00"'
     sed -i '/m1;2024-01-03 10:00/d' new.csv
     exits 3 predict alone.ckpt new.csv
     says 'the last 6 steps of 1 hour, but 2024-01-03 11:00:00 of the series m1 follows 2024-01-03 09:00:00'

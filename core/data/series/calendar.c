@@ -15,6 +15,11 @@ static struct tm date_of(double seconds) {
     return date;
 }
 
+// A month's dates are those of the file's clock.
+static double local_time(const SeriesMoment *moment) {
+    return moment->time + 60 * moment->offset;
+}
+
 // That place in the month so many after the one of `time`, at the same time of day.
 static double place_in_month(double time, int64_t months, int place) {
     struct tm date = date_of(time);
@@ -33,11 +38,11 @@ static int usual_place(const Moments *data, int64_t last) {
     int64_t first = last;
     while (last - first < MONTHS_RECALLED && moment_has_predecessor(data, first))
         first--;
-    int own = date_of(data->moments[last].time).tm_mday, usual = own, most = 0;
+    int own = date_of(local_time(&data->moments[last])).tm_mday, usual = own, most = 0;
     for (int i = own - 1; i <= LAST_WEEKDAY; i++) {
         int place = i < own ? MONTHS_END : i, count = 0;
         for (const SeriesMoment *at = data->moments + first; at <= data->moments + last; at++)
-            count += place_in_month(at->time, 0, place) == floor(at->time);
+            count += place_in_month(local_time(at), 0, place) == floor(local_time(at));
         if (count > most) usual = place;
         most = (int)max_i64(most, count);
     }
@@ -46,9 +51,10 @@ static int usual_place(const Moments *data, int64_t last) {
 
 double calendar_time_after(const Moments *data, int64_t last, int64_t steps) {
     const SeriesLayout *layout = &data->layout;
-    double time = data->moments[last].time;
-    if (!layout->months) return time + (double)steps * layout->step;
-    return place_in_month(time, steps * layout->months, usual_place(data, last));
+    const SeriesMoment *moment = &data->moments[last];
+    if (!layout->months) return moment->time + (double)steps * layout->step;
+    return place_in_month(local_time(moment), steps * layout->months, usual_place(data, last)) -
+           60 * moment->offset;
 }
 
 // Steps of four weeks or of 30 days are all alike, but for a change of the clocks, and wander

@@ -33,7 +33,7 @@ static Moments *with_missing_moments(Arena *arena, Moments *data, Error *error) 
             all->moments[to++] =
                 (SeriesMoment){moment[-1].time + (moment->time - moment[-1].time) * (double)k /
                                                      (double)(added + 1),
-                               moment->series};
+                               moment->series, .offset = moment[-1].offset};
         all->moments[to] = *moment;
         memcpy(all->values + to * data->width, data->values + i * data->width,
                (size_t)data->width * sizeof(float));
@@ -78,9 +78,10 @@ Moments *gaps_mark(Arena *arena, Moments *data, Error *error) {
 
 const char *gap_text(Arena *arena, const Moments *data, int64_t index) {
     const SeriesLayout *layout = &data->layout;
-    if (!data->moments[index].follows && moment_has_predecessor(data, index))
+    const SeriesMoment *moment = &data->moments[index];
+    if (!moment->follows && moment_has_predecessor(data, index))
         return str_format(arena, "%s follows %s", moment_place(arena, data, index),
-                          series_time_text(layout, data->moments[index - 1].time).text);
+                          moment_time_text(data, moment[-1].time, moment[-1].offset).text);
     index -= data->moments[index].is_whole;
     int64_t missing = first_missing(data, index);
     return str_format(arena, "%s has no \"%s\"%s%s", moment_place(arena, data, index),

@@ -10,6 +10,7 @@ typedef struct {
     int series, site;
     double time;
     int64_t row;
+    int offset;
 } Key;
 
 typedef struct {
@@ -78,8 +79,13 @@ static bool take_times(Reader *reader, bool fresh) {
     ColumnType type = layout->has_dates ? COLUMN_DATE : fresh ? COLUMN_AUTO : COLUMN_NUMBER;
     if (!take_key(reader, layout->time, type, &column)) return false;
     layout->has_dates = column.type == COLUMN_DATE;
-    for (int64_t row = 0; row < reader->table->row_count; row++)
-        reader->keys[row].time = column.numbers[row];
+    for (int64_t row = 0; row < reader->table->row_count; row++) {
+        Key *key = &reader->keys[row];
+        TableCell cell = table_cell(reader->table, row, index);
+        key->time = column.numbers[row];
+        if (layout->has_dates && cell.kind == CELL_TEXT)
+            reader->shape.has_offsets |= date_offset(cell.value.text, &key->offset);
+    }
     return true;
 }
 
@@ -117,7 +123,7 @@ static int64_t count_moments(const Reader *reader) {
         if (starts_moment(keys, i) || keys[i].site != keys[i - 1].site) continue;
         fail(reader->error, ERROR_DATA, "%s: the time %s is that of %s too",
              table_place(reader->arena, reader->table, keys[i].row),
-             series_time_text(&reader->shape.layout, keys[i].time).text,
+             moment_time_text(&reader->shape, keys[i].time, keys[i].offset).text,
              table_place(reader->arena, reader->table, keys[i - 1].row));
         error_hint(
             reader->error,
@@ -183,17 +189,22 @@ Moments *moments_read(Arena *arena, const DataTable *table, SeriesLayout layout,
     Moments *data = count ? moments_new(arena, reader.shape, count, error) : NULL;
     for (int64_t i = 0, moment = 0; data && i < table->row_count; i++)
         if (starts_moment(keys, i))
-            data->moments[moment++] = (SeriesMoment){keys[i].time, .series = keys[i].series};
+            data->moments[moment++] = (SeriesMoment){keys[i].time, .series = keys[i].series,
+                                                     .offset = (int16_t)keys[i].offset};
     for (int column = 0; data && column < layout.columns.count; column++)
         if (!take_column(&reader, column, data)) return NULL;
     if (data && fresh && layout.step) calendar_find_step(data);
     return data ? gaps_mark(arena, data, error) : NULL;
 }
 
+ShortText moment_time_text(const Moments *data, double time, int offset) {
+    return data->has_offsets ? date_text_at(time, offset) : series_time_text(&data->layout, time);
+}
+
 const char *moment_place(Arena *arena, const Moments *data, int64_t index) {
     const SeriesMoment *moment = &data->moments[index];
     const char *time = str_format(arena, "%s%s", data->layout.time ? "" : "row ",
-                                  series_time_text(&data->layout, moment->time).text);
+                                  moment_time_text(data, moment->time, moment->offset).text);
     if (!data->series_names.count) return time;
     return str_format(arena, "%s of the series %s", time, data->series_names.items[moment->series]);
 }

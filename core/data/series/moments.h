@@ -6,15 +6,17 @@
 
 typedef struct {
     double time;
-    int series;    // an index in `series_names`
-    bool follows;  // it comes one step after the moment before it, in the same series
-    bool is_whole; // no number is missing
+    int series;     // an index in `series_names`
+    bool follows;   // it comes one step after the moment before it, in the same series
+    bool is_whole;  // no number is missing
+    int16_t offset; // the minutes by which the file's clock was ahead of `time`, which is UTC
 } SeriesMoment;
 
 typedef struct {
     const char *name; // for messages
     SeriesLayout layout;
     StringList series_names; // empty if there is no such column
+    bool has_offsets;        // any time was written with one
     int64_t count, width;    // of the moments, and of each one's numbers: sites * columns
     SeriesMoment *moments;
     float *values; // [count, sites, columns]; NaN where missing
@@ -27,6 +29,8 @@ Moments *moments_read(Arena *arena, const DataTable *table, SeriesLayout layout,
 // Room for that many, with the name, layout and series of `like`, and every number missing.
 Moments *moments_new(Arena *arena, Moments like, int64_t count, Error *error);
 
+// "2024-01-31", "2024-01-31 00:00:00+01:00", "17"
+ShortText moment_time_text(const Moments *data, double time, int offset);
 // "2024-01-31 of the series B"
 const char *moment_place(Arena *arena, const Moments *data, int64_t index);
 

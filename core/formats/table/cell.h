@@ -60,9 +60,13 @@ typedef enum { DAY_UNKNOWN = -1, MONTH_FIRST, DAY_FIRST } DayOrder;
 // seconds since 1970. A time without a zone counts as UTC. A period, such as "Jan-24", "2024Q1" or
 // "2024-W05", stands for its start.
 bool date_parse(const char *text, DayOrder order, double *seconds);
+// Whether such a text has a zone. Sets the minutes that it is ahead of UTC, or else 0.
+bool date_offset(const char *text, int *minutes);
 // Reads the digits of 202401, 20240131, 2024013112 and so on, down to seconds.
 bool date_of_digits(double number, double *seconds);
 // "2024-01-31", or "2024-01-31 12:00:00" with any fraction of a second.
 ShortText date_text(double seconds, bool with_time);
+// "2024-01-31 13:00:00+01:00", for a zone so many minutes ahead of UTC.
+ShortText date_text_at(double seconds, int minutes);
 // "12:00:00"
 ShortText time_text(double seconds);

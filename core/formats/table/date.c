@@ -118,9 +118,11 @@ static bool take_sixtieths(const char **at, Part *part) {
     return take_number(at, part) && part->digits == 2 && part->value <= 60;
 }
 
-static bool take_zone(const char **at, double *seconds) {
-    if (take_word(at, "z")) return true;
-    if (!take_word(at, "utc")) take_word(at, "gmt");
+// Sets the seconds ahead of UTC, if there is a zone.
+static bool take_zone(const char **at, double *offset) {
+    bool is_z = take_word(at, "z");
+    if (is_z || take_word(at, "utc") || take_word(at, "gmt")) *offset = 0;
+    if (is_z) return true;
     int sign = take_word(at, "+") ? 1 : take_word(at, "-") ? -1 : 0;
     Part hours, minutes = {0};
     if (!sign) return true;
@@ -129,11 +131,11 @@ static bool take_zone(const char **at, double *seconds) {
         minutes.value = hours.value % 100;
         hours.value /= 100;
     }
-    *seconds -= sign * (3600 * hours.value + 60 * minutes.value);
+    *offset = sign * (3600 * hours.value + 60 * minutes.value);
     return hours.value < 24;
 }
 
-static bool take_time(const char **at, double *seconds) {
+static bool take_time(const char **at, double *seconds, double *offset) {
     Part hour, minute, second = {0};
     if (!take_number(at, &hour) || **at != ':' || !take_sixtieths(at, &minute) ||
         (**at == ':' && !take_sixtieths(at, &second)) || hour.value > 24)
@@ -149,10 +151,10 @@ static bool take_time(const char **at, double *seconds) {
         hour.value = hour.value % 12 + 12 * is_late;
     }
     *seconds = 3600 * hour.value + 60 * minute.value + second.value + fraction;
-    return !**at || take_zone(at, seconds);
+    return !**at || take_zone(at, offset);
 }
 
-bool date_parse(const char *text, DayOrder order, double *seconds) {
+static bool parse(const char *text, DayOrder order, double *seconds, double *offset) {
     const char *start = text + strspn(text, " "), *at = start;
     int64_t days = 0;
     double time = 0;
@@ -165,9 +167,20 @@ bool date_parse(const char *text, DayOrder order, double *seconds) {
     }
     size_t gap = *at == 'T' ? 1 : strspn(at, ", ");
     at += gap;
-    if (*at && (!gap || !take_time(&at, &time))) return false;
-    *seconds = (double)days * DAY_SECONDS + time;
+    if (*at && (!gap || !take_time(&at, &time, offset))) return false;
+    *seconds = (double)days * DAY_SECONDS + (isnan(*offset) ? time : time - *offset);
     return !at[strspn(at, " ")];
+}
+
+bool date_parse(const char *text, DayOrder order, double *seconds) {
+    return parse(text, order, seconds, &(double){NAN});
+}
+
+bool date_offset(const char *text, int *minutes) {
+    double seconds, offset = NAN;
+    if (!parse(text, DAY_FIRST, &seconds, &offset)) parse(text, MONTH_FIRST, &seconds, &offset);
+    *minutes = isnan(offset) ? 0 : (int)(offset / 60);
+    return !isnan(offset);
 }
 
 bool date_of_digits(double number, double *seconds) {
@@ -205,6 +218,14 @@ static ShortText formatted(double seconds, const char *format, bool with_fractio
 
 ShortText date_text(double seconds, bool with_time) {
     return formatted(seconds, with_time ? "%F %T" : "%F", with_time);
+}
+
+ShortText date_text_at(double seconds, int minutes) {
+    ShortText result = date_text(seconds + 60 * minutes, true);
+    size_t length = strlen(result.text);
+    snprintf(result.text + length, sizeof result.text - length, "%c%02d:%02d",
+             minutes < 0 ? '-' : '+', abs(minutes) / 60, abs(minutes) % 60);
+    return result;
 }
 
 ShortText time_text(double seconds) {
