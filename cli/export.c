@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/processes/signals.h"
 #include "core/base/log.h"
+#include "core/models/onnx.h"
 #include "core/train/export/fields.h"
 #include "core/train/export/files.h"
 #include "core/train/export/metadata.h"
@@ -23,6 +24,7 @@ static bool write_safetensors(const Trained *trained, const char *path, Error *e
     VariableList variables = trained->task->models.items[0]->store->variables;
     if (!pieces_write(path, weights_encode(arena, trained->device, variables, metadata), error))
         return false;
+    onnx_models_report_omissions(trained->config->registry);
     log_info("wrote %s", path);
     return true;
 }

@@ -1,4 +1,6 @@
 // A model that an ONNX file holds, to be trained as it is or under a new head.
+#include "core/models/onnx.h"
+
 #include "core/base/log.h"
 #include "core/nn/nn.h"
 #include "core/onnx/import/import.h"
@@ -35,6 +37,51 @@ static const OnnxFile *open_file(KeptFile *kept, Error *error) {
                     "would; export with optimize=False, or do_constant_folding=False when tracing",
                     kept->path, folded, folded == 1 ? "" : "s");
     return kept->opened = file;
+}
+
+static const char *first_few(Arena *arena, StringList names) {
+    enum { MOST_NAMED = 8 };
+    if (names.count <= MOST_NAMED) return str_join(arena, names, ", ");
+    return str_format(arena, "%s and %d more",
+                      str_join(arena, (StringList){names.items, MOST_NAMED}, ", "),
+                      names.count - MOST_NAMED);
+}
+
+// ONNX does not tell a parameter from a buffer.
+static void report_guesses(Arena *arena, const OnnxModel *model) {
+    StringList learned = {0}, fixed = {0};
+    for (int i = 0; i < model->stored.tensors.count; i++) {
+        const StoredTensor *stored = &model->stored.tensors.items[i];
+        if (onnx_needs(model, stored->key) &&
+            (stored->is_guess || stored_is_named_constant(stored)))
+            PUSH(arena, stored->is_guess ? &learned : &fixed, stored->key);
+    }
+    if (learned.count)
+        log_info("%s: taken as parameters, which train unless `freeze` names them: %s",
+                 model->file->path, first_few(arena, learned));
+    if (fixed.count)
+        log_info("%s: taken as constants, which do not train: %s", model->file->path,
+                 first_few(arena, fixed));
+}
+
+// No other component keeps a file.
+void onnx_models_report_omissions(const Registry *registry) {
+    KeptFiles files = registry_kept_files(registry);
+    for (int f = 0; f < files.count; f++) {
+        const KeptFile *kept = files.items[f];
+        if (!kept->opened) continue;
+        StoredTensors stored = stored_find(kept->arena, kept->opened);
+        StringList fixed = {0};
+        for (int i = 0; i < stored.tensors.count; i++)
+            if (stored_is_named_constant(&stored.tensors.items[i]))
+                PUSH(kept->arena, &fixed, stored.tensors.items[i].key);
+        if (fixed.count)
+            log_warning("the constants of %s are left out, and have not changed: %s", kept->path,
+                        first_few(kept->arena, fixed));
+        log_info("the weights are those of %s, which lacks any unused tensor and a tied weight's "
+                 "second name; load them into the original model with strict=False",
+                 kept->path);
+    }
 }
 
 // What a text model takes beside its ids, for data that has nothing else; NULL for another name.
@@ -80,9 +127,11 @@ static Tensor forward(const void *self, Scope scope, Tensor x) {
     const Onnx *config = self;
     Graph *graph = x->graph;
     Error *error = &graph->error;
+    bool is_new = !config->file->opened && !config->file->kept.size;
     const OnnxFile *file = failed(error) ? NULL : open_file(config->file, error);
     OnnxModel *model = file ? onnx_model(graph->arena, file, config->cut, true, error) : NULL;
     if (!model) return graph->poison;
+    if (is_new && !config->freeze) report_guesses(graph->arena, model);
     OnnxValue *inputs = NEW_ARRAY(graph->arena, OnnxValue, model->inputs.count), output;
     for (int i = 0; i < model->inputs.count; i++)
         inputs[i] = feed(scope, model, i, i ? inputs[0].tensor : x);

@@ -203,6 +203,21 @@ def test_folded_weights_have_pytorchs_names_and_layouts_and_all_train(tmp_path):
         )
 
 
+def test_a_run_names_what_it_guessed_and_an_export_what_it_leaves_out(tmp_path):
+    model = Formula(lambda x, f: f((x - model.mean).mean(1)) * model.heat, nn.Linear(8, 3))
+    model.register_buffer("mean", torch.randn(8))
+    model.heat = nn.Parameter(torch.tensor(2.0))
+    x = torch.randn(6, *SEQUENCE)
+    export(model, {"x": x}, tmp_path / "m.onnx", do_constant_folding=False)
+    run = train(tmp_path, {}, x, torch.arange(6) % 3)
+    log = (run.folder / "log.txt").read_text()
+    assert log.count("unless `freeze` names them: mean\n") == log.count("not train: heat\n") == 1
+    command = [kiln_path(), "export", "safetensors", run.folder, "-o", tmp_path / "w.safetensors"]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "have not changed: heat\n" in said and "strict=False" in said
+    assert model.load_state_dict(run.tensors(), strict=False) == (["heat"], [])
+
+
 def test_a_fixed_batch_stays_fixed_where_samples_would_mix(tmp_path):
     model = Formula(lambda x, f: f(x[torch.arange(len(x)), x[..., 0].argmax(1)]), nn.Linear(8, 3))
     x = torch.randn(6, *SEQUENCE)

@@ -107,6 +107,7 @@ static void make_weight(Arena *arena, const Onnx__NodeProto *node, const char *n
     const char *module = is_made_up(tensor->key) ? node_module(arena, node) : NULL;
     tensor->declaration.name = module ? str_format(arena, "%s.%s", module, name) : tensor->key;
     tensor->declaration.role = role;
+    tensor->is_guess = false;
 }
 
 static bool holds_floats(const StoredTensor *tensor) {
@@ -134,8 +135,11 @@ static void note_reader(Arena *arena, const OnnxFile *file, const Onnx__NodeProt
                            "Squeeze|Unsqueeze|Cast|Exp|Resize)",
                            op));
     if (own->role == VARIABLE_LITERAL && computes &&
-        (lacks_elements(tensor->proto) || looks_learned(file, tensor)))
+        (lacks_elements(tensor->proto) || looks_learned(file, tensor))) {
         own->role = VARIABLE_PARAMETER;
+        tensor->is_guess =
+            !is_made_up(tensor->key) && !matches("*@(weight|bias)*([!.])", tensor->key);
+    }
 }
 
 // PyTorch writes a group norm as these ops in turn, and folds its weight and bias. `stages` has,
@@ -194,6 +198,12 @@ int stored_count_folded(const StoredTensors *stored) {
         count += tensor->declaration.role != VARIABLE_LITERAL && is_made_up(tensor->key);
     }
     return count;
+}
+
+bool stored_is_named_constant(const StoredTensor *tensor) {
+    DType dtype = onnx_dtype(tensor->proto->data_type);
+    return tensor->declaration.role == VARIABLE_LITERAL && dtype != DTYPE_COUNT &&
+           dtype_is_float(dtype) && !is_made_up(tensor->key);
 }
 
 // Elements may go only if no one reads them as a constant.

@@ -15,6 +15,7 @@ typedef struct {
     // after its layer.
     Variable declaration;
     bool is_transposed; // the exporter has turned a linear layer's matrix, which kiln turns back
+    bool is_guess;      // a parameter by its looks alone, not by its name or a layer that takes it
 } StoredTensor;
 
 typedef struct {
@@ -28,6 +29,8 @@ StoredTensors stored_find(Arena *arena, const OnnxFile *file);
 const StoredTensor *stored_get(const StoredTensors *stored, const char *key);
 // The weights that an exporter has computed from a model's own.
 int stored_count_folded(const StoredTensors *stored);
+// Whether it holds floats under a name of its author's, as a buffer does, yet is no variable.
+bool stored_is_named_constant(const StoredTensor *tensor);
 
 // The dotted path of the module that PyTorch made a node for; NULL if the node does not tell.
 const char *node_module(Arena *arena, const Onnx__NodeProto *node);
