@@ -18,7 +18,8 @@ static const Field common_fields[] = {
     {0},
 };
 
-const Kind loss_kind = {"loss", "what training minimises", common_fields, sizeof(Common)};
+const Kind loss_kind = {"loss", "what training minimises", common_fields, sizeof(Common),
+                        .is_yardstick = true};
 
 void loss_add_terms(Arena *arena, LossTerm term, LossTermList *terms) {
     const LossType *type = term.loss->type;

@@ -22,6 +22,7 @@ struct Kind {
     const char *const *inferred_fields;
     // Optional: the component that a plain list stands for, as the value of its main field.
     const char *list_component;
+    bool is_yardstick; // runs are measured by it, so values from other code do not compare
 };
 
 // A name that other trainers have, and what to write in its place. A list of these ends with {0}.

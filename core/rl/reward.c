@@ -11,7 +11,7 @@ static const Field common_fields[] = {
 };
 
 const Kind reward_kind = {"reward", "judges a language model's answers", common_fields,
-                          sizeof(Common)};
+                          sizeof(Common), .is_yardstick = true};
 
 extern const RewardType gsm8k_reward, exact_match_reward, regex_reward, length_reward,
     command_reward;

@@ -4,9 +4,7 @@
 #include "core/base/log.h"
 #include "core/config/override.h"
 #include "core/config/yaml.h"
-#include "core/losses/loss.h"
 #include "core/optim/optimizer.h"
-#include "core/rl/reward.h"
 #include "core/train/backup/backup.h"
 #include "core/train/backup/mirror.h"
 #include "core/train/run/remote_runs.h"
@@ -139,7 +137,7 @@ static bool is_measured_by_other_code(Arena *arena, const Config *before, const 
     InstanceList all = instances_within(arena, after->settings);
     for (int i = 0; i < all.count; i++) {
         const Instance *own = all.items[i];
-        if (own->kind != &loss_kind && own->kind != &reward_kind) continue;
+        if (!own->kind || !own->kind->is_yardstick) continue;
         const char *name = own->component->name;
         if (registry_find(before->registry, own->kind, name) !=
             registry_find(after->registry, own->kind, name))
