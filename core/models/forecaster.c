@@ -52,9 +52,13 @@ bool forecast_begin(Scope scope, const Forecaster *fields, Tensor x, Forecast *f
     forecast->center = k_add(forecast->center, mean);
     forecast->x = k_sub(forecast->x, mean);
     if (fields->window_norm != WINDOW_STANDARDIZE) return true;
-    // All series are standardised together, so a small one's spread is far below 1. The floor is
-    // just above float32's rounding there.
-    forecast->spread = k_sqrt(k_add_scalar(k_mean(k_square(forecast->x), AXES(1)), 1e-12));
+    // All series are standardised together, so a small one's variance is far below 1, and the floor
+    // is just above float32's rounding. A constant window, as between rare sales, tells nothing of
+    // the spread, and must leave room for a change.
+    Tensor variance = k_mean(k_square(forecast->x), AXES(1));
+    Tensor is_constant = k_equal(variance, k_scalar(x->graph, 0));
+    forecast->spread =
+        k_sqrt(k_where(is_constant, k_scalar(x->graph, 1e-5), k_add_scalar(variance, 1e-12)));
     forecast->x = k_div(forecast->x, forecast->spread);
     return true;
 }

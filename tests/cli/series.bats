@@ -67,15 +67,15 @@ shops() {
         'scheduler: cosine_annealing' 'lr: 0.03' 'max_steps: 400' 'threads: 1' >shops.yaml
 }
 
-@test "a small series gets as tight an interval as a large one, and a constant one stays so" {
+@test "a small series gets as tight an interval as a large one, and a constant one keeps some room" {
     shops 4 20000
     local loss
     for loss in student_t_nll quantile; do
         succeeds train shops.yaml run_dir=$loss loss=$loss
         never_says warning
         succeeds predict $loss shops.csv --json
-        holds 'length == 6 and all([.lower, .upper][] / {flat: 7, s1: 4, s2: 20000}[.shop]
-            | . > 0.85 and . < 1.15)'
+        holds 'length == 6 and all(.[2:][] | [.lower, .upper][] / {s1: 4, s2: 20000}[.shop];
+            . > 0.85 and . < 1.15) and .[0].shop == "flat" and .[0].upper - .[0].lower > 0.1'
     done
     shops 0.02 200000
     succeeds check shops.yaml

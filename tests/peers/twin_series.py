@@ -50,7 +50,8 @@ class Forecaster(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         mean = x.mean(1, keepdim=True)
         center = {"none": 0 * mean, "last": x[:, -1:]}.get(self.norm, mean)
-        spread = (x.var(1, keepdim=True, correction=0) + 1e-12).sqrt()
+        is_constant = (x == x[:, -1:]).all(1, keepdim=True)
+        spread = (x.var(1, keepdim=True, correction=0) + 1e-12).where(~is_constant, 1e-5).sqrt()
         if self.norm != "standardize":
             spread = torch.ones_like(mean)
         parts = list(self.forecast((x - center) / spread).unbind(-2))
