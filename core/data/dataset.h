@@ -126,9 +126,12 @@ typedef struct {
     bool has_ignore_index;
     int64_t ignore_index;
     bool are_tokens; // for the message: a vocabulary rather than classes
+    // If not 0, the values are a yes-or-no loss's: of any type, and from 0 to this, which is a yes.
+    double yes;
+    bool is_masked; // so a negative value or NaN may stand for an answer that is unknown
 } LabelRange;
 
-// Holds an int32 field to a model's range, in every split. A value outside it is an ERROR_DATA that
+// Holds a field to a model's range, in every split. A value outside it is an ERROR_DATA that
 // names the file and the sample: now, or, in a field too large to read through, when the sample is
 // loaded. That replaces the splits, so call this before taking one or making a loader.
 bool dataset_check_labels(Dataset *dataset, const char *field, LabelRange range, Error *error);

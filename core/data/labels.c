@@ -17,18 +17,19 @@ static bool is_scannable(const Dataset *dataset, int field) {
 }
 
 // Reads a field of every sample, and finds its largest value other than `ignored`; -1 if none is
-// larger.
+// larger, or if the field is not int32.
 static bool scan(const Split *const *splits, const Signature *signature, int field, int64_t ignored,
                  int64_t *largest, Error *error) {
     Arena *arena = arena_new();
     int64_t length = shape_count(signature->fields[field].shape);
-    int32_t *values = NEW_ARRAY(arena, int32_t, length);
+    int32_t *values = NEW_ARRAY(arena, int32_t, length); // no field's elements are larger
+    bool are_labels = signature->fields[field].dtype == DTYPE_I32;
     bool read = true;
     *largest = -1;
     for (SplitId id = 0; id < SPLIT_COUNT; id++) {
         for (int64_t index = 0; read && splits[id] && index < splits[id]->count; index++) {
             read = split_read_field(splits[id], index, field, values, error);
-            for (int64_t i = 0; i < length; i++)
+            for (int64_t i = 0; are_labels && i < length; i++)
                 if (values[i] != ignored) *largest = max_i64(*largest, values[i]);
         }
     }
@@ -74,16 +75,49 @@ static bool refuse_label(const CheckedSplit *checked, int64_t index, int32_t val
                                  : "the model's classes are",
          range.count - 1);
     arena_free(arena);
-    if (value < 0) return error_hint(error, "correct the data, or set the loss's ignore_index");
+    if (value < 0 && range.has_ignore_index)
+        return error_hint(error, "correct the data, or set the loss's ignore_index");
     if (checked->range_is_named) return error_hint(error, "correct the data or the class names");
     return error_hint(error, "correct the data, which counts from 0, or give the model more %s",
                       range.are_tokens ? "tokens" : "outputs");
 }
 
-// `values` may be NULL.
-static bool check_sample(const CheckedSplit *checked, int64_t index, const int32_t *values,
+static bool refuse_answer(const CheckedSplit *checked, int64_t index, double value, Error *error) {
+    Arena *arena = arena_new();
+    const SampleField *field = &checked->inner->signature->fields[checked->field];
+    bool is_input = str_equal(field->name, "input");
+    fail(error, ERROR_DATA, "%s %s %s%g, but a yes-or-no loss takes 0 to %g",
+         checked->inner->locate(checked->inner, arena, index, checked->field),
+         checked->length == 1 ? "is" : "holds",
+         field->dtype == DTYPE_I32 && !is_input ? "the label " : "", value, checked->range.yes);
+    arena_free(arena);
+    if (is_input)
+        return error_hint(error, "set loss=mse, or give data that dataset.scale takes to 0 to 1");
+    if (value > 0) return error_hint(error, "store no as 0 and yes as 1, or choose another loss");
+    return error_hint(error, "store no as 0; if this marks an unknown answer, leave those out with "
+                             "the loss `masked`: see `kiln help masked`");
+}
+
+static bool check_answers(const CheckedSplit *checked, int64_t index, const void *data,
+                          Error *error) {
+    Array values = {checked->inner->signature->fields[checked->field].dtype, SHAPE(checked->length),
+                    (void *)data};
+    double yes = checked->range.yes, rounding = 1e-5 * yes;
+    for (int64_t i = 0; i < checked->length; i++) {
+        double value = array_get(values, i);
+        bool is_unknown = !(value >= -rounding);
+        if (is_unknown ? !checked->range.is_masked : value > yes + rounding)
+            return refuse_answer(checked, index, value, error);
+    }
+    return true;
+}
+
+// `data` may be NULL.
+static bool check_sample(const CheckedSplit *checked, int64_t index, const void *data,
                          Error *error) {
     LabelRange range = checked->range;
+    if (data && range.yes) return check_answers(checked, index, data, error);
+    const int32_t *values = data;
     for (int64_t i = 0; values && i < checked->length; i++) {
         bool ignored = range.has_ignore_index && values[i] == range.ignore_index;
         if ((values[i] < 0 || values[i] >= range.count) && !ignored)
@@ -101,10 +135,11 @@ static bool checked_read(const Split *split, int64_t index, uint64_t key, void *
 
 static bool checked_fetch(const Split *split, const SampleRows *rows, Error *error) {
     const CheckedSplit *checked = (const CheckedSplit *)split;
-    const int32_t *values = rows->fields[checked->field];
+    const char *values = rows->fields[checked->field];
+    int64_t bytes = sample_field_bytes(&split->signature->fields[checked->field]);
     bool is_sound = checked->inner->fetch(checked->inner, rows, error);
     for (int64_t i = 0; is_sound && values && i < rows->count; i++)
-        is_sound = check_sample(checked, rows->indices[i], values + i * checked->length, error);
+        is_sound = check_sample(checked, rows->indices[i], values + i * bytes, error);
     return is_sound;
 }
 
@@ -127,7 +162,8 @@ static const Split *with_check(Arena *arena, const Split *inner, int field, Labe
 
 // Labels that count from 1 train without complaint, but give the model a class that never occurs.
 static bool warn_if_no_zero(const Split *train, int field, LabelRange range, Error *error) {
-    if (!train || range.are_tokens || (range.has_ignore_index && range.ignore_index == 0) ||
+    if (!train || !range.count || range.are_tokens ||
+        (range.has_ignore_index && range.ignore_index == 0) ||
         shape_count(train->signature->fields[field].shape) != 1)
         return true;
     int32_t label = 1;
@@ -142,7 +178,7 @@ static bool warn_if_no_zero(const Split *train, int field, LabelRange range, Err
 
 bool dataset_check_labels(Dataset *dataset, const char *name, LabelRange range, Error *error) {
     int field = signature_index(&dataset->signature, name);
-    if (field < 0 || dataset->signature.fields[field].dtype != DTYPE_I32)
+    if (field < 0 || (dataset->signature.fields[field].dtype != DTYPE_I32 && !range.yes))
         return fail(error, ERROR_DATA, "the data needs integer %s as its %s",
                     range.are_tokens ? "tokens" : "labels", name);
     const Split *checked[SPLIT_COUNT] = {0};

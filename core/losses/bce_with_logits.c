@@ -32,4 +32,5 @@ const LossType bce_with_logits_loss = {
     COMPONENT("bce_with_logits", Bce, fields, "binary cross-entropy of sigmoid(pred)",
               .torch_name = "torch.nn.BCEWithLogitsLoss"),
     .per_element = per_element,
+    .describe = loss_describe_yes_or_no,
 };

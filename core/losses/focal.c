@@ -70,4 +70,5 @@ const LossType sigmoid_focal_loss = {
     COMPONENT("sigmoid_focal", SigmoidFocal, sigmoid_fields, "the focal loss of yes-or-no targets",
               .torch_name = "torchvision.ops.sigmoid_focal_loss"),
     .per_element = sigmoid_focal,
+    .describe = loss_describe_yes_or_no,
 };

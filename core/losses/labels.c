@@ -37,6 +37,16 @@ const LossTerm *loss_label_term(LossTermList terms, const char *target_key) {
     return NULL;
 }
 
+void loss_describe_yes_or_no(const void *self, LossTerm *term) {
+    term->is_yes_or_no = true;
+}
+
+const LossTerm *loss_yes_or_no_term(LossTermList terms) {
+    for (int i = 0; i < terms.count; i++)
+        if (terms.items[i].is_yes_or_no) return &terms.items[i];
+    return NULL;
+}
+
 int loss_class_axis(const LossTerm *term, Tensor pred) {
     int rank = pred->shape.rank;
     int axis = term->class_dim + (term->class_dim < 0 ? rank : 0);

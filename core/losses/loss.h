@@ -39,6 +39,8 @@ typedef struct {
     bool has_labels;
     int64_t ignore_index;
     int class_dim; // of the prediction; 0 picks it by rank, as loss_class_axis says
+
+    bool is_yes_or_no; // each element is a logit, and its target a probability
 } LossTerm;
 
 typedef LIST(LossTerm) LossTermList;
@@ -50,6 +52,8 @@ LossTermList loss_terms(Arena *arena, const Instance *loss);
 
 // The first term that takes this key, or any if it is NULL, as class labels; NULL if there is none.
 const LossTerm *loss_label_term(LossTermList terms, const char *target_key);
+// The first yes-or-no term; NULL if there is none.
+const LossTerm *loss_yes_or_no_term(LossTermList terms);
 // Whether the term's gradient changes when a batch is cut into pieces.
 bool loss_depends_on_pieces(const LossTerm *term);
 
@@ -129,6 +133,8 @@ extern const Field loss_label_fields[];
 // For `.check` and `.describe` of a loss whose struct begins with its LabelFields.
 bool loss_check_labels(const Instance *instance, Error *error);
 void loss_describe_labels(const void *self, LossTerm *term);
+// For `.describe` of a yes-or-no loss.
+void loss_describe_yes_or_no(const void *self, LossTerm *term);
 
 // What to do about targets that hold a number for each class where a label is due.
 extern const char loss_labels_hint[];

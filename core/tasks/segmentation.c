@@ -37,7 +37,8 @@ static bool setup(Task *task, Error *error) {
     if (!masks || !check_data(signature_find(task->signature, "input"), masks, error)) return false;
     task->models.items[0]->output_size = has_classes(task) ? masks->num_classes : 1;
     if (has_classes(task)) return true;
-    PUSH(task->arena, &task->ranges, (FieldRange){masks->name, {.count = 2}});
+    if (!loss_yes_or_no_term(task->updates.items[0]->terms))
+        PUSH(task->arena, &task->ranges, (FieldRange){masks->name, {.count = 2}});
     if (!instance_has(task->settings->task, "ignore_index")) return true;
     instance_fail(task->settings->task, "ignore_index", error, "a yes-or-no loss ignores no label");
     return error_hint(error, "use cross_entropy, focal or dice, with two classes");

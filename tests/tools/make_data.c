@@ -16,6 +16,7 @@ static const char usage[] =
     "masks       uint8 [channels, size, size]   int64 [size, size]: classes by brightness, or 255\n"
     "vectors     float32 [features]             int64 class: a noisy point for each\n"
     "regression  float32 [features]             float32 [outputs]: linear, with a little noise\n"
+    "tags        float32 [features]             float32 [outputs]: 1 where that is positive, or 0\n"
     "autoencode  float32 [features] of rank 2   none\n"
     "tokens      int64 [length]                 int64 [length]: the next token, by a fixed rule\n"
     "idx         like images, as MNIST's four files in the folder OUTPUT\n"
@@ -112,6 +113,13 @@ static Samples make_linear(Arena *arena, Options options, int64_t inputs, int64_
 
 static Samples make_regression(Arena *arena, Options options) {
     return make_linear(arena, options, options.features, options.outputs);
+}
+
+static Samples make_tags(Arena *arena, Options options) {
+    Samples samples = make_regression(arena, options);
+    for (int64_t i = 0; i < shape_count(samples.target.shape); i++)
+        array_set(samples.target, i, array_get(samples.target, i) > 0);
+    return samples;
 }
 
 static Samples make_autoencode(Arena *arena, Options options) {
@@ -211,8 +219,9 @@ static bool write_data(Arena *arena, const char *kind, const char *path, Options
         const char *name;
         Samples (*make)(Arena *, Options);
     } kinds[] = {
-        {"images", make_images},         {"vectors", make_vectors}, {"regression", make_regression},
-        {"autoencode", make_autoencode}, {"tokens", make_tokens},   {"masks", make_masks},
+        {"images", make_images}, {"vectors", make_vectors},       {"regression", make_regression},
+        {"tags", make_tags},     {"autoencode", make_autoencode}, {"tokens", make_tokens},
+        {"masks", make_masks},
     };
     if (str_equal(kind, "idx")) return write_idx_folder(arena, path, options, error);
     if (str_equal(kind, "photos") || str_equal(kind, "pairs")) {

@@ -136,6 +136,22 @@ static void add_range(Task *task, const SampleField *field, LabelRange range) {
         PUSH(task->arena, &task->ranges, (FieldRange){field->name, range});
 }
 
+// A GAN's `target` is not what its `target_field` holds, which is the condition.
+static void add_yes_or_no_range(Task *task, const LossTerm *term, const Container *container) {
+    const SampleField *field = str_equal(term->target_key, "target")
+                                   ? task->target_field
+                                   : signature_find(task->signature, term->target_key);
+    Shape sample = shape_tail(container_get(container, term->target_key)->shape);
+    if (!field || shape_count(field->shape) != shape_count(sample)) return;
+    double yes = 1 / task_probability_scale(task_units_of(task, term->target_key));
+    if (field->dtype == DTYPE_U8 && yes >= UINT8_MAX) return;
+    PUSH(task->arena, &task->ranges,
+         (FieldRange){field->name,
+                      {.count = field->dtype == DTYPE_I32 && yes == 1 ? 2 : 0,
+                       .yes = yes,
+                       .is_masked = term->mask_key && !str_equal(field->name, "input")}});
+}
+
 static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) {
     Graph *graph = graph_new(task->arena);
     Feed *feed = feed_new(task->arena, &task->batch, batch_size);
@@ -149,7 +165,9 @@ static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) 
     for (int i = 0; i < update->terms.count; i++) {
         const LossTerm *term = &update->terms.items[i];
         loss_sum(term, &pass.container);
-        if (!term->has_labels || failed(&graph->error)) continue;
+        if (failed(&graph->error)) break;
+        if (term->is_yes_or_no) add_yes_or_no_range(task, term, &pass.container);
+        if (!term->has_labels) continue;
         LabelRange range = {loss_class_count(term, &pass.container), true, term->ignore_index,
                             .are_tokens = task->type->any_length};
         bool is_target = str_equal(term->target_key, "target");

@@ -78,7 +78,7 @@ typedef struct {
     int own_terms;      // those before the penalties
 } Update;
 
-// The values that an int32 field of the data may hold.
+// The values that a field of the data may hold.
 typedef struct {
     const char *field;
     LabelRange range;
@@ -255,6 +255,10 @@ bool task_condition_on_class(Task *task, Error *error);
 // A batch of raw values, normalised as the field is, and back.
 Tensor task_normalize(const SampleField *field, Tensor raw);
 Tensor task_denormalize(const SampleField *field, Tensor x);
+// The field in whose units the key lies, where a loss reads it as a target; NULL if there is none.
+const SampleField *task_units_of(const Task *task, const char *target_key);
+// The factor that makes probabilities of a field's raw values: 1/255 for pixels. It may be NULL.
+double task_probability_scale(const SampleField *field);
 // Holds normalised pictures to the values that pixels can have. Other fields pass.
 Tensor task_clip_pixels(const SampleField *field, Tensor x);
 // Adds a model to the pass's graph.

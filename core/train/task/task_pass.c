@@ -59,6 +59,15 @@ Tensor task_denormalize(const SampleField *field, Tensor x) {
     return rescale(x, &field->normalization, true);
 }
 
+const SampleField *task_units_of(const Task *task, const char *target_key) {
+    if (!str_equal(target_key, "target")) return signature_find(task->signature, target_key);
+    return task->output_field ? task->output_field : task->target_field;
+}
+
+double task_probability_scale(const SampleField *field) {
+    return field && field->normalization.channels ? field->normalization.scale : 1;
+}
+
 Tensor task_clip_pixels(const SampleField *field, Tensor x) {
     if (!field->is_image) return x;
     Tensor black = k_broadcast(k_scalar(x->graph, 0), SHAPE(1, 1, 1, 1));
