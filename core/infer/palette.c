@@ -45,5 +45,6 @@ static Tensor apply(const void *self, PostprocessorInput input) {
 const PostprocessorType palette_postprocessor = {
     COMPONENT("palette", Palette, fields, "a picture of the classes, with RGB from 0 to 255",
               .check = check),
+    .takes_logits = true,
     .apply = apply,
 };

@@ -26,6 +26,7 @@ void postprocessors_apply(InstanceList postprocessors, Container *container, Dat
         if (skip_missing && !container_find(container, key)) continue;
         Place outer = graph_enter_component(graph, instance);
         PostprocessorInput input = {key, container_get(container, key), units};
+        if (type->takes_logits) input.x = container_get_logits(container, key);
         input.is_standardized =
             container->unit_scale.data && (str_equal(key, "pred") || str_equal(key, "target"));
         if (input.x->shape.rank == 0 || str_starts_with(key, "model/"))

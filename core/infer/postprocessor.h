@@ -24,7 +24,8 @@ typedef struct {
     Component component;
     // The result has the batch as its first axis.
     Tensor (*apply)(const void *self, PostprocessorInput input);
-    bool keeps_units; // of its input, so that the result may still be normalised
+    bool takes_logits; // so of an estimate that was made of logits, it gets those
+    bool keeps_units;  // of its input, so that the result may still be normalised
 } PostprocessorType;
 
 extern const Kind postprocessor_kind;

@@ -33,6 +33,7 @@ const PostprocessorType argmax_postprocessor = {
     COMPONENT("argmax", AlongClasses, class_fields, "the class with the highest value",
               .check = check_dim),
     .apply = argmax,
+    .takes_logits = true,
 };
 
 static Tensor softmax(const void *self, PostprocessorInput input) {
@@ -43,6 +44,7 @@ const PostprocessorType softmax_postprocessor = {
     COMPONENT("softmax", AlongClasses, class_fields, "each class's probability",
               .check = check_dim),
     .apply = softmax,
+    .takes_logits = true,
 };
 
 static Tensor sigmoid(const void *self, PostprocessorInput input) {
@@ -52,6 +54,7 @@ static Tensor sigmoid(const void *self, PostprocessorInput input) {
 const PostprocessorType sigmoid_postprocessor = {
     COMPONENT_WITHOUT_FIELDS("sigmoid", "each logit's probability of yes"),
     .apply = sigmoid,
+    .takes_logits = true,
 };
 
 static void warn_of_units(const char *name, PostprocessorInput input) {

@@ -18,10 +18,15 @@ static Tensor kl_div(const void *self, Tensor log_p, Tensor target) {
     return k_mul(target, k_sub(k_log(safe), log_p));
 }
 
+static void describe(const void *self, LossTerm *term) {
+    term->takes_logs = !((const KlDiv *)self)->log_target;
+}
+
 const LossType kl_div_loss = {
     COMPONENT("kl_div", KlDiv, fields, "target * (log(target) - pred), for log-probabilities",
               .torch_name = "torch.nn.KLDivLoss"),
     .per_element = kl_div,
+    .describe = describe,
 };
 
 static bool check_gaussian(const Instance *instance, Error *error) {

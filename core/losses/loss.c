@@ -64,6 +64,16 @@ static bool reads_freely(const LossTerm *term) {
     return ((const LossType *)term->loss->type)->value;
 }
 
+bool loss_takes_logits(const LossTerm *term) {
+    return (term->is_yes_or_no || term->takes_logs || term->has_labels) && !reads_freely(term);
+}
+
+Tensor loss_probabilities(const LossTerm *term, Tensor logits) {
+    logits = k_float(logits);
+    if (term->has_labels) return k_softmax(logits, loss_class_axis(term, logits));
+    return term->takes_logs ? k_exp(logits) : k_sigmoid(logits);
+}
+
 static bool is_counted_in_pieces(const LossTerm *term) {
     if (reads_freely(term) && !term->has_labels)
         return !term->mask_key || comes_from_model(term->mask_key);
@@ -132,12 +142,21 @@ static Tensor sum_of_value(const LossTerm *term, const Container *container) {
     return term->averaged && !term->by_sample ? k_mul(value, loss_count(term, container)) : value;
 }
 
+// Rounding may take a 0 just below itself.
+static Tensor without_normalization(const LossTerm *term, Tensor target) {
+    Graph *graph = target->graph;
+    target = k_mul(k_float(target), k_array(graph, term->target_scale));
+    return k_maximum(k_add(target, k_array(graph, term->target_shift)), k_scalar(graph, 0));
+}
+
 static Tensor sum_against_target(const LossTerm *term, const Container *container) {
     const LossType *type = term->loss->type;
     Tensor (*get)(const Container *, const char *) =
         term->in_pixels ? container_get_pixels : container_get;
-    Tensor pred = k_float(get(container, term->pred_key));
+    Tensor pred =
+        k_float((loss_takes_logits(term) ? container_get_logits : get)(container, term->pred_key));
     Tensor target = get(container, term->target_key);
+    if (term->target_scale.data) target = without_normalization(term, target);
     Tensor sum = (type->per_element ? sum_of_elements : type->sum)(term, pred, target,
                                                                    mask_of(term, container));
     if (term->averaged && !term->by_sample && is_counted_in_pieces(term)) {

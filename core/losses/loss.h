@@ -41,6 +41,9 @@ typedef struct {
     int class_dim; // of the prediction; 0 picks it by rank, as loss_class_axis says
 
     bool is_yes_or_no; // each element is a logit, and its target a probability
+    bool takes_logs;   // each element is the logarithm of a probability, and its target is one
+    // Set by the task, where the data normalises such targets: target * scale + shift undoes it.
+    Array target_scale, target_shift;
 } LossTerm;
 
 typedef LIST(LossTerm) LossTermList;
@@ -70,6 +73,11 @@ Tensor loss_share(const LossTerm *term, Tensor sum, Tensor count);
 // otherwise axis 1, and its size.
 int loss_class_axis(const LossTerm *term, Tensor pred);
 int64_t loss_class_count(const LossTerm *term, const Container *container);
+
+// Whether the term makes probabilities of its prediction before it compares that with the target.
+bool loss_takes_logits(const LossTerm *term);
+// For such a term: those probabilities.
+Tensor loss_probabilities(const LossTerm *term, Tensor logits);
 
 // For those who write losses and metrics.
 

@@ -65,6 +65,7 @@ static Tally of_scores(MetricInput input, bool choose) {
 }
 
 Tally tally_classes(MetricInput input) {
+    input.pred = container_get_logits(input.container, input.pred_key);
     if (asks_yes_or_no(input)) {
         Tally tally = yes_or_no(input);
         Tensor least = k_scalar(input.pred->graph, scores_are_logits(input) ? 0 : 0.5);
@@ -78,6 +79,7 @@ Tally tally_classes(MetricInput input) {
 }
 
 Tally tally_scores(MetricInput input) {
+    input.pred = container_get_logits(input.container, input.pred_key);
     if (input.pred->dtype == DTYPE_I32)
         graph_fail(input.pred->graph,
                    "needs a score for each class, and `%s` holds only the choice", input.pred_key);

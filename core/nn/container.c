@@ -52,6 +52,11 @@ Tensor container_get(const Container *container, const char *key) {
     return value;
 }
 
+Tensor container_get_logits(const Container *container, const char *key) {
+    Tensor x = container_get(container, key);
+    return container->logits && x == container_find(container, "pred") ? container->logits : x;
+}
+
 Tensor container_first_input(const Container *container) {
     for (int i = 0; i < container->entries.count && !container_entry(container, "input"); i++)
         if (str_starts_with(container->entries.items[i].key, "input/"))

@@ -35,6 +35,7 @@ typedef struct {
     Array pixel_scale, pixel_shift;
     // If `pred` estimates a table's numbers: x * unit_scale + unit_shift has their units.
     Array unit_scale, unit_shift;
+    Tensor logits; // if `pred` is an estimate that was made of the model's logits, those; else NULL
     Array token_bytes; // if the data is text: the length of each token, or 0 for a special one
 } Container;
 
@@ -45,6 +46,8 @@ ContainerEntry *container_entry(const Container *container, const char *key);
 Tensor container_find(const Container *container, const char *key);
 // Fails in the graph, at its current place and with the nearest keys, if there is no such key.
 Tensor container_get(const Container *container, const char *key);
+// The same, but for an estimate that was made of logits, those.
+Tensor container_get_logits(const Container *container, const char *key);
 // Whether what lies under the key is in the units of the data's own files.
 bool container_has_data_units(const Container *container, const char *key);
 // `x`, which is or comes from what lies under that key, in those units.

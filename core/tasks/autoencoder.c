@@ -50,7 +50,8 @@ static void probed(Task *task) {
 static Tensor generate(TaskPass *pass, Tensor before) {
     pass->from_prior = true;
     Tensor blank = k_broadcast(k_scalar(before->graph, 0), before->shape);
-    return task_run_model(pass, pass->task->models.items[0], blank);
+    task_set_pred(pass, task_run_model(pass, pass->task->models.items[0], blank));
+    return container_get(&pass->container, "pred");
 }
 
 const TaskType autoencoder_task = {

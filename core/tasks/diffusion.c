@@ -183,6 +183,11 @@ static bool setup(Task *task, Error *error) {
     const SampleField *input = task->generated_field = signature_find(task->signature, "input");
     if (!input->shape.rank)
         return fail(error, ERROR_DATA, "diffusion needs a vector or a picture for each sample");
+    const LossTerm *binary = loss_yes_or_no_term(task->updates.items[0]->terms);
+    if (binary && str_equal(binary->target_key, "target")) {
+        instance_fail(binary->loss, NULL, error, "diffusion's targets are no probabilities");
+        return error_hint(error, "use mse, l1 or huber");
+    }
     task->models.items[0]->output_shape = input->shape;
     task->inputs = (Signature){2, {{"input", DTYPE_F32, input->shape}, {"time", DTYPE_F32}}};
     int usual = self->sampler == SAMPLER_DDPM ? self->timesteps : (int)min_i64(50, self->timesteps);

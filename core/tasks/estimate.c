@@ -74,8 +74,10 @@ void estimate_set(TaskPass *pass, Tensor output) {
     Model *model = pass->task->models.items[0];
     const LossTerm *term = distribution_term(pass->task);
     if (!failed(&container->graph->error)) output = unflatten(output, model->output_shape);
-    container_set(container, "pred", output);
-    if (!term) return;
+    if (!term) {
+        task_set_pred(pass, output);
+        return;
+    }
     Interval interval = distribution_interval(term->loss, output, pass->task->target_field->shape);
     container_set(container, DISTRIBUTION_KEY, output);
     container_set(container, "pred", interval.estimate);

@@ -79,7 +79,7 @@ static Tensor with_class(TaskPass *pass, Tensor x) {
 static void forward(TaskPass *pass) {
     Tensor input = with_class(pass, container_get(&pass->container, "input"));
     Tensor output = task_run_model(pass, pass->task->models.items[0], input);
-    container_set(&pass->container, "pred", task_fit_output(pass, output));
+    task_set_pred(pass, task_fit_output(pass, output));
 }
 
 static Tensor score(TaskPass *pass, Tensor sample) {

@@ -92,7 +92,8 @@ static void forward(TaskPass *pass) {
     Tensor seen = k_where(mask, k_scalar(container->graph, 0), input);
     container_set(container, "input", seen);
     Tensor output = task_run_model(pass, pass->task->models.items[0], seen);
-    container_set(container, "pred", k_where(mask, task_fit_output(pass, output), input));
+    task_set_pred(pass, task_fit_output(pass, output));
+    container_set(container, "pred", k_where(mask, container_get(container, "pred"), input));
 }
 
 const TaskType masked_autoencoder_task = {

@@ -43,3 +43,59 @@ YAML
         'postprocessors={known: {threshold: {key: target, threshold: -0.5}}}' \
         'loss={masked: {loss: bce_with_logits, mask_key: post_processed/known}}'
 }
+
+@test "pictures come back as pixels under a yes-or-no loss, however they are normalised" {
+    samples classification pictures.npz count=64
+    pixel=$(($(unzip -p pictures.npz input.npy | tail -c1 | od -An -tu1)))
+    cat >copy.yaml <<'YAML'
+task: autoencoder
+dataset: {arrays: {train: pictures.npz, val: pictures.npz, mean: 0.4, std: 0.2}}
+model: {conv2d: {out_channels: 1, kernel_size: 1}}
+loss: {container: {components: {binary: {loss: bce_with_logits}, square: {loss: mse, weight: 0.01}}}}
+metrics: {psnr: {}}
+scheduler: cosine_annealing
+batch_size: 16
+lr: 0.1
+num_epochs: 40
+threads: 1
+YAML
+    succeeds train copy.yaml run_dir=run --json
+    holds '.final | .["val/psnr"] > 30 and .["val/loss/square"] < 0.02 and .["val/loss/binary"] > 0.55'
+    succeeds predict run pictures.npz --json
+    holds ".[-1][\"pred/35\"] - $pixel | fabs < 10"
+}
+
+@test "what a VAE generates and a masked autoencoder fills in under a yes-or-no loss are pixels" {
+    experiment masked_autoencoder
+    succeeds train masked_autoencoder.yaml 'loss={masked: {loss: bce_with_logits}}' lr=1 run_dir=mae
+    succeeds predict mae masked_autoencoder.npz --json
+    holds '[.[] | del(.path, .index)[]] | min > -0.01 and max < 255.01'
+    succeeds train masked_autoencoder.yaml task=autoencoder loss=bce_with_logits run_dir=vae \
+        'model.layers.2={_target_: gaussian_latent}'
+    succeeds generate vae -n 4 -o new.npy
+    # The data's pixels lie around 128, which is a logit of 0.
+    tail -c $((4 * 36)) new.npy | od -An -v -w1 -tu1 |
+        awk '{ sum += $1 } END { exit (sum / NR - 128) ^ 2 > 400 }'
+}
+
+@test "a regression gives probabilities under a loss of logits, and its metrics agree with a classifier's" {
+    tags
+    succeeds train tags.yaml run_dir=classes --json
+    accuracy=$(jq '.final["val/accuracy"]' <<<"$output")
+    succeeds train tags.yaml task=regression 'metrics={accuracy: {}}' 'postprocessors={again: sigmoid}' \
+        run_dir=numbers --json
+    holds ".final[\"val/accuracy\"] == $accuracy"
+    near <(kiln predict classes tags.npz --json | jq '.[]["prob/2"]') \
+        <(kiln predict numbers tags.npz --json | jq '.[]["pred/2"]')
+    succeeds predict numbers tags.npz --json
+    holds 'all(.["pred/2"] == .["again/2"])'
+    succeeds train tags.yaml task=regression loss=cross_entropy run_dir=shares
+    succeeds predict shares tags.npz --json
+    holds 'all(.["pred/0"] + .["pred/1"] + .["pred/2"] - 1 | fabs < 1e-5)'
+}
+
+@test "diffusion refuses a yes-or-no loss" {
+    experiment diffusion
+    exits 2 check diffusion.yaml loss=bce_with_logits
+    says "diffusion's targets are no probabilities"
+}

@@ -241,7 +241,7 @@ static bool find_layers(Network *network, const Instance *instance, OnnxGraph *m
                              module->before_layer);
     network->starts_model = !first || takes_input(model, &pass, first);
     network->ends_model =
-        !network->before && last->value == container_find(&pass.container, "pred");
+        !network->before && last->value == container_get_logits(&pass.container, "pred");
     return true;
 }
 

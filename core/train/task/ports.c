@@ -119,6 +119,8 @@ Tensor ports_output(TaskPass *pass, const char *name) {
     const LossTerm *term = term_of(pass, name);
     const SampleField *field =
         term && is_estimate(term) ? signature_find(pass->task->signature, term->target_key) : NULL;
+    if (field && loss_takes_logits(term))
+        return k_mul_scalar(loss_probabilities(term, output), 1 / task_probability_scale(field));
     return field ? task_denormalize(field, output) : output;
 }
 

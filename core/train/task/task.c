@@ -157,6 +157,7 @@ static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) 
     Feed *feed = feed_new(task->arena, &task->batch, batch_size);
     TaskPass pass = feed_pass(feed, clock_new(task->arena, 0), task, graph, true, NULL);
     pass.probing = true;
+    task_unnormalize_targets(task, update->terms);
     task_prepare(&pass);
     task->input_shape = shape_tail(container_first_input(&pass.container)->shape);
     task_forward_for_loss(&pass, update);

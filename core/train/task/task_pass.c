@@ -68,6 +68,18 @@ double task_probability_scale(const SampleField *field) {
     return field && field->normalization.channels ? field->normalization.scale : 1;
 }
 
+void task_unnormalize_targets(const Task *task, LossTermList terms) {
+    for (int i = 0; i < terms.count; i++) {
+        LossTerm *term = &terms.items[i];
+        const SampleField *field = task_units_of(task, term->target_key);
+        if (!loss_takes_logits(term) || !field || !field->normalization.channels) continue;
+        Affine affine = affine_of(task->arena, &field->normalization, field->shape.rank, true,
+                                  task_probability_scale(field));
+        term->target_scale = affine.scale;
+        term->target_shift = affine.shift;
+    }
+}
+
 Tensor task_clip_pixels(const SampleField *field, Tensor x) {
     if (!field->is_image) return x;
     Tensor black = k_broadcast(k_scalar(x->graph, 0), SHAPE(1, 1, 1, 1));
@@ -85,6 +97,34 @@ void task_set_input(TaskPass *pass, const SampleField *input, Tensor x, bool is_
 void task_set_field(TaskPass *pass, const char *name, Tensor raw) {
     const SampleField *field = signature_find(pass->task->signature, name);
     container_set(&pass->container, name, field ? task_normalize(field, raw) : raw);
+}
+
+// The first term that takes `x` as logits; NULL if there is none.
+static const LossTerm *logits_term(const TaskPass *pass, Tensor x) {
+    LossTermList terms = pass->task->updates.items[0]->terms;
+    for (int i = 0; i < terms.count; i++)
+        if (loss_takes_logits(&terms.items[i]) &&
+            container_find(&pass->container, terms.items[i].pred_key) == x)
+            return &terms.items[i];
+    return NULL;
+}
+
+void task_set_pred(TaskPass *pass, Tensor output) {
+    Container *container = &pass->container;
+    const SampleField *field = pass->task->output_field;
+    container_set(container, "pred", output);
+    container->logits = NULL;
+    const LossTerm *term = field ? logits_term(pass, output) : NULL;
+    // Probabilities of classes are no estimate of a label.
+    if (!term || (term->has_labels && field->dtype == DTYPE_I32)) return;
+    Tensor estimate = task_normalize(
+        field, k_mul_scalar(loss_probabilities(term, output), 1 / task_probability_scale(field)));
+    for (int i = 0; i < container->entries.count; i++) { // a head may be `pred` too
+        ContainerEntry *entry = &container->entries.items[i];
+        if (entry->value == output && str_starts_with(entry->key, "pred")) entry->value = estimate;
+    }
+    container->logits = output;
+    if (!container_find(container, "pred/logits")) container_set(container, "pred/logits", output);
 }
 
 Tensor task_output(TaskPass *pass) {
@@ -179,9 +219,8 @@ void task_forward(TaskPass *pass, const Update *update) {
     else if (task->type->forward)
         task->type->forward(pass);
     else
-        container_set(
-            container, "pred",
-            task_run_model(pass, task->models.items[0], container_get(container, "input")));
+        task_set_pred(
+            pass, task_run_model(pass, task->models.items[0], container_get(container, "input")));
 }
 
 // All that is not one of the data's own fields is taken to be in the units of `pred`.
