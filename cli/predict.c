@@ -13,6 +13,7 @@
 #include "core/formats/array_file.h"
 #include "core/registry/table.h"
 #include "core/text/chat.h"
+#include "core/train/task/ports.h"
 #include "core/train/trained/trained.h"
 
 #include <limits.h>
@@ -155,6 +156,7 @@ static bool predict_source(const Trained *trained, Predictions predictions, cons
     bool wants_all = format->has_rows && trained->task->output_field;
     StringList wanted = {names, wants_all ? 0 : format->result_count};
     if (!trained_predict(arena, trained, inputs, wanted, &predictions.results, error)) return false;
+    predictions.heads = ports_outputs(trained->task);
     PUSH(arena, all, predictions);
     Shape first = shape_tail(all->items[0].results.items[0].array.shape);
     Shape own = shape_tail(predictions.results.items[0].array.shape);

@@ -9,6 +9,7 @@ typedef struct {
     int result;
     int64_t offset, stride; // in elements: within a sample, and from one sample to the next
     bool is_class;
+    bool is_of_target; // and not of a further head, which has classes of its own
 } ResultColumn;
 
 typedef struct {
@@ -24,12 +25,25 @@ static const char *column_name(Arena *arena, NamedArray result, int64_t index,
                                const SampleField *target) {
     int64_t width = shape_count(shape_tail(result.array.shape));
     bool is_prob = str_equal(result.name, "prob");
-    if (is_prob && result.array.shape.rank == 2 && target && index < target->class_names.count)
-        return str_format(arena, "prob/%s", target->class_names.items[index]);
+    StringList classes =
+        target && result.array.shape.rank == 2 ? target->class_names : (StringList){0};
+    bool is_by_class = width > 1 && classes.count == width && shape_count(target->shape) == width &&
+                       result.array.dtype != DTYPE_I32;
+    if (is_by_class || (is_prob && index < classes.count))
+        return str_format(arena, "%s/%s", result.name, classes.items[index]);
     if (width > 1 && target && target->columns && target->columns->count == width)
         return str_format(arena, "%s/%s", result.name, target->columns->items[index].name);
     return is_prob || width > 1 ? str_format(arena, "%s/%lld", result.name, (long long)index)
                                 : result.name;
+}
+
+static bool is_of_head(const char *name, StringList heads) {
+    for (int i = 0; i < heads.count; i++) {
+        if (!str_starts_with(name, heads.items[i])) continue;
+        const char *rest = name + strlen(heads.items[i]);
+        if (!*rest || str_equal(rest, "_prob")) return true;
+    }
+    return false;
 }
 
 static Layout lay_out(Arena *arena, PredictionsList all, const SampleField *target) {
@@ -37,9 +51,12 @@ static Layout lay_out(Arena *arena, PredictionsList all, const SampleField *targ
     ArrayList results = all.items[0].results;
     for (int r = 0; r < results.count; r++) {
         Array array = results.items[r].array;
+        bool is_of_target = r == 0 || !is_of_head(results.items[r].name, all.items[0].heads);
         for (int64_t i = 0, width = shape_count(shape_tail(array.shape)); i < width; i++) {
-            PUSH(arena, &layout.names, column_name(arena, results.items[r], i, target));
-            PUSH(arena, &layout.columns, (ResultColumn){r, i, width, array.dtype == DTYPE_I32});
+            PUSH(arena, &layout.names,
+                 column_name(arena, results.items[r], i, is_of_target ? target : NULL));
+            PUSH(arena, &layout.columns,
+                 (ResultColumn){r, i, width, array.dtype == DTYPE_I32, is_of_target});
         }
     }
     for (const Predictions *file = all.items; file < all.items + all.count; file++) {
@@ -113,7 +130,7 @@ static TableCell result_cell(const Layout *layout, const Predictions *file, Resu
                              int64_t row) {
     Array array = file->results.items[column.result].array;
     double value = array_get(array, row * column.stride + column.offset);
-    if (column.is_class && value >= 0 && value < layout->class_names.count)
+    if (column.is_class && column.is_of_target && value >= 0 && value < layout->class_names.count)
         return text_cell(layout->class_names.items[(int)value]);
     return number_cell(column.is_class ? CELL_NUMBER : CELL_FLOAT, value);
 }

@@ -31,7 +31,8 @@ static const Field fields[] = {
                  .name = "input_key"),
     FIELD_STRING(Arrays, keys[TARGET], target, "the name of the targets' array, if there is one",
                  .name = "target_key"),
-    FIELD_STRINGS(Arrays, class_names, null, "the names of the labels 0, 1, ..."),
+    FIELD_STRINGS(Arrays, class_names, null,
+                  "the names of the labels 0, 1, ..., or of the columns of yes-or-no targets"),
     FIELD_CHOICE(Arrays, image_layout, auto,
                  "the axes of uint8 images; none reads uint8 inputs as plain integers",
                  WORDS("chw", "hwc", "none"), .unset = LAYOUT_AUTO),
@@ -223,9 +224,8 @@ static bool describe(Dataset *dataset, Column *columns, Error *error) {
     bool has_target = columns[TARGET].place != NULL;
     dataset->signature.count = 1 + has_target;
     if (has_target) *target = plain_field("target", columns[TARGET].array);
-    if (arrays->class_names.count && (!has_target || target->dtype != DTYPE_I32))
-        return instance_fail(instance, "class_names", error, "needs integer targets, but %s",
-                             has_target ? "they are floats" : "the data has no targets");
+    if (arrays->class_names.count && !has_target)
+        return instance_fail(instance, "class_names", error, "the data has no targets to name");
     target->class_names = arrays->class_names;
     return describe_input(instance, &columns[INPUT], input, error) &&
            normalization_apply(dataset->arena, instance, &arrays->normalization, 0, 1, input,

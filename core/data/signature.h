@@ -24,11 +24,11 @@ typedef struct {
     Shape shape;      // of one sample; a label is a scalar
     bool is_image;    // uint8 [C, H, W]; always has a normalisation
     Normalization normalization;
-    // Of an int32 field: the number of class names if it has them, else one more than the largest
+    // The number of class names if it has them; else, of an int32 field, one more than the largest
     // label or token in any split. 0 for other types, and for a field too large to read through
     // when it is opened; the config must then say.
     int64_t num_classes;
-    StringList class_names; // empty if the classes are only numbered
+    StringList class_names; // of its labels, or of its yes-or-no columns; may be empty
     IntList class_colors;   // 0xRRGGBB, in which a mask's classes are shown; may be empty
     const Framing *framing; // how a picture of any size gets this shape; NULL if it must have it
     bool is_text;           // int32 bytes of UTF-8, and zeros after them

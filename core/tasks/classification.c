@@ -35,6 +35,7 @@ static bool setup(Task *task, Error *error) {
         return error_hint(error, "store them as integers; or set task=regression, or "
                                  "loss=bce_with_logits for yes-or-no targets");
     }
+    if (!label_term(task) && !task_check_column_names(task, target, error)) return false;
     if (!label_term(task) && !loss_yes_or_no_term(task->updates.items[0]->terms) &&
         target->dtype == DTYPE_I32)
         PUSH(task->arena, &task->ranges, (FieldRange){target->name, {.count = 2}});

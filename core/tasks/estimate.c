@@ -49,6 +49,9 @@ static bool add_metric(Task *task, const char *name, Error *error) {
 
 bool estimate_set_up(Task *task, const SampleField *target, Error *error) {
     if (!find_distribution(task, error)) return false;
+    bool has_columns =
+        target->dtype == DTYPE_F32 || loss_yes_or_no_term(task->updates.items[0]->terms);
+    if (has_columns && !task_check_column_names(task, target, error)) return false;
     task->target_field = task->output_field = target;
     const LossTerm *term = distribution_term(task);
     HeadSize size = ports_numbers_size(target, term ? term->loss : NULL);

@@ -99,3 +99,35 @@ YAML
     exits 2 check diffusion.yaml loss=bce_with_logits
     says "diffusion's targets are no probabilities"
 }
+
+@test "class names name the columns of yes-or-no targets, one each" {
+    tags
+    succeeds train tags.yaml 'dataset.class_names=[a,b,c]' run_dir=run
+    succeeds predict run tags.npz
+    [[ ${lines[0]} == path,index,pred/a,pred/b,pred/c,prob/a,prob/b,prob/c ]]
+    for task in classification regression; do
+        exits 2 check tags.yaml task=$task 'dataset.class_names=[a,b]'
+        says "2 class names, but \`target\` has 3 columns"
+        exits 2 check tags.yaml task=$task 'dataset.class_names=[a,b,c,d]'
+    done
+    tags outputs=1
+    succeeds check tags.yaml 'dataset.class_names=[ham,spam]'
+    exits 2 check tags.yaml 'dataset.class_names=[spam]'
+    says "names 1 class, but one output tells two apart"
+}
+
+@test "a further head's classes do not take the names of the first one's" {
+    "$MAKE_DATA" vectors points.npz count=16 classes=2
+    cat >heads.yaml <<'YAML'
+dataset: {arrays: {train: {input: points.npz, target: points.npz, target/other: other.npy}, class_names: [ant, bee]}}
+model: {heads: {layers: {first: linear, other: linear}}}
+loss: {container: {components: {first: {loss: cross_entropy},
+    other: {loss: cross_entropy, pred_key: pred/other, target_key: target/other}}}}
+task: classification
+max_steps: 1
+YAML
+    unzip -p points.npz target.npy >other.npy
+    succeeds train heads.yaml run_dir=run
+    succeeds predict run points.npz --json
+    holds 'all((.pred | type) == "string" and (.other | type) == "number")'
+}

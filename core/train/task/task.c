@@ -74,6 +74,22 @@ const SampleField *task_require_field(const Task *task, const char *name, Error 
     return field;
 }
 
+bool task_check_column_names(const Task *task, const SampleField *target, Error *error) {
+    Shape shape = target->shape; // the classes lie as nn_class_axis says
+    int64_t columns = shape.rank ? shape.dims[shape.rank == 2] : 1;
+    int names = target->class_names.count;
+    if (!names || names == max_i64(columns, 2)) return true;
+    if (columns > 1) {
+        fail(error, ERROR_CONFIG, "the dataset has %d class name%s, but `%s` has %lld columns",
+             names, names == 1 ? "" : "s", target->name, (long long)columns);
+        return error_hint(error, "give class_names one name for each column");
+    }
+    fail(error, ERROR_CONFIG, "the dataset names %d class%s, but one output tells two apart", names,
+         names == 1 ? "" : "es");
+    return error_hint(error, "name the no and then the yes; more classes need integer labels "
+                             "and loss=cross_entropy");
+}
+
 // The user's own text is what a misfit comes from.
 Instance *task_usual(const Task *task, const Kind *kind, const char *yaml, Error *error) {
     Instance *usual = instantiate_text(task->arena, task->registry, kind, yaml, error);

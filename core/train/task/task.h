@@ -247,6 +247,9 @@ void task_add_update(Task *task, Update update);
 bool task_add_metric(Task *task, Instance *metric, Error *error);
 // NULL, with an error that says what the task needs, if the data has no such field.
 const SampleField *task_require_field(const Task *task, const char *name, Error *error);
+// For a target that has a number for each class: fails unless its class names, if it has any, are
+// one for each of those, or the no and the yes of a lone one.
+bool task_check_column_names(const Task *task, const SampleField *target, Error *error);
 // A component that the task supplies where the config names none.
 Instance *task_usual(const Task *task, const Kind *kind, const char *yaml, Error *error);
 // Makes the data's labels a condition, and `label` one of the inputs.
