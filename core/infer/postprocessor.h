@@ -8,9 +8,11 @@
 
 // What a post-processor may ask of the task. `restore` takes a tensor, which lies under `key`, back
 // to the units of the data's files; it returns NULL if there is no normalisation to undo.
+// `probabilities`, which is optional, gives those that a tensor stands for; or else the tensor.
 typedef struct {
     Tensor (*restore)(const void *context, const char *key, Tensor x);
     const void *context;
+    Tensor (*probabilities)(const void *context, Tensor x);
 } DataUnits;
 
 typedef struct {

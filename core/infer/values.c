@@ -69,13 +69,19 @@ typedef struct {
 } Threshold;
 
 static const Field threshold_fields[] = {
-    FIELD_FLOAT(Threshold, threshold, 0.5, "the largest value that gives 0"),
+    FIELD_FLOAT(Threshold, threshold, auto,
+                "the largest value that gives 0; auto is 0.5, which for logits is a probability",
+                .unset = NAN),
     {0},
 };
 
 static Tensor threshold(const void *self, PostprocessorInput input) {
-    warn_of_units("threshold", input);
-    return k_less(k_scalar(input.x->graph, ((const Threshold *)self)->threshold), k_float(input.x));
+    double limit = ((const Threshold *)self)->threshold;
+    Tensor x = input.x;
+    if (isnan(limit) && input.units.probabilities)
+        x = input.units.probabilities(input.units.context, x);
+    if (x == input.x) warn_of_units("threshold", input);
+    return k_less(k_scalar(x->graph, isnan(limit) ? 0.5 : limit), k_float(x));
 }
 
 const PostprocessorType threshold_postprocessor = {

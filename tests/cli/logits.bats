@@ -131,3 +131,16 @@ YAML
     succeeds predict run points.npz --json
     holds 'all((.pred | type) == "string" and (.other | type) == "number")'
 }
+
+@test "a threshold parts logits where pred does, unless it is given" {
+    tags
+    echo 'postprocessors: {usual: threshold, p: sigmoid, of_p: {threshold: {key: post_processed/p}},
+        given: {threshold: {threshold: 0.5}}}' >>tags.yaml
+    for task in classification regression; do
+        succeeds train tags.yaml task=$task num_epochs=1 run_dir=$task
+        succeeds predict $task tags.npz --json
+        holds 'all(.["usual/0"] == (.["pred/0"] | round) and .["usual/0"] == .["of_p/0"])'
+    done
+    succeeds predict classification tags.npz --json
+    holds 'all((.["given/0"] == 1) == (.["p/0"] > 0.62246)) and any(.["given/0"] != .["pred/0"])'
+}

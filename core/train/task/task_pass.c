@@ -225,11 +225,26 @@ void task_forward(TaskPass *pass, const Update *update) {
 
 // All that is not one of the data's own fields is taken to be in the units of `pred`.
 static Tensor restore_units(const void *context, const char *key, Tensor x) {
-    const Task *task = context;
+    const Task *task = ((const TaskPass *)context)->task;
     const SampleField *field =
         signature_find(str_equal(key, "input") ? &task->inputs : task->signature, key);
     if (!field || (task->output_field && str_equal(key, "target"))) field = task->output_field;
     return field && field->normalization.channels ? rescale(x, &field->normalization, true) : NULL;
+}
+
+static Tensor as_probabilities(const void *context, Tensor x) {
+    const TaskPass *pass = context;
+    const SampleField *field = pass->task->output_field;
+    if (pass->container.logits && x == container_find(&pass->container, "pred"))
+        return k_mul_scalar(task_denormalize(field, x), task_probability_scale(field));
+    const LossTerm *term = logits_term(
+        pass, x == pass->container.logits ? container_find(&pass->container, "pred") : x);
+    if (term) return loss_probabilities(term, x);
+    // A classifier's outputs are logits under any loss.
+    AnswerKind answers = pass->task->type->answers;
+    bool are_logits = (answers == ANSWERS_CLASS || answers == ANSWERS_MASK) &&
+                      x == container_find(&pass->container, "pred");
+    return are_logits ? k_sigmoid(k_float(x)) : x;
 }
 
 void task_postprocess(TaskPass *pass, bool inputs_only) {
@@ -240,7 +255,7 @@ void task_postprocess(TaskPass *pass, bool inputs_only) {
         container_set(&pass->container, POST_PROCESSED "pred", task_output(pass));
     ports_interpret(pass);
     postprocessors_apply(task->settings->postprocessors, &pass->container,
-                         (DataUnits){restore_units, task}, inputs_only);
+                         (DataUnits){restore_units, pass, as_probabilities}, inputs_only);
 }
 
 static bool is_post_processed(const char *key) {
