@@ -44,6 +44,7 @@ typedef struct {
     bool takes_logs;   // each element is the logarithm of a probability, and its target is one
     // Set by the task, where the data normalises such targets: target * scale + shift undoes it.
     Array target_scale, target_shift;
+    const char *squashed_by; // set by the task: what has made probabilities of its logits already
 } LossTerm;
 
 typedef LIST(LossTerm) LossTermList;

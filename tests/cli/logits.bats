@@ -144,3 +144,16 @@ YAML
     succeeds predict classification tags.npz --json
     holds 'all((.["given/0"] == 1) == (.["p/0"] > 0.62246)) and any(.["given/0"] != .["pred/0"])'
 }
+
+@test "a model that makes probabilities for a loss of logits gets a warning" {
+    tags
+    succeeds check tags.yaml 'model.layers=[{linear: {out_features: 3}}, sigmoid]'
+    says "ends in sigmoid, but bce_with_logits takes logits"
+    succeeds check tags.yaml 'model.layers=[{linear: {out_features: 3}}, sigmoid]' task=regression loss=mse
+    never_says warning
+    experiment classification
+    succeeds check classification.yaml 'model.layers=[flatten, {linear: {out_features: 4}}, softmax]'
+    says "ends in softmax, but cross_entropy takes logits"
+    succeeds check classification.yaml 'model.layers=[flatten, {linear: {out_features: 4}}, log_softmax]'
+    never_says warning
+}

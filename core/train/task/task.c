@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/data/labels.h"
+#include "core/graph/op_table.h"
 #include "core/losses/fixed_network.h"
 #include "core/losses/weights.h"
 #include "core/metrics/metric.h"
@@ -168,6 +169,13 @@ static void add_yes_or_no_range(Task *task, const LossTerm *term, const Containe
                        .is_masked = term->mask_key && !str_equal(field->name, "input")}});
 }
 
+// The last step of `x`, if that makes probabilities; else NULL.
+static const char *squashing_of(Tensor x) {
+    while (x->op == &op_reshape || x->op == &op_permute)
+        x = x->inputs[0];
+    return x->op == &op_softmax ? "softmax" : x->op == &op_sigmoid ? "sigmoid" : NULL;
+}
+
 static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) {
     Graph *graph = graph_new(task->arena);
     Feed *feed = feed_new(task->arena, &task->batch, batch_size);
@@ -180,9 +188,11 @@ static bool probe(Task *task, Update *update, int64_t batch_size, Error *error) 
     for (int i = 0; i < pass.container.penalties.count; i++)
         if (!add_penalty(task, update, pass.container.penalties.items[i], error)) return false;
     for (int i = 0; i < update->terms.count; i++) {
-        const LossTerm *term = &update->terms.items[i];
+        LossTerm *term = &update->terms.items[i];
         loss_sum(term, &pass.container);
         if (failed(&graph->error)) break;
+        if (loss_takes_logits(term))
+            term->squashed_by = squashing_of(container_get_logits(&pass.container, term->pred_key));
         if (term->is_yes_or_no) add_yes_or_no_range(task, term, &pass.container);
         if (!term->has_labels) continue;
         LabelRange range = {loss_class_count(term, &pass.container), true, term->ignore_index,
@@ -333,6 +343,12 @@ void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_
         for (int i = 0; i < terms.count; i++) {
             const LossTerm *term = &terms.items[i];
             const char *name = term->name ? term->name : term->loss->component->name;
+            if (term->squashed_by)
+                log_warning("`%s` ends in %s, but %s takes %s, so it will learn badly and give "
+                            "wrong probabilities; %s",
+                            term->pred_key, term->squashed_by, term->loss->component->name,
+                            term->takes_logs ? "log-probabilities" : "logits",
+                            term->takes_logs ? "end in log_softmax" : "remove that layer");
             if (piece_size && loss_depends_on_pieces(term))
                 log_warning("the loss term %s is no sum over samples, and sees micro-batches of "
                             "%lld, so the result depends on that size",

@@ -193,8 +193,8 @@ const char *task_key(const Task *task, const char *first, const char *last);
 bool task_check_labels(const Task *task, Dataset *dataset, Error *error);
 // Gives the networks inside the losses their weights. Call it before a loss runs.
 bool task_load_fixed_networks(const Task *task, Error *error);
-// Warns of terms of the loss that start after the run's end, or that depend on the size of its
-// micro-batches. `piece_size` is 0 if batches run whole.
+// Warns of terms of the loss that get probabilities for logits, that start after the run's end, or
+// that depend on the size of its micro-batches. `piece_size` is 0 if batches run whole.
 void task_warn_about_terms(const Task *task, int64_t total_steps, int64_t steps_per_epoch,
                            int64_t piece_size);
 
