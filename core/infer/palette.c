@@ -26,8 +26,8 @@ static Tensor apply(const void *self, PostprocessorInput input) {
     Graph *graph = x->graph;
     if (x->dtype == DTYPE_F32 && x->shape.rank == 4 && k_dim(x, 1) > 1) {
         if (k_dim(x, 1) > count)
-            return graph_fail(graph, "has %d colors, but `%s` has %lld classes", count, input.key,
-                              (long long)k_dim(x, 1));
+            return graph_fail(graph, "has %d color%s, but `%s` has %lld classes", count,
+                              count == 1 ? "" : "s", input.key, (long long)k_dim(x, 1));
         x = k_squeeze(k_argmax(x, 1), 1);
     }
     if (x->dtype == DTYPE_F32 && x->shape.rank == 4) { // the logit of yes, or its probability

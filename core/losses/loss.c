@@ -241,8 +241,10 @@ Tensor loss_values(Graph *graph, FloatList values) {
 Tensor loss_per_class(FloatList values, const char *field, Tensor pred, int axis) {
     int64_t classes = k_dim(pred, axis);
     if (values.count != classes) {
-        return graph_fail(pred->graph, "%s has %d numbers, but the prediction %s has %lld classes",
-                          field, values.count, shape_text(pred->shape).text, (long long)classes);
+        return graph_fail(pred->graph, "%s has %d number%s, but the prediction %s has %lld class%s",
+                          field, values.count, values.count == 1 ? "" : "s",
+                          shape_text(pred->shape).text, (long long)classes,
+                          classes == 1 ? "" : "es");
     }
     Shape shape = {pred->shape.rank - axis};
     for (int i = 0; i < shape.rank; i++)

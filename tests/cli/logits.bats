@@ -157,3 +157,9 @@ YAML
     succeeds check classification.yaml 'model.layers=[flatten, {linear: {out_features: 4}}, log_softmax]'
     never_says warning
 }
+
+@test "class weights that do not fit one output say so" {
+    tags outputs=1
+    exits 2 check tags.yaml 'loss.pos_weight=[1,2]'
+    [[ $stderr == *"has 1 class"* && $stderr != *"1 classes"* ]]
+}
