@@ -199,7 +199,8 @@ static bool write_sheet(const Invocation *call, const Config *config, const Data
     if (!str_ends_with(output, ".png"))
         return fail(error, ERROR_CONFIG, "-o names a PNG file, but got %s", output);
     // No dataset reads a file of the usual name, so that may lie among the photos.
-    if (!str_equal(path_name(output), CONTACT_SHEET) && !output_check(call, config, output, error))
+    if (!str_equal(path_name(output), CONTACT_SHEET) &&
+        !output_check(call, config_inputs(arena, config), output, error))
         return false;
     if (!folder_make(path_parent(arena, output), error)) return false;
     Device *device = device_open(arena, call->host_backends[0],

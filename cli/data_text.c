@@ -117,7 +117,8 @@ bool data_prepare(const Invocation *call, const Config *config, DatasetOptions o
         return instance_fail(instance, NULL, error, "%s holds no text, and needs no preparing",
                              instance->component->name);
     const char *folder = output ? path_expand(arena, output) : NULL;
-    if (folder && !output_check_folder(call, config, folder, shards_were_written(folder), error))
+    if (folder && !output_check_folder(call, config_inputs(arena, config), folder,
+                                       shards_were_written(folder), error))
         return false;
     const Dataset *dataset = folder ? write_shards(arena, config, options, folder, error)
                                     : setup_dataset(arena, config, options, error);

@@ -84,7 +84,7 @@ static StringList choose_paths(const Trained *trained, Format format, Destinatio
 static bool check_inputs_survive(const Invocation *call, const Trained *trained, StringList paths,
                                  Error *error) {
     for (int i = 0; i < paths.count; i++)
-        if (!output_check(call, trained->config, paths.items[i], error) ||
+        if (!output_check(call, run_inputs(trained), paths.items[i], error) ||
             (trained->checkpoint &&
              !output_spares(paths.items[i], trained->checkpoint->path, error)))
             return false;

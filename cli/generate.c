@@ -155,7 +155,7 @@ static bool generate_samples(const Invocation *call, const Trained *trained, int
     GeneratorOptions options = {ceil_div(job.count, batches), (uint64_t)task->settings->seed};
     if (!parse_class(task, option_value(call, "class"), &options.label, error) ||
         !choose_destination(&job, option_value(call, "output"), error) ||
-        !output_prepare(call, trained->config, job.path, error) ||
+        !output_prepare(call, run_inputs(trained), job.path, error) ||
         !(job.generator = generator_new(job.arena, task, trained->device, options, error)) ||
         !generate_all(&job, error))
         return false;

@@ -200,7 +200,7 @@ static bool prepare_destination(const Invocation *call, const Trained *trained, 
     const char *dot = strrchr(path_name(path), '.');
     if (!path_is_folder(path) && *path_name(path) &&
         (!dot || str_equal(dot, ".jsonl") || str_equal(dot, ".txt") || str_equal(dot, ".md")))
-        return output_prepare(call, trained->config, path, error);
+        return output_prepare(call, run_inputs(trained), path, error);
     fail(error, ERROR_CONFIG, "%s names no file for texts", path);
     return error_hint(error, "end it in .txt or .jsonl");
 }

@@ -8,6 +8,7 @@
 #include "core/train/diagram/diagram.h"
 #include "core/train/profiler.h"
 #include "core/train/settings/course.h"
+#include "core/train/settings/recipe.h"
 #include "core/train/sweep/sweep_folder.h"
 
 #include <fnmatch.h>
@@ -96,12 +97,30 @@ bool output_spares(const char *path, const char *input, Error *error) {
     return error_hint(error, "give -o another name");
 }
 
-static bool spares_data(Arena *arena, const char *path, const Value *data, Error *error) {
-    if (value_is(data, VALUE_STRING))
-        return output_spares(path, path_expand(arena, data->text), error);
-    for (int i = 0; data && i < data->children.count; i++)
-        if (!spares_data(arena, path, data->children.items[i], error)) return false;
-    return true;
+static void add_texts(Arena *arena, const Value *value, StringList *paths) {
+    if (value_is(value, VALUE_STRING)) PUSH(arena, paths, path_expand(arena, value->text));
+    for (int i = 0; value && i < value->children.count; i++)
+        add_texts(arena, value->children.items[i], paths);
+}
+
+static StringList *inputs_of(Arena *arena, const Config *config, const char *started_in) {
+    StringList *paths = NEW(arena, StringList);
+    add_texts(arena, course_data(arena, config->settings), paths);
+    for (int i = 0, count = paths->count; started_in && i < count; i++) {
+        const char *path = paths->items[i];
+        if (*path && *path != '/') PUSH(arena, paths, path_join(arena, started_in, path));
+    }
+    return paths;
+}
+
+const StringList *config_inputs(Arena *arena, const Config *config) {
+    return inputs_of(arena, config, NULL);
+}
+
+const StringList *run_inputs(const Trained *trained) {
+    const json_t *manifest = trained->checkpoint ? trained->checkpoint->manifest : NULL;
+    Recipe recipe = recipe_from_json(trained->arena, json_object_get(manifest, "recipe"));
+    return inputs_of(trained->arena, trained->config, recipe.started_in);
 }
 
 static bool spares_arguments(const Invocation *call, Arena *arena, const char *path, Error *error) {
@@ -116,25 +135,27 @@ static bool spares_arguments(const Invocation *call, Arena *arena, const char *p
 }
 
 // A folder loses nothing by getting files, and may well be named as its experiment is.
-bool output_check(const Invocation *call, const Config *config, const char *path, Error *error) {
+bool output_check(const Invocation *call, const StringList *inputs, const char *path,
+                  Error *error) {
     Arena *arena = arena_new();
-    bool is_free =
-        spares_runs(arena, path, error) &&
-        (path_is_folder(path) || spares_arguments(call, arena, path, error)) &&
-        (!config || spares_data(arena, path, course_data(arena, config->settings), error));
+    bool is_free = spares_runs(arena, path, error) &&
+                   (path_is_folder(path) || spares_arguments(call, arena, path, error));
+    for (int i = 0; is_free && inputs && i < inputs->count; i++)
+        is_free = output_spares(path, inputs->items[i], error);
     arena_free(arena);
     return is_free;
 }
 
-bool output_prepare(const Invocation *call, const Config *config, const char *path, Error *error) {
-    return output_check(call, config, path, error) &&
+bool output_prepare(const Invocation *call, const StringList *inputs, const char *path,
+                    Error *error) {
+    return output_check(call, inputs, path, error) &&
            (folder_make(path_parent(call->arena, path), error) ||
             error_hint(error, "choose another place for the output"));
 }
 
-bool output_check_folder(const Invocation *call, const Config *config, const char *path,
+bool output_check_folder(const Invocation *call, const StringList *inputs, const char *path,
                          bool is_earlier, Error *error) {
-    if (!output_check(call, config, path, error)) return false;
+    if (!output_check(call, inputs, path, error)) return false;
     const char *target = final_path(call->arena, path);
     if (is_earlier || (!path_is_file(target) && !folder_list(call->arena, target).count))
         return true;

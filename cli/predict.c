@@ -241,8 +241,8 @@ static bool run(Invocation *call, Error *error) {
     const Format *format = as_pictures ? NULL : choose_format(call, output, error);
     if (failed(error)) return false;
     const Trained *trained = call_open_run(call, uses, error);
-    if (!trained ||
-        (output && !(format ? output_prepare : output_check)(call, trained->config, output, error)))
+    if (!trained || (output && !(format ? output_prepare : output_check)(call, run_inputs(trained),
+                                                                         output, error)))
         return false;
     PredictionsList sources = {0}, all = {0};
     const SampleField *input = trained->task->inputs.fields;

@@ -41,7 +41,7 @@ static const char *path_for(Arena *arena, const Predictions *source, int64_t row
                            : str_format(arena, "%s-%05lld.png", stem, (long long)row));
 }
 
-static bool check_path(const Invocation *call, const Config *config, const char *path,
+static bool check_path(const Invocation *call, const StringList *inputs, const char *path,
                        json_t *taken, Error *error) {
     if (json_object_get(taken, path)) {
         fail(error, ERROR_CONFIG, "two predictions would be written to %s", path);
@@ -49,7 +49,7 @@ static bool check_path(const Invocation *call, const Config *config, const char 
             error, "give -o a folder, and inputs whose names differ before their extensions");
     }
     json_object_set_new_nocheck(taken, path, json_true());
-    return output_check(call, config, path, error);
+    return output_check(call, inputs, path, error);
 }
 
 // A photo's mask has the photo's size, so that one lies on the other.
@@ -114,12 +114,12 @@ bool predict_pictures(const Invocation *call, const Trained *trained, Prediction
     Arena *arena = call->arena;
     if (!check_pictorial(trained->task, output, error)) return false;
     json_t *taken = json_own(arena, json_object());
+    const StringList *inputs = run_inputs(trained);
     StringList paths = {0};
     for (int i = 0; i < sources.count; i++) {
         for (int64_t row = 0; row < splits[i]->count; row++) {
             PUSH(arena, &paths, path_for(arena, &sources.items[i], row, output));
-            if (!check_path(call, trained->config, paths.items[paths.count - 1], taken, error))
-                return false;
+            if (!check_path(call, inputs, paths.items[paths.count - 1], taken, error)) return false;
         }
     }
     Writer writer = {trained->task, .paths = paths.items};

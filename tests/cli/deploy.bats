@@ -190,6 +190,11 @@ COMMANDS
     says "would overwrite data.safetensors"
     exits 2 predict run regression.npz -o regression-val.npz
     says "would overwrite regression-val.npz"
+    mkdir elsewhere && cd elsewhere
+    exits 2 predict ../run ../regression.npz -o ../regression-val.npz
+    says "would overwrite" "/regression-val.npz"
+    exits 2 export safetensors ../run -o ../data.safetensors
+    cd ..
     exits 2 export onnx run -o model.safetensors
     says "the format is onnx"
     [[ $(cksum regression* data.safetensors) == "$before" && ! -e model.safetensors ]]

@@ -148,6 +148,7 @@ YAML
     holds '.["train/iou"] > 0.85'
     exits 2 predict run pairs/images -o pairs/masks
     says "would overwrite pairs/masks/0.png"
+    (cd pairs && exits 2 predict ../run images -o masks && says "would overwrite masks/0.png")
     exits 2 predict run mine/images -o mine/images
     exits 2 predict run pairs/images mine/images -o out
     says "two predictions would be written to out/0.png"
