@@ -3,7 +3,9 @@
 
 #include "core/callbacks/mistakes.h"
 #include "core/formats/image/image.h"
+#include "core/losses/loss.h"
 #include "core/models/pretrained.h"
+#include "core/registry/kept.h"
 #include "core/train/backup/backup.h"
 #include "core/train/diagram/diagram.h"
 #include "core/train/profiler.h"
@@ -106,6 +108,13 @@ static void add_texts(Arena *arena, const Value *value, StringList *paths) {
 static StringList *inputs_of(Arena *arena, const Config *config, const char *started_in) {
     StringList *paths = NEW(arena, StringList);
     add_texts(arena, course_data(arena, config->settings), paths);
+    PathFields fields = instance_path_fields(arena, config->settings);
+    for (int i = 0; i < fields.count; i++)
+        if (fields.items[i].only_starts || fields.items[i].leaf.kind == &loss_kind)
+            PUSH(arena, paths, *fields.items[i].text);
+    KeptFiles kept = registry_kept_files(config->registry);
+    for (int i = 0; i < kept.count; i++)
+        PUSH(arena, paths, kept.items[i]->path);
     for (int i = 0, count = paths->count; started_in && i < count; i++) {
         const char *path = paths->items[i];
         if (*path && *path != '/') PUSH(arena, paths, path_join(arena, started_in, path));

@@ -13,8 +13,8 @@ bool is_standard_stream(const char *path);
 bool input_read(Arena *arena, const char *path, Bytes *bytes, Error *error);
 const char *input_title(const char *path);
 
-// The paths that a config reads: its data. A relative one counts from here and, for a run, from
-// where that was started.
+// The paths that a config reads: its data, and the models and weights that it starts from. A
+// relative one counts from here and, for a run, from where that was started.
 const StringList *config_inputs(Arena *arena, const Config *config);
 const StringList *run_inputs(const Trained *trained);
 

@@ -34,6 +34,15 @@ static void suggest_use(Text *text, const Task *task, const char *run) {
         suggest(text, "predict", str_format(arena, "kiln predict %s %s", run, input_example(task)));
 }
 
+// A model.onnx that is here already may be the one that the run imported.
+static void suggest_export(Text *text, const char *folder) {
+    Arena *arena = text->arena;
+    const char *file = path_join(arena, path_is_file("model.onnx") ? folder : "", "model.onnx");
+    suggest(text, "export",
+            str_format(arena, "kiln export onnx %s -o %s", shell_word(arena, folder),
+                       shell_word(arena, file)));
+}
+
 static bool has_logger(const Settings *settings, const char *name) {
     for (int i = 0; i < settings->loggers.count; i++)
         if (str_equal(settings->loggers.items[i]->component->name, name)) return true;
@@ -55,7 +64,7 @@ void say_closing(Arena *arena, const Setup *setup, const char *folder) {
     folder = not_an_option(arena, folder);
     const char *run = shell_word(arena, folder), *report = path_join(arena, folder, REPORT_FILE);
     suggest_use(&text, setup->task, run);
-    suggest(&text, "export", str_format(arena, "kiln export onnx %s -o model.onnx", run));
+    suggest_export(&text, folder);
     if (has_logger(setup->settings, "tensorboard"))
         suggest(&text, "curves", str_format(arena, "tensorboard --logdir %s", run));
     if (has_logger(setup->settings, "report") && path_is_file(report))
@@ -68,12 +77,12 @@ void say_sweep_closing(Arena *arena, const SweepFolder *sweep, Ranking ranking) 
     Standing best = ranking.standings.items[0];
     text_printf(&text, "finished %d job%s", sweep->jobs.count, sweep->jobs.count == 1 ? "" : "s");
     if (best.rank) {
-        const char *run =
-            shell_word(arena, not_an_option(arena, sweep_job_path(arena, sweep, best.job)));
+        const char *folder = not_an_option(arena, sweep_job_path(arena, sweep, best.job));
+        const char *run = shell_word(arena, folder);
         text_printf(&text, "; the best is job %d (%s)", best.job,
                     sweep_label(arena, sweep->jobs.items[best.job].swept));
         suggest(&text, "its run", str_format(arena, "%s, for kiln eval, predict or generate", run));
-        suggest(&text, "export", str_format(arena, "kiln export onnx %s -o model.onnx", run));
+        suggest_export(&text, folder);
     }
     suggest(
         &text, "compare",

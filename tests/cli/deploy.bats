@@ -201,3 +201,23 @@ COMMANDS
     succeeds export onnx run
     succeeds export onnx run
 }
+
+@test "an export never replaces the model or the weights that its run started from" {
+    experiment regression
+    succeeds train regression.yaml max_steps=1 run_dir=first
+    says "kiln export onnx first -o model.onnx"
+    succeeds export onnx first
+    succeeds export safetensors first
+    before=$(cksum model.*)
+    succeeds train regression.yaml max_steps=1 run_dir=tuned load_checkpoint_path=model.safetensors
+    exits 2 export safetensors tuned
+    says "would overwrite model.safetensors"
+    echo '{task: regression, dataset: {arrays: {train: regression.npz}}, model: {onnx: {path: model.onnx}}}' >import.yaml
+    succeeds train import.yaml max_steps=1 run_dir=imported
+    says "kiln export onnx imported -o imported/model.onnx"
+    succeeds export onnx imported -o imported/model.onnx
+    exits 2 export onnx imported -o model.onnx
+    says "would overwrite model.onnx"
+    (cd first && exits 2 export onnx ../imported -o ../model.onnx)
+    [[ $(cksum model.*) == "$before" ]]
+}
