@@ -31,16 +31,22 @@ static bool write_safetensors(const Trained *trained, const char *path, Error *e
 
 // A slip after -o must not cost a file of another kind, or give a file a misleading name.
 static bool check_output(const char *output, const char *format, Error *error) {
+    static const char *const others[] = {"onnx",  "safetensors", "pt",  "pth", "ckpt",
+                                         "bin",   "pkl",         "npy", "npz", "h5",
+                                         "keras", "tflite",      "gguf"};
     const char *dot = strrchr(path_name(output), '.'), *extension = dot ? dot + 1 : "";
     if (strcasecmp(extension, format) == 0) return true;
     if (path_is_file(output))
         fail(error, ERROR_CONFIG, "the output would overwrite %s, which is not named as a .%s file",
              output, format);
-    for (int i = 0; i < COUNT_OF(formats); i++)
-        if (strcasecmp(extension, formats[i]) == 0)
+    for (int i = 0; i < COUNT_OF(others); i++)
+        if (strcasecmp(extension, others[i]) == 0)
             fail(error, ERROR_CONFIG, "%s is named as a .%s file, but the format is %s", output,
-                 formats[i], format);
-    return !failed(error) || error_hint(error, "give -o a name that ends in .%s", format);
+                 others[i], format);
+    bool is_weights = str_equal(format, formats[FORMAT_SAFETENSORS]);
+    return !failed(error) ||
+           error_hint(error, "give -o a name that ends in .%s%s", format,
+                      is_weights ? "; PyTorch reads that with safetensors.torch.load_file" : "");
 }
 
 // Where the files go. Either may be NULL.

@@ -197,6 +197,8 @@ COMMANDS
     cd ..
     exits 2 export onnx run -o model.safetensors
     says "the format is onnx"
+    exits 2 export safetensors run -o new.pt
+    says "new.pt is named as a .pt file" "ends in .safetensors" load_file
     [[ $(cksum regression* data.safetensors) == "$before" && ! -e model.safetensors ]]
     succeeds export onnx run
     succeeds export onnx run
