@@ -58,59 +58,6 @@ bool mask_decode(Arena *arena, Bytes bytes, const MaskCoding *coding, Image *mas
     return labels;
 }
 
-void mask_tally(MaskTally *tally, Image mask) {
-    const int32_t *labels = (const int32_t *)mask.pixels;
-    int64_t count = (int64_t)mask.height * mask.width;
-    for (int64_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && labels[end] == labels[start])
-            end++;
-        *(labels[start] < 0 ? &tally->void_pixels : &tally->pixels[labels[start]]) += end - start;
-    }
-}
-
-typedef struct {
-    int64_t largest, occurring, foreground; // the last counts the pixels of all labels but 0
-} Census;
-
-static Census census_of(const MaskTally *tally) {
-    Census census = {0};
-    for (int label = 0; label < COUNT_OF(tally->pixels); label++) {
-        if (!tally->pixels[label]) continue;
-        census.largest = label;
-        census.occurring++;
-        census.foreground += label ? tally->pixels[label] : 0;
-    }
-    return census;
-}
-
-bool mask_is_black_and_white(const MaskTally *tally) {
-    return tally->void_pixels && !census_of(tally).largest;
-}
-
-bool mask_count_classes(const MaskTally *tally, bool guessed_void, int64_t *count, Error *error) {
-    Census census = census_of(tally);
-    *count = census.largest + 1;
-    if (!census.largest) {
-        fail(error, ERROR_DATA, "the masks hold no class but 0");
-        return error_hint(error,
-                          "save the classes as grey levels or palette indices; alpha is not read");
-    }
-    if (2 * census.occurring < *count) {
-        fail(error, ERROR_DATA, "the masks hold values up to %lld, but only %lld different ones",
-             (long long)census.largest, (long long)census.occurring);
-        return error_hint(error,
-                          "if those are shades, list them in the dataset's colors, as '#808080'; "
-                          "if they are the classes' numbers, give its class_names");
-    }
-    if (!guessed_void || tally->void_pixels <= census.foreground) return true;
-    fail(error, ERROR_DATA,
-         "more of the masks' pixels are 255 than are of any class from 1 to %lld",
-         (long long)census.largest);
-    return error_hint(
-        error, "if 255 is an object with soft edges, threshold the masks; if it is no class, "
-               "set the dataset's ignore_labels=[255]");
-}
-
 bool mask_check_colors(const Instance *instance, const char *field, StringList texts,
                        Error *error) {
     for (int i = 0; i < texts.count; i++) {

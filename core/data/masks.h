@@ -17,18 +17,6 @@ typedef struct {
 // The result has an int32 for each pixel, as four channels. Failures do not name the file.
 bool mask_decode(Arena *arena, Bytes bytes, const MaskCoding *coding, Image *mask, Error *error);
 
-// The pixels of some masks, by their labels. Any thread may add to it.
-typedef struct {
-    _Atomic int64_t void_pixels, pixels[1 << 16];
-} MaskTally;
-
-void mask_tally(MaskTally *tally, Image mask);
-// How many classes the masks have, if the config does not say. `guessed_void` tells that 255 was
-// taken for void. Fails, without naming them, if the labels look like anything but classes.
-bool mask_count_classes(const MaskTally *tally, bool guessed_void, int64_t *count, Error *error);
-// Whether they hold 0, void and nothing else.
-bool mask_is_black_and_white(const MaskTally *tally);
-
 // Colours are written as "#804080" or "804080".
 bool mask_check_colors(const Instance *instance, const char *field, StringList texts, Error *error);
 IntList mask_parse_colors(Arena *arena, StringList texts);

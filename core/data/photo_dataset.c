@@ -98,23 +98,31 @@ static bool check_photos(Dataset *dataset, PhotoChecking checking, PhotoList *ph
     return !failed(error);
 }
 
-// Masks of black and white alone show a background and one class.
+// Whether the masks may be of black and white, which only all of them can show.
+static bool may_have_two_classes(const PhotoSet *set) {
+    return set->class_names.count < 3;
+}
+
+// Masks of black and white alone show a background and one class. A trained model may be measured
+// on masks that show only some of its classes.
 static bool count_mask_classes(Dataset *dataset, const PhotoSet *set, const MaskTally *tally,
                                MaskCoding *coding, Error *error) {
-    static int64_t white_is_one[256] = {[255] = 1};
+    static int64_t white_is_one[256] = {[1] = 1, [255] = 1};
     int64_t count = max_i64(set->class_names.count, coding->colors.count);
     const SampleField *known = trained_target(dataset);
-    bool may_have_two = !known || known->num_classes <= 2;
-    if (tally && set->guesses_void && may_have_two && mask_is_black_and_white(tally)) {
+    bool guesses = tally && set->guesses_void && (!known || known->num_classes <= 2);
+    bool is_binary = guesses && may_have_two_classes(set) && mask_is_black_and_white(tally);
+    if (is_binary) count = 2;
+    if (!count && known) count = known->num_classes;
+    if ((tally && !known && !mask_check_variety(tally, is_binary, error)) ||
+        (!count && set->target == TARGET_MASK && !mask_count_classes(tally, &count, error)) ||
+        (guesses && !is_binary && !mask_check_void(tally, error)))
+        return error_context(error, "%s", dataset->instance->path);
+    if (is_binary) {
         log_info("the masks hold 0 and 255 alone, which are taken as two classes");
         *coding = (MaskCoding){.classes = {white_is_one, COUNT_OF(white_is_one)}};
-        count = 2;
     }
-    if (set->target != TARGET_MASK) return true;
-    if (!count && known) count = known->num_classes;
-    if (!count && !mask_count_classes(tally, set->guesses_void, &count, error))
-        return error_context(error, "%s", dataset->instance->path);
-    dataset->signature.fields[1].num_classes = count;
+    if (set->target == TARGET_MASK) dataset->signature.fields[1].num_classes = count;
     return true;
 }
 
@@ -193,8 +201,9 @@ bool photo_dataset_open(Dataset *dataset, const PhotoFields *fields, PhotoSet *s
     if (coding && set->guesses_void) coding->ignored = (IntList){usual_void, 1};
     PhotoChecking checking = {.whole = fields->skip_bad || dataset->options.report,
                               .masks = coding};
-    if (coding && !coding->colors.count && set->class_names.count < 3)
-        checking.tally = NEW(dataset->arena, MaskTally);
+    if (coding && !coding->colors.count && !coding->classes.count &&
+        (may_have_two_classes(set) || set->splits[SPLIT_TRAIN].count <= MOST_PROBED))
+        checking.tally = mask_tally_new(dataset->arena, may_have_two_classes(set));
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
         if (!check_photos(dataset, checking, &set->splits[id], error)) return false;
     if (coding && !count_mask_classes(dataset, set, checking.tally, coding, error)) return false;

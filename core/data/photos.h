@@ -1,7 +1,7 @@
 // Samples that are picture files, each with a target or none.
 #pragma once
 
-#include "core/data/masks.h"
+#include "core/data/mask_tally.h"
 #include "core/data/pipeline.h"
 #include "core/formats/file_tree.h"
 
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     bool whole;              // else their headers alone
     const MaskCoding *masks; // NULL unless the partners are masks
-    MaskTally *tally;        // optional: has the masks read whole, and gets their pixels
+    MaskTally *tally;        // optional: has masks read whole until it is content
 } PhotoChecking;
 
 // Reads the photos on all cores, and notes their sizes in the list.

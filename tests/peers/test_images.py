@@ -190,9 +190,10 @@ def test_padding_is_sideways_first_and_the_cache_keeps_a_crops_detail(folder):
 
 
 def segment(folder, mask, *overrides):
-    for name, image in (("images", scene(20, 20)), ("masks", mask)):
-        (folder / name).mkdir(exist_ok=True)
-        image.save(folder / name / "a.png")
+    for stem, one in zip("abc", mask if isinstance(mask, list) else [mask]):
+        for name, image in (("images", scene(20, 20)), ("masks", one)):
+            (folder / name).mkdir(exist_ok=True)
+            image.save(folder / name / f"{stem}.png")
     config = {
         "task": "segmentation",
         "dataset": {"image_pairs": {"path": str(folder), "image_size": 20, "val_fraction": 0}},
@@ -220,6 +221,32 @@ def stripes(*values, dtype=np.uint8):
 def test_masks_that_hold_no_classes_are_refused(folder, mask, words):
     with pytest.raises(RuntimeError, match=words):
         segment(folder, mask)
+
+
+@pytest.mark.parametrize("names", ["auto", "[a,b]", "[a,b,c]"])
+@pytest.mark.parametrize(
+    ("masks", "words"),
+    [
+        ([stripes(0, 255), stripes(1, *[0, 255] * 200)], "b.png holds the value 1.* 1 of 2 masks"),
+        ([stripes(0, 0, 0, 255), stripes(0, 1)], "b.png holds the value 1"),
+        ([stripes(255)], "(white all over|only ignored pixels), as .*a.png"),
+        ([stripes(0)], "no class but 0, as .*a.png"),
+    ],
+)
+def test_naming_the_classes_lets_no_nonsense_through(folder, masks, words, names):
+    with pytest.raises(RuntimeError, match=words):
+        segment(folder, masks, f"dataset.class_names={names}")
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_a_mask_of_one_bit_goes_with_either_kind_of_binary_mask(folder, white):
+    plain = segment(folder, [stripes(0, 1), stripes(0, 0, 1)])
+    mixed = segment(folder, [stripes(0, white), stripes(0, 0, 255).convert("1")])
+    assert mixed["final"]["train/loss"] == plain["final"]["train/loss"]
+
+
+def test_masks_may_be_mostly_void_if_the_config_says_so(folder):
+    segment(folder, stripes(0, 1, 255, 255), "dataset.ignore_labels=[255]")
 
 
 def test_white_stays_void_where_a_model_of_more_classes_meets_only_background(folder):

@@ -20,6 +20,7 @@ typedef struct {
     const char *colors; // "RGB", "grey", "palette" or "CMYK"
     int height, width;  // once it is turned
     bool has_alpha;
+    bool is_bilevel; // grey of one bit
     int orientation; // EXIF's, from 1, which is upright, to 8
 } ImageInfo;
 

@@ -29,6 +29,7 @@ static void describe(png_structp png, png_infop header, Reading *reading) {
                                                          : "grey";
     reading->info.has_alpha =
         type & PNG_COLOR_MASK_ALPHA || png_get_valid(png, header, PNG_INFO_tRNS);
+    reading->info.is_bilevel = type == PNG_COLOR_TYPE_GRAY && png_get_bit_depth(png, header) == 1;
     png_uint_32 size;
     uint8_t *exif;
     if (png_get_eXIf_1(png, header, &size, &exif))
