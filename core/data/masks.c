@@ -36,6 +36,12 @@ static bool refuse_pixel(const MaskCoding *coding, Image image, int64_t at, int3
                                  : "list each class's colour in the dataset's colors");
 }
 
+// Each pixel is the same as the next.
+static bool is_plain(Image image) {
+    size_t size = (size_t)image.height * (size_t)image.width * (size_t)image.channels;
+    return memcmp(image.pixels, image.pixels + image.channels, size - (size_t)image.channels) == 0;
+}
+
 bool mask_decode(Arena *arena, Bytes bytes, const MaskCoding *coding, Image *mask, Error *error) {
     const char *format = image_format_of(bytes);
     if (format && str_equal(format, "JPEG")) {
@@ -53,6 +59,10 @@ bool mask_decode(Arena *arena, Bytes bytes, const MaskCoding *coding, Image *mas
         if (value != previous && !label_of(coding, previous = value, image.channels, &label))
             return refuse_pixel(coding, image, i, value, error);
         labels[i] = label;
+    }
+    if (labels && is_plain(image) && image_alpha_varies(bytes)) {
+        fail(error, ERROR_DATA, "its shapes are drawn by transparency alone, which is not read");
+        return error_hint(error, "save its alpha channel as the mask, in black and white");
     }
     *mask = (Image){image.height, image.width, sizeof *labels, (uint8_t *)labels};
     return labels;

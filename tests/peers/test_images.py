@@ -215,7 +215,11 @@ def stripes(*values, dtype=np.uint8):
         (stripes(0, 128, 255), "only 2 different ones"),
         (stripes(0, 65535, dtype=np.uint16), "up to 65535"),
         (stripes(*range(150), *[255] * 250), "soft edges"),
-        (Image.merge("LA", (stripes(0), stripes(0, 255))), "no class but 0"),
+        (Image.merge("LA", (stripes(0), stripes(0, 255))), "a.png: .* by transparency"),
+        (
+            [stripes(0, 255), Image.merge("RGBA", [stripes(255)] * 3 + [stripes(0, 255)])],
+            "b.png: .* by transparency",
+        ),
     ],
 )
 def test_masks_that_hold_no_classes_are_refused(folder, mask, words):
@@ -243,6 +247,10 @@ def test_a_mask_of_one_bit_goes_with_either_kind_of_binary_mask(folder, white):
     plain = segment(folder, [stripes(0, 1), stripes(0, 0, 1)])
     mixed = segment(folder, [stripes(0, white), stripes(0, 0, 255).convert("1")])
     assert mixed["final"]["train/loss"] == plain["final"]["train/loss"]
+
+
+def test_a_transparent_background_with_a_value_of_its_own_is_a_class(folder):
+    segment(folder, [Image.merge("LA", [mask] * 2) for mask in (stripes(0, 255), stripes(0))])
 
 
 def test_masks_may_be_mostly_void_if_the_config_says_so(folder):

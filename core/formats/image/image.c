@@ -162,3 +162,19 @@ bool image_decode(Arena *arena, Bytes bytes, ImageRequest request, Image *image,
     turn_and_convert(*image = reading.image, stored, orientation);
     return true;
 }
+
+bool image_alpha_varies(Bytes bytes) {
+    ImageInfo info;
+    Error error = {0};
+    if (!image_probe(bytes, &info, &error) || !info.has_alpha) return false;
+    Reading reading = {arena_new(), bytes, .least_scale = 1, .error = &error};
+    bool varies = false;
+    if (read_picture(&reading)) {
+        Image image = reading.image;
+        const uint8_t *alpha = image.pixels + image.channels - 1;
+        for (int64_t i = 0; !varies && i < (int64_t)image.height * image.width; i++)
+            varies = alpha[i * image.channels] != alpha[0];
+    }
+    arena_free(reading.arena);
+    return varies;
+}

@@ -42,6 +42,8 @@ typedef struct {
 } ImageRequest;
 
 bool image_decode(Arena *arena, Bytes bytes, ImageRequest request, Image *image, Error *error);
+// Whether some pixels are more transparent than others. False if it cannot be read.
+bool image_alpha_varies(Bytes bytes);
 
 // Failures are ERROR_RUN.
 bool image_write_png(const char *path, Image image, Error *error);
