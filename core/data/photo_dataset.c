@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/base/system.h"
+#include "core/data/mask_palettes.h"
 
 #include <strings.h>
 
@@ -206,6 +207,8 @@ bool photo_dataset_open(Dataset *dataset, const PhotoFields *fields, PhotoSet *s
         checking.tally = mask_tally_new(dataset->arena, may_have_two_classes(set));
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
         if (!check_photos(dataset, checking, &set->splits[id], error)) return false;
+    if (checking.tally && !mask_check_palettes(set->splits, SPLIT_COUNT, error))
+        return error_context(error, "%s", dataset->instance->path);
     if (coding && !count_mask_classes(dataset, set, checking.tally, coding, error)) return false;
     // Each thread may hold the largest photo, as it is stored and once more upright, and its mask.
     int64_t decoding = survey(dataset, set) * (coding ? 12 : 6) * system_core_count();

@@ -71,7 +71,7 @@ static bool check_picture(Arena *scratch, Bytes bytes, bool whole, ImageInfo *in
            (!whole || image_decode(scratch, bytes, (ImageRequest){3, 0.125}, &(Image){0}, error));
 }
 
-static bool check_partner(Arena *scratch, Photo partner, Bytes bytes, PhotoChecking checking,
+static bool check_partner(Arena *scratch, Photo *pair, Bytes bytes, PhotoChecking checking,
                           PhotoCheck *check, Error *error) {
     ImageInfo own, photo = check->info;
     if (!check_picture(scratch, bytes, checking.whole && !checking.masks, &own, error))
@@ -82,11 +82,13 @@ static bool check_partner(Arena *scratch, Photo partner, Bytes bytes, PhotoCheck
         return fail(error, ERROR_DATA, "it has %d x %d pixels, and its photo %d x %d%s", own.width,
                     own.height, photo.width, photo.height,
                     photo.orientation > 4 ? " once EXIF has turned it" : "");
+    pair->partner_palette = own.palette_hash;
     Image mask;
     bool is_counted = checking.tally && !mask_tally_is_content(checking.tally);
     if (!checking.masks || !(checking.whole || is_counted)) return true;
     if (!mask_decode(scratch, bytes, checking.masks, &mask, error)) return false;
-    if (is_counted) mask_tally_add(checking.tally, photo_locate(scratch, partner), own, mask);
+    if (is_counted)
+        mask_tally_add(checking.tally, photo_locate(scratch, photo_partner(*pair)), own, mask);
     return true;
 }
 
@@ -101,7 +103,8 @@ static void check_one(void *context, int64_t index) {
         !check_picture(scratch, bytes, checker->checking.whole, &check->info, &error))
         error_context(&error, "%s", photo_locate(scratch, photo));
     if (!failed(&error) && partner.name && photo_bytes(scratch, partner, &bytes, &error) &&
-        !check_partner(scratch, partner, bytes, checker->checking, check, &error))
+        !check_partner(scratch, &checker->photos.items[index], bytes, checker->checking, check,
+                       &error))
         error_context(&error, "%s", photo_locate(scratch, partner));
     arena_free(scratch);
     checker->photos.items[index].height = check->info.height;

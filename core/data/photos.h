@@ -14,7 +14,8 @@ typedef struct {
     const char *partner; // a mask, or another picture
     const float *numbers;
     int32_t label;
-    int height, width; // 0 until it has been checked
+    int height, width;        // 0 until it has been checked
+    uint64_t partner_palette; // likewise: its hash, if it has one
 } Photo;
 
 typedef LIST(Photo) PhotoList;

@@ -253,6 +253,23 @@ def test_a_transparent_background_with_a_value_of_its_own_is_a_class(folder):
     segment(folder, [Image.merge("LA", [mask] * 2) for mask in (stripes(0, 255), stripes(0))])
 
 
+def indexed(colors, *indices):
+    mask = stripes(*indices)
+    mask.putpalette(bytes.fromhex(colors))
+    return mask
+
+
+@pytest.mark.parametrize("names", ["auto", "[a,b,c]"])
+def test_palettes_must_agree_on_the_index_of_a_colour(folder, names):
+    names = f"dataset.class_names={names}"
+    first = indexed("000000 00ff00 ff0000", 0, 1, 2)
+    segment(folder, [first, indexed("000000 00ff00 000000", 0, 1), indexed("0000ff", 0)], names)
+    swapped = [first, indexed("000000 ff0000 00ff00", 0, 1, 2), first]
+    with pytest.raises(RuntimeError, match="#ff0000 is the class 2 in .*a.png, but 1 in .*b.png"):
+        segment(folder, swapped, names)
+    segment(folder, swapped, names, "dataset.colors=['000000','00ff00','ff0000']")
+
+
 def test_masks_may_be_mostly_void_if_the_config_says_so(folder):
     segment(folder, stripes(0, 1, 255, 255), "dataset.ignore_labels=[255]")
 

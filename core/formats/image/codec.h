@@ -12,6 +12,7 @@ typedef struct {
     Error *error;
 
     ImageInfo info;
+    ImagePalette palette;
     Bytes exif;  // from its TIFF header on; may be empty
     Image image; // with 2 or 4 channels if `info.has_alpha`
 } Reading;

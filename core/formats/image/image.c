@@ -112,6 +112,13 @@ bool image_probe(Bytes bytes, ImageInfo *info, Error *error) {
     return read;
 }
 
+ImagePalette image_palette(Bytes bytes) {
+    Reading reading = {arena_new(), bytes, .header_only = true, .error = &(Error){0}};
+    read_picture(&reading);
+    arena_free(reading.arena);
+    return reading.palette;
+}
+
 static void convert_pixel(uint8_t *to, int channels, const uint8_t *from, int stored) {
     if (channels == stored) {
         memcpy(to, from, (size_t)stored);

@@ -20,9 +20,15 @@ typedef struct {
     const char *colors; // "RGB", "grey", "palette" or "CMYK"
     int height, width;  // once it is turned
     bool has_alpha;
-    bool is_bilevel; // grey of one bit
-    int orientation; // EXIF's, from 1, which is upright, to 8
+    bool is_bilevel;       // grey of one bit
+    int orientation;       // EXIF's, from 1, which is upright, to 8
+    uint64_t palette_hash; // 0 if it has no palette
 } ImageInfo;
+
+typedef struct {
+    int count;
+    int32_t colors[256]; // 0xRRGGBB
+} ImagePalette;
 
 // The name of the format that the bytes begin as, even one that kiln cannot read; else NULL.
 const char *image_format_of(Bytes start);
@@ -31,6 +37,8 @@ bool image_has_extension(const char *name);
 
 // Reads the header alone.
 bool image_probe(Bytes bytes, ImageInfo *info, Error *error);
+// Likewise. It is empty if the picture has none, or cannot be read.
+ImagePalette image_palette(Bytes bytes);
 
 // For masks: a PNG's palette index or grey level in one channel, or in two if it has 16 bits, with
 // the high byte first; else RGB. Alpha is dropped.

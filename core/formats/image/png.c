@@ -1,4 +1,5 @@
 // PNG, through libpng.
+#include "core/base/byte_map.h"
 #include "core/formats/image/codec.h"
 
 #include <png.h>
@@ -20,6 +21,15 @@ static void serve(png_structp png, uint8_t *to, size_t size) {
     *rest = (Bytes){rest->data + size, rest->size - size};
 }
 
+static void read_palette(png_structp png, png_infop header, Reading *reading) {
+    ImagePalette *palette = &reading->palette;
+    png_color *colors;
+    if (!png_get_PLTE(png, header, &colors, &palette->count)) return;
+    for (int i = 0; i < palette->count; i++)
+        palette->colors[i] = colors[i].red << 16 | colors[i].green << 8 | colors[i].blue;
+    reading->info.palette_hash = bytes_hash((Bytes){(const uint8_t *)palette, sizeof *palette}) | 1;
+}
+
 static void describe(png_structp png, png_infop header, Reading *reading) {
     int type = png_get_color_type(png, header);
     reading->info.height = (int)png_get_image_height(png, header);
@@ -30,6 +40,7 @@ static void describe(png_structp png, png_infop header, Reading *reading) {
     reading->info.has_alpha =
         type & PNG_COLOR_MASK_ALPHA || png_get_valid(png, header, PNG_INFO_tRNS);
     reading->info.is_bilevel = type == PNG_COLOR_TYPE_GRAY && png_get_bit_depth(png, header) == 1;
+    if (type == PNG_COLOR_TYPE_PALETTE) read_palette(png, header, reading);
     png_uint_32 size;
     uint8_t *exif;
     if (png_get_eXIf_1(png, header, &size, &exif))
