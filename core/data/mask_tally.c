@@ -112,8 +112,9 @@ bool mask_count_classes(const MaskTally *tally, int64_t *count, Error *error) {
 
 bool mask_check_void(const MaskTally *tally, Error *error) {
     if (!has_verdict(tally) || !tally->void_pixels) return true;
-    // Some masks would have their object as 1, and the others as 255.
-    bool is_mixed = tally->largest == 1 && !tally->with_both;
+    // Some masks would have their object as 1, and the others as 255. A few pixels make no object.
+    bool is_mixed = tally->largest == 1 && !tally->with_both &&
+                    4 * tally->void_pixels * tally->with_foreground > tally->foreground;
     if (!is_mixed && tally->void_pixels <= tally->foreground) return true;
     if (!tally->foreground) {
         fail(error, ERROR_DATA, "the masks hold 0 and 255 alone, but more classes are named");
@@ -121,9 +122,9 @@ bool mask_check_void(const MaskTally *tally, Error *error) {
     }
     fail(error, ERROR_DATA,
          "%s holds the value %d, so 255 would be ignored in all masks; but 255 looks like an "
-         "object, with %lld pixels against %lld of other values above 0, in %lld of %lld masks",
-         tally->example, tally->largest, (long long)tally->void_pixels,
-         (long long)tally->foreground, (long long)tally->with_foreground, (long long)tally->masks);
+         "object, with %.3g%% of the pixels above 0",
+         tally->example, tally->largest,
+         100 * (double)tally->void_pixels / (double)(tally->void_pixels + tally->foreground));
     return error_hint(error,
                       "save those with 0 and 255 alone, thresholding any soft edges; only if "
                       "255 marks unlabelled pixels, set the dataset's ignore_labels=[255]");

@@ -104,6 +104,14 @@ static bool may_have_two_classes(const PhotoSet *set) {
     return set->class_names.count < 3;
 }
 
+// A trained model may have learned with 255 as void, so it gets a warning.
+static bool check_void(const MaskTally *tally, bool is_trained, Error *error) {
+    if (!is_trained) return mask_check_void(tally, error);
+    Error doubt = {0};
+    if (!mask_check_void(tally, &doubt)) log_warning("%s", doubt.message);
+    return true;
+}
+
 // Masks of black and white alone show a background and one class. A trained model may be measured
 // on masks that show only some of its classes.
 static bool count_mask_classes(Dataset *dataset, const PhotoSet *set, const MaskTally *tally,
@@ -115,10 +123,11 @@ static bool count_mask_classes(Dataset *dataset, const PhotoSet *set, const Mask
     bool is_binary = guesses && may_have_two_classes(set) && mask_is_black_and_white(tally);
     if (is_binary) count = 2;
     if (!count && known) count = known->num_classes;
-    if ((tally && !known && !mask_check_variety(tally, is_binary, error)) ||
-        (!count && set->target == TARGET_MASK && !mask_count_classes(tally, &count, error)) ||
-        (guesses && !is_binary && !mask_check_void(tally, error)))
-        return error_context(error, "%s", dataset->instance->path);
+    bool is_sound = known || !tally || mask_check_variety(tally, is_binary, error);
+    if (is_sound && !count && set->target == TARGET_MASK)
+        is_sound = mask_count_classes(tally, &count, error);
+    if (is_sound && guesses && !is_binary) is_sound = check_void(tally, known, error);
+    if (!is_sound) return error_context(error, "%s", dataset->instance->path);
     if (is_binary) {
         log_info("the masks hold 0 and 255 alone, which are taken as two classes");
         *coding = (MaskCoding){.classes = {white_is_one, COUNT_OF(white_is_one)}};

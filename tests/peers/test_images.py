@@ -231,7 +231,10 @@ def test_masks_that_hold_no_classes_are_refused(folder, mask, words):
 @pytest.mark.parametrize(
     ("masks", "words"),
     [
-        ([stripes(0, 255), stripes(1, *[0, 255] * 200)], "b.png holds the value 1.* 1 of 2 masks"),
+        (
+            [stripes(0, 255), stripes(1, *[0, 255] * 200)],
+            "b.png holds the value 1.* of the pixels above 0",
+        ),
         ([stripes(0, 0, 0, 255), stripes(0, 1)], "b.png holds the value 1"),
         ([stripes(255)], "(white all over|only ignored pixels), as .*a.png"),
         ([stripes(0)], "no class but 0, as .*a.png"),
@@ -272,6 +275,13 @@ def test_palettes_must_agree_on_the_index_of_a_colour(folder, names):
 
 def test_masks_may_be_mostly_void_if_the_config_says_so(folder):
     segment(folder, stripes(0, 1, 255, 255), "dataset.ignore_labels=[255]")
+
+
+def test_a_speck_of_void_is_no_object_and_a_trained_model_takes_any_amount(folder):
+    run = segment(folder, [stripes(0, 1), stripes(255, *[0] * 400)])["run"]
+    stripes(0, 1, 255, 255, 255).save(folder / "masks" / "a.png")
+    guessed = json.loads(kiln("eval", run, "--json"))
+    assert guessed == json.loads(kiln("eval", run, "dataset.ignore_labels=[255]", "--json"))
 
 
 def test_white_stays_void_where_a_model_of_more_classes_meets_only_background(folder):
