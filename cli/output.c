@@ -105,20 +105,27 @@ static void add_texts(Arena *arena, const Value *value, StringList *paths) {
         add_texts(arena, value->children.items[i], paths);
 }
 
+// Data is looked for here too, but what only a run's start reads lay where it was started.
 static StringList *inputs_of(Arena *arena, const Config *config, const char *started_in) {
-    StringList *paths = NEW(arena, StringList);
+    StringList *paths = NEW(arena, StringList), all = {0};
     add_texts(arena, course_data(arena, config->settings), paths);
     PathFields fields = instance_path_fields(arena, config->settings);
-    for (int i = 0; i < fields.count; i++)
-        if (fields.items[i].only_starts || fields.items[i].leaf.kind == &loss_kind)
-            PUSH(arena, paths, *fields.items[i].text);
+    for (int i = 0; i < fields.count; i++) {
+        const PathField *field = &fields.items[i];
+        if (!field->only_starts && field->leaf.kind != &loss_kind) continue;
+        bool may_be_here =
+            !field->only_starts || composition_typed(&config->composition, field->leaf.path);
+        PUSH(arena, may_be_here ? paths : &all, *field->text);
+    }
     KeptFiles kept = registry_kept_files(config->registry);
     for (int i = 0; i < kept.count; i++)
-        PUSH(arena, paths, kept.items[i]->path);
-    for (int i = 0, count = paths->count; started_in && i < count; i++) {
-        const char *path = paths->items[i];
-        if (*path && *path != '/') PUSH(arena, paths, path_join(arena, started_in, path));
-    }
+        PUSH(arena, &all, kept.items[i]->path);
+    for (int i = 0; i < paths->count; i++)
+        PUSH(arena, &all, paths->items[i]);
+    bool is_elsewhere = started_in && path_is_folder(started_in) && !path_is_same(started_in, ".");
+    for (int i = 0; i < all.count; i++)
+        if (*all.items[i])
+            PUSH(arena, paths, path_join(arena, is_elsewhere ? started_in : "", all.items[i]));
     return paths;
 }
 

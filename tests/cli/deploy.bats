@@ -220,6 +220,7 @@ COMMANDS
     succeeds export onnx imported -o imported/model.onnx
     exits 2 export onnx imported -o model.onnx
     says "would overwrite model.onnx"
+    (mkdir other && cd other && succeeds export safetensors ../tuned && succeeds export safetensors ../tuned)
     (cd first && exits 2 export onnx ../imported -o ../model.onnx)
     [[ $(cksum model.*) == "$before" ]]
 }
