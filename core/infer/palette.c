@@ -31,7 +31,7 @@ static Tensor apply(const void *self, PostprocessorInput input) {
         x = k_squeeze(k_argmax(x, 1), 1);
     }
     if (x->dtype == DTYPE_F32 && x->shape.rank == 4) { // the logit of yes, or its probability
-        if (!key_holds_logits(input.key)) x = k_add_scalar(x, -0.5);
+        if (!input.scores.logits) x = k_add_scalar(x, -0.5);
         x = k_squeeze(k_argmax(k_concat((Tensor[]){k_neg(x), x}, 2, 1), 1), 1);
     }
     if (x->dtype != DTYPE_I32 || x->shape.rank != 3)

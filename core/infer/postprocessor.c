@@ -25,7 +25,8 @@ void postprocessors_apply(InstanceList postprocessors, Container *container, Dat
         const char *key = ((const Common *)instance->common)->key;
         if (skip_missing && !container_find(container, key)) continue;
         Place outer = graph_enter_component(graph, instance);
-        PostprocessorInput input = {key, container_get(container, key), units};
+        PostprocessorInput input = {key, container_get(container, key), units,
+                                    container_scores(container, key)};
         if (type->takes_logits) input.x = container_get_logits(container, key);
         input.is_standardized =
             container->unit_scale.data && (str_equal(key, "pred") || str_equal(key, "target"));
@@ -36,6 +37,8 @@ void postprocessors_apply(InstanceList postprocessors, Container *container, Dat
         container_set(container, own,
                       failed(&graph->error) ? graph->poison : type->apply(instance->self, input));
         container_entry(container, own)->is_normalized = is_normalized;
+        if (type->restates && input.scores.logits_key)
+            container_entry(container, own)->scores = input.scores;
         graph_enter(graph, outer);
     }
 }

@@ -8,17 +8,16 @@
 
 // What a post-processor may ask of the task. `restore` takes a tensor, which lies under `key`, back
 // to the units of the data's files; it returns NULL if there is no normalisation to undo.
-// `probabilities`, which is optional, gives those that a tensor stands for; or else the tensor.
 typedef struct {
     Tensor (*restore)(const void *context, const char *key, Tensor x);
     const void *context;
-    Tensor (*probabilities)(const void *context, Tensor x);
 } DataUnits;
 
 typedef struct {
     const char *key;
     Tensor x;
     DataUnits units;
+    Scores scores;
     bool is_standardized; // it stands for a table's numbers, but not in their units
 } PostprocessorInput;
 
@@ -28,6 +27,7 @@ typedef struct {
     Tensor (*apply)(const void *self, PostprocessorInput input);
     bool takes_logits; // so of an estimate that was made of logits, it gets those
     bool keeps_units;  // of its input, so that the result may still be normalised
+    bool restates;     // its input in other units, so that the result has the same scores
 } PostprocessorType;
 
 extern const Kind postprocessor_kind;

@@ -78,9 +78,10 @@ static const Field threshold_fields[] = {
 static Tensor threshold(const void *self, PostprocessorInput input) {
     double limit = ((const Threshold *)self)->threshold;
     Tensor x = input.x;
-    if (isnan(limit) && input.units.probabilities)
-        x = input.units.probabilities(input.units.context, x);
-    if (x == input.x) warn_of_units("threshold", input);
+    if (isnan(limit) && input.scores.probabilities)
+        x = input.scores.probabilities;
+    else
+        warn_of_units("threshold", input);
     return k_less(k_scalar(x->graph, isnan(limit) ? 0.5 : limit), k_float(x));
 }
 
@@ -134,4 +135,5 @@ const PostprocessorType denormalize_postprocessor = {
     COMPONENT_WITHOUT_FIELDS("denormalize",
                              "undoes the dataset's normalisation: images get pixels from 0 to 255"),
     .apply = denormalize,
+    .restates = true,
 };

@@ -6,7 +6,7 @@
 static const LossTerm usual_labels = {.ignore_index = -100};
 
 bool scores_are_logits(MetricInput input) {
-    return key_holds_logits(input.pred_key);
+    return container_scores(input.container, input.pred_key).logits;
 }
 
 // [..., classes, ...] -> [items, classes]

@@ -18,10 +18,16 @@ void container_set(Container *container, const char *key, Tensor value) {
     Arena *arena = container->graph->arena;
     ContainerEntry *entry = container_entry(container, key);
     if (entry) {
-        entry->value = value;
+        *entry = (ContainerEntry){entry->key, value};
     } else {
         PUSH(arena, &container->entries, (ContainerEntry){str_copy(arena, key), value});
     }
+}
+
+void container_restate(Container *container, const char *key, Tensor value, const char *from) {
+    Scores scores = container_scores(container, from);
+    container_set(container, key, value);
+    container_entry(container, key)->scores = scores;
 }
 
 Tensor container_find(const Container *container, const char *key) {
@@ -52,9 +58,16 @@ Tensor container_get(const Container *container, const char *key) {
     return value;
 }
 
+Scores container_scores(const Container *container, const char *key) {
+    const ContainerEntry *entry = container_entry(container, key);
+    if (!entry) return (Scores){0};
+    bool is_settled = entry->scores.logits || str_starts_with(key, POST_PROCESSED);
+    return is_settled ? entry->scores : (Scores){entry->value};
+}
+
 Tensor container_get_logits(const Container *container, const char *key) {
-    Tensor x = container_get(container, key);
-    return container->logits && x == container_find(container, "pred") ? container->logits : x;
+    Tensor logits = container_scores(container, key).logits;
+    return logits ? logits : container_get(container, key);
 }
 
 Tensor container_first_input(const Container *container) {
@@ -115,8 +128,4 @@ Tensor container_in_data_units(const Container *container, const char *key, Tens
     if (!container->unit_scale.data || container_has_data_units(container, key)) return x;
     return k_add(k_mul(x, k_array(x->graph, container->unit_scale)),
                  k_array(x->graph, container->unit_shift));
-}
-
-bool key_holds_logits(const char *key) {
-    return !str_starts_with(key, POST_PROCESSED) || str_equal(key, POST_PROCESSED "logits");
 }

@@ -7,9 +7,17 @@
 
 #include "core/graph/graph.h"
 
+// What a task knows of an entry that is logits, or that was made of them. Else it is all zeros.
+typedef struct {
+    Tensor logits;
+    Tensor probabilities;   // those that they stand for, from 0 to 1
+    const char *logits_key; // if the entry is an estimate that was made of them: where they lie
+} Scores;
+
 typedef struct {
     const char *key;
     Tensor value;
+    Scores scores;
     bool is_normalized; // though it is post-processed
 } ContainerEntry;
 
@@ -35,18 +43,22 @@ typedef struct {
     Array pixel_scale, pixel_shift;
     // If `pred` estimates a table's numbers: x * unit_scale + unit_shift has their units.
     Array unit_scale, unit_shift;
-    Tensor logits; // if `pred` is an estimate that was made of the model's logits, those; else NULL
     Array token_bytes; // if the data is text: the length of each token, or 0 for a special one
 } Container;
 
 // Copies the key, and replaces an entry that has it.
 void container_set(Container *container, const char *key, Tensor value);
+// The same for a value that says what the entry `from` says, perhaps in other units, and so has its
+// scores.
+void container_restate(Container *container, const char *key, Tensor value, const char *from);
 // NULL if there is no such key.
 ContainerEntry *container_entry(const Container *container, const char *key);
 Tensor container_find(const Container *container, const char *key);
 // Fails in the graph, at its current place and with the nearest keys, if there is no such key.
 Tensor container_get(const Container *container, const char *key);
-// The same, but for an estimate that was made of logits, those.
+// The entry's. Where the task has said nothing, what is not post-processed is taken as logits.
+Scores container_scores(const Container *container, const char *key);
+// The logits of those scores, or if there are none, as container_get.
 Tensor container_get_logits(const Container *container, const char *key);
 // Whether what lies under the key is in the units of the data's own files.
 bool container_has_data_units(const Container *container, const char *key);
@@ -70,9 +82,6 @@ void container_penalize(Container *container, const char *name, Tensor items, do
 #define POSITION_KEY "input/position"
 
 #define POST_PROCESSED "post_processed/"
-
-// Whether scores under that key are logits, rather than probabilities.
-bool key_holds_logits(const char *key);
 
 // What a policy observes: its model's input, and beside that float32 [batch, features], and int32
 // [batch, length] bytes of UTF-8 that end in zeros.

@@ -62,7 +62,7 @@ static void interpret(TaskPass *pass) {
     }
     container_set(container, "post_processed/pred", choice);
     container_set(container, "post_processed/prob", probabilities);
-    container_set(container, "post_processed/logits", logits);
+    container_restate(container, "post_processed/logits", logits, "pred");
 }
 
 const TaskType classification_task = {

@@ -83,7 +83,7 @@ void estimate_set(TaskPass *pass, Tensor output) {
     }
     Interval interval = distribution_interval(term->loss, output, pass->task->target_field->shape);
     container_set(container, DISTRIBUTION_KEY, output);
-    container_set(container, "pred", interval.estimate);
+    task_set_pred(pass, interval.estimate);
     if (!interval.lower) return;
     container_set(container, "pred/lower", interval.lower);
     container_set(container, "pred/upper", interval.upper);
@@ -92,7 +92,7 @@ void estimate_set(TaskPass *pass, Tensor output) {
 void estimate_interpret(TaskPass *pass) {
     Container *container = &pass->container;
     const SampleField *field = pass->task->output_field;
-    container_set(container, POST_PROCESSED "pred", task_output(pass));
+    task_interpret_estimate(pass);
     Tensor lower = container_find(container, "pred/lower");
     Tensor upper = container_find(container, "pred/upper");
     if (!lower || !upper) return;

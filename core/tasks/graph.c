@@ -243,8 +243,8 @@ static void forward(TaskPass *pass) {
     container_set(container, "pred", layer_end(whole, main ? main : output));
     if (main && pass->task->output_field) {
         estimate_set(pass, main);
-        container_set(container, str_format(container->graph->arena, "pred/%s", circuit->main),
-                      container_get(container, "pred"));
+        container_restate(container, str_format(container->graph->arena, "pred/%s", circuit->main),
+                          container_get(container, "pred"), "pred");
     }
     check_wires(pass, NULL);
     task_end_model(pass, model, scope);
@@ -256,7 +256,7 @@ static void interpret(TaskPass *pass) {
     else if (pass->task->output_field)
         estimate_interpret(pass);
     else
-        container_set(&pass->container, POST_PROCESSED "pred", task_output(pass));
+        task_interpret_estimate(pass);
 }
 
 static const char *const adjustable[] = {"mode", NULL};

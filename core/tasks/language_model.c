@@ -45,7 +45,7 @@ static void prepare(TaskPass *pass) {
 static void interpret(TaskPass *pass) {
     Tensor logits = container_get(&pass->container, "pred"); // [batch, length, vocabulary]
     container_set(&pass->container, "post_processed/pred", k_squeeze(k_argmax(logits, -1), -1));
-    container_set(&pass->container, "post_processed/logits", logits);
+    container_restate(&pass->container, "post_processed/logits", logits, "pred");
 }
 
 const TaskType language_model_task = {

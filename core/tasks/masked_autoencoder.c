@@ -93,7 +93,10 @@ static void forward(TaskPass *pass) {
     container_set(container, "input", seen);
     Tensor output = task_run_model(pass, pass->task->models.items[0], seen);
     task_set_pred(pass, task_fit_output(pass, output));
-    container_set(container, "pred", k_where(mask, container_get(container, "pred"), input));
+    ContainerEntry *pred = container_entry(container, "pred");
+    pred->value = k_where(mask, pred->value, input);
+    if (pred->scores.probabilities)
+        pred->scores.probabilities = task_probabilities(pass->task->output_field, pred->value);
 }
 
 const TaskType masked_autoencoder_task = {

@@ -55,7 +55,7 @@ static void interpret(TaskPass *pass) {
     Tensor scores = logits;
     if (!has_classes(pass->task)) scores = k_concat((Tensor[]){k_neg(logits), logits}, 2, 1);
     container_set(&pass->container, POST_PROCESSED "pred", k_squeeze(k_argmax(scores, 1), 1));
-    container_set(&pass->container, POST_PROCESSED "logits", logits);
+    container_restate(&pass->container, POST_PROCESSED "logits", logits, "pred");
 }
 
 const TaskType segmentation_task = {

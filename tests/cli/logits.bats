@@ -163,3 +163,43 @@ YAML
     exits 2 check tags.yaml 'loss.pos_weight=[1,2]'
     [[ $stderr == *"has 1 class"* && $stderr != *"1 classes"* ]]
 }
+
+@test "a metric of classes finds the same in an estimate, whichever key and units it has" {
+    tags
+    cat >>tags.yaml <<'YAML'
+postprocessors: {p: sigmoid}
+metrics: {a: accuracy, b: {accuracy: {pred_key: pred/logits}}, c: {accuracy: {pred_key: post_processed/p}},
+  d: {accuracy: {pred_key: post_processed/pred}}}
+YAML
+    succeeds train tags.yaml task=regression num_epochs=1 --json
+    holds '.final | [.["val/a", "val/b", "val/c", "val/d"]] | unique | length == 1'
+}
+
+# heads: gives tags.yaml two heads that learn the same.
+heads() {
+    tags
+    sed -i -e '/^model/d' -e '/^loss/d' tags.yaml
+    cat >>tags.yaml <<'YAML'
+model: {heads: {layers: {one: linear, two: linear}}}
+loss: {container: {components: {one: {loss: bce_with_logits}, two: {loss: bce_with_logits, pred_key: pred/two}}}}
+YAML
+}
+
+@test "each head of a regression is an estimate, and each of a classifier is logits" {
+    heads
+    cat >>tags.yaml <<'YAML'
+metrics: {a: {mae: {pred_key: pred/one}}, b: {mae: {pred_key: pred/two}}, c: {accuracy: {pred_key: pred/two}},
+  d: {accuracy: {pred_key: post_processed/two}}}
+YAML
+    succeeds train tags.yaml task=regression 'metrics.e={mae: {pred_key: pred/two_logits}}' run_dir=numbers --json
+    holds '.final | (.["val/a"] - .["val/b"] | fabs < 0.05) and .["val/e"] > 1 and .["val/c"] == .["val/d"]'
+    succeeds train tags.yaml run_dir=classes --json
+    holds '.final | .["val/a"] > 1 and .["val/b"] > 1 and .["val/c"] == .["val/d"]'
+    for run in numbers classes; do
+        succeeds export onnx $run -o $run.onnx
+        succeeds predict $run tags.npz --json
+        holds '[.[]["two/0"]] | min >= 0 and min < 0.1 and max > 0.9 and max <= 1'
+    done
+    grep -qa Sigmoid numbers.onnx
+    [[ $(grep -ca Sigmoid classes.onnx) == 0 ]]
+}

@@ -52,11 +52,6 @@ void ports_size_model(Model *model, HeadSize size) {
     model->output_parts = size.parts;
 }
 
-// Whether the term's prediction has the units of its target.
-static bool is_estimate(const LossTerm *term) {
-    return !term->has_labels && !distribution_of(term->loss);
-}
-
 static void add_head(Task *task, const char *name, const SampleField *field, const LossTerm *term) {
     bool has_labels = term ? term->has_labels : field->num_classes;
     HeadSize size = has_labels ? (HeadSize){.size = field->num_classes}
@@ -114,28 +109,40 @@ bool ports_is_pred(const TaskPass *pass, const char *name) {
            container_find(&pass->container, "pred");
 }
 
+// Whether the loss takes the output as logits, and the task has made no estimate of them.
+static bool stays_logits(const TaskPass *pass, const char *name) {
+    const LossTerm *term = term_of(pass, name);
+    return term && (term->has_labels || loss_takes_logits(term)) &&
+           !container_scores(&pass->container, key_of(pass, name)).logits_key;
+}
+
 Tensor ports_output(TaskPass *pass, const char *name) {
     Tensor output = container_get(&pass->container, key_of(pass, name));
     const LossTerm *term = term_of(pass, name);
-    const SampleField *field =
-        term && is_estimate(term) ? signature_find(pass->task->signature, term->target_key) : NULL;
-    if (field && loss_takes_logits(term))
-        return k_mul_scalar(loss_probabilities(term, output), 1 / task_probability_scale(field));
+    if (!term || stays_logits(pass, name) || distribution_of(term->loss)) return output;
+    const SampleField *field = signature_find(pass->task->signature, term->target_key);
     return field ? task_denormalize(field, output) : output;
 }
 
-void ports_interpret(TaskPass *pass) {
+static void interpret_output(TaskPass *pass, const char *name) {
     Container *container = &pass->container;
-    StringList names = ports_outputs(pass->task);
-    for (int i = 0; i < names.count; i++) {
-        if (ports_is_pred(pass, names.items[i])) continue;
-        const char *key = str_format(container->graph->arena, POST_PROCESSED "%s", names.items[i]);
-        const LossTerm *term = term_of(pass, names.items[i]);
-        Tensor output = ports_output(pass, names.items[i]);
-        int axis = term && term->has_labels ? loss_class_axis(term, output) : 0;
-        container_set(container, key, axis ? k_squeeze(k_argmax(output, axis), axis) : output);
-        if (axis)
-            container_set(container, str_format(container->graph->arena, "%s_prob", key),
-                          k_softmax(output, axis));
+    const char *key = str_format(container->graph->arena, POST_PROCESSED "%s", name);
+    const LossTerm *term = term_of(pass, name);
+    Tensor output = ports_output(pass, name);
+    if (!stays_logits(pass, name)) {
+        Scores scores = container_scores(container, key_of(pass, name));
+        container_set(container, key, output);
+        if (scores.logits_key) container_entry(container, key)->scores = scores;
+        return;
     }
+    Tensor probabilities = loss_probabilities(term, output);
+    int axis = term->has_labels ? loss_class_axis(term, output) : 0;
+    container_set(container, key, axis ? k_squeeze(k_argmax(output, axis), axis) : probabilities);
+    container_set(container, str_format(container->graph->arena, "%s_prob", key), probabilities);
+}
+
+void ports_interpret(TaskPass *pass) {
+    StringList names = ports_outputs(pass->task);
+    for (int i = 0; i < names.count; i++)
+        if (!ports_is_pred(pass, names.items[i])) interpret_output(pass, names.items[i]);
 }

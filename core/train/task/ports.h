@@ -18,8 +18,8 @@ void ports_add_inputs(Task *task);
 StringList ports_outputs(const Task *task);
 // Whether that one is also `pred`.
 bool ports_is_pred(const TaskPass *pass, const char *name);
-// One of those, in the units of its target.
+// One of those, as it is exported: in the units of its target, unless it has stayed logits.
 Tensor ports_output(TaskPass *pass, const char *name);
-// Sets `post_processed/NAME` for each that is not `pred` itself: for a classifier's that is the
-// class, beside `post_processed/NAME_prob`.
+// Sets `post_processed/NAME` for each that is not `pred` itself: for logits that is the class, or
+// the probability of yes, beside `post_processed/NAME_prob`.
 void ports_interpret(TaskPass *pass);

@@ -262,6 +262,8 @@ Tensor task_denormalize(const SampleField *field, Tensor x);
 const SampleField *task_units_of(const Task *task, const char *target_key);
 // The factor that makes probabilities of a field's raw values: 1/255 for pixels. It may be NULL.
 double task_probability_scale(const SampleField *field);
+// The probabilities that a field's normalised values stand for.
+Tensor task_probabilities(const SampleField *field, Tensor x);
 // Lets the terms that take logits have probabilities as targets, however the data is normalised.
 void task_unnormalize_targets(const Task *task, LossTermList terms);
 // Holds normalised pictures to the values that pixels can have. Other fields pass.
@@ -271,9 +273,12 @@ Tensor task_run_model(TaskPass *pass, Model *model, Tensor input);
 // The same in two halves, for a task that builds around the model's layers, in the same store.
 Scope task_begin_model(TaskPass *pass, Model *model);
 void task_end_model(TaskPass *pass, Model *model, Scope scope);
-// Sets `pred` to the model's output. Where that is to estimate `output_field` and the loss takes it
-// as logits, `pred` is the estimate that they stand for, and they are `pred/logits`.
+// Sets `pred` to the model's output. In a task with an `output_field`, it and each `pred/NAME` that
+// the loss takes as logits become the estimate that those stand for, and they become `pred/logits`
+// and `pred/NAME_logits`.
 void task_set_pred(TaskPass *pass, Tensor output);
+// Sets `post_processed/pred` to `pred` in the data's units.
+void task_interpret_estimate(TaskPass *pass);
 // Fails unless the first model's output has its `output_shape`.
 Tensor task_fit_output(TaskPass *pass, Tensor output);
 // Fresh in each step. `name` tells apart the draws of one step.

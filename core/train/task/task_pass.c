@@ -68,6 +68,10 @@ double task_probability_scale(const SampleField *field) {
     return field && field->normalization.channels ? field->normalization.scale : 1;
 }
 
+Tensor task_probabilities(const SampleField *field, Tensor x) {
+    return k_mul_scalar(task_denormalize(field, x), task_probability_scale(field));
+}
+
 void task_unnormalize_targets(const Task *task, LossTermList terms) {
     for (int i = 0; i < terms.count; i++) {
         LossTerm *term = &terms.items[i];
@@ -99,32 +103,56 @@ void task_set_field(TaskPass *pass, const char *name, Tensor raw) {
     container_set(&pass->container, name, field ? task_normalize(field, raw) : raw);
 }
 
-// The first term that takes `x` as logits; NULL if there is none.
-static const LossTerm *logits_term(const TaskPass *pass, Tensor x) {
-    LossTermList terms = pass->task->updates.items[0]->terms;
-    for (int i = 0; i < terms.count; i++)
-        if (loss_takes_logits(&terms.items[i]) &&
-            container_find(&pass->container, terms.items[i].pred_key) == x)
-            return &terms.items[i];
-    return NULL;
+// The model's output that the term takes as logits, unless that has its scores already; else NULL.
+static Tensor unscored_logits(const Container *container, const LossTerm *term) {
+    const ContainerEntry *entry = container_entry(container, term->pred_key);
+    bool is_output = entry && str_starts_with(entry->key, "pred");
+    return is_output && loss_takes_logits(term) && !entry->scores.logits ? entry->value : NULL;
+}
+
+// One output may have several keys, as the first head is also `pred`.
+static StringList keys_of_output(const Container *container, Tensor output) {
+    StringList keys = {0};
+    for (int i = 0; i < container->entries.count; i++) {
+        const ContainerEntry *entry = &container->entries.items[i];
+        if (entry->value == output && str_starts_with(entry->key, "pred"))
+            PUSH(container->graph->arena, &keys, entry->key);
+    }
+    return keys;
+}
+
+static void set_estimate(TaskPass *pass, const LossTerm *term, Tensor logits) {
+    Container *container = &pass->container;
+    StringList keys = keys_of_output(container, logits);
+    const SampleField *field =
+        task_units_of(pass->task, strings_contain(keys, "pred") ? "target" : term->target_key);
+    // Probabilities of classes are no estimate of a label.
+    if (!field || (term->has_labels && field->dtype == DTYPE_I32)) return;
+    Scores scores = {logits, loss_probabilities(term, logits)};
+    Tensor estimate = task_normalize(
+        field, k_mul_scalar(scores.probabilities, 1 / task_probability_scale(field)));
+    for (int i = 0; i < keys.count; i++) {
+        const char *key = keys.items[i];
+        const char *logits_key = str_equal(key, "pred")
+                                     ? "pred/logits"
+                                     : str_format(container->graph->arena, "%s_logits", key);
+        if (!container_find(container, logits_key)) {
+            container_set(container, logits_key, logits);
+            container_entry(container, logits_key)->scores = scores;
+        }
+        container_set(container, key, estimate);
+        container_entry(container, key)->scores =
+            (Scores){logits, scores.probabilities, logits_key};
+    }
 }
 
 void task_set_pred(TaskPass *pass, Tensor output) {
-    Container *container = &pass->container;
-    const SampleField *field = pass->task->output_field;
-    container_set(container, "pred", output);
-    container->logits = NULL;
-    const LossTerm *term = field ? logits_term(pass, output) : NULL;
-    // Probabilities of classes are no estimate of a label.
-    if (!term || (term->has_labels && field->dtype == DTYPE_I32)) return;
-    Tensor estimate = task_normalize(
-        field, k_mul_scalar(loss_probabilities(term, output), 1 / task_probability_scale(field)));
-    for (int i = 0; i < container->entries.count; i++) { // a head may be `pred` too
-        ContainerEntry *entry = &container->entries.items[i];
-        if (entry->value == output && str_starts_with(entry->key, "pred")) entry->value = estimate;
+    container_set(&pass->container, "pred", output);
+    LossTermList terms = pass->task->updates.items[0]->terms;
+    for (int i = 0; pass->task->output_field && i < terms.count; i++) {
+        Tensor logits = unscored_logits(&pass->container, &terms.items[i]);
+        if (logits) set_estimate(pass, &terms.items[i], logits);
     }
-    container->logits = output;
-    if (!container_find(container, "pred/logits")) container_set(container, "pred/logits", output);
 }
 
 Tensor task_output(TaskPass *pass) {
@@ -232,30 +260,46 @@ static Tensor restore_units(const void *context, const char *key, Tensor x) {
     return field && field->normalization.channels ? rescale(x, &field->normalization, true) : NULL;
 }
 
-static Tensor as_probabilities(const void *context, Tensor x) {
-    const TaskPass *pass = context;
-    const SampleField *field = pass->task->output_field;
-    if (pass->container.logits && x == container_find(&pass->container, "pred"))
-        return k_mul_scalar(task_denormalize(field, x), task_probability_scale(field));
-    const LossTerm *term = logits_term(
-        pass, x == pass->container.logits ? container_find(&pass->container, "pred") : x);
-    if (term) return loss_probabilities(term, x);
+static void set_scores(Container *container, Scores scores) {
+    StringList keys = keys_of_output(container, scores.logits);
+    for (int i = 0; i < keys.count; i++)
+        container_entry(container, keys.items[i])->scores = scores;
+}
+
+// Says what the outputs that have stayed logits stand for.
+static void score_outputs(TaskPass *pass) {
+    Container *container = &pass->container;
+    LossTermList terms = pass->task->updates.items[0]->terms;
+    for (int i = 0; i < terms.count; i++) {
+        Tensor logits = unscored_logits(container, &terms.items[i]);
+        if (logits)
+            set_scores(container, (Scores){logits, loss_probabilities(&terms.items[i], logits)});
+    }
     // A classifier's outputs are logits under any loss.
     AnswerKind answers = pass->task->type->answers;
-    bool are_logits = (answers == ANSWERS_CLASS || answers == ANSWERS_MASK) &&
-                      x == container_find(&pass->container, "pred");
-    return are_logits ? k_sigmoid(k_float(x)) : x;
+    Scores pred = container_scores(container, "pred");
+    if ((answers == ANSWERS_CLASS || answers == ANSWERS_MASK) && pred.logits && !pred.probabilities)
+        set_scores(container, (Scores){pred.logits, k_sigmoid(k_float(pred.logits))});
+}
+
+void task_interpret_estimate(TaskPass *pass) {
+    Container *container = &pass->container;
+    if (container_scores(container, "pred").probabilities)
+        container_restate(container, POST_PROCESSED "pred", task_output(pass), "pred");
+    else
+        container_set(container, POST_PROCESSED "pred", task_output(pass));
 }
 
 void task_postprocess(TaskPass *pass, bool inputs_only) {
     const Task *task = pass->task;
+    score_outputs(pass);
     if (task->type->interpret)
         task->type->interpret(pass);
     else
-        container_set(&pass->container, POST_PROCESSED "pred", task_output(pass));
+        task_interpret_estimate(pass);
     ports_interpret(pass);
     postprocessors_apply(task->settings->postprocessors, &pass->container,
-                         (DataUnits){restore_units, pass, as_probabilities}, inputs_only);
+                         (DataUnits){restore_units, pass}, inputs_only);
 }
 
 static bool is_post_processed(const char *key) {
