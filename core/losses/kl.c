@@ -20,6 +20,7 @@ static Tensor kl_div(const void *self, Tensor log_p, Tensor target) {
 
 static void describe(const void *self, LossTerm *term) {
     term->takes_logs = !((const KlDiv *)self)->log_target;
+    term->is_divergence = true;
 }
 
 const LossType kl_div_loss = {

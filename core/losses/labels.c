@@ -37,6 +37,14 @@ const LossTerm *loss_label_term(LossTermList terms, const char *target_key) {
     return NULL;
 }
 
+const LossTerm *loss_probability_term(LossTermList terms, const char *target_key) {
+    for (const LossTerm *term = terms.items; term < terms.items + terms.count; term++)
+        if ((loss_takes_logits(term) || term->is_divergence) &&
+            str_equal(term->target_key, target_key))
+            return term;
+    return NULL;
+}
+
 void loss_describe_yes_or_no(const void *self, LossTerm *term) {
     term->is_yes_or_no = true;
 }

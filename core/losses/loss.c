@@ -142,11 +142,10 @@ static Tensor sum_of_value(const LossTerm *term, const Container *container) {
     return term->averaged && !term->by_sample ? k_mul(value, loss_count(term, container)) : value;
 }
 
-// Rounding may take a 0 just below itself.
-static Tensor without_normalization(const LossTerm *term, Tensor target) {
-    Graph *graph = target->graph;
-    target = k_mul(k_float(target), k_array(graph, term->target_scale));
-    return k_maximum(k_add(target, k_array(graph, term->target_shift)), k_scalar(graph, 0));
+Tensor loss_target(const LossTerm *term, Tensor target) {
+    if (!term->target_scale.data) return target;
+    target = k_mul(k_float(target), k_array(target->graph, term->target_scale));
+    return k_add(target, k_array(target->graph, term->target_shift));
 }
 
 static Tensor sum_against_target(const LossTerm *term, const Container *container) {
@@ -155,8 +154,9 @@ static Tensor sum_against_target(const LossTerm *term, const Container *containe
         term->in_pixels ? container_get_pixels : container_get;
     Tensor pred =
         k_float((loss_takes_logits(term) ? container_get_logits : get)(container, term->pred_key));
-    Tensor target = get(container, term->target_key);
-    if (term->target_scale.data) target = without_normalization(term, target);
+    Tensor target = loss_target(term, get(container, term->target_key));
+    // Rounding may take a 0 just below itself.
+    if (term->target_scale.data) target = k_maximum(target, k_scalar(container->graph, 0));
     Tensor sum = (type->per_element ? sum_of_elements : type->sum)(term, pred, target,
                                                                    mask_of(term, container));
     if (term->averaged && !term->by_sample && is_counted_in_pieces(term)) {

@@ -40,8 +40,9 @@ typedef struct {
     int64_t ignore_index;
     int class_dim; // of the prediction; 0 picks it by rank, as loss_class_axis says
 
-    bool is_yes_or_no; // each element is a logit, and its target a probability
-    bool takes_logs;   // each element is the logarithm of a probability, and its target is one
+    bool is_yes_or_no;  // each element is a logit, and its target a probability
+    bool takes_logs;    // each element is the logarithm of a probability, and its target is one
+    bool is_divergence; // its prediction and its target are each a distribution over the classes
     // Set by the task, where the data normalises such targets: target * scale + shift undoes it.
     Array target_scale, target_shift;
     const char *squashed_by; // set by the task: what has made probabilities of its logits already
@@ -56,6 +57,8 @@ LossTermList loss_terms(Arena *arena, const Instance *loss);
 
 // The first term that takes this key, or any if it is NULL, as class labels; NULL if there is none.
 const LossTerm *loss_label_term(LossTermList terms, const char *target_key);
+// The first that takes this key as probabilities, or as labels; NULL if there is none.
+const LossTerm *loss_probability_term(LossTermList terms, const char *target_key);
 // The first yes-or-no term; NULL if there is none.
 const LossTerm *loss_yes_or_no_term(LossTermList terms);
 // Whether the term's gradient changes when a batch is cut into pieces.
@@ -79,6 +82,8 @@ int64_t loss_class_count(const LossTerm *term, const Container *container);
 bool loss_takes_logits(const LossTerm *term);
 // For such a term: those probabilities.
 Tensor loss_probabilities(const LossTerm *term, Tensor logits);
+// The term's target as the term takes it: without mean and std, if it is probabilities.
+Tensor loss_target(const LossTerm *term, Tensor target);
 
 // For those who write losses and metrics.
 

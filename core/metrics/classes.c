@@ -23,13 +23,22 @@ static Tensor as_column(Tensor x) {
     return k_reshape(k_float(x), SHAPE(-1, 1));
 }
 
+// The two as the loss compares them.
+static MetricInput as_in_loss(MetricInput input) {
+    input.pred = container_get_logits(input.container, input.pred_key);
+    if (input.probabilities) input.target = loss_target(input.probabilities, input.target);
+    return input;
+}
+
 static bool asks_yes_or_no(MetricInput input) {
+    if (input.probabilities && input.probabilities->is_divergence) return false;
     return !input.labels && shape_count(input.pred->shape) == shape_count(input.target->shape);
 }
 
 static Tally yes_or_no(MetricInput input) {
     Tensor scores = k_float(input.pred), target = input.target;
-    if (input.container->unit_scale.data && str_equal(input.target_key, "target"))
+    if (!input.probabilities && input.container->unit_scale.data &&
+        str_equal(input.target_key, "target"))
         graph_fail(scores->graph, "is for classes, but the targets are numbers to estimate");
     if (scores->shape.rank == 1) scores = k_unsqueeze(scores, 1);
     if (scores->shape.rank == target->shape.rank - 1 && k_dim(target, 1) == 1)
@@ -65,7 +74,7 @@ static Tally of_scores(MetricInput input, bool choose) {
 }
 
 Tally tally_classes(MetricInput input) {
-    input.pred = container_get_logits(input.container, input.pred_key);
+    input = as_in_loss(input);
     if (asks_yes_or_no(input)) {
         Tally tally = yes_or_no(input);
         Tensor least = k_scalar(input.pred->graph, scores_are_logits(input) ? 0 : 0.5);
@@ -79,7 +88,7 @@ Tally tally_classes(MetricInput input) {
 }
 
 Tally tally_scores(MetricInput input) {
-    input.pred = container_get_logits(input.container, input.pred_key);
+    input = as_in_loss(input);
     if (input.pred->dtype == DTYPE_I32)
         graph_fail(input.pred->graph,
                    "needs a score for each class, and `%s` holds only the choice", input.pred_key);

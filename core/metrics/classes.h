@@ -1,8 +1,8 @@
 // What the metrics of classes share: how a prediction and a target are read.
 //
 // A prediction holds a score for each class, or the int32 classes themselves. If the loss takes no
-// labels and there is a target for each output, each output is a yes-or-no question instead: a
-// logit, or a probability if a post-processor made it.
+// labels or distributions and there is a target for each output, each output is a yes-or-no
+// question instead: a logit, or a probability if a post-processor made it.
 #pragma once
 
 #include "core/metrics/metric.h"

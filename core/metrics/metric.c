@@ -24,6 +24,7 @@ Tally metric_tally(const Instance *metric, const Container *container, LossTermL
     input.pred = type->reads_freely ? NULL : container_get(container, common->pred_key);
     input.target = type->reads_freely ? NULL : container_get(container, common->target_key);
     input.labels = loss_label_term(terms, common->target_key);
+    input.probabilities = loss_probability_term(terms, common->target_key);
     Tally tally = type->tally(metric->self, input);
     graph_enter(graph, outer);
     return tally;

@@ -22,7 +22,8 @@ typedef struct {
     const Container *container;
     const char *pred_key, *target_key;
     Tensor pred, target;
-    const LossTerm *labels; // the loss term that takes this target as class labels, or NULL
+    const LossTerm *labels;        // the loss term that takes this target as class labels, or NULL
+    const LossTerm *probabilities; // the one that takes it as those or as probabilities, or NULL
 } MetricInput;
 
 // What the host keeps of a split. It starts as zeros, apart from the arena.

@@ -203,3 +203,17 @@ YAML
     grep -qa Sigmoid numbers.onnx
     [[ $(grep -ca Sigmoid classes.onnx) == 0 ]]
 }
+
+@test "metrics of classes read targets as the loss does, however they are standardised" {
+    awk 'BEGIN { print "a,y,p,q"; for (i = 0; i < 100; i++) { y = i % 5 > 0
+        print y + i / 1000 "," y "," 0.6 + 0.3 * y "," 0.4 - 0.3 * y } }' >rows.csv
+    tags
+    sed -i 's/^dataset.*/dataset: {table: {path: rows.csv, features: [a], target: y, val_fraction: 0.3}}/' tags.yaml
+    succeeds train tags.yaml task=regression 'metrics={accuracy: {}, f1: {}, auroc: {}}' --json
+    holds '.final | [.["val/accuracy", "val/f1", "val/auroc"]] == [1, 1, 1]'
+    for loss in cross_entropy kl_div; do
+        succeeds train tags.yaml task=regression loss=$loss 'dataset.target=[p,q]' 'metrics={accuracy: {}}' \
+            'model.layers=[{linear: {out_features: 2}}, log_softmax]' --json
+        holds '.final["val/accuracy"] == 1'
+    done
+}
