@@ -177,7 +177,9 @@ static Tensor value(const LossTerm *term, const Container *container, Tensor mas
         term,
         mask};
     FormulaBuilder builder = {graph, formula_read_container, masked_total, &reader};
-    Quantity result = formula_build(&builder, formula_of(graph->arena, term->loss->self));
+    const Formula *formula = formula_of(graph->arena, term->loss->self);
+    formula_warn_of_estimates(&reader.keys, formula);
+    Quantity result = formula_build(&builder, formula);
     return reduce(&reader, result, term->averaged && !term->by_sample);
 }
 

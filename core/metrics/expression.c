@@ -70,7 +70,9 @@ static Tally tally(const void *self, MetricInput input) {
     Graph *graph = input.container->graph;
     Totals totals = {{input.container, input.pred_key, input.target_key, .in_data_units = true}};
     FormulaBuilder builder = {graph, read_outside_totals, tally_total, &totals};
-    if (formula_build(&builder, whole_formula(graph->arena, self)).value->shape.rank)
+    const Formula *formula = whole_formula(graph->arena, self);
+    formula_warn_of_estimates(&totals.keys, formula);
+    if (formula_build(&builder, formula).value->shape.rank)
         graph_fail(graph, "its formula must give one number");
     if (failed(&graph->error)) return (Tally){{graph->poison}, {graph->poison}};
     return (Tally){{k_concat(totals.values.items, totals.values.count, 0)},

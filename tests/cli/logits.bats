@@ -217,3 +217,18 @@ YAML
         holds '.final["val/accuracy"] == 1'
     done
 }
+
+@test "a formula that takes an estimate for logits gets a warning" {
+    heads
+    for formula in 'sigmoid(pred)' 'softmax(-pred / 2, dim=1)' 'sigmoid(pred[:, 0])'; do
+        succeeds check tags.yaml task=regression "loss.components.own={loss: {expression: '$formula'}}"
+        says "of \`pred\`, which is no logits" "write pred/logits"
+    done
+    succeeds check tags.yaml task=regression "metrics={own: {expression: 'sigmoid(two)'}}"
+    says "write pred/two_logits"
+    succeeds check tags.yaml task=regression \
+        "metrics={own: {expression: 'sigmoid(pred/logits) + sigmoid(20 * (pred - 0.5))'}}"
+    never_says warning
+    succeeds check tags.yaml "metrics={own: {expression: 'sigmoid(pred)'}}"
+    never_says warning
+}

@@ -1,6 +1,8 @@
 // Walks a formula's tree: names, indices and conditions.
 #include "core/nn/formula/formula_graph.h"
 
+#include "core/base/log.h"
+
 #include <ctype.h>
 
 const Field formula_fields[] = {
@@ -87,6 +89,39 @@ Tensor formula_read_container(FormulaBuilder *builder, const char *key, bool req
     if (!value)
         value = container_find(keys->container, str_format(builder->graph->arena, "pred/%s", key));
     return value || !required ? value : container_get(keys->container, key);
+}
+
+// The name that a formula only negates, indexes or scales; else NULL. With a shift, a sigmoid may
+// well be a soft threshold of probabilities.
+static const char *scaled_name(const Formula *formula) {
+    if (formula->type == FORMULA_NAME) return formula->name;
+    if (formula->type != FORMULA_SIGN && formula->type != FORMULA_SERIES) return NULL;
+    const char *name = NULL;
+    for (int i = 0; i < formula->parts.count; i++) {
+        const Formula *part = formula->parts.items[i];
+        if (i && !strings_contain((StringList){(const char *[]){"*", "/", "["}, 3}, part->symbol))
+            return NULL;
+        if (!name) name = scaled_name(part);
+    }
+    return name;
+}
+
+void formula_warn_of_estimates(const FormulaKeys *keys, const Formula *formula) {
+    static const char *take_logits[] = {"sigmoid", "softmax", "log_softmax", "cross_entropy"};
+    for (int i = 0; i < formula->parts.count; i++)
+        formula_warn_of_estimates(keys, formula->parts.items[i]);
+    const char *function = formula_function(formula);
+    if (!strings_contain((StringList){take_logits, COUNT_OF(take_logits)}, function)) return;
+    const char *name = scaled_name(formula->parts.items[0]);
+    if (!name) return;
+    const char *key = str_equal(name, "pred") ? keys->pred_key : name;
+    if (!container_entry(keys->container, key))
+        key = str_format(keys->container->graph->arena, "pred/%s", key);
+    const char *logits_key = container_scores(keys->container, key).logits_key;
+    if (logits_key)
+        log_warning("a formula takes the %s of `%s`, which is no logits, but the estimate made of "
+                    "them; for the logits, write %s",
+                    function, name, logits_key);
 }
 
 static Quantity refuse(FormulaBuilder *builder, const char *what) {

@@ -53,6 +53,8 @@ typedef struct {
 } FormulaKeys;
 
 Tensor formula_read_container(FormulaBuilder *builder, const char *key, bool required);
+// Warns where the formula takes an estimate for the logits that it was made of.
+void formula_warn_of_estimates(const FormulaKeys *keys, const Formula *formula);
 
 // Between the files of this folder.
 
