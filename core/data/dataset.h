@@ -128,7 +128,10 @@ typedef struct {
     bool are_tokens; // for the message: a vocabulary rather than classes
     // If not 0, the values are a yes-or-no loss's: of any type, and from 0 to this, which is a yes.
     double yes;
-    bool is_masked; // so a negative value or NaN may stand for an answer that is unknown
+    // Where this mask leaves such a value out, it may be anything. So only the values that a field
+    // of the data keeps are checked, and only in data that is small enough to read through.
+    const char *mask_key;
+    bool mask_inverted;
 } LabelRange;
 
 // Holds a field to a model's range, in every split. A value outside it is an ERROR_DATA that

@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 // Reading this many values takes some tenths of a second at most.
@@ -93,20 +94,25 @@ static bool refuse_answer(const CheckedSplit *checked, int64_t index, double val
     arena_free(arena);
     if (is_input)
         return error_hint(error, "set loss=mse, or give data that dataset.scale takes to 0 to 1");
-    if (value > 0) return error_hint(error, "store no as 0 and yes as 1, or choose another loss");
-    return error_hint(error, "store no as 0; if this marks an unknown answer, leave those out with "
-                             "the loss `masked`: see `kiln help masked`");
+    if (checked->range.mask_key)
+        return error_hint(error, "store no as 0 and yes as 1, or let %s leave this one out",
+                          checked->range.mask_key);
+    return error_hint(
+        error, "store no as 0 and yes as 1; if this marks an unknown answer, leave those out with "
+               "the loss `masked`: see `kiln help masked`");
 }
 
+// `mask` may be NULL. It has a value for each answer, or one for all.
 static bool check_answers(const CheckedSplit *checked, int64_t index, const void *data,
-                          Error *error) {
+                          const Array *mask, Error *error) {
     Array values = {checked->inner->signature->fields[checked->field].dtype, SHAPE(checked->length),
                     (void *)data};
     double yes = checked->range.yes, rounding = 1e-5 * yes;
     for (int64_t i = 0; i < checked->length; i++) {
         double value = array_get(values, i);
-        bool is_unknown = !(value >= -rounding);
-        if (is_unknown ? !checked->range.is_masked : value > yes + rounding)
+        if (value >= -rounding && value <= yes + rounding) continue;
+        double kept = mask ? fabs(array_get(*mask, i % shape_count(mask->shape))) : 1;
+        if (mask && checked->range.mask_inverted ? kept == 0 : kept > 0)
             return refuse_answer(checked, index, value, error);
     }
     return true;
@@ -116,7 +122,7 @@ static bool check_answers(const CheckedSplit *checked, int64_t index, const void
 static bool check_sample(const CheckedSplit *checked, int64_t index, const void *data,
                          Error *error) {
     LabelRange range = checked->range;
-    if (data && range.yes) return check_answers(checked, index, data, error);
+    if (data && range.yes) return check_answers(checked, index, data, NULL, error);
     const int32_t *values = data;
     for (int64_t i = 0; values && i < checked->length; i++) {
         bool ignored = range.has_ignore_index && values[i] == range.ignore_index;
@@ -176,11 +182,36 @@ static bool warn_if_no_zero(const Split *train, int field, LabelRange range, Err
     return true;
 }
 
+static bool check_kept_answers(const Dataset *dataset, int field, LabelRange range, Error *error) {
+    const SampleField *fields = dataset->signature.fields;
+    int mask_field = signature_index(&dataset->signature, range.mask_key);
+    if (mask_field < 0 || fields[mask_field].normalization.channels ||
+        !is_scannable(dataset, field))
+        return true;
+    int64_t length = shape_count(fields[mask_field].shape);
+    if (length != 1 && length != shape_count(fields[field].shape)) return true;
+    Arena *arena = arena_new();
+    Array answers = array_new(arena, fields[field].dtype, fields[field].shape);
+    Array mask = array_new(arena, fields[mask_field].dtype, fields[mask_field].shape);
+    bool is_sound = true;
+    for (SplitId id = 0; id < SPLIT_COUNT; id++) {
+        const Split *split = dataset->splits[id];
+        CheckedSplit checked = {.inner = split, field, shape_count(answers.shape), range};
+        for (int64_t index = 0; is_sound && split && index < split->count; index++)
+            is_sound = split_read_field(split, index, field, answers.data, error) &&
+                       split_read_field(split, index, mask_field, mask.data, error) &&
+                       check_answers(&checked, index, answers.data, &mask, error);
+    }
+    arena_free(arena);
+    return is_sound;
+}
+
 bool dataset_check_labels(Dataset *dataset, const char *name, LabelRange range, Error *error) {
     int field = signature_index(&dataset->signature, name);
     if (field < 0 || (dataset->signature.fields[field].dtype != DTYPE_I32 && !range.yes))
         return fail(error, ERROR_DATA, "the data needs integer %s as its %s",
                     range.are_tokens ? "tokens" : "labels", name);
+    if (range.mask_key) return check_kept_answers(dataset, field, range, error);
     const Split *checked[SPLIT_COUNT] = {0};
     for (SplitId id = 0; id < SPLIT_COUNT; id++)
         if (dataset->splits[id])

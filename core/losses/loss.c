@@ -123,7 +123,8 @@ static Tensor sum_of_elements(const LossTerm *term, Tensor pred, Tensor target, 
     const LossType *type = term->loss->type;
     target = k_float(match_target(target, pred->shape, pred));
     if (mask) { // a missing value may stand where the mask is 0
-        Tensor usable = k_maximum(k_is_finite(target), loss_fit_mask(mask, target));
+        Tensor usable = loss_fit_mask(mask, target);
+        if (!term->is_yes_or_no) usable = k_maximum(k_is_finite(target), usable);
         target = k_where(usable, target, k_scalar(pred->graph, 0));
     }
     return loss_total(type->per_element(term->loss->self, pred, target), mask);

@@ -46,6 +46,11 @@ static Tally yes_or_no(MetricInput input) {
     target = k_float(match_target(target, scores->shape, scores));
     int axis = nn_class_axis(scores);
     Tensor labels = k_less(k_scalar(scores->graph, 0.5), target);
+    if (input.probabilities &&
+        input.probabilities->mask_key) { // unknown answers lie outside 0 to 1
+        Tensor is_known = k_less(k_abs(k_add_scalar(target, -0.5)), k_scalar(scores->graph, 0.501));
+        labels = k_where(is_known, labels, k_scalar(scores->graph, -1));
+    }
     return (Tally){.guesses = as_rows(scores, axis),
                    .labels = as_rows(labels, axis),
                    .classes = k_dim(scores, axis),

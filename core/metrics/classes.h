@@ -8,7 +8,7 @@
 #include "core/metrics/metric.h"
 
 // `labels` is [items, 1], with -1 for an ignored one; or, of yes-or-no questions, [items, classes]
-// with 1 or 0. `guesses` has the same form.
+// with 1, 0 or -1. `guesses` has the same form.
 Tally tally_classes(MetricInput input);
 // The same, but `guesses` is [items, classes], and holds the scores.
 Tally tally_scores(MetricInput input);

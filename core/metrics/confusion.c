@@ -19,6 +19,7 @@ static bool add_counts(MetricTotal *total, Array guess_array, Array label_array,
     Counts *counts = total->kept;
     const float *guesses = guess_array.data, *labels = label_array.data;
     for (int64_t i = 0, length = shape_count(label_array.shape); i < length; i++) {
+        if (labels[i] < 0) continue;
         if (total->tally.yes_or_no) {
             counts[i % classes].hits += guesses[i] && labels[i];
             counts[i % classes].false_alarms += guesses[i] && !labels[i];

@@ -232,3 +232,16 @@ YAML
     succeeds check tags.yaml "metrics={own: {expression: 'sigmoid(pred)'}}"
     never_says warning
 }
+
+@test "any value may mark an unknown answer where a mask leaves it out, and metrics skip it" {
+    tags bad_label=17 bad_value=255
+    succeeds train tags.yaml 'postprocessors={void: {threshold: {key: target, threshold: 2}}}' \
+        'loss={masked: {loss: sigmoid_focal, mask_key: post_processed/void, invert: true}}' max_steps=1 --json
+    holds '.final["val/accuracy"] * 191 | . - round | fabs < 1e-3'
+    # As its own mask, the target keeps the 255, and inverted leaves it out.
+    unzip -p tags.npz target.npy >known.npy
+    sed -i 's|^dataset.*|dataset: {arrays: {train: {input: tags.npz, target: tags.npz, target/known: known.npy}}}|' tags.yaml
+    succeeds check tags.yaml 'loss={masked: {loss: bce_with_logits, mask_key: target/known, invert: true}}'
+    exits 3 check tags.yaml 'loss={masked: {loss: bce_with_logits, mask_key: target/known}}'
+    says "target[17] holds 255" "let target/known leave this one out"
+}

@@ -166,7 +166,8 @@ static void add_yes_or_no_range(Task *task, const LossTerm *term, const Containe
          (FieldRange){field->name,
                       {.count = field->dtype == DTYPE_I32 && yes == 1 ? 2 : 0,
                        .yes = yes,
-                       .is_masked = term->mask_key && !str_equal(field->name, "input")}});
+                       .mask_key = str_equal(field->name, "input") ? NULL : term->mask_key,
+                       .mask_inverted = term->mask_inverted}});
 }
 
 // The last step of `x`, if that makes probabilities; else NULL.
