@@ -92,8 +92,13 @@ static bool refuse_answer(const CheckedSplit *checked, int64_t index, double val
          checked->length == 1 ? "is" : "holds",
          field->dtype == DTYPE_I32 && !is_input ? "the label " : "", value, checked->range.yes);
     arena_free(arena);
+    if (is_input && value > 0)
+        return error_hint(
+            error, "mean and std do not reach such a loss: in their place, set dataset.scale to 1 "
+                   "over the largest value, as 0.00392156 for 255; or set loss=mse");
     if (is_input)
-        return error_hint(error, "set loss=mse, or give data that dataset.scale takes to 0 to 1");
+        return error_hint(error, "mean and std do not reach such a loss: store the data from 0 to "
+                                 "1, as (x + 1) / 2 for -1 to 1; or set loss=mse");
     if (checked->range.mask_key)
         return error_hint(error, "store no as 0 and yes as 1, or let %s leave this one out",
                           checked->range.mask_key);

@@ -245,3 +245,13 @@ YAML
     exits 3 check tags.yaml 'loss={masked: {loss: bce_with_logits, mask_key: target/known}}'
     says "target[17] holds 255" "let target/known leave this one out"
 }
+
+@test "the hint for data outside 0 to 1 leads to a run, where mean and std do not" {
+    samples classification pictures.npz count=16
+    tags
+    sed -i 's/^dataset.*/dataset: {arrays: {train: pictures.npz, scale: 1, std: 255}}/' tags.yaml
+    copies=(tags.yaml task=autoencoder 'model.layers=[{conv2d: {out_channels: 1, kernel_size: 1}}]')
+    exits 3 check "${copies[@]}"
+    says "mean and std do not reach" "dataset.scale" 0.00392156
+    succeeds check "${copies[@]}" dataset.std=1 dataset.scale=0.00392156
+}
