@@ -58,6 +58,9 @@ json_t *metric_table(const Instance *metric, const MetricTotal *total, StringLis
     json_t *names = json_array(), *table = json_pack("{s:o}", "classes", names);
     // A lone yes-or-no question is whether the class is 1.
     bool lone = total->tally.yes_or_no && total->tally.classes == 1;
+    // The no and the yes of a mask name none of its columns.
+    if (total->tally.yes_or_no && !lone && class_names.count != total->tally.classes)
+        class_names.count = 0;
     for (int c = lone; c < total->tally.classes + lone; c++)
         json_array_append_new(names, json_from_text(c < class_names.count
                                                         ? class_names.items[c]

@@ -255,3 +255,10 @@ YAML
     says "mean and std do not reach" "dataset.scale" 0.00392156
     succeeds check "${copies[@]}" dataset.std=1 dataset.scale=0.00392156
 }
+
+@test "two class names are the no and the yes of a mask" {
+    tags
+    "$MAKE_DATA" pairs pairs count=8 classes=2
+    sed -i 's/^dataset.*/dataset: {image_pairs: {path: pairs, image_size: 8, class_names: [back, box]}}/' tags.yaml
+    succeeds check tags.yaml task=regression 'model.layers=[flatten, linear]'
+}

@@ -79,11 +79,13 @@ bool task_check_column_names(const Task *task, const SampleField *target, Error 
     Shape shape = target->shape; // the classes lie as nn_class_axis says
     int64_t columns = shape.rank ? shape.dims[shape.rank == 2] : 1;
     int names = target->class_names.count;
-    if (!names || names == max_i64(columns, 2)) return true;
+    bool may_be_mask = shape.rank == 2; // [height, width] looks like [time, classes]
+    if (!names || names == max_i64(columns, 2) || (names == 2 && may_be_mask)) return true;
     if (columns > 1) {
         fail(error, ERROR_CONFIG, "the dataset has %d class name%s, but `%s` has %lld columns",
              names, names == 1 ? "" : "s", target->name, (long long)columns);
-        return error_hint(error, "give class_names one name for each column");
+        return error_hint(error, "give class_names one name for each column%s",
+                          may_be_mask ? ", or for a mask its no and its yes" : "");
     }
     fail(error, ERROR_CONFIG, "the dataset names %d class%s, but one output tells two apart", names,
          names == 1 ? "" : "es");

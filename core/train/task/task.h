@@ -248,7 +248,7 @@ bool task_add_metric(Task *task, Instance *metric, Error *error);
 // NULL, with an error that says what the task needs, if the data has no such field.
 const SampleField *task_require_field(const Task *task, const char *name, Error *error);
 // For a target that has a number for each class: fails unless its class names, if it has any, are
-// one for each of those, or the no and the yes of a lone one.
+// one for each of those, or the no and the yes of a lone one or of a mask.
 bool task_check_column_names(const Task *task, const SampleField *target, Error *error);
 // A component that the task supplies where the config names none.
 Instance *task_usual(const Task *task, const Kind *kind, const char *yaml, Error *error);
