@@ -192,9 +192,12 @@ CASES
     jq '.chat_template = "stale"' model/tokenizer_config.json >config && mv config model/tokenizer_config.json
     printf '{%% for m in messages %%}{{ m.content }}<b>{%% endfor %%}' >model/chat_template.jinja
     succeeds train chat.yaml max_steps=1 load_checkpoint_path=model model=null tokenizer=null chat_format=null dataset.max_length=40
-    succeeds export huggingface latest -o model
-    holds '.eos_token_id == [256, 258, 257]' model/generation_config.json
-    [[ ! -e model/chat_template.jinja ]]
+    exits 2 export huggingface latest -o model
+    says "which is an input"
+    cp -r model earlier
+    succeeds export huggingface latest -o earlier
+    holds '.eos_token_id == [256, 258, 257]' earlier/generation_config.json
+    [[ ! -e earlier/chat_template.jinja ]]
 }
 
 @test "conversations that fit no row are refused, or cut or dropped and counted" {
