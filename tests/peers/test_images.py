@@ -190,7 +190,7 @@ def test_padding_is_sideways_first_and_the_cache_keeps_a_crops_detail(folder):
 
 
 def segment(folder, mask, *overrides):
-    for stem, one in zip("abc", mask if isinstance(mask, list) else [mask]):
+    for stem, one in zip("abc", mask if isinstance(mask, list) else [mask], strict=False):
         for name, image in (("images", scene(20, 20)), ("masks", one)):
             (folder / name).mkdir(exist_ok=True)
             image.save(folder / name / f"{stem}.png")
@@ -268,7 +268,7 @@ def test_palettes_must_agree_on_the_index_of_a_colour(folder, names):
     first = indexed("000000 00ff00 ff0000", 0, 1, 2)
     segment(folder, [first, indexed("000000 00ff00 000000", 0, 1), indexed("0000ff", 0)], names)
     swapped = [first, indexed("000000 ff0000 00ff00", 0, 1, 2), first]
-    with pytest.raises(RuntimeError, match="#ff0000 is the class 2 in .*a.png, but 1 in .*b.png"):
+    with pytest.raises(RuntimeError, match=r"#ff0000 is the class 2 in .*a.png, but 1 in .*b.png"):
         segment(folder, swapped, names)
     segment(folder, swapped, names, "dataset.colors=['000000','00ff00','ff0000']")
 
