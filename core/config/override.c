@@ -36,6 +36,10 @@ static bool read_value(Arena *arena, const char *text, Override *override, Error
     if (str_starts_with(text, "${"))
         error_hint(&problem, "a nested interpolation needs quotes, as in '%s=\"${eval:${a} * 2}\"'",
                    override->key);
+    if (*text == '[' || *text == '{')
+        error_hint(&problem,
+                   "quote text that has punctuation or other letters, item by item: \"%s=%s\"",
+                   override->key, *text == '[' ? "['ONE','TWO']" : "{KEY:'TEXT'}");
     error_hint(&problem, "quote text that has punctuation or other letters: \"%s='TEXT'\"",
                override->key);
     if ((expression && calls_function(expression)) || *text == '\'' || *text == '"') {

@@ -126,7 +126,7 @@ static const struct {
     {"optimizer: {lr: '${lr}'}", "lr=-1", "optimizer.lr: must be > 0", "command line"},
     {"", "lr=1 #2", "expected the end of the value", "command line"},
     {"", "name=a,b", "sweep", "command line"},
-    {"", "columns=[ü]", "quote text", "command line"},
+    {"", "columns=[ü]", "\"columns=['ONE','TWO']\"", "command line"},
     {"", "--lr=1", "no dashes", "command line"},
     {"path: ???", "", "add path=VALUE", "work/x.yaml"},
     {"defaults: [/optimiser: sgd]", "", "no optimiser named sgd", "work/x.yaml"},
