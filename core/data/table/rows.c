@@ -136,6 +136,23 @@ static void warn_of_strange(const TableSource *source, Packer column, int index,
     log_warning("%s (%lld such row%s)", note.message, (long long)count, count == 1 ? "" : "s");
 }
 
+// One far number may be an outlier. Where most are, the column is likely in other units.
+static void warn_of_far(const TableSource *source, Packer column, int index) {
+    enum { FAR = 10, ROWS_SAMPLED = 1000 };
+    const ColumnEncoding *encoding = column.encoding;
+    int64_t count = source->table->row_count, far = 0, near = 0, first = 0;
+    for (int64_t row = 0; row < count; row += ceil_div(count, ROWS_SAMPLED)) {
+        double distance = fabs(column.cells->numbers[row] - encoding->mean);
+        near += distance <= FAR * encoding->std;
+        if (distance > FAR * encoding->std && !far++) first = row;
+    }
+    if (far <= near) return;
+    Error note = {0};
+    table_fail_cell(source->table, first, index, "far from the training rows", &note);
+    log_warning("%s, whose mean is %.6g and std %.6g; is it in other units?", note.message,
+                encoding->mean, encoding->std);
+}
+
 static bool check_column(const TableSource *source, Packer column, int index, bool is_target,
                          Error *error) {
     int64_t row;
@@ -145,6 +162,7 @@ static bool check_column(const TableSource *source, Packer column, int index, bo
                             column.encoding->categories);
     }
     if (is_target) return true;
+    if (column.encoding->type == COLUMN_NUMBER) warn_of_far(source, column, index);
     warn_of_strange(source, column, index, false);
     if (!column.encoding->marks_missing) warn_of_strange(source, column, index, true);
     return true;
@@ -184,21 +202,36 @@ Split *rows_encode(Arena *arena, const Signature *signature, const TableSource *
     return &rows->split;
 }
 
-// Only a column that the model has no other use for can be the missing one, misspelled.
+// Only a column that the model has no other use for can be a missing one, misspelled.
 static bool fail_missing(Arena *arena, const DataTable *table, const ColumnEncodings *encodings,
-                         const char *name, Error *error) {
-    bool *is_used = NEW_ARRAY(arena, bool, table->names.count + 1) + 1;
-    for (int i = 0; i < encodings->count; i++)
-        is_used[table_index(table, encodings->items[i].name)] = true;
-    StringList spare = {0};
+                         Error *error) {
+    enum { MOST_NAMED = 5 };
+    bool *is_used = NEW_ARRAY(arena, bool, table->names.count);
+    StringList missing = {0}, spare = {0};
+    for (int i = 0; i < encodings->count; i++) {
+        int index = table_index(table, encodings->items[i].name);
+        if (index >= 0)
+            is_used[index] = true;
+        else
+            PUSH(arena, &missing, encodings->items[i].name);
+    }
     for (int i = 0; i < table->names.count; i++)
         if (!is_used[i]) PUSH(arena, &spare, table->names.items[i]);
-    fail(error, ERROR_DATA, "the model needs all its columns: %s has no column \"%s\"", table->name,
-         name);
-    hint_nearest(error, name, spare);
+    StringList named = {missing.items, (int)min_i64(missing.count, MOST_NAMED)};
+    fail(error, ERROR_DATA, "the model needs all its columns: %s has no column \"%s\"%s",
+         table->name, str_join(arena, named, "\" nor \""),
+         missing.count > named.count
+             ? str_format(arena, " nor %d more", missing.count - named.count)
+             : "");
+    hint_nearest(error, missing.items[0], spare);
     if (str_starts_with(error->hint, "did you mean")) return false;
-    return error_rehint(error, "add it, with empty cells where it is not known; or train without "
-                               "it, by dataset.exclude");
+    if (missing.count == encodings->count)
+        return error_rehint(error,
+                            "it has none of them; is it the right file, with the right header?");
+    return error_rehint(
+        error,
+        "add %s, with empty cells where nothing is known; or train without, by dataset.exclude",
+        missing.count > 1 ? "them" : "it");
 }
 
 bool rows_take(Arena *arena, const DataTable *table, const ColumnEncodings *encodings,
@@ -206,7 +239,7 @@ bool rows_take(Arena *arena, const DataTable *table, const ColumnEncodings *enco
     for (int i = 0; i < encodings->count; i++) {
         const ColumnEncoding *encoding = &encodings->items[i];
         TakenColumn column = {table_index(table, encoding->name), {encoding->type}};
-        if (column.index < 0) return fail_missing(arena, table, encodings, encoding->name, error);
+        if (column.index < 0) return fail_missing(arena, table, encodings, error);
         PUSH(arena, columns, column);
     }
     return table_take_all(arena, table, *columns, error);

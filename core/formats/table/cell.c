@@ -59,3 +59,11 @@ const char *cell_key(Arena *arena, const char *text) {
     if (rest == key + 4 && strlen(key) == 19 && str_ends_with(key, " 00:00:00")) key[10] = '\0';
     return key;
 }
+
+bool cell_value(TableCell cell, double *value) {
+    const char *text = cell.value.text;
+    *value = cell.value.number;
+    if (cell.kind != CELL_TEXT) return cell.kind != CELL_EMPTY && cell.kind != CELL_UNSAVED;
+    return number_parse(text, '.', value, &(int){0}) || number_parse(text, ',', value, &(int){0}) ||
+           date_parse(text, DAY_FIRST, value) || date_parse(text, MONTH_FIRST, value);
+}

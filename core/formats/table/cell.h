@@ -38,12 +38,14 @@ static inline TableCell number_cell(CellKind kind, double number) {
 ShortText float32_text(float value);
 // As a spreadsheet shows it: "12", "0.5", "true", "2024-01-31".
 const char *cell_text(Arena *arena, TableCell cell);
+// Whether it is a number or a date in any notation, for a reader that does not know its column yet.
+bool cell_value(TableCell cell, double *value);
 // What two spellings of a category or class have in common. "True" and "TRUE" have one key, as do
 // "12.0" and "12", and the two ways to store an accent; "007" and "7" do not.
 const char *cell_key(Arena *arena, const char *text);
 
 // What a number's text has beside digits and a minus.
-enum { HAS_MARK = 1, HAS_LEADING_ZERO = 2, HAS_ORNAMENT = 4 };
+enum { HAS_MARK = 1, HAS_LEADING_ZERO = 2, HAS_ORNAMENT = 4, HAS_PERCENT = 8 };
 
 // Reads the longest start of the form -12.5e3, correctly rounded, and returns its end; NULL if
 // there is none. `mark` is the decimal mark. Sets `*traits`.

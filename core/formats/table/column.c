@@ -24,7 +24,7 @@ typedef struct {
     char mark;      // 0 until a cell needs it
     DayOrder order; // likewise
     int64_t values, bools, missing;
-    Finding misfits, words, doubtful, infinite, zero_led;
+    Finding misfits, words, doubtful, infinite, zero_led, percents, bare;
 } Reading;
 
 static void note(Finding *finding, int64_t row) {
@@ -97,6 +97,7 @@ static bool parse_number(Reading *reading, int64_t row, const char *text, double
         fits = number_parse(text, reading->mark, number, &traits);
     }
     if (fits && traits & HAS_LEADING_ZERO) note(&reading->zero_led, row);
+    if (fits && *number != 0) note(traits & HAS_PERCENT ? &reading->percents : &reading->bare, row);
     if (fits) return true;
     bool is_true = is_among(utf8_strip(bytes_of_text(text)), (const char *[]){"true"}, 1);
     if (!is_true && !is_among(utf8_strip(bytes_of_text(text)), (const char *[]){"false"}, 1))
@@ -255,7 +256,8 @@ static bool check_reading(const Reading *reading, Error *error) {
                         : reading->mark == ',' ? "which is no number with a decimal comma"
                                                : "which is no number",
                         error);
-        return error_hint(error, "mend the cell, or list its text in dataset.missing_values");
+        return error_hint(
+            error, "mend the cell, remove its row, or list its text in dataset.missing_values");
     }
     if (reading->doubtful.count) {
         table_fail_cell(table, reading->doubtful.first, index,
@@ -268,7 +270,8 @@ static bool check_reading(const Reading *reading, Error *error) {
     if (reading->infinite.count) {
         table_fail_cell(table, reading->infinite.first, index, "which is not finite in float32",
                         error);
-        return error_hint(error, "mend the cell, or list its text in dataset.missing_values");
+        return error_hint(
+            error, "mend the cell, remove its row, or list its text in dataset.missing_values");
     }
     return true;
 }
@@ -278,18 +281,23 @@ typedef struct {
     Arena *arena;
     const DataTable *table;
     TakenColumn *column;
-    const char *note;
-    bool warns;
+    const char *note, *warning;
     const Error *error;
 } Job;
 
-static bool accept(Job *job, const Reading *reading, Error *error) {
-    if (!check_reading(reading, error) || !reading->words.count) return !failed(error);
+static const char *remark_on(const Job *job, Finding cells, const char *remark) {
     Error first = {0};
-    table_fail_cell(job->table, reading->words.first, reading->index, "which counts as missing",
-                    &first);
-    job->note = str_format(job->arena, "%s (%lld such cell%s)", first.message,
-                           (long long)reading->words.count, reading->words.count == 1 ? "" : "s");
+    table_fail_cell(job->table, cells.first, job->column->index, remark, &first);
+    return str_format(job->arena, "%s (%lld such cell%s)", first.message, (long long)cells.count,
+                      cells.count == 1 ? "" : "s");
+}
+
+static bool accept(Job *job, const Reading *reading, Error *error) {
+    if (!check_reading(reading, error)) return false;
+    if (reading->words.count) job->note = remark_on(job, reading->words, "which counts as missing");
+    if (reading->percents.count && reading->bare.count)
+        job->warning = remark_on(
+            job, reading->bare, "without the % that other cells have, so it is not divided by 100");
     return true;
 }
 
@@ -311,24 +319,25 @@ static bool settle_mixed(Job *job, const Reading *reading, Error *error) {
         return error_hint(error, "%s; or list the column in dataset.categorical or dataset.exclude",
                           first.hint);
     }
-    job->note = str_format(job->arena, "%s, so the whole column is taken as text", first.message);
-    return job->warns = true;
+    job->warning =
+        str_format(job->arena, "%s, so the whole column is taken as text", first.message);
+    return true;
 }
 
-// Whether many different texts are all a number, a space and the same word, as in "12 kg".
+// Whether many different texts are all a number, a space and the same words, as in "12 sq ft".
 static void warn_of_unit(Job *job) {
     StringList texts = job->column->cells.texts;
-    const char *unit = texts.count > FEW_CATEGORIES ? strrchr(texts.items[0], ' ') : NULL;
+    const char *unit = texts.count > FEW_CATEGORIES ? strchr(texts.items[0], ' ') : NULL;
     for (int i = 0; unit && i < min_i64(texts.count, CELLS_SAMPLED); i++) {
         const char *text = texts.items[i], *end = text + strspn(text, "-0123456789.,");
         if (end == text || !str_equal(end, unit)) return;
     }
     if (!unit) return;
-    job->warns = true;
-    job->note = str_format(job->arena,
-                           "%s: the column \"%s\" is taken as text, since its numbers have the "
-                           "unit \"%s\"; move that to the header",
-                           job->table->name, job->table->names.items[job->column->index], unit + 1);
+    job->warning =
+        str_format(job->arena,
+                   "%s: the column \"%s\" is taken as text, since its numbers have the "
+                   "unit \"%s\"; move that to the header",
+                   job->table->name, job->table->names.items[job->column->index], unit + 1);
 }
 
 static int64_t find_unsaved(const DataTable *table, int index) {
@@ -375,7 +384,8 @@ bool table_take_all(Arena *arena, const DataTable *table, TakenColumns columns, 
     for (int i = 0; i < columns.count && !failed(error); i++) {
         if (!has_threads) run_job(jobs, i);
         if (jobs[i].error) *error = *jobs[i].error;
-        if (jobs[i].note) (jobs[i].warns ? log_warning : log_info)("%s", jobs[i].note);
+        if (jobs[i].note) log_info("%s", jobs[i].note);
+        if (jobs[i].warning) log_warning("%s", jobs[i].warning);
     }
     return !failed(error);
 }

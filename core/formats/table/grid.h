@@ -31,6 +31,11 @@ static inline bool grid_put(Grid *grid, int64_t column, TableCell cell) {
     return grid->is_row_filled = true;
 }
 
+static inline TableCell grid_cell(const Grid *grid, int64_t row, int column) {
+    const StoredColumn *stored = &grid->columns.items[column];
+    return (TableCell){stored->kinds[row], stored->values[row]};
+}
+
 // An empty row is dropped.
 static inline void grid_end_row(Grid *grid, int64_t line) {
     grid->lines[grid->row_count] = (int32_t)line;
@@ -42,7 +47,10 @@ static inline void grid_end_row(Grid *grid, int64_t line) {
 void grid_finish(Grid *grid, int64_t first, StringList names);
 // The same below the header, which it finds.
 bool grid_finish_below_header(Grid *grid);
-// Whether that header has the known column; without one, whether there is more than a list of
+// Cuts off the totals, means and footnotes below the samples that start at `first`, and warns of
+// what only looks like them.
+void grid_drop_summaries(Grid *grid, int64_t first);
+// Whether the header has the known column; without one, whether there is more than a list of
 // notes.
 bool grid_holds_table(const Grid *grid);
 

@@ -1,11 +1,8 @@
-// Finds a table among the rows of a sheet: below titles and notes, and above its totals and
-// footnotes.
+// Finds a table's header among the rows of a sheet, below titles and notes.
 #include "core/base/log.h"
 #include "core/formats/table/grid.h"
 
-#include <strings.h>
-
-enum { MOST_TITLE_ROWS = 50, MOST_FOOTER_ROWS = 20, ROWS_SAMPLED = 200, NO_HEADER = -1 };
+enum { MOST_TITLE_ROWS = 50, ROWS_SAMPLED = 200, NO_HEADER = -1 };
 
 typedef struct {
     int filled, values; // the cells, and those of them that are numbers or dates
@@ -14,29 +11,16 @@ typedef struct {
     double least, most;
 } RowLook;
 
-static TableCell cell_at(const Grid *grid, int64_t row, int column) {
-    const StoredColumn *stored = &grid->columns.items[column];
-    return (TableCell){stored->kinds[row], stored->values[row]};
-}
-
-static bool value_of(TableCell cell, double *value) {
-    const char *text = cell.value.text;
-    *value = cell.value.number;
-    if (cell.kind != CELL_TEXT) return cell.kind != CELL_EMPTY && cell.kind != CELL_UNSAVED;
-    return number_parse(text, '.', value, &(int){0}) || number_parse(text, ',', value, &(int){0}) ||
-           date_parse(text, DAY_FIRST, value) || date_parse(text, MONTH_FIRST, value);
-}
-
 static RowLook look_at(const Grid *grid, int64_t row, int left) {
-    TableCell first = cell_at(grid, row, left);
+    TableCell first = grid_cell(grid, row, left);
     RowLook look = {.starts_empty = first.kind == CELL_EMPTY,
                     .is_comment = first.kind == CELL_TEXT && *first.value.text == '#',
                     .counts_up = true};
     double value, last = -INFINITY;
     for (int column = left; column < grid->columns.count; column++) {
-        TableCell cell = cell_at(grid, row, column);
+        TableCell cell = grid_cell(grid, row, column);
         look.filled += cell.kind != CELL_EMPTY;
-        if (!value_of(cell, &value)) continue;
+        if (!cell_value(cell, &value)) continue;
         if (!look.values++) look.least = value;
         look.counts_up &= value > last;
         look.most = last = value;
@@ -110,7 +94,7 @@ static StringList texts_of(Arena *arena, const Grid *grid, int64_t row) {
     for (int i = 0; i < grid->columns.count; i++)
         PUSH(arena, &texts,
              row == NO_HEADER ? str_format(arena, "column_%d", i + 1)
-                              : cell_text(arena, cell_at(grid, row, i)));
+                              : cell_text(arena, grid_cell(grid, row, i)));
     return texts;
 }
 
@@ -169,7 +153,7 @@ static bool check_widths(const Grid *grid, int64_t header, StringList names) {
     for (int64_t row = header + 1; row < grid->row_count; row++) {
         if (grid->widths[row] < named && !short_rows++) first_short = row;
         for (int i = (int)min_i64(grid->widths[row], names.count); i > width; i--) {
-            if (cell_at(grid, row, i - 1).kind == CELL_EMPTY) continue;
+            if (grid_cell(grid, row, i - 1).kind == CELL_EMPTY) continue;
             fail(grid->error, ERROR_DATA, "%s:%d: the row has %d cells, and the header %d", name,
                  grid->lines[row], i, width);
             return error_hint(grid->error, "put quotes around a cell that holds the separator, or "
@@ -184,88 +168,13 @@ static bool check_widths(const Grid *grid, int64_t header, StringList names) {
     return true;
 }
 
-// A sum of one term is no evidence: the second 1 in a column of flags would be one.
-static bool is_sum(const Grid *grid, int64_t first, int64_t last, int column, char mark) {
-    double sum = 0, value = 0;
-    int64_t terms = 0;
-    for (int64_t row = first; row <= last; row++) {
-        TableCell cell = cell_at(grid, row, column);
-        sum += value;
-        terms += value != 0;
-        value = cell.kind == CELL_NUMBER ? cell.value.number : 0;
-        if (cell.kind == CELL_TEXT && !number_parse(cell.value.text, mark, &value, &(int){0}))
-            value = 0;
-    }
-    return terms > 1 && value != 0 && fabs(sum - value) <= 1e-3 * fabs(value);
-}
-
-// Whether in any column the row `last` is the sum of those above it.
-static bool has_sum(const Grid *grid, int64_t first, int64_t last) {
-    for (int column = 0; column < grid->columns.count; column++)
-        if (is_sum(grid, first, last, column, '.') || is_sum(grid, first, last, column, ','))
-            return true;
-    return false;
-}
-
-static bool is_named_as_totals(const Grid *grid, int64_t row) {
-    static const char *const words[] = {"total",          "totals",   "grand total", "totale",
-                                        "totaal",         "sum",      "summe",       "gesamt",
-                                        "gesamtergebnis", "ergebnis", "all"};
-    for (int column = 0; column < grid->columns.count; column++) {
-        TableCell cell = cell_at(grid, row, column);
-        for (int i = 0; cell.kind == CELL_TEXT && i < COUNT_OF(words); i++)
-            if (strncasecmp(cell.value.text, words[i], strlen(words[i])) == 0 &&
-                strchr(" :", cell.value.text[strlen(words[i])]))
-                return true;
-    }
-    return false;
-}
-
-static bool lacks_a_cell(const Grid *grid, int64_t row) {
-    for (int column = 0; column < grid->columns.count; column++)
-        if (cell_at(grid, row, column).kind == CELL_EMPTY) return true;
-    return false;
-}
-
-// One cell of text. With a second, as in "Source: us, 2024", it could be a sample,
-// so it must also stand apart: below an empty row, or cut short in a CSV file.
-static bool is_footnote(const Grid *grid, int64_t row) {
-    RowLook look = look_at(grid, row, 0);
-    bool stands_apart = grid->lines[row] > grid->lines[row - 1] + 1 ||
-                        (grid->widths && grid->widths[row] < grid->columns.count);
-    return look.values < look.filled && look.filled <= 1 + stands_apart;
-}
-
-// Both its name and its arithmetic must say so, for a row to be left out.
-static void drop_totals(Grid *grid, int64_t first) {
-    const DataTable *table = grid->table;
-    int64_t last = grid->row_count - 1, row = last;
-    for (; row > max_i64(first, last - MOST_FOOTER_ROWS); row--) {
-        if (is_named_as_totals(grid, row) && look_at(grid, row, 0).values &&
-            has_sum(grid, first, row)) {
-            log_warning("%s%s%d: this row holds the totals of those above it, and is left out%s",
-                        table->name, table->line_word, grid->lines[row],
-                        row == last
-                            ? ""
-                            : str_format(grid->arena, " with the %lld below it, as footnotes",
-                                         (long long)(last - row)));
-            grid->row_count = row;
-            return;
-        }
-        if (!is_footnote(grid, row)) break;
-    }
-    if (row > first + 4 && lacks_a_cell(grid, row) && has_sum(grid, first, row))
-        log_warning("%s%s%d: this row looks like the totals of those above it; remove it if it is",
-                    table->name, table->line_word, grid->lines[row]);
-}
-
 bool grid_finish_below_header(Grid *grid) {
     const DataTable *table = grid->table;
     if (!grid->row_count) return fail(grid->error, ERROR_DATA, "%s is empty", table->name);
     int64_t first, header = find_header(grid, &first);
     if (failed(grid->error)) return false;
     StringList names = texts_of(grid->arena, grid, header);
-    drop_totals(grid, first);
+    grid_drop_summaries(grid, first);
     if (grid->widths && header != NO_HEADER && !check_widths(grid, header, names)) return false;
     grid_finish(grid, first, names);
     return true;

@@ -154,6 +154,7 @@ static bool parse_formatted(const char *at, char mark, double *number, int *trai
     at += end - to;
     TAKE(&at, SPACES);
     if (TAKE(&at, "%")) {
+        *traits |= HAS_PERCENT;
         // Moving the exponent, unlike dividing, gives the number that the spreadsheet held.
         memcpy(plain + (end - plain), "e-2", sizeof "e-2");
         if (*number_scan(plain, mark, number, &own)) *number /= 100;
