@@ -204,7 +204,7 @@ shops() {
     never_says task=classification
 }
 
-@test "subtotals, units and lost percent signs are pointed out" {
+@test "subtotals, statistics, units and lost percent signs are pointed out" {
     awk 'BEGIN { print "shop,rate,area,sold"
         for (i = 1; i <= 60; i++) { sum += i * 7 % 50
             printf "s%d,%d%%,%d sq ft,%d\n", (i - 1) / 20, i % 9 + 1, 100 + i, i * 7 % 50
@@ -213,14 +213,17 @@ shops() {
     says 'grouped.csv:22: this row and others hold the subtotals' 'the unit "sq ft"'
     grep -v Total grouped.csv >plain.csv
     succeeds train tabular/regression dataset.path=plain.csv dataset.target=sold max_steps=2
-    never_says subtotals 'without the %' 'other units'
+    never_says subtotals statistics 'without the %' 'their units'
+    printf '%s\n' Min,1%,,0 Max,9%,,49 | cat plain.csv - >described.csv
+    succeeds data inspect described.csv
+    says 'described.csv:62: from here on, the rows look like statistics'
     sed '5s/%//' plain.csv >mixed.csv
     succeeds predict latest mixed.csv
     says 'mixed.csv:5: the column "rate" holds "5", without the %'
-    never_says 'other units'
+    never_says 'their units'
     tr -d % <plain.csv >bare.csv
     succeeds predict latest bare.csv
-    says 'bare.csv:2: the column "rate" holds "2", far from the training rows' 'other units'
+    says 'bare.csv:2: the column "rate" holds "2", far from the training rows' 'their units'
     printf 'x,y\n1,2\n' >other.csv
     exits 3 predict latest other.csv
     says 'no column "shop" nor "rate"' 'the right file'

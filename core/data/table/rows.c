@@ -136,21 +136,23 @@ static void warn_of_strange(const TableSource *source, Packer column, int index,
     log_warning("%s (%lld such row%s)", note.message, (long long)count, count == 1 ? "" : "s");
 }
 
-// One far number may be an outlier. Where most are, the column is likely in other units.
+// An outlier, or the 1 of a rare flag, lies far from the mean too. So most of the column must, in
+// several rows or else very far.
 static void warn_of_far(const TableSource *source, Packer column, int index) {
-    enum { FAR = 10, ROWS_SAMPLED = 1000 };
+    enum { FAR = 10, VERY_FAR = 100, SEVERAL = 5, ROWS_SAMPLED = 1000 };
     const ColumnEncoding *encoding = column.encoding;
     int64_t count = source->table->row_count, far = 0, near = 0, first = 0;
+    double least = (count < SEVERAL ? VERY_FAR : FAR) * encoding->std;
     for (int64_t row = 0; row < count; row += ceil_div(count, ROWS_SAMPLED)) {
         double distance = fabs(column.cells->numbers[row] - encoding->mean);
-        near += distance <= FAR * encoding->std;
-        if (distance > FAR * encoding->std && !far++) first = row;
+        near += distance <= least;
+        if (distance > least && !far++) first = row;
     }
     if (far <= near) return;
     Error note = {0};
     table_fail_cell(source->table, first, index, "far from the training rows", &note);
-    log_warning("%s, whose mean is %.6g and std %.6g; is it in other units?", note.message,
-                encoding->mean, encoding->std);
+    log_warning("%s, whose mean is %.6g; check that it has their units", note.message,
+                encoding->mean);
 }
 
 static bool check_column(const TableSource *source, Packer column, int index, bool is_target,
@@ -223,7 +225,7 @@ static bool fail_missing(Arena *arena, const DataTable *table, const ColumnEncod
          missing.count > named.count
              ? str_format(arena, " nor %d more", missing.count - named.count)
              : "");
-    hint_nearest(error, missing.items[0], spare);
+    if (missing.count == 1) hint_nearest(error, missing.items[0], spare);
     if (str_starts_with(error->hint, "did you mean")) return false;
     if (missing.count == encodings->count)
         return error_rehint(error,

@@ -4,6 +4,7 @@
 #include "core/base/utf8.h"
 #include "core/formats/table/grid.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -295,9 +296,13 @@ static const char *remark_on(const Job *job, Finding cells, const char *remark) 
 static bool accept(Job *job, const Reading *reading, Error *error) {
     if (!check_reading(reading, error)) return false;
     if (reading->words.count) job->note = remark_on(job, reading->words, "which counts as missing");
-    if (reading->percents.count && reading->bare.count)
-        job->warning = remark_on(
-            job, reading->bare, "without the % that other cells have, so it is not divided by 100");
+    if (!reading->percents.count || !reading->bare.count) return true;
+    job->warning =
+        reading->bare.count <= reading->percents.count
+            ? remark_on(job, reading->bare,
+                        "without the % that other cells have, so it is not divided by 100")
+            : remark_on(job, reading->percents,
+                        "with a % that other cells lack, so it is divided by 100");
     return true;
 }
 
@@ -332,7 +337,8 @@ static void warn_of_unit(Job *job) {
         const char *text = texts.items[i], *end = text + strspn(text, "-0123456789.,");
         if (end == text || !str_equal(end, unit)) return;
     }
-    if (!unit) return;
+    if (!unit || (strchr(unit + 1, ' ') && isupper((unsigned char)unit[1])))
+        return; // "12 Main Street"
     job->warning =
         str_format(job->arena,
                    "%s: the column \"%s\" is taken as text, since its numbers have the "

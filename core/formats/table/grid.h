@@ -47,8 +47,8 @@ static inline void grid_end_row(Grid *grid, int64_t line) {
 void grid_finish(Grid *grid, int64_t first, StringList names);
 // The same below the header, which it finds.
 bool grid_finish_below_header(Grid *grid);
-// Cuts off the totals, means and footnotes below the samples that start at `first`, and warns of
-// what only looks like them.
+// Cuts off a row of totals and what follows it, below the samples that start at `first`. Warns of
+// other rows that look like no samples.
 void grid_drop_summaries(Grid *grid, int64_t first);
 // Whether the header has the known column; without one, whether there is more than a list of
 // notes.

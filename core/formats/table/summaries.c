@@ -1,74 +1,79 @@
-// Finds the rows of a sheet that are no samples: totals, means, subtotals and footnotes. Both a
-// row's name and its arithmetic must say so, since a firm can be called Total.
+// Finds the rows of a sheet that are no samples: totals, other statistics and footnotes. Rows are
+// left out only from a total down, whose name and arithmetic both say so. The rest gets a warning,
+// since a firm can be called Total, and a rating Average.
 #include "core/base/log.h"
 #include "core/formats/table/grid.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 enum { MOST_FOOTER_ROWS = 20, ROWS_SEARCHED = 10000 };
 
-static const char *const total_words[] = {"total",          "totals",   "subtotal", "totale",
-                                          "totaal",         "sum",      "summe",    "gesamt",
-                                          "gesamtergebnis", "ergebnis", "all",      NULL};
-static const char *const mean_words[] = {"average",      "avg",     "mean", "mittelwert",
-                                         "durchschnitt", "moyenne", NULL};
-static const char *const statistic_words[] = {"count",   "median", "min",   "minimum", "max",
-                                              "maximum", "std",    "stdev", NULL};
+static const char *const total_words[] = {
+    "total", "totals", "grand total",    "subtotal", "totale", "totaal", "sum",
+    "summe", "gesamt", "gesamtergebnis", "ergebnis", "all",    NULL};
+static const char *const mean_words[] = {"average",    "avg",          "mean",    "median",
+                                         "mittelwert", "durchschnitt", "moyenne", NULL};
+static const char *const statistic_words[] = {"count", "min", "minimum", "max", "maximum",
+                                              "sd",    "std", "stdev",   NULL};
 
-// "Total", "Total: 2024" and "North Total" have the word.
-static bool has_word(const char *text, const char *const *words) {
-    const char *space = strrchr(text, ' ');
-    for (; *words; words++) {
-        size_t length = strlen(*words);
-        if (strncasecmp(text, *words, length) == 0 && strchr(" :", text[length])) return true;
-        if (space && strncasecmp(space + 1, *words, length) == 0 && strchr(":", space[1 + length]))
+// Whether it starts with one of the words, and then ends or has one of the `ends`.
+static bool starts_with_word(const char *text, const char *const *words, const char *ends) {
+    if (!isalpha((unsigned char)*text)) return false;
+    for (; *words; words++)
+        if (strncasecmp(text, *words, strlen(*words)) == 0 && strchr(ends, text[strlen(*words)]))
             return true;
-    }
     return false;
 }
 
-static bool is_named(const Grid *grid, int64_t row, const char *const *words) {
+static bool names_total(const char *text) {
+    return starts_with_word(text, total_words, " :");
+}
+
+// Excel's are called "North Total".
+static bool names_subtotal(const char *text) {
+    const char *space = strrchr(text, ' ');
+    return names_total(text) || (space && names_total(space + 1));
+}
+
+static bool names_mean(const char *text) {
+    return starts_with_word(text, mean_words, ":");
+}
+
+static bool names_statistic(const char *text) {
+    return names_mean(text) || starts_with_word(text, statistic_words, ":");
+}
+
+// The column in which the row has such a name, or -1.
+static int find_name(const Grid *grid, int64_t row, bool (*is_name)(const char *)) {
     for (int column = 0; column < grid->columns.count; column++) {
         TableCell cell = grid_cell(grid, row, column);
-        if (cell.kind == CELL_TEXT && has_word(cell.value.text, words)) return true;
+        if (cell.kind == CELL_TEXT && is_name(cell.value.text)) return column;
     }
-    return false;
+    return -1;
 }
 
-// NaN if it is none.
+// 0 if it is none.
 static double number_at(const Grid *grid, int64_t row, int column, char mark) {
     TableCell cell = grid_cell(grid, row, column);
     double number = cell.value.number;
-    if (cell.kind == CELL_TEXT)
-        return number_parse(cell.value.text, mark, &number, &(int){0}) ? number : NAN;
-    return cell.kind == CELL_NUMBER ? number : NAN;
-}
-
-typedef struct {
-    int64_t count, nonzero;
-    double sum, squares;
-} Sums;
-
-static Sums sums_of(const Grid *grid, int64_t first, int64_t end, int column, char mark) {
-    Sums sums = {0};
-    for (int64_t row = first; row < end; row++) {
-        double number = number_at(grid, row, column, mark);
-        if (isnan(number)) continue;
-        sums.count++;
-        sums.nonzero += number != 0;
-        sums.sum += number;
-        sums.squares += number * number;
-    }
-    return sums;
+    bool is_number = cell.kind == CELL_TEXT
+                         ? number_parse(cell.value.text, mark, &number, &(int){0})
+                         : cell.kind == CELL_NUMBER;
+    return is_number ? number : 0;
 }
 
 // A sum of one term is no evidence: the second 1 in a column of flags would be one.
 static bool is_sum(const Grid *grid, int64_t first, int64_t row, int column) {
     for (const char *mark = ".,"; *mark; mark++) {
-        double number = number_at(grid, row, column, *mark);
-        if (isnan(number) || number == 0) continue;
-        Sums above = sums_of(grid, first, row, column, *mark);
-        if (above.nonzero > 1 && fabs(above.sum - number) <= 1e-3 * fabs(number)) return true;
+        double stated = number_at(grid, row, column, *mark), sum = 0;
+        int64_t terms = 0;
+        for (int64_t above = first; stated != 0 && above < row; above++) {
+            double term = number_at(grid, above, column, *mark);
+            terms += term != 0;
+            sum += term;
+        }
+        if (terms > 1 && fabs(sum - stated) <= 1e-3 * fabs(stated)) return true;
     }
     return false;
 }
@@ -77,29 +82,6 @@ static bool has_sum(const Grid *grid, int64_t first, int64_t row) {
     for (int column = 0; column < grid->columns.count; column++)
         if (is_sum(grid, first, row, column)) return true;
     return false;
-}
-
-// Unlike a sum, a mean looks like any sample, so each of the row's numbers must be one.
-static bool holds_means(const Grid *grid, int64_t first, int64_t row, char mark) {
-    const double rounding = 0.05; // in standard deviations
-    int means = 0;
-    for (int column = 0; column < grid->columns.count; column++) {
-        double number = number_at(grid, row, column, mark);
-        if (isnan(number)) continue;
-        Sums above = sums_of(grid, first, row, column, mark);
-        double count = (double)max_i64(above.count, 1), mean = above.sum / count;
-        double std = sqrt(fmax(0, above.squares / count - mean * mean));
-        if (std <= 1e-6 * fabs(mean)) continue;
-        if (fabs(number - mean) > rounding * std) return false;
-        means++;
-    }
-    return means;
-}
-
-static bool is_summary(const Grid *grid, int64_t first, int64_t row) {
-    return (is_named(grid, row, total_words) && has_sum(grid, first, row)) ||
-           (is_named(grid, row, mean_words) &&
-            (holds_means(grid, first, row, '.') || holds_means(grid, first, row, ',')));
 }
 
 static int count_filled(const Grid *grid, int64_t row) {
@@ -122,35 +104,61 @@ static bool is_footnote(const Grid *grid, int64_t row) {
     return false;
 }
 
-static bool may_follow_summary(const Grid *grid, int64_t row) {
-    return is_footnote(grid, row) || is_named(grid, row, total_words) ||
-           is_named(grid, row, mean_words) || is_named(grid, row, statistic_words);
+// Whether it is named as a statistic, and no row above it has that name as a category.
+static bool is_statistic(const Grid *grid, int64_t first, int64_t row) {
+    int column = find_name(grid, row, names_statistic);
+    for (int64_t above = first; column >= 0 && above < row; above++) {
+        TableCell cell = grid_cell(grid, above, column);
+        if (cell.kind == CELL_TEXT &&
+            str_equal(cell.value.text, grid_cell(grid, row, column).value.text))
+            return false;
+    }
+    return column >= 0;
+}
+
+static void warn_at(const Grid *grid, int64_t row, const char *text) {
+    log_warning("%s%s%d: %s", grid->table->name, grid->table->line_word, grid->lines[row], text);
 }
 
 static void drop_footer(Grid *grid, int64_t first) {
-    const DataTable *table = grid->table;
-    int64_t last = grid->row_count - 1, top = grid->row_count;
-    for (int64_t row = last;
-         row > max_i64(first, last - MOST_FOOTER_ROWS) && may_follow_summary(grid, row); row--)
-        if (is_summary(grid, first, row)) top = row;
-    if (top > last) return;
-    log_warning("%s%s%d: this row holds the %s of those above it, and is left out%s", table->name,
-                table->line_word, grid->lines[top], has_sum(grid, first, top) ? "totals" : "means",
-                top == last
-                    ? ""
-                    : str_format(grid->arena, " with the %lld below it", (long long)(last - top)));
-    grid->row_count = top;
-}
-
-// The last row above any footnotes, which has a gap where a name would be.
-static void warn_of_unnamed_totals(const Grid *grid, int64_t first) {
     int64_t last = grid->row_count - 1, row = last;
-    while (row > max_i64(first, last - MOST_FOOTER_ROWS) && is_footnote(grid, row))
-        row--;
+    for (; row > max_i64(first, last - MOST_FOOTER_ROWS); row--) {
+        if (find_name(grid, row, names_total) >= 0 && has_sum(grid, first, row)) {
+            const char *below = row == last ? ""
+                                            : str_format(grid->arena, " with the %lld below it",
+                                                         (long long)(last - row));
+            warn_at(grid, row,
+                    str_format(grid->arena,
+                               "this row holds the totals of those above it, and is left out%s",
+                               below));
+            grid->row_count = row;
+            return;
+        }
+        if (!is_footnote(grid, row) && !is_statistic(grid, first, row)) break;
+    }
     if (row > first + 4 && count_filled(grid, row) < grid->columns.count &&
         has_sum(grid, first, row))
-        log_warning("%s%s%d: this row looks like the totals of those above it; remove it if it is",
-                    grid->table->name, grid->table->line_word, grid->lines[row]);
+        warn_at(grid, row, "this row looks like the totals of those above it; remove it if it is");
+}
+
+// A Max alone is more likely a person.
+static void warn_of_statistics(const Grid *grid, int64_t first) {
+    enum { FEWEST_SAMPLES = 10 };
+    int64_t last = grid->row_count - 1, top = last;
+    int evidence = 0;
+    for (int64_t row = last; row > max_i64(first + FEWEST_SAMPLES, last - MOST_FOOTER_ROWS);
+         row--) {
+        if (is_statistic(grid, first, row)) {
+            evidence += 1 + (find_name(grid, row, names_mean) >= 0);
+            top = row;
+        } else if (!is_footnote(grid, row) && find_name(grid, row, names_total) < 0) {
+            break;
+        }
+    }
+    if (evidence > 1)
+        warn_at(grid, top,
+                "from here on, the rows look like statistics of those above; remove them unless "
+                "they are samples");
 }
 
 // They are kept, since official statistics list totals as series of their own. One sum may be
@@ -161,7 +169,7 @@ static void warn_of_subtotals(const Grid *grid, int64_t first) {
     } *sums = arena_alloc(grid->arena, (size_t)grid->columns.count * sizeof *sums);
     int64_t named = 0, group = first;
     for (int64_t row = first; row < min_i64(grid->row_count, first + ROWS_SEARCHED); row++) {
-        if (!is_named(grid, row, total_words)) continue;
+        if (find_name(grid, row, names_subtotal) < 0) continue;
         for (int column = 0; column < grid->columns.count; column++)
             if (is_sum(grid, group, row, column) && !sums[column].count++) sums[column].first = row;
         named++;
@@ -169,16 +177,15 @@ static void warn_of_subtotals(const Grid *grid, int64_t first) {
     }
     for (int column = 0; column < grid->columns.count; column++) {
         if (sums[column].count < 2 || 2 * sums[column].count <= named) continue;
-        log_warning("%s%s%d: this row and others hold the subtotals of those above them, and are "
-                    "taken as samples; remove them if they are none",
-                    grid->table->name, grid->table->line_word, grid->lines[sums[column].first]);
+        warn_at(grid, sums[column].first,
+                "this row and others hold the subtotals of those above them; remove them unless "
+                "they are samples");
         return;
     }
 }
 
 void grid_drop_summaries(Grid *grid, int64_t first) {
-    int64_t count = grid->row_count;
     drop_footer(grid, first);
-    if (grid->row_count == count) warn_of_unnamed_totals(grid, first);
+    warn_of_statistics(grid, first);
     warn_of_subtotals(grid, first);
 }
